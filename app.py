@@ -1,0 +1,3 @@
+from retaug.ui import navigation
+
+navigation.run()

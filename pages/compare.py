@@ -1,0 +1,56 @@
+from html import escape
+
+import streamlit as st
+
+from retaug import plots
+from retaug.plots.markup import differences, share_bar
+from retaug.ui import address, captions, gallery, inputs, navigation, pickers, session, show
+
+navigation.enter(
+    "Compare",
+    "One input through up to four variants. Marked words differ from the first column's, and all "
+    "bars share one scale.",
+)
+with show.problems():
+    with st.container(horizontal=True):
+        collection = pickers.dataset([card.data.name for card in pickers.cards().values()])
+        offered = pickers.cards(dataset=collection.name)
+        usual = [f"{collection.name}/{v}" for v in ("baseline", "icr-weighted", "sar-avg", "arnet")]
+        names = address.several(
+            "Variants",
+            "models",
+            list(offered),
+            [name for name in usual if name in offered] or list(offered)[:2],
+            format_func=lambda name: offered[name].folder.name,
+            max_selections=4,
+        )
+    pickers.missing_models(offered, *address.get("models").split(",")[:4])
+    source = inputs.pick(collection).source
+    if not names:
+        show.notice("Choose at least one variant.")
+        st.stop()
+    cards = [offered[name] for name in names]
+    seen = [session.model(card).explain(session.encoded(card.data, source)) for card in cards]
+    figures = [plots.attention_bars(one) for one in seen]
+    if collection.task == "label":
+        tallest = max(max(figure.data[0].y) for figure in figures)
+        figures = [figure.update_yaxes(range=[0, 1.15 * tallest]) for figure in figures]
+    else:
+        gallery.input_card(seen[0].input)
+        st.caption(captions.HOW_TO_READ_BARS)
+
+    for n, column in enumerate(st.columns(len(cards), border=True)):
+        card, one = cards[n], seen[n]
+        with column:
+            sure = f", {one.probabilities[one.output]:.1%}" if collection.task == "label" else ""
+            st.html(
+                f'<div class="heading"><b>{escape(card.variant.title)}</b>'
+                f'<div class="quiet">{escape(card.name)}</div><div class="answer small">'
+                f"{differences(one.output, seen[0].output)}{sure}</div></div>"
+            )
+            show.figure(figures[n].update_layout(showlegend=False, yaxis_title=None), f"bars-{n}")
+            if collection.task == "label":
+                st.html(share_bar(one.retrieved_share or 0))
+            scores = show.titled(card.scores).items()
+            brief = (f"{title} {value:.3f}" for title, value in scores if title in show.BRIEF)
+            show.quiet(f"Test split: {', '.join(brief)}")

@@ -1,0 +1,39 @@
+import streamlit as st
+
+from retaug.ui import address, editing, gallery, inputs, navigation, pickers, session, show, swap
+
+navigation.enter(
+    "Edit memory",
+    "Add, remove or relabel training examples, and the model's answers follow with no training. "
+    "Your edits apply on Photos, Reviews and Compare too, in this browser tab only.",
+)
+with show.problems():
+    readers = {name: card for name, card in pickers.cards().items() if card.variant.target}
+    with st.container(horizontal=True):
+        collection = pickers.dataset([card.data.name for card in readers.values()])
+        card = pickers.model({n: c for n, c in readers.items() if c.data.name == collection.name})
+    source = inputs.pick(collection).source
+    model = session.model(card)
+    after = model.explain(session.encoded(card.data, source))
+    if problem := st.session_state.pop("edit-problem", None):
+        show.notice(problem, "error")
+
+    left, right = st.columns([1, 2], gap="medium")
+    with left:
+        if collection.task == "caption":
+            gallery.input_card(after.input)
+        editing.add_form(model, after)
+    with right:
+        swap.before_and_after(session.unedited(card).explain(after), after, reset=False)
+        editing.history(model)
+
+    show.section("Its neighbors", "Remove or relabel one, or search for any other example.")
+    query = address.text(
+        "Search", "find", placeholder="Words, or an id", label_visibility="collapsed"
+    )
+    shown = swap.found(model, query) if query else after.neighbors
+    gallery.cards(model, shown, "editable", editing.card_actions(model))
+    gallery.offer_photos(collection)
+    if model._edits:
+        st.subheader("Which other predictions change", anchor=False)
+        editing.changes(model)

@@ -1,0 +1,51 @@
+import streamlit as st
+
+from retaug.ui import address, gallery, inputs, navigation, pickers, session, show
+from retaug.ui.browsing import Browser
+
+ALL = "All labels"
+
+navigation.enter(
+    "Neighbors",
+    "Each dot is a training example, placed by UMAP near those with similar keys. Click one to "
+    "open it, or draw a lasso around a region.",
+)
+with show.problems():
+    with st.container(horizontal=True):
+        collection = pickers.dataset()
+        browser = Browser(collection)
+        query = address.text("Search", "find", placeholder="Words, or an id")
+        label = None
+        if labels := browser.memory.labels:
+            label = address.choice(st.selectbox, "Label", "label", [ALL, *labels], width=200)
+    rows = browser.matching(query, None if label == ALL else label)
+    with st.expander("Put your own input on the map"):
+        source = inputs.pick(collection).source
+    focus, example = None, address.get("example")
+    with show.problems():
+        if example:
+            focus = browser.around_example(example)
+        else:
+            focus = browser.around_input(session.encoded(collection, source))
+
+    left, right = st.columns([3, 1], gap="medium")
+    with left:
+        lassoed = browser.draw(rows, focus)
+    with right:
+        if focus and example:
+            gallery.cards(browser.contents, [browser.entry(browser.memory.row(example))], "open")
+            address.button("Back to the input", "close", "example", values={}, type="tertiary")
+        elif focus:
+            st.caption("The star is this input, placed from its neighbors.")
+            gallery.input_card(session.encoded(collection, source).content)
+    gallery.offer_photos(collection)
+
+    if len(lassoed):
+        show.section(f"{len(lassoed):,} in the lasso", "Double-click the map to let go of them.")
+        browser.page_of(lassoed)
+    if focus and (example or not (len(lassoed) or query)):
+        show.section("Its nearest neighbors", "Open one to walk on. Its own group is left out.")
+        browser.cards(focus.neighbors, "near")
+    if not len(lassoed):
+        show.section(f"{len(rows):,} examples", "Those that fit the search and the label.")
+        browser.page_of(rows)

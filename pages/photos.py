@@ -1,0 +1,26 @@
+from retaug.analysis.results import load_results
+from retaug.ui import address, captions, controls, inputs, navigation, pickers, session, show, swap
+
+navigation.enter(
+    "Photos", "The model writes a caption from the photo and from a neighbor's caption."
+)
+with show.problems():
+    card, k = pickers.model_and_k("caption")
+    source = inputs.pick(card.data).source
+    model = session.model(card)
+    usual = {"k": k, "beam": address.integer("beam", 1, 5, 1)}
+    before = after = model.explain(session.encoded(card.data, source), **usual)
+    changes = swap.requested(model)
+    if prefix := address.get("prefix").strip():
+        changes["prefix"] = prefix
+    if changes:
+        with show.problems():
+            after = model.explain(before, **usual, **changes)
+    swap.warnings(model, after)
+    captions.answer(after)
+    swap.neighbors(model, before, after)
+    captions.bars_and_effects(model, after)
+    captions.steering(model, before, after)
+    with show.problems():
+        controls.over_the_test_split(load_results(card))
+    swap.take_away(model, after)

@@ -1,0 +1,29 @@
+import streamlit as st
+
+from retaug.analysis.results import load_results, load_rivals
+from retaug.analysis.studies import read_study
+from retaug.ui import address, navigation, pickers, results, show
+
+navigation.enter(
+    "Results",
+    "Every model on its test split. Two seeds of one model can differ by as much as two models "
+    "do, so read the intervals before the ranking.",
+)
+with show.problems():
+    scored = [card for card in pickers.cards().values() if card.scores]
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        collection = pickers.dataset([card.data.name for card in scored])
+        view = address.choice(
+            st.segmented_control,
+            "View",
+            "view",
+            list(results.VIEWS),
+            format_func=lambda name: results.VIEWS[name][0],
+            required=True,
+        )
+    verdict = st.container()
+    models = [load_results(card) for card in scored if card.data.name == collection.name]
+    results.VIEWS[view][1]([*models, *load_rivals(collection)])
+    if view == "table" and (study := read_study(collection)):
+        with verdict:
+            results.verdict(study)

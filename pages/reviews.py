@@ -1,0 +1,23 @@
+from retaug.analysis.results import load_results
+from retaug.ui import controls, inputs, navigation, pickers, reviews, session, show, swap
+
+navigation.enter("Reviews", "The model labels a text from its words and from a neighbor's label.")
+with show.problems():
+    card, k = pickers.model_and_k("label")
+    source = inputs.pick(card.data).source
+    model = session.model(card)
+    before = after = model.explain(session.encoded(card.data, source), k=k)
+    changes, struck = swap.requested(model), reviews.struck_text(before)
+    if changes or struck is not None:
+        with show.problems():
+            changed = before if struck is None else session.encoded(card.data, struck)
+            after = model.explain(changed, k=k, **changes)
+    swap.warnings(model, after)
+    reviews.answer(after)
+    swap.neighbors(model, before, after)
+    reviews.bars_and_effects(model, after)
+    reviews.steering(model, before, after)
+    reviews.attribution(model, after)
+    with show.problems():
+        controls.over_the_test_split(load_results(card))
+    swap.take_away(model, after)

@@ -1,0 +1,24 @@
+import streamlit as st
+
+from retaug.data.samples import PHOTOS
+from retaug.ui import address, navigation, show, tour
+
+step = address.integer("step", 1, len(tour.STEPS), 1)
+title, view = list(tour.STEPS.items())[step - 1]
+navigation.enter(title, f":gray[Step {step} of {len(tour.STEPS)}. Every view runs the real model.]")
+with st.container(horizontal=True, vertical_alignment="center"):
+    tour.turn_to(step - 1, "Back")
+    tour.turn_to(step + 1, "Next", type="primary")
+    st.space("stretch")
+    photo = address.choice(
+        st.pills,
+        "Photo",
+        "sample",
+        list(PHOTOS),
+        drops=address.PER_ANSWER,
+        format_func=str.capitalize,
+        required=True,
+        label_visibility="collapsed",
+    )
+with show.problems():
+    view(photo)

@@ -1,0 +1,22 @@
+import streamlit as st
+
+from retaug.ui import address, navigation, own_data, scoring, show, studies
+
+VIEWS = {
+    "bring": ("Bring data", own_data.bring),
+    "studies": ("Studies", studies.studies),
+    "score": ("Score a batch", scoring.score),
+}
+
+navigation.enter("Your data", "From a file to an answer: does retrieval help here?")
+view = address.choice(
+    st.segmented_control,
+    "View",
+    "view",
+    list(VIEWS),
+    format_func=lambda name: VIEWS[name][0],
+    required=True,
+    label_visibility="collapsed",
+)
+with show.problems():
+    VIEWS[view][1]()

@@ -1,0 +1,48 @@
+"""See how recurrent models use their training data.
+
+The public API is `__all__` here and in `retaug.plots` and `retaug.nn`, with the attributes of
+those classes that have no leading underscore. Every other module is private, and may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from retaug.errors import RetaugError
+
+if TYPE_CHECKING:
+    from retaug import nn, plots
+    from retaug._api import audit, compare, evaluate, export, list_models, load, study, train
+    from retaug._model import Model
+    from retaug.data.tables import TableOptions
+    from retaug.models.explanation import Explanation
+
+__all__ = [
+    "Explanation",
+    "Model",
+    "RetaugError",
+    "TableOptions",
+    "audit",
+    "compare",
+    "evaluate",
+    "export",
+    "list_models",
+    "load",
+    "nn",
+    "plots",
+    "study",
+    "train",
+]
+_HOMES = {"Model": "_model", "Explanation": "models.explanation", "TableOptions": "data.tables"}
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use, so that `import retaug` does not wait for torch."""
+    if name not in __all__:
+        raise AttributeError(f"module 'retaug' has no attribute {name!r}")
+    if name in ("nn", "plots"):
+        return import_module(f"retaug.{name}")
+    return getattr(import_module(f"retaug.{_HOMES.get(name, '_api')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

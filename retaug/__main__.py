@@ -1,0 +1,3 @@
+from retaug.cli import main
+
+main()

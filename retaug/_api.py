@@ -1,0 +1,116 @@
+"""The public functions. The command line calls these very ones."""
+
+from pathlib import Path
+
+from retaug._model import Model
+from retaug.analysis import audit as auditing
+from retaug.analysis import comparison, evaluation
+from retaug.analysis.results import load_results
+from retaug.analysis.studies import Study
+from retaug.data.tables import TableOptions
+from retaug.errors import RetaugError
+from retaug.models import checkpoints, sharing
+from retaug.models.cards import Card, find_card, installed
+from retaug.models.collections import collections, read_collection
+from retaug.models.variants import find_variant
+from retaug.retrieval.encoders import default_encoder
+from retaug.training import runs, tables
+from retaug.training.preparation import Setup, dataset_of, open_dataset, prepare
+
+Place = str | Path
+
+
+def list_models() -> list[str]:
+    """The names that `load` takes: the shipped models, then the user's."""
+    return list(installed())
+
+
+def load(model: Place) -> Model:
+    """`model` is a name such as "flickr8k/icr-weighted", or a model's folder."""
+    return Model(checkpoints.load(find_card(model)))
+
+
+def train(
+    dataset: Place,
+    variant: str = "baseline",
+    *,
+    seed: int = 0,
+    recipe: str = "default",
+    epochs: int | None = None,
+    name: str | None = None,
+    out: Place | None = None,
+    encoder: str | None = None,
+    vectors: Place | None = None,
+    table: TableOptions | None = None,
+) -> Model:
+    """Trains, stores and scores a model. Called again, it resumes, or returns the finished one.
+
+    Args:
+        dataset: "flickr8k", "imdb", a dataset that was used before, or a file or folder.
+        recipe: "default", or "paper" for the published settings.
+        epochs: Overrides the recipe's.
+        name: The model's folder; by default the variant, with any other recipe or seed.
+        out: A folder for models; by default the workspace's.
+        encoder: A Hugging Face model or a folder, for the keys.
+        vectors: A fastText .bin or .vec file.
+    """
+    setup = _setup(out, encoder, vectors)
+    data = open_dataset(dataset, table or TableOptions(), setup.out)
+    run = runs.Run(variant, seed, recipe, epochs, name)
+    find_variant(data.task, variant)  # a typo should not have to wait for the encoder
+    return Model(checkpoints.load(runs.train(data, prepare(data, setup), run)))
+
+
+def evaluate(model: Place | Model) -> dict[str, float]:
+    """Runs the stored weights afresh on the test split, with the memory unedited."""
+    predictor = checkpoints.load(_card(model))
+    dataset = dataset_of(predictor.card.data)
+    split = evaluation.look_up_test(predictor, dataset)
+    return evaluation.evaluate(predictor, dataset, split, full=False).scores
+
+
+def compare(
+    first: Place | Model, second: Place | Model, *, metric: str | None = None
+) -> comparison.Comparison:
+    """The second model's paired difference from the first, from their stored test results."""
+    return comparison.compare(load_results(_card(first)), load_results(_card(second)), metric)
+
+
+def study(
+    dataset: Place,
+    *,
+    out: Place | None = None,
+    encoder: str | None = None,
+    vectors: Place | None = None,
+    table: TableOptions | None = None,
+) -> Study:
+    """Does retrieval help here? Three seeds, beside cheap rivals. Resumes as `train` does."""
+    setup = _setup(out, encoder, vectors)
+    data = open_dataset(dataset, table or TableOptions(), setup.out)
+    return tables.run_study(data, prepare(data, setup))
+
+
+def audit(
+    dataset: Place, *, encoder: str | None = None, table: TableOptions | None = None
+) -> list[auditing.Finding]:
+    """Duplicates, leaks between splits, doubtful labels and outliers. Trains nothing."""
+    data = open_dataset(dataset, table or TableOptions())
+    return auditing.audit(data, encoder or default_encoder(data.task))
+
+
+def export(dataset: Place, destination: Place) -> Path:
+    """Copies a dataset's models and all they need into one folder under `destination`."""
+    collection = collections().get(str(dataset)) or read_collection(Path(dataset))
+    if collection is None:
+        raise RetaugError(f"No models of {str(dataset)!r} are here; list them with: retaug models")
+    return sharing.export(collection, Path(destination))
+
+
+def _card(model: Place | Model) -> Card:
+    return model._card if isinstance(model, Model) else find_card(model)
+
+
+def _setup(out: Place | None, encoder: str | None, vectors: Place | None) -> Setup:
+    return Setup(
+        out=Path(out) if out else None, encoder=encoder, vectors=Path(vectors) if vectors else None
+    )

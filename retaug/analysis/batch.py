@@ -1,0 +1,84 @@
+"""Many inputs at once: finding them in a table or a folder, and one row of results for each."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import geometric_mean
+from typing import NamedTuple
+
+from retaug.data.archives import unpack, visible_files
+from retaug.data.captioned import is_photo
+from retaug.data.grids import read_text
+from retaug.data.tables import Table
+from retaug.errors import RetaugError
+from retaug.models.explanation import Explanation
+
+COLUMNS = (
+    "where", "input", "output", "confidence", "far_from_memory", "neighbors", "distances", "error",
+)  # fmt: skip
+
+
+class Item(NamedTuple):
+    where: str
+    source: str | Path | RetaugError  # a text, a photo's path, or why there is neither
+
+    @property
+    def input(self) -> str:
+        return "" if isinstance(self.source, RetaugError) else str(self.source)
+
+
+def photo_items(path: Path) -> Iterator[Item]:
+    """A photo, or every photo in a folder or a zip."""
+    files = _files(path)
+    if files is None:
+        yield Item("", path)
+    elif photos := [file for file in files if is_photo(file)]:
+        yield from (Item("", photo) for photo in photos)
+    else:
+        yield Item("", RetaugError(f"{path} holds no photos; give a folder that does."))
+
+
+def table_items(table: Table) -> list[Item]:
+    """Every row in the file's order, those that cannot be read included."""
+    column = table.column("text")
+    items = [Item(f"line {line}", cells[column]) for line, cells in table.rows]
+    items += [Item(where, RetaugError(reason)) for where, reason in table.skipped]
+    return sorted(items, key=lambda item: int(item.where.removeprefix("line ")))
+
+
+def text_items(path: Path, encoding: str | None) -> list[Item] | None:
+    """A text for each file in a folder or a zip; None if `path` is neither."""
+    if (files := _files(path)) is None:
+        return None
+    if not files:
+        raise RetaugError(f"{path} holds no files; give a folder of texts.")
+    items = []
+    for file in files:
+        try:
+            items.append(Item(str(file), read_text(file, encoding)))
+        except RetaugError as error:
+            items.append(Item(str(file), error))
+    return items
+
+
+def result_row(item: Item, result: Explanation | RetaugError) -> list[object]:
+    """In the order of COLUMNS. A caption's confidence is the geometric mean over its words."""
+    if isinstance(result, RetaugError):
+        return [item.where, item.input, *[None] * 5, str(result)]
+    words = [token.probability for token in result.tokens if token.probability]
+    confidence = geometric_mean(words) if words else result.probabilities[result.output]
+    return [
+        item.where,
+        item.input,
+        result.output,
+        round(confidence, 4),
+        result.far_from_memory,
+        " | ".join(neighbor.id for neighbor in result.neighbors),
+        " | ".join(f"{neighbor.distance:.3f}" for neighbor in result.neighbors),
+        "",
+    ]
+
+
+def _files(path: Path) -> list[Path] | None:
+    if path.is_file() and path.suffix.lower() == ".zip":
+        path = unpack(path)
+    return visible_files(path) if path.is_dir() else None

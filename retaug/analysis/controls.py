@@ -1,0 +1,95 @@
+"""Scores a retrieval model with other neighbors than its own, and the neighbor without a model."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from retaug.analysis.metrics import caption_scores
+from retaug.data.dataset import Dataset
+from retaug.models.captioner import Captioner
+from retaug.models.labeler import Labeler
+from retaug.retrieval.memory import Memory
+from retaug.retrieval.splits import Split
+
+Controls = dict[str, dict[str, float]]  # scores by control; "changed" is the share of outputs
+
+
+def copied_captions(memory: Memory, dataset: Dataset) -> list[str]:
+    """What each memory entry would hand over: its first caption."""
+    first = {example.id: example.targets[0] for example in dataset.train}
+    return [first[name] for name in memory.ids]
+
+
+def caption_controls(
+    model: Captioner, dataset: Dataset, split: Split, outputs: Sequence[str]
+) -> Controls:
+    references = [example.targets for example in split.examples]
+    stored = copied_captions(model.memory, dataset)
+    written = {
+        "true": outputs,
+        "random": model.captions(split, model.targets(_random_rows(model, split))),
+        "absent": model.captions(split, np.tile(model.average_target(), (len(outputs), 1))),
+        "oracle": model.captions(split, model.targets(_oracle_rows(stored, references))),
+        "copy": [stored[row] for row in split.neighbors],
+    }
+    return {
+        name: caption_scores(captions, references) | {"changed": _changed(captions, outputs)}
+        for name, captions in written.items()
+    }
+
+
+def label_controls(
+    model: Labeler, split: Split, own: NDArray[np.float32]
+) -> tuple[Controls, NDArray[np.float32]]:
+    """`own` are the probabilities with the true neighbor. Also returns those with none."""
+    texts = [model.numbered(example.input) for example in split.examples]
+    truth = model.label_numbers(split.examples)
+    labels, table = model.memory.target_rows, model.memory.targets[str(model.card.variant.target)]
+    nearest, answers = labels[split.neighbors], own.argmax(1)
+    # The next class along; with two classes that is the opposite one.
+    opposite = (nearest + 1) % len(table)
+    flipped = model.answers(texts, table[opposite]).probabilities.argmax(1)
+
+    def given(label: NDArray[np.integer]) -> NDArray[np.int64]:
+        """Runs only the texts that were not yet seen with this label."""
+        result = np.where(label == nearest, answers, flipped)
+        new = np.flatnonzero((label != nearest) & (label != opposite))
+        fresh = model.answers([texts[row] for row in new], table[label[new]])
+        result[new] = fresh.probabilities.argmax(1)
+        return result
+
+    absent = model.answers(texts, np.tile(model.average_target(), (len(texts), 1))).probabilities
+    answered = {
+        "true": answers,
+        "random": given(labels[_random_rows(model, split)]),
+        "absent": absent.argmax(1),
+        "oracle": given(truth),
+        "opposite": flipped,
+        "copy": nearest,
+    }
+    controls = {
+        name: {"accuracy": float(np.mean(answer == truth)), "changed": _changed(answer, answers)}
+        for name, answer in answered.items()
+    }
+    return controls, absent
+
+
+def _random_rows(model: Captioner | Labeler, split: Split) -> NDArray[np.int64]:
+    return np.random.default_rng(0).integers(len(model.memory), size=len(split.examples))
+
+
+def _oracle_rows(stored: Sequence[str], references: Sequence[Sequence[str]]) -> NDArray[np.int64]:
+    """The stored caption nearest to the true ones, by TF-IDF over one- and two-word phrases."""
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.metrics import pairwise_distances_argmin
+
+    tfidf = TfidfVectorizer(ngram_range=(1, 2))
+    captions = tfidf.fit_transform(stored)
+    truths = tfidf.transform(" ".join(texts) for texts in references)
+    return np.asarray(pairwise_distances_argmin(truths, captions, metric="cosine"))
+
+
+def _changed(outputs: Any, own: Any) -> float:
+    return float(np.mean(np.asarray(outputs) != np.asarray(own)))

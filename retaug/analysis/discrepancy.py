@@ -1,0 +1,79 @@
+"""How far a decoder's free-running states are from its teacher-forced ones. Dropout is off."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from retaug.analysis.intervals import Interval, bootstrap, mean_interval
+from retaug.data.text import checked
+from retaug.models.captioner import Captioner
+from retaug.models.explanation import Explanation
+from retaug.retrieval.splits import Split
+from retaug.retrieval.words import PAD
+
+States = NDArray[np.float32]
+_FEWEST_PER_STEP = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Paths:
+    """One input's two runs. Row t of each is the state that emits word t, or the end token."""
+
+    forced_words: list[str]
+    free_words: list[str]
+    forced: States
+    free: States
+
+    @property
+    def gaps(self) -> NDArray[np.float32]:
+        """Cosine distance at each step that both runs reach."""
+        steps = min(len(self.forced), len(self.free))
+        return cosine_distance(self.forced[:steps], self.free[:steps])
+
+
+def cosine_distance(u: States, v: States) -> NDArray[np.float32]:
+    norms = np.linalg.norm(u, axis=-1) * np.linalg.norm(v, axis=-1)
+    return np.asarray(np.maximum(1 - (u * v).sum(-1) / np.maximum(norms, 1e-12), 0), np.float32)
+
+
+def own_paths(model: Captioner, seen: Explanation, reference: str) -> Paths:
+    features = model.features(seen._encoded)
+    retrieved = model.retrieved(seen._target, seen._forced_share)
+    runs = []
+    for caption in (checked(reference), seen.output):
+        words = model.numbered(caption)
+        hidden = model.network(features, retrieved, words[None, None]).hidden[0, 0]
+        runs.append(([model.words.vocabulary[n] for n in words.tolist()], hidden.cpu().numpy()))
+    return Paths(runs[0][0], runs[1][0], runs[0][1], runs[1][1])
+
+
+def split_paths(model: Captioner, split: Split, outputs: Sequence[str]) -> list[Paths]:
+    """Teacher forcing follows each example's first reference."""
+    runs: tuple[list[States], list[States]] = ([], [])
+    references = [example.targets[0] for example in split.examples]
+    for batch in model.batches(split):
+        for states, captions in zip(runs, (references, outputs), strict=True):
+            words = model.padded([captions[row] for row in batch.rows])
+            hidden = model.network(batch.features, batch.retrieved, words[:, None]).hidden[:, 0]
+            states += [h[w != PAD].cpu().numpy() for h, w in zip(hidden, words, strict=True)]
+    return [Paths([], [], forced, free) for forced, free in zip(*runs, strict=True)]
+
+
+def end_states(paths: Sequence[Paths]) -> tuple[States, States]:
+    """u and v: the states that emit the end token, teacher-forced and free."""
+    return np.stack([p.forced[-1] for p in paths]), np.stack([p.free[-1] for p in paths])
+
+
+def mean_centroid(u: States, v: States) -> Interval:
+    """d_mc"""
+    return bootstrap(lambda rows: float(cosine_distance(u[rows].mean(0), v[rows].mean(0))), len(u))
+
+
+def gap_by_step(paths: Sequence[Paths]) -> list[Interval]:
+    """Ends where too few inputs are still running to give a mean."""
+    gaps = [path.gaps for path in paths]
+    steps = ([gap[t] for gap in gaps if t < len(gap)] for t in range(max(map(len, gaps))))
+    fewest = min(_FEWEST_PER_STEP, len(paths))
+    return [mean_interval(np.array(step)) for step in steps if len(step) >= fewest]

@@ -1,0 +1,97 @@
+"""What the neighbor does, as opposed to how much attention it gets.
+
+"Without the neighbor" puts the memory's average target in its place. Closing the slot instead
+would also remove whatever constant the network keeps there, and credit that to the neighbor.
+"""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from retaug.analysis.intervals import Rows, bootstrap
+from retaug.errors import RetaugError
+from retaug.models.attention import Retrieved
+from retaug.models.captioner import Captioner
+from retaug.models.checkpoints import AnyPredictor
+from retaug.models.explanation import Explanation
+from retaug.retrieval.splits import Split
+from retaug.retrieval.words import END, PAD
+
+Values = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Effect:
+    """The probability of one written word, or of the label, with and without the neighbor."""
+
+    text: str
+    probability: float
+    without_neighbor: float
+    without_initial_memory: float
+    without_attention: float
+
+
+def effects(model: AnyPredictor, seen: Explanation) -> list[Effect]:
+    """For a caption, the earlier words stay as they were written."""
+    if seen._target is None:
+        raise RetaugError(f"{model.card.name} reads no neighbor; choose a retrieval model.")
+    given, average = seen._target, model.average_target()
+    retrieved = Retrieved(
+        for_memory=model.tensor(np.stack([given, average, average, given])),
+        for_attention=model.tensor(np.stack([given, average, given, average])),
+        share=seen._forced_share,
+    )
+    if isinstance(model, Captioner):
+        texts = [token.text for token in seen.tokens]
+        words = model.tensor(np.array([model.words.encode(texts)] * 4))
+        _, scores = model.follow(model.features(seen._encoded).expand(4, -1, -1), retrieved, words)
+        table = scores.gather(-1, words[..., None])[..., 0].exp()
+    else:
+        texts = [seen.output]
+        reading = model.network(model.padded([model.numbered(str(seen.input))] * 4), retrieved)
+        table = reading.scores.softmax(-1)[:, [model.label_number(seen.output)]]
+    return [Effect(text, *row) for text, row in zip(texts, table.T.tolist(), strict=True)]
+
+
+def word_effects(
+    model: Captioner, split: Split, outputs: Sequence[str]
+) -> tuple[list[Values], list[Values]]:
+    """For each caption: its words' retrieved shares, and how far their probabilities move."""
+    shares, moves = [], []
+    absent = np.tile(model.average_target(), (len(outputs), 1))
+    for batch, without in zip(model.batches(split), model.batches(split, absent), strict=True):
+        words = model.padded([outputs[row] for row in batch.rows])
+        trace, scores = model.follow(batch.features, batch.retrieved, words)
+        _, other = model.follow(batch.features, without.retrieved, words)
+        moved = (scores.exp() - other.exp()).gather(-1, words[..., None])[..., 0].abs()
+        share = moved * 0 if trace.shares is None else trace.shares[:, 0, :, 1]
+        for row, real in enumerate((words != PAD) & (words != END)):
+            shares.append(share[row, real].cpu().numpy())
+            moves.append(moved[row, real].cpu().numpy())
+    return shares, moves
+
+
+def share_against_effect(shares: Sequence[Values], moves: Sequence[Values]) -> dict[str, Any]:
+    """Rank correlation, resampled by example, and the mean effect in each tenth of the shares."""
+    from scipy.stats import spearmanr
+
+    share, move = np.concatenate(shares), np.concatenate(moves)
+    owner = np.repeat(np.arange(len(shares)), [len(part) for part in shares])
+
+    def correlation(rows: Rows) -> float:
+        times = np.bincount(rows, minlength=len(shares))[owner]
+        with warnings.catch_warnings(action="ignore"):  # a constant share predicts nothing: 0
+            return float(np.nan_to_num(spearmanr(share.repeat(times), move.repeat(times))[0]))
+
+    tenths = np.array_split(np.argsort(share, kind="stable"), min(10, len(share)))
+    return {
+        "mean_share": float(share.mean()),
+        "share_spread": float(share.std()),
+        "mean_effect": float(move.mean()),
+        "spearman": bootstrap(correlation, len(shares), resamples=200),
+        "tenths": [[float(share[part].mean()), float(move[part].mean())] for part in tenths],
+    }

@@ -1,0 +1,101 @@
+"""Runs a model on the test split: its scores, and everything that the pages show about it."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from retaug.analysis import controls, discrepancy, effects, metrics, projections
+from retaug.analysis.intervals import mean_interval
+from retaug.data.dataset import Dataset
+from retaug.errors import RetaugError
+from retaug.models.captioner import Captioner
+from retaug.models.checkpoints import AnyPredictor
+from retaug.models.labeler import Labeler
+from retaug.retrieval.splits import Split, look_up
+from retaug.storage import Arrays
+
+
+@dataclass
+class Evaluation:
+    columns: Arrays  # a row for each test example
+    scores: dict[str, float]
+    notes: dict[str, Any] = field(default_factory=dict)
+    maps: Arrays = field(default_factory=dict)  # (2 * examples, 2): all u, then all v
+
+
+def look_up_test(model: AnyPredictor, dataset: Dataset) -> Split:
+    if dataset.digest != model.card.data.data_digest:
+        raise RetaugError(
+            f"The data differ from those that {model.card.name} was trained on; restore them, or "
+            "train the model again."
+        )
+    return look_up(dataset, dataset.test, model.memory, groups=model.card.variant.exclude_group)
+
+
+def evaluate(model: AnyPredictor, dataset: Dataset, split: Split, *, full: bool) -> Evaluation:
+    """`full` adds what takes longer: the controls, share against effect, and maps."""
+    if isinstance(model, Captioner):
+        return _captions(model, dataset, split, full)
+    return _labels(model, split, full)
+
+
+def _captions(model: Captioner, dataset: Dataset, split: Split, full: bool) -> Evaluation:
+    outputs = model.captions(split)
+    references = [example.targets for example in split.examples]
+    paths = discrepancy.split_paths(model, split, outputs)
+    u, v = discrepancy.end_states(paths)
+    columns = {
+        **metrics.caption_columns(outputs, references),
+        "d_pw": discrepancy.cosine_distance(u, v),
+    }
+    d_mc = discrepancy.mean_centroid(u, v)
+    scores = metrics.scores(columns) | {"d_mc": d_mc.value} | _meteor(outputs, references)
+    result = Evaluation(columns, scores, {"outputs": outputs})
+    if not full:
+        return result
+    result.notes |= {
+        "d_mc": d_mc,
+        "d_pw": mean_interval(columns["d_pw"]),
+        "gap_by_step": discrepancy.gap_by_step(paths),
+    }
+    # On unit vectors, Euclidean neighbors are cosine neighbors: the map then shows d.
+    states = np.concatenate([u, v])
+    states /= np.linalg.norm(states, axis=1, keepdims=True)
+    result.maps = {"umap": projections.umap(states), "pca": projections.pca(states)}
+    if model.card.variant.target:
+        result.notes["controls"] = controls.caption_controls(model, dataset, split, outputs)
+    if model.card.variant.multi_level:
+        shares, moves = effects.word_effects(model, split, outputs)
+        result.notes["share_against_effect"] = effects.share_against_effect(shares, moves)
+    return result
+
+
+def _labels(model: Labeler, split: Split, full: bool) -> Evaluation:
+    texts = [model.numbered(example.input) for example in split.examples]
+    own, shares = model.answers(texts, model.targets(split.neighbors))
+    columns = dict(metrics.label_columns(own, model.label_numbers(split.examples)))
+    result = Evaluation(columns, metrics.scores(columns))
+    if full and model.card.variant.target:
+        result.notes["controls"], absent = controls.label_controls(model, split, own)
+        moves = np.take_along_axis(np.abs(own - absent), own.argmax(1)[:, None], 1)
+        if model.card.variant.multi_level:
+            found = effects.share_against_effect(list(shares[:, None]), list(moves))
+            result.notes["share_against_effect"] = found
+    return result
+
+
+def _meteor(captions: Sequence[str], references: Sequence[Sequence[str]]) -> dict[str, float]:
+    """Empty without Java, on which the reference tool runs."""
+    from pycocoevalcap.meteor.meteor import Meteor
+
+    if not shutil.which("java"):
+        return {}
+    scorer = Meteor()
+    try:
+        return {"meteor": scorer.compute_score(*metrics.as_scored(captions, references))[0]}
+    except (OSError, ValueError):  # macOS has a "java" that only offers to install one
+        scorer.lock.release()  # else the scorer's finalizer waits for ever
+        return {}

@@ -1,0 +1,130 @@
+"""Writes docs/results.md from the shipped models' cards and stored results."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from retaug.analysis import comparison, metrics
+from retaug.analysis.published import CLAIMS, TABLES, Claim, published_scores
+from retaug.analysis.results import CONTROLS, Results, load_results, load_rivals
+from retaug.folders import SHIPPED_MODELS
+from retaug.models.cards import readable_cards
+
+_HELD = {"better": "held", "worse": "reversed", "too close to call": "too close to call"}
+_GAPS = ("d_mc", "d_pw")
+_OPENING = """\
+# Results
+
+`retaug results` writes this page from the shipped models. Every score comes from running the \
+stored 8-bit weights on the whole test split, with greedy decoding; `retaug evaluate MODEL` \
+measures it again. Intervals are 95%. [Method](method.md) says how each is computed, and \
+[how this set-up differs](method.md#differences-from-the-papers) from the papers'.
+"""
+
+
+def markdown() -> str:
+    cards = [
+        c for c in readable_cards().values() if c.data.folder.parent == SHIPPED_MODELS.resolve()
+    ]
+    shipped = {card.name: load_results(card) for card in cards if card.scores}
+    parts = [_OPENING, *_claims(shipped), *_tables(shipped), *_controls(shipped), *_seeds(shipped)]
+    return "\n".join(parts)
+
+
+def _claims(shipped: dict[str, Results]) -> Iterator[str]:
+    def row(claim: Claim) -> list[str]:
+        about = [
+            claim.text,
+            f"`{claim.variant}` − `{claim.control}`, {metrics.TITLES[claim.metric]}",
+        ]
+        pair = [shipped.get(f"{claim.dataset}/{name}") for name in (claim.control, claim.variant)]
+        if not (pair[0] and pair[1]):
+            return [*about, "", "", "not trained"]
+        found = comparison.compare(pair[0], pair[1], claim.metric)
+        difference = "{:+.4f} ({:+.4f} to {:+.4f})".format(*found.across_seeds or found.difference)
+        return [*about, difference, "{} and {}".format(*found.seeds), _HELD[found.verdict]]
+
+    yield "## The papers' claims\n"
+    yield (
+        "With one seed on each side, an interval covers the choice of test examples only, and a "
+        "verdict could change with the seed.\n"
+    )
+    yield _table(["Claim", "Contrast", "Difference", "Seeds", "Here"], map(row, CLAIMS))
+
+
+def _tables(shipped: dict[str, Results]) -> Iterator[str]:
+    for name, table in TABLES.items():
+        present = [shipped[n] for v in table.variants if (n := f"{table.dataset}/{v}") in shipped]
+        if not present:
+            continue
+        rows = []
+        for one in (*present, *([] if name == "arnet" else load_rivals(present[0].data))):
+            rows.append((f"`{one.name.partition('/')[2]}`" if one.card else one.title, one.scores))
+            if name != "arnet" and published_scores(one):
+                rows.append(("*published*", published_scores(one)))
+        shown = [m for m in metrics.TITLES if any(m in scores for _, scores in rows)]
+        shown = (
+            [m for m in shown if m in (*_GAPS, "bleu4", "cider")]
+            if name == "arnet"
+            else [m for m in shown if m not in _GAPS]
+        )
+        yield f"## {table.title}\n"
+        yield _table(
+            ["Model", *(metrics.TITLES[m] for m in shown)],
+            ([title, *(_number(scores.get(m)) for m in shown)] for title, scores in rows),
+        )
+        missing = [f"`{v}`" for v in table.variants if f"{table.dataset}/{v}" not in shipped]
+        lacking = f"Not trained: {', '.join(missing)}. " if missing else ""
+        yield f"{lacking}A dash is not measured. `retaug reproduce {name}` trains this table.\n"
+
+
+def _controls(shipped: dict[str, Results]) -> Iterator[str]:
+    readers = [one for one in shipped.values() if "controls" in one.notes]
+
+    def cell(one: Results, control: str) -> str:
+        if not (scores := one.notes["controls"].get(control)):
+            return "–"
+        changed = "" if control in ("true", "copy") else f" ({scores['changed']:.0%})"
+        return f"{scores[comparison.headline_metric(one)]:.3f}{changed}"
+
+    yield "## What the neighbor does\n"
+    yield "CIDEr or accuracy with each neighbor; in brackets, the outputs that change.\n"
+    yield _table(
+        ["Model", *CONTROLS.values()],
+        ([f"`{one.name}`", *(cell(one, control) for control in CONTROLS)] for one in readers),
+    )
+    yield (
+        "Share against effect, over every written word or label. The effect is the absolute "
+        "change in probability with the neighbor absent.\n"
+    )
+    yield _table(
+        ["Model", "Retrieved share, mean ± s.d.", "Mean effect", "Rank correlation"],
+        (
+            [
+                f"`{one.name}`",
+                f"{found['mean_share']:.3f} ± {found['share_spread']:.3f}",
+                f"{found['mean_effect']:.3f}",
+                "{:.2f} ({:.2f} to {:.2f})".format(*found["spearman"]),
+            ]
+            for one in readers
+            if (found := one.notes.get("share_against_effect"))
+        ),
+    )
+
+
+def _seeds(shipped: dict[str, Results]) -> Iterator[str]:
+    def row(one: Results) -> list[str]:
+        metric = comparison.headline_metric(one)
+        scores = (_number(comparison.score(metric, seed)) for seed in one.seeds)
+        return [f"`{one.name}`", metrics.TITLES[metric], ", ".join(scores)]
+
+    if repeated := [one for one in shipped.values() if len(one.seeds) > 1]:
+        yield "## Seeds\n"
+        yield _table(["Model", "Metric", "By seed; the first one ships"], map(row, repeated))
+
+
+def _number(value: float | None) -> str:
+    return "–" if value is None else f"{value:.4f}"
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = (headings, ["---"] * len(headings), *rows)
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)

@@ -1,0 +1,66 @@
+"""retaug data, retaug audit, retaug export"""
+
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Context, Typer
+
+import retaug
+from retaug.cli.options import DatasetName, Encoder, Json, reads_tables
+from retaug.cli.output import complain, say
+from retaug.data import flickr8k
+from retaug.data.public import PUBLIC, fetch_public, find_public
+from retaug.data.tables import TableOptions
+from retaug.folders import data_folder
+
+data = Typer(rich_markup_mode=None)
+
+
+@data.callback(invoke_without_command=True)
+def status(context: Context, as_json: Json = False) -> None:
+    """Show which datasets are here, or fetch one."""
+    if context.invoked_subcommand:
+        return
+    for name, dataset in PUBLIC.items():
+        present = dataset.is_complete()
+        state = "here" if present else f"not here ({dataset.size}): retaug data fetch {name}"
+        record = {"name": name, "present": present, "data_folder": str(data_folder())}
+        say(as_json, record | {"terms": dataset.terms}, f"{name:<10} {state}")
+
+
+@data.command()
+def fetch(name: Annotated[str, Argument(help="flickr8k or imdb.")], as_json: Json = False) -> None:
+    """Download a dataset into the data folder (RETAUG_DATA)."""
+    complain(find_public(name).terms)
+    fetch_public(name)
+    say(as_json, {"name": name, "present": True}, f"{name} is here.")
+
+
+@data.command()
+def use(folder: Path) -> None:
+    """Use a copy of Flickr8k that you already have."""
+    flickr8k.use_copy(folder)
+    say(False, {}, f"Flickr8k is now read from {folder}.")
+
+
+@reads_tables
+def audit(
+    dataset: DatasetName, *, encoder: Encoder = None, as_json: Json = False, table: TableOptions
+) -> None:
+    """List duplicates, leaks between splits, doubtful labels and outliers."""
+    findings = retaug.audit(dataset, encoder=encoder, table=table)
+    for finding in findings:
+        say(as_json, asdict(finding), f"{finding.kind:<15} {finding.where}: {finding.reason}")
+    if not as_json:
+        counts = Counter(finding.kind for finding in findings)
+        print(", ".join(f"{kind}: {count}" for kind, count in counts.items()) or "Nothing found.")
+
+
+def export(
+    dataset: Annotated[str, Argument(help="The part of a model's name before the slash.")],
+    destination: Path,
+) -> None:
+    """Copy a dataset's models into one folder that another installation opens."""
+    say(False, {}, str(retaug.export(dataset, destination)))

@@ -1,0 +1,109 @@
+"""retaug caption, retaug classify"""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+import retaug
+from retaug.analysis.batch import COLUMNS, Item, photo_items, result_row, table_items, text_items
+from retaug.cli.options import Json, ModelName, reads_tables
+from retaug.cli.output import complain, say
+from retaug.data.dataset import Task
+from retaug.data.exports import to_csv
+from retaug.data.tables import TableOptions, read_table
+from retaug.errors import RetaugError
+from retaug.files import atomic
+from retaug.models.cards import DEFAULTS, find_card
+
+Neighbor = Annotated[str, Option(help="A training example's id, or nearest, random or none.")]
+Target = Annotated[str | None, Option(help="A caption or label to use in place of a neighbor's.")]
+K = Annotated[int, Option("--k", "-k", help="How many neighbors to list.")]
+Edits = Annotated[str | None, Option(help="Use the memory edits saved under this name.")]
+Csv = Annotated[Path | None, Option(help="Also write the results to this CSV file.")]
+
+
+def caption(
+    photos: Annotated[list[Path], Argument(help="Photos, or folders or zips of them.")],
+    model: ModelName = DEFAULTS["caption"],
+    neighbor: Neighbor = "nearest",
+    target: Target = None,
+    beam: Annotated[int, Option(help="The width of the search; 1 is greedy.")] = 1,
+    k: K = 5,
+    edits: Edits = None,
+    csv: Csv = None,
+    as_json: Json = False,
+) -> None:
+    """Caption photos."""
+    items = [item for path in photos for item in photo_items(path)]
+    options = {"neighbor": neighbor, "target": target, "beam": beam, "k": k}
+    _predict(_model(model, "caption", edits), items, options, csv, as_json)
+
+
+@reads_tables
+def classify(
+    text: Annotated[str | None, Argument(help="The text, or - for standard input.")] = None,
+    *,
+    file: Annotated[Path | None, Option(help="A table, or a folder or zip of texts.")] = None,
+    model: ModelName = DEFAULTS["label"],
+    neighbor: Neighbor = "nearest",
+    target: Target = None,
+    k: K = 5,
+    edits: Edits = None,
+    csv: Csv = None,
+    as_json: Json = False,
+    table: TableOptions,
+) -> None:
+    """Label a text, or every row of a table."""
+    if (text is None) == (file is None):
+        raise RetaugError("Give either a text or --file, and not both.")
+    if file is None:
+        items = [Item("", sys.stdin.read() if text == "-" else str(text))]
+    elif not (items := text_items(file, table.encoding) or []):
+        found = read_table(file, table)
+        items = table_items(found)
+        for note in found.notes:
+            complain(note)
+    options = {"neighbor": neighbor, "target": target, "k": k}
+    _predict(_model(model, "label", edits), items, options, csv, as_json)
+
+
+def _model(name: str, task: Task, edits: str | None) -> "retaug.Model":
+    if find_card(name).data.task != task:
+        other = "classify" if task == "caption" else "caption"
+        raise RetaugError(f"{name} is a model for `retaug {other}`; try --model {DEFAULTS[task]}")
+    model = retaug.load(name)
+    return model.load_edits(edits) if edits else model
+
+
+def _predict(
+    model: "retaug.Model",
+    items: Iterable[Item],
+    options: dict[str, Any],
+    csv: Path | None,
+    as_json: bool,
+) -> None:
+    """A bad input costs one line on standard error; the others still get their answers."""
+    model._check(**options)
+    rows, failed = [], False
+    for item in items:
+        result = model._attempt(item.source, **options)
+        row = result_row(item, result)
+        if csv:
+            rows.append(row)
+        if isinstance(result, RetaugError):
+            complain(f"{item.where}: {result}" if item.where else str(result))
+            failed = True
+            continue
+        record = {"input": item.input, **({"where": item.where} if item.where else {})}
+        name = item.where or (item.input if isinstance(item.source, Path) else "")
+        far = ", far from memory" if result.far_from_memory else ""
+        answer = f"{result.output} ({row[COLUMNS.index('confidence')]:.2f}{far})"
+        say(as_json, record | result.to_dict(), f"{name}: {answer}" if name else answer)
+    if csv:
+        with atomic(csv) as draft:
+            draft.write_bytes(to_csv(COLUMNS, rows))
+    if failed:
+        raise Exit(1)

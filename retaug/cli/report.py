@@ -1,0 +1,68 @@
+"""retaug models, evaluate, compare, results and bench"""
+
+from dataclasses import asdict
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+import retaug
+from retaug.cli.options import Json
+from retaug.cli.output import complain, say, scores_text
+from retaug.errors import RetaugError
+from retaug.models.cards import installed, read_card
+
+Name = Annotated[str, Argument(help="A name from `retaug models`, or a model's folder.")]
+
+
+def models(as_json: Json = False) -> None:
+    """List the installed models, with their test scores."""
+    failed = False
+    for name, folder in installed().items():
+        try:
+            card = read_card(folder)
+        except RetaugError as error:
+            complain(str(error))
+            failed = True
+            continue
+        brief = {n: card.scores[n] for n in ("bleu4", "cider", "accuracy") if n in card.scores}
+        record = {"name": name, "title": card.variant.title, "metrics": card.scores}
+        say(as_json, record, f"{name:<30} {card.variant.title:<32} {scores_text(brief)}")
+    if failed:
+        raise Exit(1)
+
+
+def evaluate(model: Name, as_json: Json = False) -> None:
+    """Run a model afresh on the test split."""
+    scores = retaug.evaluate(model)
+    say(as_json, {"model": model, "metrics": scores}, f"{model}  {scores_text(scores)}")
+
+
+def compare(
+    first: Name,
+    second: Name,
+    metric: Annotated[str | None, Option(help="By default cider, or accuracy.")] = None,
+    as_json: Json = False,
+) -> None:
+    """The second model's paired difference from the first, with an interval."""
+    found = retaug.compare(first, second, metric=metric)
+    intervals = {"difference": found.difference, "across_seeds": found.across_seeds}
+    record = asdict(found) | {name: one and one._asdict() for name, one in intervals.items()}
+    say(as_json, record, found.summary)
+
+
+def results() -> None:
+    """Print the shipped models' results as Markdown: this is docs/results.md."""
+    from retaug.analysis.report import markdown
+
+    print(markdown(), end="")
+
+
+def bench(
+    names: Annotated[list[str] | None, Argument(help="Which to run; by default all.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Measure speed against a reference, on this machine."""
+    from retaug.bench import measure
+
+    for row in measure(names or []):
+        say(as_json, asdict(row), row.text)

@@ -1,0 +1,86 @@
+"""retaug train, retaug study, retaug reproduce"""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+import retaug
+from retaug.cli.options import DatasetName, Encoder, Json, Out, RecipeName, Vectors, reads_tables
+from retaug.cli.output import say, scores_text
+from retaug.data.tables import TableOptions
+from retaug.errors import RetaugError
+
+
+@reads_tables
+def train(
+    dataset: DatasetName,
+    *,
+    variant: Annotated[str, Option(help="baseline, icr-weighted, sar-avg, ...")] = "baseline",
+    seed: int = 0,
+    recipe: RecipeName = "default",
+    epochs: Annotated[int | None, Option(help="In place of the recipe's.")] = None,
+    name: Annotated[str | None, Option(help="By default the variant, with its seed.")] = None,
+    out: Out = None,
+    encoder: Encoder = None,
+    vectors: Vectors = None,
+    as_json: Json = False,
+    table: TableOptions,
+) -> None:
+    """Train and score a model. Run it again to resume."""
+    model = retaug.train(
+        dataset,
+        variant,
+        seed=seed,
+        recipe=recipe,
+        epochs=epochs,
+        name=name,
+        out=out,
+        encoder=encoder,
+        vectors=vectors,
+        table=table,
+    )
+    record = {"name": model.name, "path": str(model._card.folder), "metrics": model.scores}
+    say(as_json, record, f"{model.name}  {scores_text(model.scores)}")
+
+
+@reads_tables
+def study(
+    dataset: DatasetName,
+    *,
+    out: Out = None,
+    encoder: Encoder = None,
+    vectors: Vectors = None,
+    as_json: Json = False,
+    table: TableOptions,
+) -> None:
+    """Does retrieval help here? Three seeds, against cheap rivals. Run it again to resume."""
+    found = retaug.study(dataset, out=out, encoder=encoder, vectors=vectors, table=table)
+    for arm, scores in found.arms.items():
+        record = {"arm": arm, "metrics": scores, "dataset": found.dataset, "verdict": found.verdict}
+        say(as_json, record, f"{arm:<14} {scores_text(scores)}")
+    if not as_json:
+        print("", *(comparison.summary for comparison in found.comparisons), "", sep="\n")
+        print(found.verdict)
+
+
+def reproduce(
+    table: Annotated[str, Argument(help="captions, arnet or reviews.")],
+    recipe: RecipeName = "default",
+    out: Out = None,
+    as_json: Json = False,
+) -> None:
+    """Train every model of one of the papers' tables. Run it again to resume."""
+    from retaug.analysis.published import TABLES
+    from retaug.models.cards import read_card
+    from retaug.training import tables
+    from retaug.training.preparation import Setup, open_dataset, prepare
+
+    if table not in TABLES:
+        raise RetaugError(f"There is no table {table!r}; use one of {', '.join(TABLES)}.")
+    dataset = open_dataset(TABLES[table].dataset, TableOptions())
+    collection = prepare(dataset, Setup(out=out))
+    runs = tables.planned(dataset.task, TABLES[table].variants, recipe)
+    tables.train_all(dataset, collection, runs)
+    for card in (read_card(run.folder(collection)) for run in runs if not run.hidden):
+        text = f"{card.name:<32} {scores_text(card.scores)}"
+        say(as_json, {"name": card.name, "metrics": card.scores}, text)

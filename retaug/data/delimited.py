@@ -1,0 +1,108 @@
+"""Splits comma-, semicolon-, tab- or bar-separated text into rows, and never merges two."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from retaug.errors import RetaugError
+
+csv.field_size_limit(2**31 - 1)
+_SEPARATORS = "\t;,|"
+_SAMPLE = 1000
+TITLE_ROWS = 20  # a header is looked for this far down
+
+
+class Row(NamedTuple):
+    line: int  # where it starts in the file, from 1
+    cells: list[str]
+
+
+def read_delimited(text: str, name: str, headings: Collection[str]) -> list[Row]:
+    """`headings` are the usual names of a text column, in lower case."""
+    lines = io.StringIO(text, newline=None).readlines()
+    if hint := re.fullmatch(r'"?sep=(.)"?', lines[0].rstrip("\n") if lines else ""):  # Excel's
+        separator: str | None = hint[1]
+        lines[0] = "\n"
+    else:
+        separator = _separator(lines, headings)
+    rows = list(_rows(lines, separator or "\0"))
+    if separator:
+        _refuse_merged(rows, lines, separator, name)
+    return rows
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    """The commonest number of cells; on a tie the larger, since titles are narrow."""
+    counts = Counter(len(row.cells) for row in rows)
+    return max(counts, key=lambda width: (counts[width], width), default=0)
+
+
+def _rows(lines: Sequence[str], separator: str) -> Iterator[Row]:
+    start = 0
+    while start < len(lines):
+        rest = (lines[number] for number in range(start, len(lines)))
+        spaced = separator != "\t"
+        reader = csv.reader(rest, delimiter=separator, strict=True, skipinitialspace=spaced)
+        try:
+            cells, length = next(reader), reader.line_num
+        except csv.Error:  # a stray quote: it belongs to its cell, and the row ends with the line
+            cells, length = _literal(lines[start], separator), 1
+        if any(cell.strip() for cell in cells):
+            yield Row(start + 1, cells)
+        start += length
+
+
+def _literal(line: str, separator: str) -> list[str]:
+    quoted = re.escape(separator)
+    cell = rf'(?:^|{quoted})(?:"((?:[^"]|"(?!{quoted}|$))*)"(?={quoted}|$)|([^{quoted}]*))'
+    text = line.rstrip("\n")
+    found = [inner.replace('""', '"') or bare for inner, bare in re.findall(cell, text)]
+    return ["", *found] if text.startswith(separator) and len(found) < 2 else found
+
+
+def _separator(lines: Sequence[str], headings: Collection[str]) -> str | None:
+    """The one that sets a heading apart, else the one that gives most rows one number of cells.
+
+    None for a single column.
+    """
+
+    def fit(separator: str) -> float:
+        rows = list(islice(_rows(lines[: 10 * _SAMPLE], separator), _SAMPLE))
+        width = usual_width(rows)
+        return sum(len(row.cells) == width for row in rows) / len(rows) if width > 1 else 0
+
+    for separator in (*filter(fit, _SEPARATORS), None):
+        for _, cells in _rows(lines[:TITLE_ROWS], separator or "\0"):
+            named = any(cell.strip().lower() in headings for cell in cells)
+            if named and (len(cells) > 1 or not separator) and all(len(c) < 40 for c in cells):
+                return separator
+    best = max(_SEPARATORS, key=fit)
+    return best if fit(best) > 0.5 else None
+
+
+def _refuse_merged(rows: Sequence[Row], lines: Sequence[str], separator: str, name: str) -> None:
+    """Two stray quotes can make several rows pass for one cell with line breaks.
+
+    The sign is that every line, read alone, is a whole row, with a number or a known value
+    in the same place.
+    """
+    width = usual_width(rows)
+    whole = [row.cells for row in rows if len(row.cells) == width]
+    known = [{cells[column].strip() for cells in whole} - {""} for column in range(width)]
+    for row in rows:
+        if breaks := sum(cell.count("\n") for cell in row.cells):
+            spanned = lines[row.line - 1 : row.line + breaks]
+            alone = [_literal(line, separator) for line in spanned if line.strip()]
+            if len(alone) > 1 and any(
+                all(len(c) == width and (c[n].strip() in known[n] or c[n].isdigit()) for c in alone)
+                for n in range(width)
+            ):
+                raise RetaugError(
+                    f"In {name}, a quote on line {row.line} joins the rows up to line "
+                    f"{row.line + breaks} into one; remove that quote, or save the table again "
+                    "from a spreadsheet."
+                )

@@ -1,0 +1,142 @@
+"""Reads CSV, TSV, XLSX, JSON Lines and Parquet as rows of text cells. Knows no column's meaning."""
+
+import json
+import zipfile
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from retaug.data.archives import check_unpacked_size
+from retaug.data.delimited import TITLE_ROWS, Row, read_delimited
+from retaug.errors import RetaugError
+
+MAX_BYTES = 500_000_000
+MAX_ROWS = 2_000_000
+SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".jsonl", ".ndjson", ".parquet")
+_REMEDY = "save it as UTF-8, or name its encoding (--encoding cp1252 or utf-16)."
+
+
+class Skipped(NamedTuple):
+    where: str  # "line 7", or a file's name
+    reason: str
+
+
+class Grid(NamedTuple):
+    rows: list[Row]
+    names: list[str] | None = None  # for formats that name their columns
+    skipped: tuple[Skipped, ...] = ()
+
+
+def read_text(path: Path, encoding: str | None) -> str:
+    if path.stat().st_size > MAX_BYTES:
+        raise RetaugError(f"{path.name} is larger than {MAX_BYTES // 10**6} MB; split it up.")
+    try:
+        text = path.read_text(encoding or "utf-8")
+    except LookupError as error:
+        raise RetaugError(f"There is no encoding {encoding!r}; try cp1252 or utf-16.") from error
+    except UnicodeError as error:
+        raise RetaugError(f"{path.name} is not {encoding or 'UTF-8'} text; {_REMEDY}") from error
+    if "\0" in text:
+        raise RetaugError(f"{path.name} holds NUL characters, so it is no plain text; {_REMEDY}")
+    return text.removeprefix("\ufeff")
+
+
+def read_grid(
+    path: Path, encoding: str | None, sheet: str | None, headings: Collection[str]
+) -> Grid:
+    if not path.is_file():
+        raise RetaugError(f"{path} is not a file; check the path.")
+    match path.suffix.lower():
+        case ".xlsx":
+            grid = Grid(_sheet(path, sheet, headings))
+        case ".parquet":
+            grid = _parquet(path)
+        case ".jsonl" | ".ndjson":
+            grid = _json_lines(read_text(path, encoding))
+        case ".xls" | ".ods" | ".json" | ".numbers":
+            raise RetaugError(f"Cannot read {path.name}; save it as CSV, XLSX or JSON Lines.")
+        case _:
+            grid = Grid(read_delimited(read_text(path, encoding), path.name, headings))
+    _check_rows(path, len(grid.rows))
+    return grid
+
+
+def _check_rows(path: Path, rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise RetaugError(f"{path.name} has more than {MAX_ROWS:,} rows; split it up.")
+
+
+def _cell(value: Any) -> str:
+    if value is None or value != value:  # NaN is a typed format's empty cell
+        return ""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return str(value).encode(errors="replace").decode()  # JSON can hold half an emoji
+
+
+def _numbered(rows: Iterable[Iterable[Any]]) -> list[Row]:
+    cells = (Row(line, [_cell(value) for value in row]) for line, row in enumerate(rows, 1))
+    return [row for row in cells if any(cell.strip() for cell in row.cells)]
+
+
+def _json_lines(text: str) -> Grid:
+    records, skipped = {}, []
+    for line, content in enumerate(text.split("\n"), 1):
+        try:
+            records[line] = json.loads(content).items()
+        except (ValueError, AttributeError, RecursionError):
+            if content.strip():
+                skipped.append(Skipped(f"line {line}", "it is not a JSON object"))
+    names = list(dict.fromkeys(name for record in records.values() for name, _ in record))
+    rows = [
+        Row(line, [_cell(record.mapping.get(name)) for name in names])
+        for line, record in records.items()
+    ]
+    return Grid(rows, names, tuple(skipped))
+
+
+def _parquet(path: Path) -> Grid:
+    from pyarrow import ArrowException, parquet
+
+    try:
+        with parquet.ParquetFile(path) as file:
+            _check_rows(path, file.metadata.num_rows)
+            table = file.read()
+    except (ArrowException, OSError) as error:
+        raise RetaugError(f"{path.name} is not a whole Parquet file; save it again.") from error
+    columns = (column.to_pylist() for column in table.columns)
+    return Grid(_numbered(zip(*columns, strict=True)), table.column_names)
+
+
+def _sheet(path: Path, wanted: str | None, headings: Collection[str]) -> list[Row]:
+    import openpyxl
+
+    sheets = {}
+    try:
+        with zipfile.ZipFile(path) as archive:
+            check_unpacked_size(archive, path.name, 4 * MAX_BYTES)
+        with path.open("rb") as file:
+            for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
+                if sheet.title == wanted or (wanted is None and sheet.sheet_state == "visible"):
+                    sheet.reset_dimensions()  # type: ignore[attr-defined]  # writers misstate them
+                    sheets[sheet.title] = _numbered(sheet.values)
+    except (zipfile.BadZipFile, KeyError, SyntaxError, ValueError) as error:
+        raise RetaugError(f"{path.name} is not a whole XLSX file; save it again.") from error
+    if wanted is not None and not sheets:
+        raise RetaugError(f"{path.name} has no sheet {wanted!r}; check its name.")
+    filled = {title: rows for title, rows in sheets.items() if rows}
+    headed = {  # the data's sheet, as against a sheet of notes
+        title: rows
+        for title, rows in filled.items()
+        if any(cell.strip().lower() in headings for row in rows[:TITLE_ROWS] for cell in row.cells)
+    }
+    filled = headed or filled
+    if len(filled) > 1:
+        raise RetaugError(
+            f"{path.name} has several sheets ({', '.join(filled)}); name one with --sheet."
+        )
+    rows = next(iter(filled.values()), [])
+    width = max((len(row.cells) for row in rows), default=0)
+    return [Row(row.line, row.cells + [""] * (width - len(row.cells))) for row in rows]

@@ -1,0 +1,128 @@
+"""A user's dataset: recognizing its layout, splitting it, and keeping it beside its models."""
+
+from collections import Counter, defaultdict
+from dataclasses import astuple, replace
+from pathlib import Path
+
+from retaug.data import captioned, grids, labelled
+from retaug.data.archives import is_inside, unpack, visible_files
+from retaug.data.dataset import Dataset, Example, families, hold_out
+from retaug.data.intake import Intake
+from retaug.data.tables import TableOptions, read_table
+from retaug.errors import RetaugError
+from retaug.files import write_json
+from retaug.storage import FORMAT, load_json
+
+FEWEST_EXAMPLES = 30
+MAX_CLASSES = 1000
+_TEST, _VALIDATION = 0.2, 0.125  # of all, and of the rest: 70/10/20
+_SPLITS = ("train", "validation", "test")
+
+
+def take_in(path: Path, options: TableOptions, *, beside: bool = True) -> Intake:
+    """`beside` lets a file of captions reach for the photos in and around its folder."""
+    if not path.exists():
+        raise RetaugError(f"{path} does not exist; give flickr8k, imdb, a file or a folder.")
+    if path.is_file() and path.suffix.lower() == ".zip":
+        path = unpack(path)
+    if path.is_dir():
+        return _from_folder(path.resolve(), options)
+    if path.suffix.lower() != ".json":
+        table = read_table(path, options)
+        photo = table.optional_column("photo")
+        if photo is None or not captioned.is_photo(Path(table.rows[0].cells[photo].split("#")[0])):
+            return labelled.from_table(table)
+    if not beside:
+        raise RetaugError(f"{path.name} names photos; put it and them in one zip.")
+    path = path.resolve()
+    folder = path.parent.parent if path.parent.name == "annotations" else path.parent
+    return captioned.from_folder(folder, visible_files(folder), options, path)
+
+
+def _from_folder(folder: Path, options: TableOptions) -> Intake:
+    files = visible_files(folder)
+    tops = {path.relative_to(folder).parts[0] for path in files}
+    if len(tops) == 1 and (folder / min(tops)).is_dir():  # a zip of a folder
+        return _from_folder(folder / min(tops), options)
+    if sum(map(captioned.is_photo, files)) > len(files) / 4:
+        return captioned.from_folder(folder, files, options)
+    tables = [path for path in files if path.suffix.lower() in set(grids.SUFFIXES) - {".txt"}]
+    if len(tables) == 1 and len(files) < FEWEST_EXAMPLES:
+        return labelled.from_table(read_table(tables[0], options))
+    if len(tables) > 1:
+        raise RetaugError("The folder has several tables; join them, with a column named split.")
+    return labelled.from_folders(folder, files, options.encoding)
+
+
+def to_dataset(intake: Intake, name: str) -> Dataset:
+    """Keeps the splits that the source names, and makes the others without parting a family."""
+    _check_size(intake)
+    dataset = _dataset(name, defaultdict(list), intake.photos)
+    contents = {example.origin: dataset.content_id(example) for example in intake.examples}
+    family = families(list(contents.values()), [example.group for example in intake.examples])
+    named = {
+        number: intake.splits[example.origin]
+        for example, number in zip(intake.examples, family, strict=True)
+        if example.origin in intake.splits
+    }
+    splits: dict[str, list[Example]] = defaultdict(list)
+    for example, number in zip(intake.examples, family, strict=True):
+        splits[intake.splits.get(example.origin) or named.get(number, "train")].append(example)
+    for split, fraction in (("test", _TEST), ("validation", _VALIDATION)):
+        if not splits[split] and (rest := splits["train"]):
+            splits["train"], splits[split] = hold_out(
+                rest, [contents[e.origin] for e in rest], fraction, by_label=not intake.photos
+            )
+    for split in _SPLITS:
+        if not splits[split]:
+            raise RetaugError(
+                f"No example is left for the {split} split; use more, and smaller, groups."
+            )
+    dataset = _dataset(name, splits, intake.photos)
+    unseen = {e.targets[0] for e in intake.examples} - set(dataset.labels)
+    if unseen and not intake.photos:
+        raise RetaugError(f"The label {min(unseen)!r} has no training example; give it one.")
+    return dataset
+
+
+def _check_size(intake: Intake) -> None:
+    if len(intake.examples) < FEWEST_EXAMPLES:
+        skipped = intake.skipped
+        why = (
+            f" ({len(skipped)} skipped; {skipped[0].where}: {skipped[0].reason})" if skipped else ""
+        )
+        raise RetaugError(
+            f"Only {len(intake.examples)} examples can be used{why}; bring at least "
+            f"{FEWEST_EXAMPLES}."
+        )
+    classes = len(Counter(example.targets[0] for example in intake.examples))
+    if not intake.photos and not 2 <= classes <= min(MAX_CLASSES, len(intake.examples) / 2):
+        raise RetaugError(
+            f"There are {classes:,} different labels in {len(intake.examples):,} examples; choose "
+            f"a label column with 2 to {MAX_CLASSES:,} values that repeat."
+        )
+
+
+def save_dataset(dataset: Dataset, path: Path) -> None:
+    splits = {split: [astuple(e) for e in getattr(dataset, split)] for split in _SPLITS}
+    photos = dataset.photo_folder and str(dataset.photo_folder)
+    write_json(path, {"format": FORMAT, "photos": photos, **splits})
+
+
+def load_dataset(path: Path, name: str) -> Dataset:
+    content = load_json(path)
+    splits = {
+        split: [replace(Example(*row), targets=tuple(row[2])) for row in content[split]]
+        for split in _SPLITS
+    }
+    return _dataset(name, splits, content["photos"] and path.parent / content["photos"])
+
+
+def _dataset(name: str, splits: dict[str, list[Example]], folder: Path | None) -> Dataset:
+    def photo_bytes(photo: str) -> bytes:
+        if folder is None or not is_inside(photo) or not (folder / photo).is_file():
+            raise RetaugError(f"The photo {photo} is no longer in {folder}; put it back.")
+        return (folder / photo).read_bytes()
+
+    train, validation, test = (splits[split] for split in _SPLITS)
+    return Dataset(name, train, validation, test, folder and photo_bytes, photo_folder=folder)

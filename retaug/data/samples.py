@@ -1,0 +1,61 @@
+"""Inputs that are always at hand: scikit-image's public-domain photos, and invented reviews."""
+
+from importlib.metadata import distribution
+from pathlib import Path
+from typing import NamedTuple
+
+from retaug.data.dataset import Task
+
+
+class Photo(NamedTuple):
+    file: str
+    caption: str  # written for this project, to be fed under teacher forcing
+
+
+PHOTOS = {
+    "photographer": Photo("camera.png", "a man in a dark coat looks through a camera on a tripod"),
+    "astronaut": Photo("astronaut.png", "a smiling woman in an orange suit stands beside a flag"),
+    "cat": Photo("chelsea.png", "a close up of a brown cat with green eyes"),
+    "coffee": Photo("coffee.png", "a red cup of coffee sits on a wooden table"),
+    "rocket": Photo("rocket.jpg", "a white rocket stands between towers under a dark blue sky"),
+}
+REVIEWS = {
+    "mixed": (
+        "I wanted to love this one. The harbor town is beautifully shot, the score is lovely, and "
+        "the actress who plays the lighthouse keeper's daughter is a real find. But the story "
+        "wanders for two hours, the villain has nothing to do, and the ending arrives like a bill. "
+        "Worth a rainy afternoon, perhaps, though I doubt I will watch it again."
+    ),
+    "delighted": (
+        "What a joy. Three retired postmen set out to deliver a forty-year-old letter, and I "
+        "laughed until the last ten minutes, when I cried instead. The script is sharp, the cast "
+        "is perfect, and not one scene overstays its welcome. Take your parents."
+    ),
+    "furious": (
+        "Ninety minutes of people walking down corridors and explaining the plot to each other. "
+        "The monster looks like a wet sofa, the dialogue is painful, and the twist is on the "
+        "poster. I have had more suspense waiting for a kettle. Save your money."
+    ),
+    "sarcastic": (
+        "A masterpiece, truly. I have never slept so well in a cinema. The director has found a "
+        "brilliant way to make a bank robbery feel like queueing at the bank, and I thank him for "
+        "the wonderful chance to study the ceiling. Highly recommended to insomniacs."
+    ),
+    "grim but good": (
+        "This is an ugly, miserable story about cruel people in a dying mining town, and I could "
+        "not look away. Nothing is explained and nobody is forgiven. It is not fun, and it is not "
+        "for everyone, but a week later I am still thinking about that final shot."
+    ),
+}
+
+
+def sample_names(task: Task) -> list[str]:
+    return list(PHOTOS if task == "caption" else REVIEWS)
+
+
+def photo_path(name: str) -> Path:
+    return Path(str(distribution("scikit-image").locate_file(f"skimage/data/{PHOTOS[name].file}")))
+
+
+def sample(name: str) -> bytes | str:
+    return REVIEWS[name] if name in REVIEWS else photo_path(name).read_bytes()

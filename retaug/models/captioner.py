@@ -1,0 +1,130 @@
+"""The generator applied to photos: one explained caption, or captions for a whole split."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from retaug.data.text import checked, tokenize
+from retaug.errors import RetaugError
+from retaug.models.attention import Retrieved
+from retaug.models.decoding import MAX_WORDS, decode, writable
+from retaug.models.explanation import Explanation, Token
+from retaug.models.generator import Generator, Trace
+from retaug.models.predictor import Predictor, Request
+from retaug.retrieval.inputs import Encoded
+from retaug.retrieval.splits import Split
+from retaug.retrieval.targets import Vectors, text_vectors
+from retaug.retrieval.words import END, PAD, UNKNOWN, TargetKind
+
+RUNNERS_UP = 5
+_BATCH = 100
+
+
+class Batch(NamedTuple):
+    rows: range
+    features: Tensor
+    retrieved: Retrieved | None
+
+
+class Captioner(Predictor[Generator]):
+    def typed_target(self, kind: TargetKind, text: str) -> Vectors:
+        if kind != "contextual" and set(self.words.encode_text(checked(text))) <= {UNKNOWN}:
+            raise RetaugError("The model knows no word of that caption; use plainer English words.")
+        return np.asarray(text_vectors(kind, [checked(text)], self.words)[0])
+
+    def features(self, encoded: Encoded) -> Tensor:
+        return self.tensor(np.asarray(encoded.regions)[None]).float()
+
+    def numbered(self, caption: str) -> Tensor:
+        """A reference as the generator should write it: cut to length, and ended."""
+        return self.tensor(np.array([*self.words.encode_text(caption)[:MAX_WORDS], END]))
+
+    @torch.no_grad()
+    def follow(
+        self, features: Tensor, retrieved: Retrieved | None, words: Tensor
+    ) -> tuple[Trace, Tensor]:
+        """Teacher-forces `words` (batch, steps); also gives every word's log-probability."""
+        trace = self.network(features, retrieved, words[:, None])
+        return trace, self.network.emit(trace.hidden[:, 0]).log_softmax(-1)
+
+    def explain(self, encoded: Encoded, request: Request) -> Explanation:
+        neighbors, given, target = self.consult(encoded, request)
+        features, retrieved = self.features(encoded), self.retrieved(target, request.share)
+        prefix = self._known(request.prefix)
+        beams = decode(self.network, features, retrieved, request.beam, prefix)
+        best = beams.words[0, 0]
+        best = best[(best != PAD) & (best != END)]
+        # Following its own words retraces the very states that the search went through.
+        trace, log_probabilities = self.follow(features, retrieved, best[None])
+        shares = None if trace.shares is None else trace.shares[0, 0, :, 1].tolist()
+        regions = None
+        if trace.regions is not None:
+            side = math.isqrt(trace.regions.shape[-1])
+            regions = trace.regions.view(len(best), side, side).cpu().numpy()
+        ranked = zip(beams.words[0].tolist(), beams.log_probabilities[0].tolist(), strict=True)
+        return Explanation(
+            model=self.card.name,
+            output=self.words.sentence(best.tolist()),
+            tokens=tuple(
+                self._token(word, log_probabilities[0, t], t, shares[t] if shares else None)
+                for t, word in enumerate(best.tolist())
+            ),
+            probabilities={
+                self.words.sentence(words): math.exp(total)
+                for words, total in ranked
+                if math.isfinite(total)
+            },
+            neighbors=neighbors,
+            given=given,
+            far_from_memory=self.is_far(neighbors[0]),
+            retrieved_share=float(np.mean(shares)) if shares else None,
+            hidden=trace.hidden[0, 0].cpu().numpy(),
+            regions=regions,
+            _encoded=encoded,
+            _target=target,
+            _forced_share=request.share,
+        )
+
+    def batches(self, split: Split, targets: Vectors | None = None) -> Iterator[Batch]:
+        """`targets` replaces those of the split's own neighbors."""
+        targets = self.targets(split.neighbors) if targets is None else targets
+        for start in range(0, len(split.examples), _BATCH):
+            rows = range(start, min(start + _BATCH, len(split.examples)))
+            retrieved = self.retrieved(None if targets is None else targets[start : rows.stop])
+            yield Batch(rows, self.tensor(split.features.take(rows)).float(), retrieved)
+
+    def captions(self, split: Split, targets: Vectors | None = None) -> list[str]:
+        return [
+            self.words.sentence(words)
+            for batch in self.batches(split, targets)
+            for words in decode(self.network, batch.features, batch.retrieved).words[:, 0].tolist()
+        ]
+
+    def padded(self, captions: Sequence[str]) -> Tensor:
+        return pad_sequence([self.numbered(text) for text in captions], True, PAD)
+
+    def _known(self, prefix: str) -> list[int]:
+        words = tokenize(prefix, self.words.style)
+        if len(words) > MAX_WORDS:
+            raise RetaugError(f"A caption has at most {MAX_WORDS} words; force fewer.")
+        for word in words:
+            if word not in self.words.numbers:
+                raise RetaugError(f"The model cannot write {word!r}; force a more common word.")
+        return self.words.encode(words)
+
+    def _token(self, word: int, log_probabilities: Tensor, t: int, share: float | None) -> Token:
+        probabilities = writable(log_probabilities, t).exp()
+        top = probabilities.topk(min(RUNNERS_UP + 1, len(probabilities)))
+        ranked = zip(top.indices.tolist(), top.values.tolist(), strict=True)
+        others = [(self.words.vocabulary[n], p) for n, p in ranked if n != word and p > 0]
+        return Token(
+            self.words.vocabulary[word],
+            probability=float(probabilities[word]),
+            retrieved_share=share,
+            runners_up=dict(others[:RUNNERS_UP]),
+        )

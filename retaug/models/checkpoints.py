@@ -1,0 +1,77 @@
+"""Builds a predictor from its card, and stores and restores its weights."""
+
+from functools import lru_cache
+from pathlib import Path
+
+import torch
+
+from retaug.errors import RetaugError
+from retaug.files import digest
+from retaug.models.captioner import Captioner
+from retaug.models.cards import Card
+from retaug.models.classifier import Classifier
+from retaug.models.collections import Collection
+from retaug.models.generator import Generator
+from retaug.models.labeler import Labeler
+from retaug.retrieval.memory import Memory
+from retaug.retrieval.words import Words
+from retaug.storage import damaged, load_arrays, save_arrays
+
+WEIGHTS = "weights.safetensors"
+
+AnyPredictor = Captioner | Labeler
+
+
+def untrained(card: Card, words: Words, memory: Memory) -> AnyPredictor:
+    variant, vectors = card.variant, torch.from_numpy(words.standardized)
+    dimensions = memory.targets[variant.target].shape[1] if variant.target else 0
+    if card.data.task == "caption":
+        generator = Generator(variant, vectors, memory.keys.shape[1], dimensions)
+        return Captioner(card, generator.eval(), words, memory)
+    classifier = Classifier(variant, vectors, len(memory.labels), dimensions)
+    return Labeler(card, classifier.eval(), words, memory)
+
+
+def load(card: Card) -> AnyPredictor:
+    words, memory, shared_digest = load_shared(card.data)
+    if memory.encoder != card.data.encoder:
+        raise RetaugError(
+            f"{card.name} needs a memory built with {card.data.encoder}, but its memory was built "
+            f"with {memory.encoder}; restore {card.data.shared}."
+        )
+    if shared_digest != card.shared_digest:
+        raise RetaugError(
+            f"{card.name} was trained with other word vectors or another memory than those in "
+            f"{card.data.shared}; restore that folder, or train the model again."
+        )
+    predictor = untrained(card, words, memory)
+    restore_weights(predictor, card.folder)
+    predictor.network.requires_grad_(False)
+    return predictor
+
+
+def load_shared(collection: Collection) -> tuple[Words, Memory, str]:
+    """One copy serves all models of a dataset."""
+    paths = (collection.words, collection.per_encoder("memory"))
+    for path in paths:
+        if not path.is_file():
+            raise damaged(path)
+    return _shared(*paths, max(path.stat().st_mtime_ns for path in paths))
+
+
+def save_weights(predictor: AnyPredictor, folder: Path) -> None:
+    weights = predictor.network.state_dict()
+    save_arrays(folder / WEIGHTS, {name: tensor.cpu().numpy() for name, tensor in weights.items()})
+
+
+def restore_weights(predictor: AnyPredictor, folder: Path) -> None:
+    arrays, _ = load_arrays(folder / WEIGHTS)
+    try:
+        predictor.network.load_state_dict({n: torch.from_numpy(a) for n, a in arrays.items()})
+    except RuntimeError as error:
+        raise damaged(folder / WEIGHTS) from error
+
+
+@lru_cache(maxsize=8)
+def _shared(words: Path, memory: Path, _changed: int) -> tuple[Words, Memory, str]:
+    return Words.load(words), Memory.load(memory), digest(words.read_bytes(), memory.read_bytes())

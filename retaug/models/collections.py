@@ -1,0 +1,99 @@
+"""A dataset's folder under a models root: what all its models share, with them beside it."""
+
+import re
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from retaug.data.dataset import Task
+from retaug.errors import RetaugError
+from retaug.files import write_json
+from retaug.folders import SHIPPED_MODELS, workspace
+from retaug.storage import FORMAT, damaged, load_json
+
+SHARED = "shared"
+OWN = "own"
+_ABOUT = "dataset.json"
+_NAME = re.compile(r"\w[\w.-]{0,99}")
+
+
+@dataclass(frozen=True)
+class Collection:
+    folder: Path
+    task: Task
+    source: str  # a public dataset's name, whose content is never stored here; or OWN
+    encoder: str
+    data_digest: str
+    terms: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @property
+    def shared(self) -> Path:
+        return self.folder / SHARED
+
+    @property
+    def words(self) -> Path:
+        return self.shared / "words.safetensors"
+
+    @property
+    def examples(self) -> Path:
+        """A user's own data, split."""
+        return self.shared / "examples.json"
+
+    @property
+    def descriptions(self) -> Path:
+        return self.shared / "descriptions.json"
+
+    def per_encoder(self, kind: str) -> Path:
+        """A shared file that depends on the keys: the memory, its map, or the test's distances."""
+        return self.shared / f"{kind}-{slug(Path(self.encoder).name)}.safetensors"
+
+    def about(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if name != "folder"}
+
+    def save(self) -> None:
+        write_json(self.shared / _ABOUT, {"format": FORMAT, **self.about()})
+
+
+def slug(text: str) -> str:
+    return re.sub(r"[^\w.-]+", "-", text).strip("-.")[:60] or "data"
+
+
+def checked_name(name: str) -> str:
+    if not _NAME.fullmatch(name) or name.lower() == SHARED:
+        raise RetaugError(
+            f"{name!r} cannot be a name; use letters, digits, dots and hyphens, and not {SHARED!r}."
+        )
+    return name
+
+
+def own_models() -> Path:
+    return workspace() / "models"
+
+
+def roots() -> tuple[Path, Path]:
+    return SHIPPED_MODELS, own_models()
+
+
+def read_collection(folder: Path) -> Collection | None:
+    path = folder / SHARED / _ABOUT
+    try:
+        return Collection(folder.resolve(), **load_json(path)) if path.is_file() else None
+    except TypeError as error:
+        raise damaged(path) from error
+
+
+def collections() -> dict[str, Collection]:
+    """Those with a memory, by name: the shipped ones, then the user's."""
+    found: dict[str, Collection] = {}
+    for folder in (folder for root in roots() for folder in sorted(root.glob("[!.]*"))):
+        try:
+            collection = read_collection(folder)
+        except RetaugError:  # reported when it is asked for by name; it must not hide the others
+            continue
+        if collection and collection.per_encoder("memory").is_file():
+            found.setdefault(folder.name, collection)
+    return found

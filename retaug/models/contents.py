@@ -1,0 +1,111 @@
+"""Finds what a memory's ids stand for. A memory holds no content, so this may come up empty."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from PIL import Image
+
+from retaug.data import flickr8k, imdb, own
+from retaug.data.dataset import Dataset
+from retaug.data.photos import read_photo
+from retaug.models.collections import OWN, Collection
+from retaug.storage import load_json
+
+
+@dataclass(frozen=True)
+class Content:
+    """An example, as far as it is at hand."""
+
+    id: str
+    text: str | None = None
+    label: str | None = None
+    captions: tuple[str, ...] = ()
+    description: str | None = None  # written by a model, where the captions are not at hand
+
+
+class Contents:
+    def __init__(self, collection: Collection) -> None:
+        self._source = collection.source
+        self._own: Dataset | None = None
+        self._flickr: flickr8k.Copy | None = None
+        self._texts: dict[str, str] = {}
+        self.captions: dict[str, tuple[str, ...]] = {}
+        self.descriptions: dict[str, str] = {}
+        self.describer = ""  # the model that wrote them
+        if collection.source == "flickr8k":
+            self._flickr = flickr8k.find()
+            if self._flickr:
+                self.captions = self._flickr.captions
+            elif collection.descriptions.is_file():
+                self.describer, self.descriptions = _descriptions(collection.descriptions)
+        elif collection.source == OWN:
+            changed = collection.examples.stat().st_mtime_ns
+            self._own, self._texts, self.captions = _own(collection.examples, changed)
+
+    @property
+    def texts(self) -> dict[str, str]:
+        return imdb.training_texts() if self._source == "imdb" else self._texts
+
+    @property
+    def has_photos(self) -> bool:
+        folder = self._own and self._own.photo_folder
+        return bool(self._flickr or (folder and folder.is_dir()))
+
+    @property
+    def has_held_out(self) -> bool:
+        if self._source == "imdb":
+            return imdb.archive() is not None
+        return self.has_photos or bool(self.texts)
+
+    def find(self, example_id: str) -> Content:
+        return Content(
+            example_id,
+            text=self.texts.get(example_id),
+            captions=self.captions.get(example_id, ()),
+            description=self.descriptions.get(example_id),
+        )
+
+    def words_of(self, example_id: str) -> str:
+        """Whatever describes the example, for search and hover."""
+        found = self.find(example_id)
+        return found.text or found.description or " ".join(found.captions)
+
+    def matching(self, ids: Iterable[str], query: str) -> Iterator[str]:
+        """Those with this id, or with every word of the query."""
+        query = query.strip().lower()
+        words = query.split()
+        for name in ids:
+            text = self.words_of(name).lower()
+            if query == name.lower() or all(word in text for word in words):
+                yield name
+
+    def photo(self, example_id: str) -> Image.Image | None:
+        """May read from the network, and so may fail."""
+        if not self.has_photos or example_id not in self.captions:
+            return None
+        return read_photo(self.held_out(example_id), example_id)
+
+    def held_out(self, example_id: str) -> bytes | str:
+        """A test input. IMDB's are only in the full archive, which takes some seconds to read."""
+        if self._flickr:
+            return self._flickr.photo_bytes(example_id)
+        if self._own and self._own.photo_bytes:
+            return self._own.photo_bytes(example_id)
+        return (self.texts if self._own else imdb.test_texts())[example_id]
+
+
+@lru_cache(maxsize=2)
+def _descriptions(path: Path) -> tuple[str, dict[str, str]]:
+    content = load_json(path)
+    return content["model"], content["photos"]
+
+
+@lru_cache(maxsize=4)
+def _own(path: Path, _changed: int) -> tuple[Dataset, dict[str, str], dict[str, tuple[str, ...]]]:
+    dataset = own.load_dataset(path, "")
+    examples = (*dataset.test, *dataset.validation, *dataset.train)
+    if dataset.task == "caption":
+        return dataset, {}, {example.id: example.targets for example in examples}
+    return dataset, {example.id: example.input for example in examples}, {}

@@ -1,0 +1,59 @@
+"""Lets a generator run free. Greedy decoding is a beam of one."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from retaug.models.attention import Retrieved
+from retaug.models.generator import Generator, State
+from retaug.retrieval.words import END, PAD, START, UNKNOWN
+
+MAX_WORDS = 25
+
+
+class Beams(NamedTuple):
+    words: Tensor  # (batch, beams, steps), likeliest first; each ends in END, then PAD
+    log_probabilities: Tensor  # (batch, beams)
+
+
+def writable(log_probabilities: Tensor, step: int) -> Tensor:
+    """Rules out tokens that are no words, and an empty caption."""
+    barred = [PAD, UNKNOWN, START] if step else [PAD, UNKNOWN, START, END]
+    return log_probabilities.index_fill(
+        -1, torch.tensor(barred, device=log_probabilities.device), -torch.inf
+    )
+
+
+@torch.no_grad()
+def decode(
+    generator: Generator,
+    features: Tensor,
+    retrieved: Retrieved | None,
+    beam: int = 1,
+    prefix: Sequence[int] = (),
+) -> Beams:
+    source, state = generator.start(features, retrieved, beam)
+    inputs = torch.arange(len(features), device=features.device)[:, None]
+    words = inputs.new_full((len(features), beam, 1), START)
+    totals = features.new_full((len(features), beam), -torch.inf)
+    totals[:, 0] = 0  # the beams start out alike, so only one may branch
+    ended = torch.zeros_like(totals, dtype=torch.bool)
+    forced = {**dict(enumerate(prefix)), MAX_WORDS: END}  # a beam might never end by itself
+    for t in range(MAX_WORDS + 1):
+        state = generator.step(source, generator.read(words[..., -1]), state).state
+        scores = writable(generator.emit(state.hidden).log_softmax(-1), t)
+        size = scores.shape[-1]
+        if t in forced:
+            scores[..., torch.arange(size) != forced[t]] = -torch.inf
+        scores[ended] = -torch.inf
+        scores[..., PAD][ended] = 0
+        totals, best = (totals[..., None] + scores).flatten(1).topk(beam)
+        parents, chosen = best // size, best % size
+        words = torch.cat([words[inputs, parents], chosen[..., None]], dim=-1)
+        state = State(state.hidden[inputs, parents], state.memory[inputs, parents])
+        ended = (chosen == END) | (chosen == PAD)
+        if (ended | totals.isinf()).all():
+            break
+    return Beams(words[..., 1:], totals)

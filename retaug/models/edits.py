@@ -1,0 +1,123 @@
+"""Changes to a memory, kept as a list. Applying them makes a new memory and alters nothing."""
+
+import base64
+import io
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Literal, TypeVar
+
+import numpy as np
+from PIL import Image
+
+from retaug.data.photos import read_photo, squash
+from retaug.errors import RetaugError
+from retaug.folders import workspace
+from retaug.models.captioner import Captioner
+from retaug.models.collections import Collection, checked_name
+from retaug.models.labeler import Labeler
+from retaug.retrieval.inputs import Encoded
+from retaug.storage import FORMAT
+
+P = TypeVar("P", bound=Captioner | Labeler)
+MAX_EDITS = 1000
+
+
+@dataclass(frozen=True)
+class Edit:
+    action: Literal["add", "remove", "relabel"]
+    id: str
+    target: str = ""  # a label or a caption
+    text: str = field(default="", repr=False)  # of an added text
+    jpeg: str = field(default="", repr=False)  # of an added photo, small, in base 64
+    key: tuple[float, ...] = field(default=(), repr=False)
+
+    def photo(self) -> Image.Image | None:
+        return read_photo(base64.b64decode(self.jpeg)) if self.jpeg else None
+
+
+def addition(encoded: Encoded, target: str) -> Edit:
+    edit = Edit("add", f"added-{encoded.content_id}", target, key=tuple(encoded.key.tolist()))
+    if isinstance(encoded.content, str):
+        return replace(edit, text=encoded.content)
+    squash(encoded.content).save(jpeg := io.BytesIO(), "JPEG", quality=85)
+    return replace(edit, jpeg=base64.b64encode(jpeg.getvalue()).decode())
+
+
+def edited(model: P, edits: Sequence[Edit]) -> P:
+    """An added example was never trained on, so it may be retrieved even for its own twin."""
+    if not edits:
+        return model
+    if len(edits) > MAX_EDITS:
+        raise RetaugError(f"A memory takes {MAX_EDITS:,} edits; for more, train on the new data.")
+    memory, kind = model.memory, model.card.variant.target
+    rows, target_rows = dict(memory.rows), memory.target_rows.tolist()
+    additions: list[Edit] = []
+    vectors = [memory.targets[kind]] if kind else []
+    for edit in edits:
+        if edit.action == "add":
+            rows[edit.id] = len(target_rows)
+            target_rows.append(0)
+            additions.append(edit)
+        elif edit.id not in rows:
+            raise RetaugError(f"The memory has no example {edit.id!r}; use the id of one in it.")
+        if edit.action == "remove":
+            del rows[edit.id]
+        elif isinstance(model, Labeler):
+            target_rows[rows[edit.id]] = model.label_number(edit.target)
+        elif kind:
+            target_rows[rows[edit.id]] = sum(map(len, vectors))
+            vectors.append(model.typed_target(kind, edit.target)[None])
+    kept = list(rows.values())
+    new_keys = np.array([edit.key for edit in additions], np.float32)
+    new_families = memory.families.max() + 1 + np.arange(len(additions), dtype=np.int32)
+    contents = [*memory.contents, *(edit.id for edit in additions)]
+    changed = replace(
+        memory,
+        ids=list(rows),
+        contents=[contents[row] for row in kept],
+        families=np.concatenate([memory.families, new_families])[kept],
+        keys=np.concatenate([memory.keys, new_keys.reshape(-1, memory.keys.shape[1])])[kept],
+        target_rows=np.array(target_rows, np.int32)[kept],
+        targets={kind: np.concatenate(vectors)} if kind else {},
+    )
+    return replace(model, memory=changed)
+
+
+def saved_path(collection: Collection, name: str) -> Path:
+    return workspace() / "edits" / collection.name / f"{checked_name(name)}.json"
+
+
+def saved_names(collection: Collection) -> list[str]:
+    return sorted(path.stem for path in saved_path(collection, "any").parent.glob("*.json"))
+
+
+def to_json(collection: Collection, edits: Sequence[Edit]) -> str:
+    memory = {"data_digest": collection.data_digest, "encoder": collection.encoder}
+    return json.dumps({"format": FORMAT, **memory, "edits": [asdict(edit) for edit in edits]})
+
+
+def from_json(collection: Collection, channels: int, content: bytes) -> tuple[Edit, ...]:
+    try:
+        stored = json.loads(content)
+        if stored["format"] > FORMAT:
+            raise RetaugError("These edits were saved by a newer release; upgrade retaug.")
+        memory = stored["data_digest"], stored["encoder"]
+        if memory != (collection.data_digest, collection.encoder):
+            raise RetaugError(f"These edits are not for {collection.name}; choose their dataset.")
+        return tuple(_checked(Edit(**edit), channels) for edit in stored["edits"])
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise RetaugError(
+            "That is not a file of memory edits; choose one that was saved."
+        ) from error
+
+
+def _checked(edit: Edit, channels: int) -> Edit:
+    key = np.array(edit.key, np.float32).reshape(channels if edit.action == "add" else 0)
+    texts = (edit.id, edit.target, edit.text, edit.jpeg)
+    known = edit.action in ("add", "remove", "relabel") and all(isinstance(t, str) for t in texts)
+    if not known or not np.isfinite(key).all():
+        raise ValueError(edit.action)
+    edit.photo()
+    return replace(edit, key=tuple(key.tolist()))

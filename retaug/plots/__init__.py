@@ -1,0 +1,8 @@
+"""Plotly figures from explanations. Only the names in `__all__` are public."""
+
+from retaug.plots.captions import attention_map
+from retaug.plots.explanations import attention_bars, effect_bars
+from retaug.plots.exports import to_html
+from retaug.plots.texts import deletion_curves
+
+__all__ = ["attention_bars", "attention_map", "deletion_curves", "effect_bars", "to_html"]

@@ -1,0 +1,74 @@
+"""Figures that suit a caption and a label alike."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import plotly.graph_objects as go
+
+from retaug.models.explanation import Explanation
+from retaug.plots import captions, texts
+from retaug.plots.style import AGAINST, CATEGORIES, NEUTRAL, RETRIEVED, figure, plain, word_axis
+
+if TYPE_CHECKING:
+    from retaug.analysis.effects import Effect
+
+
+def attention_bars(seen: Explanation) -> go.Figure:
+    """A caption's input and retrieved share for each word, or a text's attention on each word."""
+    return texts.word_bars(seen) if isinstance(seen.input, str) else captions.share_bars(seen)
+
+
+def effect_bars(effects: Sequence["Effect"]) -> go.Figure:
+    """How much of each probability is lost without the neighbor: in all, and by each path."""
+    words, places = [effect.text for effect in effects], list(range(len(effects)))
+    both = [e.probability - e.without_neighbor for e in effects]
+    paths = {
+        "By initial memory": [e.probability - e.without_initial_memory for e in effects],
+        "By attention": [e.probability - e.without_attention for e in effects],
+    }
+    shared = {
+        "x": places,
+        "hovertext": [plain(word) for word in words],
+        "hovertemplate": "%{hovertext}: %{y:+.1%}",
+    }
+    traces = [go.Bar(y=both, name="Both paths", marker_color=RETRIEVED, **shared)]
+    styles = zip(("diamond", "circle"), (CATEGORIES[2], AGAINST), strict=True)
+    for (name, values), (symbol, color) in zip(paths.items(), styles, strict=True):
+        marker = {"symbol": symbol, "color": color, "size": 8}
+        traces.append(go.Scatter(y=values, name=name, mode="markers", marker=marker, **shared))
+    # A floor on the scale, so that no effect looks like no effect.
+    reach = 1.1 * max(0.25, *(abs(v) for values in (both, *paths.values()) for v in values))
+    return figure(
+        traces,
+        xaxis=word_axis(words),
+        yaxis={
+            "title": "Probability owed to the neighbor",
+            "tickformat": "+.0%",
+            "range": [-reach, reach],
+            "zerolinecolor": NEUTRAL,
+        },
+    )
+
+
+def probability_bars(probabilities: Mapping[str, float], chosen: str, color: str) -> go.Figure:
+    ranked = sorted(probabilities.items(), key=lambda item: -item[1])[:8]
+    names = [name for name, _ in ranked]
+    bars = go.Bar(
+        x=[probability for _, probability in ranked],
+        y=list(range(len(ranked))),
+        orientation="h",
+        name="Probability",
+        marker_color=[color if name == chosen else NEUTRAL for name in names],
+        hovertext=[plain(name) for name in names],
+        hoverinfo="text+x",
+        texttemplate="%{x:.1%}",
+        textposition="outside",
+        cliponaxis=False,
+    )
+    return figure(
+        [bars],
+        height=16 + 27 * len(ranked),
+        margin={"t": 4, "r": 48},
+        xaxis={"visible": False, "range": [0, 1]},
+        yaxis=word_axis(names, autorange="reversed"),
+    )

@@ -1,0 +1,116 @@
+"""Maps of a memory and of hidden states."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import plotly.graph_objects as go
+from numpy.typing import NDArray
+
+from retaug.analysis.projections import Points, pca
+from retaug.plots.style import (
+    ACCENT,
+    FORCED,
+    FREE,
+    INPUT,
+    NEUTRAL,
+    RETRIEVED,
+    category,
+    faded,
+    figure,
+    plain,
+    wrapped,
+)
+
+if TYPE_CHECKING:
+    from retaug.analysis.discrepancy import Paths
+
+_HIDDEN = {"visible": False}
+_FORCED_MARKER = {"color": FORCED, "size": 7}
+_FREE_MARKER = {"color": FREE, "size": 7, "symbol": "circle-open", "line_width": 1.5}
+
+
+def memory_map(
+    points: Points,
+    groups: Mapping[str, NDArray[np.int64]],
+    hover: Mapping[int, str],
+    marked: Mapping[str, Points],
+) -> go.Figure:
+    """`groups` are the rows to draw, by label. `marked` are neighbors, then the one they are of."""
+    size = 7 if sum(map(len, groups.values())) < 1500 else 4
+    traces = [
+        go.Scattergl(
+            **_xy(points[rows]),
+            name=plain(name),
+            mode="markers",
+            marker={"size": size, "opacity": 0.6, "color": category(n) if name else ACCENT},
+            showlegend=bool(name),
+            customdata=rows.tolist(),
+            hovertext=[plain(hover[row]) for row in rows.tolist()],
+            hoverinfo="text",
+        )
+        for n, (name, rows) in enumerate(groups.items())
+    ]
+    styles = ((RETRIEVED, "circle", 10), (INPUT, "star", 20))
+    for (name, places), (color, symbol, size) in zip(marked.items(), styles, strict=False):
+        outline = {"color": "white", "width": 1.5}
+        marker = {"color": color, "symbol": symbol, "size": size, "line": outline}
+        style = {"mode": "markers", "marker": marker, "hoverinfo": "name"}
+        traces.append(go.Scattergl(**_xy(places), name=name, **style, unselected_marker_opacity=1))
+    return figure(
+        traces, 480, xaxis=_HIDDEN, yaxis=_HIDDEN, dragmode="lasso", legend_itemsizing="constant"
+    )
+
+
+def state_map(points: Points, references: Sequence[str], outputs: Sequence[str]) -> go.Figure:
+    """`points` are all forced end states, then all free ones. Draws a pair for each output."""
+    forced, free = (half[: len(outputs)] for half in np.split(points.astype(float), 2))
+    hover = [
+        f"Fed: {wrapped(reference)}<br>Wrote: {wrapped(output)}"
+        for reference, output in zip(references, outputs, strict=True)
+    ]
+    shared = {"mode": "markers", "hovertext": hover, "hoverinfo": "text"}
+    traces = [
+        _links(forced, free),
+        go.Scatter(**_xy(forced), name="Teacher forcing", marker=_FORCED_MARKER, **shared),
+        go.Scatter(**_xy(free), name="Free running", marker=_FREE_MARKER, **shared),
+    ]
+    return figure(traces, 380, xaxis=_HIDDEN, yaxis=_HIDDEN)
+
+
+def path_map(paths: "Paths") -> go.Figure:
+    """Both runs in the PCA of their own states; each point is named by the word it emits."""
+    points = pca(np.concatenate([paths.forced, paths.free]))
+    forced, free = np.split(points, [len(paths.forced)])
+    runs = (
+        ("Teacher forcing", forced, paths.forced_words, _FORCED_MARKER, "top center"),
+        ("Free running", free, paths.free_words, _FREE_MARKER, "bottom center"),
+    )
+    traces = [
+        go.Scatter(
+            **_xy(places),
+            name=name,
+            mode="lines+markers+text",
+            marker=marker | {"size": 9},
+            line={"color": faded(str(marker["color"]), 0.4), "width": 1.5},
+            text=[plain(word) for word in words],
+            textposition=position,
+            textfont_color=marker["color"],
+            hovertext=[plain(" ".join(words[: n + 1])) for n in range(len(words))],
+            hoverinfo="text",
+            cliponaxis=False,
+        )
+        for name, places, words, marker, position in runs
+    ]
+    return figure(traces, 380, xaxis=_HIDDEN, yaxis=_HIDDEN, margin={"l": 24, "r": 24, "b": 20})
+
+
+def _links(starts: Points, ends: Points) -> go.Scatter:
+    pieces = np.stack([starts, ends, np.full_like(starts, np.nan)], axis=1).reshape(-1, 2)
+    line = {"color": faded(NEUTRAL, 0.35), "width": 1}
+    return go.Scatter(**_xy(pieces), mode="lines", line=line, hoverinfo="skip", showlegend=False)
+
+
+def _xy(points: Points) -> dict[str, Any]:
+    x, y = points.astype(float).round(3).T.tolist() if len(points) else ([], [])
+    return {"x": x, "y": y}

@@ -1,0 +1,78 @@
+"""Small pieces of HTML, for the pages and for exports. Every text that goes in is escaped."""
+
+import base64
+import io
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from html import escape
+
+from PIL import Image
+
+from retaug.models.explanation import Explanation
+from retaug.plots.style import ACCENT, AGAINST, FOR, INPUT, RETRIEVED, faded
+
+_UNREAD_SHOWN = 20_000  # characters
+
+
+def shrunk(photo: Image.Image, side: int) -> Image.Image:
+    copy = photo.copy()
+    copy.thumbnail((side, side))
+    return copy
+
+
+def data_uri(photo: Image.Image) -> str:
+    photo.save(jpeg := io.BytesIO(), "JPEG", quality=85)
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}"
+
+
+def differences(text: str, other: str) -> str:
+    """`text`, with the words marked that `other` does not have in that place."""
+    words = text.split()
+    same = SequenceMatcher(None, words, other.split(), autojunk=False).get_matching_blocks()
+    kept = {n for block in same for n in range(block.a, block.a + block.size)}
+    style = f"background:{faded(ACCENT, 0.3)};color:inherit;border-radius:4px;padding:0 2px"
+    return " ".join(
+        escape(word) if n in kept else f'<mark style="{style}">{escape(word)}</mark>'
+        for n, word in enumerate(words)
+    )
+
+
+def share_bar(retrieved: float) -> str:
+    return (
+        '<div style="display:flex;justify-content:space-between;gap:1em;font-size:.875em">'
+        f"<span>Text {1 - retrieved:.0%}</span><span>Retrieved label {retrieved:.0%}</span></div>"
+        '<div style="display:flex;height:14px;border-radius:4px;overflow:hidden">'
+        f'<div style="flex:{1 - retrieved:.4f};background:{INPUT}"></div>'
+        f'<div style="width:{retrieved:.2%};background:{RETRIEVED}"></div></div>'
+    )
+
+
+def shaded_text(seen: Explanation, scores: Sequence[float | None] | None = None) -> str:
+    """The text as typed, shaded by attention, or by signed scores. What was not read is gray."""
+    text = str(seen.input)
+    values = [token.attention for token in seen.tokens] if scores is None else scores
+    top = max((abs(value) for value in values if value), default=1)
+    parts, written, skipped = [], 0, False
+    for token, value in zip(seen.tokens, values, strict=True):
+        if value is None or token.span is None:
+            skipped = True
+            continue
+        start, end = token.span
+        color = INPUT if scores is None else FOR if value > 0 else AGAINST
+        parts.append(_unread(text[written:start]) if skipped else escape(text[written:start]))
+        parts.append(
+            f'<span title="{value:.3f}" style="border-radius:3px;background:'
+            f'{faded(color, 0.7 * (abs(value) / top) ** 0.75)}">{escape(text[start:end])}</span>'
+        )
+        written, skipped = end, False
+    parts.append(_unread(text[written:]) if skipped else escape(text[written:]))
+    style = "white-space:pre-wrap;overflow-wrap:anywhere;line-height:1.7"
+    return f'<div class="shaded" dir="auto" style="{style}">{"".join(parts)}</div>'
+
+
+def _unread(text: str) -> str:
+    shown = escape(text[:_UNREAD_SHOWN]) + ("…" if len(text) > _UNREAD_SHOWN else "")
+    return (
+        '<details style="opacity:.6;margin:.4em 0"><summary style="cursor:pointer">'
+        f"The model does not read this part</summary>{shown}</details>"
+    )

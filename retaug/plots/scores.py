@@ -1,0 +1,134 @@
+"""Figures of results on the test split, and of training."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+from numpy.typing import NDArray
+
+from retaug.plots.style import ACCENT, NEUTRAL, RETRIEVED, category, faded, figure, plain, word_axis
+
+Bounds = Sequence[float]  # value, low, high
+
+
+def interval_plot(
+    intervals: Mapping[str, Bounds],
+    title: str,
+    points: Mapping[str, Sequence[tuple[str, float]]] | None = None,
+) -> go.Figure:
+    """`points` adds series of single values, each placed in the row that it names."""
+    names = list(intervals)
+    traces = [
+        go.Scatter(
+            x=[bounds[0] for bounds in intervals.values()],
+            y=list(range(len(names))),
+            error_x=_errors(list(intervals.values())),
+            name="Measured, with its 95% interval",
+            mode="markers",
+            marker={"color": ACCENT, "size": 10},
+            hovertext=[plain(name) for name in names],
+            hovertemplate="%{hovertext}: %{x:.4f}<extra></extra>",
+        )
+    ]
+    symbols = ("diamond-open", "line-ns-open")
+    for (series, values), symbol in zip((points or {}).items(), symbols, strict=False):
+        traces.append(
+            go.Scatter(
+                x=[value for _, value in values],
+                y=[names.index(name) for name, _ in values],
+                name=series,
+                mode="markers",
+                marker={"color": NEUTRAL, "size": 10, "symbol": symbol, "line_width": 2},
+                hovertext=[plain(name) for name, _ in values],
+                hovertemplate="%{hovertext}: %{x:.4f}",
+            )
+        )
+    return figure(
+        traces,
+        110 + 32 * len(names),
+        xaxis={"title": title, "showgrid": True, "zeroline": True, "zerolinecolor": NEUTRAL},
+        yaxis=word_axis(names, range=[len(names) - 0.5, -0.5]),
+    )
+
+
+def gap_curves(curves: Mapping[str, Sequence[Bounds]]) -> go.Figure:
+    traces = [
+        go.Scatter(
+            x=list(range(1, len(steps) + 1)),
+            y=[bounds[0] for bounds in steps],
+            error_y=_errors(steps) | {"color": faded(category(n), 0.5)},
+            name=plain(name),
+            mode="lines+markers",
+            line_color=category(n),
+        )
+        for n, (name, steps) in enumerate(curves.items())
+    ]
+    yaxis = {"title": "Cosine distance", "rangemode": "tozero", "hoverformat": ".3f"}
+    return figure(traces, xaxis_title="Step", yaxis=yaxis)
+
+
+def share_effect_curves(tenths: Mapping[str, Sequence[Sequence[float]]]) -> go.Figure:
+    traces = [
+        go.Scatter(
+            x=[share for share, _ in points],
+            y=[effect for _, effect in points],
+            name=plain(name),
+            mode="lines+markers",
+            line_color=category(n + 1) if n else RETRIEVED,
+        )
+        for n, (name, points) in enumerate(tenths.items())
+    ]
+    percent = {"tickformat": ".1~%", "hoverformat": ".1%", "rangemode": "tozero"}
+    return figure(
+        traces,
+        xaxis={"title": "Retrieved share", **percent},
+        yaxis={"title": "Mean change in probability", **percent},
+    )
+
+
+def training_curves(
+    histories: Mapping[str, Sequence[Mapping[str, float]]], field: str, title: str
+) -> go.Figure:
+    traces = [
+        go.Scatter(
+            x=[entry["epoch"] for entry in history],
+            y=[entry[field] for entry in history],
+            name=plain(name),
+            mode="lines+markers",
+            line={"color": category(n), "dash": ("solid", "dash", "dot")[n // 8 % 3]},
+        )
+        for n, (name, history) in enumerate(histories.items())
+    ]
+    below = {"y": -0.25, "yanchor": "top"}
+    xaxis = {"title": "Epoch", "tickformat": "d", "dtick": 1}
+    return figure(traces, 400, xaxis=xaxis, yaxis_title=title, legend=below, showlegend=True)
+
+
+def confusion_matrix(table: NDArray[np.int64], labels: Sequence[str]) -> go.Figure:
+    labels = labels[: len(table)]
+    cells = go.Heatmap(
+        z=table.tolist(),
+        zmin=0,
+        name="Test examples",
+        colorscale=[[0, faded(ACCENT, 0.05)], [1, ACCENT]],
+        showscale=False,
+        texttemplate="%{z:,}" if len(labels) <= 12 else None,
+        hovertemplate="%{z:,} examples<extra></extra>",
+        xgap=2,
+        ygap=2,
+    )
+    return figure(
+        [cells],
+        min(180 + 40 * len(labels), 700),
+        xaxis=word_axis(labels, title="Answer"),
+        yaxis=word_axis(labels, title="Truth", autorange="reversed"),
+    )
+
+
+def _errors(intervals: Sequence[Bounds]) -> dict[str, Any]:
+    return {
+        "array": [high - value for value, _, high in intervals],
+        "arrayminus": [value - low for value, low, _ in intervals],
+        "width": 0,
+    }

@@ -1,0 +1,52 @@
+"""Colors and layout that all figures share. Each color reads on light and on dark."""
+
+import html
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import plotly.graph_objects as go
+
+INPUT = "#3a86d4"
+RETRIEVED = "#f08c28"
+FORCED = INPUT
+FREE = "#e0464b"
+NEUTRAL = "#8b93a1"
+ACCENT = "#1a9e96"
+FOR, AGAINST = "#2f9e63", "#c2489b"
+# For classes and models: no blue or orange, which are taken.
+CATEGORIES = ("#c2489b", "#2f9e63", "#8a6fd6", "#b59a14", ACCENT, FREE, "#96705b", NEUTRAL)
+
+
+def figure(traces: Sequence[Any], height: int = 300, **layout: Any) -> go.Figure:
+    legend = {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "traceorder": "normal"}
+    margin = {"l": 8, "r": 8, "t": 32, "b": 8}
+    result = go.Figure(list(traces), {"height": height, "legend": legend, "margin": margin})
+    result.update_xaxes(automargin=True).update_yaxes(automargin=True)
+    return result.update_layout(**layout)
+
+
+def plain(text: str) -> str:
+    """Plotly reads text as HTML."""
+    return html.escape(text, quote=False)
+
+
+def wrapped(text: str, most: int = 160) -> str:
+    """For hover boxes, which never wrap by themselves."""
+    text = text if len(text) <= most else f"{text[:most]}…"
+    return "<br>".join(plain(line) for line in textwrap.wrap(text, 50))
+
+
+def word_axis(words: Sequence[str], **more: Any) -> dict[str, Any]:
+    """Numeric, because a category axis would merge a repeated word into one bar."""
+    ticks = {"tickvals": list(range(len(words))), "ticktext": [plain(word) for word in words]}
+    return {**ticks, "showgrid": False, "zeroline": False, **more}
+
+
+def category(number: int) -> str:
+    return CATEGORIES[number % len(CATEGORIES)]
+
+
+def faded(color: str, opacity: float) -> str:
+    red, green, blue = bytes.fromhex(color[1:])
+    return f"rgba({red},{green},{blue},{opacity:.2f})"

@@ -1,0 +1,36 @@
+"""One input, checked and run through its frozen encoder."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from retaug.data.dataset import Task
+from retaug.data.photos import PhotoLike, photo_id, read_photo
+from retaug.data.text import checked, text_id
+from retaug.errors import RetaugError
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """Kept with each explanation, so that a swap need not run the encoder again."""
+
+    content: Image.Image | str = field(repr=False)
+    content_id: str
+    encoder: str
+    key: NDArray[np.float32] = field(repr=False)  # (channels,)
+    regions: NDArray[np.float16] | None = field(default=None, repr=False)  # (regions, channels)
+
+
+def encode(task: Task, encoder: str, source: PhotoLike) -> Encoded:
+    from retaug.retrieval.encoders import encode_photos, encode_texts, keys_of
+
+    if task == "caption":
+        photo = read_photo(source)
+        regions = encode_photos(encoder, [photo])
+        return Encoded(photo, photo_id(photo), encoder, keys_of(regions)[0], regions[0])
+    if not isinstance(source, str):
+        raise RetaugError("This model reads text; pass a string, or choose a captioner.")
+    text = checked(source)
+    return Encoded(text, text_id(text), encoder, keys_of(encode_texts(encoder, [text]))[0])

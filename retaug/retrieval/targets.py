@@ -1,0 +1,33 @@
+"""f(y): a caption or a label as a vector."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from retaug.retrieval.encoders import TEXT_ENCODER, encode_texts
+from retaug.retrieval.words import DIMENSIONS, UNKNOWN, TargetKind, Words
+
+Vectors = NDArray[np.float32]
+
+
+def text_vectors(kind: TargetKind, texts: Sequence[str], words: Words) -> Vectors:
+    """(texts, dimensions)"""
+    if kind == "contextual":
+        return encode_texts(TEXT_ENCODER, texts).astype(np.float32)
+    norms = np.linalg.norm(words.vectors, axis=1)
+    weights = norms if kind == "weighted" else np.ones_like(norms)
+    known = ([n for n in words.encode_text(text) if n != UNKNOWN] or [UNKNOWN] for text in texts)
+    return np.stack([weights[rows] @ words.vectors[rows] / weights[rows].sum() for rows in known])
+
+
+def class_means(vectors: Vectors, labels: NDArray[np.int32]) -> Vectors:
+    """(classes, dimensions)"""
+    return np.stack([vectors[labels == label].mean(0) for label in range(labels.max() + 1)])
+
+
+def class_signs(classes: int) -> Vectors:
+    """All -1 or all +1 for two classes; for more, +1 on the dimensions that a class owns."""
+    dimensions = np.arange(max(DIMENSIONS, classes))
+    owner = np.ones_like(dimensions) if classes == 2 else dimensions % classes
+    return np.where(owner == np.arange(classes)[:, None], 1, -1).astype(np.float32)

@@ -1,0 +1,87 @@
+"""The one training loop. It saves after every epoch, and a resumed run equals an unbroken one."""
+
+import math
+import time
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from retaug.progress import console, tracked
+from retaug.training.objectives import Objective
+from retaug.training.recipes import Recipe
+from retaug.training.snapshots import History, Snapshot
+
+_DECAY, _DECAY_AFTER, _STOP_AFTER = 0.8, 5, 12  # the published schedule, in epochs without gain
+
+
+def fit(objective: Objective, recipe: Recipe, seed: int, snapshot: Snapshot) -> History:
+    """Leaves the modules at their best epoch on validation data."""
+    modules = objective.modules
+    optimizer = torch.optim.AdamW(
+        modules.parameters(), recipe.rate, weight_decay=recipe.weight_decay, fused=True
+    )
+    history, best = snapshot.resume(modules, optimizer)
+    torch.set_flush_denormal(True)  # gradients fade over long texts, and denormals are slow
+    for epoch in range(len(history) - objective.warm_up_epochs, recipe.epochs):
+        if recipe.schedule == "plateau" and _droughts(history)[-1] >= _STOP_AFTER:
+            break
+        started = time.monotonic()
+        # Seeding each epoch anew leaves no random state to save.
+        random = np.random.default_rng([seed, len(history)])
+        torch.manual_seed(int(random.integers(2**62)))
+        batches = similar_lengths(objective.lengths, recipe.batch, random)
+        modules.train()
+        total = 0.0
+        for step, rows in enumerate(tracked(batches, f"Epoch {epoch + 1} of {recipe.epochs}")):
+            progress = (epoch + step / len(batches)) / recipe.epochs
+            optimizer.param_groups[0]["lr"] = rate(recipe, progress, history)
+            optimizer.zero_grad()
+            loss = objective.loss(rows, progress)
+            torch.autograd.backward(loss)
+            torch.nn.utils.clip_grad_norm_(modules.parameters(), recipe.clip)
+            optimizer.step()
+            total += loss.item()
+        modules.eval()
+        entry = {
+            "epoch": epoch + 1,  # warm-up epochs count up to 0
+            "loss": total / len(batches),
+            "validation": objective.validate(),
+            "seconds": round(time.monotonic() - started, 1),
+        }
+        history.append(entry)
+        if epoch >= 0 and _droughts(history)[-1] == 0:
+            best = {name: tensor.clone() for name, tensor in modules.state_dict().items()}
+        snapshot.save(modules, optimizer, history, best)
+        console.print(
+            f"Epoch {epoch + 1} of {recipe.epochs}: loss {entry['loss']:.3f}, validation "
+            f"{recipe.select_by} {entry['validation']:.4f}, {entry['seconds']:.0f} s"
+        )
+    torch.set_flush_denormal(False)
+    modules.load_state_dict(best)
+    return history
+
+
+def similar_lengths(
+    lengths: Sequence[int], size: int, random: np.random.Generator
+) -> list[list[int]]:
+    """Shuffled batches that need little padding. The jitter mixes them anew every epoch."""
+    order = np.argsort(np.asarray(lengths) * random.uniform(0.95, 1.05, len(lengths)))
+    return [order[i : i + size].tolist() for i in random.permutation(range(0, len(order), size))]
+
+
+def rate(recipe: Recipe, progress: float, history: History) -> float:
+    if recipe.schedule == "cosine":
+        return recipe.rate * (1 + math.cos(math.pi * max(progress, 0))) / 2
+    cuts = sum(drought > 0 and drought % _DECAY_AFTER == 0 for drought in _droughts(history))
+    return recipe.rate * _DECAY**cuts
+
+
+def _droughts(history: History) -> list[int]:
+    """Epochs since the best score so far: at the start, and after each epoch past warm-up."""
+    best, droughts = -math.inf, [0]
+    for entry in history:
+        if entry["epoch"] > 0:
+            droughts.append(0 if entry["validation"] > best else droughts[-1] + 1)
+            best = max(best, entry["validation"])
+    return droughts

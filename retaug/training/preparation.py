@@ -1,0 +1,109 @@
+"""From a dataset's name or path to its collection: split, with words and a memory."""
+
+import shutil
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+
+from retaug.data import own
+from retaug.data.dataset import Dataset
+from retaug.data.public import PUBLIC
+from retaug.data.tables import TableOptions
+from retaug.errors import RetaugError
+from retaug.files import atomic, lock
+from retaug.folders import SHIPPED_MODELS
+from retaug.models.collections import OWN, Collection, own_models, read_collection, slug
+from retaug.progress import console
+from retaug.retrieval.encoders import default_encoder
+from retaug.retrieval.memory import build_memory
+from retaug.retrieval.word_learning import learn_words
+from retaug.retrieval.words import Words
+
+_SMALL = {"caption": 5_000, "label": 20_000}  # training examples; fewer start from shipped models
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    out: Path | None = None  # a models root; None is the workspace's
+    encoder: str | None = None
+    vectors: Path | None = None
+
+
+def open_dataset(source: str | Path, options: TableOptions, out: Path | None = None) -> Dataset:
+    """`source` is a public dataset, one that was prepared before, or a file or folder."""
+    if isinstance(source, str) and source in PUBLIC:
+        return PUBLIC[source].read()
+    for folder in (Path(source), (out or own_models()) / source):
+        if collection := read_collection(folder):
+            return dataset_of(collection)
+    path = Path(source)
+    intake = own.take_in(path, options)
+    for note in intake.notes:
+        console.print(note)
+    for where, reason in intake.skipped:
+        console.print(f"Skipped {where}: {reason}")
+    return own.to_dataset(intake, own_name(path.resolve().stem))
+
+
+def own_name(title: str) -> str:
+    name = slug(title)
+    return f"{name}-data" if name in PUBLIC or (SHIPPED_MODELS / name).exists() else name
+
+
+def dataset_of(collection: Collection) -> Dataset:
+    if collection.source == OWN:
+        return own.load_dataset(collection.examples, collection.name)
+    return PUBLIC[collection.source].read()
+
+
+def shipped_relative(dataset: Dataset) -> Collection | None:
+    """The shipped collection of the same task, which a small dataset starts from."""
+    name = "flickr8k" if dataset.task == "caption" else "imdb"
+    small = dataset.name not in PUBLIC and len(dataset.train) < _SMALL[dataset.task]
+    return read_collection(SHIPPED_MODELS / name) if small else None
+
+
+def prepare(dataset: Dataset, setup: Setup) -> Collection:
+    """A step whose result is on disk is skipped, so this is also how to resume."""
+    collection = _claim(dataset, setup)
+    with lock(collection.shared):
+        if not collection.words.is_file():
+            console.print("Learning word vectors")
+            relative = shipped_relative(dataset)
+            donor = setup.vectors or (relative and Words.load(relative.words))
+            learn_words(dataset, donor).save(collection.words)
+        elif setup.vectors:
+            console.print(f"Keeping the word vectors that {collection.name} already has")
+        if not (path := collection.per_encoder("memory")).is_file():
+            console.print("Building the memory")
+            build_memory(dataset, collection.encoder, Words.load(collection.words)).save(path)
+    return collection
+
+
+def _claim(dataset: Dataset, setup: Setup) -> Collection:
+    """The folder that holds these very data, or the first free one."""
+    root, public = (setup.out or own_models()).resolve(), dataset.name in PUBLIC
+    encoder = setup.encoder or default_encoder(dataset.task)
+    # The shipped models keep their names, so the user's own take another.
+    name = f"my-{dataset.name}" if public and not setup.out else dataset.name
+    with lock(root):
+        for number in count(1):
+            folder = root / (name if number == 1 else f"{name}-{number}")
+            found = read_collection(folder)
+            if found and found.data_digest == dataset.digest:
+                return replace(found, encoder=setup.encoder or found.encoder)
+            if not folder.exists():
+                break
+        if dataset.photo_folder and dataset.photo_folder in (root, *root.parents):
+            raise RetaugError(f"{root} is inside the photos' folder; keep models elsewhere.")
+        source = dataset.name if public else OWN
+        new = Collection(folder, dataset.task, source, encoder, dataset.digest, dataset.terms)
+        shipped = read_collection(SHIPPED_MODELS / dataset.name) if public else None
+        with atomic(folder) as draft:
+            drafted = replace(new, folder=draft)
+            if shipped and shipped.data_digest == dataset.digest and not setup.vectors:
+                shutil.copytree(shipped.shared, drafted.shared, copy_function=shutil.copyfile)
+            if not public:
+                own.save_dataset(dataset, drafted.examples)
+            drafted.save()
+    return new

@@ -1,0 +1,147 @@
+"""From a collection and a variant to a scored model. What is already on disk is not done again."""
+
+import json
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import torch
+
+from retaug.data.dataset import Dataset
+from retaug.errors import RetaugError
+from retaug.files import atomic, digest, lock
+from retaug.folders import SHIPPED_MODELS
+from retaug.models import checkpoints
+from retaug.models.captioner import Captioner
+from retaug.models.cards import CARD, Card, read_card
+from retaug.models.collections import Collection, checked_name
+from retaug.models.variants import find_variant
+from retaug.progress import console
+from retaug.retrieval.encoders import device
+from retaug.retrieval.splits import look_up
+from retaug.storage import load_arrays
+from retaug.training.loop import fit
+from retaug.training.objectives import Captioning, Labeling, Objective
+from retaug.training.preparation import shipped_relative
+from retaug.training.recipes import Recipe, plan
+from retaug.training.recording import record
+from retaug.training.snapshots import Snapshot
+
+
+@dataclass(frozen=True)
+class Run:
+    variant: str
+    seed: int = 0
+    recipe: str = "default"
+    epochs: int | None = None
+    name: str | None = None
+    hidden: bool = False  # trained for its scores alone, and then deleted
+
+    def folder(self, collection: Collection) -> Path:
+        recipe = "" if self.recipe == "default" else f"-{self.recipe}"
+        name = self.name or f"{self.variant}{recipe}{f'-seed{self.seed}' if self.seed else ''}"
+        return collection.folder / f"{'.' if self.hidden else ''}{checked_name(name)}"
+
+
+def plan_card(dataset: Dataset, collection: Collection, run: Run) -> Card:
+    if run.seed < 0:
+        raise RetaugError(f"The seed is {run.seed}; use 0 or more.")
+    variant = find_variant(dataset.task, run.variant)
+    variant, recipe = plan(dataset.task, run.recipe, variant, run.epochs, len(dataset.train))
+    return Card(run.folder(collection), collection, run.variant, variant, run.seed, asdict(recipe))
+
+
+def train(dataset: Dataset, collection: Collection, run: Run) -> Card:
+    card = trained_weights(dataset, collection, run)
+    with lock(card.folder):
+        card = read_card(card.folder)
+        return card if card.scores else record(dataset, card)
+
+
+def trained_weights(dataset: Dataset, collection: Collection, run: Run) -> Card:
+    card = plan_card(dataset, collection, run)
+    with lock(card.folder):
+        if not (card.folder / CARD).is_file():
+            return fit_card(dataset, card, _first_stage(dataset, card, run))
+    found = read_card(card.folder)
+    if _settings(found) != _settings(card):
+        raise RetaugError(
+            f"{card.folder} holds a model with other settings; delete it, or choose another --name."
+        )
+    return found
+
+
+def fit_card(dataset: Dataset, card: Card, first_stage: Card | None) -> Card:
+    """Training sees the words and the memory as they are stored, at 8 bits."""
+    console.print(f"Training {card.data.name}/{card.variant_name}, seed {card.seed}")
+    words, memory, shared_digest = checkpoints.load_shared(card.data)
+    torch.manual_seed(card.seed)
+    model = checkpoints.untrained(card, words, memory)
+    if first_stage:
+        checkpoints.restore_weights(model, first_stage.folder)
+        started_from: str | None = f"{card.data.name}/{first_stage.variant_name}"
+    else:
+        started_from = _borrow_weights(model, dataset)
+        if card.variant.target:
+            targets = memory.target(card.variant.target, slice(None))
+            model.network.augmentation.measure(torch.from_numpy(targets))
+    model.network.to(device())
+    training, validation = (
+        look_up(dataset, examples, memory, groups=card.variant.exclude_group)
+        for examples in (dataset.train, dataset.validation)
+    )
+    recipe = Recipe(**card.recipe)
+    objective: Objective
+    if isinstance(model, Captioner):
+        objective = Captioning(model, training, validation, recipe)
+    else:
+        objective = Labeling(model, training, validation, recipe)
+    snapshot = Snapshot(card.folder, digest(_settings(card), shared_digest))
+    history = fit(objective, recipe, card.seed, snapshot)
+    card = replace(card, started_from=started_from, shared_digest=shared_digest, history=history)
+    with atomic(card.folder) as draft:
+        checkpoints.save_weights(model, draft)
+        card.save(draft)
+    snapshot.path.unlink()
+    return card
+
+
+def _settings(card: Card) -> str:
+    variant = asdict(card.variant) | {"title": None}
+    return json.dumps([variant, card.seed, card.recipe, card.data.encoder], sort_keys=True)
+
+
+def _first_stage(dataset: Dataset, card: Card, run: Run) -> Card | None:
+    """The stage-1 model with the same seed: one that exists, here or shipped, or a new one."""
+    if not card.variant.continues:
+        return None
+    first = replace(run, variant=card.variant.continues, name=None, epochs=None)
+    wanted = plan_card(dataset, card.data, first)
+    shared_digest = checkpoints.load_shared(card.data)[2]
+    for folder in (wanted.folder, SHIPPED_MODELS / card.data.source / first.variant):
+        if (folder / CARD).is_file():
+            found = read_card(folder)
+            fits = folder == wanted.folder or _settings(found) == _settings(wanted)
+            if fits and found.shared_digest == shared_digest:
+                return found
+    return (trained_weights if run.hidden else train)(dataset, card.data, first)
+
+
+def _borrow_weights(model: checkpoints.AnyPredictor, dataset: Dataset) -> str | None:
+    """Starts a small dataset's model from a shipped one that has the same words and shapes."""
+    relative, card = shipped_relative(dataset), model.card
+    if relative is None or relative.encoder != card.data.encoder:
+        return None
+    vocabulary = list(checkpoints.load_shared(relative)[0].vocabulary)
+    names = (card.variant_name, "baseline")
+    folder = next(filter(Path.is_dir, (relative.folder / name for name in names)), None)
+    if folder is None or list(model.words.vocabulary[: len(vocabulary)]) != vocabulary:
+        return None
+    if read_card(folder).variant.width != card.variant.width:
+        return None
+    own = model.network.state_dict()
+    for name, array in load_arrays(folder / checkpoints.WEIGHTS)[0].items():
+        if name.startswith("emit.") and dataset.task == "caption":
+            own[name][: len(array)] = torch.from_numpy(array)  # new words come after the old
+        elif not name.startswith("emit.") and name in own and own[name].shape == array.shape:
+            own[name].copy_(torch.from_numpy(array))
+    return f"{relative.name}/{folder.name}"

@@ -1,0 +1,1 @@
+"""Private. The parts that the Streamlit pages are built from."""

@@ -1,0 +1,81 @@
+"""Widgets whose state lives in the address, so that a link opens the same view.
+
+The address is the only truth. Anything in it may have been typed by hand: a value that is not
+on offer falls back to the default.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import streamlit as st
+
+Widget = Callable[..., Any]
+# What is about one input and one model, and so is dropped when either changes.
+PER_ANSWER = ("word", "prefix", "strike", "swap", "neighbor", "target", "share", "example")
+
+
+def get(name: str, default: str = "") -> str:
+    return st.query_params.get(name, default)
+
+
+def integer(name: str, low: int, high: int, default: int) -> int:
+    text = get(name)
+    return int(text) if text.isdecimal() and len(text) < 9 and low <= int(text) <= high else default
+
+
+def put(*dropped: str, **values: object) -> None:
+    kept = {name: value for name, value in st.query_params.items() if name not in dropped}
+    merged = kept | {name: str(value) for name, value in values.items()}
+    st.query_params.from_dict({name: value for name, value in merged.items() if value})
+
+
+def choice(
+    widget: Widget,
+    label: str,
+    name: str,
+    options: Sequence[str],
+    default: str | None = None,
+    drops: Sequence[str] = (),
+    **more: Any,
+) -> str:
+    fallback = default if default is not None and default in options else options[0]
+    value = get(name) if get(name) in options else fallback
+    widget(label, options, **_bound(name, value, drops), **more)
+    return value
+
+
+def several(
+    label: str, name: str, options: Sequence[str], default: Sequence[str] = (), **more: Any
+) -> list[str]:
+    asked = dict.fromkeys(get(name).split(",") if get(name) else default)
+    values = [value for value in asked if value in options][: more.get("max_selections")]
+    # A lone comma says "none", where an empty value would bring the default back.
+    bound = _bound(name, values, (), lambda chosen: ",".join(chosen) or ("," if default else ""))
+    st.multiselect(label, options, **bound, **more)
+    return values
+
+
+def slider(
+    label: str, name: str, low: int, high: int, default: int, drops: Sequence[str] = (), **more: Any
+) -> int:
+    value = integer(name, low, high, default)
+    st.slider(label, low, high, **_bound(name, value, drops), **more)
+    return value
+
+
+def text(label: str, name: str, default: str = "", **more: Any) -> str:
+    value = get(name, default)
+    st.text_input(label, **_bound(name, value, ()), **more)
+    return value.strip()
+
+
+def button(label: str, key: str, *dropped: str, values: dict[str, object], **more: Any) -> None:
+    st.button(label, key, on_click=put, args=dropped, kwargs=values, **more)
+
+
+def _bound(
+    name: str, value: object, drops: Sequence[str], written: Callable[[Any], str] = str
+) -> dict[str, Any]:
+    key = f"at-{name}"
+    st.session_state[key] = value
+    return {"key": key, "on_change": lambda: put(*drops, **{name: written(st.session_state[key])})}

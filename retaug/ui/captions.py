@@ -1,0 +1,86 @@
+"""Views of one caption."""
+
+from html import escape
+
+import streamlit as st
+
+from retaug import Explanation, Model, plots
+from retaug.plots.explanations import probability_bars
+from retaug.plots.style import ACCENT
+from retaug.retrieval.words import END, SPECIAL
+from retaug.ui import address, gallery, show, swap
+
+HOW_TO_READ_BARS = (
+    "For each word, blue is the share of attention on the photo and orange the share on the "
+    "retrieved caption. The dot is the model's confidence in the word."
+)
+HOW_TO_READ_EFFECTS = (
+    "How far each word's probability drops without the neighbor: in all (bars), and when only "
+    "one of its two paths is cut (marks)."
+)
+
+
+def answer(seen: Explanation, steerable: bool = True) -> None:
+    """The caption, and one of its words: where the model looked, and what else it considered."""
+    words = [token.text for token in seen.tokens]
+    left, right = st.columns([2, 3], gap="medium")
+    with right:
+        st.html(f'<div class="answer">{escape(seen.output)}</div>')
+        first_long = next((n for n, word in enumerate(words) if len(word) > 2), 0)
+        chosen = address.choice(
+            st.pills,
+            "Choose a word to see where the model looked, and its runners-up",
+            "word",
+            [str(n) for n in range(len(words))],
+            str(first_long),
+            format_func=lambda n: show.literal(words[int(n)]) + "\u200b" * int(n),  # kept distinct
+            required=True,
+        )
+        place = int(chosen)
+        token = seen.tokens[place]
+        others = token.runners_up or {}
+        chances = {token.text: token.probability or 0, **others}
+        show.figure(probability_bars(chances, token.text, ACCENT), "runners-up")
+        if steerable:
+            _force_buttons(words[:place], [word for word in others if word != SPECIAL[END]])
+    with left:
+        if seen.regions is None:
+            gallery.input_card(seen.input)
+            st.caption("This model sees the photo once and has no attention over it.")
+        else:
+            show.figure(plots.attention_map(seen, place), "attention-map")
+
+
+def _force_buttons(before: list[str], words: list[str]) -> None:
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        st.caption("Force it to write instead:", width="content")
+        for n, word in enumerate(words):
+            values: dict[str, object] = {"prefix": " ".join([*before, word]), "word": len(before)}
+            address.button(show.literal(word), f"force-{n}", values=values)
+
+
+def bars_and_effects(model: Model, seen: Explanation) -> None:
+    left, right = st.columns(2, gap="medium") if seen.given else (st.container(), None)
+    with left:
+        show.section("What each word leaned on", HOW_TO_READ_BARS)
+        show.figure(plots.attention_bars(seen), "shares")
+    if right:
+        with right:
+            show.section("What the neighbor really did", HOW_TO_READ_EFFECTS)
+            show.figure(plots.effect_bars(model.effects(seen)), "effects")
+
+
+def steering(model: Model, before: Explanation, after: Explanation) -> None:
+    show.section("Steer", "Force the first words, or the share, and let the model go on.")
+    left, right = st.columns(2, gap="medium")
+    with left:
+        address.text("Begin the caption with", "prefix", placeholder="two people")
+        swap.share_control(model)
+    with right:
+        address.slider("Beam width: above 1, see the search's alternatives", "beam", 1, 5, 1)
+        if len(after.probabilities) > 1:
+            rows = [{"Caption": text, "Probability": p} for text, p in after.probabilities.items()]
+            small = {"Probability": st.column_config.NumberColumn(format="%.2e")}
+            show.table(rows, "beams", column_config=small)
+    if address.get("prefix") or address.get("share"):
+        swap.before_and_after(before, after, reset=False)

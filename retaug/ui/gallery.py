@@ -1,0 +1,115 @@
+"""Cards of training examples, and the way to Flickr8k's photos where they are missing."""
+
+from collections.abc import Callable, Sequence
+from html import escape
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import streamlit as st
+from PIL import Image
+
+from retaug.data import flickr8k
+from retaug.data.downloads import fetch
+from retaug.errors import RetaugError
+from retaug.folders import data_folder
+from retaug.models.collections import Collection
+from retaug.models.contents import Content, Contents
+from retaug.models.explanation import Neighbor
+from retaug.plots.markup import data_uri, shrunk
+from retaug.ui import access, show
+
+if TYPE_CHECKING:
+    from retaug import Model
+
+_EXCERPT, _WHOLE = 170, 20_000  # characters
+
+
+def cards(
+    source: "Model | Contents",
+    neighbors: Sequence[Neighbor],
+    name: str,
+    actions: Callable[[Neighbor, str], None] | None = None,
+    answer: str | None = None,
+) -> None:
+    """`actions` draws a card's buttons, given a unique key. A label other than `answer` is flagged.
+
+    A neighbor's distance is NaN where it is not known.
+    """
+    find = source.find if isinstance(source, Contents) else source.example
+    problem = ""
+    with st.container(key=f"gallery-{name}"):
+        for number, neighbor in enumerate(neighbors):
+            photo = None
+            try:  # after one failure, waiting for each of the others would only waste time
+                photo = None if problem else source.photo(neighbor.id)
+            except RetaugError as error:
+                problem = str(error)
+            with st.container(border=True, key=f"card-{name}-{number}", height="stretch"):
+                st.html(_card(neighbor, find(neighbor.id), photo, answer))
+                if actions:
+                    actions(neighbor, f"{name}-{number}")
+    if problem:
+        show.notice(problem, "warning")
+
+
+def _card(
+    neighbor: Neighbor, content: Content, photo: Image.Image | None, answer: str | None
+) -> str:
+    tags = {"used": "Used"} if neighbor.used else {}
+    if neighbor.distance >= 0:
+        tags["distance"] = f"distance {neighbor.distance:.2f}"
+    if neighbor.label is not None:
+        disagrees = answer not in (None, neighbor.label)
+        tags["disagrees" if disagrees else "label"] = neighbor.label + disagrees * ", disagrees"
+    spans = "".join(
+        f'<span class="tag {kind}">{escape(text)}</span>' for kind, text in tags.items()
+    )
+    image = f'<img alt="" src="{data_uri(shrunk(photo, 320))}">' if photo else ""
+    return (
+        f'<div class="card">{image}<div class="tags">{spans}</div>{_words(content)}'
+        f'<div class="id">{escape(neighbor.id)}</div></div>'
+    )
+
+
+def _words(content: Content) -> str:
+    if content.description:
+        note = '<div class="id">Described by a model:</div>'
+        return f"<div>{note}<i>{escape(content.description)}</i></div>"
+    if content.captions:
+        first, *others = content.captions
+        return _folded(first, f"{len(others)} more", "\n\n".join(others))
+    text = content.text or "This text is not at hand."
+    if len(text) <= _EXCERPT:
+        return _folded(text, "", "")
+    return _folded(f"{text[:_EXCERPT].rsplit(' ', 1)[0]}…", "Read it all", text[:_WHOLE])
+
+
+def _folded(shown: str, summary: str, rest: str) -> str:
+    more = f"<details><summary>{summary}</summary><div>{escape(rest)}</div></details>"
+    return f'<div dir="auto">{escape(shown)}{more if rest else ""}</div>'
+
+
+def input_card(content: Image.Image | str) -> None:
+    if isinstance(content, str):
+        st.html(f'<div class="card">{_words(Content("", text=content))}</div>')
+    else:
+        st.html(f'<img class="photo" alt="The input" src="{data_uri(shrunk(content, 480))}">')
+
+
+def offer_photos(collection: Collection) -> None:
+    """One quiet line, and only where Flickr8k is missing."""
+    if not (describer := Contents(collection).describer):
+        return
+    with st.container(horizontal=True, vertical_alignment="center"):
+        line = f"Flickr8k's photos are not here, so {describer} describes them."
+        st.caption(show.literal(line), width="content")
+        with st.popover("Get the photos", type="tertiary"), show.problems():
+            st.markdown(flickr8k.TERMS)
+            if st.button("Accept and fetch the captions (2.3 MB)", type="primary"):
+                with st.spinner("Downloading"):
+                    fetch(flickr8k.CAPTIONS, data_folder() / "flickr8k")
+                st.rerun()
+            st.caption("Each photo is then fetched when it is first shown, and kept.")
+            if access.is_allowed() and (folder := st.text_input("Use a copy I have (its folder)")):
+                flickr8k.use_copy(Path(folder.strip()))
+                st.rerun()

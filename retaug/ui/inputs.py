@@ -1,0 +1,136 @@
+"""Choosing the input: a sample, a held-out example, or the visitor's own.
+
+The visitor's own stays in the session, where every page finds it; it never enters the address.
+"""
+
+from typing import NamedTuple
+
+import streamlit as st
+
+from retaug.analysis.results import read_cached
+from retaug.data import photos, samples
+from retaug.data.dataset import Task
+from retaug.data.text import MAX_CHARACTERS, checked
+from retaug.errors import RetaugError
+from retaug.models.collections import OWN, Collection
+from retaug.models.contents import Contents
+from retaug.ui import address, show
+
+YOURS, HELD_OUT = "yours", "test split"
+
+
+class Chosen(NamedTuple):
+    source: bytes | str
+    reference: str = ""  # a caption of the photo, if one is known
+
+
+def own(task: Task) -> bytes | str | None:
+    return st.session_state.get(f"own-{task}")
+
+
+def pick(collection: Collection) -> Chosen:
+    task, contents = collection.task, Contents(collection)
+    names = samples.sample_names(task)
+    test = _test_ids(collection) if contents.has_held_out else []
+    options = [*names, *([HELD_OUT] if test else []), *([YOURS] if own(task) else [])]
+    default = YOURS if own(task) else HELD_OUT if collection.source == OWN and test else names[0]
+    left, right = st.columns([3, 2], vertical_alignment="top")
+    with right:
+        _uploader(task)
+    with left:
+        name = address.choice(
+            st.pills,
+            "Pick a photo" if task == "caption" else "Pick a text",
+            "sample",
+            options,
+            default,
+            address.PER_ANSWER,
+            format_func=str.capitalize,
+            required=True,
+        )
+        chosen = (
+            Chosen(own(task) or "")
+            if name == YOURS
+            else _sample(name if name in names else names[0])
+        )
+        if name == HELD_OUT:
+            with show.problems():
+                chosen = _held_out(contents, test)
+    if address.get("sample") in {YOURS, HELD_OUT} - set(options):
+        lacking = "an upload" if address.get("sample") == YOURS else "a dataset"
+        show.notice(f"This link was made with {lacking} that is not here, so it shows a sample.")
+    if isinstance(chosen.source, str):
+        _editor(chosen.source)
+    if problem := st.session_state.pop("input-problem", None):
+        show.notice(problem, "error")
+    return chosen
+
+
+def _sample(name: str) -> Chosen:
+    photo = samples.PHOTOS.get(name)
+    return Chosen(samples.sample(name), photo.caption if photo else "")
+
+
+def _test_ids(collection: Collection) -> list[str]:
+    path = collection.per_encoder("test")
+    return list(read_cached(path)[1]["ids"]) if path.is_file() else []
+
+
+def _held_out(contents: Contents, ids: list[str]) -> Chosen:
+    number = address.integer("number", 1, len(ids), 1)
+    st.session_state["number"] = number
+    st.number_input(
+        f"Test example, of {len(ids):,}",
+        1,
+        len(ids),
+        key="number",
+        on_change=lambda: address.put(*address.PER_ANSWER, number=st.session_state["number"]),
+        width=200,
+    )
+    with st.spinner("Reading the test split"):
+        source = contents.held_out(ids[number - 1])
+    return Chosen(source, next(iter(contents.find(ids[number - 1]).captions), ""))
+
+
+def _uploader(task: Task) -> None:
+    def take() -> None:
+        if file := st.session_state[f"upload-{task}"]:
+            _keep(task, file.getvalue(), file.name)
+
+    # No list of endings: a photo with a wrong one still opens, and others get our own message.
+    st.file_uploader(
+        "Or drop your own photo" if task == "caption" else "Or drop a text file",
+        key=f"upload-{task}",
+        on_change=take,
+        max_upload_size=(photos.MAX_BYTES if task == "caption" else 4 * MAX_CHARACTERS) // 10**6,
+    )
+
+
+def _editor(text: str) -> None:
+    st.session_state["typed"] = text
+    with st.form("editor", border=False):
+        st.text_area("Or type, paste or change the text", key="typed", height=110)
+        st.form_submit_button(
+            "Classify", on_click=lambda: _keep("label", st.session_state["typed"])
+        )
+
+
+def _keep(task: Task, source: bytes | str, name: str = "") -> None:
+    """A bad input leaves the page as it was."""
+    try:
+        if task == "caption":
+            photos.read_photo(source, name)
+        else:
+            source = checked(source if isinstance(source, str) else _decoded(source, name))
+    except RetaugError as error:
+        st.session_state["input-problem"] = str(error)
+    else:
+        st.session_state[f"own-{task}"] = source
+        address.put(*address.PER_ANSWER, sample=YOURS)
+
+
+def _decoded(content: bytes, name: str) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeError as error:
+        raise RetaugError(f"{name} is not UTF-8 text; save it so, or paste its text.") from error

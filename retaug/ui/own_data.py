@@ -1,0 +1,127 @@
+"""From a user's file to a collection: read it, audit it, fix it, and start its study."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+
+from retaug.analysis.audit import Finding, audit
+from retaug.data import own
+from retaug.data.dataset import Dataset
+from retaug.data.intake import Intake
+from retaug.data.tables import TableOptions
+from retaug.models.checkpoints import load_shared
+from retaug.retrieval.encoders import default_encoder
+from retaug.training import jobs
+from retaug.training.preparation import Setup, own_name, prepare
+from retaug.training.recording import draw_map
+from retaug.ui import access, address, navigation, show, uploads
+
+Fixes = dict[str, str | None]
+
+
+def bring() -> None:
+    st.caption(
+        "A labelled table (CSV, TSV, XLSX, JSON Lines, Parquet), or a zip: a folder of text files "
+        "for each class, or photos with their captions."
+    )
+    if not (found := uploads.source("Your table or zip", "data")):
+        return
+    path, on_server = found
+    options = uploads.options(path, ("text", "label", "split", "group"), "data")
+    state = _state(path, options, on_server)
+    intake, dataset = state["intake"], state["dataset"]
+    show.notice(_summary(dataset))
+    uploads.skipped(intake.skipped, intake.notes)
+
+    show.section("Look, with no training", "Finds duplicates, leaks, disputed labels and outliers.")
+    if "findings" not in state and st.button("Audit the data"):
+        with st.spinner("Encoding every example", show_time=True):
+            state["findings"] = audit(dataset, default_encoder(dataset.task))
+        st.rerun()
+    cleaned = intake.fixed(_fixes(state["findings"], intake) if "findings" in state else {})
+    show.download("The cleaned table", cleaned.to_csv, f"{dataset.name}-cleaned.csv")
+
+    show.section(
+        "Does retrieval help here?",
+        "A study trains with and without retrieval over three seeds, on the data as cleaned "
+        "above, beside cheap rivals.",
+    )
+    if not access.is_allowed():
+        show.notice(access.OFF)
+        return
+    with st.container(horizontal=True):
+        study, browse = (
+            st.button("Run the study", type="primary"),
+            st.button("Only browse its memory"),
+        )
+    if study or browse:
+        with st.spinner("Building the memory", show_time=True):
+            collection = prepare(own.to_dataset(cleaned, dataset.name), Setup())
+            if browse:
+                draw_map(collection, load_shared(collection)[1])
+        if browse:
+            st.switch_page(navigation.page("neighbors"), query_params={"dataset": collection.name})
+        jobs.start(collection)
+        address.put(view="studies", dataset=collection.name)
+        st.rerun()
+
+
+def _state(path: Path, options: TableOptions, on_server: bool) -> dict[str, Any]:
+    """Reads the data once for each file and way of reading it."""
+    key = (path, path.stat().st_mtime_ns, options)
+    if st.session_state.get("own-data", {}).get("key") != key:
+        with st.spinner("Reading"):
+            intake = own.take_in(path, options, beside=on_server)
+            dataset = own.to_dataset(intake, own_name(path.resolve().stem))
+        st.session_state["own-data"] = {"key": key, "intake": intake, "dataset": dataset}
+    state: dict[str, Any] = st.session_state["own-data"]
+    return state
+
+
+def _summary(dataset: Dataset) -> str:
+    sizes = [len(split) for split in (dataset.train, dataset.validation, dataset.test)]
+    kind = (
+        "captioned photos"
+        if dataset.task == "caption"
+        else f"texts with {len(dataset.labels)} labels"
+    )
+    return "Read {:,} {}: {:,} for training, {:,} for validation and {:,} for the test.".format(
+        sum(sizes), kind, *sizes
+    )
+
+
+def _fixes(findings: list[Finding], intake: Intake) -> Fixes:
+    if not findings:
+        show.notice("The audit found nothing.")
+        return {}
+    counts = Counter(finding.kind for finding in findings)
+    show.quiet(", ".join(f"{kind}: {count:,}" for kind, count in counts.items()))
+    examples = {example.origin: example for example in intake.examples}
+    reasons: dict[str, list[Finding]] = {}
+    for finding in findings:
+        reasons.setdefault(finding.where, []).append(finding)
+    dropped = st.multiselect(
+        "Drop every", list(counts), placeholder="Choose a kind, or tick rows below"
+    )
+    rows = [
+        {
+            "Drop": any(finding.kind in dropped for finding in found),
+            **({} if intake.photos else {"Label": examples[where].targets[0]}),
+            "Where": where,
+            "Finding": "; ".join(f"{finding.kind}: {finding.reason}" for finding in found),
+            "Example": examples[where].targets[0] if intake.photos else examples[where].input[:300],
+        }
+        for where, found in reasons.items()
+    ]
+    labels = [] if intake.photos else sorted({e.targets[0] for e in intake.examples})
+    choices = {"Label": st.column_config.SelectboxColumn(options=labels, required=True)}
+    fixed = st.data_editor(
+        rows, hide_index=True, column_config=choices, disabled=("Where", "Finding", "Example")
+    )
+    return {
+        str(row["Where"]): None if row["Drop"] else str(row["Label"])
+        for row in fixed
+        if row["Drop"] or "Label" in row
+    }

@@ -1,0 +1,80 @@
+"""Choosing a dataset or a model. Light: reads cards, never weights."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import streamlit as st
+
+from retaug.data.dataset import Task
+from retaug.errors import RetaugError
+from retaug.models.cards import DEFAULTS, Card, readable_cards
+from retaug.models.collections import Collection, collections
+from retaug.ui import address, show
+
+_TITLES = {"flickr8k": "Flickr8k photos", "imdb": "IMDB reviews"}
+
+
+def cards(task: Task | None = None, dataset: str | None = None) -> dict[str, Card]:
+    return {
+        name: card
+        for name, card in readable_cards().items()
+        if task in (None, card.data.task) and dataset in (None, card.data.name)
+    }
+
+
+def title(card: Card) -> str:
+    return f"{card.variant.title} ({card.name})"
+
+
+def model(
+    offered: dict[str, Card],
+    label: str = "Model",
+    name: str = "model",
+    default: str | None = None,
+    **more: Any,
+) -> Card:
+    if not offered:
+        raise RetaugError("No model of this kind is installed; train one with: retaug train")
+    usual = next((name for name in (default, *DEFAULTS.values()) if name in offered), None)
+    titles = {name: title(card) for name, card in offered.items()}
+    more.setdefault("drops", ("word", "prefix"))
+    chosen = address.choice(
+        st.selectbox, label, name, list(offered), usual, format_func=titles.get, **more
+    )
+    return offered[chosen]
+
+
+def model_and_k(task: Task) -> tuple[Card, int]:
+    """The folded settings of Photos and Reviews."""
+    offered = cards(task)
+    missing_models(offered, address.get("model"))
+    with st.container(horizontal=True, vertical_alignment="center"):
+        with st.popover("Settings", icon=":material/tune:"):
+            card = model(offered, width=420)
+            k = address.slider("Neighbors to show", "k", 1, 20, 5)
+        show.quiet(title(card))
+    return card, k
+
+
+def missing_models(offered: dict[str, Card], *asked: str) -> None:
+    """Says so when a link names a model that this installation lacks."""
+    for name in asked:
+        if name and name not in offered:
+            show.notice(f"There is no model {name[:80]!r} here; choose another.", "error")
+
+
+def dataset(names: Sequence[str] | None = None) -> Collection:
+    """Choosing another dataset starts the page afresh."""
+    found = {n: one for n, one in collections().items() if names is None or n in names}
+    if not found:
+        raise RetaugError("No dataset has a model yet; train one with: retaug train")
+    chosen = address.choice(
+        st.selectbox,
+        "Dataset",
+        "dataset",
+        list(found),
+        drops=[name for name in st.query_params if name != "view"],
+        format_func=lambda name: _TITLES.get(name, name),
+        width=260,
+    )
+    return found[chosen]

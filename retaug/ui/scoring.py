@@ -1,0 +1,37 @@
+"""Scoring a table, a folder or a zip with any model."""
+
+import streamlit as st
+
+from retaug.analysis.batch import COLUMNS, photo_items, result_row, table_items, text_items
+from retaug.data.tables import read_table
+from retaug.ui import pickers, session, show, uploads
+
+
+def score() -> None:
+    card = pickers.model(pickers.cards(), default="imdb/sar-avg", width=520)
+    texts = card.data.task == "label"
+    if not (
+        found := uploads.source(
+            "A table, or a zip of texts" if texts else "A zip of photos", "batch"
+        )
+    ):
+        return
+    path = found[0]
+    if texts:
+        options = uploads.options(path, ("text",), "batch")
+        items = text_items(path, options.encoding) or table_items(read_table(path, options))
+    else:
+        items = list(photo_items(path))
+    key = (card.name, hash(tuple(item.input for item in items)))
+    if st.button(f"Score {len(items):,} inputs", type="primary"):
+        model, bar, rows = session.model(card), st.progress(0.0), []
+        for number, item in enumerate(items, 1):
+            rows.append(
+                dict(zip(COLUMNS, result_row(item, model._attempt(item.source)), strict=True))
+            )
+            bar.progress(number / len(items))
+        bar.empty()
+        st.session_state["scored"] = key, rows
+    scored_key, rows = st.session_state.get("scored", (None, []))
+    if scored_key == key:
+        show.table(rows, "scored")

@@ -1,0 +1,51 @@
+"""What sessions share (models, encodings: none ever changes) and what each keeps (its edits)."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import streamlit as st
+
+from retaug._model import Model
+from retaug.data.dataset import Task
+from retaug.models import checkpoints
+from retaug.models.cards import CARD, Card, read_card
+from retaug.models.collections import Collection
+from retaug.models.edits import Edit
+from retaug.plots.markup import shrunk
+from retaug.retrieval.inputs import Encoded, encode
+
+_SHOWN_SIDE = 800
+
+
+def model(card: Card) -> Model:
+    """With this visitor's edits to its memory."""
+    return Model(unedited(card)._unedited, edits(card.data))
+
+
+def unedited(card: Card) -> Model:
+    return Model(_predictor(card.folder, (card.folder / CARD).stat().st_mtime_ns))
+
+
+def edits(collection: Collection) -> tuple[Edit, ...]:
+    return tuple(st.session_state.get(f"edits-{collection.name}", ()))
+
+
+def keep_edits(edited: Model) -> None:
+    st.session_state[f"edits-{edited._card.data.name}"] = edited._edits
+
+
+def encoded(collection: Collection, source: bytes | str) -> Encoded:
+    return _encoded(collection.task, collection.encoder, source)
+
+
+@st.cache_resource(max_entries=32, show_spinner="Loading the model")
+def _predictor(folder: Path, changed: int) -> checkpoints.AnyPredictor:
+    return checkpoints.load(read_card(folder))
+
+
+@st.cache_resource(max_entries=32, show_spinner="Running the encoder (its first use downloads it)")
+def _encoded(task: Task, encoder: str, source: bytes | str) -> Encoded:
+    result = encode(task, encoder, source)
+    if isinstance(result.content, str):
+        return result
+    return replace(result, content=shrunk(result.content, _SHOWN_SIDE))

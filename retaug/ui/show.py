@@ -1,0 +1,89 @@
+"""Puts things on the page. Streamlit reads text as Markdown, so a user's text goes through here."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from html import escape
+from typing import Any, Literal
+
+import plotly.graph_objects as go
+import streamlit as st
+
+from retaug.analysis.metrics import TITLES
+from retaug.data.exports import to_csv
+from retaug.errors import RetaugError
+from retaug.plots.exports import numbers_csv
+
+BRIEF = ("BLEU-4", "CIDEr", "Accuracy")
+_PLAIN_TABLE_ROWS = 2000
+
+
+def notice(text: str, kind: Literal["error", "warning", "info"] = "info") -> None:
+    role = "alert" if kind == "error" else "status"
+    st.html(f'<div class="notice {kind}" role="{role}">{escape(text)}</div>')
+
+
+def quiet(text: str) -> None:
+    st.html(f'<div class="quiet">{escape(text)}</div>')
+
+
+def section(title: str, how_to_read: str) -> None:
+    st.subheader(title, anchor=False)
+    st.caption(how_to_read)
+
+
+def literal(text: str) -> str:
+    """For a widget's label, where only Markdown is taken."""
+    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text)
+
+
+@contextmanager
+def problems() -> Iterator[None]:
+    """A problem costs its own part of the page; the rest stays."""
+    try:
+        yield
+    except RetaugError as error:
+        notice(str(error), "error")
+
+
+def download(label: str, content: Any, name: str, **more: Any) -> None:
+    """`content` may be a function, which is called only on a click."""
+    icon = ":material/download:"
+    st.download_button(
+        label, content, name, key=f"get-{name}", on_click="ignore", icon=icon, **more
+    )
+
+
+def figure(drawing: go.Figure, name: str, **more: Any) -> Any:
+    """With its downloads. `name` is the files' name, and unique on the page."""
+    config = {"displayModeBar": "hover" if "on_select" in more else False}
+    with st.container(key=f"figure-{name}", gap=None):
+        event = st.plotly_chart(drawing, config=config, **{"key": f"plot-{name}"} | more)
+        with _saves(name):
+            for form in ("svg", "png"):  # downloads.js does the work
+                st.button(form.upper(), f"save-{form}-{name}", type="tertiary")
+            download("CSV", lambda: numbers_csv(drawing), f"{name}.csv", type="tertiary")
+    return event
+
+
+def table(rows: Sequence[Mapping[str, object]], name: str, **more: Any) -> None:
+    """Sortable. Streamlit's own export is off, because it lets formulas through."""
+    names = list(dict.fromkeys(column for row in rows for column in row))
+    numbers = {title: st.column_config.NumberColumn(format="%.3f") for title in TITLES.values()}
+    settings = numbers | more.pop("column_config", {})
+    with st.container(gap=None):
+        shown = rows[:_PLAIN_TABLE_ROWS]
+        st.dataframe(shown, hide_index=True, column_config=settings, placeholder="", **more)
+        with _saves(name):
+            if len(shown) < len(rows):
+                st.caption(f"The first {len(shown):,} of {len(rows):,} rows; the file has all.")
+            cells = lambda: to_csv(names, ([row.get(n, "") for n in names] for row in rows))  # noqa: E731
+            download("CSV", cells, f"{name}.csv", type="tertiary")
+
+
+def titled(scores: Mapping[str, float]) -> dict[str, float]:
+    return {title: scores[name] for name, title in TITLES.items() if name in scores}
+
+
+def _saves(name: str) -> Any:
+    return st.container(key=f"saves-{name}", horizontal=True, horizontal_alignment="right")

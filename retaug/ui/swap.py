@@ -1,0 +1,163 @@
+"""Swapping the neighbor and forcing its share: the part that Photos and Reviews have in common."""
+
+import json
+import math
+from html import escape
+from itertools import islice
+from typing import Any
+
+import streamlit as st
+
+from retaug import Explanation, Model, plots
+from retaug.models.explanation import Neighbor
+from retaug.plots.markup import differences
+from retaug.ui import address, gallery, navigation, show
+
+_KINDS = {
+    "nearest": "Nearest",
+    "chosen": "Any example",
+    "random": "Random",
+    "none": "None",
+    "typed": "My own",
+}
+
+
+def requested(model: Model) -> dict[str, Any]:
+    """The options of `explain` that the address asks for, as far as this model has them."""
+    variant, kind = model._card.variant, address.get("swap")
+    options: dict[str, Any] = {}
+    if variant.multi_level and (share := address.integer("share", 0, 100, -1)) >= 0:
+        options["share"] = share / 100
+    if not variant.target:
+        return options
+    if kind in ("random", "none"):
+        options |= {"neighbor": kind, "seed": address.integer("seed", 0, 10**7, 0)}
+    elif kind == "chosen" and address.get("neighbor"):
+        options["neighbor"] = address.get("neighbor")
+    elif kind == "typed" and (target := address.get("target").strip() or "".join(model.labels[:1])):
+        options["target"] = target
+    return options
+
+
+def neighbors(model: Model, before: Explanation, after: Explanation) -> None:
+    """The swap's controls, its outcome, and the nearest examples."""
+    if before.given:
+        show.section(
+            "Change the neighbor",
+            "The neighbor's " + ("label" if model.labels else "first caption") + " is an input of "
+            "the model. The orange card is the one it got: give it another, and watch the answer.",
+        )
+        _controls(model)
+    else:
+        show.section(
+            "Nearest training examples",
+            "This model does not read them. Choose a retrieval model in Settings to swap one in.",
+        )
+    if after is not before:
+        before_and_after(before, after)
+    answer = after.output if model.labels else None
+    gallery.cards(model, after.neighbors, "nearest", use_button if before.given else None, answer)
+    gallery.offer_photos(model._card.data)
+
+
+def use_button(neighbor: Neighbor, key: str) -> None:
+    label = "In use" if neighbor.used else "Use this one"
+    values: dict[str, object] = {"swap": "chosen", "neighbor": neighbor.id}
+    address.button(label, f"use-{key}", values=values, disabled=neighbor.used, width="stretch")
+
+
+def _controls(model: Model) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        kind = address.choice(
+            st.segmented_control,
+            "Neighbor",
+            "swap",
+            list(_KINDS),
+            format_func=_KINDS.get,
+            required=True,
+            label_visibility="collapsed",
+        )
+        if kind == "random":
+            seed = address.integer("seed", 0, 10**7, 0) + 1
+            address.button("Draw again", "draw", values={"seed": seed}, icon=":material/casino:")
+        elif kind == "typed" and model.labels:
+            hidden = {"label_visibility": "collapsed", "width": 220}
+            address.choice(st.selectbox, "Label", "target", model.labels, None, (), **hidden)
+        elif kind == "typed":
+            hint = "Type a caption: two children play in the snow"
+            address.text("Caption", "target", placeholder=hint, label_visibility="collapsed")
+        elif kind == "chosen":
+            hint = "Search all training examples by words or id"
+            address.text("Search", "find", placeholder=hint, label_visibility="collapsed")
+    if kind == "none":
+        st.caption("The slot now holds the average of all targets, which describes no example.")
+    if kind == "chosen" and (query := address.get("find").strip()):
+        gallery.cards(model, found(model, query), "found", use_button)
+
+
+def found(model: Model, query: str) -> list[Neighbor]:
+    memory = model._predictor.memory
+    ids = list(islice(model._contents.matching(memory.ids, query), 5))
+    if not ids:
+        show.notice("No training example has all of those words; try fewer.")
+    return [Neighbor(name, math.nan, memory.label(memory.row(name))) for name in ids]
+
+
+def before_and_after(before: Explanation, after: Explanation, reset: bool = True) -> None:
+    def side(title: str, seen: Explanation, other: Explanation) -> str:
+        facts = [f"{seen.probabilities[seen.output]:.1%}"] if isinstance(seen.input, str) else []
+        if seen.given and seen.given.target:
+            facts.append(f"given “{seen.given.target}”")
+        if seen.retrieved_share is not None:
+            facts.append(f"retrieved share {seen.retrieved_share:.0%}")
+        return (
+            f'<div><div class="quiet">{title}</div><div class="answer small">'
+            f"{differences(seen.output, other.output)}</div>"
+            f'<div class="quiet">{escape(" · ".join(facts))}</div></div>'
+        )
+
+    title = "After" if after.output != before.output else "After: the same answer"
+    st.html(f'<div class="pair">{side("Before", before, after)}{side(title, after, before)}</div>')
+    if reset:
+        address.button(
+            "Undo my changes",
+            "reset",
+            *address.PER_ANSWER,
+            values={},
+            type="tertiary",
+            icon=":material/undo:",
+        )
+
+
+def share_control(model: Model) -> None:
+    if not model._card.variant.multi_level:
+        return
+    forced = address.integer("share", 0, 100, -1) >= 0
+    st.session_state["force-share"] = forced
+    st.toggle(
+        "Force the retrieved share",
+        key="force-share",
+        on_change=lambda: address.put(share="" if forced else 50),
+    )
+    if forced:
+        address.slider("Retrieved share", "share", 0, 100, 50, format="%d%%")
+
+
+def warnings(model: Model, seen: Explanation) -> None:
+    if seen.far_from_memory:
+        show.notice(
+            "This input is far from everything in the memory: 99% of validation inputs have a "
+            "nearer neighbor. Distrust the answer.",
+            "warning",
+        )
+    if model._edits:
+        label = f"The memory has {len(model._edits)} of your edits"
+        navigation.link("edit_memory", label, dataset=model._card.data.name)
+
+
+def take_away(model: Model, seen: Explanation) -> None:
+    st.divider()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        show.download("Offline page", lambda: plots.to_html(seen, model), "explanation.html")
+        show.download("JSON", lambda: json.dumps(seen.to_dict(), indent=1), "explanation.json")
+        st.caption("The page's address holds this view, but never an upload.")

@@ -1,0 +1,144 @@
+"""A real server and a real Chromium."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.conftest import unavailable
+
+PATIENCE = 120_000  # ms; a first visit imports torch and may download an encoder
+expect.set_options(timeout=PATIENCE)
+
+
+@contextmanager
+def serving(home, data, command=("-m", "retaug"), **environment):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    server = subprocess.Popen(
+        [sys.executable, *command, "app", "--port", str(port), "--server.headless", "true"],
+        env=os.environ | {"RETAUG_HOME": str(home), "RETAUG_DATA": str(data)} | environment,
+        cwd=home,
+    )
+    try:
+        for _ in range(600):
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            time.sleep(0.1)
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        server.kill()
+        server.wait()
+
+
+@pytest.fixture(scope="session")
+def browser():
+    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
+    if not (path := next(filter(None, map(shutil.which, names)), None)):
+        unavailable("needs Chromium on PATH, or its path in CHROMIUM")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--enable-unsafe-swiftshader"])
+
+
+@pytest.fixture(scope="session")
+def bare(browser, tmp_path_factory):
+    """A server with no datasets."""
+    with serving(tmp_path_factory.mktemp("home"), tmp_path_factory.mktemp("data")) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def stocked(browser, data_path, tmp_path_factory):
+    """A server with the datasets, set up as for a class."""
+    with serving(tmp_path_factory.mktemp("home"), data_path, RETAUG_LOCAL_ACCESS="0") as url:
+        yield url
+
+
+class Visit:
+    """One browser tab. Each action waits until the page has run again, and checks that it did
+    not raise."""
+
+    def __init__(self, page):
+        self.page = page
+
+    def settled(self):
+        app = self.page.get_by_test_id("stApp")
+        while True:  # a run may start a moment after the action, or start another
+            self.page.wait_for_timeout(350)
+            if app.get_attribute("data-test-script-state") == "notRunning":
+                break
+            expect(app).to_have_attribute("data-test-script-state", "notRunning")
+        assert self.page.get_by_test_id("stException").all_inner_texts() == []
+        return self
+
+    def open(self, url):
+        self.page.goto(url)
+        expect(self.page.locator("h1")).to_be_visible()
+        return self.settled()
+
+    def click(self, text, nth=0):
+        choices = self.page.locator("button, a, label, summary").filter(visible=True)
+        choices.filter(has=self.page.get_by_text(text, exact=True)).nth(nth).click()
+        return self.settled()
+
+    def type(self, label, text):
+        field = self.page.get_by_label(label, exact=True).filter(visible=True)
+        field.fill(text)
+        field.press("Enter")
+        return self.settled()
+
+    def choose(self, label, option):
+        self.page.get_by_role("combobox", name=label).fill(option)
+        self.page.get_by_role("option").filter(has_text=option).last.click()
+        self.page.keyboard.press("Escape")
+        return self.settled()
+
+    def upload(self, name, content):
+        file = {"name": name, "mimeType": "application/octet-stream", "buffer": content}
+        with self.page.expect_response(lambda response: "upload_file" in response.url):
+            self.page.locator("input[type=file]").first.set_input_files(file)
+        return self.settled()
+
+    def download(self, selector):
+        with self.page.expect_download() as started:
+            self.page.locator(f"{selector} button").filter(visible=True).first.click()
+        return started.value.path().read_bytes()
+
+    def sees(self, text):
+        expect(self.page.get_by_text(text).filter(visible=True).first).to_be_visible()
+        return self
+
+    def texts(self, selector):
+        return self.page.locator(selector).all_inner_texts()
+
+    @property
+    def answer(self):
+        return self.texts(".answer")[0]
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens an address in a new session. No page may ask another host for anything."""
+    contexts, elsewhere = [], []
+
+    def local_only(route):
+        elsewhere.append(route.request.url)
+        route.abort()
+
+    def visit(url):
+        contexts.append(browser.new_context(viewport={"width": 1400, "height": 1000}))
+        contexts[-1].set_default_timeout(PATIENCE)
+        contexts[-1].route(lambda to: to.startswith("http") and "//127.0.0.1:" not in to, local_only)
+        return Visit(contexts[-1].new_page()).open(url)
+
+    yield visit
+    for context in contexts:
+        context.close()
+    assert elsewhere == []

@@ -1,0 +1,102 @@
+"""Small datasets and models that the tests make themselves."""
+
+import csv
+import random
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image, ImageDraw
+
+from retaug import Model
+from retaug.models import checkpoints
+from retaug.models.cards import Card
+from retaug.models.collections import Collection
+from retaug.models.variants import VARIANTS
+from retaug.retrieval.inputs import Encoded
+from retaug.retrieval.memory import Memory
+from retaug.retrieval.words import SPECIAL, Words
+
+TOPICS = {
+    "cooking": "soup bread onion butter oven salad garlic dinner kitchen cheese",
+    "sport": "football goal coach team match player stadium score league race",
+    "weather": "rain storm cloud snow wind thunder fog sunshine frost winter",
+}
+COLORS = ("red", "green", "blue", "yellow")
+WIDTH = 8
+
+
+def topic_rows(count=90, seed=0):
+    draw = random.Random(seed)
+    labels = [list(TOPICS)[n % len(TOPICS)] for n in range(count)]
+    form = "the {} and the {} with some {} near a {}"
+    return [(form.format(*draw.sample(TOPICS[label].split(), 4)), label) for label in labels]
+
+
+def write_table(path, rows, header=("text", "label")):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([header, *rows])
+    return path
+
+
+def draw_photos(folder, count=32):
+    """Gives each photo's name and caption."""
+    folder.mkdir(parents=True, exist_ok=True)
+    captions = {}
+    for n in range(count):
+        photo, color = Image.new("RGB", (64, 48), "white"), COLORS[n % len(COLORS)]
+        ImageDraw.Draw(photo).ellipse((n, 5, n + 30, 40), fill=color)
+        photo.save(folder / f"{n}.png")
+        captions[f"{n}.png"] = f"a {color} ball on white paper"
+    return captions
+
+
+def memory_of(keys, **fields):
+    keys = np.array(keys, np.float32)
+    rows = np.arange(len(keys), dtype=np.int32)
+    ids = [f"e{row}" for row in rows]
+    return replace(Memory("none", ids, ids, rows, keys, [], rows, {}), **fields)
+
+
+def tiny(task, variant_name, **settings):
+    """An untrained model over three examples at 0, 1 and 5 on a line."""
+    torch.manual_seed(0)
+    vocabulary = [*SPECIAL, "cat", "dog", "good", "bad"]
+    style = "caption" if task == "caption" else "review"
+    words = Words(vocabulary, np.eye(len(vocabulary), dtype=np.float32), style)
+    memory = memory_of([[0, 0], [1, 0], [5, 0]])
+    if task == "caption":  # the captions are "cat", "dog" and "dog"
+        memory = replace(memory, targets={"weighted": words.vectors[[4, 5, 5]]})
+    else:
+        memory = replace(
+            memory,
+            labels=["no", "yes"],
+            target_rows=np.array([0, 1, 1], np.int32),
+            targets={"avg": words.vectors[[7, 6]]},
+        )
+    variant = replace(VARIANTS[task][variant_name], width=WIDTH, **settings)
+    data = Collection(
+        Path("tiny"), task, "imdb" if task == "label" else "flickr8k", "none", "digest"
+    )
+    card = Card(data.folder / variant_name, data, variant_name, variant, 0, {})
+    predictor = checkpoints.untrained(card, words, memory)
+    if variant.target:
+        targets = memory.target(variant.target, slice(None))
+        predictor.network.augmentation.measure(torch.from_numpy(targets))
+    return predictor
+
+
+def frozen(predictor):
+    predictor.network.requires_grad_(False)
+    return Model(predictor)
+
+
+def text_at(place, text="good cat bad dog"):
+    return Encoded(text, f"text at {place}", "none", np.array([place, 0], np.float32))
+
+
+def photo_at(place):
+    regions = np.array([[place, -1], [place, 1], [place - 1, 0], [place + 1, 0]], np.float16)
+    key = regions.mean(0).astype(np.float32)
+    return Encoded(Image.new("RGB", (8, 8)), f"photo at {place}", "none", key, regions)

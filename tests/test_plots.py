@@ -1,0 +1,53 @@
+import csv
+import io
+from dataclasses import replace
+
+import pytest
+
+from retaug import plots
+from retaug.plots import markup
+from retaug.plots.exports import numbers_csv
+from retaug.plots.scores import interval_plot
+from tests.made_up import frozen, photo_at, text_at, tiny
+
+
+def rows(figure):
+    return list(csv.DictReader(io.StringIO(numbers_csv(figure).decode("utf-8-sig"))))
+
+
+def test_a_repeated_word_keeps_its_own_bars():
+    seen = frozen(tiny("caption", "icr-weighted")).explain(photo_at(0), prefix="cat dog cat")
+    photo, retrieved, _ = plots.attention_bars(seen).data
+    assert photo.x[:3] == (0, 1, 2) and photo.hovertext[:3] == ("cat", "dog", "cat")
+    assert retrieved.y == tuple(token.retrieved_share for token in seen.tokens)
+    assert [a + b for a, b in zip(photo.y, retrieved.y, strict=True)] == pytest.approx(
+        [1] * len(photo.y)
+    )
+    cells = [float(row["value"]) for row in rows(plots.attention_map(seen, 1))]
+    assert cells == seen.regions[1].ravel().tolist()
+
+
+def test_a_long_text_shows_what_was_read():
+    seen = frozen(tiny("label", "sar-avg")).explain(text_at(0, "good " * 2000))
+    figure = plots.attention_bars(seen)
+    assert figure.data[0].customdata == (*range(1, 101), *range(1701, 2001))
+    assert "1,600 words not read" in [note.text for note in figure.layout.annotations]
+    assert markup.shaded_text(seen).count("<span") == 400
+
+
+def test_a_users_text_stays_text_in_an_export():
+    model = frozen(tiny("label", "sar-avg"))
+    seen = replace(model.explain(text_at(0, "<img src=x onerror=alert(1)> & good")), output="<i>")
+    page = plots.to_html(replace(seen, probabilities={"<i>": 1.0}))
+    assert "<img src=x" not in page and "<h1>&lt;i&gt;</h1>" in page
+    assert "<script src=" not in page.partition("</script>")[0]
+
+
+def test_intervals_and_names_reach_the_csv():
+    (row,) = rows(interval_plot({"=a<b>": (0.5, 0.25, 1.0)}, "Score"))
+    assert (row["label"], row["x"], row["low"], row["high"]) == ("'=a<b>", "0.5", "0.25", "1.0")
+
+
+def test_differences_are_marked():
+    marked = markup.differences("a red dog runs", "a dog runs fast")
+    assert marked.count("<mark") == 1 and ">red</mark>" in marked

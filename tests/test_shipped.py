@@ -1,0 +1,128 @@
+"""The models that ship, run for real."""
+
+import json
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import retaug
+from retaug.analysis import metrics, report
+from retaug.analysis.results import load_results
+from retaug.data import flickr8k, imdb, samples
+from retaug.folders import APP_ROOT, SHIPPED_MODELS
+from retaug.models.cards import find_card
+from retaug.retrieval import encoders
+from retaug.retrieval.splits import look_up
+
+NAMES = [
+    f"{p.parent.parent.name}/{p.parent.name}" for p in SHIPPED_MODELS.glob("*/[!.]*/card.json")
+]
+PHOTO = samples.photo_path("photographer")
+
+
+def test_the_checkpoints_keep_their_budget_and_format():
+    files = [path for path in SHIPPED_MODELS.rglob("*") if path.is_file()]
+    sizes = [path.stat().st_size for path in files]
+    assert sum(sizes) < 120e6 and max(sizes) < 40e6
+    assert {path.suffix for path in files} == {".json", ".safetensors"}
+
+
+def test_the_default_models_reach_their_targets_and_use_their_neighbor():
+    captioner = retaug.load("flickr8k/icr-weighted")
+    assert captioner.scores["bleu4"] >= 0.18 and captioner.scores["cider"] >= 0.49
+    assert captioner.controls["random"]["changed"] >= 0.5
+    assert retaug.load("imdb/baseline").scores["accuracy"] >= 0.9
+    labeler = retaug.load("imdb/sar-avg")
+    assert labeler.scores["accuracy"] >= 0.9
+    assert 0.005 < labeler.controls["opposite"]["changed"] < 0.2
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_model_explains_without_a_dataset(name):
+    model = retaug.load(name)
+    seen = model.explain(samples.REVIEWS["furious"] if model.labels else PHOTO)
+    distances = [neighbor.distance for neighbor in seen.neighbors]
+    assert len(distances) == 5 and distances == sorted(distances)
+    content = model.example(seen.neighbors[0].id)
+    assert content.text or content.description
+    json.dumps(seen.to_dict(), allow_nan=False)
+    stored = metrics.scores(load_results(model._card).columns)
+    assert stored == pytest.approx({metric: model.scores[metric] for metric in stored})
+
+
+def test_plain_reviews_get_their_label_at_any_length():
+    model = retaug.load("imdb/sar-avg")
+    assert model.explain(samples.REVIEWS["delighted"]).output == "positive"
+    book = model.explain(samples.REVIEWS["furious"] * 2000)
+    read = [token.attention for token in book.tokens if token.attention is not None]
+    assert book.output == "negative" and len(read) == 400 and sum(read) == pytest.approx(1)
+
+
+def test_a_training_review_does_not_retrieve_itself_or_its_film():
+    model = retaug.load("imdb/sar-avg")
+    memory = model._predictor.memory
+    seen = model.explain(model.example(memory.ids[0]).text.replace("\n", "<br />"), k=20)
+    assert memory.families[0] not in {memory.families[memory.row(n.id)] for n in seen.neighbors}
+
+
+def test_a_swap_never_runs_the_encoder(monkeypatch):
+    model = retaug.load("flickr8k/icr-weighted")
+    seen = model.explain(PHOTO)
+    monkeypatch.setattr(encoders, "encode_photos", None)
+    assert model.explain(seen, target="two dogs run through the snow").output != seen.output
+    assert retaug.load("flickr8k/baseline").explain(seen).given is None
+
+
+def test_threads_get_the_answers_they_would_get_alone():
+    captioner, labeler = retaug.load("flickr8k/icr-weighted"), retaug.load("imdb/sar-avg")
+    jobs = [(captioner, samples.photo_path(name)) for name in ("cat", "coffee", "rocket")]
+    jobs += [(labeler, text) for text in samples.REVIEWS.values()]
+
+    def answer(job):
+        return job[0].explain(job[1]).to_dict()
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(answer, jobs)) == list(map(answer, jobs))
+
+
+def test_stored_captions_and_their_scores_come_from_the_stored_weights(datasets):
+    dataset = flickr8k.read()
+    references = [example.targets for example in dataset.test]
+    for name in (name for name in NAMES if name.startswith("flickr8k")):
+        model = retaug.load(name)._predictor
+        stored = load_results(model.card).outputs
+        fresh = model.captions(look_up(dataset, dataset.test[:30], model.memory))
+        assert np.mean(np.array(fresh) == stored[:30]) >= 0.9  # processors round differently
+        cider = metrics.caption_scores(stored, references)["cider"]
+        assert cider == pytest.approx(model.card.scores["cider"])
+
+
+def test_stored_labels_come_from_the_stored_weights(datasets):
+    dataset = imdb.read()
+    examples = dataset.test[::250]
+    for name in (name for name in NAMES if name.startswith("imdb")):
+        model = retaug.load(name)._predictor
+        split = look_up(replace(dataset, test=examples), examples, model.memory)
+        texts = [model.numbered(example.input) for example in examples]
+        fresh = model.answers(texts, model.targets(split.neighbors)).probabilities
+        stored = load_results(find_card(name)).columns
+        assert (stored["truth"][::250] == model.label_numbers(examples)).all()
+        assert np.mean(fresh.argmax(1) == stored["answer"][::250]) >= 0.98
+        assert np.median(np.abs(fresh.max(1) - stored["confidence"][::250])) < 1e-3
+
+
+def test_the_results_page_is_current():
+    assert (APP_ROOT / "docs" / "results.md").read_text("utf-8") == report.markdown()
+
+
+@pytest.mark.parametrize("page", ["api.md", "tutorial.md"])
+def test_the_docs_code_runs_as_written(page, tmp_path):
+    text = (APP_ROOT / "docs" / page).read_text("utf-8")
+    blocks = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+    assert blocks
+    subprocess.run([sys.executable, "-c", "\n".join(blocks)], cwd=tmp_path, check=True)
