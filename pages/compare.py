@@ -51,6 +51,6 @@ with show.problems():
             show.figure(figures[n].update_layout(showlegend=False, yaxis_title=None), f"bars-{n}")
             if collection.task == "label":
                 st.html(share_bar(one.retrieved_share or 0))
-            scores = show.titled(card.scores).items()
-            brief = (f"{title} {value:.3f}" for title, value in scores if title in show.BRIEF)
+            scores = show.titled(card.scores, brief=True).items()
+            brief = (f"{title} {value:.3f}" for title, value in scores)
             show.quiet(f"Test split: {', '.join(brief)}")

@@ -5,7 +5,7 @@ from retaug.ui import address, editing, gallery, inputs, navigation, pickers, se
 navigation.enter(
     "Edit memory",
     "Add, remove or relabel training examples, and the model's answers follow with no training. "
-    "Your edits apply on Photos, Reviews and Compare too, in this browser tab only.",
+    "The edits hold on every page, in this tab only.",
 )
 with show.problems():
     readers = {name: card for name, card in pickers.cards().items() if card.variant.target}
@@ -18,13 +18,14 @@ with show.problems():
     if problem := st.session_state.pop("edit-problem", None):
         show.notice(problem, "error")
 
-    left, right = st.columns([1, 2], gap="medium")
-    with left:
-        if collection.task == "caption":
+    answers = st.container()
+    if collection.task == "caption":
+        left, answers = answers.columns([1, 3], gap="medium")
+        with left:
             gallery.input_card(after.input)
-        editing.add_form(model, after)
-    with right:
+    with answers:
         swap.before_and_after(session.unedited(card).explain(after), after, reset=False)
+        editing.add_form(model, after)
         editing.history(model)
 
     show.section("Its neighbors", "Remove or relabel one, or search for any other example.")

@@ -1,5 +1,6 @@
 import streamlit as st
 
+from retaug.models.collections import collections
 from retaug.ui import address, gallery, inputs, navigation, pickers, session, show
 from retaug.ui.browsing import Browser
 
@@ -12,7 +13,8 @@ navigation.enter(
 )
 with show.problems():
     with st.container(horizontal=True):
-        collection = pickers.dataset()
+        mapped = [n for n, one in collections().items() if one.per_encoder("map").is_file()]
+        collection = pickers.dataset(mapped)
         browser = Browser(collection)
         query = address.text("Search", "find", placeholder="Words, or an id")
         label = None

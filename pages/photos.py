@@ -8,14 +8,14 @@ with show.problems():
     card, k = pickers.model_and_k("caption")
     source = inputs.pick(card.data).source
     model = session.model(card)
-    usual = {"k": k, "beam": address.integer("beam", 1, 5, 1)}
-    before = after = model.explain(session.encoded(card.data, source), **usual)
-    changes = swap.requested(model)
+    beam = address.integer("beam", 1, 5, 1)
+    before = after = model.explain(session.encoded(card.data, source), k=k, beam=beam)
+    changes = swap.requested(model, before)
     if prefix := address.get("prefix").strip():
         changes["prefix"] = prefix
     if changes:
         with show.problems():
-            after = model.explain(before, **usual, **changes)
+            after = model.explain(before, k=k, beam=beam, **changes)
     swap.warnings(model, after)
     captions.answer(after)
     swap.neighbors(model, before, after)

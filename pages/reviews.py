@@ -7,7 +7,7 @@ with show.problems():
     source = inputs.pick(card.data).source
     model = session.model(card)
     before = after = model.explain(session.encoded(card.data, source), k=k)
-    changes, struck = swap.requested(model), reviews.struck_text(before)
+    changes, struck = swap.requested(model, before), reviews.struck_text(before)
     if changes or struck is not None:
         with show.problems():
             changed = before if struck is None else session.encoded(card.data, struck)

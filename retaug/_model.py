@@ -1,6 +1,7 @@
 """The public face of a trained model."""
 
 from collections.abc import Iterable
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,7 @@ from retaug.analysis.discrepancy import Paths, own_paths
 from retaug.analysis.effects import Effect, effects
 from retaug.analysis.results import load_results
 from retaug.data.photos import PhotoLike
-from retaug.errors import RetaugError
+from retaug.errors import EncoderError, RetaugError
 from retaug.files import atomic
 from retaug.models import edits as editing
 from retaug.models.captioner import Captioner
@@ -61,8 +62,12 @@ class Model:
     @property
     def controls(self) -> dict[str, dict[str, float]]:
         """Stored test scores with other neighbors than the true one; empty without retrieval."""
-        stored = load_results(self._card).notes.get("controls", {})
-        return {name: dict(scores) for name, scores in stored.items()}
+        return deepcopy(dict(load_results(self._card).notes.get("controls", {})))
+
+    @property
+    def share_against_effect(self) -> dict[str, Any]:
+        """How well the retrieved share predicts the neighbor's effect, over the test split."""
+        return deepcopy(dict(load_results(self._card).notes.get("share_against_effect", {})))
 
     def explain(
         self,
@@ -169,6 +174,8 @@ class Model:
         """`explain` for one of a batch, where a bad input must not stop the others."""
         try:
             return source if isinstance(source, RetaugError) else self.explain(source, **options)
+        except EncoderError:
+            raise
         except RetaugError as error:
             return error
 

@@ -104,7 +104,7 @@ def test_an_encoder_that_cannot_be_fetched_gets_one_line(tmp_path):
     offline = {"HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
     command = [sys.executable, "-m", "retaug", "caption", PHOTO, PHOTO]
     done = subprocess.run(command, env=os.environ | offline, capture_output=True, text=True)
-    (complaint,) = set(done.stderr.splitlines())
+    (complaint,) = done.stderr.splitlines()
     assert done.returncode == 1 and "Cannot download the encoder microsoft/resnet-50" in complaint
 
 

@@ -18,7 +18,7 @@ COLUMNS = (
 
 
 class Item(NamedTuple):
-    where: str
+    where: str  # a table's line, or a file's place in its folder
     source: str | Path | RetaugError  # a text, a photo's path, or why there is neither
 
     @property
@@ -31,8 +31,8 @@ def photo_items(path: Path) -> Iterator[Item]:
     files = _files(path)
     if files is None:
         yield Item("", path)
-    elif photos := [file for file in files if is_photo(file)]:
-        yield from (Item("", photo) for photo in photos)
+    elif photos := [Item(where, file) for where, file in files.items() if is_photo(file)]:
+        yield from photos
     else:
         yield Item("", RetaugError(f"{path} holds no photos; give a folder that does."))
 
@@ -52,11 +52,11 @@ def text_items(path: Path, encoding: str | None) -> list[Item] | None:
     if not files:
         raise RetaugError(f"{path} holds no files; give a folder of texts.")
     items = []
-    for file in files:
+    for where, file in files.items():
         try:
-            items.append(Item(str(file), read_text(file, encoding)))
+            items.append(Item(where, read_text(file, encoding)))
         except RetaugError as error:
-            items.append(Item(str(file), error))
+            items.append(Item(where, error))
     return items
 
 
@@ -78,7 +78,9 @@ def result_row(item: Item, result: Explanation | RetaugError) -> list[object]:
     ]
 
 
-def _files(path: Path) -> list[Path] | None:
+def _files(path: Path) -> dict[str, Path] | None:
     if path.is_file() and path.suffix.lower() == ".zip":
         path = unpack(path)
-    return visible_files(path) if path.is_dir() else None
+    if not path.is_dir():
+        return None
+    return {file.relative_to(path).as_posix(): file for file in visible_files(path)}

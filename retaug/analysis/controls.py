@@ -54,7 +54,7 @@ def label_controls(
 
     def given(label: NDArray[np.integer]) -> NDArray[np.int64]:
         """Runs only the texts that were not yet seen with this label."""
-        result = np.where(label == nearest, answers, flipped)
+        result: NDArray[np.int64] = np.where(label == nearest, answers, flipped)
         new = np.flatnonzero((label != nearest) & (label != opposite))
         fresh = model.answers([texts[row] for row in new], table[label[new]])
         result[new] = fresh.probabilities.argmax(1)

@@ -23,6 +23,7 @@ TITLES = {
     "f1": "F-score",
     "calibration_error": "Calibration error",
 }
+BRIEF = ("bleu4", "cider", "accuracy")  # for where there is little room
 LOWER_IS_BETTER = ("d_mc", "d_pw", "calibration_error")
 _CALIBRATION_BINS = 10
 

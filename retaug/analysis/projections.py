@@ -12,7 +12,7 @@ from retaug.errors import RetaugError
 
 Points = NDArray[np.float32]
 _FEWEST_FOR_UMAP = 100  # on fewer it fails, or shows only noise
-_UMAP_DIMENSIONS = 50
+_UMAP_DIMENSIONS, _UMAP_NEIGHBORS = 50, 15
 
 
 def pca(vectors: Points, dimensions: int = 2) -> Points:
@@ -25,25 +25,38 @@ def pca(vectors: Points, dimensions: int = 2) -> Points:
 
 def umap(vectors: Points) -> Points:
     """Falls back on PCA for a handful of points."""
+    from retaug.retrieval.search import nearest
+
     if len(vectors) < _FEWEST_FOR_UMAP:
         return pca(vectors)
+    reduced = pca(vectors, _UMAP_DIMENSIONS)
+    # UMAP's own search takes a minute just to compile.
+    distances, rows = nearest(reduced, reduced, _UMAP_NEIGHBORS)
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "points.npy"
-        np.save(path, pca(vectors, _UMAP_DIMENSIONS))
-        done = subprocess.run([sys.executable, "-m", __name__, path], capture_output=True)
+        np.savez(Path(folder, "in.npz"), vectors=reduced, rows=rows, distances=distances)
+        done = subprocess.run([sys.executable, "-m", __name__, folder], capture_output=True)
         if done.returncode:
             cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
             raise RetaugError(f"UMAP failed ({cause}); run the same command again to retry.")
-        return np.asarray(np.load(path), np.float32)
+        return np.asarray(np.load(Path(folder, "out.npy")), np.float32)
 
 
 def place(points: Points, distances: NDArray[np.floating]) -> Points:
-    """Where a new input goes on a finished map, given its neighbors' points and distances."""
-    weights = (distances.min() + 1e-9) ** 8 / (distances + 1e-9) ** 8  # stays near the nearest
-    return np.asarray(np.average(points, axis=0, weights=weights), np.float32)
+    """Where a new input goes on a finished map, given its neighbors' points and distances.
+
+    Their plain mean could fall between two clusters, so only the most central one and those
+    beside it count.
+    """
+    weights = ((distances.min() + 1e-9) / (distances + 1e-9)) ** 8
+    apart = np.linalg.norm(points[:, None] - points, axis=-1)
+    close = np.argsort(apart[np.argmin(apart @ weights)])[:3]
+    return np.asarray(np.average(points[close], axis=0, weights=weights[close] + 1e-12), np.float32)
 
 
 if __name__ == "__main__":
     from umap import UMAP
 
-    np.save(sys.argv[1], UMAP(random_state=0).fit_transform(np.load(sys.argv[1])))
+    given = np.load(Path(sys.argv[1], "in.npz"))
+    graph = given["rows"], given["distances"]
+    mapper = UMAP(n_neighbors=_UMAP_NEIGHBORS, random_state=0, precomputed_knn=graph)
+    np.save(Path(sys.argv[1], "out.npy"), mapper.fit_transform(given["vectors"]))

@@ -102,7 +102,7 @@ def _controls(shipped: dict[str, Results]) -> Iterator[str]:
                 f"`{one.name}`",
                 f"{found['mean_share']:.3f} ± {found['share_spread']:.3f}",
                 f"{found['mean_effect']:.3f}",
-                "{:.2f} ({:.2f} to {:.2f})".format(*found["spearman"]),
+                "{:z.2f} ({:z.2f} to {:z.2f})".format(*found["spearman"]),
             ]
             for one in readers
             if (found := one.notes.get("share_against_effect"))

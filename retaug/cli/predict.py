@@ -94,11 +94,12 @@ def _predict(
         if csv:
             rows.append(row)
         if isinstance(result, RetaugError):
-            complain(f"{item.where}: {result}" if item.where else str(result))
+            named = isinstance(item.source, Path) or not item.where
+            complain(str(result) if named else f"{item.where}: {result}")
             failed = True
             continue
         record = {"input": item.input, **({"where": item.where} if item.where else {})}
-        name = item.where or (item.input if isinstance(item.source, Path) else "")
+        name = item.input if isinstance(item.source, Path) else item.where
         far = ", far from memory" if result.far_from_memory else ""
         answer = f"{result.output} ({row[COLUMNS.index('confidence')]:.2f}{far})"
         say(as_json, record | result.to_dict(), f"{name}: {answer}" if name else answer)

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 import retaug
+from retaug.analysis.metrics import BRIEF
 from retaug.cli.options import Json
 from retaug.cli.output import complain, say, scores_text
 from retaug.errors import RetaugError
@@ -24,7 +25,7 @@ def models(as_json: Json = False) -> None:
             complain(str(error))
             failed = True
             continue
-        brief = {n: card.scores[n] for n in ("bleu4", "cider", "accuracy") if n in card.scores}
+        brief = {metric: score for metric, score in card.scores.items() if metric in BRIEF}
         record = {"name": name, "title": card.variant.title, "metrics": card.scores}
         say(as_json, record, f"{name:<30} {card.variant.title:<32} {scores_text(brief)}")
     if failed:

@@ -23,10 +23,11 @@ def check_unpacked_size(archive: zipfile.ZipFile, name: str, limit: int) -> None
         )
 
 
-def unpack(path: Path) -> Path:
-    """The folder in the workspace that holds the zip's files."""
-    with path.open("rb") as file:
-        folder = workspace() / "unpacked" / hashlib.file_digest(file, "sha256").hexdigest()[:12]
+def unpack(path: Path, folder: Path | None = None) -> Path:
+    """The folder that holds the zip's files: by default one in the workspace, named by content."""
+    if folder is None:
+        with path.open("rb") as file:
+            folder = workspace() / "unpacked" / hashlib.file_digest(file, "sha256").hexdigest()[:12]
     if folder.is_dir():
         return folder
     try:

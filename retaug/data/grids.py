@@ -120,7 +120,7 @@ def _sheet(path: Path, wanted: str | None, headings: Collection[str]) -> list[Ro
         with path.open("rb") as file:
             for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
                 if sheet.title == wanted or (wanted is None and sheet.sheet_state == "visible"):
-                    sheet.reset_dimensions()  # type: ignore[attr-defined]  # writers misstate them
+                    sheet.reset_dimensions()  # some writers misstate them
                     sheets[sheet.title] = _numbered(sheet.values)
     except (zipfile.BadZipFile, KeyError, SyntaxError, ValueError) as error:
         raise RetaugError(f"{path.name} is not a whole XLSX file; save it again.") from error

@@ -125,4 +125,6 @@ def _dataset(name: str, splits: dict[str, list[Example]], folder: Path | None) -
         return (folder / photo).read_bytes()
 
     train, validation, test = (splits[split] for split in _SPLITS)
-    return Dataset(name, train, validation, test, folder and photo_bytes, photo_folder=folder)
+    return Dataset(
+        name, train, validation, test, photo_bytes if folder else None, photo_folder=folder
+    )

@@ -20,11 +20,11 @@ PHOTOS = {
     "rocket": Photo("rocket.jpg", "a white rocket stands between towers under a dark blue sky"),
 }
 REVIEWS = {
-    "mixed": (
-        "I wanted to love this one. The harbor town is beautifully shot, the score is lovely, and "
-        "the actress who plays the lighthouse keeper's daughter is a real find. But the story "
-        "wanders for two hours, the villain has nothing to do, and the ending arrives like a bill. "
-        "Worth a rainy afternoon, perhaps, though I doubt I will watch it again."
+    "mixed": (  # worded to sit near the boundary, where a neighbor can tip the answer
+        "I wanted to love this one. The harbor town is pretty, and the actress who plays the "
+        "lighthouse keeper's daughter is a real find. But the story wanders for two hours, the "
+        "villain has nothing to do, and the ending arrives like a bill. I doubt I will watch it "
+        "again."
     ),
     "delighted": (
         "What a joy. Three retired postmen set out to deliver a forty-year-old letter, and I "

@@ -33,11 +33,12 @@ class Classifier(nn.Module):
         self.emit = nn.Sequential(nn.Dropout(0.5), nn.Linear(width, classes))
 
     def forward(
-        self, words: Tensor, retrieved: Retrieved | None, input_dropout: float = 0.0
+        self, words: Tensor, retrieved: Retrieved | None, word_dropout: float = 0.0
     ) -> Reading:
         """`words` is (batch, steps), padded on the right."""
         vectors = nn.functional.embedding(words, self.word_vectors)
-        vectors = nn.functional.dropout(vectors, input_dropout, self.training)
+        if word_dropout:  # one mask for a whole text, which attention cannot average away
+            vectors = vectors * nn.functional.dropout(torch.ones_like(vectors[:, :1]), word_dropout)
         return self.read(vectors, words != PAD, retrieved)
 
     def read(self, vectors: Tensor, real: Tensor, retrieved: Retrieved | None) -> Reading:

@@ -87,13 +87,13 @@ def read_collection(folder: Path) -> Collection | None:
 
 
 def collections() -> dict[str, Collection]:
-    """Those with a memory, by name: the shipped ones, then the user's."""
+    """By name: the shipped ones, then the user's."""
     found: dict[str, Collection] = {}
     for folder in (folder for root in roots() for folder in sorted(root.glob("[!.]*"))):
         try:
             collection = read_collection(folder)
         except RetaugError:  # reported when it is asked for by name; it must not hide the others
             continue
-        if collection and collection.per_encoder("memory").is_file():
+        if collection:
             found.setdefault(folder.name, collection)
     return found

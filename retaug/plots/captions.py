@@ -43,8 +43,8 @@ def attention_map(seen: Explanation, word: int) -> go.Figure:
         raise RetaugError(f"There is no word {word}; use 0 to {len(seen.tokens) - 1}.")
     photo, weights = shrunk(seen.input, 640), seen.regions[word]
     light = Image.fromarray(weights / weights.max()).resize(photo.size, Image.Resampling.BICUBIC)
-    mask = Image.fromarray((np.asarray(light).clip(0, 1) ** 0.7 * 255).astype(np.uint8))
-    dimmed = Image.blend(photo, Image.new("RGB", photo.size, "#0b1626"), 0.72)
+    mask = Image.fromarray((np.asarray(light).clip(0, 1) ** 0.6 * 255).astype(np.uint8))
+    dimmed = Image.blend(photo, Image.new("RGB", photo.size, "#0b1626"), 0.62)
     across, down = photo.width / weights.shape[1], photo.height / weights.shape[0]
     values = go.Heatmap(
         z=weights.tolist(),

@@ -37,7 +37,7 @@ def effect_bars(effects: Sequence["Effect"]) -> go.Figure:
         marker = {"symbol": symbol, "color": color, "size": 8}
         traces.append(go.Scatter(y=values, name=name, mode="markers", marker=marker, **shared))
     # A floor on the scale, so that no effect looks like no effect.
-    reach = 1.1 * max(0.25, *(abs(v) for values in (both, *paths.values()) for v in values))
+    reach = 1.1 * max(0.15, *(abs(v) for values in (both, *paths.values()) for v in values))
     return figure(
         traces,
         xaxis=word_axis(words),
@@ -51,7 +51,7 @@ def effect_bars(effects: Sequence["Effect"]) -> go.Figure:
 
 
 def probability_bars(probabilities: Mapping[str, float], chosen: str, color: str) -> go.Figure:
-    ranked = sorted(probabilities.items(), key=lambda item: -item[1])[:8]
+    ranked = list(probabilities.items())[:8]
     names = [name for name, _ in ranked]
     bars = go.Bar(
         x=[probability for _, probability in ranked],

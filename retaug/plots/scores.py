@@ -65,7 +65,7 @@ def gap_curves(curves: Mapping[str, Sequence[Bounds]]) -> go.Figure:
         for n, (name, steps) in enumerate(curves.items())
     ]
     yaxis = {"title": "Cosine distance", "rangemode": "tozero", "hoverformat": ".3f"}
-    return figure(traces, xaxis_title="Step", yaxis=yaxis)
+    return figure(traces, xaxis_title="Step", showlegend=True, yaxis=yaxis)
 
 
 def share_effect_curves(tenths: Mapping[str, Sequence[Sequence[float]]]) -> go.Figure:

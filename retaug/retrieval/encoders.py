@@ -1,5 +1,6 @@
 """The frozen encoders that give keys and, for photos, regions. Safe to share between threads."""
 
+import logging
 import threading
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -12,7 +13,7 @@ from PIL import Image
 
 from retaug.data.dataset import Task
 from retaug.data.photos import squash
-from retaug.errors import RetaugError
+from retaug.errors import EncoderError
 
 PHOTO_ENCODER = "microsoft/resnet-50"
 TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -43,7 +44,7 @@ def encode_photos(encoder: str, photos: Sequence[Image.Image]) -> Half:
     pixels = ((pixels / 255 - _IMAGENET_MEAN) / _IMAGENET_STD).permute(0, 3, 1, 2)
     maps: torch.Tensor = network(pixels.to(device())).last_hidden_state  # (photos, channels, 7, 7)
     if maps.ndim != 4:
-        raise RetaugError(f"{encoder} gives no map of regions; name a convolutional network.")
+        raise EncoderError(f"{encoder} gives no map of regions; name a convolutional network.")
     return maps.flatten(2).transpose(1, 2).contiguous().half().cpu().numpy()
 
 
@@ -80,10 +81,12 @@ def _text_network(encoder: str) -> Any:
 
 def _load(encoder: str, construct: Callable[..., Any]) -> Any:
     """Asks the hub only for what is not on disk, so that one online run is enough."""
-    from transformers.utils import logging
+    from transformers.utils import logging as reports
 
-    logging.set_verbosity_error()  # the unused classification head is no news
-    logging.disable_progress_bar()
+    reports.set_verbosity_error()  # the unused classification head is no news
+    reports.disable_progress_bar()
+    for library in ("huggingface_hub", "sentence_transformers"):  # each retry would get a line
+        logging.getLogger(library).setLevel(logging.ERROR)
     try:
         return construct(local_files_only=True)
     except (OSError, ValueError):
@@ -91,7 +94,7 @@ def _load(encoder: str, construct: Callable[..., Any]) -> Any:
     try:
         return construct()
     except Exception as error:  # the hub's clients share no base class for network failures
-        raise RetaugError(
+        raise EncoderError(
             f"Cannot download the encoder {encoder} from huggingface.co; check its name, "
             "connect to the network once and try again."
         ) from error

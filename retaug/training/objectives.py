@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, dropout
+from torch.nn.functional import cross_entropy
 
 from retaug.analysis.metrics import caption_scores
 from retaug.models.arnet import ARNet
@@ -46,14 +46,11 @@ class Captioning(Objective):
         words = self._words(rows)
         real = words != PAD
         features = model.tensor(self.train.features.take(rows)).float()
-        # A channel is dropped in all regions at once, or attention would average the noise away.
-        features *= dropout(torch.ones_like(features[:, :1]), self.recipe.input_dropout)
         retrieved = model.retrieved(model.targets(self.train.neighbors[rows]))
         warming_up = progress < 0
         with torch.set_grad_enabled(not warming_up):
             trace = model.network(features, retrieved, words, variant.sampling * max(progress, 0))
-            scores = model.network.emit(trace.hidden[real])
-            loss = cross_entropy(scores, words[real], label_smoothing=self.recipe.label_smoothing)
+            loss = cross_entropy(model.network.emit(trace.hidden[real]), words[real])
         if variant.reconstruction:
             by_caption = (part.flatten(0, 1) for part in (trace.initial, trace.hidden, real))
             loss = loss + variant.reconstruction * self.modules["arnet"](*by_caption)
@@ -86,10 +83,8 @@ class Labeling(Objective):
         model = self.model
         words = model.padded([self.texts[row] for row in rows])
         retrieved = model.retrieved(model.targets(self.train.neighbors[rows]))
-        reading = model.network(words, retrieved, self.recipe.input_dropout)
-        return cross_entropy(
-            reading.scores, self.labels[list(rows)], label_smoothing=self.recipe.label_smoothing
-        )
+        reading = model.network(words, retrieved, self.recipe.word_dropout)
+        return cross_entropy(reading.scores, self.labels[list(rows)])
 
     def validate(self) -> float:
         model, examples = self.model, self.validation.examples

@@ -9,7 +9,6 @@ from retaug.data import own
 from retaug.data.dataset import Dataset
 from retaug.data.public import PUBLIC
 from retaug.data.tables import TableOptions
-from retaug.errors import RetaugError
 from retaug.files import atomic, lock
 from retaug.folders import SHIPPED_MODELS
 from retaug.models.collections import OWN, Collection, own_models, read_collection, slug
@@ -65,12 +64,12 @@ def shipped_relative(dataset: Dataset) -> Collection | None:
 
 def prepare(dataset: Dataset, setup: Setup) -> Collection:
     """A step whose result is on disk is skipped, so this is also how to resume."""
-    collection = _claim(dataset, setup)
+    collection = claim(dataset, setup)
     with lock(collection.shared):
         if not collection.words.is_file():
             console.print("Learning word vectors")
             relative = shipped_relative(dataset)
-            donor = setup.vectors or (relative and Words.load(relative.words))
+            donor = setup.vectors or (Words.load(relative.words) if relative else None)
             learn_words(dataset, donor).save(collection.words)
         elif setup.vectors:
             console.print(f"Keeping the word vectors that {collection.name} already has")
@@ -80,8 +79,8 @@ def prepare(dataset: Dataset, setup: Setup) -> Collection:
     return collection
 
 
-def _claim(dataset: Dataset, setup: Setup) -> Collection:
-    """The folder that holds these very data, or the first free one."""
+def claim(dataset: Dataset, setup: Setup) -> Collection:
+    """The folder that holds these very data, or a new one. Quick: nothing is encoded yet."""
     root, public = (setup.out or own_models()).resolve(), dataset.name in PUBLIC
     encoder = setup.encoder or default_encoder(dataset.task)
     # The shipped models keep their names, so the user's own take another.
@@ -94,8 +93,6 @@ def _claim(dataset: Dataset, setup: Setup) -> Collection:
                 return replace(found, encoder=setup.encoder or found.encoder)
             if not folder.exists():
                 break
-        if dataset.photo_folder and dataset.photo_folder in (root, *root.parents):
-            raise RetaugError(f"{root} is inside the photos' folder; keep models elsewhere.")
         source = dataset.name if public else OWN
         new = Collection(folder, dataset.task, source, encoder, dataset.digest, dataset.terms)
         shipped = read_collection(SHIPPED_MODELS / dataset.name) if public else None

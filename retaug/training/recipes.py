@@ -17,25 +17,16 @@ class Recipe:
     schedule: Literal["cosine", "plateau"] = "cosine"
     weight_decay: float = 0.0
     clip: float = 5.0
-    input_dropout: float = 0.0  # on a text's word vectors, or on a photo's channels
-    label_smoothing: float = 0.0
+    word_dropout: float = 0.0  # of a classifier's word vectors
     select_by: Literal["cider", "bleu4", "accuracy"] = "cider"
 
 
 _FEWEST_STEPS = 50  # in an epoch: a small dataset gets smaller batches
 _PAPER = Recipe("paper", epochs=100, batch=32, rate=4e-4, schedule="plateau", select_by="bleu4")
 _RECIPES: dict[tuple[Task, str], Recipe] = {
-    ("caption", "default"): Recipe(
-        "default",
-        epochs=10,
-        batch=32,
-        rate=2e-3,
-        weight_decay=0.01,
-        input_dropout=0.3,
-        label_smoothing=0.1,
-    ),
+    ("caption", "default"): Recipe("default", epochs=10, batch=32, rate=2e-3, weight_decay=0.01),
     ("label", "default"): Recipe(
-        "default", epochs=6, batch=64, rate=2e-3, clip=1.0, input_dropout=0.3, select_by="accuracy"
+        "default", epochs=4, batch=64, rate=2e-3, clip=1.0, word_dropout=0.2, select_by="accuracy"
     ),
     ("caption", "paper"): _PAPER,
     ("label", "paper"): replace(_PAPER, rate=1e-3, select_by="accuracy"),

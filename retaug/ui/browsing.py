@@ -54,7 +54,7 @@ class Browser:
     def around_input(self, encoded: Encoded) -> Focus:
         near = self._near(encoded.key, encoded.content_id)
         return Focus(
-            "Your input", place(self._points(near), np.array([n.distance for n in near])), near
+            "The input", place(self._points(near), np.array([n.distance for n in near])), near
         )
 
     def draw(self, rows: Rows, focus: Focus | None) -> Rows:

@@ -39,7 +39,8 @@ def answer(seen: Explanation, steerable: bool = True) -> None:
         place = int(chosen)
         token = seen.tokens[place]
         others = token.runners_up or {}
-        chances = {token.text: token.probability or 0, **others}
+        both = {token.text: token.probability or 0, **others}
+        chances = dict(sorted(both.items(), key=lambda item: -item[1]))
         show.figure(probability_bars(chances, token.text, ACCENT), "runners-up")
         if steerable:
             _force_buttons(words[:place], [word for word in others if word != SPECIAL[END]])

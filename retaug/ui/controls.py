@@ -13,7 +13,7 @@ def controls_table(results: Results) -> None:
     rows = [
         {
             "Neighbor": CONTROLS[name],
-            **{title: value for title, value in show.titled(scores).items() if title in show.BRIEF},
+            **show.titled(scores, brief=True),
             "Changed": 100 * scores["changed"],
         }
         for name, scores in results.notes["controls"].items()
@@ -33,8 +33,8 @@ def share_against_effect(models: Sequence[Results]) -> None:
     for name, one in found.items():
         value, low, high = one["spearman"]
         show.quiet(
-            f"{name}: mean share {one['mean_share']:.0%}, mean effect {one['mean_effect']:.1%}; "
-            f"rank correlation {value:.2f} ({low:.2f} to {high:.2f})."
+            f"{name}: mean share {one['mean_share']:.1%}, mean effect {one['mean_effect']:.1%}; "
+            f"rank correlation {value:z.2f} ({low:z.2f} to {high:z.2f})."
         )
 
 

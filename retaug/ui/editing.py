@@ -26,7 +26,8 @@ def apply(change: Callable[[], Model]) -> None:
 
 
 def _target_form(model: Model, key: str, verb: str, change: Callable[[str], Model]) -> None:
-    with st.form(f"form-{key}", border=False):
+    form = st.form(f"form-{key}", border=False)
+    with form.container(horizontal=True, vertical_alignment="bottom"):
         if model.labels:
             st.selectbox("Label", model.labels, key=f"target-{key}")
         else:

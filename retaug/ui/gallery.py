@@ -1,5 +1,6 @@
 """Cards of training examples, and the way to Flickr8k's photos where they are missing."""
 
+import re
 from collections.abc import Callable, Sequence
 from html import escape
 from pathlib import Path
@@ -76,7 +77,7 @@ def _words(content: Content) -> str:
         note = '<div class="id">Described by a model:</div>'
         return f"<div>{note}<i>{escape(content.description)}</i></div>"
     if content.captions:
-        first, *others = content.captions
+        first, *others = (re.sub(r" ([.,])", r"\1", text) for text in content.captions)
         return _folded(first, f"{len(others)} more", "\n\n".join(others))
     text = content.text or "This text is not at hand."
     if len(text) <= _EXCERPT:

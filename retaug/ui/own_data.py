@@ -14,7 +14,7 @@ from retaug.data.tables import TableOptions
 from retaug.models.checkpoints import load_shared
 from retaug.retrieval.encoders import default_encoder
 from retaug.training import jobs
-from retaug.training.preparation import Setup, own_name, prepare
+from retaug.training.preparation import Setup, claim, own_name, prepare
 from retaug.training.recording import draw_map
 from retaug.ui import access, address, navigation, show, uploads
 
@@ -33,6 +33,9 @@ def bring() -> None:
     state = _state(path, options, on_server)
     intake, dataset = state["intake"], state["dataset"]
     show.notice(_summary(dataset))
+    if not intake.table or path.suffix.lower() == ".zip" or path.is_dir():  # not yet previewed
+        first = intake.examples[:: len(intake.examples) // 5]
+        st.dataframe([{"Input": e.input[:300], "Target": e.targets[0]} for e in first])
     uploads.skipped(intake.skipped, intake.notes)
 
     show.section("Look, with no training", "Finds duplicates, leaks, disputed labels and outliers.")
@@ -52,20 +55,23 @@ def bring() -> None:
         show.notice(access.OFF)
         return
     with st.container(horizontal=True):
-        study, browse = (
-            st.button("Run the study", type="primary"),
-            st.button("Only browse its memory"),
-        )
-    if study or browse:
-        with st.spinner("Building the memory", show_time=True):
-            collection = prepare(own.to_dataset(cleaned, dataset.name), Setup())
-            if browse:
-                draw_map(collection, load_shared(collection)[1])
+        study = st.button("Run the study", type="primary")
+        browse = st.button("Only browse its memory")
+        with st.popover("Settings", icon=":material/tune:"):
+            vectors = st.text_input("Your own fastText vectors (the path of a .bin or .vec file)")
+    if not (study or browse):
+        return
+    setup = Setup(vectors=Path(vectors.strip()).expanduser() if vectors.strip() else None)
+    with st.spinner("Building the memory", show_time=True):
+        # Where it can, the study's own process builds the memory, so that a reload loses nothing.
+        build = prepare if browse or setup.vectors else claim
+        collection = build(own.to_dataset(cleaned, dataset.name), setup)
         if browse:
+            draw_map(collection, load_shared(collection)[1])
             st.switch_page(navigation.page("neighbors"), query_params={"dataset": collection.name})
-        jobs.start(collection)
-        address.put(view="studies", dataset=collection.name)
-        st.rerun()
+    jobs.start(collection)
+    address.put(view="studies", dataset=collection.name)
+    st.rerun()
 
 
 def _state(path: Path, options: TableOptions, on_server: bool) -> dict[str, Any]:

@@ -63,9 +63,9 @@ def missing_models(offered: dict[str, Card], *asked: str) -> None:
             show.notice(f"There is no model {name[:80]!r} here; choose another.", "error")
 
 
-def dataset(names: Sequence[str] | None = None) -> Collection:
+def dataset(names: Sequence[str]) -> Collection:
     """Choosing another dataset starts the page afresh."""
-    found = {n: one for n, one in collections().items() if names is None or n in names}
+    found = {n: one for n, one in collections().items() if n in names}
     if not found:
         raise RetaugError("No dataset has a model yet; train one with: retaug train")
     chosen = address.choice(

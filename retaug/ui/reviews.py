@@ -7,7 +7,7 @@ import streamlit as st
 from retaug import Explanation, Model, plots
 from retaug.plots.explanations import probability_bars
 from retaug.plots.markup import shaded_text, share_bar
-from retaug.plots.style import ACCENT
+from retaug.plots.style import ACCENT, RETRIEVED
 from retaug.plots.texts import attribution_bars
 from retaug.ui import address, show, swap
 
@@ -50,14 +50,24 @@ def answer(seen: Explanation) -> None:
 
 
 def bars_and_effects(model: Model, seen: Explanation) -> None:
-    left, right = st.columns([3, 1], gap="medium") if seen.given else (st.container(), None)
+    left, right = st.columns([3, 2], gap="medium") if seen.given else (st.container(), None)
     with left:
         show.section("Attention on each word", "Hover over a bar for its word; drag to zoom in.")
         show.figure(plots.attention_bars(seen), "attention")
     if right:
         with right:
-            show.section("The neighbor's effect", "The probability lost without it, by path.")
-            show.figure(plots.effect_bars(model.effects(seen)), "effects")
+            show.section(
+                "What the neighbor really did", "The answer's probability as its two paths are cut."
+            )
+            (effect,) = model.effects(seen)
+            chances = {
+                "With the neighbor": effect.probability,
+                "Initial memory cut": effect.without_initial_memory,
+                "Attention cut": effect.without_attention,
+                "Both cut": effect.without_neighbor,
+            }
+            drawing = probability_bars(chances, "With the neighbor", RETRIEVED)
+            show.figure(drawing.update_layout(height=220), "effects")
 
 
 def steering(model: Model, before: Explanation, after: Explanation) -> None:

@@ -34,4 +34,5 @@ def score() -> None:
         st.session_state["scored"] = key, rows
     scored_key, rows = st.session_state.get("scored", (None, []))
     if scored_key == key:
-        show.table(rows, "scored")
+        hidden = () if texts else ("input",)  # a path on the server
+        show.table([{n: v for n, v in row.items() if n not in hidden} for row in rows], "scored")

@@ -9,12 +9,11 @@ from typing import Any, Literal
 import plotly.graph_objects as go
 import streamlit as st
 
-from retaug.analysis.metrics import TITLES
+from retaug.analysis.metrics import BRIEF, TITLES
 from retaug.data.exports import to_csv
 from retaug.errors import RetaugError
 from retaug.plots.exports import numbers_csv
 
-BRIEF = ("BLEU-4", "CIDEr", "Accuracy")
 _PLAIN_TABLE_ROWS = 2000
 
 
@@ -28,8 +27,9 @@ def quiet(text: str) -> None:
 
 
 def section(title: str, how_to_read: str) -> None:
-    st.subheader(title, anchor=False)
-    st.caption(how_to_read)
+    with st.container(gap=None):
+        st.subheader(title, anchor=False)
+        st.caption(how_to_read)
 
 
 def literal(text: str) -> str:
@@ -48,22 +48,21 @@ def problems() -> Iterator[None]:
 
 def download(label: str, content: Any, name: str, **more: Any) -> None:
     """`content` may be a function, which is called only on a click."""
-    icon = ":material/download:"
+    icon = None if more.get("type") == "tertiary" else ":material/download:"
     st.download_button(
         label, content, name, key=f"get-{name}", on_click="ignore", icon=icon, **more
     )
 
 
-def figure(drawing: go.Figure, name: str, **more: Any) -> Any:
+def figure(drawing: go.Figure, name: str, **more: Any) -> None:
     """With its downloads. `name` is the files' name, and unique on the page."""
     config = {"displayModeBar": "hover" if "on_select" in more else False}
     with st.container(key=f"figure-{name}", gap=None):
-        event = st.plotly_chart(drawing, config=config, **{"key": f"plot-{name}"} | more)
+        st.plotly_chart(drawing, config=config, key=more.pop("key", f"plot-{name}"), **more)
         with _saves(name):
             for form in ("svg", "png"):  # downloads.js does the work
                 st.button(form.upper(), f"save-{form}-{name}", type="tertiary")
             download("CSV", lambda: numbers_csv(drawing), f"{name}.csv", type="tertiary")
-    return event
 
 
 def table(rows: Sequence[Mapping[str, object]], name: str, **more: Any) -> None:
@@ -81,8 +80,8 @@ def table(rows: Sequence[Mapping[str, object]], name: str, **more: Any) -> None:
             download("CSV", cells, f"{name}.csv", type="tertiary")
 
 
-def titled(scores: Mapping[str, float]) -> dict[str, float]:
-    return {title: scores[name] for name, title in TITLES.items() if name in scores}
+def titled(scores: Mapping[str, float], *, brief: bool = False) -> dict[str, float]:
+    return {TITLES[name]: scores[name] for name in (BRIEF if brief else TITLES) if name in scores}
 
 
 def _saves(name: str) -> Any:

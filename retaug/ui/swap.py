@@ -22,7 +22,7 @@ _KINDS = {
 }
 
 
-def requested(model: Model) -> dict[str, Any]:
+def requested(model: Model, before: Explanation) -> dict[str, Any]:
     """The options of `explain` that the address asks for, as far as this model has them."""
     variant, kind = model._card.variant, address.get("swap")
     options: dict[str, Any] = {}
@@ -34,9 +34,14 @@ def requested(model: Model) -> dict[str, Any]:
         options |= {"neighbor": kind, "seed": address.integer("seed", 0, 10**7, 0)}
     elif kind == "chosen" and address.get("neighbor"):
         options["neighbor"] = address.get("neighbor")
-    elif kind == "typed" and (target := address.get("target").strip() or "".join(model.labels[:1])):
+    elif kind == "typed" and (target := address.get("target").strip() or _other(model, before)):
         options["target"] = target
     return options
+
+
+def _other(model: Model, before: Explanation) -> str:
+    """A label that the nearest neighbor does not have; none for a captioner."""
+    return next((label for label in model.labels if label != before.neighbors[0].label), "")
 
 
 def neighbors(model: Model, before: Explanation, after: Explanation) -> None:
@@ -47,7 +52,7 @@ def neighbors(model: Model, before: Explanation, after: Explanation) -> None:
             "The neighbor's " + ("label" if model.labels else "first caption") + " is an input of "
             "the model. The orange card is the one it got: give it another, and watch the answer.",
         )
-        _controls(model)
+        _controls(model, before)
     else:
         show.section(
             "Nearest training examples",
@@ -66,7 +71,7 @@ def use_button(neighbor: Neighbor, key: str) -> None:
     address.button(label, f"use-{key}", values=values, disabled=neighbor.used, width="stretch")
 
 
-def _controls(model: Model) -> None:
+def _controls(model: Model, before: Explanation) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         kind = address.choice(
             st.segmented_control,
@@ -82,7 +87,9 @@ def _controls(model: Model) -> None:
             address.button("Draw again", "draw", values={"seed": seed}, icon=":material/casino:")
         elif kind == "typed" and model.labels:
             hidden = {"label_visibility": "collapsed", "width": 220}
-            address.choice(st.selectbox, "Label", "target", model.labels, None, (), **hidden)
+            address.choice(
+                st.selectbox, "Label", "target", model.labels, _other(model, before), (), **hidden
+            )
         elif kind == "typed":
             hint = "Type a caption: two children play in the snow"
             address.text("Caption", "target", placeholder=hint, label_visibility="collapsed")

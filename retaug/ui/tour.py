@@ -26,7 +26,7 @@ def _retrieval(photo: str) -> None:
         "that photo's caption. **Give it another neighbor** and see if its own caption follows."
     )
     model, before = _explained(_RETRIEVING, photo)
-    after = model.explain(before, **swap.requested(model))
+    after = model.explain(before, **swap.requested(model, before))
     left, right = st.columns([1, 3], vertical_alignment="center")
     with left:
         gallery.input_card(before.input)
@@ -50,7 +50,7 @@ def _second_level(photo: str) -> None:
         "**Force the share** toward either end and see which words survive."
     )
     model, before = _explained(_RETRIEVING, photo)
-    after = model.explain(before, **swap.requested(model))
+    after = model.explain(before, **swap.requested(model, before))
     swap.share_control(model)
     swap.before_and_after(before, after, reset=False)
     show.figure(plots.attention_bars(after), "shares")

@@ -3,17 +3,19 @@
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import streamlit as st
 
 from retaug.data import grids
-from retaug.data.tables import Role, TableOptions, read_table
+from retaug.data.archives import unpack
+from retaug.data.tables import Role, Table, TableOptions, read_table
 from retaug.errors import RetaugError
 from retaug.files import atomic
 from retaug.models.collections import slug
 from retaug.ui import access, show
 
-_PREVIEW = 8
+_PREVIEW, _WIDTH = 5, 165
 _ENCODINGS = {
     None: "UTF-8",
     "cp1252": "Windows Western",
@@ -47,6 +49,8 @@ def source(label: str, name: str) -> tuple[Path, bool] | None:
         if not path.exists():
             with atomic(path) as draft:
                 draft.write_bytes(file.getbuffer())
+        if path.suffix.lower() == ".zip" and not access.is_allowed():
+            path = unpack(path, path.with_suffix(""))  # so that it, too, goes with the session
         return path, False
     if not typed.strip():
         return None
@@ -58,58 +62,42 @@ def source(label: str, name: str) -> tuple[Path, bool] | None:
 
 def options(path: Path, roles: tuple[Role, ...], name: str) -> TableOptions:
     """Previews a table, and offers what was found about it for confirmation."""
-    is_table = path.is_file() and path.suffix.lower() in grids.SUFFIXES
     with st.container(horizontal=True):
-        encoding = st.selectbox(
-            "Encoding",
-            _ENCODINGS,
-            format_func=_ENCODINGS.__getitem__,
-            key=f"{name}-encoding",
-            width=180,
+        chosen = TableOptions(
+            encoding=_select("Encoding", _ENCODINGS, f"{name}-encoding"),
+            header=_select("Has a header row", _HEADERS, f"{name}-header"),
+            sheet=_typed("Sheet", f"{name}-sheet") if path.suffix.lower() == ".xlsx" else None,
         )
-        header = st.selectbox(
-            "Has a header row",
-            _HEADERS,
-            format_func=_HEADERS.__getitem__,
-            key=f"{name}-header",
-            width=150,
-        )
-        sheet = (
-            st.text_input("Sheet", key=f"{name}-sheet", width=180)
-            if path.suffix.lower() == ".xlsx"
-            else ""
-        )
-        chosen = TableOptions(encoding=encoding, header=header, sheet=sheet or None)
-        if not is_table:  # a table inside a zip or folder may still need its columns named
-            typed = {
-                f"{role}_column": st.text_input(
-                    f"{role.capitalize()} column",
-                    placeholder="Find out",
-                    key=f"{name}-{role}",
-                    width=150,
-                )
-                or None
-                for role in roles
-            }
-            return replace(chosen, **typed)
-    table = read_table(path, chosen)
-    with st.container(horizontal=True):
-        columns = {
-            f"{role}_column": st.selectbox(
-                f"{role.capitalize()} column",
-                range(len(table.names)),
-                index=table.optional_column(role),
-                format_func=lambda n: f"{n + 1}: {table.names[n]}",
-                placeholder="Choose" if role in ("text", "label") else "None",
-                key=f"{name}-{role}-{hash((path, chosen))}",
-                width=200,
-            )
-            for role in roles
-        }
-    headings = [f"{n}: {heading}" for n, heading in enumerate(table.names, 1)]
-    rows = [dict(zip(headings, cells, strict=True)) for _, cells in table.rows[:_PREVIEW]]
-    st.dataframe(rows, hide_index=True)
-    return replace(chosen, **{key: 0 if n is None else n + 1 for key, n in columns.items()})
+        is_table = path.is_file() and path.suffix.lower() in grids.SUFFIXES
+        table = read_table(path, chosen) if is_table else None
+        columns: dict[str, Any] = {}
+        for role in roles:
+            label, key = f"{role.capitalize()} column", f"{name}-{role}-{hash((path, chosen))}"
+            if table:
+                offered = {0: "None"} | dict(enumerate(_headings(table), 1))
+                found = table.optional_column(role)
+                value = _select(label, offered, key, 0 if found is None else found + 1)
+            else:  # a table inside a zip or a folder may still need its columns named
+                value = _typed(label, key)
+            columns[f"{role}_column"] = value
+    if table:
+        rows = [
+            dict(zip(_headings(table), cells, strict=True)) for _, cells in table.rows[:_PREVIEW]
+        ]
+        st.dataframe(rows, hide_index=True)
+    return replace(chosen, **columns)
+
+
+def _headings(table: Table) -> list[str]:
+    return [f"{number}: {name}" for number, name in enumerate(table.names, 1)]
+
+
+def _select(label: str, titles: dict[Any, str], key: str, index: int = 0) -> Any:
+    return st.selectbox(label, list(titles), index, titles.__getitem__, key, width=_WIDTH)
+
+
+def _typed(label: str, key: str) -> str | None:
+    return st.text_input(label, key=key, placeholder="Find out", width=_WIDTH) or None
 
 
 def skipped(rows: list[grids.Skipped], notes: list[str]) -> None:

@@ -13,7 +13,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.conftest import unavailable
 
-PATIENCE = 120_000  # ms; a first visit imports torch and may download an encoder
+PATIENCE = 90_000  # ms; a first visit imports torch and may download an encoder
 expect.set_options(timeout=PATIENCE)
 
 
@@ -75,6 +75,7 @@ class Visit:
             if app.get_attribute("data-test-script-state") == "notRunning":
                 break
             expect(app).to_have_attribute("data-test-script-state", "notRunning")
+        expect(self.page.get_by_test_id("stSkeleton")).to_have_count(0)  # still loading its code
         assert self.page.get_by_test_id("stException").all_inner_texts() == []
         return self
 
@@ -89,7 +90,7 @@ class Visit:
         return self.settled()
 
     def type(self, label, text):
-        field = self.page.get_by_label(label, exact=True).filter(visible=True)
+        field = self.page.get_by_role("textbox", name=label, exact=True)
         field.fill(text)
         field.press("Enter")
         return self.settled()
@@ -120,25 +121,21 @@ class Visit:
 
     @property
     def answer(self):
-        return self.texts(".answer")[0]
+        return self.page.locator(".answer").first.inner_text()
 
 
 @pytest.fixture
 def visit(browser):
     """Opens an address in a new session. No page may ask another host for anything."""
-    contexts, elsewhere = [], []
-
-    def local_only(route):
-        elsewhere.append(route.request.url)
-        route.abort()
+    contexts, asked = [], []
 
     def visit(url):
-        contexts.append(browser.new_context(viewport={"width": 1400, "height": 1000}))
-        contexts[-1].set_default_timeout(PATIENCE)
-        contexts[-1].route(lambda to: to.startswith("http") and "//127.0.0.1:" not in to, local_only)
-        return Visit(contexts[-1].new_page()).open(url)
+        contexts.append(context := browser.new_context(viewport={"width": 1400, "height": 1000}))
+        context.set_default_timeout(PATIENCE)
+        context.on("request", lambda request: asked.append(request.url))
+        return Visit(context.new_page()).open(url)
 
     yield visit
     for context in contexts:
         context.close()
-    assert elsewhere == []
+    assert [url for url in asked if url.startswith("http") and "//127.0.0.1:" not in url] == []
