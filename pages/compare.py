@@ -29,6 +29,7 @@ with show.problems():
     if not names:
         show.notice("Choose at least one variant.")
         st.stop()
+    session.note_edits(collection)
     cards = [offered[name] for name in names]
     seen = [session.model(card).explain(session.encoded(card.data, source)) for card in cards]
     figures = [plots.attention_bars(one) for one in seen]

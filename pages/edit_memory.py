@@ -5,13 +5,14 @@ from retaug.ui import address, editing, gallery, inputs, navigation, pickers, se
 navigation.enter(
     "Edit memory",
     "Add, remove or relabel training examples, and the model's answers follow with no training. "
-    "The edits hold on every page, in this tab only.",
+    "The edits hold wherever a model answers, in this tab only.",
 )
 with show.problems():
     readers = {name: card for name, card in pickers.cards().items() if card.variant.target}
     with st.container(horizontal=True):
         collection = pickers.dataset([card.data.name for card in readers.values()])
         card = pickers.model({n: c for n, c in readers.items() if c.data.name == collection.name})
+    pickers.missing_models(readers, address.get("model"))
     source = inputs.pick(collection).source
     model = session.model(card)
     after = model.explain(session.encoded(card.data, source))
@@ -24,7 +25,7 @@ with show.problems():
         with left:
             gallery.input_card(after.input)
     with answers:
-        swap.before_and_after(session.unedited(card).explain(after), after, reset=False)
+        swap.before_and_after(session.unedited(card).explain(after), after)
         editing.add_form(model, after)
         editing.history(model)
 

@@ -20,6 +20,7 @@ with show.problems():
         label = None
         if labels := browser.memory.labels:
             label = address.choice(st.selectbox, "Label", "label", [ALL, *labels], width=200)
+    session.note_edits(collection, "are not drawn: this is the stored memory")
     rows = browser.matching(query, None if label == ALL else label)
     with st.expander("Put your own input on the map"):
         source = inputs.pick(collection).source
@@ -42,12 +43,14 @@ with show.problems():
             gallery.input_card(session.encoded(collection, source).content)
     gallery.offer_photos(collection)
 
-    if len(lassoed):
-        show.section(f"{len(lassoed):,} in the lasso", "Double-click the map to let go of them.")
-        browser.page_of(lassoed)
     if focus and (example or not (len(lassoed) or query)):
         show.section("Its nearest neighbors", "Open one to walk on. Its own group is left out.")
         browser.cards(focus.neighbors, "near")
-    if not len(lassoed):
+    if len(lassoed):
+        show.section(
+            f"{len(lassoed):,} in the lasso", "Of those that fit the search and the label."
+        )
+        st.button("Let go of them", on_click=browser.let_go)
+    else:
         show.section(f"{len(rows):,} examples", "Those that fit the search and the label.")
-        browser.page_of(rows)
+    browser.page_of(lassoed if len(lassoed) else rows)

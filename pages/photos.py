@@ -9,18 +9,19 @@ with show.problems():
     source = inputs.pick(card.data).source
     model = session.model(card)
     beam = address.integer("beam", 1, 5, 1)
-    before = after = model.explain(session.encoded(card.data, source), k=k, beam=beam)
+    before = model.explain(session.encoded(card.data, source), k=k, beam=beam)
     changes = swap.requested(model, before)
     if prefix := address.get("prefix").strip():
         changes["prefix"] = prefix
-    if changes:
-        with show.problems():
-            after = model.explain(before, k=k, beam=beam, **changes)
+    result = swap.attempt(
+        before, lambda: model.explain(before, k=k, beam=beam, **changes), bool(changes)
+    )
+    after = result.after
     swap.warnings(model, after)
     captions.answer(after)
-    swap.neighbors(model, before, after)
+    swap.neighbors(model, result)
     captions.bars_and_effects(model, after)
-    captions.steering(model, before, after)
+    captions.steering(model, result)
     with show.problems():
         controls.over_the_test_split(load_results(card))
     swap.take_away(model, after)

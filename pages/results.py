@@ -20,6 +20,7 @@ with show.problems():
             list(results.VIEWS),
             format_func=lambda name: results.VIEWS[name][0],
             required=True,
+            label_visibility="collapsed",
         )
     verdict = st.container()
     models = [load_results(card) for card in scored if card.data.name == collection.name]

@@ -6,17 +6,19 @@ with show.problems():
     card, k = pickers.model_and_k("label")
     source = inputs.pick(card.data).source
     model = session.model(card)
-    before = after = model.explain(session.encoded(card.data, source), k=k)
+    before = model.explain(session.encoded(card.data, source), k=k)
     changes, struck = swap.requested(model, before), reviews.struck_text(before)
-    if changes or struck is not None:
-        with show.problems():
-            changed = before if struck is None else session.encoded(card.data, struck)
-            after = model.explain(changed, k=k, **changes)
+    result = swap.attempt(
+        before,
+        lambda: model.explain(session.encoded(card.data, struck or source), k=k, **changes),
+        bool(changes or struck),
+    )
+    after = result.after
     swap.warnings(model, after)
     reviews.answer(after)
-    swap.neighbors(model, before, after)
+    swap.neighbors(model, result)
     reviews.bars_and_effects(model, after)
-    reviews.steering(model, before, after)
+    reviews.steering(model, result)
     reviews.attribution(model, after)
     with show.problems():
         controls.over_the_test_split(load_results(card))

@@ -1,6 +1,6 @@
 """The public face of a trained model."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
@@ -95,7 +95,8 @@ class Model:
             prefix: Words that a caption is forced to begin with.
         """
         request = Request(k, neighbor, target, share, seed, beam, prefix)
-        return self._predictor.explain(self._encoded(source), request)
+        seen = self._predictor.explain(self._encoded(source), request)
+        return replace(seen, _edits=len(self._edits))
 
     def effects(self, seen: Explanation) -> list[Effect]:
         """Each written word's probability, or the label's, with and without the neighbor."""
@@ -115,15 +116,7 @@ class Model:
 
     def example(self, example_id: str) -> Content:
         """The text and label, or the captions, of an example in the memory."""
-        memory = self._predictor.memory
-        label = memory.label(memory.row(example_id))
-        content = replace(self._contents.find(example_id), label=label)
-        for edit in self._edits:
-            if edit.id == example_id and label is None:
-                content = replace(content, captions=(edit.target,), description=None)
-            elif edit.id == example_id and edit.text:
-                content = replace(content, text=edit.text)
-        return content
+        return next(self._examples([example_id]))
 
     def photo(self, example_id: str) -> Image.Image | None:
         """An example's photo; None if the dataset is not at hand."""
@@ -165,6 +158,17 @@ class Model:
             known = ", ".join(editing.saved_names(self._card.data)) or "none"
             raise RetaugError(f"No edits are saved as {name!r}; those saved are: {known}.")
         return self._with_json(path.read_bytes())
+
+    def _examples(self, ids: Iterable[str]) -> Iterator[Content]:
+        memory, contents = self._predictor.memory, self._contents
+        captions = {edit.id: (edit.target,) for edit in self._edits if not memory.labels}
+        texts = {edit.id: edit.text for edit in self._edits if edit.text}
+        for name in ids:
+            found, label = contents.find(name), memory.label(memory.row(name))
+            if name in captions:
+                yield Content(name, captions=captions[name])
+            else:
+                yield replace(found, text=texts.get(name, found.text), label=label)
 
     def _check(self, **options: Any) -> None:
         """Refuses bad options of `explain` once, before a batch."""

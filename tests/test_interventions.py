@@ -114,6 +114,7 @@ def test_the_parrot_repeats_any_caption_and_goes_on_from_a_forced_word(parrot):
     assert parrot.explain(seen, target="Good!").output == "good"
     forced = parrot.explain(seen, prefix="bad")
     assert forced.output == "bad" and forced.tokens[0].probability < 0.01
+    assert forced.to_dict()["forced_prefix"] == "bad" and "forced_prefix" not in seen.to_dict()
     assert next(iter(forced.tokens[0].runners_up)) == "cat"
     assert list(parrot.explain(seen, beam=3).probabilities)[0] == "cat"  # noqa: RUF015
 
@@ -190,6 +191,8 @@ def test_edits_change_answers_but_never_the_model_they_came_from(copier):
     assert (before.output, after.output) == ("no", "yes")
     with pytest.raises(RetaugError, match="no example 'e0'"):
         removed.relabel_example("e0", "no")
+    with pytest.raises(RetaugError, match="add one first"):
+        removed.remove_example("e1")
 
 
 def test_saved_edits_come_back_whole(parrot):

@@ -5,6 +5,7 @@ import shutil
 import zipfile
 
 import pytest
+from PIL import Image
 
 from retaug import RetaugError, TableOptions
 from retaug.data import archives
@@ -87,7 +88,7 @@ def test_unusable_photos_are_listed(tmp_path):
 def test_a_folder_for_each_class(tmp_path):
     rows = topic_rows(6)
     for n, (text, label) in enumerate(rows):
-        path = tmp_path / "mine" / ("test" if n < 2 else "train") / label / f"{n}.txt"
+        path = tmp_path / "mine" / ("news-test" if n < 2 else "news-train") / label / f"{n}.txt"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
     intake = taken(tmp_path / "mine")
@@ -107,6 +108,46 @@ def test_splits_keep_duplicates_and_groups_together_and_rare_labels_in_training(
         marks = [{mark(example) for example in split} - {None} for split in splits]
         assert sum(map(len, marks)) == len(set().union(*marks))
     assert "rare" in dataset.labels
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_huge_group_stays_in_training_and_so_does_a_label_inside_a_group(tmp_path, seed):
+    rows = [
+        (f"{text} {n}", label, max(n // 4, 35)) for n, (text, label) in enumerate(topic_rows(200))
+    ]
+    rows[150 + 5 * seed] = ("an oddity", "rare", rows[150 + 5 * seed][2])
+    table = write_table(tmp_path / "t.csv", rows, ("text", "label", "group"))
+    dataset = to_dataset(taken(table), "t")
+    assert len(dataset.train) >= 144 and "rare" in dataset.labels
+
+
+def test_other_pixels_under_the_same_names_are_other_data(tmp_path):
+    folder = tmp_path / "mine"
+    kaggle(folder, draw_photos(folder))
+    before = to_dataset(taken(folder), "mine").digest
+    Image.new("RGB", (9, 9)).save(folder / "0.png")
+    assert to_dataset(taken(folder), "mine").digest != before
+
+
+def test_two_files_of_captions_are_not_mixed(tmp_path):
+    folder = tmp_path / "mine"
+    captions = draw_photos(folder, 4)
+    kaggle(folder, captions)
+    (folder / "list.txt").write_text("\n".join(captions))
+    assert [example.targets for example in taken(folder).examples] == [
+        (c,) for c in captions.values()
+    ]
+    flickr_tokens(folder, captions)
+    with pytest.raises(RetaugError, match=r"Both captions\.txt and tokens\.txt"):
+        taken(folder)
+    assert len(taken(folder / "tokens.txt").examples) == 4
+
+
+def test_a_zipped_table_is_a_table(tmp_path):
+    with zipfile.ZipFile(tmp_path / "t.zip", "w") as archive:
+        archive.write(write_table(tmp_path / "t.csv", topic_rows(9)), "export/t.csv")
+        archive.writestr("README.txt", "Some words")
+    assert len(taken(tmp_path / "t.zip").examples) == 9
 
 
 def test_the_cleaned_table_keeps_the_other_columns(tmp_path):

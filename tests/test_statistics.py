@@ -67,8 +67,10 @@ def results(*shifts):
     ]
     for seed in seeds:
         seed["d_pw"] = seed["cider"]
-    data = tiny("caption", "baseline").card.data
-    return Results(f"at {shifts[0]}", "", data, None, {}, [""] * 500, [], seeds[0], seeds, {}, {})
+    card = tiny("caption", "baseline").card
+    return Results(
+        f"at {shifts[0]}", "", card.data, card, {}, [""] * 500, [], seeds[0], seeds, {}, {}
+    )
 
 
 def test_pairing_finds_a_difference_smaller_than_either_interval():
@@ -88,6 +90,12 @@ def test_seed_spread_can_take_a_verdict_away():
     margin = noisy.across_seeds.high - noisy.across_seeds.value
     assert margin == pytest.approx(2.776 * 0.02 * math.sqrt(2 / 3), rel=0.15)
     assert comparison.compare(results(0.0, 0.0, 0.0), results(0.03, 0.03, 0.03)).verdict == "better"
+
+
+def test_a_rival_is_not_charged_for_seeds():
+    network, once = results(0.0, 0.01, 0.02), results(0.04)
+    assert comparison.compare(network, once).verdict == "too close to call"
+    assert comparison.compare(network, replace(once, card=None)).verdict == "better"
 
 
 def test_models_of_other_data_are_not_compared():

@@ -58,6 +58,15 @@ SAVED = {
     "no header": written(ROWS),
     "titles": written([["Reviews"], [], ["Exported in May", ""], HEADER, *ROWS]),
     "a wide title": written([["Exported", "2026-05-01"], HEADER, *ROWS]),
+    "a title that is a column's name": written([["Reviews"], [], ["Kritik", "Urteil"], *ROWS]),
+    "a wide title over unknown names": written(
+        [["Export", "2026-05-01"], ["Kritik", "Urteil"], *ROWS]
+    ),
+    "pandas' numbers for names": written([[0, 1], *ROWS]),
+    "an address of a picture": written(
+        [[*HEADER, "image"], *([*r, "http://a.example/1.jpg"] for r in ROWS)]
+    ),
+    "a subset that is no split": written([[*HEADER, "subset"], *([*r, "books"] for r in ROWS)]),
     "empty rows": written([HEADER, [], *ROWS[:2], ["", ""], *ROWS[2:], []]),
     "empty columns": written([["", row[1], "", row[0], ""] for row in [HEADER, *ROWS]]),
     "an index, no header": written([[n, *row] for n, row in enumerate(ROWS)]),
@@ -112,13 +121,38 @@ def test_two_stray_quotes_do_not_merge_rows(read):
         read('text,label\n"Great start,good\nDull,bad\nIt is 5",bad\nFine,good\n')
 
 
+def test_stray_quotes_are_told_from_real_line_breaks(read):
+    with pytest.raises(RetaugError, match="line 2 joins"):
+        read('id,text,label\nA1,"Best,good\nA2,nice, but slow,bad\nA3,15",bad\nA4,Fine,good\n')
+    rows = [["I paid $1,200\nand it broke", "0"], ["Fine", "1"], ["Poor", "0"]]
+    intake = read(written([HEADER, *rows]))
+    assert pairs(intake) == rows and "several lines, from line 2" in intake.notes[0]
+
+
+def test_a_text_is_never_cut_at_a_comma(read):
+    intake = read("label,text,,\ngood,I liked the start, not the rest,\nbad,Dull,,\n")
+    assert pairs(intake) == [["Dull", "bad"]] and intake.skipped[0].where == "line 2"
+
+
+def test_numbers_are_one_label_however_they_are_written(read):
+    assert [label for _, label in pairs(read("text,label\na,1\nb,1.0\nc,10\n"))] == ["1", "1", "10"]
+
+
+def test_an_export_reads_back_as_it_was(read):
+    rows = [["@you are late", "-"], ["=so good", "+"], ["'Tis fine", "+"]]
+    assert pairs(read(to_csv(HEADER, rows))) == rows
+
+
 def test_every_skipped_row_has_its_reason(read):
     intake = read("text,label\nfine,good\nno, quotes,bad\n,good\nunlabelled,\nok,GOOD\nyes,good\n")
     assert pairs(intake) == [["fine", "good"], ["ok", "good"], ["yes", "good"]]
     reasons = dict(intake.skipped)
     assert list(reasons) == ["line 3", "line 4", "line 5"]
     assert "3 cells" in reasons["line 3"] and "no words" in reasons["line 4"]
-    assert intake.notes == ["The label 'GOOD' was read as 'good'."]
+    assert intake.notes == [
+        "table.csv: text from 'text', label from 'label'.",
+        "The label 'GOOD' was read as 'good'.",
+    ]
 
 
 def test_an_ambiguous_column_is_asked_for(read):
@@ -130,8 +164,9 @@ def test_an_ambiguous_column_is_asked_for(read):
         read(content, text_column="c")
 
 
-def test_one_column_keeps_its_commas(tmp_path):
-    (path := tmp_path / "one.csv").write_text("review\ngood, I think\nbad, I fear\n")
+@pytest.mark.parametrize("header", ["review\n", ""])
+def test_one_column_keeps_its_commas(tmp_path, header):
+    (path := tmp_path / "one.txt").write_text(f"{header}good, I think\nbad, I fear\n")
     rows = read_table(path, TableOptions()).rows
     assert [row.cells for row in rows] == [["good, I think"], ["bad, I fear"]]
 

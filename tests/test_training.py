@@ -128,9 +128,9 @@ def test_a_study_in_its_own_process_survives_a_kill(table):
 
 def test_the_audit_finds_what_was_planted(tmp_path):
     rows = [(text, label, "train") for text, label in topic_rows(120)]
-    flipped = {f"line {n + 2}" for n in (0, 30, 60)}
-    for n in (0, 30, 60):
-        rows[n] = (rows[n][0], "sport", "train")
+    flipped = {f"line {n + 2}": rows[n][1] for n in (0, 31, 62)}  # one of each class
+    for n in (0, 31, 62):
+        rows[n] = (rows[n][0], rows[n + 1][1], "train")
     rows += [
         (rows[1][0].upper(), "sport", "train"),  # line 122
         (rows[2][0], "weather", "test"),
@@ -143,7 +143,7 @@ def test_the_audit_finds_what_was_planted(tmp_path):
     assert {(f"line {line}", kind) for line, kind in planted} <= kinds
     disputed = {f.where: f.suggested_label for f in findings if f.kind == "disputed label"}
     disputed.pop("line 125", None)
-    assert disputed == dict.fromkeys(flipped, "cooking")
+    assert disputed == flipped
 
 
 def test_the_published_schedule_decays_after_five_epochs_without_gain():

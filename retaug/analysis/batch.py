@@ -45,11 +45,9 @@ def table_items(table: Table) -> list[Item]:
     return sorted(items, key=lambda item: int(item.where.removeprefix("line ")))
 
 
-def text_items(path: Path, encoding: str | None) -> list[Item] | None:
-    """A text for each file in a folder or a zip; None if `path` is neither."""
-    if (files := _files(path)) is None:
-        return None
-    if not files:
+def text_items(path: Path, encoding: str | None) -> list[Item]:
+    """A text for each file in a folder."""
+    if not (files := _files(path)):
         raise RetaugError(f"{path} holds no files; give a folder of texts.")
     items = []
     for where, file in files.items():

@@ -81,7 +81,7 @@ def compare(first: Results, second: Results, metric: str | None = None) -> Compa
     if metric not in (known := paired_metrics(first, second)):
         raise RetaugError(f"Cannot compare by {metric!r}; use one of {', '.join(known)}.")
     difference = _difference(metric, first.seeds[:1], second.seeds[:1])
-    across_seeds = _across_seeds(metric, first.seeds, second.seeds)
+    across_seeds = _across_seeds(metric, first, second)
     _, low, high = across_seeds or difference
     verdict: Verdict = "too close to call"
     if low > 0 or high < 0:
@@ -130,18 +130,20 @@ def _difference(metric: str, first: list[Arrays], second: list[Arrays]) -> Inter
     return bootstrap(lambda rows: mean(second, rows) - mean(first, rows), len(first[0]["length"]))
 
 
-def _across_seeds(metric: str, first: list[Arrays], second: list[Arrays]) -> Interval | None:
+def _across_seeds(metric: str, first: Results, second: Results) -> Interval | None:
     """Adds the seeds' pooled variance to the test sample's, and widens it by Student's t."""
-    from scipy.stats import t
+    from scipy.special import stdtrit
 
-    freedom = len(first) + len(second) - 2
-    if not freedom:
+    trained = (
+        side for side in (first, second) if side.card
+    )  # a rival comes out the same each time
+    runs = [np.array([score(metric, columns) for columns in side.seeds]) for side in trained]
+    if not (freedom := sum(len(side) - 1 for side in runs)):
         return None
-    value, low, high = _difference(metric, first, second)
-    runs = [np.array([score(metric, columns) for columns in side]) for side in (first, second)]
+    value, low, high = _difference(metric, first.seeds, second.seeds)
     pooled = sum(side.var() * len(side) for side in runs) / freedom
-    by_seed = pooled * (1 / len(first) + 1 / len(second))
+    by_seed = pooled * sum(1 / len(side) for side in runs)
     total = by_seed + ((high - low) / 2 / _NORMAL_95) ** 2
     effective = freedom * (total / by_seed) ** 2 if by_seed > 1e-18 else math.inf  # Satterthwaite
-    margin = float(t.ppf(0.975, effective)) * math.sqrt(total)
+    margin = float(stdtrit(min(effective, 1e6), 0.975)) * math.sqrt(total)
     return Interval(value, value - margin, value + margin)

@@ -20,7 +20,7 @@ Encoder = Annotated[str | None, Option(help="A Hugging Face model or a folder, f
 Vectors = Annotated[Path | None, Option(help="A fastText .bin or .vec file to start from.")]
 RecipeName = Annotated[str, Option(help="default, or paper for the published settings.")]
 
-_COLUMN = Annotated[str | None, Option(help="A name, or a position from 1.")]
+_COLUMN = Annotated[str | None, Option(help="A name, a position from 1, or 0 for none.")]
 _TABLE_FLAGS = {
     **{f"{role}_column": _COLUMN for role in ("text", "label", "photo", "split", "group")},
     "header": Annotated[bool | None, Option(help="Whether the table has a header row.")],

@@ -13,6 +13,7 @@ from retaug.cli.options import Json, ModelName, reads_tables
 from retaug.cli.output import complain, say
 from retaug.data.dataset import Task
 from retaug.data.exports import to_csv
+from retaug.data.own import opened
 from retaug.data.tables import TableOptions, read_table
 from retaug.errors import RetaugError
 from retaug.files import atomic
@@ -61,7 +62,9 @@ def classify(
         raise RetaugError("Give either a text or --file, and not both.")
     if file is None:
         items = [Item("", sys.stdin.read() if text == "-" else str(text))]
-    elif not (items := text_items(file, table.encoding) or []):
+    elif (file := opened(file)).is_dir():
+        items = text_items(file, table.encoding)
+    else:
         found = read_table(file, table)
         items = table_items(found)
         for note in found.notes:

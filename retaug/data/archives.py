@@ -31,13 +31,15 @@ def unpack(path: Path, folder: Path | None = None) -> Path:
     if folder.is_dir():
         return folder
     try:
-        with zipfile.ZipFile(path) as archive, atomic(folder) as draft:
+        with zipfile.ZipFile(path, metadata_encoding="utf-8") as archive, atomic(folder) as draft:
             check_unpacked_size(archive, path.name, MAX_UNPACKED_BYTES)
             for name in archive.namelist():
                 if not is_inside(name):
                     raise RetaugError(f"{path.name} holds a path that leaves its folder: {name!r}.")
             draft.mkdir()
             archive.extractall(draft)
+    except UnicodeError as error:
+        raise RetaugError(f"{path.name} has names that are not UTF-8; zip it again.") from error
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise RetaugError(f"{path.name} is damaged or has a password; zip it again.") from error
     return folder

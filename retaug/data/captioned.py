@@ -1,5 +1,6 @@
 """Reads a user's captioned photos: a table, COCO's or Karpathy's JSON, or a text beside each."""
 
+import ast
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from retaug.data import grids, photos
-from retaug.data.dataset import Example
+from retaug.data.dataset import Example, split_in
 from retaug.data.grids import Skipped, read_text
-from retaug.data.intake import SPLIT_NAMES, Intake
+from retaug.data.intake import Intake
 from retaug.data.tables import Table, TableOptions, read_table
 from retaug.data.text import tokenize
 from retaug.errors import RetaugError
@@ -24,6 +25,10 @@ class Mention(NamedTuple):
     caption: str
     split: str | None = None
     group: str | None = None
+
+    @property
+    def file(self) -> str:
+        return self.where.rsplit(", line ", 1)[0]
 
 
 def is_photo(path: Path) -> bool:
@@ -42,9 +47,13 @@ def from_folder(
         for start in range(len(parts)):
             by_ending["/".join(parts[start:])].append(name)
     mentions = defaultdict(list)
-    for mention in _mentions(folder, files, options, source, intake):
-        wanted = mention.photo.strip().replace("\\", "/").removeprefix("./").lower()
-        found = by_ending.get(wanted) or by_ending.get(wanted.rpartition("/")[2], [])
+    stated = list(_mentions(folder, files, options, source, intake))
+    paths = [m.photo.strip().replace("\\", "/").removeprefix("./").lower() for m in stated]
+    claimed = {name for wanted in paths for name in by_ending.get(wanted, ())}
+    for mention, wanted in zip(stated, paths, strict=True):
+        # The folders in a table may be another machine's; then the file's name has to do.
+        namesakes = by_ending.get(wanted.rpartition("/")[2], [])
+        found = by_ending.get(wanted) or [name for name in namesakes[:2] if name not in claimed]
         found = [name for name in found if name.lower() == wanted] or found
         if len(found) != 1:
             problem = "several photos are" if found else "no photo is"
@@ -53,13 +62,18 @@ def from_folder(
             intake.skipped.append(Skipped(mention.where, "its caption has no words"))
         else:
             mentions[found[0]].append(mention)
+            if (first := mentions[found[0]][0].file) != mention.file:
+                raise RetaugError(
+                    f"Both {first} and {mention.file} caption {found[0]}; give the path of the "
+                    "one to use, or remove the other."
+                )
     for name in tracked(names, "Checking photos"):
         try:
             if name not in mentions:
                 raise RetaugError("it has no caption")
             photos.read_photo(folder / name)
-            top = name.partition("/")[0]
-            intake.place(name, mentions[name][0].split or SPLIT_NAMES.get(top.lower()))
+            top = name.partition("/")[0] if "/" in name else ""
+            intake.place(name, mentions[name][0].split or split_in(top))
         except RetaugError as error:
             intake.skipped.append(Skipped(name, str(error).replace(str(folder / name), "it")))
         else:
@@ -85,7 +99,7 @@ def _mentions(
                 table = read_table(path, options)
                 yield from _from_table(table, where)
                 intake.skipped += [Skipped(f"{where}, {at}", why) for at, why in table.skipped]
-                intake.notes += table.notes
+                intake.notes += [*table.notes, table.use("photo", "text", "split", "group")]
         except RetaugError as error:
             if source:
                 raise
@@ -94,6 +108,8 @@ def _mentions(
 
 def _from_table(table: Table, where: str) -> Iterator[Mention]:
     photo, caption = table.column("photo"), table.column("text")
+    if photo == caption:
+        raise RetaugError("it lists photos without captions")
     optional = table.optional_column("split"), table.optional_column("group")
     beside = where.rpartition("/")[0]  # Hugging Face's names are relative to their table
     for line, cells in table.rows:
@@ -103,14 +119,16 @@ def _from_table(table: Table, where: str) -> Iterator[Mention]:
         split, group = (None if n is None else cells[n].strip() or None for n in optional)
         for text in _listed(cells[caption]):
             path = f"{beside}/{name}" if beside else name
-            yield Mention(f"{where}, line {line}", path, text, split, group)
+            yield Mention(f"{where}, line {line}", path, text, split or split_in(table.name), group)
 
 
 def _listed(cell: str) -> list[str]:
     """A typed table may hold all of a photo's captions in one cell."""
     try:
-        return [str(text) for text in json.loads(cell)] if cell.startswith('["') else [cell]
-    except ValueError:
+        return (
+            [str(text) for text in ast.literal_eval(cell)] if cell[:2] in ('["', "['") else [cell]
+        )
+    except (ValueError, SyntaxError):
         return [cell]
 
 
@@ -125,12 +143,13 @@ def _from_json(path: Path, where: str) -> list[Mention]:
             ]
         names = {image["id"]: image["file_name"] for image in content["images"]}
         # COCO publishes no captions for its test photos, so its val photos serve as the test.
-        split = "train" if "train" in path.name else "test" if "val" in path.name else None
+        split = "test" if split_in(path.name) == "validation" else split_in(path.name)
         return [
             Mention(where, names[note["image_id"]], note["caption"], split)
             for note in content["annotations"]
         ]
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise RetaugError(
-            f"{path.name} holds no captions in COCO's or Karpathy's format; choose one that does."
+            f"{path.name} holds no captions in COCO's or Karpathy's format; save a table as "
+            "CSV or JSON Lines (.jsonl)."
         ) from error

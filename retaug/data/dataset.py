@@ -1,5 +1,7 @@
 """What every dataset looks like, whichever reader made it."""
 
+import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,6 +17,11 @@ from retaug.data.text import text_id
 from retaug.files import digest
 
 Task = Literal["caption", "label"]
+SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training", "restval"), "train"),
+    **dict.fromkeys(("validation", "val", "valid", "dev", "development"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,7 @@ class Dataset:
     unlabelled: Sequence[str] = field(default=(), repr=False)
     terms: str = ""
     photo_folder: Path | None = None  # of a user's photos
+    fingerprint: str = ""  # of a user's contents and groups, which can change under the same ids
 
     @property
     def task(self) -> Task:
@@ -47,9 +55,17 @@ class Dataset:
 
     @cached_property
     def digest(self) -> str:
-        """Covers each split's members and targets, but not how its photos were compressed."""
+        """Covers members and targets, but not how a public dataset's photos were compressed."""
         splits = (self.train, self.validation, self.test)
-        return digest(*(digest(*(digest(e.id, *e.targets) for e in split)) for split in splits))
+        parts = [digest(*(digest(e.id, *e.targets) for e in split)) for split in splits]
+        return digest(*parts, *filter(None, [self.fingerprint]))
+
+    @property
+    def summary(self) -> str:
+        sizes = [len(split) for split in (self.train, self.validation, self.test)]
+        kind = "captioned photos" if self.photo_bytes else f"texts with {len(self.labels)} labels"
+        form = "Read {:,} {}: {:,} for training, {:,} for validation and {:,} for the test."
+        return form.format(sum(sizes), kind, *sizes)
 
     def raw(self, example: Example) -> bytes | str:
         return self.photo_bytes(example.input) if self.photo_bytes else example.input
@@ -60,6 +76,12 @@ class Dataset:
     def content_id(self, example: Example) -> str:
         """Equal for duplicates, whatever they are called."""
         return photo_id(self.photo(example)) if self.photo_bytes else text_id(example.input)
+
+
+def split_in(name: str) -> str | None:
+    """The split that a file's or folder's name mentions: 20news-train, captions_val2017.json."""
+    found = {SPLIT_NAMES.get(word) for word in re.findall("[a-z]+", name.lower())} - {None}
+    return found.pop() if len(found) == 1 else None
 
 
 def families(contents: Sequence[str], groups: Sequence[str | None]) -> NDArray[np.int32]:
@@ -86,16 +108,19 @@ def hold_out(
     `by_label` holds out that fraction of each label, so that a rare one stays on both sides.
     """
     family = families(contents, [example.group for example in examples])
-    sizes = np.bincount(family)
-    order = np.random.RandomState(0).permutation(len(sizes))  # a stream NumPy promises to keep
-    firsts = np.unique(family, return_index=True)[1]
-    strata = np.array([examples[row].targets[0] if by_label else "" for row in firsts])
-    held = np.zeros(len(sizes), bool)
-    for stratum in set(strata):
-        members = order[strata[order] == stratum]
-        running = np.cumsum(sizes[members])
-        enough = int(np.searchsorted(running, fraction * running[-1])) + 1
-        held[members[: min(enough, len(members) - 1)]] = True
+    members = defaultdict(list)
+    for number, example in zip(family.tolist(), examples, strict=True):
+        members[number].append(example.targets[0] if by_label else "")
+    total = Counter(label for labels in members.values() for label in labels)
+    taken, held = Counter[str](), np.zeros(len(members), bool)
+    for number in np.random.RandomState(0).permutation(len(members)):  # a stream NumPy keeps
+        own = Counter(members[number])
+        wanted = sum(n for label, n in own.items() if taken[label] < fraction * total[label])
+        fits = own.total() <= max(1, fraction * len(examples))
+        leaves_some = all(taken[label] + n < total[label] for label, n in own.items())
+        if 2 * wanted >= own.total() and fits and leaves_some:
+            taken.update(own)
+            held[number] = True
     return (
         [example for example, out in zip(examples, held[family], strict=True) if not out],
         [example for example, out in zip(examples, held[family], strict=True) if out],

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from retaug.data.exports import unguarded
 from retaug.errors import RetaugError
 
 csv.field_size_limit(2**31 - 1)
@@ -32,7 +33,7 @@ def read_delimited(text: str, name: str, headings: Collection[str]) -> list[Row]
     rows = list(_rows(lines, separator or "\0"))
     if separator:
         _refuse_merged(rows, lines, separator, name)
-    return rows
+    return [Row(line, [unguarded(cell) for cell in cells]) for line, cells in rows]
 
 
 def usual_width(rows: Sequence[Row]) -> int:
@@ -75,34 +76,40 @@ def _separator(lines: Sequence[str], headings: Collection[str]) -> str | None:
         width = usual_width(rows)
         return sum(len(row.cells) == width for row in rows) / len(rows) if width > 1 else 0
 
-    for separator in (*filter(fit, _SEPARATORS), None):
-        for _, cells in _rows(lines[:TITLE_ROWS], separator or "\0"):
+    fitting = list(filter(fit, _SEPARATORS))
+    for separator in fitting:
+        for _, cells in _rows(lines[:TITLE_ROWS], separator):
             named = any(cell.strip().lower() in headings for cell in cells)
-            if named and (len(cells) > 1 or not separator) and all(len(c) < 40 for c in cells):
+            if named and len(cells) > 1 and all(len(cell) < 40 for cell in cells):
                 return separator
-    best = max(_SEPARATORS, key=fit)
-    return best if fit(best) > 0.5 else None
+    sample = "".join(lines[:_SAMPLE])
+    # A comma or semicolon that is nearly always followed by a space is punctuation.
+    parting = [
+        s
+        for s in fitting
+        if s in "\t|" or sample.count(f"{s} ") < 0.9 * sample.count(s) or f'"{s}' in sample
+    ]
+    best = max(parting, key=fit, default=None)
+    return best if best and fit(best) > 0.5 else None
 
 
 def _refuse_merged(rows: Sequence[Row], lines: Sequence[str], separator: str, name: str) -> None:
     """Two stray quotes can make several rows pass for one cell with line breaks.
 
-    The sign is that every line, read alone, is a whole row, with a number or a known value
-    in the same place.
+    The sign is that two of its lines, read alone, begin or end as the other rows do.
     """
-    width = usual_width(rows)
-    whole = [row.cells for row in rows if len(row.cells) == width]
-    known = [{cells[column].strip() for cells in whole} - {""} for column in range(width)]
+
+    def ends(cells: Sequence[str]) -> list[tuple[int, str]]:
+        return [(end, re.sub(r"\d", "0", cells[end].strip())) for end in (0, -1)]
+
+    usual = {end for row in rows for end in ends(row.cells)}
     for row in rows:
         if breaks := sum(cell.count("\n") for cell in row.cells):
-            spanned = lines[row.line - 1 : row.line + breaks]
-            alone = [_literal(line, separator) for line in spanned if line.strip()]
-            if len(alone) > 1 and any(
-                all(len(c) == width and (c[n].strip() in known[n] or c[n].isdigit()) for c in alone)
-                for n in range(width)
-            ):
+            alone = (line.split(separator) for line in lines[row.line - 1 : row.line + breaks])
+            found = (end for cells in alone if len(cells) > 1 for end in ends(cells))
+            sides = Counter(side for side, value in found if value and (side, value) in usual)
+            if max(sides.values(), default=0) > max(1, breaks // 2):
                 raise RetaugError(
                     f"In {name}, a quote on line {row.line} joins the rows up to line "
-                    f"{row.line + breaks} into one; remove that quote, or save the table again "
-                    "from a spreadsheet."
+                    f"{row.line + breaks} into one; remove that quote, or save the table as XLSX."
                 )

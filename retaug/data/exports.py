@@ -22,3 +22,8 @@ def _inert(cell: object) -> object:
     if isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell):
         return f"'{cell}"
     return cell
+
+
+def unguarded(cell: str) -> str:
+    """Undoes the guard, so that an exported table reads back as it was."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell

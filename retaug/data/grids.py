@@ -11,7 +11,7 @@ from retaug.data.delimited import TITLE_ROWS, Row, read_delimited
 from retaug.errors import RetaugError
 
 MAX_BYTES = 500_000_000
-MAX_ROWS = 2_000_000
+MAX_ROWS, MAX_COLUMNS = 2_000_000, 1000
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".jsonl", ".ndjson", ".parquet")
 _REMEDY = "save it as UTF-8, or name its encoding (--encoding cp1252 or utf-16)."
 
@@ -25,6 +25,7 @@ class Grid(NamedTuple):
     rows: list[Row]
     names: list[str] | None = None  # for formats that name their columns
     skipped: tuple[Skipped, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 def read_text(path: Path, encoding: str | None) -> str:
@@ -48,17 +49,25 @@ def read_grid(
         raise RetaugError(f"{path} is not a file; check the path.")
     match path.suffix.lower():
         case ".xlsx":
-            grid = Grid(_sheet(path, sheet, headings))
+            grid = _sheet(path, sheet, headings)
         case ".parquet":
             grid = _parquet(path)
         case ".jsonl" | ".ndjson":
-            grid = _json_lines(read_text(path, encoding))
-        case ".xls" | ".ods" | ".json" | ".numbers":
+            grid = _json_lines(read_text(path, encoding), path.name)
+        case ".xls" | ".xlsm" | ".ods" | ".numbers" | ".json" | ".gz" | ".xz" | ".bz2":
             raise RetaugError(f"Cannot read {path.name}; save it as CSV, XLSX or JSON Lines.")
         case _:
-            grid = Grid(read_delimited(read_text(path, encoding), path.name, headings))
+            rows = read_delimited(read_text(path, encoding), path.name, headings)
+            grid = Grid(rows, notes=_line_breaks(rows))
     _check_rows(path, len(grid.rows))
     return grid
+
+
+def _line_breaks(rows: list[Row]) -> tuple[str, ...]:
+    """Two stray quotes look just like a cell with line breaks, so such cells are pointed out."""
+    lines = [row.line for row in rows if any("\n" in cell for cell in row.cells)]
+    where = ", ".join(map(str, lines[:5])) + (f" and {len(lines) - 5:,} more" if lines[5:] else "")
+    return (f"Quotes carry a row over several lines, from line {where}.",) if lines else ()
 
 
 def _check_rows(path: Path, rows: int) -> None:
@@ -71,6 +80,8 @@ def _cell(value: Any) -> str:
         return ""
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False, default=str)
     return str(value).encode(errors="replace").decode()  # JSON can hold half an emoji
@@ -81,7 +92,7 @@ def _numbered(rows: Iterable[Iterable[Any]]) -> list[Row]:
     return [row for row in cells if any(cell.strip() for cell in row.cells)]
 
 
-def _json_lines(text: str) -> Grid:
+def _json_lines(text: str, name: str) -> Grid:
     records, skipped = {}, []
     for line, content in enumerate(text.split("\n"), 1):
         try:
@@ -90,6 +101,10 @@ def _json_lines(text: str) -> Grid:
             if content.strip():
                 skipped.append(Skipped(f"line {line}", "it is not a JSON object"))
     names = list(dict.fromkeys(name for record in records.values() for name, _ in record))
+    if len(names) > MAX_COLUMNS:
+        raise RetaugError(
+            f"{name} has more than {MAX_COLUMNS:,} keys; give each line the same ones."
+        )
     rows = [
         Row(line, [_cell(record.mapping.get(name)) for name in names])
         for line, record in records.items()
@@ -110,7 +125,7 @@ def _parquet(path: Path) -> Grid:
     return Grid(_numbered(zip(*columns, strict=True)), table.column_names)
 
 
-def _sheet(path: Path, wanted: str | None, headings: Collection[str]) -> list[Row]:
+def _sheet(path: Path, wanted: str | None, headings: Collection[str]) -> Grid:
     import openpyxl
 
     sheets = {}
@@ -121,7 +136,10 @@ def _sheet(path: Path, wanted: str | None, headings: Collection[str]) -> list[Ro
             for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
                 if sheet.title == wanted or (wanted is None and sheet.sheet_state == "visible"):
                     sheet.reset_dimensions()  # some writers misstate them
-                    sheets[sheet.title] = _numbered(sheet.values)
+                    sheets[sheet.title] = _numbered(
+                        [None if cell.data_type == "e" else cell.value for cell in row]  # #N/A
+                        for row in sheet.rows
+                    )
     except (zipfile.BadZipFile, KeyError, SyntaxError, ValueError) as error:
         raise RetaugError(f"{path.name} is not a whole XLSX file; save it again.") from error
     if wanted is not None and not sheets:
@@ -132,11 +150,12 @@ def _sheet(path: Path, wanted: str | None, headings: Collection[str]) -> list[Ro
         for title, rows in filled.items()
         if any(cell.strip().lower() in headings for row in rows[:TITLE_ROWS] for cell in row.cells)
     }
-    filled = headed or filled
-    if len(filled) > 1:
+    fitting = headed or filled
+    if len(fitting) > 1:
         raise RetaugError(
-            f"{path.name} has several sheets ({', '.join(filled)}); name one with --sheet."
+            f"{path.name} has several sheets ({', '.join(fitting)}); name one with --sheet."
         )
-    rows = next(iter(filled.values()), [])
+    title, rows = next(iter(fitting.items()), ("", []))
     width = max((len(row.cells) for row in rows), default=0)
-    return [Row(row.line, row.cells + [""] * (width - len(row.cells))) for row in rows]
+    padded = [Row(row.line, row.cells + [""] * (width - len(row.cells))) for row in rows]
+    return Grid(padded, notes=(f"Only the sheet {title!r} was read.",) if len(filled) > 1 else ())

@@ -4,17 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from retaug.data.dataset import Example
+from retaug.data.dataset import SPLIT_NAMES, Example
 from retaug.data.exports import to_csv
 from retaug.data.grids import Skipped
 from retaug.data.tables import Table
 from retaug.errors import RetaugError
-
-SPLIT_NAMES = {
-    **dict.fromkeys(("train", "training", "restval"), "train"),
-    **dict.fromkeys(("validation", "val", "valid", "dev", "development"), "validation"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
 
 
 @dataclass
@@ -55,6 +49,10 @@ class Intake:
                 ),
             )
         return to_csv(
-            ["file_name", "caption", "split"] if self.photos else ["text", "label", "split"],
-            ([e.input, t, self.splits.get(e.origin, "")] for e in self.examples for t in e.targets),
+            [*(("file_name", "caption") if self.photos else ("text", "label")), "split", "group"],
+            (
+                [e.input, t, self.splits.get(e.origin, ""), e.group or ""]
+                for e in self.examples
+                for t in e.targets
+            ),
         )

@@ -1,14 +1,15 @@
 """Reads a user's labelled texts: a table, or a folder for each class."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from retaug.data.dataset import Example
+from retaug.data.dataset import Example, split_in
 from retaug.data.grids import Skipped, read_text
-from retaug.data.intake import SPLIT_NAMES, Intake
+from retaug.data.intake import Intake
 from retaug.data.tables import Table
 from retaug.data.text import checked, text_id
 from retaug.errors import RetaugError
@@ -20,6 +21,7 @@ def from_table(table: Table) -> Intake:
         raise RetaugError("The text and the label are the same column; choose two different ones.")
     split, group = table.optional_column("split"), table.optional_column("group")
     intake = Intake(skipped=list(table.skipped), notes=list(table.notes), table=table)
+    intake.notes.append(table.use("text", "label", "split", "group"))
     for line, cells in table.rows:
         optional = (None if n is None else cells[n].strip() or None for n in (split, group))
         _add(intake, f"line {line}", cells[text], cells[label], *optional)
@@ -32,9 +34,12 @@ def from_folders(folder: Path, files: Sequence[Path], encoding: str | None) -> I
     for path in files:
         origin = path.relative_to(folder).as_posix()
         *folders, _ = origin.split("/")
-        split = folders.pop(0) if folders and folders[0].lower() in SPLIT_NAMES else None
-        if not folders or path.suffix.lower() not in (".txt", ".md", ""):
-            intake.skipped.append(Skipped(origin, "it is not a text file in a class's folder"))
+        split = split_in(folders[0]) if folders[1:] else None
+        folders = folders[1:] if split else folders
+        if len(folders) != 1 or path.suffix.lower() not in (".txt", ".md", ""):
+            intake.skipped.append(
+                Skipped(origin, "it is not a text file directly in a class's folder")
+            )
             continue
         try:
             _add(intake, origin, read_text(path, encoding), folders[0], split, None)
@@ -59,11 +64,12 @@ def _add(
 
 
 def _one_spelling(intake: Intake) -> Intake:
-    """Labels that differ only in case, width or a final period become the commonest spelling."""
+    """Labels that differ only in case, width or a final . or .0 become the commonest spelling."""
     usual: dict[str, str] = {}
     spelling = {}
     for label, _ in Counter(example.targets[0] for example in intake.examples).most_common():
-        folded = unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
+        folded = unicodedata.normalize("NFKC", label).casefold()
+        folded = re.sub(r"\.$|(?<=\d)\.0+$", "", folded)
         spelling[label] = usual.setdefault(folded, label)
         if spelling[label] != label:
             intake.notes.append(f"The label {label!r} was read as {spelling[label]!r}.")

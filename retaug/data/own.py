@@ -10,7 +10,7 @@ from retaug.data.dataset import Dataset, Example, families, hold_out
 from retaug.data.intake import Intake
 from retaug.data.tables import TableOptions, read_table
 from retaug.errors import RetaugError
-from retaug.files import write_json
+from retaug.files import digest, write_json
 from retaug.storage import FORMAT, load_json
 
 FEWEST_EXAMPLES = 30
@@ -23,17 +23,15 @@ def take_in(path: Path, options: TableOptions, *, beside: bool = True) -> Intake
     """`beside` lets a file of captions reach for the photos in and around its folder."""
     if not path.exists():
         raise RetaugError(f"{path} does not exist; give flickr8k, imdb, a file or a folder.")
-    if path.is_file() and path.suffix.lower() == ".zip":
-        path = unpack(path)
+    path = opened(path)
     if path.is_dir():
         return _from_folder(path.resolve(), options)
     if path.suffix.lower() != ".json":
         table = read_table(path, options)
-        photo = table.optional_column("photo")
-        if photo is None or not captioned.is_photo(Path(table.rows[0].cells[photo].split("#")[0])):
+        if table.optional_column("photo") is None or options.label_column not in (None, 0):
             return labelled.from_table(table)
     if not beside:
-        raise RetaugError(f"{path.name} names photos; put it and them in one zip.")
+        raise RetaugError(f"{path.name} is no labelled table; put captions and photos in one zip.")
     path = path.resolve()
     folder = path.parent.parent if path.parent.name == "annotations" else path.parent
     return captioned.from_folder(folder, visible_files(folder), options, path)
@@ -46,12 +44,25 @@ def _from_folder(folder: Path, options: TableOptions) -> Intake:
         return _from_folder(folder / min(tops), options)
     if sum(map(captioned.is_photo, files)) > len(files) / 4:
         return captioned.from_folder(folder, files, options)
-    tables = [path for path in files if path.suffix.lower() in set(grids.SUFFIXES) - {".txt"}]
-    if len(tables) == 1 and len(files) < FEWEST_EXAMPLES:
-        return labelled.from_table(read_table(tables[0], options))
-    if len(tables) > 1:
+    if len(files) == 1:
+        return labelled.from_table(read_table(files[0], options))
+    if sum(map(_is_table, files)) > 1:
         raise RetaugError("The folder has several tables; join them, with a column named split.")
     return labelled.from_folders(folder, files, options.encoding)
+
+
+def opened(path: Path) -> Path:
+    """A zip's folder; or, for a zip or folder of one table and perhaps a read-me, that table."""
+    if path.is_file() and path.suffix.lower() == ".zip":
+        path = unpack(path)
+    files = visible_files(path) if path.is_dir() else []
+    tables = list(filter(_is_table, files))
+    alone = len(tables) == 1 and len(files) < 5 and not any(map(captioned.is_photo, files))
+    return tables[0] if alone else path
+
+
+def _is_table(path: Path) -> bool:
+    return path.suffix.lower() in set(grids.SUFFIXES) - {".txt"}
 
 
 def to_dataset(intake: Intake, name: str) -> Dataset:
@@ -60,14 +71,18 @@ def to_dataset(intake: Intake, name: str) -> Dataset:
     dataset = _dataset(name, defaultdict(list), intake.photos)
     contents = {example.origin: dataset.content_id(example) for example in intake.examples}
     family = families(list(contents.values()), [example.group for example in intake.examples])
+    # Data that are all of one split, such as COCO's val alone, are split afresh.
+    given = intake.splits
+    if len(given) >= len(intake.examples) and len(set(given.values())) == 1:
+        given = {}
     named = {
-        number: intake.splits[example.origin]
+        number: given[example.origin]
         for example, number in zip(intake.examples, family, strict=True)
-        if example.origin in intake.splits
+        if example.origin in given
     }
     splits: dict[str, list[Example]] = defaultdict(list)
     for example, number in zip(intake.examples, family, strict=True):
-        splits[intake.splits.get(example.origin) or named.get(number, "train")].append(example)
+        splits[given.get(example.origin) or named.get(number, "train")].append(example)
     for split, fraction in (("test", _TEST), ("validation", _VALIDATION)):
         if not splits[split] and (rest := splits["train"]):
             splits["train"], splits[split] = hold_out(
@@ -78,7 +93,8 @@ def to_dataset(intake: Intake, name: str) -> Dataset:
             raise RetaugError(
                 f"No example is left for the {split} split; use more, and smaller, groups."
             )
-    dataset = _dataset(name, splits, intake.photos)
+    fingerprint = digest(*contents.values(), family.tobytes())
+    dataset = replace(_dataset(name, splits, intake.photos), fingerprint=fingerprint)
     unseen = {e.targets[0] for e in intake.examples} - set(dataset.labels)
     if unseen and not intake.photos:
         raise RetaugError(f"The label {min(unseen)!r} has no training example; give it one.")
@@ -106,7 +122,9 @@ def _check_size(intake: Intake) -> None:
 def save_dataset(dataset: Dataset, path: Path) -> None:
     splits = {split: [astuple(e) for e in getattr(dataset, split)] for split in _SPLITS}
     photos = dataset.photo_folder and str(dataset.photo_folder)
-    write_json(path, {"format": FORMAT, "photos": photos, **splits})
+    write_json(
+        path, {"format": FORMAT, "photos": photos, "fingerprint": dataset.fingerprint, **splits}
+    )
 
 
 def load_dataset(path: Path, name: str) -> Dataset:
@@ -115,7 +133,8 @@ def load_dataset(path: Path, name: str) -> Dataset:
         split: [replace(Example(*row), targets=tuple(row[2])) for row in content[split]]
         for split in _SPLITS
     }
-    return _dataset(name, splits, content["photos"] and path.parent / content["photos"])
+    dataset = _dataset(name, splits, content["photos"] and path.parent / content["photos"])
+    return replace(dataset, fingerprint=content["fingerprint"])
 
 
 def _dataset(name: str, splits: dict[str, list[Example]], folder: Path | None) -> Dataset:

@@ -8,6 +8,7 @@ from statistics import mean
 from typing import Literal
 
 from retaug.data import photos
+from retaug.data.dataset import SPLIT_NAMES
 from retaug.data.delimited import TITLE_ROWS, Row, usual_width
 from retaug.data.grids import Skipped, read_grid
 from retaug.errors import RetaugError
@@ -21,7 +22,7 @@ _NAMES: dict[Role, tuple[str, ...]] = {
     ),
     "label": ("label", "labels", "class", "sentiment", "category", "target", "intent", "topic"),
     "photo": ("file name", "filename", "file", "image", "image name", "photo", "path"),
-    "split": ("split", "partition", "subset"),
+    "split": ("split", "partition", "subset", "set"),
     "group": ("group",),
 }  # fmt: skip
 _SAMPLE = 2000
@@ -61,12 +62,22 @@ class Table:
 
     def optional_column(self, role: Role) -> int | None:
         if (wanted := getattr(self.options, f"{role}_column")) is not None:
-            return self._chosen(wanted, role) if wanted != 0 else None
+            return self._chosen(wanted, role) if str(wanted) != "0" else None
         for names in (_NAMES[role][:1], _NAMES[role]):
             if named := [n for n, name in enumerate(self.names) if _plain(name) in names]:
-                return named[0] if len(named) == 1 else None
+                vague = role == "photo" or (role == "split" and names != _NAMES[role][:1])
+                if len(named) == 1 and (not vague or self._looks_like(role, named[0])):
+                    return named[0]
+                return None
         fitting = [n for n in self._unclaimed(role) if self._looks_like(role, n)]
         return fitting[0] if len(fitting) == 1 else None
+
+    def use(self, *roles: Role) -> str:
+        """Says which column serves for what, and which for nothing."""
+        used = {n: role for role in roles if (n := self.optional_column(role)) is not None}
+        parts = [f"{role} from {self.names[n]!r}" for n, role in used.items()]
+        unused = ", ".join(repr(name) for n, name in enumerate(self.names) if n not in used)
+        return f"{self.name}: {', '.join(parts)}{f'; not used: {unused}' if unused else ''}."
 
     def _chosen(self, wanted: str | int, role: Role) -> int:
         named = [n for n, name in enumerate(self.names) if _plain(name) == _plain(str(wanted))]
@@ -81,16 +92,19 @@ class Table:
 
     def _unclaimed(self, role: Role) -> list[int]:
         others = {name for other, names in _NAMES.items() if other != role for name in names}
-        taken = self.optional_column("text") if role == "label" else None
+        before: dict[Role, Role] = {"label": "text", "text": "photo", "split": "label"}
+        taken = self.optional_column(before[role]) if role in before else None
         return [n for n, name in enumerate(self.names) if _plain(name) not in others and n != taken]
 
     def _looks_like(self, role: Role, column: int) -> bool:
         step = len(self.rows) // _SAMPLE + 1
         values = [value for row in self.rows[::step] if (value := row.cells[column].strip())]
-        if not values or role in ("split", "group"):
+        if not values or role == "group":
             return False
+        if role == "split":
+            return all(value.lower() in SPLIT_NAMES for value in values)
         if role == "photo":
-            return all(_is_photo_name(value) for value in values)
+            return sum(map(_is_photo_name, values)) > len(values) / 2
         if role == "label":
             return 1 < len(set(values)) <= max(2, len(values) * 0.6) and _words(values) < 5
         prose = _words(values) >= 2 and any(re.search(r"[^\W\d_]{2}", value) for value in values)
@@ -100,7 +114,7 @@ class Table:
 def read_table(path: Path, options: TableOptions) -> Table:
     headings = {*_NAMES["text"], str(options.text_column).lower()}
     grid = read_grid(path, options.encoding, options.sheet, headings)
-    rows, names, skipped, notes = grid.rows, grid.names, list(grid.skipped), []
+    rows, names, skipped, notes = grid.rows, grid.names, list(grid.skipped), list(grid.notes)
     if names is None:
         start, has_header = _body_start(rows, options)
         notes += [f"Line {row.line} was taken for a title." for row in rows[:start]]
@@ -110,14 +124,17 @@ def read_table(path: Path, options: TableOptions) -> Table:
             if options.header is None and not _known_names(rows[0], options):
                 notes.append(f"Line {rows[0].line} was taken for the header (see --no-header).")
             rows = rows[1:]
-        names = names or []
-        names += [""] * (usual_width(rows) - len(names))
+            while names and not names[-1]:  # cells out there are a text that was cut at a comma
+                names.pop()
+        elif rows and options.header is None:
+            notes.append(f"No header was found, so line {rows[0].line} is data (see --header).")
+        names = names or [""] * usual_width(rows)
     whole = []
     for row in rows:
         if any(cell.strip() for cell in row.cells[len(names) :]):
             reason = f"it has {len(row.cells)} cells, not {len(names)}; put its text in quotes"
             skipped.append(Skipped(f"line {row.line}", reason))
-        elif [cell.strip() for cell in row.cells] == names:
+        elif [cell.strip() for cell in row.cells[: len(names)]] == names:
             notes.append(f"Line {row.line} repeats the header.")
         else:
             whole.append(Row(row.line, (row.cells + [""] * len(names))[: len(names)]))
@@ -141,6 +158,9 @@ def _body_start(rows: Sequence[Row], options: TableOptions) -> tuple[int, bool]:
             if known > 1 or (known and not _repeats(rows[start:_SAMPLE])):
                 return start, True
     start = wide[0] if wide else 0
+    if options.header is not False and wide[1:] and not _repeats(rows[start:_SAMPLE]):
+        below = rows[wide[1] : _SAMPLE]  # a title can be as wide as the header under it
+        start = wide[1] if _words(below[0].cells) < 1.5 and _looks_like_header(below) else start
     if options.header is None:
         return start, _looks_like_header(rows[start:_SAMPLE])
     return start, options.header
@@ -166,12 +186,15 @@ def _repeats(rows: Sequence[Row]) -> bool:
 
 def _looks_like_header(rows: Sequence[Row]) -> bool:
     first = rows[0].cells
-    if len(rows) < 2 or len(first) < 2 or not _are_names(first) or _repeats(rows):
+    if len(first) > 1 and first == [str(n) for n in range(len(first))]:  # pandas' own names
+        return True
+    if len(rows) < 2 or not _are_names(first) or _repeats(rows):
         return False
     if any(cell.strip().isdecimal() or _is_photo_name(cell) for cell in first):
         return False
     longest = max(_words([cell]) for cell in first)
-    return longest == 1 or 2 * longest < mean(_words([" ".join(r.cells)]) for r in rows[1:])
+    usual = _words([" ".join(row.cells) for row in rows[1:]])
+    return longest == 1 and usual > 4 if len(first) == 1 else longest == 1 or 2 * longest < usual
 
 
 def _plain(name: str) -> str:
@@ -183,4 +206,4 @@ def _words(values: Sequence[str]) -> float:
 
 
 def _is_photo_name(value: str) -> bool:
-    return value.strip().lower().partition("#")[0].endswith(photos.SUFFIXES)
+    return "://" not in value and value.strip().lower().partition("#")[0].endswith(photos.SUFFIXES)

@@ -88,6 +88,7 @@ class Captioner(Predictor[Generator]):
             _encoded=encoded,
             _target=target,
             _forced_share=request.share,
+            _forced_prefix=self.words.sentence(prefix),
         )
 
     def batches(self, split: Split, targets: Vectors | None = None) -> Iterator[Batch]:

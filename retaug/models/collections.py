@@ -25,6 +25,7 @@ class Collection:
     encoder: str
     data_digest: str
     terms: str = ""
+    vectors: str | None = None  # the name of the user's fastText file, if one was given
 
     @property
     def name(self) -> str:

@@ -24,6 +24,20 @@ class Content:
     captions: tuple[str, ...] = ()
     description: str | None = None  # written by a model, where the captions are not at hand
 
+    @property
+    def words(self) -> str:
+        """Whatever describes the example, for search and hover."""
+        return self.text or self.description or " ".join(self.captions)
+
+
+def matching(examples: Iterable[Content], query: str) -> Iterator[str]:
+    """The ids of those with this id, or with every word of the query."""
+    query = query.strip().lower()
+    for example in examples:
+        text = example.words.lower()
+        if query == example.id.lower() or all(word in text for word in query.split()):
+            yield example.id
+
 
 class Contents:
     def __init__(self, collection: Collection) -> None:
@@ -66,20 +80,6 @@ class Contents:
             captions=self.captions.get(example_id, ()),
             description=self.descriptions.get(example_id),
         )
-
-    def words_of(self, example_id: str) -> str:
-        """Whatever describes the example, for search and hover."""
-        found = self.find(example_id)
-        return found.text or found.description or " ".join(found.captions)
-
-    def matching(self, ids: Iterable[str], query: str) -> Iterator[str]:
-        """Those with this id, or with every word of the query."""
-        query = query.strip().lower()
-        words = query.split()
-        for name in ids:
-            text = self.words_of(name).lower()
-            if query == name.lower() or all(word in text for word in words):
-                yield name
 
     def photo(self, example_id: str) -> Image.Image | None:
         """May read from the network, and so may fail."""

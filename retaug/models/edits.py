@@ -82,6 +82,8 @@ def edited(model: P, edits: Sequence[Edit]) -> P:
         target_rows=np.array(target_rows, np.int32)[kept],
         targets={kind: np.concatenate(vectors)} if kind else {},
     )
+    if len(set(changed.families.tolist())) < 2:  # else some input would have no neighbor
+        raise RetaugError("The memory needs examples of two groups at least; add one first.")
     return replace(model, memory=changed)
 
 

@@ -60,6 +60,8 @@ class Explanation:
     _encoded: Encoded = field(repr=False)
     _target: NDArray[np.float32] | None = field(repr=False)  # the f(y) that the network got
     _forced_share: float | None = field(repr=False)
+    _forced_prefix: str = field(default="", repr=False)
+    _edits: int = field(default=0, repr=False)
 
     @property
     def input(self) -> Image.Image | str:
@@ -88,6 +90,9 @@ class Explanation:
                 "retrieved_share": self.retrieved_share,
                 "far_from_memory": self.far_from_memory,
                 "given": self.given and asdict(self.given, dict_factory=_present),
+                "forced_share": self._forced_share,
+                "forced_prefix": self._forced_prefix or None,
+                "memory_edits": self._edits or None,
                 "tokens": [_present(vars(token).items()) for token in self.tokens],
                 "neighbors": [_present(vars(neighbor).items()) for neighbor in self.neighbors],
             }.items()

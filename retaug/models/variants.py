@@ -19,6 +19,7 @@ class Variant:
     multi_level: bool = False
     normalized: bool = True  # standardize f(y), and layer-normalize both level-2 candidates
     exclude_group: bool = True  # never retrieve from the input's own group
+    unit_words: bool = False  # read word vectors at length 1, as fastText hands them out
     zoneout: float = 0.0
     sampling: float = 0.0  # the probability that scheduled sampling reaches at the end
     continues: str | None = None  # the stage-1 variant whose weights this one starts from
@@ -79,7 +80,11 @@ VARIANTS: dict[Task, dict[str, Variant]] = {
         "sar-contextual": _retrieving(_READER, "Retrieval, sentence vector", "contextual"),
         **_ablations("sar", _SAR),
         "sar-raw": replace(
-            _SAR, title="Retrieval, not normalized", normalized=False, exclude_group=False
+            _SAR,
+            title="Retrieval, not normalized",
+            normalized=False,
+            exclude_group=False,
+            unit_words=True,
         ),
     },
 }

@@ -73,6 +73,10 @@ def _conditions(seen: Explanation) -> str:
     if seen.retrieved_share is not None:
         forced = "" if seen._forced_share is None else ", forced"
         parts.append(f"retrieved share {seen.retrieved_share:.0%}{forced}")
+    if seen._forced_prefix:
+        parts.append(f"forced to begin with “{seen._forced_prefix}”")
+    if seen._edits:
+        parts.append(f"edits to the memory: {seen._edits}")
     return " · ".join(parts)
 
 

@@ -9,6 +9,7 @@ from retaug.data import own
 from retaug.data.dataset import Dataset
 from retaug.data.public import PUBLIC
 from retaug.data.tables import TableOptions
+from retaug.errors import RetaugError
 from retaug.files import atomic, lock
 from retaug.folders import SHIPPED_MODELS
 from retaug.models.collections import OWN, Collection, own_models, read_collection, slug
@@ -41,7 +42,9 @@ def open_dataset(source: str | Path, options: TableOptions, out: Path | None = N
         console.print(note)
     for where, reason in intake.skipped:
         console.print(f"Skipped {where}: {reason}")
-    return own.to_dataset(intake, own_name(path.resolve().stem))
+    dataset = own.to_dataset(intake, own_name(path.resolve().stem))
+    console.print(dataset.summary)
+    return dataset
 
 
 def own_name(title: str) -> str:
@@ -67,12 +70,14 @@ def prepare(dataset: Dataset, setup: Setup) -> Collection:
     collection = claim(dataset, setup)
     with lock(collection.shared):
         if not collection.words.is_file():
+            if collection.vectors and not setup.vectors:
+                raise RetaugError(
+                    f"{collection.name} needs {collection.vectors}; give it with --vectors."
+                )
             console.print("Learning word vectors")
             relative = shipped_relative(dataset)
             donor = setup.vectors or (Words.load(relative.words) if relative else None)
             learn_words(dataset, donor).save(collection.words)
-        elif setup.vectors:
-            console.print(f"Keeping the word vectors that {collection.name} already has")
         if not (path := collection.per_encoder("memory")).is_file():
             console.print("Building the memory")
             build_memory(dataset, collection.encoder, Words.load(collection.words)).save(path)
@@ -85,16 +90,21 @@ def claim(dataset: Dataset, setup: Setup) -> Collection:
     encoder = setup.encoder or default_encoder(dataset.task)
     # The shipped models keep their names, so the user's own take another.
     name = f"my-{dataset.name}" if public and not setup.out else dataset.name
+    vectors = setup.vectors.name if setup.vectors else None
     with lock(root):
         for number in count(1):
             folder = root / (name if number == 1 else f"{name}-{number}")
             found = read_collection(folder)
-            if found and found.data_digest == dataset.digest:
+            if found and found.data_digest == dataset.digest and vectors in (None, found.vectors):
+                if dataset.photo_folder and dataset_of(found).photo_folder != dataset.photo_folder:
+                    own.save_dataset(dataset, found.examples)  # the photos were moved
                 return replace(found, encoder=setup.encoder or found.encoder)
             if not folder.exists():
                 break
         source = dataset.name if public else OWN
-        new = Collection(folder, dataset.task, source, encoder, dataset.digest, dataset.terms)
+        new = Collection(
+            folder, dataset.task, source, encoder, dataset.digest, dataset.terms, vectors
+        )
         shipped = read_collection(SHIPPED_MODELS / dataset.name) if public else None
         with atomic(folder) as draft:
             drafted = replace(new, folder=draft)

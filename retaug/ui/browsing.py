@@ -11,7 +11,7 @@ from retaug.analysis.projections import Points, place
 from retaug.analysis.results import read_cached
 from retaug.models.checkpoints import load_shared
 from retaug.models.collections import Collection
-from retaug.models.contents import Contents
+from retaug.models.contents import Contents, matching
 from retaug.models.explanation import Neighbor
 from retaug.plots.maps import memory_map
 from retaug.retrieval.inputs import Encoded
@@ -34,12 +34,14 @@ class Focus:
 class Browser:
     def __init__(self, collection: Collection) -> None:
         self.collection, self.contents = collection, Contents(collection)
+        # Kept apart from the chart, which forgets its selection whenever it is drawn anew.
+        self._lasso = f"lasso-{collection.name}"
         self.memory = load_shared(collection)[1]
         self.points = read_cached(collection.per_encoder("map"))[0]["points"].astype(np.float32)
 
     def matching(self, query: str, label: str | None) -> Rows:
         memory = self.memory
-        ids = self.contents.matching(memory.ids, query) if query else memory.ids
+        ids = matching(map(self.contents.find, memory.ids), query) if query else memory.ids
         rows = np.array([memory.rows[name] for name in ids], np.int64)
         return (
             rows if label is None else rows[memory.target_rows[rows] == memory.labels.index(label)]
@@ -64,7 +66,7 @@ class Browser:
         groups = {
             label: drawn[memory.target_rows[drawn] == n] for n, label in enumerate(memory.labels)
         }
-        hover = {row: self.contents.words_of(memory.ids[row])[:_HOVER] for row in drawn.tolist()}
+        hover = {row: self.contents.find(memory.ids[row]).words[:_HOVER] for row in drawn.tolist()}
         marked = (
             {"Its neighbors": self._points(focus.neighbors), focus.title: focus.point[None]}
             if focus
@@ -72,22 +74,23 @@ class Browser:
         )
         key = f"map-{self.collection.name}"
 
-        def selected() -> list[int]:
-            points = st.session_state[key]["selection"]["points"]
-            found = (point.get("customdata") for point in points)
-            return [row for row in found if isinstance(row, int) and 0 <= row < len(memory)]
-
         def on_select() -> None:
-            if len(chosen := selected()) == 1:
+            found = (p.get("customdata") for p in st.session_state[key]["selection"]["points"])
+            chosen = [row for row in found if isinstance(row, int) and 0 <= row < len(memory)]
+            if len(chosen) == 1:
                 address.put(example=memory.ids[chosen[0]])
-            else:
+            elif chosen:
+                st.session_state[self._lasso] = chosen
                 address.put("page", "example")
 
         drawing = memory_map(self.points, groups or {"": drawn}, hover, marked)
         show.figure(drawing, "map", key=key, on_select=on_select)
         if len(drawn) < len(rows):
             st.caption(f"The map draws {len(drawn):,} of {len(rows):,}; search to see the others.")
-        return np.intersect1d(rows, selected()) if len(selected()) > 1 else rows[:0]
+        return rows[np.isin(rows, st.session_state.get(self._lasso, []))]
+
+    def let_go(self) -> None:
+        del st.session_state[self._lasso]
 
     def cards(self, neighbors: list[Neighbor], name: str) -> None:
         def open_button(neighbor: Neighbor, key: str) -> None:

@@ -71,7 +71,8 @@ def bars_and_effects(model: Model, seen: Explanation) -> None:
             show.figure(plots.effect_bars(model.effects(seen)), "effects")
 
 
-def steering(model: Model, before: Explanation, after: Explanation) -> None:
+def steering(model: Model, result: swap.Outcome) -> None:
+    after = result.after
     show.section("Steer", "Force the first words, or the share, and let the model go on.")
     left, right = st.columns(2, gap="medium")
     with left:
@@ -84,4 +85,4 @@ def steering(model: Model, before: Explanation, after: Explanation) -> None:
             small = {"Probability": st.column_config.NumberColumn(format="%.2e")}
             show.table(rows, "beams", column_config=small)
     if address.get("prefix") or address.get("share"):
-        swap.before_and_after(before, after, reset=False)
+        swap.outcome(result, "steer")

@@ -20,7 +20,8 @@ _DONE = {"add": "Added", "remove": "Removed", "relabel": "Relabelled"}
 def apply(change: Callable[[], Model]) -> None:
     """For a widget's callback. A refused edit changes nothing."""
     try:
-        session.keep_edits(change())
+        edited = change()
+        session.keep_edits(edited._card.data, edited._edits)
     except RetaugError as error:
         st.session_state["edit-problem"] = str(error)
 
@@ -101,7 +102,7 @@ def changes(model: Model) -> None:
         with left:
             gallery.input_card(before.input)
         with right:
-            swap.before_and_after(before, after, reset=False)
+            swap.before_and_after(before, after)
 
 
 def _nearby(model: Model) -> list[Encoded]:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Sequence
 from html import escape
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import streamlit as st
@@ -112,5 +111,5 @@ def offer_photos(collection: Collection) -> None:
                 st.rerun()
             st.caption("Each photo is then fetched when it is first shown, and kept.")
             if access.is_allowed() and (folder := st.text_input("Use a copy I have (its folder)")):
-                flickr8k.use_copy(Path(folder.strip()))
+                flickr8k.use_copy(access.typed_path(folder))
                 st.rerun()

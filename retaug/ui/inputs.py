@@ -56,6 +56,8 @@ def pick(collection: Collection) -> Chosen:
         if name == HELD_OUT:
             with show.problems():
                 chosen = _held_out(contents, test)
+    if name == YOURS and not address.get("sample"):
+        address.put(sample=YOURS)  # so that whoever gets the link is told what it lacks
     if address.get("sample") in {YOURS, HELD_OUT} - set(options):
         lacking = "an upload" if address.get("sample") == YOURS else "a dataset"
         show.notice(f"This link was made with {lacking} that is not here, so it shows a sample.")

@@ -8,7 +8,6 @@ import streamlit as st
 
 from retaug.analysis.audit import Finding, audit
 from retaug.data import own
-from retaug.data.dataset import Dataset
 from retaug.data.intake import Intake
 from retaug.data.tables import TableOptions
 from retaug.models.checkpoints import load_shared
@@ -32,7 +31,7 @@ def bring() -> None:
     options = uploads.options(path, ("text", "label", "split", "group"), "data")
     state = _state(path, options, on_server)
     intake, dataset = state["intake"], state["dataset"]
-    show.notice(_summary(dataset))
+    show.notice(dataset.summary)
     if not intake.table or path.suffix.lower() == ".zip" or path.is_dir():  # not yet previewed
         first = intake.examples[:: len(intake.examples) // 5]
         st.dataframe([{"Input": e.input[:300], "Target": e.targets[0]} for e in first])
@@ -43,7 +42,7 @@ def bring() -> None:
         with st.spinner("Encoding every example", show_time=True):
             state["findings"] = audit(dataset, default_encoder(dataset.task))
         st.rerun()
-    cleaned = intake.fixed(_fixes(state["findings"], intake) if "findings" in state else {})
+    cleaned = intake.fixed(_fixes(state, intake) if "findings" in state else {})
     show.download("The cleaned table", cleaned.to_csv, f"{dataset.name}-cleaned.csv")
 
     show.section(
@@ -61,7 +60,7 @@ def bring() -> None:
             vectors = st.text_input("Your own fastText vectors (the path of a .bin or .vec file)")
     if not (study or browse):
         return
-    setup = Setup(vectors=Path(vectors.strip()).expanduser() if vectors.strip() else None)
+    setup = Setup(vectors=access.typed_path(vectors) if vectors.strip() else None)
     with st.spinner("Building the memory", show_time=True):
         # Where it can, the study's own process builds the memory, so that a reload loses nothing.
         build = prepare if browse or setup.vectors else claim
@@ -86,19 +85,8 @@ def _state(path: Path, options: TableOptions, on_server: bool) -> dict[str, Any]
     return state
 
 
-def _summary(dataset: Dataset) -> str:
-    sizes = [len(split) for split in (dataset.train, dataset.validation, dataset.test)]
-    kind = (
-        "captioned photos"
-        if dataset.task == "caption"
-        else f"texts with {len(dataset.labels)} labels"
-    )
-    return "Read {:,} {}: {:,} for training, {:,} for validation and {:,} for the test.".format(
-        sum(sizes), kind, *sizes
-    )
-
-
-def _fixes(findings: list[Finding], intake: Intake) -> Fixes:
+def _fixes(state: dict[str, Any], intake: Intake) -> Fixes:
+    findings: list[Finding] = state["findings"]
     if not findings:
         show.notice("The audit found nothing.")
         return {}
@@ -121,13 +109,25 @@ def _fixes(findings: list[Finding], intake: Intake) -> Fixes:
         }
         for where, found in reasons.items()
     ]
+    # The editor forgets its edits whenever its rows change, so they are kept here.
+    by_hand, key = state.setdefault("by_hand", {}), f"fixes-{id(state)}"
+    rows = [row | by_hand.get(number, {}) for number, row in enumerate(rows)]
+
+    def keep() -> None:
+        for number, cells in st.session_state[key]["edited_rows"].items():
+            by_hand.setdefault(int(number), {}).update(cells)
+
     labels = [] if intake.photos else sorted({e.targets[0] for e in intake.examples})
-    choices = {"Label": st.column_config.SelectboxColumn(options=labels, required=True)}
-    fixed = st.data_editor(
-        rows, hide_index=True, column_config=choices, disabled=("Where", "Finding", "Example")
+    st.data_editor(
+        rows,
+        key=key,
+        on_change=keep,
+        hide_index=True,
+        column_config={"Label": st.column_config.SelectboxColumn(options=labels, required=True)},
+        disabled=("Where", "Finding", "Example"),
     )
     return {
         str(row["Where"]): None if row["Drop"] else str(row["Label"])
-        for row in fixed
+        for row in rows
         if row["Drop"] or "Label" in row
     }

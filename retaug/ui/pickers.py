@@ -37,7 +37,8 @@ def model(
         raise RetaugError("No model of this kind is installed; train one with: retaug train")
     usual = next((name for name in (default, *DEFAULTS.values()) if name in offered), None)
     titles = {name: title(card) for name, card in offered.items()}
-    more.setdefault("drops", ("word", "prefix"))
+    several = len({card.data.name for card in offered.values()}) > 1  # then ids may not carry over
+    more["drops"] = address.PER_ANSWER if several else ("word", "prefix")
     chosen = address.choice(
         st.selectbox, label, name, list(offered), usual, format_func=titles.get, **more
     )
@@ -68,6 +69,10 @@ def dataset(names: Sequence[str]) -> Collection:
     found = {n: one for n, one in collections().items() if n in names}
     if not found:
         raise RetaugError("No dataset has a model yet; train one with: retaug train")
+    if address.get("dataset") not in ("", *found):
+        show.notice(
+            f"There is no dataset {address.get('dataset')[:80]!r} here; choose another.", "error"
+        )
     chosen = address.choice(
         st.selectbox,
         "Dataset",

@@ -70,7 +70,8 @@ def bars_and_effects(model: Model, seen: Explanation) -> None:
             show.figure(drawing.update_layout(height=220), "effects")
 
 
-def steering(model: Model, before: Explanation, after: Explanation) -> None:
+def steering(model: Model, result: swap.Outcome) -> None:
+    before, after, _ = result
     show.section("Steer", "Strike words out, and see the probability and the neighbors move.")
     left, right = st.columns(2, gap="medium")
     with left:
@@ -82,8 +83,8 @@ def steering(model: Model, before: Explanation, after: Explanation) -> None:
     with right:
         swap.share_control(model)
     if address.get("strike") or address.get("share"):
-        swap.before_and_after(before, after, reset=False)
-    if address.get("strike"):
+        swap.outcome(result, "steer")
+    if after.input != before.input:
         old, new = ([n.id for n in seen.neighbors] for seen in (before, after))
         nearest = "the same" if old[0] == new[0] else "another"
         st.caption(

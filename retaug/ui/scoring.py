@@ -3,6 +3,7 @@
 import streamlit as st
 
 from retaug.analysis.batch import COLUMNS, photo_items, result_row, table_items, text_items
+from retaug.data.own import opened
 from retaug.data.tables import read_table
 from retaug.ui import pickers, session, show, uploads
 
@@ -18,11 +19,18 @@ def score() -> None:
         return
     path = found[0]
     if texts:
+        path = opened(path)
         options = uploads.options(path, ("text",), "batch")
-        items = text_items(path, options.encoding) or table_items(read_table(path, options))
+        if path.is_dir():
+            items = text_items(path, options.encoding)
+        else:
+            table = read_table(path, options)
+            uploads.skipped([], table.notes)
+            items = table_items(table)
     else:
         items = list(photo_items(path))
-    key = (card.name, hash(tuple(item.input for item in items)))
+    session.note_edits(card.data)
+    key = (card.name, session.edits(card.data), hash(tuple(item.input for item in items)))
     if st.button(f"Score {len(items):,} inputs", type="primary"):
         model, bar, rows = session.model(card), st.progress(0.0), []
         for number, item in enumerate(items, 1):

@@ -13,6 +13,7 @@ from retaug.models.collections import Collection
 from retaug.models.edits import Edit
 from retaug.plots.markup import shrunk
 from retaug.retrieval.inputs import Encoded, encode
+from retaug.ui import navigation
 
 _SHOWN_SIDE = 800
 
@@ -30,8 +31,14 @@ def edits(collection: Collection) -> tuple[Edit, ...]:
     return tuple(st.session_state.get(f"edits-{collection.name}", ()))
 
 
-def keep_edits(edited: Model) -> None:
-    st.session_state[f"edits-{edited._card.data.name}"] = edited._edits
+def keep_edits(collection: Collection, kept: tuple[Edit, ...]) -> None:
+    st.session_state[f"edits-{collection.name}"] = kept
+
+
+def note_edits(collection: Collection, consequence: str = "apply here") -> None:
+    if count := len(edits(collection)):
+        label = f"Your edits to the memory ({count}) {consequence}"
+        navigation.link("edit_memory", label, dataset=collection.name)
 
 
 def encoded(collection: Collection, source: bytes | str) -> Encoded:

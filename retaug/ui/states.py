@@ -24,7 +24,7 @@ def end_states(results: Results, projection: str, pairs: int, name: str) -> None
 
 
 def own_paths(card: Card, source: bytes | str, reference: str, name: str) -> None:
-    model = session.model(card)
+    model = session.unedited(card)
     seen = model.explain(session.encoded(card.data, source))
     paths = model.paths(seen, reference)
     show.quiet(f"Running free, {card.name} wrote: {seen.output}")

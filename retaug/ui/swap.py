@@ -2,16 +2,18 @@
 
 import json
 import math
+from collections.abc import Callable
 from html import escape
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import streamlit as st
 
-from retaug import Explanation, Model, plots
+from retaug import Explanation, Model, RetaugError, plots
+from retaug.models.contents import matching
 from retaug.models.explanation import Neighbor
 from retaug.plots.markup import differences
-from retaug.ui import address, gallery, navigation, show
+from retaug.ui import address, gallery, session, show
 
 _KINDS = {
     "nearest": "Nearest",
@@ -34,18 +36,46 @@ def requested(model: Model, before: Explanation) -> dict[str, Any]:
         options |= {"neighbor": kind, "seed": address.integer("seed", 0, 10**7, 0)}
     elif kind == "chosen" and address.get("neighbor"):
         options["neighbor"] = address.get("neighbor")
-    elif kind == "typed" and (target := address.get("target").strip() or _other(model, before)):
-        options["target"] = target
+    elif kind == "typed" and model.labels:
+        options["target"] = _label(model, before)
+    elif kind == "typed" and address.get("target").strip():
+        options["target"] = address.get("target").strip()
     return options
 
 
-def _other(model: Model, before: Explanation) -> str:
-    """A label that the nearest neighbor does not have; none for a captioner."""
-    return next((label for label in model.labels if label != before.neighbors[0].label), "")
+class Outcome(NamedTuple):
+    before: Explanation
+    after: Explanation  # `before` itself if nothing was changed, or the change was refused
+    refusal: str = ""
 
 
-def neighbors(model: Model, before: Explanation, after: Explanation) -> None:
+def attempt(before: Explanation, change: Callable[[], Explanation], wanted: bool) -> Outcome:
+    try:
+        return Outcome(before, change() if wanted else before)
+    except RetaugError as error:
+        return Outcome(before, before, str(error))
+
+
+def outcome(result: Outcome, place: str) -> None:
+    if result.refusal:
+        show.notice(result.refusal, "error")
+    elif result.after is not result.before:
+        before_and_after(result.before, result.after)
+    else:
+        return
+    undo = {"type": "tertiary", "icon": ":material/undo:"}
+    address.button("Undo my changes", f"reset-{place}", *address.PER_ANSWER, values={}, **undo)
+
+
+def _label(model: Model, before: Explanation) -> str:
+    """The one in the address; else one that the nearest neighbor does not have."""
+    others = (label for label in model.labels if label != before.neighbors[0].label)
+    return address.get("target") if address.get("target") in model.labels else next(others)
+
+
+def neighbors(model: Model, result: Outcome) -> None:
     """The swap's controls, its outcome, and the nearest examples."""
+    before, after, _ = result
     if before.given:
         show.section(
             "Change the neighbor",
@@ -58,8 +88,7 @@ def neighbors(model: Model, before: Explanation, after: Explanation) -> None:
             "Nearest training examples",
             "This model does not read them. Choose a retrieval model in Settings to swap one in.",
         )
-    if after is not before:
-        before_and_after(before, after)
+    outcome(result, "swap")
     answer = after.output if model.labels else None
     gallery.cards(model, after.neighbors, "nearest", use_button if before.given else None, answer)
     gallery.offer_photos(model._card.data)
@@ -88,7 +117,7 @@ def _controls(model: Model, before: Explanation) -> None:
         elif kind == "typed" and model.labels:
             hidden = {"label_visibility": "collapsed", "width": 220}
             address.choice(
-                st.selectbox, "Label", "target", model.labels, _other(model, before), (), **hidden
+                st.selectbox, "Label", "target", model.labels, _label(model, before), (), **hidden
             )
         elif kind == "typed":
             hint = "Type a caption: two children play in the snow"
@@ -104,13 +133,13 @@ def _controls(model: Model, before: Explanation) -> None:
 
 def found(model: Model, query: str) -> list[Neighbor]:
     memory = model._predictor.memory
-    ids = list(islice(model._contents.matching(memory.ids, query), 5))
+    ids = list(islice(matching(model._examples(memory.ids), query), 5))
     if not ids:
         show.notice("No training example has all of those words; try fewer.")
     return [Neighbor(name, math.nan, memory.label(memory.row(name))) for name in ids]
 
 
-def before_and_after(before: Explanation, after: Explanation, reset: bool = True) -> None:
+def before_and_after(before: Explanation, after: Explanation) -> None:
     def side(title: str, seen: Explanation, other: Explanation) -> str:
         facts = [f"{seen.probabilities[seen.output]:.1%}"] if isinstance(seen.input, str) else []
         if seen.given and seen.given.target:
@@ -125,15 +154,6 @@ def before_and_after(before: Explanation, after: Explanation, reset: bool = True
 
     title = "After" if after.output != before.output else "After: the same answer"
     st.html(f'<div class="pair">{side("Before", before, after)}{side(title, after, before)}</div>')
-    if reset:
-        address.button(
-            "Undo my changes",
-            "reset",
-            *address.PER_ANSWER,
-            values={},
-            type="tertiary",
-            icon=":material/undo:",
-        )
 
 
 def share_control(model: Model) -> None:
@@ -157,9 +177,7 @@ def warnings(model: Model, seen: Explanation) -> None:
             "nearer neighbor. Distrust the answer.",
             "warning",
         )
-    if model._edits:
-        label = f"The memory has {len(model._edits)} of your edits"
-        navigation.link("edit_memory", label, dataset=model._card.data.name)
+    session.note_edits(model._card.data)
 
 
 def take_away(model: Model, seen: Explanation) -> None:

@@ -31,7 +31,7 @@ def _retrieval(photo: str) -> None:
     with left:
         gallery.input_card(before.input)
     with right:
-        swap.before_and_after(before, after, reset=False)
+        swap.before_and_after(before, after)
     gallery.cards(model, after.neighbors, "tour", swap.use_button)
     gallery.offer_photos(model._card.data)
 
@@ -52,7 +52,7 @@ def _second_level(photo: str) -> None:
     model, before = _explained(_RETRIEVING, photo)
     after = model.explain(before, **swap.requested(model, before))
     swap.share_control(model)
-    swap.before_and_after(before, after, reset=False)
+    swap.before_and_after(before, after)
     show.figure(plots.attention_bars(after), "shares")
 
 

@@ -10,7 +10,6 @@ import streamlit as st
 from retaug.data import grids
 from retaug.data.archives import unpack
 from retaug.data.tables import Role, Table, TableOptions, read_table
-from retaug.errors import RetaugError
 from retaug.files import atomic
 from retaug.models.collections import slug
 from retaug.ui import access, show
@@ -52,12 +51,7 @@ def source(label: str, name: str) -> tuple[Path, bool] | None:
         if path.suffix.lower() == ".zip" and not access.is_allowed():
             path = unpack(path, path.with_suffix(""))  # so that it, too, goes with the session
         return path, False
-    if not typed.strip():
-        return None
-    path = Path(typed.strip().strip('"')).expanduser()
-    if not path.exists():
-        raise RetaugError(f"{path} does not exist; check the path.")
-    return path, True
+    return (access.typed_path(typed), True) if typed.strip() else None
 
 
 def options(path: Path, roles: tuple[Role, ...], name: str) -> TableOptions:

@@ -138,6 +138,8 @@ def test_the_map_is_searched_lassoed_and_walked(visit, bare):
     neighbor = tab.texts(".st-key-gallery-near .id")[0]
     tab.page.locator(".st-key-open-near-0 button").click()
     assert tab.settled().texts(".st-key-gallery-open .id") == [neighbor] != first
+    tab.sees("in the lasso").click("Let go of them")
+    assert "in the lasso" not in tab.page.content()
 
 
 def test_edits_stay_with_their_visitor_and_can_be_undone_and_saved(visit, bare, captioner, seen):
