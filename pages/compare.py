@@ -37,8 +37,10 @@ with show.problems():
         tallest = max(max(figure.data[0].y) for figure in figures)
         figures = [figure.update_yaxes(range=[0, 1.15 * tallest]) for figure in figures]
     else:
-        gallery.input_card(seen[0].input)
-        st.caption(captions.HOW_TO_READ_BARS)
+        left, right = st.columns([1, 5], vertical_alignment="center")
+        with left:
+            gallery.input_card(seen[0].input)
+        right.caption(captions.HOW_TO_READ_BARS)
 
     for n, column in enumerate(st.columns(len(cards), border=True)):
         card, one = cards[n], seen[n]

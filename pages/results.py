@@ -20,6 +20,7 @@ with show.problems():
             list(results.VIEWS),
             format_func=lambda name: results.VIEWS[name][0],
             required=True,
+            wrap=True,
             label_visibility="collapsed",
         )
     verdict = st.container()

@@ -18,6 +18,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
         drops=address.PER_ANSWER,
         format_func=str.capitalize,
         required=True,
+        wrap=True,
         label_visibility="collapsed",
     )
 with show.problems():

@@ -16,6 +16,7 @@ view = address.choice(
     list(VIEWS),
     format_func=lambda name: VIEWS[name][0],
     required=True,
+    wrap=True,
     label_visibility="collapsed",
 )
 with show.problems():

@@ -30,10 +30,15 @@ class AdditiveAttention(nn.Module):
         self.score = nn.Linear(width // 2, 1, bias=False)
 
     def forward(
-        self, candidates: Tensor, keys: Tensor, queries: Tensor, mask: Tensor | None = None
+        self,
+        candidates: Tensor,
+        keys: Tensor,
+        queries: Tensor,
+        mask: Tensor | None = None,
+        bias: Tensor | float = 0,
     ) -> Attended:
         """`keys` is `self.key(candidates)`, which a decoder computes once for all its steps."""
-        scores = self.score((keys[:, None] + queries[:, :, None]).tanh_()).squeeze(-1)
+        scores = self.score((keys[:, None] + queries[:, :, None]).tanh_()).squeeze(-1) + bias
         if mask is not None:
             scores = scores.masked_fill(~mask[:, None], -torch.inf)
         weights = scores.softmax(-1)
@@ -48,7 +53,7 @@ class Augmentation(nn.Module):
 
     def __init__(self, variant: Variant, dimensions: int) -> None:
         super().__init__()
-        self.normalized = variant.normalized
+        self.normalized, self.head_start = variant.normalized, variant.head_start
         self.register_buffer("center", torch.zeros(dimensions))
         self.register_buffer("scale", torch.ones(dimensions))
         # No bias: the average target then gives r = 0, which layer normalization cannot amplify.
@@ -73,7 +78,8 @@ class Augmentation(nn.Module):
         pair = self.norm(torch.stack([context, r[:, None].expand_as(context)], dim=2))
         if share is None:
             flat = pair.flatten(0, 1)  # (batch * queries, 2, width)
-            level_2 = self.attention(flat, self.attention.key(flat), queries.flatten(0, 1)[:, None])
+            keys, bias = self.attention.key(flat), flat.new_tensor([0, self.head_start])
+            level_2 = self.attention(flat, keys, queries.flatten(0, 1)[:, None], bias=bias)
             return Attended(level_2.context.view_as(context), level_2.weights.view(pair.shape[:3]))
         weights = pair.new_tensor([1 - share, share]).expand(pair.shape[:3])
         return Attended((weights[..., None] * pair).sum(2), weights)

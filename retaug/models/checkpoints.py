@@ -23,10 +23,7 @@ AnyPredictor = Captioner | Labeler
 
 
 def untrained(card: Card, words: Words, memory: Memory) -> AnyPredictor:
-    variant = card.variant
-    vectors = torch.from_numpy(words.standardized)
-    if variant.unit_words:
-        vectors = torch.nn.functional.normalize(torch.from_numpy(words.vectors))
+    variant, vectors = card.variant, torch.from_numpy(words.standardized)
     dimensions = memory.targets[variant.target].shape[1] if variant.target else 0
     if card.data.task == "caption":
         generator = Generator(variant, vectors, memory.keys.shape[1], dimensions)

@@ -19,7 +19,7 @@ class Variant:
     multi_level: bool = False
     normalized: bool = True  # standardize f(y), and layer-normalize both level-2 candidates
     exclude_group: bool = True  # never retrieve from the input's own group
-    unit_words: bool = False  # read word vectors at length 1, as fastText hands them out
+    head_start: float = 0.0  # added to the neighbor's level-2 score, to bring about a collapse
     zoneout: float = 0.0
     sampling: float = 0.0  # the probability that scheduled sampling reaches at the end
     continues: str | None = None  # the stage-1 variant whose weights this one starts from
@@ -81,10 +81,10 @@ VARIANTS: dict[Task, dict[str, Variant]] = {
         **_ablations("sar", _SAR),
         "sar-raw": replace(
             _SAR,
-            title="Retrieval, not normalized",
+            title="Retrieval, collapsed on purpose",
             normalized=False,
             exclude_group=False,
-            unit_words=True,
+            head_start=20.0,
         ),
     },
 }

@@ -46,8 +46,6 @@ def plan(
         variant = replace(variant, width=512, first_words=500, last_words=0)
     else:
         recipe = replace(recipe, batch=max(4, min(recipe.batch, examples // _FEWEST_STEPS)))
-        if variant.unit_words:  # the exhibit of a collapse keeps the published rate
-            recipe = replace(recipe, rate=1e-3, word_dropout=0)
         if variant.continues:
             recipe = replace(recipe, epochs=4, rate=5e-4)
     return variant, replace(recipe, epochs=epochs or recipe.epochs)

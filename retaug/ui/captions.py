@@ -35,6 +35,7 @@ def answer(seen: Explanation, steerable: bool = True) -> None:
             str(first_long),
             format_func=lambda n: show.literal(words[int(n)]) + "\u200b" * int(n),  # kept distinct
             required=True,
+            wrap=True,
         )
         place = int(chosen)
         token = seen.tokens[place]

@@ -47,6 +47,7 @@ def pick(collection: Collection) -> Chosen:
             address.PER_ANSWER,
             format_func=str.capitalize,
             required=True,
+            wrap=True,
         )
         chosen = (
             Chosen(own(task) or "")

@@ -109,6 +109,7 @@ def _controls(model: Model, before: Explanation) -> None:
             list(_KINDS),
             format_func=_KINDS.get,
             required=True,
+            wrap=True,
             label_visibility="collapsed",
         )
         if kind == "random":

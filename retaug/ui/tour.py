@@ -71,6 +71,8 @@ def _share_and_effect(photo: str) -> None:
             show.figure(plots.effect_bars(model.effects(seen)), f"effects-{n}")
     st.caption("The same over all test captions, in tenths by retrieved share:")
     controls.share_against_effect([load_results(find_card(name)) for name in names])
+    label = "See the opposite fault: a classifier that was made to do nothing but copy"
+    navigation.link("reviews", label, model="imdb/sar-raw", swap="typed")
 
 
 def _exposure_bias(photo: str) -> None:

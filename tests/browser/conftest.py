@@ -96,7 +96,10 @@ class Visit:
         return self.settled()
 
     def choose(self, label, option):
-        self.page.get_by_role("combobox", name=label).fill(option)
+        box = self.page.get_by_role("combobox", name=label)
+        box.click()
+        box.fill("")
+        box.fill(option)
         self.page.get_by_role("option").filter(has_text=option).last.click()
         self.page.keyboard.press("Escape")
         return self.settled()

@@ -108,8 +108,11 @@ def test_a_review_is_typed_uploaded_swapped_and_struck(visit, bare):
     assert len(tab.texts(".disagrees")) == sum(
         n.label != expected.output for n in expected.neighbors
     )
-    tab.click("My own").choose("Label", "positive")
-    assert tab.answer == shown(labeler.explain(expected, target="positive"))
+    own = expected.neighbors[0].label
+    (other,) = set(labeler.labels) - {own}
+    tab.click("My own").sees(f"given “{other}”")
+    assert tab.answer == shown(labeler.explain(expected, target=other))
+    assert tab.choose("Label", own).answer == shown(expected)
     tab.click("Undo my changes").choose("Strike", "awful")
     assert tab.answer == shown(labeler.explain(HOSTILE.replace("awful", " ")))
 
