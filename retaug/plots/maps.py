@@ -37,13 +37,15 @@ def memory_map(
     marked: Mapping[str, Points],
 ) -> go.Figure:
     """`groups` are the rows to draw, by label. `marked` are neighbors, then the one they are of."""
-    size = 7 if sum(map(len, groups.values())) < 1500 else 4
+    drawn = sum(map(len, groups.values()))
+    # In a crowd, faint dots keep the last label from painting over the others.
+    size, opacity = (7, 0.7) if drawn < 1500 else (4, 0.6) if drawn < 10_000 else (3, 0.3)
     traces = [
         go.Scattergl(
             **_xy(points[rows]),
             name=plain(name),
             mode="markers",
-            marker={"size": size, "opacity": 0.6, "color": category(n) if name else ACCENT},
+            marker={"size": size, "opacity": opacity, "color": category(n) if name else ACCENT},
             showlegend=bool(name),
             customdata=rows.tolist(),
             hovertext=[plain(hover[row]) for row in rows.tolist()],

@@ -18,7 +18,7 @@ _NAMED = 10
 
 def word_bars(seen: Explanation) -> go.Figure:
     result = _bars(seen, [token.attention for token in seen.tokens], "Attention", INPUT, INPUT)
-    return result.update_yaxes(tickformat=".1~%", hoverformat=".2%")
+    return result.update_yaxes(tickformat=".2~%", hoverformat=".2%")
 
 
 def attribution_bars(seen: Explanation, attribution: "Attribution") -> go.Figure:

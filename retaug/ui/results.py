@@ -23,8 +23,9 @@ def _short(results: Results) -> str:
 
 def verdict(study: Study) -> None:
     show.notice(study.verdict)
-    for found in study.comparisons:
-        show.quiet(found.summary)
+    with st.expander("The differences behind this verdict"):
+        for found in study.comparisons:
+            show.quiet(found.summary)
 
 
 def _metric(models: Sequence[Results]) -> str:

@@ -87,7 +87,8 @@ def _headings(table: Table) -> list[str]:
 
 
 def _select(label: str, titles: dict[Any, str], key: str, index: int = 0) -> Any:
-    return st.selectbox(label, list(titles), index, titles.__getitem__, key, width=_WIDTH)
+    values = {title: value for value, title in titles.items()}
+    return values[st.selectbox(label, list(values), index, key=key, width=_WIDTH)]
 
 
 def _typed(label: str, key: str) -> str | None:
