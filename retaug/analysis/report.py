@@ -16,7 +16,8 @@ _OPENING = """\
 `retaug results` writes this page from the shipped models. Every score comes from running the \
 stored 8-bit weights on the whole test split, with greedy decoding; `retaug evaluate MODEL` \
 measures it again. Intervals are 95%. [Method](method.md) says how each is computed, and \
-[how this set-up differs](method.md#differences-from-the-papers) from the papers'.
+[how this set-up differs](method.md#differences-from-the-papers) from the papers'. `icr-raw` \
+and `sar-raw` are [exhibits](method.md#retrieval), and `sar-raw` was made to collapse.
 """
 
 
@@ -82,7 +83,7 @@ def _controls(shipped: dict[str, Results]) -> Iterator[str]:
     def cell(one: Results, control: str) -> str:
         if not (scores := one.notes["controls"].get(control)):
             return "–"
-        changed = "" if control in ("true", "copy") else f" ({scores['changed']:.0%})"
+        changed = "" if control in ("true", "copy") else f" ({scores['changed']:.1%})"
         return f"{scores[comparison.headline_metric(one)]:.3f}{changed}"
 
     yield "## What the neighbor does\n"
