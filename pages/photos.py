@@ -1,5 +1,16 @@
 from retaug.analysis.results import load_results
-from retaug.ui import address, captions, controls, inputs, navigation, pickers, session, show, swap
+from retaug.ui import (
+    address,
+    answers,
+    captions,
+    controls,
+    inputs,
+    navigation,
+    pickers,
+    session,
+    show,
+    swap,
+)
 
 navigation.enter(
     "Photos", "The model writes a caption from the photo and from a neighbor's caption."
@@ -17,11 +28,11 @@ with show.problems():
         before, lambda: model.explain(before, k=k, beam=beam, **changes), bool(changes)
     )
     after = result.after
-    swap.warnings(model, after)
+    answers.warnings(model, after)
     captions.answer(after)
     swap.neighbors(model, result)
     captions.bars_and_effects(model, after)
     captions.steering(model, result)
     with show.problems():
         controls.over_the_test_split(load_results(card))
-    swap.take_away(model, after)
+    answers.take_away(model, after)

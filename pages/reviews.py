@@ -1,5 +1,5 @@
 from retaug.analysis.results import load_results
-from retaug.ui import controls, inputs, navigation, pickers, reviews, session, show, swap
+from retaug.ui import answers, controls, inputs, navigation, pickers, reviews, session, show, swap
 
 navigation.enter("Reviews", "The model labels a text from its words and from a neighbor's label.")
 with show.problems():
@@ -14,7 +14,7 @@ with show.problems():
         bool(changes or struck),
     )
     after = result.after
-    swap.warnings(model, after)
+    answers.warnings(model, after)
     reviews.answer(after)
     swap.neighbors(model, result)
     reviews.bars_and_effects(model, after)
@@ -22,4 +22,4 @@ with show.problems():
     reviews.attribution(model, after)
     with show.problems():
         controls.over_the_test_split(load_results(card))
-    swap.take_away(model, after)
+    answers.take_away(model, after)

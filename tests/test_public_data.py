@@ -2,6 +2,7 @@ import random
 from dataclasses import replace
 
 import pytest
+from streamlit.testing.v1 import AppTest
 
 from retaug import RetaugError
 from retaug.data import downloads, flickr8k, imdb
@@ -81,6 +82,19 @@ def test_a_failed_download_leaves_nothing(publisher, tmp_path, monkeypatch, name
     with pytest.raises(RetaugError, match=message):
         fetch(download, tmp_path / "into")
     assert list((tmp_path / "into").iterdir()) == []
+
+
+def test_one_click_in_the_app_fetches_the_captions(flickr):
+    def page():
+        from retaug.models.collections import collections
+        from retaug.ui.gallery import offer_photos
+
+        offer_photos(collections()["flickr8k"])
+
+    app = AppTest.from_function(page, default_timeout=60).run()
+    assert "non-commercial" in app.markdown[0].value and flickr8k.find() is None
+    app.button[0].click().run()
+    assert not app.exception and not app.button and len(flickr8k.find().captions) == len(NAMES)
 
 
 def test_kaggles_copy_can_be_used(tmp_path):

@@ -124,7 +124,8 @@ def read_table(path: Path, options: TableOptions) -> Table:
             if options.header is None and not _known_names(rows[0], options):
                 notes.append(f"Line {rows[0].line} was taken for the header (see --no-header).")
             rows = rows[1:]
-            while names and not names[-1]:  # cells out there are a text that was cut at a comma
+            # In a text file, cells past the last name are a text that was cut at a comma.
+            while names and not names[-1] and path.suffix.lower() != ".xlsx":
                 names.pop()
         elif rows and options.header is None:
             notes.append(f"No header was found, so line {rows[0].line} is data (see --header).")

@@ -1,6 +1,5 @@
 """Swapping the neighbor and forcing its share: the part that Photos and Reviews have in common."""
 
-import json
 import math
 from collections.abc import Callable
 from html import escape
@@ -9,11 +8,11 @@ from typing import Any, NamedTuple
 
 import streamlit as st
 
-from retaug import Explanation, Model, RetaugError, plots
+from retaug import Explanation, Model, RetaugError
 from retaug.models.contents import matching
 from retaug.models.explanation import Neighbor
 from retaug.plots.markup import differences
-from retaug.ui import address, gallery, session, show
+from retaug.ui import address, gallery, show
 
 _KINDS = {
     "nearest": "Nearest",
@@ -169,21 +168,3 @@ def share_control(model: Model) -> None:
     )
     if forced:
         address.slider("Retrieved share", "share", 0, 100, 50, format="%d%%")
-
-
-def warnings(model: Model, seen: Explanation) -> None:
-    if seen.far_from_memory:
-        show.notice(
-            "This input is far from everything in the memory: 99% of validation inputs have a "
-            "nearer neighbor. Distrust the answer.",
-            "warning",
-        )
-    session.note_edits(model._card.data)
-
-
-def take_away(model: Model, seen: Explanation) -> None:
-    st.divider()
-    with st.container(horizontal=True, vertical_alignment="center"):
-        show.download("Offline page", lambda: plots.to_html(seen, model), "explanation.html")
-        show.download("JSON", lambda: json.dumps(seen.to_dict(), indent=1), "explanation.json")
-        st.caption("The page's address holds this view, but never an upload.")

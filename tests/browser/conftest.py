@@ -18,11 +18,11 @@ expect.set_options(timeout=PATIENCE)
 
 
 @contextmanager
-def serving(home, data, command=("-m", "retaug"), **environment):
+def serving(home, data, **environment):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     server = subprocess.Popen(
-        [sys.executable, *command, "app", "--port", str(port), "--server.headless", "true"],
+        [sys.executable, "-m", "retaug", "app", "--port", str(port), "--server.headless", "true"],
         env=os.environ | {"RETAUG_HOME": str(home), "RETAUG_DATA": str(data)} | environment,
         cwd=home,
     )
