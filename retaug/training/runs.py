@@ -78,7 +78,7 @@ def fit_card(dataset: Dataset, card: Card, first_stage: Card | None) -> Card:
     model = checkpoints.untrained(card, words, memory)
     if first_stage:
         checkpoints.restore_weights(model, first_stage.folder)
-        started_from: str | None = f"{card.data.name}/{first_stage.variant_name}"
+        started_from: str | None = first_stage.name.replace("/.", "/")  # if hidden
     else:
         started_from = _borrow_weights(model, dataset)
         if card.variant.target:
