@@ -41,10 +41,13 @@ def share_against_effect(models: Sequence[Results]) -> None:
 def over_the_test_split(results: Results) -> None:
     if "controls" not in results.notes:
         return
+    curve = (
+        " The curve sorts its outputs by retrieved share: if share meant effect, it would climb."
+    )
     show.section(
         "Over the whole test split",
-        "The table gives the model other neighbors than its own. The curve sorts its outputs into "
-        "tenths by retrieved share: if share meant effect, it would climb.",
+        "The table gives the model other neighbors than its own."
+        + (curve if "share_against_effect" in results.notes else ""),
     )
     left, right = st.columns(2)
     with left:
