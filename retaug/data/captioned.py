@@ -112,6 +112,7 @@ def _from_table(table: Table, where: str) -> Iterator[Mention]:
         raise RetaugError("it lists photos without captions")
     optional = table.optional_column("split"), table.optional_column("group")
     beside = where.rpartition("/")[0]  # Hugging Face's names are relative to their table
+    named_split = split_in(table.name)
     for line, cells in table.rows:
         name = cells[photo].strip()
         if name.rpartition("#")[2].isdecimal():  # Flickr8k numbers each caption: name.jpg#0
@@ -119,7 +120,7 @@ def _from_table(table: Table, where: str) -> Iterator[Mention]:
         split, group = (None if n is None else cells[n].strip() or None for n in optional)
         for text in _listed(cells[caption]):
             path = f"{beside}/{name}" if beside else name
-            yield Mention(f"{where}, line {line}", path, text, split or split_in(table.name), group)
+            yield Mention(f"{where}, line {line}", path, text, split or named_split, group)
 
 
 def _listed(cell: str) -> list[str]:
@@ -143,7 +144,7 @@ def _from_json(path: Path, where: str) -> list[Mention]:
             ]
         names = {image["id"]: image["file_name"] for image in content["images"]}
         # COCO publishes no captions for its test photos, so its val photos serve as the test.
-        split = "test" if split_in(path.name) == "validation" else split_in(path.name)
+        split = "test" if (named := split_in(path.name)) == "validation" else named
         return [
             Mention(where, names[note["image_id"]], note["caption"], split)
             for note in content["annotations"]

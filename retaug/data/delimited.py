@@ -76,7 +76,7 @@ def _separator(lines: Sequence[str], headings: Collection[str]) -> str | None:
         width = usual_width(rows)
         return sum(len(row.cells) == width for row in rows) / len(rows) if width > 1 else 0
 
-    fitting = list(filter(fit, _SEPARATORS))
+    fitting = {separator: share for separator in _SEPARATORS if (share := fit(separator))}
     for separator in fitting:
         for _, cells in _rows(lines[:TITLE_ROWS], separator):
             named = any(cell.strip().lower() in headings for cell in cells)
@@ -89,8 +89,8 @@ def _separator(lines: Sequence[str], headings: Collection[str]) -> str | None:
         for s in fitting
         if s in "\t|" or sample.count(f"{s} ") < 0.9 * sample.count(s) or f'"{s}' in sample
     ]
-    best = max(parting, key=fit, default=None)
-    return best if best and fit(best) > 0.5 else None
+    best = max(parting, key=fitting.__getitem__, default=None)
+    return best if best and fitting[best] > 0.5 else None
 
 
 def _refuse_merged(rows: Sequence[Row], lines: Sequence[str], separator: str, name: str) -> None:
@@ -102,6 +102,8 @@ def _refuse_merged(rows: Sequence[Row], lines: Sequence[str], separator: str, na
     def ends(cells: Sequence[str]) -> list[tuple[int, str]]:
         return [(end, re.sub(r"\d", "0", cells[end].strip())) for end in (0, -1)]
 
+    if not any("\n" in cell for row in rows for cell in row.cells):
+        return
     usual = {end for row in rows for end in ends(row.cells)}
     for row in rows:
         if breaks := sum(cell.count("\n") for cell in row.cells):

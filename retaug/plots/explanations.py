@@ -51,11 +51,11 @@ def effect_bars(effects: Sequence["Effect"]) -> go.Figure:
 
 
 def probability_bars(probabilities: Mapping[str, float], chosen: str, color: str) -> go.Figure:
-    ranked = list(probabilities.items())[:8]
-    names = [name for name, _ in ranked]
+    shown = list(probabilities.items())[:8]
+    names = [name for name, _ in shown]
     bars = go.Bar(
-        x=[probability for _, probability in ranked],
-        y=list(range(len(ranked))),
+        x=[probability for _, probability in shown],
+        y=list(range(len(shown))),
         orientation="h",
         name="Probability",
         marker_color=[color if name == chosen else NEUTRAL for name in names],
@@ -67,7 +67,7 @@ def probability_bars(probabilities: Mapping[str, float], chosen: str, color: str
     )
     return figure(
         [bars],
-        height=16 + 27 * len(ranked),
+        height=16 + 27 * len(shown),
         margin={"t": 4, "r": 48},
         xaxis={"visible": False, "range": [0, 1]},
         yaxis=word_axis(names, autorange="reversed"),

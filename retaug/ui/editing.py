@@ -20,8 +20,7 @@ _DONE = {"add": "Added", "remove": "Removed", "relabel": "Relabelled"}
 def apply(change: Callable[[], Model]) -> None:
     """For a widget's callback. A refused edit changes nothing."""
     try:
-        edited = change()
-        session.keep_edits(edited._card.data, edited._edits)
+        session.keep_edits(change())
     except RetaugError as error:
         st.session_state["edit-problem"] = str(error)
 

@@ -31,8 +31,8 @@ def edits(collection: Collection) -> tuple[Edit, ...]:
     return tuple(st.session_state.get(f"edits-{collection.name}", ()))
 
 
-def keep_edits(collection: Collection, kept: tuple[Edit, ...]) -> None:
-    st.session_state[f"edits-{collection.name}"] = kept
+def keep_edits(edited: Model) -> None:
+    st.session_state[f"edits-{edited._card.data.name}"] = edited._edits
 
 
 def note_edits(collection: Collection, consequence: str = "apply here") -> None:
