@@ -5,7 +5,7 @@ from retaug.ui import address, editing, gallery, inputs, navigation, pickers, se
 navigation.enter(
     "Edit memory",
     "Add, remove or relabel training examples, and the model's answers follow with no training. "
-    "The edits hold wherever a model answers, in this tab only.",
+    "The edits hold on Photos, Reviews and Compare and in batch scoring, in this tab only.",
 )
 with show.problems():
     readers = {name: card for name, card in pickers.cards().items() if card.variant.target}
