@@ -19,8 +19,6 @@ with show.problems():
             "view",
             list(results.VIEWS),
             format_func=lambda name: results.VIEWS[name][0],
-            required=True,
-            wrap=True,
             label_visibility="collapsed",
         )
     verdict = st.container()

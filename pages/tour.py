@@ -17,8 +17,6 @@ with st.container(horizontal=True, vertical_alignment="center"):
         list(PHOTOS),
         drops=address.PER_ANSWER,
         format_func=str.capitalize,
-        required=True,
-        wrap=True,
         label_visibility="collapsed",
     )
 with show.problems():

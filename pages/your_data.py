@@ -15,8 +15,6 @@ view = address.choice(
     "view",
     list(VIEWS),
     format_func=lambda name: VIEWS[name][0],
-    required=True,
-    wrap=True,
     label_visibility="collapsed",
 )
 with show.problems():

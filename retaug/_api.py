@@ -5,6 +5,7 @@ from pathlib import Path
 from retaug._model import Model
 from retaug.analysis import audit as auditing
 from retaug.analysis import comparison, evaluation
+from retaug.analysis.bertscore import bertscores
 from retaug.analysis.results import load_results
 from retaug.analysis.studies import Study
 from retaug.data.tables import TableOptions
@@ -12,7 +13,6 @@ from retaug.errors import RetaugError
 from retaug.models import checkpoints, sharing
 from retaug.models.cards import Card, find_card, installed
 from retaug.models.collections import collections, read_collection
-from retaug.models.variants import find_variant
 from retaug.retrieval.encoders import default_encoder
 from retaug.training import runs, tables
 from retaug.training.preparation import Setup, dataset_of, open_dataset, prepare
@@ -37,6 +37,8 @@ def train(
     seed: int = 0,
     recipe: str = "default",
     epochs: int | None = None,
+    reconstruction: float | None = None,
+    warm_up: int | None = None,
     name: str | None = None,
     out: Place | None = None,
     encoder: str | None = None,
@@ -49,6 +51,8 @@ def train(
         dataset: "flickr8k", "imdb", a dataset that was used before, or a file or folder.
         recipe: "default", or "paper" for the published settings.
         epochs: Overrides the recipe's.
+        reconstruction: Overrides an ARNet variant's lambda.
+        warm_up: Overrides the epochs in which its ARNet learns against a frozen decoder.
         name: The model's folder; by default the variant, with any other recipe or seed.
         out: A folder for models; by default the workspace's.
         encoder: A Hugging Face model or a folder, for the keys.
@@ -56,17 +60,28 @@ def train(
     """
     setup = _setup(out, encoder, vectors)
     data = open_dataset(dataset, table or TableOptions(), setup.out)
-    run = runs.Run(variant, seed, recipe, epochs, name)
-    find_variant(data.task, variant)  # a typo should not have to wait for the encoder
+    run = runs.Run(
+        variant, seed, recipe, epochs, name, reconstruction=reconstruction, warm_up=warm_up
+    )
+    run.settings(data.task)  # a typo should not have to wait for the encoder
     return Model(checkpoints.load(runs.train(data, prepare(data, setup), run)))
 
 
-def evaluate(model: Place | Model) -> dict[str, float]:
-    """Runs the stored weights afresh on the test split, with the memory unedited."""
+def evaluate(model: Place | Model, *, bertscore: bool = False) -> dict[str, float]:
+    """Runs the stored weights afresh on the test split, with the memory unedited.
+
+    `bertscore` adds that metric for a captioner. It takes minutes, and a download of 1.4 GB.
+    """
     predictor = checkpoints.load(_card(model))
+    if bertscore and predictor.card.data.task != "caption":
+        raise RetaugError(f"{predictor.card.name} writes no words, so it has no BERTScore.")
     dataset = dataset_of(predictor.card.data)
     split = evaluation.look_up_test(predictor, dataset)
-    return evaluation.evaluate(predictor, dataset, split, full=False).scores
+    result = evaluation.evaluate(predictor, dataset, split, full=False)
+    if bertscore:
+        found = bertscores([result.notes["outputs"]], [e.targets for e in dataset.test])
+        result.scores["bertscore"] = float(found.mean())
+    return result.scores
 
 
 def compare(

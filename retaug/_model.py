@@ -184,7 +184,7 @@ class Model:
             return error
 
     def _with_json(self, content: bytes) -> "Model":
-        channels = self._unedited.memory.keys.shape[1]
+        channels = self._unedited.memory.keys.channels
         return Model(self._unedited, editing.from_json(self._card.data, channels, content))
 
     def _with(self, edit: Edit) -> "Model":

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from retaug.data.dataset import families
 from retaug.models.attention import AdditiveAttention, Augmentation
 from retaug.models.variants import Variant
+from retaug.retrieval.keys import Keys
 from retaug.retrieval.memory import Memory as _Memory
 
 __all__ = ["Memory", "MultiLevelAttention"]
@@ -28,7 +29,7 @@ class Memory:
             ids=[str(row) for row in range(len(keys))],
             contents=contents,
             families=families(contents, [None] * len(keys) if groups is None else groups),
-            keys=array,
+            keys=Keys(array),
             labels=[],
             target_rows=np.arange(len(keys), dtype=np.int32),
             targets={},

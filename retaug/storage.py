@@ -6,6 +6,7 @@ Lists of strings and other plain values travel as JSON in the file's header.
 
 import json
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -20,33 +21,65 @@ from retaug.files import atomic
 FORMAT = 1
 _SMALL = 4096  # below this many values, bytes save nothing worth their rounding
 
+_BLOCK = 4096  # rows that are rounded at once
+
 Arrays = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Packed:
+    """A matrix at 8 bits, which restores only the rows that are asked for."""
+
+    low: NDArray[np.float32]  # (rows, 1)
+    step: NDArray[np.float32]
+    levels: NDArray[np.uint8]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.levels.shape
+
+    def __len__(self) -> int:
+        return len(self.levels)
+
+    def __getitem__(self, rows: Any) -> NDArray[np.float32]:
+        restored: NDArray[np.float32] = self.step[rows] * self.levels[rows]
+        restored += self.low[rows]
+        return restored
+
+
+Matrix = NDArray[np.float32] | Packed
 
 
 def save_arrays(path: Path, arrays: Mapping[str, NDArray[Any]], **notes: Any) -> None:
     stored: Arrays = {}
     for name, array in arrays.items():
         if array.dtype == np.float32 and array.ndim == 2 and array.size >= _SMALL:
-            low = array.min(1, keepdims=True)
-            step = np.maximum(array.max(1, keepdims=True) - low, 1e-12) / 255
-            stored |= {f"{name}:low": low, f"{name}:step": step}
-            array = np.rint((array - low) / step).astype(np.uint8)
+            packed = _packed(array)
+            stored |= {f"{name}:low": packed.low, f"{name}:step": packed.step}
+            array = packed.levels
         stored[name] = np.ascontiguousarray(array)
     header = json.dumps({"format": FORMAT, **notes}, separators=(",", ":"))
     with atomic(path) as draft:
         draft.write_bytes(save(stored, {"retaug": header}))
 
 
-def load_arrays(path: Path) -> tuple[Arrays, dict[str, Any]]:
-    """The arrays, with matrices back at 32 bits, and the notes."""
+def load_arrays(path: Path, mapped_from: float = np.inf) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The arrays and the notes. A matrix of `mapped_from` rows stays on disk, as Packed."""
     try:
         with safe_open(path, "numpy") as file:
             notes = _versioned(path, json.loads(file.metadata()["retaug"]))
-            stored = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            names = file.keys()
+            packed = {name.removesuffix(":low") for name in names if name.endswith(":low")}
+            large = {name for name in packed if file.get_slice(name).get_shape()[0] >= mapped_from}
+            stored: dict[str, Any] = {
+                name: _mapped(path, name) if name in large else file.get_tensor(name)
+                for name in names
+            }
+        for name in packed:
+            matrix = Packed(stored.pop(f"{name}:low"), stored.pop(f"{name}:step"), stored[name])
+            stored[name] = matrix if name in large else matrix[:]
     except (OSError, SafetensorError, ValueError, KeyError, TypeError) as error:
         raise damaged(path) from error
-    for name in [name.removesuffix(":low") for name in stored if name.endswith(":low")]:
-        stored[name] = stored.pop(f"{name}:low") + stored.pop(f"{name}:step") * stored[name]
     return stored, notes
 
 
@@ -59,6 +92,23 @@ def load_json(path: Path) -> dict[str, Any]:
 
 def damaged(path: Path) -> RetaugError:
     return RetaugError(f"{path} is missing or damaged; restore it from a copy, or make it again.")
+
+
+def _packed(matrix: NDArray[np.float32]) -> Packed:
+    low = matrix.min(1, keepdims=True)
+    step = np.maximum(matrix.max(1, keepdims=True) - low, 1e-12) / 255
+    levels = np.empty(matrix.shape, np.uint8)
+    for rows in (slice(start, start + _BLOCK) for start in range(0, len(matrix), _BLOCK)):
+        levels[rows] = np.rint((matrix[rows] - low[rows]) / step[rows])
+    return Packed(low, step, levels)
+
+
+def _mapped(path: Path, name: str) -> NDArray[np.uint8]:
+    """safetensors hands NumPy only copies. Its header is a length, then JSON."""
+    with path.open("rb") as file:
+        entry = json.loads(file.read(int.from_bytes(file.read(8), "little")))[name]
+        start = file.tell() + entry["data_offsets"][0]
+    return np.asarray(np.memmap(path, np.uint8, "r", start, tuple(entry["shape"])))
 
 
 def _versioned(path: Path, content: dict[str, Any]) -> dict[str, Any]:

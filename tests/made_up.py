@@ -15,6 +15,7 @@ from retaug.models.cards import Card
 from retaug.models.collections import Collection
 from retaug.models.variants import VARIANTS
 from retaug.retrieval.inputs import Encoded
+from retaug.retrieval.keys import Keys
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.words import SPECIAL, Words
 
@@ -56,7 +57,7 @@ def memory_of(keys, **fields):
     keys = np.array(keys, np.float32)
     rows = np.arange(len(keys), dtype=np.int32)
     ids = [f"e{row}" for row in rows]
-    return replace(Memory("none", ids, ids, rows, keys, [], rows, {}), **fields)
+    return replace(Memory("none", ids, ids, rows, Keys(keys), [], rows, {}), **fields)
 
 
 def tiny(task, variant_name, **settings):

@@ -4,7 +4,7 @@ import io
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageCms
 
 from retaug import RetaugError
 from retaug.data import photos, text
@@ -36,7 +36,9 @@ def test_reviews_keep_sentence_marks_and_captions_drop_them():
     ]
 
 
-@pytest.mark.parametrize("spelling", ["Café\r\nit's", "Cafe\u0301<BR>it\u2019s ", "CAFÉ  it's"])
+@pytest.mark.parametrize(
+    "spelling", ["Café\r\nit's", "Café\rit's", "Cafe\u0301<BR>it\u2019s ", "CAFÉ  it's"]
+)
 def test_one_text_has_one_id(spelling):
     assert text.text_id(spelling) == text.text_id("café\nit's") != text.text_id("cafe its")
 
@@ -106,6 +108,25 @@ def test_every_form_gives_the_clean_pixels(clean, form):
     assert np.abs(np.asarray(read, int) - np.asarray(clean, int)).mean() < 1.5
 
 
+def test_a_color_profile_is_applied_once():
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    swapped = srgb.replace(b"rXYZ", b"????").replace(b"bXYZ", b"rXYZ").replace(b"????", b"bXYZ")
+    stored = Image.new("RGB", (4, 4), (200, 100, 0))
+    read = read_photo(saved(stored, "PNG", icc_profile=swapped))
+    assert read.getpixel((0, 0)) == pytest.approx((0, 100, 200), abs=1)
+    assert read_photo(read).tobytes() == read.tobytes()
+    assert read_photo(saved(stored, "PNG", icc_profile=b"damaged")).tobytes() == stored.tobytes()
+
+
+def test_a_phone_shot_of_50_megapixels_gives_what_a_small_copy_does(clean):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    sideways = clean.rotate(90, expand=True).resize((5760, 8640), Image.Resampling.NEAREST)
+    read = read_photo(saved(sideways, "JPEG", exif=exif))
+    large, small = (np.asarray(photos.squash(photo), int) for photo in (read, clean))
+    assert read.size == (8640, 5760) and np.abs(large - small).mean() < 1.5
+
+
 def test_the_ending_does_not_matter(clean, tmp_path):
     (path := tmp_path / "photo.JPG").write_bytes(saved(clean, "PNG"))
     assert read_photo(path).tobytes() == clean.tobytes()
@@ -116,6 +137,8 @@ def test_bad_photos_name_their_cause(clean, tmp_path, monkeypatch):
         read_photo(b"plain words", "notes.jpg")
     with pytest.raises(RetaugError, match="truncated"):
         read_photo(saved(Image.effect_noise((99, 99), 50), "JPEG")[:2000])
+    with pytest.raises(RetaugError, match="32-bit"):
+        read_photo(saved(clean.convert("F"), "TIFF"))
     with pytest.raises(RetaugError, match="does not exist"):
         read_photo(tmp_path / "nowhere.jpg")
     monkeypatch.setattr(photos, "MAX_PIXELS", 1000)

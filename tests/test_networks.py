@@ -122,3 +122,12 @@ def test_a_caption_ends_and_is_never_empty(liking, length, beam):
     model.network.emit[1].bias.data[END] = liking
     words = decode(model.network, model.features(photo_at(0)), None, beam).words[0, 0].tolist()
     assert words.index(END) == length and min(words[:length]) > END
+
+
+@pytest.mark.parametrize("beam", [1, 4])
+def test_a_beams_trace_is_what_its_words_give_under_teacher_forcing(beam):
+    model = tiny("caption", "icr-weighted")
+    model.network.emit[1].bias.data[END] = -100
+    features, retrieved = model.features(photo_at(2)), model.retrieved(model.average_target() + 1)
+    beams = decode(model.network, features, retrieved, beam)
+    torch.testing.assert_close(beams.trace, model.network(features, retrieved, beams.words))

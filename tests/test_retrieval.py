@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from retaug import RetaugError
 from retaug.data.dataset import Dataset, Example
 from retaug.retrieval import encoders, features, search
+from retaug.retrieval.hub import TEXT_ENCODER
 from retaug.retrieval.targets import class_means, class_signs, text_vectors
 from retaug.retrieval.word_learning import learn_words
 from retaug.retrieval.words import SPECIAL, Words
@@ -39,16 +40,17 @@ def test_a_new_input_may_get_anything_and_never_padding(memory):
         replace(memory, families=np.zeros(5, np.int32)).search(ORIGIN, 1, ["e0"])
 
 
-@given(st.integers(0, 1000), st.sampled_from(["linux", "darwin"]))
-def test_search_agrees_with_brute_force(seed, platform):
+@given(st.integers(0, 1000), st.booleans())
+def test_search_agrees_with_brute_force(seed, with_faiss):
     random = np.random.default_rng(seed)
     keys, family = random.normal(size=(30, 4)), np.arange(30, dtype=np.int32) % 7
     memory = memory_of(keys, families=random.permutation(family))
     apart = np.linalg.norm(keys[:, None] - keys, axis=-1)
     apart[memory.families[:, None] == memory.families] = np.inf
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(search, "sys", type("sys", (), {"platform": platform}))
-        distances, _ = memory.search(memory.keys, 3, memory.ids)
+        patch.setattr(search, "WITH_FAISS", with_faiss)
+        patch.setattr(search, "_BLOCK", 8)
+        distances, _ = memory.search(memory.keys[:], 3, memory.ids)
     np.testing.assert_allclose(distances, np.sort(apart)[:, :3], atol=1e-3)
 
 
@@ -102,5 +104,5 @@ def test_each_input_is_encoded_once(topics, monkeypatch):
 
 def test_a_key_does_not_depend_on_its_batch():
     texts = ["A short one.", "A much longer text, which pads the short one. " * 5]
-    alone, together = (encoders.encode_texts(encoders.TEXT_ENCODER, t) for t in (texts[:1], texts))
+    alone, together = (encoders.encode_texts(TEXT_ENCODER, t) for t in (texts[:1], texts))
     np.testing.assert_allclose(alone[0], together[0], atol=1e-3)

@@ -1,14 +1,14 @@
-import errno
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import retaug
 from retaug import RetaugError, storage
-from retaug.files import atomic
 from retaug.folders import SHIPPED_MODELS
+from retaug.retrieval.memory import Memory
 
 
 def test_a_large_matrix_takes_a_byte_a_value_and_loses_half_a_step_at_most(tmp_path):
@@ -20,14 +20,6 @@ def test_a_large_matrix_takes_a_byte_a_value_and_loses_half_a_step_at_most(tmp_p
     assert notes == {"names": ["é"]} and path.stat().st_size < 25_000
     assert (loaded["small"] == matrix[:2]).all()
     assert (np.abs(loaded["large"] - matrix).max(1) <= np.ptp(matrix, axis=1) / 510 + 1e-5).all()
-
-
-def test_a_full_disk_leaves_the_last_good_file(tmp_path):
-    (path := tmp_path / "kept.txt").write_text("good")
-    with pytest.raises(RetaugError, match="No space"), atomic(path) as draft:
-        draft.write_text("half")
-        raise OSError(errno.ENOSPC, "No space left on device")
-    assert [file.read_text() for file in tmp_path.iterdir()] == ["good"]
 
 
 @pytest.fixture
@@ -53,9 +45,17 @@ def test_a_card_that_does_not_fit_is_refused(copy, change, message):
         retaug.load(copy)
 
 
-def test_a_model_opens_by_path_unless_it_is_cut_off(copy):
+@pytest.mark.parametrize("ending", [b"", bytes(100)])
+def test_a_model_opens_by_path_unless_it_is_cut_off_or_altered(copy, ending):
     assert retaug.load(copy).scores == retaug.load("imdb/baseline").scores
     weights = copy / "weights.safetensors"
-    weights.write_bytes(weights.read_bytes()[:-100])
+    weights.write_bytes(weights.read_bytes()[:-100] + ending)
     with pytest.raises(RetaugError, match="damaged"):
+        retaug.load(copy)
+
+
+def test_a_memory_built_with_another_encoder_is_refused(copy):
+    (path,) = (copy.parent / "shared").glob("memory-*")
+    replace(Memory.load(path), encoder="another").save(path)
+    with pytest.raises(RetaugError, match="its memory was built with another"):
         retaug.load(copy)

@@ -2,20 +2,25 @@
 
 import json
 import time
+from functools import partial
 
 import numpy as np
 import pytest
 
 import retaug
 from retaug import RetaugError
+from retaug.analysis import comparison, evaluation
+from retaug.analysis.bertscore import bertscores
 from retaug.analysis.results import load_results
 from retaug.analysis.studies import read_study
 from retaug.models.cards import find_card
 from retaug.storage import load_arrays
-from retaug.training import jobs, loop, objectives
+from retaug.training import jobs, loop, objectives, tables
 from retaug.training.preparation import Setup, open_dataset, prepare
 from retaug.training.recipes import Recipe
+from retaug.training.runs import Run
 from tests.made_up import draw_photos, topic_rows, write_table
+from tests.test_caption_judges import SMALL
 
 
 @pytest.fixture
@@ -95,6 +100,33 @@ def test_arnet_and_its_control_continue_one_baseline(tmp_path):
     exported = retaug.export("balls", tmp_path / "away")
     folder.rename(tmp_path / "gone")
     assert retaug.evaluate(exported / "arnet") == pytest.approx(arnet.scores, abs=1e-3)
+
+
+def test_arnet_can_be_tuned_and_nothing_else_can(table):
+    tuned = Run("arnet", reconstruction=0.02, warm_up=0).settings("caption")
+    assert (tuned.reconstruction, tuned.warm_up_epochs) == (0.02, 0)
+    with pytest.raises(RetaugError, match="lambda above 0"):
+        Run("arnet", reconstruction=float("nan")).settings("caption")
+    with pytest.raises(RetaugError, match="no ARNet to tune"):
+        retaug.train(table, warm_up=1)
+
+
+def test_a_table_is_reproduced_with_bertscore_for_every_seed_and_only_once(tmp_path, monkeypatch):
+    folder = tmp_path / "balls"
+    write_table(folder / "captions.csv", draw_photos(folder).items(), ("image", "caption"))
+    dataset = open_dataset(folder, retaug.TableOptions())
+    collection = prepare(dataset, Setup())
+    runs = [Run("encdec", epochs=1), Run("encdec", 1, epochs=1, hidden=True)]
+    monkeypatch.setattr(evaluation, "meteor", lambda *_: {})  # Java takes long to start
+    monkeypatch.setattr(tables, "bertscores", partial(bertscores, judge=SMALL))
+    (card,) = tables.reproduce(dataset, collection, runs)
+    results, references = load_results(card), [example.targets for example in dataset.test]
+    expected = bertscores([results.outputs], references, SMALL).mean()
+    assert card.scores["bertscore"] == pytest.approx(expected, abs=1e-5)
+    assert len(results.seeds) == 2 and "bertscore" in comparison.paired_metrics(results)
+    for step in ("bertscores", "trained_weights"):
+        monkeypatch.setattr(tables, step, None)
+    assert tables.reproduce(dataset, collection, runs) == [card]
 
 
 def wait_for(condition):

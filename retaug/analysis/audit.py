@@ -9,7 +9,7 @@ import numpy as np
 
 from retaug.data.dataset import Dataset, Example
 from retaug.retrieval.features import Features
-from retaug.retrieval.search import nearest
+from retaug.retrieval.keys import Keys
 
 Kind = Literal["duplicate", "near duplicate", "leak", "disputed label", "outlier"]
 _VOTERS = 10
@@ -57,7 +57,7 @@ def audit(dataset: Dataset, encoder: str) -> list[Finding]:
     rows = np.array(list(distinct.values()))
     keys = Features(dataset, [examples[row] for row in rows], encoder).keys()
     keys /= np.linalg.norm(keys, axis=1, keepdims=True)
-    distances, found = nearest(keys, keys, _VOTERS + 1)
+    distances, found = Keys(keys).nearest(keys, _VOTERS + 1)
     others_first = np.argsort(found == np.arange(len(rows))[:, None], axis=1, kind="stable")[:, :-1]
     distances = np.take_along_axis(distances, others_first, 1)
     neighbors = rows[np.take_along_axis(found, others_first, 1)]

@@ -58,7 +58,7 @@ def paired_metrics(*results: Results) -> list[str]:
     return [
         name
         for name, (_, needs) in METRICS.items()
-        if all(set(needs) <= set(one.columns) for one in results)
+        if all(set(needs) <= set(seed) for one in results for seed in one.seeds)
     ]
 
 

@@ -46,7 +46,10 @@ def label_controls(
     """`own` are the probabilities with the true neighbor. Also returns those with none."""
     texts = [model.numbered(example.input) for example in split.examples]
     truth = model.label_numbers(split.examples)
-    labels, table = model.memory.target_rows, model.memory.targets[str(model.card.variant.target)]
+    labels, table = (
+        model.memory.target_rows,
+        model.memory.targets[str(model.card.variant.target)][:],
+    )
     nearest, answers = labels[split.neighbors], own.argmax(1)
     # The next class along; with two classes that is the opposite one.
     opposite = (nearest + 1) % len(table)

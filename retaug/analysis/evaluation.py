@@ -1,7 +1,5 @@
 """Runs a model on the test split: its scores, and everything that the pages show about it."""
 
-import shutil
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +7,7 @@ import numpy as np
 
 from retaug.analysis import controls, discrepancy, effects, metrics, projections
 from retaug.analysis.intervals import mean_interval
+from retaug.analysis.java_metrics import meteor, spice
 from retaug.data.dataset import Dataset
 from retaug.errors import RetaugError
 from retaug.models.captioner import Captioner
@@ -49,10 +48,11 @@ def _captions(model: Captioner, dataset: Dataset, split: Split, full: bool) -> E
     u, v = discrepancy.end_states(paths)
     columns = {
         **metrics.caption_columns(outputs, references),
+        **spice(outputs, references),
         "d_pw": discrepancy.cosine_distance(u, v),
     }
     d_mc = discrepancy.mean_centroid(u, v)
-    scores = metrics.scores(columns) | {"d_mc": d_mc.value} | _meteor(outputs, references)
+    scores = metrics.scores(columns) | {"d_mc": d_mc.value} | meteor(outputs, references)
     result = Evaluation(columns, scores, {"outputs": outputs})
     if not full:
         return result
@@ -85,17 +85,3 @@ def _labels(model: Labeler, split: Split, full: bool) -> Evaluation:
             found = effects.share_against_effect(list(shares[:, None]), list(moves))
             result.notes["share_against_effect"] = found
     return result
-
-
-def _meteor(captions: Sequence[str], references: Sequence[Sequence[str]]) -> dict[str, float]:
-    """Empty without Java, on which the reference tool runs."""
-    from pycocoevalcap.meteor.meteor import Meteor
-
-    if not shutil.which("java"):
-        return {}
-    scorer = Meteor()
-    try:
-        return {"meteor": scorer.compute_score(*metrics.as_scored(captions, references))[0]}
-    except (OSError, ValueError):  # macOS has a "java" that only offers to install one
-        scorer.lock.release()  # else the scorer's finalizer waits for ever
-        return {}

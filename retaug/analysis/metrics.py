@@ -28,17 +28,18 @@ LOWER_IS_BETTER = ("d_mc", "d_pw", "calibration_error")
 _CALIBRATION_BINS = 10
 
 
+def plain(caption: str) -> str:
+    """As the models write: lower case, without punctuation."""
+    return " ".join(tokenize(caption, "caption"))
+
+
 def as_scored(
     captions: Sequence[str], references: Sequence[Sequence[str]]
 ) -> tuple[dict[int, list[str]], dict[int, list[str]]]:
     """References and captions in the form that pycocoevalcap takes."""
-
-    def plain(texts: Sequence[str]) -> list[str]:
-        return [" ".join(tokenize(text, "caption")) for text in texts]
-
     return (
-        {row: plain(texts) for row, texts in enumerate(references)},
-        {row: plain([caption]) for row, caption in enumerate(captions)},
+        {row: [plain(text) for text in texts] for row, texts in enumerate(references)},
+        {row: [plain(caption)] for row, caption in enumerate(captions)},
     )
 
 
@@ -118,7 +119,7 @@ def _calibration_error(
 
 METRICS: dict[str, tuple[Callable[..., float], tuple[str, ...]]] = {
     **{f"bleu{order}": (partial(_bleu, order), ("ngrams",)) for order in (1, 2, 3, 4)},
-    **{name: (_mean, (name,)) for name in ("rouge_l", "cider", "d_pw")},
+    **{name: (_mean, (name,)) for name in ("rouge_l", "cider", "spice", "bertscore", "d_pw")},
     "accuracy": (_accuracy, ("truth", "answer")),
     "f1": (_macro_f1, ("truth", "answer")),
     "calibration_error": (_calibration_error, ("truth", "answer", "confidence")),

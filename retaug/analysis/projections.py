@@ -3,35 +3,54 @@
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from retaug.errors import RetaugError
+from retaug.storage import Matrix
 
 Points = NDArray[np.float32]
 _FEWEST_FOR_UMAP = 100  # on fewer it fails, or shows only noise
+_MOST_FOR_UMAP = 30_000
 _UMAP_DIMENSIONS, _UMAP_NEIGHBORS = 50, 15
 
 
 def pca(vectors: Points, dimensions: int = 2) -> Points:
-    centered = vectors - vectors.mean(0)
-    few = len(centered) < centered.shape[1]  # then the tall decomposition is the cheaper one
-    axes = np.linalg.svd(centered if few else centered.T @ centered, full_matrices=False).Vh
-    points = centered @ axes[:dimensions].T
-    return np.pad(points, [(0, 0), (0, dimensions - points.shape[1])]).astype(np.float32)
+    return _principal(vectors, dimensions)(vectors)
 
 
-def umap(vectors: Points) -> Points:
-    """Falls back on PCA for a handful of points."""
-    from retaug.retrieval.search import nearest
+def umap(vectors: Matrix) -> Points:
+    """Falls back on PCA for a handful of points. Of very many, it maps some and places the rest."""
+    from retaug.retrieval.search import blocks, nearest
 
     if len(vectors) < _FEWEST_FOR_UMAP:
-        return pca(vectors)
-    reduced = pca(vectors, _UMAP_DIMENSIONS)
+        return pca(vectors[:])
+    sample = vectors[np.sort(np.random.default_rng(0).permutation(len(vectors))[:_MOST_FOR_UMAP])]
+    reduce = _principal(sample, _UMAP_DIMENSIONS)
+    reduced = reduce(sample)
     # UMAP's own search takes a minute just to compile.
-    distances, rows = nearest(reduced, reduced, _UMAP_NEIGHBORS)
+    points = _fitted(reduced, *nearest(reduced, reduced, _UMAP_NEIGHBORS))
+    if len(sample) == len(vectors):
+        return points
+    found = (nearest(reduce(block), reduced, _UMAP_NEIGHBORS) for _, block in blocks(vectors))
+    each = (pair for distances, rows in found for pair in zip(points[rows], distances, strict=True))
+    return np.array([place(*pair) for pair in each])
+
+
+def _principal(vectors: Points, dimensions: int) -> Callable[[Points], Points]:
+    """The projection on the first principal axes of `vectors`."""
+    center = vectors.mean(0)
+    centered = vectors - center
+    few = len(centered) < centered.shape[1]  # then the tall decomposition is the cheaper one
+    axes = np.linalg.svd(centered if few else centered.T @ centered, full_matrices=False).Vh
+    axes = np.pad(axes, [(0, max(dimensions - len(axes), 0)), (0, 0)])[:dimensions]
+    return lambda others: ((others - center) @ axes.T).astype(np.float32)
+
+
+def _fitted(reduced: Points, distances: Points, rows: NDArray[np.int64]) -> Points:
     with tempfile.TemporaryDirectory() as folder:
         np.savez(Path(folder, "in.npz"), vectors=reduced, rows=rows, distances=distances)
         done = subprocess.run([sys.executable, "-m", __name__, folder], capture_output=True)

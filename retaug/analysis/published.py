@@ -32,7 +32,8 @@ TABLES = {
         "ARNet and its rivals",
         (
             *("baseline", "zoneout", "sampling", "arnet-control", "arnet"),
-            *("encdec", "encdec-zoneout", "encdec-sampling", "encdec-arnet", "icr-arnet"),
+            *("encdec", "encdec-zoneout", "encdec-sampling", "encdec-control", "encdec-arnet"),
+            "icr-arnet",
         ),
     ),
     "reviews": Table(
@@ -81,7 +82,7 @@ CLAIMS = (
             ("The initial memory alone helps", "baseline", "icr-memory-only"),
             ("Multi-level attention alone helps", "baseline", "icr-attention-only"),
             ("ARNet improves the attentive decoder", "arnet-control", "arnet"),
-            ("ARNet improves the encoder-decoder", "encdec", "encdec-arnet"),
+            ("ARNet improves the encoder-decoder", "encdec-control", "encdec-arnet"),
             ("ARNet beats zoneout", "zoneout", "arnet"),
             ("ARNet beats scheduled sampling", "sampling", "arnet"),
         )
@@ -89,7 +90,13 @@ CLAIMS = (
     Claim(
         "flickr8k", "ARNet narrows the attentive decoder's gap", "arnet-control", "arnet", "d_pw"
     ),
-    Claim("flickr8k", "ARNet narrows the encoder-decoder's gap", "encdec", "encdec-arnet", "d_pw"),
+    Claim(
+        "flickr8k",
+        "ARNet narrows the encoder-decoder's gap",
+        "encdec-control",
+        "encdec-arnet",
+        "d_pw",
+    ),
     *(
         Claim("imdb", text, control, variant, "accuracy")
         for text, control, variant in (

@@ -51,6 +51,11 @@ def seed_path(card: Card, seed: int) -> Path:
     return card.folder / f"seed-{seed}.safetensors"
 
 
+def result_paths(card: Card) -> list[Path]:
+    """The model's own results, then its other seeds'."""
+    return [card.folder / RESULTS, *sorted(card.folder.glob("seed-*.safetensors"))]
+
+
 def rival_path(collection: Collection, rival: str) -> Path:
     return collection.per_encoder(f"rival-{rival}")
 
@@ -58,8 +63,7 @@ def rival_path(collection: Collection, rival: str) -> Path:
 def load_results(card: Card) -> Results:
     if not card.scores:
         raise RetaugError(f"{card.name} was not scored yet; run its training command again.")
-    paths = [card.folder / RESULTS, *sorted(card.folder.glob("seed-*.safetensors"))]
-    return _results(card.name, card.variant.title, card.data, card, paths)
+    return _results(card.name, card.variant.title, card.data, card, result_paths(card))
 
 
 def load_rivals(collection: Collection) -> list[Results]:

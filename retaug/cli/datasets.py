@@ -14,6 +14,7 @@ from retaug.data import flickr8k
 from retaug.data.public import PUBLIC, fetch_public, find_public
 from retaug.data.tables import TableOptions
 from retaug.folders import data_folder
+from retaug.retrieval.hub import fetch_encoders
 
 data = Typer(rich_markup_mode=None)
 
@@ -36,6 +37,13 @@ def fetch(name: Annotated[str, Argument(help="flickr8k or imdb.")], as_json: Jso
     complain(find_public(name).terms)
     fetch_public(name)
     say(as_json, {"name": name, "present": True}, f"{name} is here.")
+
+
+@data.command()
+def encoders() -> None:
+    """Download the two encoders, so that the shipped models work offline."""
+    fetch_encoders()
+    say(False, {}, "The encoders are here.")
 
 
 @data.command()

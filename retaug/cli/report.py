@@ -32,9 +32,13 @@ def models(as_json: Json = False) -> None:
         raise Exit(1)
 
 
-def evaluate(model: Name, as_json: Json = False) -> None:
+def evaluate(
+    model: Name,
+    bertscore: Annotated[bool, Option(help="Add BERTScore; downloads 1.4 GB once.")] = False,
+    as_json: Json = False,
+) -> None:
     """Run a model afresh on the test split."""
-    scores = retaug.evaluate(model)
+    scores = retaug.evaluate(model, bertscore=bertscore)
     say(as_json, {"model": model, "metrics": scores}, f"{model}  {scores_text(scores)}")
 
 
@@ -62,8 +66,15 @@ def bench(
     names: Annotated[list[str] | None, Argument(help="Which to run; by default all.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Measure speed against a reference, on this machine."""
+    """Measure speed and memory, on this machine. All of them take about half an hour."""
     from retaug.bench import measure
 
+    failed = False
     for row in measure(names or []):
-        say(as_json, asdict(row), row.text)
+        if isinstance(row, RetaugError):
+            complain(str(row))
+            failed = True
+        else:
+            say(as_json, asdict(row), row.text)
+    if failed:
+        raise Exit(1)

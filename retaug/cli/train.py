@@ -1,6 +1,11 @@
 """retaug train, retaug study, retaug reproduce"""
 
-from typing import Annotated
+import io
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from functools import wraps
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -11,7 +16,21 @@ from retaug.data.tables import TableOptions
 from retaug.errors import RetaugError
 
 
+def _in_a_team(command: Callable[..., None]) -> Callable[..., None]:
+    """Under torchrun, every process runs the command, and one prints."""
+
+    @wraps(command)
+    def joining(**given: Any) -> None:
+        from retaug.training import team
+
+        with team.joined(), redirect_stdout(sys.stdout if team.leads() else io.StringIO()):
+            command(**given)
+
+    return joining
+
+
 @reads_tables
+@_in_a_team
 def train(
     dataset: DatasetName,
     *,
@@ -19,6 +38,8 @@ def train(
     seed: int = 0,
     recipe: RecipeName = "default",
     epochs: Annotated[int | None, Option(help="In place of the recipe's.")] = None,
+    reconstruction: Annotated[float | None, Option(help="ARNet's lambda.")] = None,
+    warm_up: Annotated[int | None, Option(help="ARNet's epochs on a frozen decoder.")] = None,
     name: Annotated[str | None, Option(help="By default the variant, with its seed.")] = None,
     out: Out = None,
     encoder: Encoder = None,
@@ -33,6 +54,8 @@ def train(
         seed=seed,
         recipe=recipe,
         epochs=epochs,
+        reconstruction=reconstruction,
+        warm_up=warm_up,
         name=name,
         out=out,
         encoder=encoder,
@@ -44,6 +67,7 @@ def train(
 
 
 @reads_tables
+@_in_a_team
 def study(
     dataset: DatasetName,
     *,
@@ -63,6 +87,7 @@ def study(
         print(found.verdict)
 
 
+@_in_a_team
 def reproduce(
     table: Annotated[str, Argument(help="captions, arnet or reviews.")],
     recipe: RecipeName = "default",
@@ -71,7 +96,6 @@ def reproduce(
 ) -> None:
     """Train every model of one of the papers' tables. Run it again to resume."""
     from retaug.analysis.published import TABLES
-    from retaug.models.cards import read_card
     from retaug.training import tables
     from retaug.training.preparation import Setup, open_dataset, prepare
 
@@ -80,7 +104,6 @@ def reproduce(
     dataset = open_dataset(TABLES[table].dataset, TableOptions())
     collection = prepare(dataset, Setup(out=out))
     runs = tables.planned(dataset.task, TABLES[table].variants, recipe)
-    tables.train_all(dataset, collection, runs)
-    for card in (read_card(run.folder(collection)) for run in runs if not run.hidden):
+    for card in tables.reproduce(dataset, collection, runs):
         text = f"{card.name:<32} {scores_text(card.scores)}"
         say(as_json, {"name": card.name, "metrics": card.scores}, text)

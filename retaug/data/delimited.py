@@ -14,6 +14,7 @@ from retaug.errors import RetaugError
 csv.field_size_limit(2**31 - 1)
 _SEPARATORS = "\t;,|"
 _SAMPLE = 1000
+MAX_ROWS = 2_000_000
 TITLE_ROWS = 20  # a header is looked for this far down
 
 
@@ -22,14 +23,25 @@ class Row(NamedTuple):
     cells: list[str]
 
 
+def check_rows(name: str, rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise RetaugError(f"{name} has more than {MAX_ROWS:,} rows; split it up.")
+
+
 def read_delimited(text: str, name: str, headings: Collection[str]) -> list[Row]:
     """`headings` are the usual names of a text column, in lower case."""
-    lines = io.StringIO(text, newline=None).readlines()
+    stream = io.StringIO(text, newline=None)
+    lines = list(islice(stream, 10 * _SAMPLE))
     if hint := re.fullmatch(r'"?sep=(.)"?', lines[0].rstrip("\n") if lines else ""):  # Excel's
         separator: str | None = hint[1]
         lines[0] = "\n"
     else:
         separator = _separator(lines, headings)
+    stream.seek(0)  # a quick count comes first, so that a refusal need not wait for the parsing
+    filled = filter(any, csv.reader(stream, delimiter=separator or "\0"))
+    check_rows(name, sum(1 for _ in islice(filled, MAX_ROWS + 1)))
+    stream.seek(0)
+    lines += islice(stream, len(lines), None)
     rows = list(_rows(lines, separator or "\0"))
     if separator:
         _refuse_merged(rows, lines, separator, name)

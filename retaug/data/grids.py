@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from retaug.data.archives import check_unpacked_size
-from retaug.data.delimited import TITLE_ROWS, Row, read_delimited
+from retaug.data.delimited import TITLE_ROWS, Row, check_rows, read_delimited
 from retaug.errors import RetaugError
 
 MAX_BYTES = 500_000_000
-MAX_ROWS, MAX_COLUMNS = 2_000_000, 1000
+MAX_COLUMNS = 1000
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".jsonl", ".ndjson", ".parquet")
 _REMEDY = "save it as UTF-8, or name its encoding (--encoding cp1252 or utf-16)."
 
@@ -29,8 +29,7 @@ class Grid(NamedTuple):
 
 
 def read_text(path: Path, encoding: str | None) -> str:
-    if path.stat().st_size > MAX_BYTES:
-        raise RetaugError(f"{path.name} is larger than {MAX_BYTES // 10**6} MB; split it up.")
+    _check_bytes(path, path.stat().st_size)
     try:
         text = path.read_text(encoding or "utf-8")
     except LookupError as error:
@@ -47,6 +46,7 @@ def read_grid(
 ) -> Grid:
     if not path.is_file():
         raise RetaugError(f"{path} is not a file; check the path.")
+    _check_bytes(path, path.stat().st_size)
     match path.suffix.lower():
         case ".xlsx":
             grid = _sheet(path, sheet, headings)
@@ -59,7 +59,7 @@ def read_grid(
         case _:
             rows = read_delimited(read_text(path, encoding), path.name, headings)
             grid = Grid(rows, notes=_line_breaks(rows))
-    _check_rows(path, len(grid.rows))
+    check_rows(path.name, len(grid.rows))
     return grid
 
 
@@ -70,9 +70,9 @@ def _line_breaks(rows: list[Row]) -> tuple[str, ...]:
     return (f"Quotes carry a row over several lines, from line {where}.",) if lines else ()
 
 
-def _check_rows(path: Path, rows: int) -> None:
-    if rows > MAX_ROWS:
-        raise RetaugError(f"{path.name} has more than {MAX_ROWS:,} rows; split it up.")
+def _check_bytes(path: Path, size: int) -> None:
+    if size > MAX_BYTES:
+        raise RetaugError(f"{path.name} holds more than {MAX_BYTES // 10**6} MB; split it up.")
 
 
 def _cell(value: Any) -> str:
@@ -93,6 +93,7 @@ def _numbered(rows: Iterable[Iterable[Any]]) -> list[Row]:
 
 
 def _json_lines(text: str, name: str) -> Grid:
+    check_rows(name, text.count("\n{") + 1)
     records, skipped = {}, []
     for line, content in enumerate(text.split("\n"), 1):
         try:
@@ -117,7 +118,9 @@ def _parquet(path: Path) -> Grid:
 
     try:
         with parquet.ParquetFile(path) as file:
-            _check_rows(path, file.metadata.num_rows)
+            check_rows(path.name, file.metadata.num_rows)
+            groups = map(file.metadata.row_group, range(file.num_row_groups))
+            _check_bytes(path, sum(group.total_byte_size for group in groups))  # unpacked
             table = file.read()
     except (ArrowException, OSError) as error:
         raise RetaugError(f"{path.name} is not a whole Parquet file; save it again.") from error

@@ -52,6 +52,7 @@ class Captioner(Predictor[Generator]):
         trace = self.network(features, retrieved, words[:, None])
         return trace, self.network.emit(trace.hidden[:, 0]).log_softmax(-1)
 
+    @torch.inference_mode()
     def explain(self, encoded: Encoded, request: Request) -> Explanation:
         neighbors, given, target = self.consult(encoded, request)
         features, retrieved = self.features(encoded), self.retrieved(target, request.share)
@@ -59,19 +60,19 @@ class Captioner(Predictor[Generator]):
         beams = decode(self.network, features, retrieved, request.beam, prefix)
         best = beams.words[0, 0]
         best = best[(best != PAD) & (best != END)]
-        # Following its own words retraces the very states that the search went through.
-        trace, log_probabilities = self.follow(features, retrieved, best[None])
-        shares = None if trace.shares is None else trace.shares[0, 0, :, 1].tolist()
+        trace, said = beams.trace, (0, 0, slice(len(best)))
+        log_probabilities = self.network.emit(trace.hidden[said]).log_softmax(-1)
+        shares = None if trace.shares is None else trace.shares[said][:, 1].tolist()
         regions = None
         if trace.regions is not None:
             side = math.isqrt(trace.regions.shape[-1])
-            regions = trace.regions.view(len(best), side, side).cpu().numpy()
+            regions = trace.regions[said].view(len(best), side, side).cpu().numpy()
         ranked = zip(beams.words[0].tolist(), beams.log_probabilities[0].tolist(), strict=True)
         return Explanation(
             model=self.card.name,
             output=self.words.sentence(best.tolist()),
             tokens=tuple(
-                self._token(word, log_probabilities[0, t], t, shares[t] if shares else None)
+                self._token(word, log_probabilities[t], t, shares[t] if shares else None)
                 for t, word in enumerate(best.tolist())
             ),
             probabilities={
@@ -83,7 +84,7 @@ class Captioner(Predictor[Generator]):
             given=given,
             far_from_memory=self.is_far(neighbors[0]),
             retrieved_share=float(np.mean(shares)) if shares else None,
-            hidden=trace.hidden[0, 0].cpu().numpy(),
+            hidden=trace.hidden[said].cpu().numpy(),
             regions=regions,
             _encoded=encoded,
             _target=target,

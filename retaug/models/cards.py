@@ -26,6 +26,7 @@ class Card:
     recipe: dict[str, Any]
     started_from: str | None = None  # the model whose weights training began with
     shared_digest: str = ""  # of the word vectors and the memory that it was trained with
+    weights_digest: str = ""  # where it is given, a changed byte is noticed
     history: list[dict[str, float]] = field(default_factory=list)
     scores: dict[str, float] = field(default_factory=dict)  # on the test split
     far_distance: float | None = None  # 99% of validation inputs have a nearer neighbor

@@ -26,7 +26,7 @@ def untrained(card: Card, words: Words, memory: Memory) -> AnyPredictor:
     variant, vectors = card.variant, torch.from_numpy(words.standardized)
     dimensions = memory.targets[variant.target].shape[1] if variant.target else 0
     if card.data.task == "caption":
-        generator = Generator(variant, vectors, memory.keys.shape[1], dimensions)
+        generator = Generator(variant, vectors, memory.keys.channels, dimensions)
         return Captioner(card, generator.eval(), words, memory)
     classifier = Classifier(variant, vectors, len(memory.labels), dimensions)
     return Labeler(card, classifier.eval(), words, memory)
@@ -45,7 +45,7 @@ def load(card: Card) -> AnyPredictor:
             f"{card.data.shared}; restore that folder, or train the model again."
         )
     predictor = untrained(card, words, memory)
-    restore_weights(predictor, card.folder)
+    restore_weights(predictor, card)
     predictor.network.requires_grad_(False)
     return predictor
 
@@ -59,19 +59,24 @@ def load_shared(collection: Collection) -> tuple[Words, Memory, str]:
     return _shared(*paths, max(path.stat().st_mtime_ns for path in paths))
 
 
-def save_weights(predictor: AnyPredictor, folder: Path) -> None:
+def save_weights(predictor: AnyPredictor, folder: Path) -> str:
+    """Gives the file's digest, for the card."""
     weights = predictor.network.state_dict()
     save_arrays(folder / WEIGHTS, {name: tensor.cpu().numpy() for name, tensor in weights.items()})
+    return digest(folder / WEIGHTS)
 
 
-def restore_weights(predictor: AnyPredictor, folder: Path) -> None:
-    arrays, _ = load_arrays(folder / WEIGHTS)
+def restore_weights(predictor: AnyPredictor, card: Card) -> None:
+    path = card.folder / WEIGHTS
+    arrays, _ = load_arrays(path)
+    if card.weights_digest not in ("", digest(path)):
+        raise damaged(path)
     try:
         predictor.network.load_state_dict({n: torch.from_numpy(a) for n, a in arrays.items()})
     except RuntimeError as error:
-        raise damaged(folder / WEIGHTS) from error
+        raise damaged(path) from error
 
 
 @lru_cache(maxsize=8)
 def _shared(words: Path, memory: Path, _changed: int) -> tuple[Words, Memory, str]:
-    return Words.load(words), Memory.load(memory), digest(words.read_bytes(), memory.read_bytes())
+    return Words.load(words), Memory.load(memory), digest(words, memory)

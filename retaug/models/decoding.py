@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from retaug.models.attention import Retrieved
-from retaug.models.generator import Generator, State
+from retaug.models.generator import Generator, State, Trace, traced
 from retaug.retrieval.words import END, PAD, START, UNKNOWN
 
 MAX_WORDS = 25
@@ -16,6 +16,7 @@ MAX_WORDS = 25
 class Beams(NamedTuple):
     words: Tensor  # (batch, beams, steps), likeliest first; each ends in END, then PAD
     log_probabilities: Tensor  # (batch, beams)
+    trace: Trace  # a row for each beam
 
 
 def writable(log_probabilities: Tensor, step: int) -> Tensor:
@@ -34,26 +35,41 @@ def decode(
     beam: int = 1,
     prefix: Sequence[int] = (),
 ) -> Beams:
-    source, state = generator.start(features, retrieved, beam)
+    source, initial = generator.start(features, retrieved, beam)
     inputs = torch.arange(len(features), device=features.device)[:, None]
     words = inputs.new_full((len(features), beam, 1), START)
+    lineage = words[..., :0]  # the row in which each beam stood at each step
     totals = features.new_full((len(features), beam), -torch.inf)
     totals[:, 0] = 0  # the beams start out alike, so only one may branch
     ended = torch.zeros_like(totals, dtype=torch.bool)
     forced = {**dict(enumerate(prefix)), MAX_WORDS: END}  # a beam might never end by itself
+    state, steps = initial, []
     for t in range(MAX_WORDS + 1):
-        state = generator.step(source, generator.read(words[..., -1]), state).state
+        steps.append(generator.step(source, generator.read(words[..., -1]), state))
+        state = steps[-1].state
         scores = writable(generator.emit(state.hidden).log_softmax(-1), t)
         size = scores.shape[-1]
         if t in forced:
             scores[..., torch.arange(size) != forced[t]] = -torch.inf
-        scores[ended] = -torch.inf
-        scores[..., PAD][ended] = 0
+        if ended.any():
+            scores[ended] = -torch.inf
+            scores[..., PAD][ended] = 0
         totals, best = (totals[..., None] + scores).flatten(1).topk(beam)
         parents, chosen = best // size, best % size
-        words = torch.cat([words[inputs, parents], chosen[..., None]], dim=-1)
-        state = State(state.hidden[inputs, parents], state.memory[inputs, parents])
+        if beam > 1:
+            words, lineage = words[inputs, parents], lineage[inputs, parents]
+            state = State(state.hidden[inputs, parents], state.memory[inputs, parents])
+        words = torch.cat([words, chosen[..., None]], dim=-1)
+        lineage = torch.cat([lineage, parents[..., None]], dim=-1)
         ended = (chosen == END) | (chosen == PAD)
         if (ended | totals.isinf()).all():
             break
-    return Beams(words[..., 1:], totals)
+    return Beams(words[..., 1:], totals, _along(traced(initial, steps), lineage))
+
+
+def _along(trace: Trace, lineage: Tensor) -> Trace:
+    def followed(part: Tensor) -> Tensor:
+        return part.take_along_dim(lineage[..., None], dim=1)
+
+    regions, shares = (None if p is None else followed(p) for p in (trace.regions, trace.shares))
+    return Trace(trace.initial, followed(trace.hidden), regions, shares)

@@ -18,6 +18,7 @@ from retaug.models.captioner import Captioner
 from retaug.models.collections import Collection, checked_name
 from retaug.models.labeler import Labeler
 from retaug.retrieval.inputs import Encoded
+from retaug.retrieval.keys import EditedKeys
 from retaug.storage import FORMAT
 
 P = TypeVar("P", bound=Captioner | Labeler)
@@ -54,7 +55,7 @@ def edited(model: P, edits: Sequence[Edit]) -> P:
     memory, kind = model.memory, model.card.variant.target
     rows, target_rows = dict(memory.rows), memory.target_rows.tolist()
     additions: list[Edit] = []
-    vectors = [memory.targets[kind]] if kind else []
+    vectors = [memory.targets[kind][:]] if kind else []
     for edit in edits:
         if edit.action == "add":
             rows[edit.id] = len(target_rows)
@@ -78,7 +79,9 @@ def edited(model: P, edits: Sequence[Edit]) -> P:
         ids=list(rows),
         contents=[contents[row] for row in kept],
         families=np.concatenate([memory.families, new_families])[kept],
-        keys=np.concatenate([memory.keys, new_keys.reshape(-1, memory.keys.shape[1])])[kept],
+        keys=EditedKeys(
+            new_keys.reshape(-1, memory.keys.channels), memory.keys, np.array(kept, int)
+        ),
         target_rows=np.array(target_rows, np.int32)[kept],
         targets={kind: np.concatenate(vectors)} if kind else {},
     )

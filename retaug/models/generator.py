@@ -115,12 +115,7 @@ class Generator(nn.Module):
                 gates = self.read(self._sampled(previous[..., t], state.hidden, sampling))
             steps.append(self.step(source, gates, state))
             state = steps[-1].state
-        return Trace(
-            initial.hidden,
-            torch.stack([step.state.hidden for step in steps], dim=2),
-            _stacked([step.regions for step in steps]),
-            _stacked([step.shares for step in steps]),
-        )
+        return traced(initial, steps)
 
     @torch.no_grad()
     def _sampled(self, true: Tensor, hidden: Tensor, probability: float) -> Tensor:
@@ -135,6 +130,15 @@ class Generator(nn.Module):
         if self.training:
             return torch.where(torch.rand_like(new) < probability, old, new)
         return torch.lerp(new, old, probability)
+
+
+def traced(initial: State, steps: list[Step]) -> Trace:
+    return Trace(
+        initial.hidden,
+        torch.stack([step.state.hidden for step in steps], dim=2),
+        _stacked([step.regions for step in steps]),
+        _stacked([step.shares for step in steps]),
+    )
 
 
 def _stacked(steps: list[Tensor | None]) -> Tensor | None:

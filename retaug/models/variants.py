@@ -68,6 +68,9 @@ VARIANTS: dict[Task, dict[str, Variant]] = {
         "encdec": _ENCDEC,
         "encdec-zoneout": replace(_ENCDEC, title="Encoder-decoder, zoneout", zoneout=0.05),
         "encdec-sampling": replace(_ENCDEC, title="Encoder-decoder, sampling", sampling=0.25),
+        "encdec-control": replace(
+            _ENCDEC, title="Encoder-decoder, extra epochs", continues="encdec"
+        ),
         "encdec-arnet": _with_arnet(_ENCDEC, "encdec", "Encoder-decoder, ARNet"),
         "icr-arnet": _with_arnet(_ICR, "icr-weighted", "Retrieval with ARNet"),
         "icr-raw": replace(_ICR, title="Retrieval, not normalized", normalized=False),

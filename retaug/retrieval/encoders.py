@@ -1,6 +1,5 @@
 """The frozen encoders that give keys and, for photos, regions. Safe to share between threads."""
 
-import logging
 import threading
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -14,9 +13,8 @@ from PIL import Image
 from retaug.data.dataset import Task
 from retaug.data.photos import squash
 from retaug.errors import EncoderError
+from retaug.retrieval.hub import PHOTO_ENCODER, TEXT_ENCODER, from_hub
 
-PHOTO_ENCODER = "microsoft/resnet-50"
-TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 TEXT_PIECES = 128  # what the published sentence encoder reads of a text
 _IMAGENET_MEAN = torch.tensor([0.485, 0.456, 0.406])
 _IMAGENET_STD = torch.tensor([0.229, 0.224, 0.225])
@@ -39,20 +37,23 @@ def device() -> torch.device:
 def encode_photos(encoder: str, photos: Sequence[Image.Image]) -> Half:
     """(photos, regions, channels): the last convolutional map, row by row."""
     with _lock:
-        network = _photo_network(encoder)
-    pixels = torch.from_numpy(np.stack([np.asarray(squash(photo)) for photo in photos]))
-    pixels = ((pixels / 255 - _IMAGENET_MEAN) / _IMAGENET_STD).permute(0, 3, 1, 2)
-    maps: torch.Tensor = network(pixels.to(device())).last_hidden_state  # (photos, channels, 7, 7)
+        network = photo_network(encoder)
+    maps: torch.Tensor = network(pixels(photos)).last_hidden_state  # (photos, channels, 7, 7)
     if maps.ndim != 4:
         raise EncoderError(f"{encoder} gives no map of regions; name a convolutional network.")
     return maps.flatten(2).transpose(1, 2).contiguous().half().cpu().numpy()
+
+
+def pixels(photos: Sequence[Image.Image]) -> torch.Tensor:
+    squashed = torch.from_numpy(np.stack([np.asarray(squash(photo)) for photo in photos]))
+    return ((squashed / 255 - _IMAGENET_MEAN) / _IMAGENET_STD).permute(0, 3, 1, 2).to(device())
 
 
 def encode_texts(encoder: str, texts: Sequence[str]) -> Half:
     """(texts, channels)"""
     openings = [" ".join(text.split(maxsplit=TEXT_PIECES)[:TEXT_PIECES]) for text in texts]
     with _lock:
-        vectors = _text_network(encoder).encode(openings, batch_size=16, show_progress_bar=False)
+        vectors = text_network(encoder).encode(openings, batch_size=16, show_progress_bar=False)
     return np.asarray(vectors, np.float16)
 
 
@@ -63,38 +64,25 @@ def keys_of(features: Half) -> NDArray[np.float32]:
 
 
 @cache
-def _photo_network(encoder: str) -> Any:
+def photo_network(encoder: str) -> Any:
     from transformers import AutoModel
 
-    network = _load(encoder, lambda **options: AutoModel.from_pretrained(encoder, **options))
-    return network.eval().to(device(), memory_format=torch.channels_last)
+    network = pretrained(encoder, AutoModel.from_pretrained)
+    return network.to(device(), memory_format=torch.channels_last)
 
 
 @cache
-def _text_network(encoder: str) -> Any:
+def text_network(encoder: str) -> Any:
     from sentence_transformers import SentenceTransformer
 
-    network = _load(encoder, lambda **options: SentenceTransformer(encoder, **options))
+    network = pretrained(encoder, SentenceTransformer)
     network.max_seq_length = min(TEXT_PIECES, network.max_seq_length)
-    return network.eval()
+    return network
 
 
-def _load(encoder: str, construct: Callable[..., Any]) -> Any:
-    """Asks the hub only for what is not on disk, so that one online run is enough."""
+def pretrained(name: str, construct: Callable[..., Any], **options: Any) -> Any:
     from transformers.utils import logging as reports
 
     reports.set_verbosity_error()  # the unused classification head is no news
     reports.disable_progress_bar()
-    for library in ("huggingface_hub", "sentence_transformers"):  # each retry would get a line
-        logging.getLogger(library).setLevel(logging.ERROR)
-    try:
-        return construct(local_files_only=True)
-    except (OSError, ValueError):
-        pass
-    try:
-        return construct()
-    except Exception as error:  # the hub's clients share no base class for network failures
-        raise EncoderError(
-            f"Cannot download the encoder {encoder} from huggingface.co; check its name, "
-            "connect to the network once and try again."
-        ) from error
+    return from_hub(name, construct, **options).eval()

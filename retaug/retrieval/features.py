@@ -13,11 +13,11 @@ from retaug.progress import tracked
 from retaug.retrieval.encoders import Half, encode_photos, encode_texts, keys_of
 
 _CHUNK = 512
-_PHOTO_BATCH = 8
+_PHOTO_BATCH, _TAKEN = 8, 64
 
 
 class Features:
-    """An encoder's output for each example, mapped from disk.
+    """An encoder's output for each example, streamed from disk.
 
     Inputs are found by a digest of their content, so a new split of old data encodes nothing.
     """
@@ -41,16 +41,19 @@ class Features:
                 draft.write_text("\n".join(chunk), "ascii")
             places |= {name: (path, row) for row, name in enumerate(chunk)}
         self._places = [places[name] for name in names]
-        paths = {path for path, _ in self._places}
-        self._chunks: dict[Path, Half] = {path: np.load(path, mmap_mode="r") for path in paths}
 
     def take(self, rows: Sequence[int]) -> Half:
-        places = (self._places[row] for row in rows)
-        return np.stack([self._chunks[path][row] for path, row in places])
+        """Maps each chunk just for this, so that neither pages nor open files pile up."""
+        places = [self._places[row] for row in rows]
+        chunks = {path: np.load(path, mmap_mode="r") for path in {path for path, _ in places}}
+        return np.stack([chunks[path][row] for path, row in places])
 
-    def keys(self) -> NDArray[np.float32]:
-        rows = range(len(self._places))
-        return np.concatenate([keys_of(self.take(rows[i : i + 64])) for i in rows[::64]])
+    def keys(self, part: slice = slice(None)) -> NDArray[np.float32]:
+        rows = range(len(self._places))[part]
+        keys = np.empty((len(rows), self.take(rows[:1]).shape[-1]), np.float32)
+        for start in range(0, len(rows), _TAKEN):
+            keys[start : start + _TAKEN] = keys_of(self.take(rows[start : start + _TAKEN]))
+        return keys
 
 
 def _index(folder: Path) -> dict[str, tuple[Path, int]]:

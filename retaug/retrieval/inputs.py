@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from retaug.data.dataset import Task
-from retaug.data.photos import PhotoLike, photo_id, read_photo
+from retaug.data.photos import PhotoLike, photo_id, read_photo, squash
 from retaug.data.text import checked, text_id
 from retaug.errors import RetaugError
 
@@ -28,8 +28,8 @@ def encode(task: Task, encoder: str, source: PhotoLike) -> Encoded:
 
     if task == "caption":
         photo = read_photo(source)
-        regions = encode_photos(encoder, [photo])
-        return Encoded(photo, photo_id(photo), encoder, keys_of(regions)[0], regions[0])
+        regions = encode_photos(encoder, [small := squash(photo)])
+        return Encoded(photo, photo_id(small), encoder, keys_of(regions)[0], regions[0])
     if not isinstance(source, str):
         raise RetaugError("This model reads text; pass a string, or choose a captioner.")
     text = checked(source)

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from retaug.data.dataset import Dataset, families
 from retaug.errors import RetaugError
 from retaug.retrieval.features import Features
-from retaug.retrieval.search import Found, nearest
+from retaug.retrieval.keys import LARGE, Keys
+from retaug.retrieval.search import Found
 from retaug.retrieval.targets import Vectors, class_means, class_signs, text_vectors
 from retaug.retrieval.words import TargetKind, Words
-from retaug.storage import load_arrays, save_arrays
+from retaug.storage import Matrix, load_arrays, save_arrays
 
 _QUERIES_AT_ONCE = 1024
 
@@ -25,10 +26,10 @@ class Memory:
     ids: Sequence[str]
     contents: Sequence[str]  # content ids: equal for duplicates
     families: NDArray[np.int32]  # equal for duplicates and within a group
-    keys: Vectors  # (entries, channels)
+    keys: Keys
     labels: Sequence[str]  # class names; empty for captions
     target_rows: NDArray[np.int32]  # each entry's row in the tables of `targets`: its class, if any
-    targets: Mapping[str, Vectors]
+    targets: Mapping[str, Matrix]
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -58,14 +59,14 @@ class Memory:
         """
         kin = self.families if groups else self._duplicates
         own = np.array([kin[self._named[name]] if name in self._named else -1 for name in names])
-        barred = int(np.bincount(kin)[own[own >= 0]].max(initial=0))
+        barred = int(np.bincount(kin)[own[own >= 0]].max()) if own.max() >= 0 else 0
         k = min(k, len(self) - barred)
         if k < 1:
             raise RetaugError("The memory holds nothing outside this input's group; add examples.")
         distances, rows = np.empty((len(keys), k), np.float32), np.empty((len(keys), k), np.int64)
         for start in range(0, len(keys), _QUERIES_AT_ONCE):
             part = slice(start, start + _QUERIES_AT_ONCE)
-            near, found = nearest(keys[part], self.keys, k + barred)
+            near, found = self.keys.nearest(keys[part], k + barred)
             allowed_first = np.argsort(kin[found] == own[part, None], axis=1, kind="stable")[:, :k]
             distances[part] = np.take_along_axis(near, allowed_first, 1)
             rows[part] = np.take_along_axis(found, allowed_first, 1)
@@ -80,10 +81,10 @@ class Memory:
         return np.array([self._named[content] for content in self.contents], np.int32)
 
     def save(self, path: Path) -> None:
-        arrays = {"keys": self.keys, "families": self.families, "target_rows": self.target_rows}
+        tables = {f"targets/{kind}": table[:] for kind, table in self.targets.items()}
         save_arrays(
             path,
-            arrays | {f"targets/{kind}": table for kind, table in self.targets.items()},
+            dict(tables, keys=self.keys[:], families=self.families, target_rows=self.target_rows),
             encoder=self.encoder,
             labels=self.labels,
             ids=self.ids,
@@ -92,14 +93,14 @@ class Memory:
 
     @classmethod
     def load(cls, path: Path) -> "Memory":
-        arrays, notes = load_arrays(path)
+        arrays, notes = load_arrays(path, mapped_from=LARGE)
         return cls(
             encoder=notes["encoder"],
             ids=notes["ids"],
             contents=notes["contents"] or notes["ids"],
             labels=notes["labels"],
             families=arrays.pop("families"),
-            keys=arrays.pop("keys"),
+            keys=Keys(arrays.pop("keys")),
             target_rows=arrays.pop("target_rows"),
             targets={name.removeprefix("targets/"): table for name, table in arrays.items()},
         )
@@ -110,7 +111,7 @@ def build_memory(dataset: Dataset, encoder: str, words: Words) -> Memory:
     train = dataset.train
     contents = [dataset.content_id(example) for example in train]
     kept = sorted({example.id: row for row, example in reversed(list(enumerate(train)))}.values())
-    keys = Features(dataset, train, encoder).keys()[kept]
+    keys = Features(dataset, [train[row] for row in kept], encoder).keys()
     targets: dict[str, Vectors] = {}
     if dataset.task == "caption":
         target_rows = np.arange(len(kept), dtype=np.int32)
@@ -129,7 +130,7 @@ def build_memory(dataset: Dataset, encoder: str, words: Words) -> Memory:
         ids=[train[row].id for row in kept],
         contents=[contents[row] for row in kept],
         families=families(contents, [example.group for example in train])[kept],
-        keys=keys,
+        keys=Keys(keys),
         labels=dataset.labels,
         target_rows=target_rows,
         targets=targets,

@@ -10,6 +10,8 @@ from retaug.data.dataset import Dataset, Example
 from retaug.retrieval.features import Features
 from retaug.retrieval.memory import Memory
 
+_AT_ONCE = 8192
+
 
 @dataclass(frozen=True, eq=False)
 class Split:
@@ -24,5 +26,7 @@ def look_up(
 ) -> Split:
     features = Features(dataset, examples, memory.encoder)
     names = [e.id if e.id in memory.rows else dataset.content_id(e) for e in examples]
-    distances, rows = memory.search(features.keys(), 1, names, groups=groups)
+    parts = (slice(start, start + _AT_ONCE) for start in range(0, len(names), _AT_ONCE))
+    found = [memory.search(features.keys(part), 1, names[part], groups=groups) for part in parts]
+    distances, rows = map(np.concatenate, zip(*found, strict=True))
     return Split(examples, features, rows[:, 0], distances[:, 0])

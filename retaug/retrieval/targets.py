@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from retaug.retrieval.encoders import TEXT_ENCODER, encode_texts
+from retaug.retrieval.encoders import encode_texts
+from retaug.retrieval.hub import TEXT_ENCODER
 from retaug.retrieval.words import DIMENSIONS, UNKNOWN, TargetKind, Words
 
 Vectors = NDArray[np.float32]

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from retaug.progress import console, tracked
+from retaug.training import team
 from retaug.training.objectives import Objective
 from retaug.training.recipes import Recipe
 from retaug.training.snapshots import History, Snapshot
@@ -29,7 +30,7 @@ def fit(objective: Objective, recipe: Recipe, seed: int, snapshot: Snapshot) -> 
         started = time.monotonic()
         # Seeding each epoch anew leaves no random state to save.
         random = np.random.default_rng([seed, len(history)])
-        torch.manual_seed(int(random.integers(2**62)))
+        torch.manual_seed(int(random.integers(2**62)) + team.rank)
         batches = similar_lengths(objective.lengths, recipe.batch, random)
         modules.train()
         total = 0.0
@@ -37,22 +38,21 @@ def fit(objective: Objective, recipe: Recipe, seed: int, snapshot: Snapshot) -> 
             progress = (epoch + step / len(batches)) / recipe.epochs
             optimizer.param_groups[0]["lr"] = rate(recipe, progress, history)
             optimizer.zero_grad()
-            loss = objective.loss(rows, progress)
-            torch.autograd.backward(loss)
+            total += backpropagate(objective, rows, progress)
             torch.nn.utils.clip_grad_norm_(modules.parameters(), recipe.clip)
             optimizer.step()
-            total += loss.item()
         modules.eval()
         entry = {
             "epoch": epoch + 1,  # warm-up epochs count up to 0
-            "loss": total / len(batches),
-            "validation": objective.validate(),
+            "loss": team.total(total) / len(batches),
+            "validation": team.total(objective.validate() if team.leads() else 0),
             "seconds": round(time.monotonic() - started, 1),
         }
         history.append(entry)
         if epoch >= 0 and _droughts(history)[-1] == 0:
             best = {name: tensor.clone() for name, tensor in modules.state_dict().items()}
-        snapshot.save(modules, optimizer, history, best)
+        if team.leads():
+            snapshot.save(modules, optimizer, history, best)
         console.print(
             f"Epoch {epoch + 1} of {recipe.epochs}: loss {entry['loss']:.3f}, validation "
             f"{recipe.select_by} {entry['validation']:.4f}, {entry['seconds']:.0f} s"
@@ -60,6 +60,17 @@ def fit(objective: Objective, recipe: Recipe, seed: int, snapshot: Snapshot) -> 
     torch.set_flush_denormal(False)
     modules.load_state_dict(best)
     return history
+
+
+def backpropagate(objective: Objective, rows: Sequence[int], progress: float) -> float:
+    """Leaves the whole batch's gradients in every process. Gives this one's part of the loss."""
+    own = rows[team.rank :: team.size]
+    weight = objective.terms(own) / objective.terms(rows)
+    # A process that gets no row runs one anyway, so that the same weights have gradients in all.
+    loss = weight * objective.loss(own or rows[:1], progress)
+    torch.autograd.backward(loss)
+    team.add_up(p.grad for p in objective.modules.parameters() if p.grad is not None)
+    return loss.item()
 
 
 def similar_lengths(

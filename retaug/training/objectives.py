@@ -26,6 +26,10 @@ class Objective(ABC):
     def loss(self, rows: Sequence[int], progress: float) -> Tensor:
         """`progress` runs from 0 to 1 over training, and is negative during warm-up."""
 
+    def terms(self, rows: Sequence[int]) -> int:
+        """How many terms the loss of these rows averages."""
+        return len(rows)
+
     @abstractmethod
     def validate(self) -> float: ...
 
@@ -55,6 +59,9 @@ class Captioning(Objective):
             by_caption = (part.flatten(0, 1) for part in (trace.initial, trace.hidden, real))
             loss = loss + variant.reconstruction * self.modules["arnet"](*by_caption)
         return loss
+
+    def terms(self, rows: Sequence[int]) -> int:
+        return sum(int((self.captions[row] != PAD).sum()) for row in rows)
 
     def validate(self) -> float:
         references = [example.targets for example in self.validation.examples]

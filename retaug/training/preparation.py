@@ -18,6 +18,7 @@ from retaug.retrieval.encoders import default_encoder
 from retaug.retrieval.memory import build_memory
 from retaug.retrieval.word_learning import learn_words
 from retaug.retrieval.words import Words
+from retaug.training import team
 
 _SMALL = {"caption": 5_000, "label": 20_000}  # training examples; fewer start from shipped models
 
@@ -68,7 +69,7 @@ def shipped_relative(dataset: Dataset) -> Collection | None:
 def prepare(dataset: Dataset, setup: Setup) -> Collection:
     """A step whose result is on disk is skipped, so this is also how to resume."""
     collection = claim(dataset, setup)
-    with lock(collection.shared):
+    with team.leader_first(), lock(collection.shared):
         if not collection.words.is_file():
             if collection.vectors and not setup.vectors:
                 raise RetaugError(

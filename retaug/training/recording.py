@@ -52,7 +52,7 @@ def save_evaluation(path: Path, result: Evaluation) -> None:
 def draw_map(collection: Collection, memory: Memory) -> None:
     if not collection.per_encoder("map").is_file():
         console.print("Drawing the map of the memory")
-        points = projections.umap(memory.keys).astype(np.float16)
+        points = projections.umap(memory.keys.stored).astype(np.float16)
         save_arrays(collection.per_encoder("map"), {"points": points})
 
 

@@ -1,12 +1,14 @@
 """From a collection and a variant to a scored model. What is already on disk is not done again."""
 
 import json
+import math
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import torch
 
-from retaug.data.dataset import Dataset
+from retaug.data.dataset import Dataset, Task
 from retaug.errors import RetaugError
 from retaug.files import atomic, digest, lock
 from retaug.folders import SHIPPED_MODELS
@@ -14,11 +16,12 @@ from retaug.models import checkpoints
 from retaug.models.captioner import Captioner
 from retaug.models.cards import CARD, Card, read_card
 from retaug.models.collections import Collection, checked_name
-from retaug.models.variants import find_variant
+from retaug.models.variants import Variant, find_variant
 from retaug.progress import console
 from retaug.retrieval.encoders import device
 from retaug.retrieval.splits import look_up
 from retaug.storage import load_arrays
+from retaug.training import team
 from retaug.training.loop import fit
 from retaug.training.objectives import Captioning, Labeling, Objective
 from retaug.training.preparation import shipped_relative
@@ -35,6 +38,20 @@ class Run:
     epochs: int | None = None
     name: str | None = None
     hidden: bool = False  # trained for its scores alone, and then deleted
+    reconstruction: float | None = None
+    warm_up: int | None = None
+
+    def settings(self, task: Task) -> Variant:
+        variant = find_variant(task, self.variant)
+        if self.reconstruction is None and self.warm_up is None:
+            return variant
+        if not variant.reconstruction:
+            raise RetaugError(f"{self.variant} has no ARNet to tune; use a variant such as arnet.")
+        weight = variant.reconstruction if self.reconstruction is None else self.reconstruction
+        epochs = variant.warm_up_epochs if self.warm_up is None else self.warm_up
+        if not 0 < weight < math.inf or epochs < 0:
+            raise RetaugError("ARNet needs a lambda above 0, and a warm-up of 0 epochs or more.")
+        return replace(variant, reconstruction=weight, warm_up_epochs=epochs)
 
     def folder(self, collection: Collection) -> Path:
         recipe = "" if self.recipe == "default" else f"-{self.recipe}"
@@ -45,21 +62,22 @@ class Run:
 def plan_card(dataset: Dataset, collection: Collection, run: Run) -> Card:
     if run.seed < 0:
         raise RetaugError(f"The seed is {run.seed}; use 0 or more.")
-    variant = find_variant(dataset.task, run.variant)
+    variant = run.settings(dataset.task)
     variant, recipe = plan(dataset.task, run.recipe, variant, run.epochs, len(dataset.train))
     return Card(run.folder(collection), collection, run.variant, variant, run.seed, asdict(recipe))
 
 
 def train(dataset: Dataset, collection: Collection, run: Run) -> Card:
     card = trained_weights(dataset, collection, run)
-    with lock(card.folder):
+    with team.leader_first(), lock(card.folder):
         card = read_card(card.folder)
         return card if card.scores else record(dataset, card)
 
 
 def trained_weights(dataset: Dataset, collection: Collection, run: Run) -> Card:
     card = plan_card(dataset, collection, run)
-    with lock(card.folder):
+    with lock(card.folder) if team.leads() else nullcontext():
+        team.wait()
         if not (card.folder / CARD).is_file():
             return fit_card(dataset, card, _first_stage(dataset, card, run))
     found = read_card(card.folder)
@@ -72,12 +90,13 @@ def trained_weights(dataset: Dataset, collection: Collection, run: Run) -> Card:
 
 def fit_card(dataset: Dataset, card: Card, first_stage: Card | None) -> Card:
     """Training sees the words and the memory as they are stored, at 8 bits."""
-    console.print(f"Training {card.data.name}/{card.variant_name}, seed {card.seed}")
+    together = f", in {team.size} processes" if team.size > 1 else ""
+    console.print(f"Training {card.data.name}/{card.variant_name}, seed {card.seed}{together}")
     words, memory, shared_digest = checkpoints.load_shared(card.data)
     torch.manual_seed(card.seed)
     model = checkpoints.untrained(card, words, memory)
     if first_stage:
-        checkpoints.restore_weights(model, first_stage.folder)
+        checkpoints.restore_weights(model, first_stage)
         started_from: str | None = first_stage.name.replace("/.", "/")  # if hidden
     else:
         started_from = _borrow_weights(model, dataset)
@@ -85,10 +104,11 @@ def fit_card(dataset: Dataset, card: Card, first_stage: Card | None) -> Card:
             targets = memory.target(card.variant.target, slice(None))
             model.network.augmentation.measure(torch.from_numpy(targets))
     model.network.to(device())
-    training, validation = (
-        look_up(dataset, examples, memory, groups=card.variant.exclude_group)
-        for examples in (dataset.train, dataset.validation)
-    )
+    with team.leader_first():
+        training, validation = (
+            look_up(dataset, examples, memory, groups=card.variant.exclude_group)
+            for examples in (dataset.train, dataset.validation)
+        )
     recipe = Recipe(**card.recipe)
     objective: Objective
     if isinstance(model, Captioner):
@@ -98,11 +118,12 @@ def fit_card(dataset: Dataset, card: Card, first_stage: Card | None) -> Card:
     snapshot = Snapshot(card.folder, digest(_settings(card), shared_digest))
     history = fit(objective, recipe, card.seed, snapshot)
     card = replace(card, started_from=started_from, shared_digest=shared_digest, history=history)
-    with atomic(card.folder) as draft:
-        checkpoints.save_weights(model, draft)
-        card.save(draft)
-    snapshot.path.unlink()
-    return card
+    with team.leader_first():
+        if team.leads():
+            with atomic(card.folder) as draft:
+                replace(card, weights_digest=checkpoints.save_weights(model, draft)).save(draft)
+            snapshot.path.unlink()
+        return read_card(card.folder)
 
 
 def _settings(card: Card) -> str:
@@ -114,7 +135,7 @@ def _first_stage(dataset: Dataset, card: Card, run: Run) -> Card | None:
     """The stage-1 model with the same seed: one that exists, here or shipped, or a new one."""
     if not card.variant.continues:
         return None
-    first = replace(run, variant=card.variant.continues, name=None, epochs=None)
+    first = Run(card.variant.continues, run.seed, run.recipe, hidden=run.hidden)
     wanted = plan_card(dataset, card.data, first)
     shared_digest = checkpoints.load_shared(card.data)[2]
     for folder in (wanted.folder, SHIPPED_MODELS / card.data.source / first.variant):

@@ -2,17 +2,21 @@
 
 import shutil
 from collections.abc import Sequence
+from dataclasses import replace
 
-from retaug.analysis import rivals
+from retaug.analysis import metrics, rivals
+from retaug.analysis.bertscore import bertscores
 from retaug.analysis.evaluation import evaluate, look_up_test
-from retaug.analysis.results import rival_path, seed_path
+from retaug.analysis.results import result_paths, rival_path, seed_path
 from retaug.analysis.studies import Study, arm_names, read_study
 from retaug.data.dataset import Dataset, Task
 from retaug.errors import RetaugError
 from retaug.models import checkpoints
-from retaug.models.cards import read_card
+from retaug.models.cards import Card, read_card
 from retaug.models.collections import Collection
 from retaug.progress import console
+from retaug.storage import load_arrays, save_arrays
+from retaug.training import team
 from retaug.training.recording import save_evaluation
 from retaug.training.runs import Run, train, trained_weights
 
@@ -35,9 +39,11 @@ def train_all(dataset: Dataset, collection: Collection, runs: Sequence[Run]) -> 
         first_seed = read_card(Run(run.variant, recipe=run.recipe).folder(collection))
         if not (path := seed_path(first_seed, run.seed)).is_file():
             model = checkpoints.load(trained_weights(dataset, collection, run))
-            result = evaluate(model, dataset, look_up_test(model, dataset), full=False)
-            result.notes = {"scores": result.scores, "history": model.card.history}
-            save_evaluation(path, result)
+            if team.leads():
+                result = evaluate(model, dataset, look_up_test(model, dataset), full=False)
+                result.notes |= {"scores": result.scores, "history": model.card.history}
+                save_evaluation(path, result)
+    team.wait()
     for run in runs:
         if run.hidden:  # only now, because a second stage starts from the first one's weights
             shutil.rmtree(run.folder(collection), ignore_errors=True)
@@ -52,9 +58,36 @@ def score_rivals(dataset: Dataset, collection: Collection) -> None:
         save_evaluation(path, rivals.tfidf(dataset))
 
 
+def add_bertscores(dataset: Dataset, cards: Sequence[Card]) -> None:
+    """From the stored captions of every seed, and in one go: the references take the longest."""
+    stored = {path: load_arrays(path) for card in cards for path in result_paths(card)}
+    lacking = {path: found for path, found in stored.items() if "bertscore" not in found[0]}
+    if lacking:
+        console.print("Measuring BERTScore, with a model of 1.4 GB that is downloaded once")
+        written = [notes["outputs"] for _, notes in lacking.values()]
+        found = bertscores(written, [example.targets for example in dataset.test])
+        for (path, (arrays, notes)), column in zip(lacking.items(), found, strict=True):
+            arrays["bertscore"] = column
+            save_arrays(path, arrays, **notes)
+    for card in cards:
+        measured = metrics.scores({"bertscore": stored[result_paths(card)[0]][0]["bertscore"]})
+        replace(card, scores=card.scores | measured).save(card.folder)
+
+
+def reproduce(dataset: Dataset, collection: Collection, runs: Sequence[Run]) -> list[Card]:
+    train_all(dataset, collection, runs)
+    folders = [run.folder(collection) for run in runs if not run.hidden]
+    with team.leader_first():
+        score_rivals(dataset, collection)
+        if dataset.task == "caption":
+            add_bertscores(dataset, [read_card(folder) for folder in folders])
+    return [read_card(folder) for folder in folders]
+
+
 def run_study(dataset: Dataset, collection: Collection) -> Study:
     train_all(dataset, collection, planned(dataset.task, arm_names(dataset.task)))
-    score_rivals(dataset, collection)
+    with team.leader_first():
+        score_rivals(dataset, collection)
     if (study := read_study(collection)) is None:
         raise RetaugError(f"Models of {collection.name} were deleted meanwhile; run this again.")
     return study

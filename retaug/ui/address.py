@@ -40,6 +40,8 @@ def choice(
 ) -> str:
     fallback = default if default is not None and default in options else options[0]
     value = get(name) if get(name) in options else fallback
+    if widget in (st.pills, st.segmented_control):
+        more |= {"required": True, "wrap": True}
     widget(label, options, **_bound(name, value, drops), **more)
     return value
 

@@ -20,6 +20,7 @@ HOW_TO_READ_EFFECTS = (
 )
 
 
+@st.fragment  # a click on a word redraws this part alone
 def answer(seen: Explanation, steerable: bool = True) -> None:
     """The caption, and one of its words: where the model looked, and what else it considered."""
     words = [token.text for token in seen.tokens]
@@ -34,8 +35,6 @@ def answer(seen: Explanation, steerable: bool = True) -> None:
             [str(n) for n in range(len(words))],
             str(first_long),
             format_func=lambda n: show.literal(words[int(n)]) + "\u200b" * int(n),  # kept distinct
-            required=True,
-            wrap=True,
         )
         place = int(chosen)
         token = seen.tokens[place]
@@ -57,8 +56,9 @@ def _force_buttons(before: list[str], words: list[str]) -> None:
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         st.caption("Force it to write instead:", width="content")
         for n, word in enumerate(words):
-            values: dict[str, object] = {"prefix": " ".join([*before, word]), "word": len(before)}
-            address.button(show.literal(word), f"force-{n}", values=values)
+            if st.button(show.literal(word), f"force-{n}"):
+                address.put(prefix=" ".join([*before, word]), word=len(before))
+                st.rerun()  # the whole page, not just the fragment
 
 
 def bars_and_effects(model: Model, seen: Explanation) -> None:

@@ -46,8 +46,6 @@ def pick(collection: Collection) -> Chosen:
             default,
             address.PER_ANSWER,
             format_func=str.capitalize,
-            required=True,
-            wrap=True,
         )
         chosen = (
             Chosen(own(task) or "")

@@ -1,5 +1,8 @@
 """The menu, and what every page begins with. Light: the Start page must not wait for torch."""
 
+import subprocess
+import sys
+import threading
 from pathlib import Path
 
 import streamlit as st
@@ -38,7 +41,18 @@ def run() -> None:
         script = (_HERE / "downloads.js").read_text("utf-8")
         st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)
     st.session_state["navigated"] = True
+    _fetch_encoders()
     current.run()
+
+
+@st.cache_resource(show_spinner=False)
+def _fetch_encoders() -> None:
+    """Once a server, and a moment after its first page: then one online run is enough, whichever
+    pages it opened. A failure is left for the page that needs the encoder to report."""
+    command = [sys.executable, "-m", "retaug", "data", "encoders"]
+    later = threading.Timer(3, subprocess.run, [command], {"capture_output": True})
+    later.daemon = True
+    later.start()
 
 
 def enter(title: str, lead: str) -> None:

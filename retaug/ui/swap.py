@@ -107,8 +107,6 @@ def _controls(model: Model, before: Explanation) -> None:
             "swap",
             list(_KINDS),
             format_func=_KINDS.get,
-            required=True,
-            wrap=True,
             label_visibility="collapsed",
         )
         if kind == "random":

@@ -63,7 +63,7 @@ def options(path: Path, roles: tuple[Role, ...], name: str) -> TableOptions:
             sheet=_typed("Sheet", f"{name}-sheet") if path.suffix.lower() == ".xlsx" else None,
         )
         is_table = path.is_file() and path.suffix.lower() in grids.SUFFIXES
-        table = read_table(path, chosen) if is_table else None
+        table = _read(path, chosen, name) if is_table else None
         columns: dict[str, Any] = {}
         for role in roles:
             label, key = f"{role.capitalize()} column", f"{name}-{role}-{hash((path, chosen))}"
@@ -80,6 +80,15 @@ def options(path: Path, roles: tuple[Role, ...], name: str) -> TableOptions:
         ]
         st.dataframe(rows, hide_index=True)
     return replace(chosen, **columns)
+
+
+def _read(path: Path, options: TableOptions, name: str) -> Table:
+    """Once for each file and way of reading it, not at every click."""
+    key = (path, path.stat().st_mtime_ns, options)
+    if st.session_state.get(f"{name}-table", (None,))[0] != key:
+        st.session_state[f"{name}-table"] = key, read_table(path, options)
+    table: Table = st.session_state[f"{name}-table"][1]
+    return table
 
 
 def _headings(table: Table) -> list[str]:

@@ -1,16 +1,13 @@
 """A real server and a real Chromium."""
 
 import os
-import shutil
-import socket
-import subprocess
-import sys
-import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from retaug import RetaugError
+from retaug.bench import serving as real
 from tests.conftest import unavailable
 
 PATIENCE = 90_000  # ms; a first visit imports torch and may download an encoder
@@ -19,32 +16,19 @@ expect.set_options(timeout=PATIENCE)
 
 @contextmanager
 def serving(home, data, **environment):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    server = subprocess.Popen(
-        [sys.executable, "-m", "retaug", "app", "--port", str(port), "--server.headless", "true"],
-        env=os.environ | {"RETAUG_HOME": str(home), "RETAUG_DATA": str(data)} | environment,
-        cwd=home,
-    )
-    try:
-        for _ in range(600):
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", port)) == 0:
-                    break
-            time.sleep(0.1)
-        yield f"http://127.0.0.1:{port}"
-    finally:
-        server.kill()
-        server.wait()
+    environment |= {"RETAUG_HOME": str(home), "RETAUG_DATA": str(data)}
+    with real.serving(env=os.environ | environment, cwd=home) as server:
+        yield server.url
 
 
 @pytest.fixture(scope="session")
 def browser():
-    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
-    if not (path := next(filter(None, map(shutil.which, names)), None)):
-        unavailable("needs Chromium on PATH, or its path in CHROMIUM")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--enable-unsafe-swiftshader"])
+    with ExitStack() as stack:
+        try:
+            started = stack.enter_context(real.chromium())
+        except RetaugError as error:
+            unavailable(str(error))
+        yield started
 
 
 @pytest.fixture(scope="session")

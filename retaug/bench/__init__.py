@@ -1,0 +1,33 @@
+"""Private. Measures speed and memory, each time beside its reference in the same run."""
+
+from collections.abc import Iterator, Sequence
+
+from retaug.bench import commands, explaining, pages, refusals, searching, training
+from retaug.bench.measuring import Measurement
+from retaug.errors import RetaugError
+
+_BENCHES = {
+    "explain": explaining.explain,
+    "start": pages.start,
+    "click": pages.click,
+    "train": training.train,
+    "search": searching.search,
+    "map": pages.large_map,
+    "server": pages.server_memory,
+    "growth": commands.growth,
+    "refusals": refusals.refusals,
+    "study": commands.study,
+    "audit": commands.audit,
+}
+
+
+def measure(names: Sequence[str]) -> Iterator[Measurement | RetaugError]:
+    """One that cannot run here, for want of a browser or a dataset, does not stop the others."""
+    for name in names:
+        if name not in _BENCHES:
+            raise RetaugError(f"There is no benchmark {name!r}; use {', '.join(_BENCHES)}.")
+    for name in names or _BENCHES:
+        try:
+            yield from _BENCHES[name]()
+        except RetaugError as error:
+            yield RetaugError(f"{name}: {error}")

@@ -1,0 +1,43 @@
+"""What an explanation costs beyond its encoder."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import torch
+
+from retaug._api import load
+from retaug.bench.measuring import Measurement, in_turns, ratio, timed
+from retaug.data import samples
+from retaug.data.photos import read_photo
+from retaug.models.cards import DEFAULTS
+from retaug.retrieval import encoders
+from retaug.retrieval.hub import PHOTO_ENCODER, TEXT_ENCODER
+
+_ROUNDS = 31
+
+
+def explain() -> Iterator[Measurement]:
+    photo, review = read_photo(samples.photo_path("astronaut")), samples.REVIEWS["mixed"]
+    captioner, labeler, other = map(load, (*DEFAULTS.values(), "flickr8k/arnet"))
+    seen = captioner.explain(photo)
+    # The bare passes get their input ready-made: no resizing, no tokenizing.
+    resnet, minilm = encoders.photo_network(PHOTO_ENCODER), encoders.text_network(TEXT_ENCODER)
+    pieces = minilm.tokenizer([review], return_tensors="pt").to(minilm.device)
+    whole = partial(captioner.explain, photo)
+    pairs = {
+        "explain a photo / its encoder's bare pass": (
+            whole,
+            partial(torch.no_grad()(resnet), encoders.pixels([photo])),
+        ),
+        "explain a review / its encoder's bare pass": (
+            partial(labeler.explain, review),
+            partial(torch.no_grad()(minilm[0].auto_model), **pieces),
+        ),
+        "swap a photo's neighbor / explain it": (
+            partial(captioner.explain, seen, neighbor="random"),
+            whole,
+        ),
+        "add a variant to Compare / explain the photo": (partial(other.explain, seen), whole),
+    }
+    for name, (work, reference) in pairs.items():
+        yield ratio(name, *in_turns(partial(timed, work), partial(timed, reference), _ROUNDS))

@@ -1,0 +1,160 @@
+"""The app in Chromium: beside the smallest apps, on a large map, and over a long visit."""
+
+import shutil
+import time
+from collections.abc import Iterator
+from functools import partial
+from itertools import cycle
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from retaug.bench import synthetic
+from retaug.bench.measuring import Measurement, empty_workspace, in_turns, ratio, timed
+from retaug.bench.serving import chromium, serving
+from retaug.errors import RetaugError
+from retaug.folders import APP_ROOT
+from retaug.models.cards import readable_cards
+from retaug.models.checkpoints import load_shared
+from retaug.training.recording import draw_map
+
+if TYPE_CHECKING:
+    from playwright.sync_api import Browser, Page
+
+_POINTS, _UPLOADS, _BETWEEN_READINGS = 250_000, 500, 100
+_PATIENCE = 180_000  # ms
+_IDLE = "[data-test-script-state=notRunning]"
+_PAGES = {"caption": "photos", "label": "reviews"}
+_ONE_LINE = '__import__("streamlit").write("Your data")'  # the last words of the Start page
+_ONE_BUTTON = """
+import random
+import plotly.graph_objects as go
+import streamlit as st
+st.button("Draw", "draw")
+st.plotly_chart(go.Figure(go.Bar(y=[random.random() for _ in range(6)])), key="bars")
+"""
+
+
+def start() -> Iterator[Measurement]:
+    def until_drawn(script: Path | None) -> float:
+        with _tab(browser) as tab:
+            started = time.perf_counter()
+            with serving(script) as server:
+                tab.goto(server.url, wait_until="commit")
+                tab.wait_for_function(
+                    "document.querySelector('.stMain')?.innerText.includes('Your data')"
+                )
+                return time.perf_counter() - started
+
+    with empty_workspace() as folder, chromium() as browser:
+        least = partial(until_drawn, _script(folder, _ONE_LINE))
+        times = in_turns(partial(until_drawn, None), least, 5)
+    yield ratio("server start to the Start page / a one-line app", *times)
+
+
+def click() -> Iterator[Measurement]:
+    redraw, words = Path(__file__).with_name("redraw.js").read_text("utf-8"), cycle((2, 4, 6))
+
+    def redrawn(tab: "Page", button: str, *figures: str) -> float:
+        seconds = float(tab.locator(button).first.evaluate(redraw, list(figures)))
+        _settle(tab)
+        return seconds
+
+    def word() -> float:
+        button = f".st-key-at-word button >> nth={next(words)}"
+        return redrawn(photos, button, ".st-key-figure-attention-map", ".st-key-figure-runners-up")
+
+    with (
+        empty_workspace() as folder,
+        chromium() as browser,
+        serving() as app,
+        serving(_script(folder, _ONE_BUTTON)) as least,
+    ):
+        photos, other = _open(_tab(browser), f"{app.url}/photos"), _open(_tab(browser), least.url)
+        times = in_turns(word, partial(redrawn, other, ".st-key-draw button", ".st-key-bars"), 15)
+    yield ratio("click a word to both its figures / one button and figure", *times)
+
+
+def large_map() -> Iterator[Measurement]:
+    def after_click(button: str) -> float:
+        before = tab.locator(".st-key-gallery-near").inner_text()
+        started = time.perf_counter()
+        tab.locator(f"{button} button").click()
+        changed = "text => document.querySelector('.st-key-gallery-near')?.innerText != text"
+        tab.wait_for_function(changed, arg=before)
+        tab.wait_for_selector(_IDLE)
+        return time.perf_counter() - started
+
+    with empty_workspace(), chromium() as browser, serving() as app:
+        collection = synthetic.collection(_POINTS)
+        mapping = timed(lambda: draw_map(collection, load_shared(collection)[1]))
+        yield Measurement(f"make the map of {_POINTS:,} synthetic keys", {"seconds": mapping})
+        tab, address = _tab(browser), f"{app.url}/neighbors?dataset={collection.name}"
+        first, again = (timed(lambda: _open(tab, address)) for _ in range(2))
+        steps = sorted(after_click(f".st-key-open-near-{n}") for n in range(5))
+        values = {"first visit": first, "next visit": again, "open a neighbor": steps[2]}
+        yield Measurement("Neighbors with that map, in seconds", values)
+
+
+def server_memory() -> Iterator[Measurement]:
+    def megabytes() -> float:
+        return float(app.process.memory_info().rss / 1e6)
+
+    with empty_workspace(), chromium() as browser, serving() as app:
+        tab, cards = _tab(browser), readable_cards()
+        pages = [path.stem for path in (APP_ROOT / "pages").glob("*.py") if path.stem != "start"]
+        for address in (
+            "",
+            *pages,
+            *(f"{page}?dataset=imdb" for page in ("neighbors", "results", "compare")),
+            *(f"{_PAGES[card.data.task]}?model={name}" for name, card in cards.items()),
+            "photos",
+        ):
+            _open(tab, f"{app.url}/{address}")
+        name = f"the server after every page and {len(cards)} models"
+        yield Measurement(name, {"megabytes": megabytes()})
+        after = {}
+        for number, jpeg in zip(range(1, _UPLOADS + 1), synthetic.photo_crops(), strict=False):
+            _upload(tab, f"{number}.jpg", jpeg)
+            if number % _BETWEEN_READINGS == 0:
+                after[f"after {number}"] = megabytes()
+        yield Measurement("the server over uploads of photos, in megabytes", after)
+
+
+def _script(folder: Path, source: str) -> Path:
+    """With the app's own settings, so that only the scripts differ."""
+    shutil.copytree(APP_ROOT / ".streamlit", folder / ".streamlit")
+    (path := folder / "least.py").write_text(source, "utf-8")
+    return path
+
+
+def _tab(browser: "Browser") -> "Page":
+    tab = browser.new_page(viewport={"width": 1400, "height": 1000})
+    tab.set_default_timeout(_PATIENCE)
+    return tab
+
+
+def _open(tab: "Page", url: str) -> "Page":
+    tab.goto(url)
+    tab.wait_for_selector("h1, .js-plotly-plot")
+    _settle(tab)
+    return tab
+
+
+def _settle(tab: "Page") -> None:
+    tab.wait_for_selector(_IDLE)
+    tab.wait_for_selector("[data-testid=stSkeleton]", state="detached")
+    tab.evaluate("new Promise(requestIdleCallback)")
+    if problems := tab.locator("[data-testid=stException], .notice.error").all_inner_texts():
+        raise RetaugError(f"{tab.url} shows an error: {problems[0]}")
+
+
+def _upload(tab: "Page", name: str, jpeg: bytes) -> None:
+    shown = (
+        "document.querySelector('.st-key-figure-attention-map .js-plotly-plot')?.data?.[0].source"
+    )
+    before = tab.evaluate(shown)
+    tab.locator("input[type=file]").set_input_files(
+        {"name": name, "mimeType": "image/jpeg", "buffer": jpeg}
+    )
+    tab.wait_for_function(f"before => ![undefined, before].includes({shown})", arg=before)
+    tab.wait_for_selector(_IDLE)

@@ -1,0 +1,68 @@
+"""The captioner's training against a textbook loop over the same network, photos and captions."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from retaug.bench.measuring import Measurement, in_turns, timed
+from retaug.data import flickr8k
+from retaug.models import checkpoints
+from retaug.models.captioner import Captioner
+from retaug.models.cards import DEFAULTS, find_card
+from retaug.retrieval.encoders import device
+from retaug.retrieval.splits import Split, look_up
+from retaug.retrieval.words import PAD
+from retaug.training.loop import similar_lengths
+from retaug.training.objectives import Captioning
+from retaug.training.recipes import Recipe
+
+_BATCHES, _ROUNDS = 10, 3
+
+
+def train() -> Iterator[Measurement]:
+    card, dataset, random = (
+        find_card(DEFAULTS["caption"]),
+        flickr8k.read(),
+        np.random.default_rng(0),
+    )
+    recipe, model = Recipe(**card.recipe), checkpoints.load(card)
+    assert isinstance(model, Captioner)
+    model.network.to(device()).requires_grad_().train()
+    optimizer = torch.optim.AdamW(model.network.parameters(), recipe.rate, fused=True)
+    split = look_up(dataset, dataset.train[: _BATCHES * recipe.batch], model.memory)
+    objective = Captioning(model, split, split, recipe)
+    captions = [(row, text) for row, one in enumerate(split.examples) for text in one.targets]
+
+    def epoch(losses: Callable[[], Iterator[Tensor]]) -> None:
+        for loss in losses():
+            optimizer.zero_grad()
+            torch.autograd.backward(loss)
+            torch.nn.utils.clip_grad_norm_(model.network.parameters(), recipe.clip)
+            optimizer.step()
+
+    def ours() -> Iterator[Tensor]:
+        batches = similar_lengths(objective.lengths, recipe.batch, random)
+        return (objective.loss(rows, 0) for rows in batches)
+
+    def textbook() -> Iterator[Tensor]:
+        batches = np.array_split(random.permutation(len(captions)), _BATCHES)  # as large as ours
+        return (_textbook_loss(model, split, [captions[n] for n in batch]) for batch in batches)
+
+    own, other = (partial(timed, partial(epoch, losses)) for losses in (ours, textbook))
+    fast, slow = (len(captions) / seconds for seconds in in_turns(own, other, _ROUNDS))
+    values = {"captions a second": fast, "reference": slow, "ratio": fast / slow}
+    yield Measurement("train the captioner / a textbook loop", values)
+
+
+def _textbook_loss(model: Captioner, split: Split, batch: Sequence[tuple[int, str]]) -> Tensor:
+    """One caption a row, padded to the batch's longest."""
+    rows = [row for row, _ in batch]
+    words = model.padded([text for _, text in batch])
+    features = model.tensor(split.features.take(rows)).float()
+    retrieved = model.retrieved(model.targets(split.neighbors[rows]))
+    scores = model.network.emit(model.network(features, retrieved, words[:, None]).hidden)
+    return cross_entropy(scores.flatten(0, 2), words.flatten(), ignore_index=PAD)

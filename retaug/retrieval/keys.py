@@ -1,0 +1,61 @@
+"""A memory's keys: found by row, or by nearness. A large set is searched through an index."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from retaug.retrieval import search
+from retaug.retrieval.index import Index
+from retaug.retrieval.search import Found, merged, nearest
+from retaug.storage import Matrix
+
+LARGE = 100_000  # from this many entries, a memory stays on disk and its search is approximate
+
+
+@dataclass(frozen=True, eq=False)
+class Keys:
+    stored: Matrix
+
+    @property
+    def channels(self) -> int:
+        return int(self.stored.shape[1])
+
+    def __getitem__(self, rows: Any) -> NDArray[np.float32]:
+        return self.stored[rows]
+
+    def nearest(self, queries: NDArray[np.float32], k: int) -> Found:
+        if len(self.stored) >= LARGE and search.WITH_FAISS:
+            return self._index.nearest(queries, k)
+        return nearest(queries, self.stored, k)
+
+    @cached_property
+    def _index(self) -> Index:
+        return Index(self.stored)
+
+
+@dataclass(frozen=True, eq=False)
+class EditedKeys(Keys):
+    """Lies over the keys that all visitors share, and copies none. `stored` are the added ones."""
+
+    base: Keys
+    kept: NDArray[np.int64]  # for each row, its place among the base's keys and then the added
+
+    def __getitem__(self, rows: Any) -> NDArray[np.float32]:
+        places, old = np.atleast_1d(self.kept[rows]), len(self.base.stored)
+        keys = self.base[np.minimum(places, old - 1)]
+        keys[places >= old] = self.stored[places[places >= old] - old]
+        return keys.reshape(*np.shape(self.kept[rows]), self.channels)
+
+    def nearest(self, queries: NDArray[np.float32], k: int) -> Found:
+        old = len(self.base.stored)
+        row_at = np.full(old + len(self.stored), -1)
+        row_at[self.kept] = np.arange(len(self.kept))
+        enough = k + len(row_at) - len(self.kept)  # even if all that were removed come first
+        distances, added = nearest(queries, self.stored, enough)
+        both = [self.base.nearest(queries, enough), (distances, added + old)]
+        distances, places = merged(both, enough)
+        distances[row_at[places] < 0] = np.inf
+        return merged([(distances, row_at[places])], min(k, len(self.kept)))

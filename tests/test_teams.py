@@ -1,0 +1,54 @@
+"""Two processes on loopback, started by the real launchers."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+
+import torch
+from safetensors.torch import load_file
+
+import retaug
+from retaug.folders import APP_ROOT
+from tests.gradients import gradients
+from tests.made_up import topic_rows, write_table
+
+TORCHRUN = "torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port"
+ACCELERATE = (
+    "accelerate.commands.launch --multi_gpu --num_processes 2 --main_process_ip 127.0.0.1 "
+    "--main_process_port"
+)
+
+
+def launch(launcher, *arguments):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    loopback = {"GLOO_SOCKET_IFNAME": socket.if_nameindex()[0][1], "CUDA_VISIBLE_DEVICES": ""}
+    done = subprocess.run(
+        [sys.executable, "-m", *launcher.split(), str(port), "-m", *arguments],
+        env=os.environ | loopback,
+        cwd=APP_ROOT,
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def test_two_processes_get_the_gradients_that_one_does(tmp_path):
+    launch(TORCHRUN, "tests.gradients", tmp_path)
+    alone = gradients()
+    assert len(alone) > 80
+    for rank in (0, 1):
+        torch.testing.assert_close(load_file(tmp_path / f"{rank}-of-2"), alone)
+
+
+def test_the_train_command_runs_unchanged_and_speaks_once(tmp_path):
+    table = write_table(tmp_path / "topics.csv", topic_rows())
+    done = launch(ACCELERATE, "retaug", "train", table, "--variant", "sar-avg", "--json")
+    (line,) = done.stdout.splitlines()
+    assert done.stderr.count("Epoch 4 of 4") == 1 and "in 2 processes" in done.stderr
+    assert json.loads(line)["metrics"] == retaug.evaluate("topics/sar-avg")
+    assert json.loads(line)["metrics"]["accuracy"] > 0.9
