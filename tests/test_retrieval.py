@@ -52,6 +52,8 @@ def test_search_agrees_with_brute_force(seed, with_faiss):
         patch.setattr(search, "_BLOCK", 8)
         distances, _ = memory.search(memory.keys[:], 3, memory.ids)
     np.testing.assert_allclose(distances, np.sort(apart)[:, :3], atol=1e-3)
+    alone, _ = memory.search(memory.keys[:1], 3, memory.ids[:1])
+    np.testing.assert_allclose(alone, distances[:1], atol=1e-3)
 
 
 def test_target_vectors_by_hand():

@@ -25,7 +25,7 @@ class Measurement:
     @property
     def text(self) -> str:
         shown = (f"{n} {v:,.0f}" if v >= 100 else f"{n} {v:.3g}" for n, v in self.values.items())
-        return f"{self.name:<56}" + "  ".join(shown)
+        return f"{self.name:<56}  " + "  ".join(shown)
 
 
 class Finished(NamedTuple):

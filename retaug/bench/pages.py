@@ -54,14 +54,14 @@ def start() -> Iterator[Measurement]:
 def click() -> Iterator[Measurement]:
     redraw, words = Path(__file__).with_name("redraw.js").read_text("utf-8"), cycle((2, 4, 6))
 
-    def redrawn(tab: "Page", button: str, *figures: str) -> float:
-        seconds = float(tab.locator(button).first.evaluate(redraw, list(figures)))
+    def redrawn(tab: "Page", button: str, figure: str) -> float:
+        seconds = float(tab.locator(button).first.evaluate(redraw, figure))
         _settle(tab)
         return seconds
 
-    def word() -> float:
+    def word(figure: str) -> float:
         button = f".st-key-at-word button >> nth={next(words)}"
-        return redrawn(photos, button, ".st-key-figure-attention-map", ".st-key-figure-runners-up")
+        return redrawn(photos, button, f".st-key-figure-{figure}")
 
     with (
         empty_workspace() as folder,
@@ -70,8 +70,10 @@ def click() -> Iterator[Measurement]:
         serving(_script(folder, _ONE_BUTTON)) as least,
     ):
         photos, other = _open(_tab(browser), f"{app.url}/photos"), _open(_tab(browser), least.url)
-        times = in_turns(word, partial(redrawn, other, ".st-key-draw button", ".st-key-bars"), 15)
-    yield ratio("click a word to both its figures / one button and figure", *times)
+        simple = partial(redrawn, other, ".st-key-draw button", ".st-key-bars")
+        for figure in ("attention-map", "runners-up"):
+            times = in_turns(partial(word, figure), simple, 15)
+            yield ratio(f"click a word to its {figure} / one button and figure", *times)
 
 
 def large_map() -> Iterator[Measurement]:

@@ -1,13 +1,15 @@
-// Clicks a button, and gives the seconds until every one of the figures shows something else.
-async (button, figures) => {
-  const drawn = (figure) =>
+// Clicks a button, and gives the seconds until the figure shows something else.
+async (button, figure) => {
+  const drawn = () =>
     [...document.querySelectorAll(`${figure} :is(.barlayer path, .imagelayer image)`)]
-      .map((mark) => mark.getAttribute("d") ?? mark.getAttribute("xlink:href") ?? "")
+      .map((mark) => mark.getAttribute("d") ?? mark.getAttribute("href"))
       .join("");
-  const before = figures.map(drawn);
+  const before = drawn();
   const started = performance.now();
   button.click();
-  do await new Promise(requestAnimationFrame);
-  while (figures.some((figure, n) => ["", before[n]].includes(drawn(figure))));
+  do {
+    await new Promise(requestAnimationFrame);
+    if (performance.now() - started > 20_000) throw new Error("The figure was not redrawn.");
+  } while (["", before].includes(drawn()));
   return (performance.now() - started) / 1000;
 }

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
+from torch.utils.flop_counter import FlopCounterMode
 
 from retaug.bench.measuring import Measurement, in_turns, timed
 from retaug.data import flickr8k
@@ -20,41 +22,47 @@ from retaug.training.loop import similar_lengths
 from retaug.training.objectives import Captioning
 from retaug.training.recipes import Recipe
 
-_BATCHES, _ROUNDS = 10, 3
+_BATCHES, _ROUNDS = 8, 3
+Losses = Callable[[], Iterator[Tensor]]
 
 
 def train() -> Iterator[Measurement]:
-    card, dataset, random = (
-        find_card(DEFAULTS["caption"]),
-        flickr8k.read(),
-        np.random.default_rng(0),
-    )
-    recipe, model = Recipe(**card.recipe), checkpoints.load(card)
+    card, dataset = find_card(DEFAULTS["caption"]), flickr8k.read()
+    recipe, model, random = Recipe(**card.recipe), checkpoints.load(card), np.random.default_rng(0)
     assert isinstance(model, Captioner)
     model.network.to(device()).requires_grad_().train()
     optimizer = torch.optim.AdamW(model.network.parameters(), recipe.rate, fused=True)
-    split = look_up(dataset, dataset.train[: _BATCHES * recipe.batch], model.memory)
+    # The first batches of a real epoch, so that only their photos need encoding.
+    lengths = [model.padded(example.targets).shape[1] for example in dataset.train]
+    first = similar_lengths(lengths, recipe.batch, random)[:_BATCHES]
+    split = look_up(dataset, [dataset.train[row] for rows in first for row in rows], model.memory)
     objective = Captioning(model, split, split, recipe)
     captions = [(row, text) for row, one in enumerate(split.examples) for text in one.targets]
 
-    def epoch(losses: Callable[[], Iterator[Tensor]]) -> None:
+    def ours() -> Iterator[Tensor]:
+        ends = np.cumsum([len(rows) for rows in first])
+        return (objective.loss(range(*pair), 0) for pair in pairwise([0, *ends]))
+
+    def textbook() -> Iterator[Tensor]:
+        batches = np.array_split(random.permutation(len(captions)), _BATCHES)  # as large as ours
+        return (_textbook_loss(model, split, [captions[n] for n in batch]) for batch in batches)
+
+    def epoch(losses: Losses) -> None:
         for loss in losses():
             optimizer.zero_grad()
             torch.autograd.backward(loss)
             torch.nn.utils.clip_grad_norm_(model.network.parameters(), recipe.clip)
             optimizer.step()
 
-    def ours() -> Iterator[Tensor]:
-        batches = similar_lengths(objective.lengths, recipe.batch, random)
-        return (objective.loss(rows, 0) for rows in batches)
-
-    def textbook() -> Iterator[Tensor]:
-        batches = np.array_split(random.permutation(len(captions)), _BATCHES)  # as large as ours
-        return (_textbook_loss(model, split, [captions[n] for n in batch]) for batch in batches)
+    def arithmetic(losses: Losses) -> int:
+        with FlopCounterMode(display=False) as counter:
+            epoch(losses)
+        return counter.get_total_flops()
 
     own, other = (partial(timed, partial(epoch, losses)) for losses in (ours, textbook))
     fast, slow = (len(captions) / seconds for seconds in in_turns(own, other, _ROUNDS))
-    values = {"captions a second": fast, "reference": slow, "ratio": fast / slow}
+    values = {"captions a second": fast, "reference": slow, "times faster": fast / slow}
+    values["times less arithmetic"] = arithmetic(textbook) / arithmetic(ours)
     yield Measurement("train the captioner / a textbook loop", values)
 
 

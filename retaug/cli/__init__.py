@@ -5,38 +5,43 @@ import sys
 
 import typer
 
-from retaug.cli import datasets, predict, report, serve, train
+from retaug.cli import serve
 from retaug.cli.output import complain
 from retaug.errors import RetaugError
 
-app = typer.Typer(
-    help="See how recurrent models use their training data.",
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-app.command("app", context_settings={"ignore_unknown_options": True})(serve.serve)
-for command in (
-    report.models,
-    predict.caption,
-    predict.classify,
-    train.train,
-    report.evaluate,
-    report.compare,
-    train.study,
-    datasets.audit,
-    train.reproduce,
-    report.results,
-    datasets.export,
-    report.bench,
-):
-    app.command()(command)
-app.add_typer(datasets.data, name="data")
+
+def _commands(only_app: bool) -> typer.Typer:
+    """Starting the app need not wait for the imports of the other commands."""
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback(help="See how recurrent models use their training data.")(lambda: None)
+    app.command("app", context_settings={"ignore_unknown_options": True})(serve.serve)
+    if only_app:
+        return app
+    from retaug.cli import datasets, predict, report, train
+
+    for command in (
+        report.models,
+        predict.caption,
+        predict.classify,
+        train.train,
+        report.evaluate,
+        report.compare,
+        train.study,
+        datasets.audit,
+        train.reproduce,
+        report.results,
+        datasets.export,
+        report.bench,
+    ):
+        app.command()(command)
+    app.add_typer(datasets.data, name="data")
+    return app
 
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal has every letter
+    app = _commands(only_app=sys.argv[1:2] == ["app"])
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], "retaug", standalone_mode=False))
     except (RetaugError, OSError) as error:

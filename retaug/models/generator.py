@@ -85,6 +85,9 @@ class Generator(nn.Module):
 
     def read(self, words: Tensor) -> Tensor:
         """The words' part of the gates, computed once for each distinct word."""
+        if words.numel() == 1:  # one explanation's decoding, where finding them costs as much
+            gates: Tensor = self.word_gates(self.word_vectors[words])
+            return gates
         distinct, places = words.unique(return_inverse=True)
         return nn.functional.embedding(places, self.word_gates(self.word_vectors[distinct]))
 

@@ -16,14 +16,18 @@ ACCENT = "#1a9e96"
 FOR, AGAINST = "#2f9e63", "#c2489b"
 # For classes and models: no blue or orange, which are taken.
 CATEGORIES = ("#c2489b", "#2f9e63", "#8a6fd6", "#b59a14", ACCENT, FREE, "#96705b", NEUTRAL)
+_LAYOUT: dict[str, dict[str, Any]] = {
+    "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "traceorder": "normal"},
+    "margin": {"l": 8, "r": 8, "t": 32, "b": 8},
+    "xaxis": {"automargin": True},
+    "yaxis": {"automargin": True},
+}
 
 
 def figure(traces: Sequence[Any], height: int = 300, **layout: Any) -> go.Figure:
-    legend = {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "traceorder": "normal"}
-    margin = {"l": 8, "r": 8, "t": 32, "b": 8}
-    result = go.Figure(list(traces), {"height": height, "legend": legend, "margin": margin})
-    result.update_xaxes(automargin=True).update_yaxes(automargin=True)
-    return result.update_layout(**layout)
+    """Made in one go: Plotly's update methods take longer than all the rest."""
+    layout |= {part: usual | layout.get(part, {}) for part, usual in _LAYOUT.items()}
+    return go.Figure(list(traces), go.Layout(height=height, **layout))
 
 
 def plain(text: str) -> str:

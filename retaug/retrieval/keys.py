@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from retaug.retrieval import search
@@ -29,7 +30,19 @@ class Keys:
     def nearest(self, queries: NDArray[np.float32], k: int) -> Found:
         if len(self.stored) >= LARGE and search.WITH_FAISS:
             return self._index.nearest(queries, k)
+        if len(queries) == 1 and isinstance(self.stored, np.ndarray):
+            return self._nearest_one(self.stored, queries[0], k)
         return nearest(queries, self.stored, k)
+
+    def _nearest_one(self, keys: NDArray[np.float32], query: NDArray[np.float32], k: int) -> Found:
+        """FAISS gives one query one core; a matrix product uses all, and picks the candidates."""
+        ranks = self._squares.addmv(torch.from_numpy(keys), torch.tensor(query), alpha=-2)
+        rows = ranks.topk(min(k, len(keys)), largest=False).indices.sort().values.numpy()
+        return merged([(np.linalg.norm(keys[rows] - query, axis=1)[None], rows[None])], k)
+
+    @cached_property
+    def _squares(self) -> torch.Tensor:
+        return torch.from_numpy(self.stored[:]).norm(dim=1).square()
 
     @cached_property
     def _index(self) -> Index:

@@ -38,6 +38,11 @@ class Memory:
     def rows(self) -> dict[str, int]:
         return {name: row for row, name in enumerate(self.ids)}
 
+    @cached_property
+    def by_id(self) -> NDArray[np.int64]:
+        """The rows in the order of their ids."""
+        return np.argsort(np.array(self.ids))
+
     def row(self, example_id: str) -> int:
         if example_id not in self.rows:
             raise RetaugError(

@@ -41,8 +41,10 @@ class Browser:
 
     def matching(self, query: str, label: str | None) -> Rows:
         memory = self.memory
-        ids = matching(map(self.contents.find, memory.ids), query) if query else memory.ids
-        rows = np.array([memory.rows[name] for name in sorted(ids)], np.int64)
+        rows = memory.by_id
+        if query:
+            ids = matching(map(self.contents.find, memory.ids), query)
+            rows = rows[np.isin(rows, [memory.rows[name] for name in ids])]
         return (
             rows if label is None else rows[memory.target_rows[rows] == memory.labels.index(label)]
         )
