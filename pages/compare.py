@@ -44,16 +44,19 @@ with show.problems():
 
     for n, column in enumerate(st.columns(len(cards), border=True)):
         card, one = cards[n], seen[n]
-        with column:
+        # The bars stand at the bottom, so that they line up whatever the captions' lengths.
+        with column.container(height="stretch", vertical_alignment="distribute"):
             sure = f", {one.probabilities[one.output]:.1%}" if collection.task == "label" else ""
             st.html(
-                f'<div class="heading"><b>{escape(card.variant.title)}</b>'
+                f"<div><b>{escape(card.variant.title)}</b>"
                 f'<div class="quiet">{escape(card.name)}</div><div class="answer small">'
                 f"{differences(one.output, seen[0].output)}{sure}</div></div>"
             )
-            show.figure(figures[n].update_layout(showlegend=False, yaxis_title=None), f"bars-{n}")
-            if collection.task == "label":
-                st.html(share_bar(one.retrieved_share or 0))
-            scores = show.titled(card.scores, brief=True).items()
-            brief = (f"{title} {value:.3f}" for title, value in scores)
-            show.quiet(f"Test split: {', '.join(brief)}")
+            with st.container():
+                bars = figures[n].update_layout(showlegend=False, yaxis_title=None)
+                show.figure(bars, f"bars-{n}")
+                if collection.task == "label":
+                    st.html(share_bar(one.retrieved_share or 0))
+                scores = show.titled(card.scores, brief=True).items()
+                brief = (f"{title} {value:.3f}" for title, value in scores)
+                show.quiet(f"Test split: {', '.join(brief)}")

@@ -1,5 +1,6 @@
-"""Private. Progress bars, on standard error so that standard output stays parseable."""
+"""Private. Progress bars and notes, on standard error so that standard output stays parseable."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
@@ -8,6 +9,12 @@ from rich.progress import track
 
 T = TypeVar("T")
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]+")
+
+
+def one_line(text: str) -> str:
+    """Also keeps a user's text from sending commands to the terminal."""
+    return _CONTROL.sub(" ", text)
 
 
 def tracked(items: Sequence[T], description: str) -> Iterable[T]:

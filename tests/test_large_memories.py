@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from retaug import RetaugError
 from retaug.analysis import projections
 from retaug.bench.synthetic import clustered_keys
-from retaug.retrieval import index, keys, memory, search
+from retaug.retrieval import index, memory, search
 from retaug.retrieval.keys import EditedKeys, Keys
 from retaug.retrieval.memory import Memory
 from retaug.storage import Packed
@@ -20,8 +20,7 @@ with_faiss = pytest.mark.skipif(not search.WITH_FAISS, reason="macOS searches wi
 @pytest.fixture
 def stored(tmp_path, monkeypatch):
     """The path of a memory that counts as large, and queries for it."""
-    for module in (keys, memory):
-        monkeypatch.setattr(module, "LARGE", 4000)
+    monkeypatch.setattr(memory, "LARGE", 4000)
     vectors, queries = np.split(clustered_keys(4200), [4000])
     families = np.arange(4000, dtype=np.int32) // 2
     memory_of(vectors, families=families, targets={"avg": vectors}).save(path := tmp_path / "m")

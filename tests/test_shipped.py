@@ -50,6 +50,7 @@ def test_every_model_explains_without_a_dataset(name):
     assert len(distances) == 5 and distances == sorted(distances)
     content = model.example(seen.neighbors[0].id)
     assert content.text or content.description
+    assert model._card.weights_digest
     json.dumps(seen.to_dict(), allow_nan=False)
     stored = metrics.scores(load_results(model._card).columns)
     assert stored == pytest.approx({metric: model.scores[metric] for metric in stored})

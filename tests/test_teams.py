@@ -21,7 +21,7 @@ ACCELERATE = (
 )
 
 
-def launch(launcher, *arguments):
+def launch(launcher, *arguments, code=0):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     loopback = {"GLOO_SOCKET_IFNAME": socket.if_nameindex()[0][1], "CUDA_VISIBLE_DEVICES": ""}
@@ -33,7 +33,7 @@ def launch(launcher, *arguments):
         text=True,
         timeout=600,
     )
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == code, done.stderr
     return done
 
 
@@ -52,3 +52,10 @@ def test_the_train_command_runs_unchanged_and_speaks_once(tmp_path):
     assert done.stderr.count("Epoch 4 of 4") == 1 and "in 2 processes" in done.stderr
     assert json.loads(line)["metrics"] == retaug.evaluate("topics/sar-avg")
     assert json.loads(line)["metrics"]["accuracy"] > 0.9
+
+
+def test_the_leaders_problem_is_told_once_and_stops_all(tmp_path):
+    table = write_table(tmp_path / "topics.csv", topic_rows())
+    (vectors := tmp_path / "broken.vec").write_text("not vectors")
+    errors = launch(TORCHRUN, "retaug", "train", table, "--vectors", vectors, code=1).stderr
+    assert errors.count("retaug: ") == 1 and "fastText" in errors and "team.py" not in errors

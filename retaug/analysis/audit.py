@@ -9,7 +9,9 @@ import numpy as np
 
 from retaug.data.dataset import Dataset, Example
 from retaug.retrieval.features import Features
-from retaug.retrieval.keys import Keys
+from retaug.retrieval.index import Index
+from retaug.retrieval.keys import LARGE, Keys
+from retaug.retrieval.search import WITH_FAISS
 
 Kind = Literal["duplicate", "near duplicate", "leak", "disputed label", "outlier"]
 _VOTERS = 10
@@ -57,7 +59,8 @@ def audit(dataset: Dataset, encoder: str) -> list[Finding]:
     rows = np.array(list(distinct.values()))
     keys = Features(dataset, [examples[row] for row in rows], encoder).keys()
     keys /= np.linalg.norm(keys, axis=1, keepdims=True)
-    distances, found = Keys(keys).nearest(keys, _VOTERS + 1)
+    searched = Index(keys) if len(keys) >= LARGE and WITH_FAISS else Keys(keys)
+    distances, found = searched.nearest(keys, _VOTERS + 1)
     others_first = np.argsort(found == np.arange(len(rows))[:, None], axis=1, kind="stable")[:, :-1]
     distances = np.take_along_axis(distances, others_first, 1)
     neighbors = rows[np.take_along_axis(found, others_first, 1)]

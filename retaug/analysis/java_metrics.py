@@ -34,7 +34,7 @@ def spice(captions: Sequence[str], references: Sequence[Sequence[str]]) -> Colum
         return {}
     try:
         _, each = Spice().compute_score(*as_scored(captions, references))
-    except subprocess.CalledProcessError:
-        console.print("SPICE is not measured: its tool failed. It needs Java 8.")
+    except (OSError, subprocess.CalledProcessError):
+        console.print("SPICE is not measured: it needs Java 8, and to write in its own folder.")
         return {}
     return {"spice": np.array([scores["All"]["f"] for scores in each], np.float32)}

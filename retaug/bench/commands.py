@@ -9,6 +9,7 @@ from retaug.bench.measuring import Finished, Measurement, empty_workspace, run
 from retaug.bench.synthetic import photo_crops
 from retaug.data import imdb
 from retaug.data.exports import to_csv
+from retaug.data.own import FEWEST_EXAMPLES
 from retaug.errors import RetaugError
 
 _TEXTS, _NOISE = 5000, 0.05
@@ -39,13 +40,16 @@ def growth() -> Iterator[Measurement]:
     def photos(count: int) -> Finished:
         return _run_on("audit", lambda folder: _photos(folder, count))
 
-    for kind, audited, usual in (("rows", table, 800), ("photos", photos, 60)):
-        small, large = audited(usual), audited(10 * usual)
+    for kind, audited, usual in (("rows", table, 800), ("photos", photos, 80)):
+        least, small, large = map(audited, (FEWEST_EXAMPLES, usual, 10 * usual))
+        each = (small.seconds - least.seconds) / (usual - FEWEST_EXAMPLES)
+        start_up = least.seconds - FEWEST_EXAMPLES * each
         yield Measurement(
             f"audit {10 * usual:,} {kind} / {usual:,}",
             {
                 "seconds": large.seconds,
                 "time ratio": large.seconds / small.seconds,
+                "past start-up": (large.seconds - start_up) / (small.seconds - start_up),
                 "megabytes": large.megabytes,
                 "memory ratio": large.megabytes / small.megabytes,
             },
@@ -76,5 +80,5 @@ def _run_on(command: str, write: Callable[[Path], Path]) -> Finished:
     with empty_workspace() as folder:
         done = run(command, write(folder), "--json")
     if done.code:
-        raise RetaugError(f"retaug {command} failed: {done.errors.strip().splitlines()[-1]}")
+        raise RetaugError(f"retaug {command} failed: {done.errors[-200:]}")
     return done

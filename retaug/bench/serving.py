@@ -54,13 +54,16 @@ def chromium() -> Iterator["Browser"]:
     if not (path := next(filter(None, map(shutil.which, names)), None)):
         raise RetaugError("This needs Chromium on PATH, or its path in CHROMIUM.")
     try:
-        from playwright.sync_api import sync_playwright
+        from playwright.sync_api import Error, sync_playwright
     except ImportError as error:
         raise RetaugError("This needs Playwright: pip install playwright") from error
     with sync_playwright() as playwright:
         # Without a GPU: WebGL for the map, but no emulated GPU for every frame of every page.
         flags = ["--enable-unsafe-swiftshader", "--disable-gpu-compositing"]
-        yield playwright.chromium.launch(executable_path=path, args=flags)
+        try:
+            yield playwright.chromium.launch(executable_path=path, args=flags)
+        except Error as error:
+            raise RetaugError(f"Chromium failed: {error.message}") from error
 
 
 def _listens(port: int) -> bool:

@@ -57,7 +57,7 @@ def train() -> Iterator[Measurement]:
     def arithmetic(losses: Losses) -> int:
         with FlopCounterMode(display=False) as counter:
             epoch(losses)
-        return counter.get_total_flops()
+        return int(counter.get_total_flops())
 
     own, other = (partial(timed, partial(epoch, losses)) for losses in (ours, textbook))
     fast, slow = (len(captions) / seconds for seconds in in_turns(own, other, _ROUNDS))

@@ -2,11 +2,11 @@
 
 import io
 import sys
+from typing import NoReturn
 
 import typer
 
 from retaug.cli import serve
-from retaug.cli.output import complain
 from retaug.errors import RetaugError
 
 
@@ -38,6 +38,13 @@ def _commands(only_app: bool) -> typer.Typer:
     return app
 
 
+def _fail(message: str, code: int) -> NoReturn:
+    from retaug.cli.output import complain
+
+    complain(message)
+    sys.exit(code)
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal has every letter
@@ -45,8 +52,6 @@ def main() -> None:
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], "retaug", standalone_mode=False))
     except (RetaugError, OSError) as error:
-        complain(str(error))
-        sys.exit(1)
+        _fail(str(error), 1)
     except typer.TyperException as error:
-        complain(f"{error.format_message()} See: retaug --help")
-        sys.exit(2)
+        _fail(f"{error.format_message()} See: retaug --help", 2)

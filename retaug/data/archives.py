@@ -6,7 +6,7 @@ import zlib
 from pathlib import Path, PureWindowsPath
 
 from retaug.errors import RetaugError
-from retaug.files import atomic
+from retaug.files import atomic, lock
 from retaug.folders import workspace
 
 MAX_UNPACKED_BYTES = 5_000_000_000
@@ -28,8 +28,13 @@ def unpack(path: Path, folder: Path | None = None) -> Path:
     if folder is None:
         with path.open("rb") as file:
             folder = workspace() / "unpacked" / hashlib.file_digest(file, "sha256").hexdigest()[:12]
-    if folder.is_dir():
-        return folder
+    with lock(folder):
+        if not folder.is_dir():
+            _extract(path, folder)
+    return folder
+
+
+def _extract(path: Path, folder: Path) -> None:
     try:
         with zipfile.ZipFile(path, metadata_encoding="utf-8") as archive, atomic(folder) as draft:
             check_unpacked_size(archive, path.name, MAX_UNPACKED_BYTES)
@@ -42,7 +47,6 @@ def unpack(path: Path, folder: Path | None = None) -> Path:
         raise RetaugError(f"{path.name} has names that are not UTF-8; zip it again.") from error
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise RetaugError(f"{path.name} is damaged or has a password; zip it again.") from error
-    return folder
 
 
 def is_inside(name: str) -> bool:

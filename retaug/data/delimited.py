@@ -42,6 +42,7 @@ def read_delimited(text: str, name: str, headings: Collection[str]) -> list[Row]
     check_rows(name, sum(1 for _ in islice(filled, MAX_ROWS + 1)))
     stream.seek(0)
     lines += islice(stream, len(lines), None)
+    stream.close()  # it holds four bytes a character
     rows = list(_rows(lines, separator or "\0"))
     if separator:
         _refuse_merged(rows, lines, separator, name)

@@ -18,7 +18,8 @@ from retaug.models.captioner import Captioner
 from retaug.models.collections import Collection, checked_name
 from retaug.models.labeler import Labeler
 from retaug.retrieval.inputs import Encoded
-from retaug.retrieval.keys import EditedKeys
+from retaug.retrieval.keys import EditedKeys, Extended
+from retaug.retrieval.targets import Vectors
 from retaug.storage import FORMAT
 
 P = TypeVar("P", bound=Captioner | Labeler)
@@ -55,7 +56,7 @@ def edited(model: P, edits: Sequence[Edit]) -> P:
     memory, kind = model.memory, model.card.variant.target
     rows, target_rows = dict(memory.rows), memory.target_rows.tolist()
     additions: list[Edit] = []
-    vectors = [memory.targets[kind][:]] if kind else []
+    typed: list[Vectors] = []
     for edit in edits:
         if edit.action == "add":
             rows[edit.id] = len(target_rows)
@@ -68,8 +69,8 @@ def edited(model: P, edits: Sequence[Edit]) -> P:
         elif isinstance(model, Labeler):
             target_rows[rows[edit.id]] = model.label_number(edit.target)
         elif kind:
-            target_rows[rows[edit.id]] = sum(map(len, vectors))
-            vectors.append(model.typed_target(kind, edit.target)[None])
+            target_rows[rows[edit.id]] = memory.targets[kind].shape[0] + len(typed)
+            typed.append(model.typed_target(kind, edit.target))
     kept = list(rows.values())
     new_keys = np.array([edit.key for edit in additions], np.float32)
     new_families = memory.families.max() + 1 + np.arange(len(additions), dtype=np.int32)
@@ -83,7 +84,9 @@ def edited(model: P, edits: Sequence[Edit]) -> P:
             new_keys.reshape(-1, memory.keys.channels), memory.keys, np.array(kept, int)
         ),
         target_rows=np.array(target_rows, np.int32)[kept],
-        targets={kind: np.concatenate(vectors)} if kind else {},
+        targets={kind: Extended(memory.targets[kind], np.array(typed))}
+        if kind and typed
+        else memory.targets,
     )
     if len(set(changed.families.tolist())) < 2:  # else some input would have no neighbor
         raise RetaugError("The memory needs examples of two groups at least; add one first.")

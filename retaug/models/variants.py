@@ -45,7 +45,7 @@ def _ablations(prefix: str, full: Variant) -> dict[str, Variant]:
 
 
 def _with_arnet(base: Variant, name: str, title: str) -> Variant:
-    return replace(base, title=title, continues=name, reconstruction=0.005, warm_up_epochs=1)
+    return replace(base, title=title, continues=name, reconstruction=0.001, warm_up_epochs=1)
 
 
 _CAPTIONER = Variant("No retrieval")

@@ -31,8 +31,8 @@ def figure(traces: Sequence[Any], height: int = 300, **layout: Any) -> go.Figure
 
 
 def plain(text: str) -> str:
-    """Plotly reads text as HTML."""
-    return html.escape(text, quote=False)
+    """Plotly reads text as HTML, and $ as LaTeX; Streamlit swaps #000001 for a theme's color."""
+    return html.escape(text, quote=False).replace("#", "&#35;").replace("$", "&#36;")
 
 
 def wrapped(text: str, most: int = 160) -> str:

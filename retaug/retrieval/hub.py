@@ -9,6 +9,7 @@ from retaug.errors import EncoderError
 PHOTO_ENCODER = "microsoft/resnet-50"
 TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 _WEIGHTS = "model.safetensors"
+_LAST_FILES = {PHOTO_ENCODER: [_WEIGHTS], TEXT_ENCODER: [_WEIGHTS, "1_Pooling/config.json"]}
 
 
 def from_hub(name: str, construct: Callable[..., Any], **options: Any) -> Any:
@@ -29,8 +30,8 @@ def fetch_encoders() -> None:
     """Downloads the shipped models' encoders without loading them."""
     from huggingface_hub import snapshot_download, try_to_load_from_cache
 
-    for name in (PHOTO_ENCODER, TEXT_ENCODER):
-        if isinstance(try_to_load_from_cache(name, _WEIGHTS), str):
+    for name, last in _LAST_FILES.items():
+        if all(isinstance(try_to_load_from_cache(name, file), str) for file in last):
             continue
         try:  # the weights come last: beside them, a missing vocabulary would pass for an empty one
             snapshot_download(name, allow_patterns=["*.json", "*.txt"])

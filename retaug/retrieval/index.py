@@ -1,7 +1,7 @@
-"""Approximate search for a large memory: FAISS's inverted lists, mapped from the workspace's cache.
+"""Approximate search among very many keys, with FAISS's inverted lists.
 
-The index is made from the keys on first use. It is never part of a checkpoint, so no index file
-from elsewhere is ever opened.
+A stored memory's index is made on first use, and mapped from the workspace's cache. It is never
+part of a checkpoint, so no index file from elsewhere is ever opened.
 """
 
 import math
@@ -16,26 +16,15 @@ from retaug.files import atomic, digest, lock
 from retaug.folders import workspace
 from retaug.progress import console
 from retaug.retrieval.search import Found, blocks, nearest
-from retaug.storage import Matrix
+from retaug.storage import Matrix, Packed
 
-_RECALL, _NEIGHBORS, _TRIAL_QUERIES = 0.97, 10, 300
+_RECALL, _NEIGHBORS, _TRIAL_QUERIES = 0.98, 10, 300
 _SAMPLES_A_LIST = 40  # the fewest with which FAISS clusters without a warning
 
 
 class Index:
     def __init__(self, keys: Matrix) -> None:
-        import faiss
-
-        name = digest(str(keys.shape), *(digest(block.tobytes()) for _, block in blocks(keys)))
-        path = workspace() / "cache" / "indexes" / f"{name}.faiss"
-        with lock(path):
-            if not path.is_file():
-                console.print(f"Indexing {len(keys):,} keys")
-                _write(_built(keys), path)
-        try:
-            self._lists = faiss.read_index(str(path), faiss.IO_FLAG_MMAP_IFC)
-        except RuntimeError as error:
-            raise RetaugError(f"{path} is damaged; delete it, and it is made anew.") from error
+        self._lists = _cached(keys) if isinstance(keys, Packed) else _built(keys)
 
     def nearest(self, queries: NDArray[np.float32], k: int) -> Found:
         import faiss
@@ -48,9 +37,25 @@ class Index:
         return np.sqrt(np.maximum(squared, 0)), rows
 
 
+def _cached(keys: Packed) -> Any:
+    import faiss
+
+    # Each row's range, as two floats, tells one memory from another without reading it all.
+    name = digest(str(keys.shape), keys.low.tobytes(), keys.step.tobytes())
+    path = workspace() / "cache" / "indexes" / f"{name}.faiss"
+    with lock(path):
+        if not path.is_file():
+            _write(_built(keys), path)
+    try:
+        return faiss.read_index(str(path), faiss.IO_FLAG_MMAP_IFC)
+    except RuntimeError as error:
+        raise RetaugError(f"{path} is damaged; delete it, and it is made anew.") from error
+
+
 def _built(keys: Matrix) -> Any:
     import faiss
 
+    console.print(f"Indexing {len(keys):,} keys")
     count = max(1, min(2 * math.isqrt(len(keys)), len(keys) // _SAMPLES_A_LIST))
     order = np.random.default_rng(0).permutation(len(keys))
     lists = faiss.index_factory(keys.shape[1], f"IVF{count},SQfp16")

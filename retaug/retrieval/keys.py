@@ -1,4 +1,4 @@
-"""A memory's keys: found by row, or by nearness. A large set is searched through an index."""
+"""A memory's keys: found by row, or by nearness. Those left on disk are searched by index."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from retaug.retrieval import search
 from retaug.retrieval.index import Index
 from retaug.retrieval.search import Found, merged, nearest
-from retaug.storage import Matrix
+from retaug.storage import Matrix, Packed
 
-LARGE = 100_000  # from this many entries, a memory stays on disk and its search is approximate
+LARGE = 100_000  # from this many entries, a stored memory stays on disk, and gets an index
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +28,7 @@ class Keys:
         return self.stored[rows]
 
     def nearest(self, queries: NDArray[np.float32], k: int) -> Found:
-        if len(self.stored) >= LARGE and search.WITH_FAISS:
+        if isinstance(self.stored, Packed) and search.WITH_FAISS:
             return self._index.nearest(queries, k)
         if len(queries) == 1 and isinstance(self.stored, np.ndarray):
             return self._nearest_one(self.stored, queries[0], k)
@@ -42,11 +42,30 @@ class Keys:
 
     @cached_property
     def _squares(self) -> torch.Tensor:
-        return torch.from_numpy(self.stored[:]).norm(dim=1).square()
+        return torch.from_numpy(np.einsum("ij,ij->i", self.stored[:], self.stored[:]))
 
     @cached_property
     def _index(self) -> Index:
         return Index(self.stored)
+
+
+@dataclass(frozen=True, eq=False)
+class Extended:
+    """A table with more rows at its end, and no copy of it."""
+
+    base: "Matrix | Extended"
+    added: NDArray[np.float32]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.base.shape[0] + len(self.added), self.base.shape[1]
+
+    def __getitem__(self, rows: Any) -> NDArray[np.float32]:
+        asked, old = np.arange(self.shape[0])[rows], self.base.shape[0]
+        places = np.atleast_1d(asked)
+        found = self.base[np.minimum(places, old - 1)]
+        found[places >= old] = self.added[places[places >= old] - old]
+        return found.reshape(*np.shape(asked), self.shape[1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,10 +76,7 @@ class EditedKeys(Keys):
     kept: NDArray[np.int64]  # for each row, its place among the base's keys and then the added
 
     def __getitem__(self, rows: Any) -> NDArray[np.float32]:
-        places, old = np.atleast_1d(self.kept[rows]), len(self.base.stored)
-        keys = self.base[np.minimum(places, old - 1)]
-        keys[places >= old] = self.stored[places[places >= old] - old]
-        return keys.reshape(*np.shape(self.kept[rows]), self.channels)
+        return Extended(self.base.stored, self.stored[:])[self.kept[rows]]
 
     def nearest(self, queries: NDArray[np.float32], k: int) -> Found:
         old = len(self.base.stored)

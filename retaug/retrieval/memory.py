@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from retaug.data.dataset import Dataset, families
 from retaug.errors import RetaugError
 from retaug.retrieval.features import Features
-from retaug.retrieval.keys import LARGE, Keys
+from retaug.retrieval.keys import LARGE, Extended, Keys
 from retaug.retrieval.search import Found
 from retaug.retrieval.targets import Vectors, class_means, class_signs, text_vectors
 from retaug.retrieval.words import TargetKind, Words
@@ -29,7 +29,7 @@ class Memory:
     keys: Keys
     labels: Sequence[str]  # class names; empty for captions
     target_rows: NDArray[np.int32]  # each entry's row in the tables of `targets`: its class, if any
-    targets: Mapping[str, Matrix]
+    targets: Mapping[str, Matrix | Extended]
 
     def __len__(self) -> int:
         return len(self.ids)

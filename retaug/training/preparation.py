@@ -13,7 +13,7 @@ from retaug.errors import RetaugError
 from retaug.files import atomic, lock
 from retaug.folders import SHIPPED_MODELS
 from retaug.models.collections import OWN, Collection, own_models, read_collection, slug
-from retaug.progress import console
+from retaug.progress import console, one_line
 from retaug.retrieval.encoders import default_encoder
 from retaug.retrieval.memory import build_memory
 from retaug.retrieval.word_learning import learn_words
@@ -40,9 +40,9 @@ def open_dataset(source: str | Path, options: TableOptions, out: Path | None = N
     path = Path(source)
     intake = own.take_in(path, options)
     for note in intake.notes:
-        console.print(note)
+        console.print(one_line(note))
     for where, reason in intake.skipped:
-        console.print(f"Skipped {where}: {reason}")
+        console.print(one_line(f"Skipped {where}: {reason}"))
     dataset = own.to_dataset(intake, own_name(path.resolve().stem))
     console.print(dataset.summary)
     return dataset

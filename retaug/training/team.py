@@ -12,6 +12,7 @@ from datetime import timedelta
 import torch
 from torch import Tensor, distributed
 
+from retaug.errors import RetaugError
 from retaug.progress import console
 
 _PATIENCE = timedelta(days=7)  # the others wait while the leader encodes a whole dataset
@@ -63,9 +64,14 @@ def wait() -> None:
 def leader_first() -> Iterator[None]:
     """For a step that is skipped once its result is on disk: the others then find it done."""
     wait()
-    if not leads():
-        wait()
-    yield
+    if not leads() and total(0):
+        raise SystemExit(0)  # the leader failed; it says why, and its exit code is the launcher's
+    try:
+        yield
+    except RetaugError:
+        if leads():
+            total(1)
+        raise
     if leads():
-        wait()
+        total(0)
     wait()

@@ -54,7 +54,8 @@ def table(models: Sequence[Results]) -> None:
         "The bars resample the test examples. They leave out the luck of training, which the "
         "ticks show where other seeds were trained.",
     )
-    metric = _metric(models)
+    metric = _metric([one for one in models if one.card])
+    models = [one for one in models if metric in one.scores]  # a rival has fewer
     points = {
         "Published, one run": [
             (_short(one), value) for one in models if (value := published_scores(one).get(metric))

@@ -3,13 +3,13 @@
 import tempfile
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import streamlit as st
 
 from retaug.data import grids
 from retaug.data.archives import unpack
-from retaug.data.tables import Role, Table, TableOptions, read_table
+from retaug.data.tables import Role, TableOptions, read_table
 from retaug.files import atomic
 from retaug.models.collections import slug
 from retaug.ui import access, show
@@ -63,36 +63,33 @@ def options(path: Path, roles: tuple[Role, ...], name: str) -> TableOptions:
             sheet=_typed("Sheet", f"{name}-sheet") if path.suffix.lower() == ".xlsx" else None,
         )
         is_table = path.is_file() and path.suffix.lower() in grids.SUFFIXES
-        table = _read(path, chosen, name) if is_table else None
+        preview = _preview(path, path.stat().st_mtime_ns, chosen, roles) if is_table else None
         columns: dict[str, Any] = {}
         for role in roles:
             label, key = f"{role.capitalize()} column", f"{name}-{role}-{hash((path, chosen))}"
-            if table:
-                offered = {0: "None"} | dict(enumerate(_headings(table), 1))
-                found = table.optional_column(role)
+            if preview:
+                offered = {0: "None"} | dict(enumerate(preview.rows[0], 1))
+                found = preview.columns[role]
                 value = _select(label, offered, key, 0 if found is None else found + 1)
             else:  # a table inside a zip or a folder may still need its columns named
                 value = _typed(label, key)
             columns[f"{role}_column"] = value
-    if table:
-        rows = [
-            dict(zip(_headings(table), cells, strict=True)) for _, cells in table.rows[:_PREVIEW]
-        ]
-        st.dataframe(rows, hide_index=True)
+    if preview:
+        st.dataframe(preview.rows, hide_index=True)
     return replace(chosen, **columns)
 
 
-def _read(path: Path, options: TableOptions, name: str) -> Table:
-    """Once for each file and way of reading it, not at every click."""
-    key = (path, path.stat().st_mtime_ns, options)
-    if st.session_state.get(f"{name}-table", (None,))[0] != key:
-        st.session_state[f"{name}-table"] = key, read_table(path, options)
-    table: Table = st.session_state[f"{name}-table"][1]
-    return table
+class _Preview(NamedTuple):
+    rows: list[dict[str, str]]
+    columns: dict[Role, int | None]
 
 
-def _headings(table: Table) -> list[str]:
-    return [f"{number}: {name}" for number, name in enumerate(table.names, 1)]
+@st.cache_resource(max_entries=16, show_spinner="Reading")
+def _preview(path: Path, changed: int, options: TableOptions, roles: tuple[Role, ...]) -> _Preview:
+    table = read_table(path, options)
+    headings = [f"{number}: {name}" for number, name in enumerate(table.names, 1)]
+    rows = [dict(zip(headings, cells, strict=True)) for _, cells in table.rows[:_PREVIEW]]
+    return _Preview(rows, {role: table.optional_column(role) for role in roles})
 
 
 def _select(label: str, titles: dict[Any, str], key: str, index: int = 0) -> Any:

@@ -5,7 +5,7 @@ import zipfile
 from tests.browser.conftest import serving
 from tests.made_up import topic_rows
 
-LABELS = {"cooking": "<b>*food*</b>", "sport": "=sport()", "weather": ":red[sky] $1 $2"}
+LABELS = {"cooking": "<b>*food*</b>", "sport": "=sport()", "weather": ":red[sky] $1 $2 #000001"}
 
 
 def table():

@@ -1,0 +1,21 @@
+"""Checks an installed retaug, away from any clone: it has to carry the app and the models."""
+
+import json
+import subprocess
+from urllib.request import urlopen
+
+from streamlit.testing.v1 import AppTest
+
+from retaug.bench.serving import serving
+from retaug.data import samples
+from retaug.folders import APP_ROOT
+
+assert "site-packages" in str(APP_ROOT) and (APP_ROOT / ".streamlit" / "config.toml").is_file()
+printed = subprocess.check_output(["retaug", "caption", samples.photo_path("cat"), "--json"])
+assert json.loads(printed)["output"]
+with serving() as server, urlopen(f"{server.url}/_stcore/health") as health:
+    assert health.read() == b"ok"
+app = AppTest.from_file(APP_ROOT / "app.py", default_timeout=120).run()
+assert app.title and not app.exception
+assert not app.switch_page("pages/reviews.py").run().exception
+assert any('class="answer"' in html.proto.body for html in app.get("html"))
