@@ -42,10 +42,12 @@ with show.problems():
             gallery.input_card(seen[0].input)
         right.caption(captions.HOW_TO_READ_BARS)
 
-    for n, column in enumerate(st.columns(len(cards), border=True)):
-        card, one = cards[n], seen[n]
+    crowded = collection.task == "caption" and len(seen) * max(len(s.tokens) for s in seen) > 60
+    across = 2 if crowded else len(cards)  # or the words under the bars would overlap
+    columns = [c for _ in cards[::across] for c in st.columns(across)]
+    for n, (column, card, one) in enumerate(zip(columns, cards, seen, strict=False)):
         # The bars stand at the bottom, so that they line up whatever the captions' lengths.
-        with column.container(height="stretch", vertical_alignment="distribute"):
+        with column.container(border=True, height="stretch", vertical_alignment="distribute"):
             sure = f", {one.probabilities[one.output]:.1%}" if collection.task == "label" else ""
             st.html(
                 f"<div><b>{escape(card.variant.title)}</b>"

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from retaug import RetaugError, TableOptions
+from retaug.data import delimited
 from retaug.data.delimited import read_delimited
 from retaug.data.exports import to_csv
 from retaug.data.labelled import from_table
@@ -185,3 +186,12 @@ def test_exported_formulas_stay_text():
     cells = ["=1+1", " @SUM(A1)", "-2+3", "+cmd", "-1", "a;=1", -0.5]
     (_, row) = csv.reader(io.StringIO(to_csv(["a"], [cells]).decode("utf-8-sig")))
     assert row == ["'=1+1", "' @SUM(A1)", "'-2+3", "'+cmd", "-1", "a;=1", "-0.5"]
+
+
+def test_too_many_rows_are_refused_but_line_breaks_in_cells_are_no_rows(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "MAX_ROWS", 3)
+    (path := tmp_path / "t.csv").write_text('text,label\n"one\ntwo\nthree",a\n,\nfour,b\n')
+    assert len(read_table(path, TableOptions()).rows) == 2
+    path.write_text("text,label\n" + "five,c\n" * 3)
+    with pytest.raises(RetaugError, match="more than 3 rows"):
+        read_table(path, TableOptions())

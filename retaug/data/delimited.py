@@ -1,7 +1,6 @@
 """Splits comma-, semicolon-, tab- or bar-separated text into rows, and never merges two."""
 
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -29,20 +28,17 @@ def check_rows(name: str, rows: int) -> None:
 
 
 def read_delimited(text: str, name: str, headings: Collection[str]) -> list[Row]:
-    """`headings` are the usual names of a text column, in lower case."""
-    stream = io.StringIO(text, newline=None)
-    lines = list(islice(stream, 10 * _SAMPLE))
+    """`text` has plain line ends. `headings` are a text column's usual names, in lower case."""
+    lines = list(islice(_lines(text), 10 * _SAMPLE))
     if hint := re.fullmatch(r'"?sep=(.)"?', lines[0].rstrip("\n") if lines else ""):  # Excel's
         separator: str | None = hint[1]
         lines[0] = "\n"
     else:
         separator = _separator(lines, headings)
-    stream.seek(0)  # a quick count comes first, so that a refusal need not wait for the parsing
-    filled = filter(any, csv.reader(stream, delimiter=separator or "\0"))
+    # A quick count comes first, so that a refusal need not wait for the parsing.
+    filled = filter(any, csv.reader(_lines(text), delimiter=separator or "\0"))
     check_rows(name, sum(1 for _ in islice(filled, MAX_ROWS + 1)))
-    stream.seek(0)
-    lines += islice(stream, len(lines), None)
-    stream.close()  # it holds four bytes a character
+    lines += islice(_lines(text), len(lines), None)
     rows = list(_rows(lines, separator or "\0"))
     if separator:
         _refuse_merged(rows, lines, separator, name)
@@ -53,6 +49,11 @@ def usual_width(rows: Sequence[Row]) -> int:
     """The commonest number of cells; on a tie the larger, since titles are narrow."""
     counts = Counter(len(row.cells) for row in rows)
     return max(counts, key=lambda width: (counts[width], width), default=0)
+
+
+def _lines(text: str) -> Iterator[str]:
+    """One at a time: StringIO would copy the text at four bytes a character."""
+    return (line[0] for line in re.finditer(r".*\n|.+", text))
 
 
 def _rows(lines: Sequence[str], separator: str) -> Iterator[Row]:
