@@ -40,13 +40,16 @@ def _claims(shipped: dict[str, Results]) -> Iterator[str]:
         if not (pair[0] and pair[1]):
             return [*about, "", "", "not trained"]
         found = comparison.compare(pair[0], pair[1], claim.metric)
-        difference = "{:+.4f} ({:+.4f} to {:+.4f})".format(*found.across_seeds or found.difference)
-        return [*about, difference, "{} and {}".format(*found.seeds), _HELD[found.verdict]]
+        difference = "{:+z.4f} ({:+z.4f} to {:+z.4f})".format(
+            *found.across_seeds or found.difference
+        )
+        return [*about, difference, "{1} and {0}".format(*found.seeds), _HELD[found.verdict]]
 
     yield "## The papers' claims\n"
     yield (
         "With one seed on each side, an interval covers the choice of test examples only, and a "
-        "verdict could change with the seed.\n"
+        "verdict could change with the seed. With several on one side only, both sides are taken to "
+        "vary as that one does.\n"
     )
     yield _table(["Claim", "Contrast", "Difference", "Seeds", "Here"], map(row, CLAIMS))
 

@@ -66,7 +66,7 @@ def bench(
     names: Annotated[list[str] | None, Argument(help="Which to run; by default all.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Measure speed and memory, on this machine. All of them take about half an hour."""
+    """Measure speed and memory, on this machine. All of them take about 20 minutes."""
     from retaug.bench import measure
 
     failed = False
