@@ -13,9 +13,11 @@ import pytest
 import retaug
 from retaug.analysis import metrics, report
 from retaug.analysis.results import load_results
+from retaug.analysis.studies import arm_names
 from retaug.data import flickr8k, imdb, samples
 from retaug.folders import APP_ROOT, SHIPPED_MODELS
 from retaug.models.cards import find_card
+from retaug.models.variants import VARIANTS
 from retaug.retrieval import encoders
 from retaug.retrieval.splits import look_up
 
@@ -30,6 +32,16 @@ def test_the_checkpoints_keep_their_budget_and_format():
     sizes = [path.stat().st_size for path in files]
     assert sum(sizes) < 120e6 and max(sizes) < 40e6
     assert {path.suffix for path in files} == {".json", ".safetensors"}
+
+
+def test_every_variant_ships_and_the_headline_contrasts_have_three_seeds():
+    for dataset, task in (("flickr8k", "caption"), ("imdb", "label")):
+        for name, variant in VARIANTS[task].items():
+            card = find_card(f"{dataset}/{name}")
+            seeds = load_results(card).seeds
+            assert card.variant == variant and len(seeds) == (3 if name in arm_names(task) else 1)
+            if task == "caption":
+                assert "meteor" in card.scores and all("bertscore" in seed for seed in seeds)
 
 
 def test_the_default_models_reach_their_targets_and_use_their_neighbor():

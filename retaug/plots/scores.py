@@ -102,7 +102,8 @@ def training_curves(
     ]
     below = {"y": -0.25, "yanchor": "top"}
     xaxis = {"title": "Epoch", "tickformat": "d", "dtick": 1}
-    return figure(traces, 400, xaxis=xaxis, yaxis_title=title, legend=below, showlegend=True)
+    height = 380 + 10 * len(traces)  # the legend grows with them
+    return figure(traces, height, xaxis=xaxis, yaxis_title=title, legend=below, showlegend=True)
 
 
 def confusion_matrix(table: NDArray[np.int64], labels: Sequence[str]) -> go.Figure:

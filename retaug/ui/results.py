@@ -176,7 +176,8 @@ def training(models: Sequence[Results]) -> None:
     cards = [one.card for one in models if one.card]
     histories = {card.folder.name: card.history for card in cards}
     st.caption(
-        "Each model keeps its best epoch on validation data. A second stage counts from 1 again."
+        "Each model keeps its best epoch on validation data. A second stage counts from 1 again, "
+        "after any warm-up at 0. Double-click a name in the legend to see that model alone."
     )
     selected_by = " or ".join({metrics.TITLES[card.recipe["select_by"]] for card in cards})
     titles = {"validation": f"Validation {selected_by}", "loss": "Training loss"}
