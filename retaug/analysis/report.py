@@ -48,8 +48,8 @@ def _claims(shipped: dict[str, Results]) -> Iterator[str]:
     yield "## The papers' claims\n"
     yield (
         "With one seed on each side, an interval covers the choice of test examples only, and a "
-        "verdict could change with the seed. With several on one side only, both sides are taken to "
-        "vary as that one does.\n"
+        "verdict could change with the seed. With several on one side only, both sides are taken "
+        "to vary as that one does.\n"
     )
     yield _table(["Claim", "Contrast", "Difference", "Seeds", "Here"], map(row, CLAIMS))
 
