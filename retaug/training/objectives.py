@@ -44,6 +44,7 @@ class Captioning(Objective):
             self.warm_up_epochs = variant.warm_up_epochs
         self.captions = [model.padded(example.targets) for example in train.examples]
         self.lengths = [captions.shape[1] for captions in self.captions]
+        self.word_counts = [int((captions != PAD).sum()) for captions in self.captions]
 
     def loss(self, rows: Sequence[int], progress: float) -> Tensor:
         model, variant = self.model, self.model.card.variant
@@ -61,7 +62,7 @@ class Captioning(Objective):
         return loss
 
     def terms(self, rows: Sequence[int]) -> int:
-        return sum(int((self.captions[row] != PAD).sum()) for row in rows)
+        return sum(self.word_counts[row] for row in rows)
 
     def validate(self) -> float:
         references = [example.targets for example in self.validation.examples]
