@@ -43,7 +43,8 @@ def table(models: Sequence[Results]) -> None:
         rows.append({**about, "Source": "ours", **show.titled(one.scores)})
         if published := published_scores(one):
             rows.append({**about, "Source": "published", **show.titled(published)})
-    show.table(rows, "scores", height="content", column_config={"Model": {"pinned": True}})
+    names = {"Model": {"pinned": True, "width": 140}}  # left alone, it cuts off the longest
+    show.table(rows, "scores", height="content", column_config=names)
     measured = {name for one in models for name in one.scores}
     published_names = {name for one in models for name in published_scores(one)}
     if missing := [t for n, t in metrics.TITLES.items() if n in published_names - measured]:
