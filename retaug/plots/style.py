@@ -5,6 +5,8 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
+# Plotly takes pandas from sys.modules as it is, even while another thread is still importing it.
+import pandas  # noqa: F401
 import plotly.graph_objects as go
 
 INPUT = "#3a86d4"
