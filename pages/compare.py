@@ -6,6 +6,8 @@ from retaug import plots
 from retaug.plots.markup import differences, share_bar
 from retaug.ui import address, captions, gallery, inputs, navigation, pickers, session, show
 
+USUAL = ("baseline", "icr-weighted", "sar-avg", "arnet", "best")
+
 navigation.enter(
     "Compare",
     "One input through up to four variants. Marked words differ from the first column's, and all "
@@ -13,36 +15,32 @@ navigation.enter(
 )
 with show.problems():
     with st.container(horizontal=True):
-        collection = pickers.dataset([card.data.name for card in pickers.cards().values()])
+        comparable = pickers.cards("caption", "label", "comment")  # Digits has its own columns
+        collection = pickers.dataset([card.data.name for card in comparable.values()])
         offered = pickers.cards(dataset=collection.name)
-        usual = [f"{collection.name}/{v}" for v in ("baseline", "icr-weighted", "sar-avg", "arnet")]
-        names = address.several(
-            "Variants",
-            "models",
-            list(offered),
-            [name for name in usual if name in offered] or list(offered)[:2],
-            format_func=lambda name: offered[name].folder.name,
-            max_selections=4,
-        )
+        usual = [f"{collection.name}/{v}" for v in USUAL]
+        default = [name for name in usual if name in offered] or list(offered)[:2]
+        cards = pickers.several_models(offered, default)
     pickers.missing_models(offered, *address.get("models").split(",")[:4])
-    source = inputs.pick(collection).source
-    if not names:
+    source = inputs.pick(cards[0].data if cards else collection).source
+    if not cards:
         show.notice("Choose at least one variant.")
         st.stop()
     session.note_edits(collection)
-    cards = [offered[name] for name in names]
     seen = [session.model(card).explain(session.encoded(card.data, source)) for card in cards]
     figures = [plots.attention_bars(one) for one in seen]
     if collection.task == "label":
         tallest = max(max(figure.data[0].y) for figure in figures)
         figures = [figure.update_yaxes(range=[0, 1.15 * tallest]) for figure in figures]
+    elif collection.task == "comment":
+        st.caption(captions.HOW_TO_READ_BARS)
     else:
         left, right = st.columns([1, 5], vertical_alignment="center")
         with left:
             gallery.input_card(seen[0].input)
         right.caption(captions.HOW_TO_READ_BARS)
 
-    crowded = collection.task == "caption" and len(seen) * max(len(s.tokens) for s in seen) > 60
+    crowded = collection.task != "label" and len(seen) * max(len(s.tokens) for s in seen) > 60
     across = 2 if crowded else len(cards)  # or the words under the bars would overlap
     columns = [c for _ in cards[::across] for c in st.columns(across)]
     for n, (column, card, one) in enumerate(zip(columns, cards, seen, strict=False)):

@@ -1,17 +1,21 @@
 import streamlit as st
 
+from retaug.models.cards import PUBLISHED
 from retaug.ui import address, editing, gallery, inputs, navigation, pickers, session, show, swap
 
 navigation.enter(
     "Edit memory",
     "Add, remove or relabel training examples, and the model's answers follow with no training. "
-    "The edits hold on Photos, Reviews and Compare and in batch scoring, in this tab only.",
+    "The edits hold on Photos, Reviews, Code and Compare and in batch scoring, in this tab only.",
 )
 with show.problems():
     readers = {name: card for name, card in pickers.cards().items() if card.variant.target}
     with st.container(horizontal=True):
         collection = pickers.dataset([card.data.name for card in readers.values()])
-        card = pickers.model({n: c for n, c in readers.items() if c.data.name == collection.name})
+        offered = {
+            name: card for name, card in readers.items() if card.data.name == collection.name
+        }
+        card = pickers.model(offered, default=PUBLISHED.get(collection.task))
     pickers.missing_models(readers, address.get("model"))
     source = inputs.pick(collection).source
     model = session.model(card)

@@ -2,30 +2,34 @@ import streamlit as st
 
 from retaug.analysis.comparison import compare
 from retaug.analysis.results import load_results
+from retaug.data.dataset import WRITING
 from retaug.plots.scores import gap_curves
 from retaug.ui import address, inputs, navigation, pickers, show, states
 
 navigation.enter(
     "Hidden states",
-    "A captioner trains on the true previous word (teacher forcing) but runs on its own (free "
+    "A decoder trains on the true previous word (teacher forcing) but runs on its own (free "
     "running), so it reaches states that it never trained in. ARNet is meant to narrow that gap.",
 )
 with show.problems():
-    offered = pickers.cards("caption")
+    writers = pickers.cards(*WRITING)
+    with st.container(horizontal=True):
+        linked = address.get("left").partition("/")[0]
+        collection = pickers.dataset([card.data.name for card in writers.values()], linked)
+        offered = {n: card for n, card in writers.items() if card.data.name == collection.name}
+        control = "arnet-control" if collection.task == "caption" else "baseline"
+        first = pickers.model(offered, "Left model", "left", f"{collection.name}/{control}")
+        second = pickers.model(offered, "Right model", "right", f"{collection.name}/arnet")
     pickers.missing_models(offered, address.get("left"), address.get("right"))
-    left, right = st.columns(2, gap="medium")
-    with left:
-        first = pickers.model(offered, "Left model", "left", "flickr8k/arnet-control")
-    with right:
-        second = pickers.model(offered, "Right model", "right", "flickr8k/arnet")
+    written, read = collection.task, "photo" if collection.task == "caption" else "class"
     cards = (first, second)
     results = [load_results(card) for card in cards]
 
     show.section(
-        "Where each caption ends",
-        "Each line joins one test photo's last state under teacher forcing (filled blue) to its "
-        "last state running free (open red); hover for both captions. The numbers are cosine "
-        "distances between the full vectors of all test photos, with 95% intervals.",
+        f"Where each {written} ends",
+        f"Each line joins one test {read}'s last state under teacher forcing (filled blue) to its "
+        "last state running free (open red); hover for both texts. The numbers are cosine "
+        "distances between the full vectors of the whole test split, with 95% intervals.",
     )
     with st.popover("Settings", icon=":material/tune:"):
         projection = address.choice(
@@ -36,7 +40,7 @@ with show.problems():
         with column:
             show.quiet(cards[n].name)
             states.end_states(results[n], projection, pairs, f"states-{n}")
-    if first != second and first.data.data_digest == second.data.data_digest:
+    if first != second:
         show.notice(compare(results[0], results[1], "d_pw").summary)
 
     show.section(
@@ -47,15 +51,15 @@ with show.problems():
     show.figure(gap_curves({one.name: one.notes["gap_by_step"] for one in results}), "gap")
 
     show.section(
-        "The two paths for one photo",
+        f"The two paths for one {read}",
         "Every state of both runs, in a PCA of their own, named by the word that it emits.",
     )
     source, known = inputs.pick(first.data)
     reference = st.text_input(
-        "Reference caption, fed to the model", known, placeholder="Describe the photo"
+        f"Reference {written}, fed to the model", known, placeholder=f"Describe the {read}"
     )
     if not reference:
-        show.notice("Type a caption of this photo to see its two paths.")
+        show.notice(f"Type a {written} for this {read} to see its two paths.")
         st.stop()
     for n, column in enumerate(st.columns(2, gap="medium")):
         with column, show.problems():

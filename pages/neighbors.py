@@ -13,8 +13,10 @@ navigation.enter(
 )
 with show.problems():
     with st.container(horizontal=True):
-        mapped = [n for n, one in collections().items() if one.per_encoder("map").is_file()]
-        collection = pickers.dataset(mapped)
+        memories = [*collections().values(), *(card.data for card in pickers.cards().values())]
+        mapped = [one for one in memories if one.per_encoder("map").is_file()]
+        name = pickers.dataset([one.name for one in mapped]).name
+        collection = pickers.keys([one for one in mapped if one.name == name])
         browser = Browser(collection)
         query = address.text("Search", "find", placeholder="Words, or an id")
         label = None

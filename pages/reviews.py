@@ -1,7 +1,9 @@
 from retaug.analysis.results import load_results
 from retaug.ui import answers, controls, inputs, navigation, pickers, reviews, session, show, swap
 
-navigation.enter("Reviews", "The model labels a text from its words and from a neighbor's label.")
+navigation.enter(
+    "Reviews", "The model labels a text from its words and from its neighbors' labels."
+)
 with show.problems():
     card, k = pickers.model_and_k("label")
     source = inputs.pick(card.data).source
@@ -18,6 +20,7 @@ with show.problems():
     reviews.answer(after)
     swap.neighbors(model, result)
     reviews.bars_and_effects(model, after)
+    answers.among_neighbors(after)
     reviews.steering(model, result)
     reviews.attribution(model, after)
     with show.problems():

@@ -38,6 +38,8 @@ if st.button("Take the five-step tour", type="primary", icon=":material/explore:
 WAYS_IN = {
     "photos": ("Photos", "Caption a photo, see where the model looked, and swap its neighbor."),
     "reviews": ("Reviews", "Classify a review, and find the words that carry the answer."),
+    "code": ("Code", "Write a Java class's comment, and see which code each word drew on."),
+    "digits": ("Digits", "Watch four LSTMs make up their minds, one shuffled pixel at a time."),
     "neighbors": ("Neighbors", "Browse a memory as a map, and walk from example to example."),
     "edit_memory": ("Edit memory", "Add, remove or relabel examples, with no training."),
     "hidden_states": ("Hidden states", "See exposure bias, and what ARNet does about it."),
@@ -46,8 +48,8 @@ WAYS_IN = {
     "your_data": ("Your data", "Audit your own table or photos. Does retrieval help there?"),
 }
 ways = list(WAYS_IN.items())
-for row in (ways[:4], ways[4:]):
-    for column, (name, (title, sentence)) in zip(st.columns(4, border=True), row, strict=True):
+for row in (ways[:5], ways[5:]):
+    for column, (name, (title, sentence)) in zip(st.columns(5, border=True), row, strict=True):
         with column:
             navigation.link(name, f"**{title}**")
             st.caption(sentence)

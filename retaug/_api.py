@@ -8,6 +8,7 @@ from retaug.analysis import comparison, evaluation
 from retaug.analysis.bertscore import bertscores
 from retaug.analysis.results import load_results
 from retaug.analysis.studies import Study
+from retaug.data.dataset import WRITING
 from retaug.data.tables import TableOptions
 from retaug.errors import RetaugError
 from retaug.models import checkpoints, sharing
@@ -63,8 +64,9 @@ def train(
     run = runs.Run(
         variant, seed, recipe, epochs, name, reconstruction=reconstruction, warm_up=warm_up
     )
-    run.settings(data.task)  # a typo should not have to wait for the encoder
-    return Model(checkpoints.load(runs.train(data, prepare(data, setup), run)))
+    return Model(
+        checkpoints.load(runs.train(data, prepare(data, setup, run.settings(data.task)), run))
+    )
 
 
 def evaluate(model: Place | Model, *, bertscore: bool = False) -> dict[str, float]:
@@ -73,7 +75,7 @@ def evaluate(model: Place | Model, *, bertscore: bool = False) -> dict[str, floa
     `bertscore` adds that metric for a captioner. It takes minutes, and a download of 1.4 GB.
     """
     predictor = checkpoints.load(_card(model))
-    if bertscore and predictor.card.data.task != "caption":
+    if bertscore and predictor.card.data.task not in WRITING:
         raise RetaugError(f"{predictor.card.name} writes no words, so it has no BERTScore.")
     dataset = dataset_of(predictor.card.data)
     split = evaluation.look_up_test(predictor, dataset)
@@ -110,6 +112,8 @@ def audit(
 ) -> list[auditing.Finding]:
     """Duplicates, leaks between splits, doubtful labels and outliers. Trains nothing."""
     data = open_dataset(dataset, table or TableOptions())
+    if data.task == "digit":
+        raise RetaugError("Digits have no keys, so they cannot be audited; choose another dataset.")
     return auditing.audit(data, encoder or default_encoder(data.task))
 
 

@@ -78,20 +78,21 @@ class Model:
         target: str | None = None,
         share: float | None = None,
         seed: int = 0,
-        beam: int = 1,
+        beam: int | None = None,
         prefix: str = "",
     ) -> Explanation:
         """Predicts, and keeps all that the prediction yields.
 
         Args:
-            source: A text, or a photo as a path, bytes or a PIL image. Pass an earlier
-                Explanation to use its input without running the encoder again.
+            source: A text; Java as a string or a Path; or a photo or digit as a path, bytes or
+                a PIL image. Pass an earlier Explanation to spare the encoder a second run.
             k: How many neighbors to list.
-            neighbor: The one the network gets: "nearest", "random", "none" or an example's id.
+            neighbor: What the network gets: "nearest" (as many as it reads), or just one:
+                "random", an example's id, or "none".
             target: A caption or label to give it in place of any neighbor's.
             share: Forces the retrieved share, from 0 to 1.
             seed: Picks the random neighbor.
-            beam: The width of a captioner's search; 1 is greedy.
+            beam: The width of a captioner's search; 1 is greedy. By default the model's own.
             prefix: Words that a caption is forced to begin with.
         """
         request = Request(k, neighbor, target, share, seed, beam, prefix)
@@ -104,8 +105,8 @@ class Model:
 
     def attribution(self, seen: Explanation) -> Attribution:
         """Integrated gradients for each word of a text, and deletion curves that test them."""
-        if not isinstance(self._predictor, Labeler):
-            raise RetaugError(f"{self.name} reads no text; use effects() for a caption.")
+        if self._card.data.task != "label" or not isinstance(self._predictor, Labeler):
+            raise RetaugError(f"{self.name} labels no text; choose a model of reviews.")
         return attribute(self._predictor, self._own(seen))
 
     def paths(self, seen: Explanation, reference: str) -> Paths:
@@ -143,7 +144,7 @@ class Model:
         return [
             pair
             for pair in ((seen, self.explain(seen)) for seen in before)
-            if any(n.used and n.id in touched for seen in pair for n in seen.neighbors)
+            if any(n.id in touched for seen in pair if seen.given for n in seen.given.neighbors)
         ]
 
     def save_edits(self, name: str) -> None:
@@ -164,11 +165,14 @@ class Model:
         captions = {edit.id: (edit.target,) for edit in self._edits if not memory.labels}
         texts = {edit.id: edit.text for edit in self._edits if edit.text}
         for name in ids:
-            found, label = contents.find(name), memory.label(memory.row(name))
+            found, row = contents.find(name), memory.row(name)
+            found = replace(found, text=texts.get(name, found.text), label=memory.label(row))
             if name in captions:
-                yield Content(name, captions=captions[name])
-            else:
-                yield replace(found, text=texts.get(name, found.text), label=label)
+                found = replace(found, captions=captions[name], description=None)
+            if self._card.variant.target == "words":
+                numbers = memory.targets["words"][memory.target_rows[row]].tolist()
+                found = replace(found, handed=(*self._predictor.words.sentence(numbers).split(),))
+            yield found
 
     def _check(self, **options: Any) -> None:
         """Refuses bad options of `explain` once, before a batch."""
@@ -184,8 +188,7 @@ class Model:
             return error
 
     def _with_json(self, content: bytes) -> "Model":
-        channels = self._unedited.memory.keys.channels
-        return Model(self._unedited, editing.from_json(self._card.data, channels, content))
+        return Model(self._unedited, editing.from_json(self._card.data, content))
 
     def _with(self, edit: Edit) -> "Model":
         return Model(self._unedited, (*self._edits, edit))
@@ -199,7 +202,8 @@ class Model:
         source = source._encoded if isinstance(source, Explanation) else source
         if not isinstance(source, Encoded):
             return encode(data.task, data.encoder, source)
-        return source if source.encoder == data.encoder else self._encoded(source.content)
+        fits = (source.task, source.encoder) == (data.task, data.encoder)
+        return source if fits else self._encoded(source.content)
 
     def _own(self, seen: Explanation) -> Explanation:
         if seen.model != self.name:

@@ -64,5 +64,6 @@ class MultiLevelAttention(nn.Module):
         """
         query = self._query(state)[:, None]
         context, weights = self._sources(sources, self._sources.key(sources), query, mask)
-        mixed, shares = self._augmentation.mix(context, self._augmentation(target), query, None)
+        offer = self._augmentation.offer(target[:, None], None)
+        mixed, shares, _ = self._augmentation.mix(context, offer, query)
         return mixed[:, 0], weights[:, 0], shares[:, 0, 1]

@@ -30,7 +30,7 @@ def folders(tmp_path, monkeypatch) -> Path:
 @pytest.fixture(scope="session")
 def data_path():
     if not HAS_DATA:
-        unavailable("needs Flickr8k and IMDB: run `retaug data fetch NAME`, or set RETAUG_DATA")
+        unavailable("needs the datasets: see `retaug data`, or set RETAUG_DATA")
     return DATA
 
 

@@ -10,6 +10,7 @@ import torch
 from PIL import Image, ImageDraw
 
 from retaug import Model
+from retaug.data.dataset import WRITING
 from retaug.models import checkpoints
 from retaug.models.cards import Card
 from retaug.models.collections import Collection
@@ -17,6 +18,7 @@ from retaug.models.variants import VARIANTS
 from retaug.retrieval.inputs import Encoded
 from retaug.retrieval.keys import Keys
 from retaug.retrieval.memory import Memory
+from retaug.retrieval.targets import word_table
 from retaug.retrieval.words import SPECIAL, Words
 
 TOPICS = {
@@ -26,6 +28,7 @@ TOPICS = {
 }
 COLORS = ("red", "green", "blue", "yellow")
 WIDTH = 8
+PUBLIC_NAMES = {"caption": "flickr8k", "label": "imdb", "comment": "habeas", "digit": "pmnist"}
 
 
 def topic_rows(count=90, seed=0):
@@ -53,6 +56,19 @@ def draw_photos(folder, count=32):
     return captions
 
 
+def write_classes(folder, count=48):
+    """Java files whose comment follows from the class's name."""
+    nouns = " ".join(TOPICS.values()).split()
+    for n in range(count):
+        noun, (kind, verb) = nouns[n // 2], (("Reader", "Reads"), ("Writer", "Writes"))[n % 2]
+        path = folder / "src" / f"{noun.title()}{kind}.java"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(
+            f"/** {verb} a file. */\npublic class {path.stem} {{ int {noun} = {n}; }}\n"
+        )
+    return folder
+
+
 def memory_of(keys, **fields):
     keys = np.array(keys, np.float32)
     rows = np.arange(len(keys), dtype=np.int32)
@@ -64,11 +80,12 @@ def tiny(task, variant_name, **settings):
     """An untrained model over three examples at 0, 1 and 5 on a line."""
     torch.manual_seed(0)
     vocabulary = [*SPECIAL, "cat", "dog", "good", "bad"]
-    style = "caption" if task == "caption" else "review"
+    style = "review" if task == "label" else "caption"
     words = Words(vocabulary, np.eye(len(vocabulary), dtype=np.float32), style)
     memory = memory_of([[0, 0], [1, 0], [5, 0]])
-    if task == "caption":  # the captions are "cat", "dog" and "dog"
-        memory = replace(memory, targets={"weighted": words.vectors[[4, 5, 5]]})
+    if task in WRITING:  # the captions are "cat", "dog" and "dog", or "bad dog" as words
+        tables = {"weighted": words.vectors[[4, 5, 5]], "words": word_table([[4], [5], [7, 5]])}
+        memory = replace(memory, targets=tables)
     else:
         memory = replace(
             memory,
@@ -77,12 +94,10 @@ def tiny(task, variant_name, **settings):
             targets={"avg": words.vectors[[7, 6]]},
         )
     variant = replace(VARIANTS[task][variant_name], width=WIDTH, **settings)
-    data = Collection(
-        Path("tiny"), task, "imdb" if task == "label" else "flickr8k", "none", "digest"
-    )
+    data = Collection(Path("tiny"), task, PUBLIC_NAMES[task], "none", "digest")
     card = Card(data.folder / variant_name, data, variant_name, variant, 0, {})
     predictor = checkpoints.untrained(card, words, memory)
-    if variant.target:
+    if variant.target not in (None, "words"):
         targets = memory.target(variant.target, slice(None))
         predictor.network.augmentation.measure(torch.from_numpy(targets))
     return predictor
@@ -94,10 +109,10 @@ def frozen(predictor):
 
 
 def text_at(place, text="good cat bad dog"):
-    return Encoded(text, f"text at {place}", "none", np.array([place, 0], np.float32))
+    return Encoded("label", text, f"text at {place}", "none", np.array([place, 0], np.float32))
 
 
 def photo_at(place):
     regions = np.array([[place, -1], [place, 1], [place - 1, 0], [place + 1, 0]], np.float16)
     key = regions.mean(0).astype(np.float32)
-    return Encoded(Image.new("RGB", (8, 8)), f"photo at {place}", "none", key, regions)
+    return Encoded("caption", Image.new("RGB", (8, 8)), f"photo at {place}", "none", key, regions)

@@ -31,7 +31,7 @@ def run(capsys, monkeypatch):
 def test_models_and_data(run):
     code, lines, _ = run("models", "--json")
     assert code == 0 and [line["name"] for line in lines] == retaug.list_models()
-    assert [line["present"] for line in run("data", "--json")[1]] == [False, False]
+    assert [line["present"] for line in run("data", "--json")[1]] == [False] * 4
 
 
 def test_caption_goes_on_after_a_bad_file(run, tmp_path):
@@ -40,13 +40,13 @@ def test_caption_goes_on_after_a_bad_file(run, tmp_path):
     shutil.copy(PHOTO, folder / "b.PNG")
     code, (line,), (complaint,) = run("caption", folder, "--json")
     assert code == 1 and "a.jpg is not a photo" in complaint
-    assert (line["input"], line["model"]) == (str(folder / "b.PNG"), "flickr8k/icr-weighted")
+    assert (line["input"], line["model"]) == (str(folder / "b.PNG"), "flickr8k/best")
     assert line["output"] == " ".join(token["text"] for token in line["tokens"])
     assert all(0 < token["retrieved_share"] < 1 for token in line["tokens"])
 
     third = line["neighbors"][2]
     _, (forced,), _ = run("caption", PHOTO, "--neighbor", third["id"], "--json")
-    assert forced["given"]["neighbor"] == third | {"used": True}
+    assert forced["given"]["neighbors"] == [{n: third[n] for n in ("id", "distance", "used")}]
     assert forced["tokens"] != line["tokens"]
 
 
@@ -68,6 +68,21 @@ def test_classify_a_table_loses_no_row(run, tmp_path):
     assert rows[1]["error"] and rows[0]["far_from_memory"] in ("True", "False")
 
 
+def test_comment_goes_on_after_a_bad_file(run, tmp_path):
+    source = samples.sample("test")
+    (tmp_path / "A.java").write_text("no code")
+    (tmp_path / "B.JAVA").write_text(f"// Größe\n{source}", "cp1252")
+    code, (line,), complaints = run("comment", tmp_path, "--encoding", "cp1252", "--json")
+    assert code == 1 and complaints[0].endswith(
+        "A.java: That is not Java code; give the source of a class."
+    )
+    assert (line["input"], line["model"]) == (str(tmp_path / "B.JAVA"), "habeas/icr-weighted")
+    assert line["output"] == retaug.load(line["model"]).explain(source).output
+    assert all(0 < token["retrieved_share"] < 1 for token in line["tokens"])
+    assert line["neighbors"][0]["id"].endswith(".java")
+    assert "--encoding" in run("comment", tmp_path / "B.JAVA")[2][0]
+
+
 def test_compare(run):
     _, (line,), _ = run("compare", "imdb/baseline", "imdb/sar-avg", "--json")
     first, second = (retaug.load(line[side]).scores["accuracy"] for side in ("first", "second"))
@@ -87,6 +102,10 @@ def test_compare(run):
         (["classify", "fine", "--model", "flickr8k/baseline"], "retaug caption"),
         (["classify", "fine", "--neighbor", "0000"], "no example '0000'"),
         (["classify", "--file", "nowhere.csv"], "not a file"),
+        (["comment", "Nowhere.java"], "No such file"),
+        (["comment", PHOTO, "--model", "pmnist/arnet"], "Digits page"),
+        (["data", "fetch", "habeas"], "clone"),
+        (["train", "pmnist"], "retaug data fetch pmnist"),
         (["caption", "nowhere.jpg"], "does not exist"),
         (["caption", PHOTO, "--beam", "many"], "--beam"),
         (["evaluate", "imdb/baseline"], "retaug data fetch imdb"),
@@ -105,7 +124,7 @@ def test_an_encoder_that_cannot_be_fetched_gets_one_line(tmp_path):
     command = [sys.executable, "-m", "retaug", "caption", PHOTO, PHOTO]
     done = subprocess.run(command, env=os.environ | offline, capture_output=True, text=True)
     (complaint,) = done.stderr.splitlines()
-    assert done.returncode == 1 and "Cannot download the encoder microsoft/resnet-50" in complaint
+    assert done.returncode == 1 and "Cannot download the encoder facebook/dinov2-small" in complaint
 
 
 def test_importing_is_light_and_the_public_names_resolve():

@@ -55,7 +55,8 @@ from retaug.data.dataset import Dataset, Example
 from retaug.retrieval import features
 examples = [Example("", "x" * n, ("",)) for n in range(1, 50)]
 features.encode_texts = lambda _, texts: np.array([[len(t)] * 99 for t in texts], np.float16)
-keys = lambda: features.Features(Dataset("", examples, [], []), examples, "lengths").keys()
+dataset = Dataset("", examples, [], [], task="label")
+keys = lambda: features.Features(dataset, examples, "lengths").keys()
 """
     cut_short(fate, features, "keys()")
     check = f"{features}\nassert keys()[:, -1].tolist() == list(range(1, 50))"

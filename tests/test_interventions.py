@@ -143,7 +143,7 @@ def test_a_model_without_retrieval_refuses_a_swap():
 
 def test_the_copiers_controls(copier):
     examples = [Example("", "good", (label,)) for label in ("no", "yes", "yes", "yes")]
-    split = Split(examples, None, np.array([0, 0, 1, 2]), np.zeros(4))
+    split = Split(examples, None, np.array([[0], [0], [1], [2]]), np.zeros(4))
     model = copier._predictor
     own = model.answers([[6]] * 4, model.targets(split.neighbors)).probabilities
     controls, _ = label_controls(model, split, own)

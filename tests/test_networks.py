@@ -1,6 +1,7 @@
 import itertools
 import math
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -9,12 +10,12 @@ from retaug.models import decoding
 from retaug.models.arnet import ARNet
 from retaug.models.attention import AdditiveAttention
 from retaug.models.decoding import decode
-from retaug.models.generator import State
+from retaug.models.lstm import State, run_with_zoneout
 from retaug.models.variants import VARIANTS
 from retaug.retrieval.words import END, PAD
 from tests.made_up import WIDTH, photo_at, tiny
 
-RETRIEVING = {"caption": "weighted", "label": "avg"}
+RETRIEVING = {"caption": "weighted", "comment": "weighted", "label": "avg"}
 
 
 def test_attention_by_hand():
@@ -36,9 +37,9 @@ def test_a_step_is_an_lstm_step():
     cell = nn.LSTMCell(network.word_vectors.shape[1], WIDTH)
     cell.weight_ih, cell.bias_ih = network.word_gates.weight, network.word_gates.bias
     cell.weight_hh, cell.bias_hh = network.state_gates.weight, nn.Parameter(torch.zeros(4 * WIDTH))
-    source, state = network.start(torch.randn(1, 4, 2), None, 1)
-    ours = network.step(source, network.read(torch.tensor([[5]])), state).state
-    theirs = cell(network.word_vectors[[5]], (state.hidden[0], state.memory[0]))
+    source, first = network.start(torch.randn(1, 4, 2), None, 1)
+    ours = network.step(source, network.read(torch.tensor([[5]])), first).state
+    theirs = cell(network.word_vectors[[5]], (first.state.hidden[0], first.state.memory[0]))
     torch.testing.assert_close((ours.hidden[0], ours.memory[0]), theirs)
 
 
@@ -46,24 +47,72 @@ def test_a_step_is_an_lstm_step():
     ("task", "name"), [(task, name) for task in VARIANTS for name in VARIANTS[task]]
 )
 def test_every_weight_of_every_variant_is_trained(task, name):
-    model = tiny(task, name, target=VARIANTS[task][name].target and RETRIEVING[task])
-    retrieved = model.retrieved(model.targets(torch.tensor([0]).numpy()))
-    if task == "caption":
-        trace = model.network(model.features(photo_at(1)), retrieved, torch.tensor([[[4, 5, END]]]))
-        scores = model.network.emit(trace.hidden)
+    target = VARIANTS[task][name].target
+    model = tiny(task, name, target=target if target in (None, "words") else RETRIEVING[task])
+    rows = torch.tensor([[0, 2]]).numpy()[:, : model.card.variant.neighbors]
+    retrieved = model.retrieved(model.targets(rows))
+    if task in ("caption", "comment"):
+        source = model.features(photo_at(1)) if task == "caption" else torch.tensor([[6, 7, 4]])
+        trace = model.network(source, retrieved, torch.tensor([[[4, 5, END]]]))
+        scores = model.network.emit(trace.output)
     else:
         scores = model.network(torch.tensor([[4, 5, 6]]), retrieved).scores
     scores.square().sum().backward()
     assert [n for n, weight in model.network.named_parameters() if not weight.grad.any()] == []
 
 
-def test_padding_changes_nothing():
-    model = tiny("label", "sar-avg")
+@pytest.mark.parametrize("name", ["sar-avg", "best"])
+def test_padding_changes_nothing(name):
+    model = tiny("label", name)
     retrieved = model.retrieved(model.average_target() + 1)
     alone = model.network(torch.tensor([[4, 6]]), retrieved)
     padded = model.network(torch.tensor([[4, 6, PAD, PAD]]), retrieved)
     torch.testing.assert_close((alone.scores, alone.shares), (padded.scores, padded.shares))
     assert padded.weights[0, 2:].tolist() == [0, 0]
+
+
+def test_padding_changes_no_comment():
+    network, words = tiny("comment", "baseline").network, torch.tensor([[[4, END]]])
+    alone = network(torch.tensor([[6, 7]]), None, words)
+    padded = network(torch.tensor([[6, 7, PAD, PAD]]), None, words)
+    torch.testing.assert_close(alone.output, padded.output)
+    assert not padded.regions[..., 2:].any()
+
+
+def test_a_bidirectional_reader_is_torchs_on_packed_texts():
+    network = tiny("label", "best-control").network
+    both = nn.LSTM(network.word_vectors.shape[1], WIDTH // 2, batch_first=True, bidirectional=True)
+    backward = {f"{name}_reverse": w for name, w in network.backward_lstm.state_dict().items()}
+    both.load_state_dict(network.lstm.state_dict() | backward)
+    words = torch.tensor([[4, 5, 6, 7], [7, 4, PAD, PAD]])
+    packed = nn.utils.rnn.pack_padded_sequence(network.word_vectors[words], [4, 2], True)
+    theirs = nn.utils.rnn.pad_packed_sequence(both(packed)[0], True)[0]
+    torch.testing.assert_close(network(words, None).hidden[words != PAD], theirs[words != PAD])
+
+
+@pytest.mark.parametrize("training", [False, True])
+def test_the_zoneout_loop_without_zoneout_is_the_fused_lstm(training):
+    torch.manual_seed(0)
+    lstm, inputs = nn.LSTM(1, 4, batch_first=True).train(training), torch.randn(3, 16, 1)
+    first = State(torch.randn(3, 4), torch.randn(3, 4))
+    ours = run_with_zoneout(lstm, inputs, first, 0.0)
+    theirs = lstm(inputs, (first.hidden[None], first.memory[None]))[0]
+    gradients = [torch.autograd.grad(run.sum(), list(lstm.parameters())) for run in (ours, theirs)]
+    torch.testing.assert_close((ours, gradients[0]), (theirs, gradients[1]), atol=1e-4, rtol=1e-4)
+    frozen = run_with_zoneout(lstm, inputs, first, 1.0)
+    torch.testing.assert_close(frozen[:, -1], first.hidden)
+
+
+def test_a_length_power_lets_a_longer_caption_win():
+    model = tiny("caption", "best-control", length_power=0.0)
+    model.network.emit[1].bias.data[[4, END]] = torch.tensor([6.0, 5.0])
+    features = model.features(photo_at(1))
+    plain = decode(model.network, features, None, 5)
+    model.network.variant = tiny("caption", "best-control", length_power=1.0).network.variant
+    beams = decode(model.network, features, None, 5)
+    lengths = [(found.words[0] != PAD).sum(1) for found in (plain, beams)]
+    per_word = (beams.log_probabilities[0] / lengths[1]).tolist()
+    assert per_word == sorted(per_word, reverse=True) and lengths[1][0] > lengths[0][0]
 
 
 def test_a_long_text_is_read_from_both_ends():
@@ -73,8 +122,8 @@ def test_a_long_text_is_read_from_both_ends():
 
 def test_zoneout_keeps_whole_units_in_training_and_blends_at_test_time():
     network = tiny("caption", "encdec-zoneout", zoneout=0.25).network
-    source, _ = network.start(torch.zeros(1, 4, 2), None, 1)
-    old = State(torch.ones(1, 500, WIDTH), torch.ones(1, 500, WIDTH))
+    source, first = network.start(torch.zeros(1, 4, 2), None, 1)
+    old = first._replace(state=State(torch.ones(1, 500, WIDTH), torch.ones(1, 500, WIDTH)))
     gates = network.read(torch.full((1, 500), 4))
     drawn = network.train().step(source, gates, old).state.hidden
     assert (drawn == 1).float().mean() == pytest.approx(0.25, abs=0.03)
@@ -125,9 +174,10 @@ def test_a_caption_ends_and_is_never_empty(liking, length, beam):
 
 
 @pytest.mark.parametrize("beam", [1, 4])
-def test_a_beams_trace_is_what_its_words_give_under_teacher_forcing(beam):
-    model = tiny("caption", "icr-weighted")
+@pytest.mark.parametrize("name", ["icr-weighted", "best"])
+def test_a_beams_trace_is_what_its_words_give_under_teacher_forcing(beam, name):
+    model = tiny("caption", name)
     model.network.emit[1].bias.data[END] = -100
-    features, retrieved = model.features(photo_at(2)), model.retrieved(model.average_target() + 1)
+    features, retrieved = model.features(photo_at(2)), model.retrieved(model.targets(np.array([2])))
     beams = decode(model.network, features, retrieved, beam)
     torch.testing.assert_close(beams.trace, model.network(features, retrieved, beams.words))

@@ -69,7 +69,9 @@ def test_target_vectors_by_hand():
 @pytest.fixture
 def topics():
     examples = [Example(text, text, (label,)) for text, label in topic_rows()]
-    return Dataset("topics", examples, [], [Example("x", "leak leak leak leak leak", ("sport",))])
+    return Dataset(
+        "topics", examples, [], [Example("x", "leak leak leak leak leak", ("sport",))], task="label"
+    )
 
 
 def test_words_come_from_training_text_and_keep_their_lengths(topics):

@@ -5,26 +5,39 @@ import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw
 
 import retaug
 from retaug.analysis import metrics, report
 from retaug.analysis.results import load_results
 from retaug.analysis.studies import arm_names
-from retaug.data import flickr8k, imdb, samples
+from retaug.data import flickr8k, habeas, imdb, mnist, samples
 from retaug.folders import APP_ROOT, SHIPPED_MODELS
 from retaug.models.cards import find_card
 from retaug.models.variants import VARIANTS
 from retaug.retrieval import encoders
-from retaug.retrieval.splits import look_up
+from tests.made_up import PUBLIC_NAMES
 
 NAMES = [
     f"{p.parent.parent.name}/{p.parent.name}" for p in SHIPPED_MODELS.glob("*/[!.]*/card.json")
 ]
 PHOTO = samples.photo_path("photographer")
+ELSEWHERE = {
+    "positive": [
+        "Loved it!",
+        "Excellent soup, and the staff were wonderful.",
+        "A great little kettle.",
+    ],
+    "negative": [
+        "Awful.",
+        "The battery died after a week. A waste of money.",
+        "Dirty room, rude staff, terrible.",
+    ],
+}
 
 
 def test_the_checkpoints_keep_their_budget_and_format():
@@ -35,16 +48,54 @@ def test_the_checkpoints_keep_their_budget_and_format():
 
 
 def test_every_variant_ships_and_the_headline_contrasts_have_three_seeds():
-    for dataset, task in (("flickr8k", "caption"), ("imdb", "label")):
+    for task, dataset in PUBLIC_NAMES.items():
+        repeated = arm_names(task) if dataset in ("flickr8k", "imdb") else ()
         for name, variant in VARIANTS[task].items():
             card = find_card(f"{dataset}/{name}")
             seeds = load_results(card).seeds
-            assert card.variant == variant and len(seeds) == (3 if name in arm_names(task) else 1)
+            assert card.variant == variant and len(seeds) == (3 if name in repeated else 1)
             if task == "caption":
                 assert "meteor" in card.scores and all("bertscore" in seed for seed in seeds)
+            if task == "comment":
+                assert {"bleu4", "meteor", "d_mc"} <= metrics.on_unseen(card.scores).keys()
 
 
-def test_the_default_models_reach_their_targets_and_use_their_neighbor():
+def test_the_best_models_reach_their_targets_and_use_their_neighbors():
+    captioner, labeler = retaug.load("flickr8k/best"), retaug.load("imdb/best")
+    assert captioner.scores["cider"] >= 0.68 and captioner.scores["bleu4"] >= 0.26
+    assert captioner.controls["random"]["changed"] >= 0.5
+    assert labeler.scores["accuracy"] >= 0.93 and labeler.scores["calibration_error"] < 0.02
+    assert labeler.controls["opposite"]["changed"] > 0.05
+
+
+def test_the_best_classifier_holds_up_on_short_reviews_of_other_things():
+    model = retaug.load("imdb/best")
+    for label, texts in ELSEWHERE.items():
+        assert [model.explain(text).output for text in texts] == [label] * len(texts)
+    assert not model.explain(samples.REVIEWS["furious"]).far_from_memory
+    for text in ("Der Film war langweilig, und ich bin früh gegangen.", "这部电影非常无聊"):
+        assert model.explain(text).far_from_memory
+
+
+def test_the_best_captioner_takes_any_shape_and_knows_what_is_no_photo():
+    model, photo = retaug.load("flickr8k/best"), Image.open(samples.photo_path("astronaut"))
+    for size in ((1600, 500), (300, 700), (96, 96)):
+        assert {"woman", "man"} & set(model.explain(photo.resize(size)).output.split())
+    screenshot = Image.new("RGB", (600, 400), "white")
+    ImageDraw.Draw(screenshot).multiline_text(
+        (20, 20), Path(__file__).read_text("utf-8")[:900], "black"
+    )
+    assert model.explain(screenshot).far_from_memory
+
+
+def test_edits_made_under_one_encoder_hold_under_another():
+    typed = "two dogs run through the snow"
+    retaug.load("flickr8k/icr-weighted").add_example(PHOTO, typed).save_edits("mine")
+    seen = retaug.load("flickr8k/best").load_edits("mine").explain(PHOTO)
+    assert seen.neighbors[0].id.startswith("added-") and "snow" in seen.word_map.words
+
+
+def test_the_published_models_reach_their_targets_and_use_their_neighbor():
     captioner = retaug.load("flickr8k/icr-weighted")
     assert captioner.scores["bleu4"] >= 0.18 and captioner.scores["cider"] >= 0.49
     assert captioner.controls["random"]["changed"] >= 0.5
@@ -54,14 +105,14 @@ def test_the_default_models_reach_their_targets_and_use_their_neighbor():
     assert 0.005 < labeler.controls["opposite"]["changed"] < 0.2
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [name for name in NAMES if not name.startswith("pmnist")])
 def test_every_model_explains_without_a_dataset(name):
     model = retaug.load(name)
-    seen = model.explain(samples.REVIEWS["furious"] if model.labels else PHOTO)
+    seen = model.explain(samples.sample(samples.sample_names(model._card.data.task)[0]))
     distances = [neighbor.distance for neighbor in seen.neighbors]
     assert len(distances) == 5 and distances == sorted(distances)
     content = model.example(seen.neighbors[0].id)
-    assert content.text or content.description
+    assert content.text or content.description or content.name
     assert model._card.weights_digest
     json.dumps(seen.to_dict(), allow_nan=False)
     stored = metrics.scores(load_results(model._card).columns)
@@ -103,24 +154,26 @@ def test_threads_get_the_answers_they_would_get_alone():
         assert list(pool.map(answer, jobs)) == list(map(answer, jobs))
 
 
-def test_stored_captions_and_their_scores_come_from_the_stored_weights(datasets):
-    dataset = flickr8k.read()
+@pytest.mark.parametrize("reader", [flickr8k, habeas])
+def test_stored_captions_and_their_scores_come_from_the_stored_weights(datasets, reader):
+    dataset = reader.read()
     references = [example.targets for example in dataset.test]
-    for name in (name for name in NAMES if name.startswith("flickr8k")):
+    for name in (name for name in NAMES if name.startswith(dataset.name)):
         model = retaug.load(name)._predictor
         stored = load_results(model.card).outputs
-        fresh = model.captions(look_up(dataset, dataset.test[:30], model.memory))
+        fresh = model.captions(model.look_up(dataset, dataset.test[:30]))
         assert np.mean(np.array(fresh) == stored[:30]) >= 0.9  # processors round differently
         cider = metrics.caption_scores(stored, references)["cider"]
         assert cider == pytest.approx(model.card.scores["cider"])
 
 
-def test_stored_labels_come_from_the_stored_weights(datasets):
-    dataset = imdb.read()
+@pytest.mark.parametrize("reader", [imdb, mnist])
+def test_stored_labels_come_from_the_stored_weights(datasets, reader):
+    dataset = reader.read()
     examples = dataset.test[::250]
-    for name in (name for name in NAMES if name.startswith("imdb")):
+    for name in (name for name in NAMES if name.startswith(dataset.name)):
         model = retaug.load(name)._predictor
-        split = look_up(replace(dataset, test=examples), examples, model.memory)
+        split = model.look_up(dataset, examples)
         texts = [model.numbered(example.input) for example in examples]
         fresh = model.answers(texts, model.targets(split.neighbors)).probabilities
         stored = load_results(find_card(name)).columns

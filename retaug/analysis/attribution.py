@@ -41,7 +41,7 @@ def attribute(model: Labeler, seen: Explanation) -> Attribution:
     curves = {}
     for name, tries in orders.items():
         texts = [np.delete(words, o[:n]).tolist() or [UNKNOWN] for o in tries for n in counts]
-        targets = None if seen._target is None else np.tile(seen._target, (len(texts), 1))
+        targets = None if seen._target is None else np.tile(seen._target, (len(texts), 1, 1))
         probabilities = model.answers(texts, targets, seen._forced_share).probabilities[:, label]
         curves[name] = probabilities.reshape(len(tries), -1).mean(0).tolist()
     by_position = dict(zip(window, scores.tolist(), strict=True))
@@ -60,7 +60,7 @@ def _integrated_gradients(
     vectors = model.network.word_vectors[model.tensor(words)]  # (words, dimensions)
     along = (torch.arange(_STEPS, device=vectors.device) + 0.5) / _STEPS
     path = (along[:, None, None] * vectors).requires_grad_()
-    targets = None if seen._target is None else np.tile(seen._target, (_STEPS, 1))
+    targets = None if seen._target is None else np.tile(seen._target, (_STEPS, 1, 1))
     real = path.new_ones(path.shape[:2], dtype=torch.bool)
     scores = model.network.read(path, real, model.retrieved(targets, seen._forced_share)).scores
     others = torch.cat([scores[:, :label], scores[:, label + 1 :]], dim=1).logsumexp(1)

@@ -1,13 +1,15 @@
 """Many inputs at once: finding them in a table or a folder, and one row of results for each."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import geometric_mean
 from typing import NamedTuple
 
+from retaug.data import java
 from retaug.data.archives import unpack, visible_files
 from retaug.data.captioned import is_photo
 from retaug.data.grids import read_text
+from retaug.data.habeas import is_source
 from retaug.data.tables import Table
 from retaug.errors import RetaugError
 from retaug.models.explanation import Explanation
@@ -20,21 +22,43 @@ COLUMNS = (
 class Item(NamedTuple):
     where: str  # a table's line, or a file's place in its folder
     source: str | Path | RetaugError  # a text, a photo's path, or why there is neither
+    path: Path | None = None  # of the file that a text was read from
 
     @property
     def input(self) -> str:
+        if self.path:
+            return str(self.path)
         return "" if isinstance(self.source, RetaugError) else str(self.source)
 
 
 def photo_items(path: Path) -> Iterator[Item]:
-    """A photo, or every photo in a folder or a zip."""
-    files = _files(path)
+    return _found(path, is_photo, "photos")
+
+
+def java_items(path: Path, encoding: str | None) -> Iterator[Item]:
+    for where, file, _ in _found(path, is_source, ".java files"):
+        if not isinstance(file, Path):
+            yield Item(where, file)
+            continue
+        try:
+            yield Item(where, java.checked(read_text(file, encoding)), file)
+        except RetaugError as error:
+            yield Item(where, error, file)
+
+
+def _found(path: Path, wanted: Callable[[Path], bool], kind: str) -> Iterator[Item]:
+    """A file, or every wanted one in a folder or a zip."""
+    try:
+        files = _files(path)
+    except RetaugError as error:
+        yield Item("", error)
+        return
     if files is None:
         yield Item("", path)
-    elif photos := [Item(where, file) for where, file in files.items() if is_photo(file)]:
-        yield from photos
+    elif found := [Item(where, file) for where, file in files.items() if wanted(file)]:
+        yield from found
     else:
-        yield Item("", RetaugError(f"{path} holds no photos; give a folder that does."))
+        yield Item("", RetaugError(f"{path} holds no {kind}; give a folder that does."))
 
 
 def table_items(table: Table) -> list[Item]:

@@ -50,7 +50,7 @@ class Comparison:
 
 
 def headline_metric(results: Results) -> str:
-    return "accuracy" if results.labels else "cider"
+    return {"caption": "cider", "comment": "bleu4"}.get(results.data.task, "accuracy")
 
 
 def paired_metrics(*results: Results) -> list[str]:
@@ -103,6 +103,9 @@ def gains(first: Results, second: Results) -> NDArray[np.float32]:
 def slices(results: Results) -> dict[str, dict[str, Rows]]:
     """Parts of the test split, by what might decide whether retrieval helps."""
     columns = results.columns
+    if results.data.task == "digit":
+        named = enumerate(results.labels)
+        return {"The digit": {name: np.flatnonzero(columns["truth"] == n) for n, name in named}}
     found = {
         "Distance to the neighbor": _quarters(columns["distance"], "{:.2f}"),
         "Words in the text" if results.labels else "Words in the reference": _quarters(
@@ -111,9 +114,15 @@ def slices(results: Results) -> dict[str, dict[str, Rows]]:
     }
     if results.labels:
         agrees = columns["neighbor_label"] == columns["truth"]
-        parts = {"right": np.flatnonzero(agrees), "wrong": np.flatnonzero(~agrees)}
-        found["The neighbor's label"] = {name: rows for name, rows in parts.items() if len(rows)}
+        found["The neighbor's label"] = _halves(agrees, "right", "wrong")
+    if "unseen" in columns:
+        found["The comment"] = _halves(columns["unseen"], "new", "also in training")
     return found
+
+
+def _halves(chosen: NDArray[np.bool_], name: str, other: str) -> dict[str, Rows]:
+    parts = {name: np.flatnonzero(chosen), other: np.flatnonzero(~chosen)}
+    return {name: rows for name, rows in parts.items() if len(rows)}
 
 
 def _quarters(values: NDArray[np.number], form: str) -> dict[str, Rows]:
@@ -127,7 +136,8 @@ def _difference(metric: str, first: list[Arrays], second: list[Arrays]) -> Inter
     def mean(seeds: list[Arrays], rows: Rows) -> float:
         return sum(score(metric, columns, rows) for columns in seeds) / len(seeds)
 
-    return bootstrap(lambda rows: mean(second, rows) - mean(first, rows), len(first[0]["length"]))
+    examples = len(next(iter(first[0].values())))
+    return bootstrap(lambda rows: mean(second, rows) - mean(first, rows), examples)
 
 
 def _across_seeds(metric: str, first: Results, second: Results) -> Interval | None:

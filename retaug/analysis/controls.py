@@ -1,5 +1,6 @@
 """Scores a retrieval model with other neighbors than its own, and the neighbor without a model."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -30,9 +31,9 @@ def caption_controls(
     written = {
         "true": outputs,
         "random": model.captions(split, model.targets(_random_rows(model, split))),
-        "absent": model.captions(split, np.tile(model.average_target(), (len(outputs), 1))),
+        "absent": model.captions(split, model.absent(len(outputs))),
         "oracle": model.captions(split, model.targets(_oracle_rows(stored, references))),
-        "copy": [stored[row] for row in split.neighbors],
+        "copy": [stored[row] for row in split.neighbors[:, 0]],
     }
     return {
         name: caption_scores(captions, references) | {"changed": _changed(captions, outputs)}
@@ -43,34 +44,32 @@ def caption_controls(
 def label_controls(
     model: Labeler, split: Split, own: NDArray[np.float32]
 ) -> tuple[Controls, NDArray[np.float32]]:
-    """`own` are the probabilities with the true neighbor. Also returns those with none."""
+    """`own` are the probabilities with the true neighbors. Also returns those with none."""
     texts = [model.numbered(example.input) for example in split.examples]
     truth = model.label_numbers(split.examples)
-    labels, table = (
-        model.memory.target_rows,
-        model.memory.targets[str(model.card.variant.target)][:],
-    )
-    nearest, answers = labels[split.neighbors], own.argmax(1)
+    labels = model.memory.target_rows
+    nearest, answers = labels[split.neighbors], own.argmax(1)  # (texts, neighbors)
     # The next class along; with two classes that is the opposite one.
-    opposite = (nearest + 1) % len(table)
-    flipped = model.answers(texts, table[opposite]).probabilities.argmax(1)
+    opposite = (nearest + 1) % len(model.memory.labels)
+    flipped = model.answers(texts, model.of_labels(opposite)).probabilities.argmax(1)
 
     def given(label: NDArray[np.integer]) -> NDArray[np.int64]:
-        """Runs only the texts that were not yet seen with this label."""
-        result: NDArray[np.int64] = np.where(label == nearest, answers, flipped)
-        new = np.flatnonzero((label != nearest) & (label != opposite))
-        fresh = model.answers([texts[row] for row in new], table[label[new]])
+        """Runs only the texts that were not yet seen with these labels."""
+        as_own, as_opposite = ((label == known).all(1) for known in (nearest, opposite))
+        result: NDArray[np.int64] = np.where(as_own, answers, flipped)
+        new = np.flatnonzero(~as_own & ~as_opposite)
+        fresh = model.answers([texts[row] for row in new], model.of_labels(label[new]))
         result[new] = fresh.probabilities.argmax(1)
         return result
 
-    absent = model.answers(texts, np.tile(model.average_target(), (len(texts), 1))).probabilities
+    absent = model.answers(texts, model.absent(len(texts))).probabilities
     answered = {
         "true": answers,
         "random": given(labels[_random_rows(model, split)]),
         "absent": absent.argmax(1),
-        "oracle": given(truth),
+        "oracle": given(truth[:, None]),
         "opposite": flipped,
-        "copy": nearest,
+        "copy": voted(nearest),
     }
     controls = {
         name: {"accuracy": float(np.mean(answer == truth)), "changed": _changed(answer, answers)}
@@ -79,8 +78,13 @@ def label_controls(
     return controls, absent
 
 
+def voted(labels: NDArray[np.integer]) -> NDArray[np.int64]:
+    """The commonest in each row; a tie goes to the nearer neighbor."""
+    return np.array([Counter(row).most_common(1)[0][0] for row in labels.tolist()])
+
+
 def _random_rows(model: Captioner | Labeler, split: Split) -> NDArray[np.int64]:
-    return np.random.default_rng(0).integers(len(model.memory), size=len(split.examples))
+    return np.random.default_rng(0).integers(len(model.memory), size=split.neighbors.shape)
 
 
 def _oracle_rows(stored: Sequence[str], references: Sequence[Sequence[str]]) -> NDArray[np.int64]:

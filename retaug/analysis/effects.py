@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from retaug.analysis.intervals import Rows, bootstrap
@@ -39,7 +40,8 @@ def effects(model: AnyPredictor, seen: Explanation) -> list[Effect]:
     """For a caption, the earlier words stay as they were written."""
     if seen._target is None:
         raise RetaugError(f"{model.card.name} reads no neighbor; choose a retrieval model.")
-    given, average = seen._target, model.average_target()
+    given = seen._target
+    average = np.broadcast_to(model.average_target(), given.shape)
     retrieved = Retrieved(
         for_memory=model.tensor(np.stack([given, average, average, given])),
         for_attention=model.tensor(np.stack([given, average, given, average])),
@@ -48,7 +50,7 @@ def effects(model: AnyPredictor, seen: Explanation) -> list[Effect]:
     if isinstance(model, Captioner):
         texts = [token.text for token in seen.tokens]
         words = model.tensor(np.array([model.words.encode(texts)] * 4))
-        _, scores = model.follow(model.features(seen._encoded).expand(4, -1, -1), retrieved, words)
+        _, scores = model.follow(torch.cat([model.features(seen._encoded)] * 4), retrieved, words)
         table = scores.gather(-1, words[..., None])[..., 0].exp()
     else:
         texts = [seen.output]
@@ -62,7 +64,7 @@ def word_effects(
 ) -> tuple[list[Values], list[Values]]:
     """For each caption: its words' retrieved shares, and how far their probabilities move."""
     shares, moves = [], []
-    absent = np.tile(model.average_target(), (len(outputs), 1))
+    absent = model.absent(len(outputs))
     for batch, without in zip(model.batches(split), model.batches(split, absent), strict=True):
         words = model.padded([outputs[row] for row in batch.rows])
         trace, scores = model.follow(batch.features, batch.retrieved, words)

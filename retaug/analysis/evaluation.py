@@ -13,7 +13,7 @@ from retaug.errors import RetaugError
 from retaug.models.captioner import Captioner
 from retaug.models.checkpoints import AnyPredictor
 from retaug.models.labeler import Labeler
-from retaug.retrieval.splits import Split, look_up
+from retaug.retrieval.splits import Split
 from retaug.storage import Arrays
 
 
@@ -31,7 +31,7 @@ def look_up_test(model: AnyPredictor, dataset: Dataset) -> Split:
             f"The data differ from those that {model.card.name} was trained on; restore them, or "
             "train the model again."
         )
-    return look_up(dataset, dataset.test, model.memory, groups=model.card.variant.exclude_group)
+    return model.look_up(dataset, dataset.test)
 
 
 def evaluate(model: AnyPredictor, dataset: Dataset, split: Split, *, full: bool) -> Evaluation:
@@ -52,7 +52,11 @@ def _captions(model: Captioner, dataset: Dataset, split: Split, full: bool) -> E
         "d_pw": discrepancy.cosine_distance(u, v),
     }
     d_mc = discrepancy.mean_centroid(u, v)
-    scores = metrics.scores(columns) | {"d_mc": d_mc.value} | meteor(outputs, references)
+    unseen = np.flatnonzero(dataset.unseen).tolist() if dataset.task == "comment" else []
+    scores = metrics.scores(columns) | {"d_mc": d_mc.value} | meteor(outputs, references, unseen)
+    if unseen:
+        scores |= metrics.unseen_scores(columns, dataset.unseen)
+        scores[f"d_mc{metrics.UNSEEN}"] = discrepancy.mean_centroid(u[unseen], v[unseen]).value
     result = Evaluation(columns, scores, {"outputs": outputs})
     if not full:
         return result
@@ -75,7 +79,7 @@ def _captions(model: Captioner, dataset: Dataset, split: Split, full: bool) -> E
 
 def _labels(model: Labeler, split: Split, full: bool) -> Evaluation:
     texts = [model.numbered(example.input) for example in split.examples]
-    own, shares = model.answers(texts, model.targets(split.neighbors))
+    own, shares = model.answers(texts, model.of_rows(split.neighbors))
     columns = dict(metrics.label_columns(own, model.label_numbers(split.examples)))
     result = Evaluation(columns, metrics.scores(columns))
     if full and model.card.variant.target:

@@ -7,18 +7,25 @@ from pathlib import Path
 
 import numpy as np
 
-from retaug.analysis.metrics import Columns, as_scored
+from retaug.analysis.metrics import UNSEEN, Columns, as_scored
 from retaug.progress import console
 
 
-def meteor(captions: Sequence[str], references: Sequence[Sequence[str]]) -> dict[str, float]:
+def meteor(
+    captions: Sequence[str], references: Sequence[Sequence[str]], unseen: Sequence[int] = ()
+) -> dict[str, float]:
+    """Of all captions, and of those in the rows `unseen`: Java takes long to start."""
     from pycocoevalcap.meteor.meteor import Meteor
 
     if not shutil.which("java"):
         return {}
     scorer = Meteor()
     try:
-        return {"meteor": scorer.compute_score(*as_scored(captions, references))[0]}
+        scores = {"meteor": scorer.compute_score(*as_scored(captions, references))[0]}
+        if unseen:
+            part = as_scored([captions[row] for row in unseen], [references[row] for row in unseen])
+            scores[f"meteor{UNSEEN}"] = scorer.compute_score(*part)[0]
+        return scores
     except (OSError, ValueError):  # macOS has a "java" that only offers to install one
         scorer.lock.release()  # else the scorer's finalizer waits for ever
         return {}

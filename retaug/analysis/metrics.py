@@ -24,6 +24,7 @@ TITLES = {
     "calibration_error": "Calibration error",
 }
 BRIEF = ("bleu4", "cider", "accuracy")  # for where there is little room
+UNSEEN = "_unseen"  # ends the name of a score without the test comments that training had too
 LOWER_IS_BETTER = ("d_mc", "d_pw", "calibration_error")
 _CALIBRATION_BINS = 10
 
@@ -80,6 +81,15 @@ def scores(columns: Columns) -> dict[str, float]:
         for name, (metric, needs) in METRICS.items()
         if set(needs) <= set(columns)
     }
+
+
+def unseen_scores(columns: Columns, unseen: NDArray[np.bool_]) -> dict[str, float]:
+    part = {name: column[unseen] for name, column in columns.items()}
+    return {name + UNSEEN: score for name, score in scores(part).items()}
+
+
+def on_unseen(scores: Mapping[str, float]) -> dict[str, float]:
+    return {name.removesuffix(UNSEEN): s for name, s in scores.items() if name.endswith(UNSEEN)}
 
 
 def confusion(truth: NDArray[np.integer], answer: NDArray[np.integer]) -> NDArray[np.int64]:

@@ -9,6 +9,7 @@ class Table(NamedTuple):
     dataset: str
     title: str
     variants: tuple[str, ...]
+    seeds: int = 3  # of the variants that a study contrasts
 
 
 class Claim(NamedTuple):
@@ -21,7 +22,10 @@ class Claim(NamedTuple):
 
 _ABLATIONS = ("memory-only", "attention-only", "raw")
 _TARGETS = ("avg", "weighted", "contextual")
+_RIVALS = ("zoneout", "sampling", "arnet")
 TABLES = {
+    "best-captions": Table("flickr8k", "The best captioner", ("best-control", "best")),
+    "best-reviews": Table("imdb", "The best classifier", ("best-control", "best")),
     "captions": Table(
         "flickr8k",
         "Retrieval for captions",
@@ -40,6 +44,15 @@ TABLES = {
         "imdb",
         "Retrieval for reviews",
         ("baseline", *(f"sar-{name}" for name in ("signs", *_TARGETS, *_ABLATIONS))),
+    ),
+    "code": Table(
+        "habeas",
+        "Code comments",
+        ("encdec", *(f"encdec-{name}" for name in _RIVALS), "baseline", *_RIVALS, "icr-weighted"),
+        seeds=1,
+    ),
+    "digits": Table(
+        "pmnist", "Permuted digits", ("baseline", "dropout", "zoneout", "arnet"), seeds=1
     ),
 }
 
@@ -63,13 +76,29 @@ _REVIEWS = {
     "sar-memory-only": 0.8935,
     "sar-attention-only": 0.8949,
 }
-# By dataset and variant. ARNet's figures are on COCO, another scale, so only its claims are here.
+_CODE = {  # BLEU-4, ROUGE-L, d_mc, d_pw
+    "encdec":          (.047, .188, .643, .722),
+    "encdec-zoneout":  (.047, .181),
+    "encdec-sampling": (.051, .194),
+    "encdec-arnet":    (.058, .213, .641, .699),
+    "baseline":        (.088, .256, .594, .712),
+    "zoneout":         (.086, .220),
+    "sampling":        (.089, .270),
+    "arnet":           (.120, .289, .322, .465),
+}  # fmt: skip
+_DIGITS = {"baseline": 0.914, "dropout": 0.925, "zoneout": 0.931, "arnet": 0.933}
+# By dataset and variant. ARNet's captions are on COCO, another scale, so only its claims are here.
 _SCORES = {
     **{
         ("flickr8k", n): dict(zip(_CAPTION_METRICS, row, strict=True))
         for n, row in _CAPTIONS.items()
     },
     **{("imdb", name): {"accuracy": accuracy} for name, accuracy in _REVIEWS.items()},
+    **{
+        ("habeas", name): dict(zip(("bleu4", "rouge_l", "d_mc", "d_pw"), row, strict=False))
+        for name, row in _CODE.items()
+    },
+    **{("pmnist", name): {"accuracy": accuracy} for name, accuracy in _DIGITS.items()},
 }
 
 CLAIMS = (
@@ -106,6 +135,35 @@ CLAIMS = (
             ("Both paths beat attention alone", "sar-attention-only", "sar-avg"),
         )
     ),
+    *(
+        Claim("habeas", f"Code: {text}", control, variant, metric)
+        for text, control, variant, metric in (
+            ("ARNet improves the attentive decoder", "baseline", "arnet", "bleu4"),
+            ("ARNet improves the encoder-decoder", "encdec", "encdec-arnet", "bleu4"),
+            ("ARNet beats zoneout", "zoneout", "arnet", "bleu4"),
+            ("ARNet beats scheduled sampling", "sampling", "arnet", "bleu4"),
+            ("attention improves comments", "encdec", "baseline", "bleu4"),
+            ("ARNet narrows the attentive decoder's gap", "baseline", "arnet", "d_pw"),
+            ("ARNet narrows the encoder-decoder's gap", "encdec", "encdec-arnet", "d_pw"),
+        )
+    ),
+    *(
+        Claim("pmnist", f"Digits: {text}", control, variant, "accuracy")
+        for text, control, variant in (
+            ("ARNet beats the plain LSTM", "baseline", "arnet"),
+            ("ARNet beats dropout", "dropout", "arnet"),
+            ("ARNet beats zoneout", "zoneout", "arnet"),
+            ("dropout beats the plain LSTM", "baseline", "dropout"),
+            ("zoneout beats the plain LSTM", "baseline", "zoneout"),
+        )
+    ),
+)
+# What neither paper tried.
+QUESTIONS = (
+    Claim("flickr8k", "Retrieval improves the best captioner", "best-control", "best", "cider"),
+    Claim("flickr8k", "Likewise", "best-control", "best", "bleu4"),
+    Claim("imdb", "Retrieval improves the best classifier", "best-control", "best", "accuracy"),
+    Claim("habeas", "Retrieval improves code comments", "baseline", "icr-weighted", "bleu4"),
 )
 
 

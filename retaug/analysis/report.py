@@ -3,19 +3,24 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from retaug.analysis import comparison, metrics
-from retaug.analysis.published import CLAIMS, TABLES, Claim, published_scores
+from retaug.analysis.published import CLAIMS, QUESTIONS, TABLES, Claim, published_scores
 from retaug.analysis.results import CONTROLS, Results, load_results, load_rivals
 from retaug.folders import SHIPPED_MODELS
 from retaug.models.cards import readable_cards
 
 _HELD = {"better": "held", "worse": "reversed", "too close to call": "too close to call"}
 _GAPS = ("d_mc", "d_pw")
+_COLUMNS = {
+    "arnet": {"bleu4", "cider", *_GAPS},
+    "code": {"bleu1", "bleu2", "bleu3", "bleu4", "meteor", "rouge_l", *_GAPS},
+}
 _OPENING = """\
 # Results
 
 `retaug results` writes this page from the shipped models. Every score comes from running the \
-stored 8-bit weights on the whole test split, with greedy decoding; `retaug evaluate MODEL` \
-measures it again. Intervals are 95%. [Method](method.md) says how each is computed, and \
+stored weights on the whole test split, with greedy decoding but for the `best` \
+captioners' beam; `retaug evaluate MODEL` measures it again. \
+Intervals are 95%. [Method](method.md) says how each is computed, and \
 [how this set-up differs](method.md#differences-from-the-papers) from the papers'. `icr-raw` \
 and `sar-raw` are [exhibits](method.md#retrieval), and `sar-raw` was made to collapse.
 """
@@ -52,6 +57,8 @@ def _claims(shipped: dict[str, Results]) -> Iterator[str]:
         "to vary as that one does.\n"
     )
     yield _table(["Claim", "Contrast", "Difference", "Seeds", "Here"], map(row, CLAIMS))
+    yield "## What retrieval adds beyond the papers\n"
+    yield _table(["Claim", "Contrast", "Difference", "Seeds", "Here"], map(row, QUESTIONS))
 
 
 def _tables(shipped: dict[str, Results]) -> Iterator[str]:
@@ -62,15 +69,18 @@ def _tables(shipped: dict[str, Results]) -> Iterator[str]:
         rows = []
         for one in (*present, *([] if name == "arnet" else load_rivals(present[0].data))):
             rows.append((f"`{one.name.partition('/')[2]}`" if one.card else one.title, one.scores))
+            if unseen := metrics.on_unseen(one.scores):
+                rows.append(("*new comments only*", unseen))
             if name != "arnet" and published_scores(one):
                 rows.append(("*published*", published_scores(one)))
         shown = [m for m in metrics.TITLES if any(m in scores for _, scores in rows)]
-        shown = (
-            [m for m in shown if m in (*_GAPS, "bleu4", "cider")]
-            if name == "arnet"
-            else [m for m in shown if m not in _GAPS]
-        )
+        shown = [m for m in shown if m in _COLUMNS.get(name, set(shown) - set(_GAPS))]
         yield f"## {table.title}\n"
+        if (new := present[0].columns.get("unseen")) is not None:
+            yield (
+                f"Of {len(new):,} test comments, {len(new) - new.sum():,} also occur in training. "
+                "The published figures are on another split, and of uncut comments.\n"
+            )
         yield _table(
             ["Model", *(metrics.TITLES[m] for m in shown)],
             ([title, *(_number(scores.get(m)) for m in shown)] for title, scores in rows),
@@ -90,7 +100,7 @@ def _controls(shipped: dict[str, Results]) -> Iterator[str]:
         return f"{scores[comparison.headline_metric(one)]:.3f}{changed}"
 
     yield "## What the neighbor does\n"
-    yield "CIDEr or accuracy with each neighbor; in brackets, the outputs that change.\n"
+    yield "CIDEr, accuracy or code's BLEU-4 with each neighbor; in brackets, the outputs changed.\n"
     yield _table(
         ["Model", *CONTROLS.values()],
         ([f"`{one.name}`", *(cell(one, control) for control in CONTROLS)] for one in readers),

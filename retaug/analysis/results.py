@@ -81,6 +81,8 @@ def _results(
     seeds = [examples | read_cached(path)[0] for path in paths]
     maps = {n.removeprefix("map/"): seeds[0].pop(n) for n in list(seeds[0]) if n.startswith("map/")}
     scores = card.scores if card else metrics.scores(seeds[0])
+    if not card and (unseen := examples.get("unseen")) is not None and unseen.any():
+        scores |= metrics.unseen_scores(seeds[0], unseen)
     notes = read_cached(paths[0])[1]
     return Results(
         name, title, data, card, scores, about["ids"], about["labels"], seeds[0], seeds, maps, notes

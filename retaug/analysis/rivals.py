@@ -15,7 +15,7 @@ _PENALTIES = (1, 10, 100)  # scikit-learn's C
 
 def copy_neighbor(dataset: Dataset, memory: Memory) -> Evaluation:
     """Its outputs are the dataset's own captions, so they are scored but not kept."""
-    rows = look_up(dataset, dataset.test, memory).neighbors
+    rows = look_up(dataset, dataset.test, memory).neighbors[:, 0]
     if dataset.task == "label":
         return Evaluation({"answer": memory.target_rows[rows].astype(np.int16)}, {})
     stored = copied_captions(memory, dataset)

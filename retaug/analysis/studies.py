@@ -15,6 +15,8 @@ from retaug.models.collections import Collection
 QUESTIONS: dict[Task, tuple[tuple[str, str, str], ...]] = {
     "caption": (("Retrieval", "baseline", "icr-weighted"), ("ARNet", "arnet-control", "arnet")),
     "label": (("Retrieval", "baseline", "sar-avg"),),
+    "comment": (("Retrieval", "baseline", "icr-weighted"), ("ARNet", "baseline", "arnet")),
+    "digit": (("ARNet", "baseline", "arnet"),),
 }
 _ANSWERS = {
     "better": "{} helps here.",
@@ -37,25 +39,27 @@ class Study:
 
 
 def arm_names(task: Task) -> list[str]:
-    return [name for _, *pair in QUESTIONS[task] for name in pair]
+    return list(dict.fromkeys(name for _, *pair in QUESTIONS[task] for name in pair))
 
 
 def read_study(collection: Collection) -> Study | None:
-    """None until every arm and a rival have been scored."""
+    """None until every arm and a rival have been scored. Digits have no rival."""
     folders = [collection.folder / name for name in arm_names(collection.task)]
     cards = [read_card(folder) for folder in folders if (folder / CARD).is_file()]
     rivals = load_rivals(collection)
-    if not rivals or sum(bool(card.scores) for card in cards) < len(folders):
+    lacks_rival = not rivals and collection.task != "digit"
+    if lacks_rival or sum(bool(card.scores) for card in cards) < len(folders):
         return None
     networks = {card.folder.name: load_results(card) for card in cards}
     comparisons, sentences = [], []
     for topic, control, variant in QUESTIONS[collection.task]:
         comparisons.append(compare(networks[control], networks[variant]))
         sentences.append(_ANSWERS[comparisons[-1].verdict].format(topic))
-    best = max(cards, key=lambda card: card.validation_score)
-    rival = max(rivals, key=lambda results: results.scores[comparisons[0].metric])
-    comparisons.append(compare(networks[best.folder.name], rival))
-    sentences.append(_AGAINST_RIVAL[comparisons[-1].verdict].format(rival.title))
+    if rivals:
+        best = max(cards, key=lambda card: card.validation_score)
+        rival = max(rivals, key=lambda results: results.scores[comparisons[0].metric])
+        comparisons.append(compare(networks[best.folder.name], rival))
+        sentences.append(_AGAINST_RIVAL[comparisons[-1].verdict].format(rival.title))
     arms = {r.name.rpartition("/")[2]: _mean_scores(r) for r in (*networks.values(), *rivals)}
     return Study(collection.name, arms, comparisons, " ".join(sentences))
 

@@ -9,7 +9,7 @@ from retaug._api import load
 from retaug.bench.measuring import Measurement, in_turns, ratio, timed
 from retaug.data import samples
 from retaug.data.photos import read_photo
-from retaug.models.cards import DEFAULTS
+from retaug.models.cards import PUBLISHED
 from retaug.retrieval import encoders
 from retaug.retrieval.hub import PHOTO_ENCODER, TEXT_ENCODER
 
@@ -18,7 +18,7 @@ _ROUNDS = 31
 
 def explain() -> Iterator[Measurement]:
     photo, review = read_photo(samples.photo_path("astronaut")), samples.REVIEWS["mixed"]
-    captioner, labeler, other = map(load, (*DEFAULTS.values(), "flickr8k/arnet"))
+    captioner, labeler, other = map(load, (*PUBLISHED.values(), "flickr8k/arnet"))
     seen = captioner.explain(photo)
     # The bare passes get their input ready-made: no resizing, no tokenizing.
     resnet, minilm = encoders.photo_network(PHOTO_ENCODER), encoders.text_network(TEXT_ENCODER)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _POINTS, _UPLOADS, _BETWEEN_READINGS = 250_000, 500, 100
 _PATIENCE = 180_000  # ms
 _IDLE = "[data-test-script-state=notRunning]"
-_PAGES = {"caption": "photos", "label": "reviews"}
+_PAGES = {"caption": "photos", "label": "reviews", "comment": "code", "digit": "digits"}
 _ONE_LINE = '__import__("streamlit").write("Your data")'  # the last words of the Start page
 _ONE_BUTTON = """
 import random

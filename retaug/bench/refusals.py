@@ -13,7 +13,7 @@ from retaug.data import grids, photos, samples
 from retaug.data.delimited import MAX_ROWS
 from retaug.data.text import MAX_CHARACTERS
 from retaug.errors import RetaugError
-from retaug.models.cards import CARD, DEFAULTS, Card, find_card, read_card
+from retaug.models.cards import CARD, PUBLISHED, Card, find_card, read_card
 from retaug.models.checkpoints import WEIGHTS
 from retaug.retrieval.memory import Memory
 from retaug.storage import FORMAT
@@ -53,7 +53,7 @@ def _inputs(folder: Path) -> Iterator[Case]:
 
 def _models(folder: Path) -> Iterator[Case]:
     def copy(name: str) -> Card:
-        shipped = find_card(DEFAULTS["label"])
+        shipped = find_card(PUBLISHED["label"])
         for part in (shipped.folder, shipped.data.shared):
             shutil.copytree(part, folder / name / part.name, copy_function=shutil.copyfile)
         return read_card(folder / name / shipped.folder.name)

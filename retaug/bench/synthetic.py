@@ -35,7 +35,7 @@ def collection(count: int) -> Collection:
     examples = [Example(i, f"made-up text {n}", (labels[n % 2],)) for n, i in enumerate(ids)]
     made = Collection(own_models() / "synthetic", "label", OWN, TEXT_ENCODER, "synthetic")
     made.save()
-    own.save_dataset(Dataset(made.name, examples, [], []), made.examples)
+    own.save_dataset(Dataset(made.name, examples, [], [], task="label"), made.examples)
     Words(SPECIAL, np.eye(len(SPECIAL), dtype=np.float32), "review").save(made.words)
     rows, keys = np.arange(count, dtype=np.int32), Keys(clustered_keys(count))
     Memory(made.encoder, ids, ids, rows, keys, labels, rows % 2, {}).save(

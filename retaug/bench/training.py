@@ -14,7 +14,7 @@ from retaug.bench.measuring import Measurement, in_turns, timed
 from retaug.data import flickr8k
 from retaug.models import checkpoints
 from retaug.models.captioner import Captioner
-from retaug.models.cards import DEFAULTS, find_card
+from retaug.models.cards import PUBLISHED, find_card
 from retaug.retrieval.encoders import device
 from retaug.retrieval.splits import Split, look_up
 from retaug.retrieval.words import PAD
@@ -27,7 +27,7 @@ Losses = Callable[[], Iterator[Tensor]]
 
 
 def train() -> Iterator[Measurement]:
-    card, dataset = find_card(DEFAULTS["caption"]), flickr8k.read()
+    card, dataset = find_card(PUBLISHED["caption"]), flickr8k.read()
     recipe, model, random = Recipe(**card.recipe), checkpoints.load(card), np.random.default_rng(0)
     assert isinstance(model, Captioner)
     model.network.to(device()).requires_grad_().train()
@@ -72,5 +72,5 @@ def _textbook_loss(model: Captioner, split: Split, batch: Sequence[tuple[int, st
     words = model.padded([text for _, text in batch])
     features = model.tensor(split.features.take(rows)).float()
     retrieved = model.retrieved(model.targets(split.neighbors[rows]))
-    scores = model.network.emit(model.network(features, retrieved, words[:, None]).hidden)
+    scores = model.network.emit(model.network(features, retrieved, words[:, None]).output)
     return cross_entropy(scores.flatten(0, 2), words.flatten(), ignore_index=PAD)

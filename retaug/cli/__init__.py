@@ -23,6 +23,7 @@ def _commands(only_app: bool) -> typer.Typer:
         report.models,
         predict.caption,
         predict.classify,
+        predict.comment,
         train.train,
         report.evaluate,
         report.compare,

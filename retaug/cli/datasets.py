@@ -10,7 +10,7 @@ from typer import Argument, Context, Typer
 import retaug
 from retaug.cli.options import DatasetName, Encoder, Json, reads_tables
 from retaug.cli.output import complain, say
-from retaug.data import flickr8k
+from retaug.data import flickr8k, habeas
 from retaug.data.public import PUBLIC, fetch_public, find_public
 from retaug.data.tables import TableOptions
 from retaug.folders import data_folder
@@ -26,13 +26,18 @@ def status(context: Context, as_json: Json = False) -> None:
         return
     for name, dataset in PUBLIC.items():
         present = dataset.is_complete()
-        state = "here" if present else f"not here ({dataset.size}): retaug data fetch {name}"
+        how = (
+            f"retaug data fetch {name} ({dataset.size})" if dataset.downloads else habeas.HOW_TO_GET
+        )
+        state = "here" if present else f"not here: {how}"
         record = {"name": name, "present": present, "data_folder": str(data_folder())}
         say(as_json, record | {"terms": dataset.terms}, f"{name:<10} {state}")
 
 
 @data.command()
-def fetch(name: Annotated[str, Argument(help="flickr8k or imdb.")], as_json: Json = False) -> None:
+def fetch(
+    name: Annotated[str, Argument(help="flickr8k, imdb or pmnist.")], as_json: Json = False
+) -> None:
     """Download a dataset into the data folder (RETAUG_DATA)."""
     complain(find_public(name).terms)
     fetch_public(name)
@@ -41,7 +46,7 @@ def fetch(name: Annotated[str, Argument(help="flickr8k or imdb.")], as_json: Jso
 
 @data.command()
 def encoders() -> None:
-    """Download the two encoders, so that the shipped models work offline."""
+    """Download the three encoders, so that the shipped models work offline."""
     fetch_encoders()
     say(False, {}, "The encoders are here.")
 

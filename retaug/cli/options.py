@@ -13,7 +13,7 @@ from retaug.data.tables import TableOptions
 Json = Annotated[bool, Option("--json", help="Print JSON Lines, and nothing else.")]
 ModelName = Annotated[str, Option(help="A name from `retaug models`, or a model's folder.")]
 DatasetName = Annotated[
-    str, Argument(help="flickr8k, imdb, a dataset used before, or a table, folder or zip.")
+    str, Argument(help="A name from `retaug data`, one used before, or a table, folder or zip.")
 ]
 Out = Annotated[Path | None, Option(help="A folder for models, in place of the workspace's.")]
 Encoder = Annotated[str | None, Option(help="A Hugging Face model or a folder, for the keys.")]

@@ -1,4 +1,4 @@
-"""retaug caption, retaug classify"""
+"""retaug caption, retaug classify, retaug comment"""
 
 import sys
 from collections.abc import Iterable
@@ -8,9 +8,18 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 import retaug
-from retaug.analysis.batch import COLUMNS, Item, photo_items, result_row, table_items, text_items
+from retaug.analysis.batch import (
+    COLUMNS,
+    Item,
+    java_items,
+    photo_items,
+    result_row,
+    table_items,
+    text_items,
+)
 from retaug.cli.options import Json, ModelName, reads_tables
 from retaug.cli.output import complain, say
+from retaug.data import java
 from retaug.data.dataset import Task
 from retaug.data.exports import to_csv
 from retaug.data.own import opened
@@ -19,9 +28,16 @@ from retaug.errors import RetaugError
 from retaug.files import atomic
 from retaug.models.cards import DEFAULTS, find_card
 
+_USES = {
+    "caption": "`retaug caption`",
+    "label": "`retaug classify`",
+    "comment": "`retaug comment`",
+    "digit": "the app's Digits page",
+}
 Neighbor = Annotated[str, Option(help="A training example's id, or nearest, random or none.")]
 Target = Annotated[str | None, Option(help="A caption or label to use in place of a neighbor's.")]
 K = Annotated[int, Option("--k", "-k", help="How many neighbors to list.")]
+Beam = Annotated[int | None, Option(help="The width of the search; by default the model's own.")]
 Edits = Annotated[str | None, Option(help="Use the memory edits saved under this name.")]
 Csv = Annotated[Path | None, Option(help="Also write the results to this CSV file.")]
 
@@ -31,7 +47,7 @@ def caption(
     model: ModelName = DEFAULTS["caption"],
     neighbor: Neighbor = "nearest",
     target: Target = None,
-    beam: Annotated[int, Option(help="The width of the search; 1 is greedy.")] = 1,
+    beam: Beam = None,
     k: K = 5,
     edits: Edits = None,
     csv: Csv = None,
@@ -73,10 +89,27 @@ def classify(
     _predict(_model(model, "label", edits), items, options, csv, as_json)
 
 
+def comment(
+    sources: Annotated[list[Path], Argument(help="Java files, or folders or zips of them.")],
+    model: ModelName = DEFAULTS["comment"],
+    neighbor: Neighbor = "nearest",
+    target: Target = None,
+    beam: Beam = None,
+    k: K = 5,
+    edits: Edits = None,
+    encoding: Annotated[str | None, Option(help="If it is not UTF-8: cp1252, ...")] = None,
+    csv: Csv = None,
+    as_json: Json = False,
+) -> None:
+    """Write a comment for each Java class."""
+    items = (item for path in sources for item in java_items(path, encoding))
+    options = {"neighbor": neighbor, "target": target, "beam": beam, "k": k}
+    _predict(_model(model, "comment", edits), items, options, csv, as_json)
+
+
 def _model(name: str, task: Task, edits: str | None) -> "retaug.Model":
-    if find_card(name).data.task != task:
-        other = "classify" if task == "caption" else "caption"
-        raise RetaugError(f"{name} is a model for `retaug {other}`; try --model {DEFAULTS[task]}")
+    if (its := find_card(name).data.task) != task:
+        raise RetaugError(f"{name} is a model for {_USES[its]}; try --model {DEFAULTS[task]}")
     model = retaug.load(name)
     return model.load_edits(edits) if edits else model
 
@@ -97,12 +130,14 @@ def _predict(
         if csv:
             rows.append(row)
         if isinstance(result, RetaugError):
-            named = isinstance(item.source, Path) or not item.where
-            complain(str(result) if named else f"{item.where}: {result}")
+            place = "" if isinstance(item.source, Path) else item.path or item.where
+            complain(f"{place}: {result}" if place else str(result))
             failed = True
             continue
+        if result.source and (shortfall := java.shortfall(str(result.input))):
+            complain(f"{item.input}: {shortfall}")
         record = {"input": item.input, **({"where": item.where} if item.where else {})}
-        name = item.input if isinstance(item.source, Path) else item.where
+        name = item.input if isinstance(item.source, Path) or item.path else item.where
         far = ", far from memory" if result.far_from_memory else ""
         answer = f"{result.output} ({row[COLUMNS.index('confidence')]:.2f}{far})"
         say(as_json, record | result.to_dict(), f"{name}: {answer}" if name else answer)

@@ -45,7 +45,7 @@ def evaluate(
 def compare(
     first: Name,
     second: Name,
-    metric: Annotated[str | None, Option(help="By default cider, or accuracy.")] = None,
+    metric: Annotated[str | None, Option(help="By default cider, bleu4 or accuracy.")] = None,
     as_json: Json = False,
 ) -> None:
     """The second model's paired difference from the first, with an interval."""

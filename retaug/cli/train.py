@@ -89,12 +89,14 @@ def study(
 
 @_in_a_team
 def reproduce(
-    table: Annotated[str, Argument(help="captions, arnet or reviews.")],
+    table: Annotated[
+        str, Argument(help="captions, arnet, reviews, best-captions, best-reviews, code or digits.")
+    ],
     recipe: RecipeName = "default",
     out: Out = None,
     as_json: Json = False,
 ) -> None:
-    """Train every model of one of the papers' tables. Run it again to resume."""
+    """Train every model of one table of results. Run it again to resume."""
     from retaug.analysis.published import TABLES
     from retaug.training import tables
     from retaug.training.preparation import Setup, open_dataset, prepare
@@ -102,8 +104,8 @@ def reproduce(
     if table not in TABLES:
         raise RetaugError(f"There is no table {table!r}; use one of {', '.join(TABLES)}.")
     dataset = open_dataset(TABLES[table].dataset, TableOptions())
-    collection = prepare(dataset, Setup(out=out))
-    runs = tables.planned(dataset.task, TABLES[table].variants, recipe)
+    runs = tables.planned(dataset.task, TABLES[table].variants, recipe, TABLES[table].seeds)
+    collection = prepare(dataset, Setup(out=out), runs[0].settings(dataset.task))
     for card in tables.reproduce(dataset, collection, runs):
         text = f"{card.name:<32} {scores_text(card.scores)}"
         say(as_json, {"name": card.name, "metrics": card.scores}, text)

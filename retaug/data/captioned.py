@@ -39,7 +39,7 @@ def from_folder(
     folder: Path, files: Sequence[Path], options: TableOptions, source: Path | None = None
 ) -> Intake:
     """`source` is the one file to take captions from; without it they are looked for."""
-    intake = Intake(photos=folder)
+    intake = Intake("caption", photos=folder)
     names = [path.relative_to(folder).as_posix() for path in files if is_photo(path)]
     by_ending = defaultdict(list)  # a/b/c.jpg is found as a/b/c.jpg, b/c.jpg or c.jpg
     for name in names:

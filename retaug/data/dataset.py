@@ -12,11 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from retaug.data import java
 from retaug.data.photos import photo_id, read_photo
 from retaug.data.text import text_id
 from retaug.files import digest
 
-Task = Literal["caption", "label"]
+Task = Literal["caption", "label", "comment", "digit"]
+WRITING: tuple[Task, ...] = ("caption", "comment")  # the others name a class
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training", "restval"), "train"),
     **dict.fromkeys(("validation", "val", "valid", "dev", "development"), "validation"),
@@ -27,8 +29,8 @@ SPLIT_NAMES = {
 @dataclass(frozen=True)
 class Example:
     id: str
-    input: str  # a text, or a photo's file name
-    targets: tuple[str, ...]  # captions, or one label
+    input: str  # a text, code, a digit's pixels, or a photo's file name
+    targets: tuple[str, ...]  # captions, or one comment or label
     group: str | None = None  # for example a review's film
     origin: str = ""  # where a user can find it: "line 7", or a file's name
 
@@ -39,19 +41,16 @@ class Dataset:
     train: Sequence[Example]
     validation: Sequence[Example]
     test: Sequence[Example]
-    photo_bytes: Callable[[str], bytes] | None = None  # None for texts
+    photo_bytes: Callable[[str], bytes] | None = None  # for captions only
+    task: Task = field(kw_only=True)
     unlabelled: Sequence[str] = field(default=(), repr=False)
     terms: str = ""
     photo_folder: Path | None = None  # of a user's photos
     fingerprint: str = ""  # of a user's contents and groups, which can change under the same ids
 
-    @property
-    def task(self) -> Task:
-        return "caption" if self.photo_bytes else "label"
-
     @cached_property
     def labels(self) -> list[str]:
-        return [] if self.photo_bytes else sorted({example.targets[0] for example in self.train})
+        return [] if self.task in WRITING else sorted({e.targets[0] for e in self.train})
 
     @cached_property
     def digest(self) -> str:
@@ -63,19 +62,31 @@ class Dataset:
     @property
     def summary(self) -> str:
         sizes = [len(split) for split in (self.train, self.validation, self.test)]
-        kind = "captioned photos" if self.photo_bytes else f"texts with {len(self.labels)} labels"
+        kinds = {"caption": "captioned photos", "comment": "commented classes", "digit": "digits"}
+        kind = kinds.get(self.task, f"texts with {len(self.labels)} labels")
         form = "Read {:,} {}: {:,} for training, {:,} for validation and {:,} for the test."
         return form.format(sum(sizes), kind, *sizes)
 
+    @cached_property
+    def unseen(self) -> NDArray[np.bool_]:
+        """For each test example, whether no training example has its target."""
+        known = {example.targets for example in self.train}
+        return np.array([example.targets not in known for example in self.test])
+
     def raw(self, example: Example) -> bytes | str:
-        return self.photo_bytes(example.input) if self.photo_bytes else example.input
+        """What the frozen encoder is given."""
+        if self.photo_bytes:
+            return self.photo_bytes(example.input)
+        return java.gist(example.input) if self.task == "comment" else example.input
 
     def photo(self, example: Example) -> Image.Image:
         return read_photo(self.raw(example), example.input)
 
     def content_id(self, example: Example) -> str:
         """Equal for duplicates, whatever they are called."""
-        return photo_id(self.photo(example)) if self.photo_bytes else text_id(example.input)
+        if self.photo_bytes:
+            return photo_id(self.photo(example))
+        return (java.source_id if self.task == "comment" else text_id)(example.input)
 
 
 def split_in(name: str) -> str | None:

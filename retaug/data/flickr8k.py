@@ -110,7 +110,8 @@ def read() -> Dataset:
         raise RetaugError(
             f"{copy.folder} lacks Flickr8k's official split; put {CAPTIONS.url} in that folder."
         )
-    return Dataset("flickr8k", train, validation, test, copy.photo_bytes, terms=TERMS)
+    splits = train, validation, test
+    return Dataset("flickr8k", *splits, copy.photo_bytes, task="caption", terms=TERMS)
 
 
 def _link() -> Path:

@@ -29,9 +29,13 @@ class Grid(NamedTuple):
 
 
 def read_text(path: Path, encoding: str | None) -> str:
-    _check_bytes(path, path.stat().st_size)
     try:
+        _check_bytes(path, path.stat().st_size)
         text = path.read_text(encoding or "utf-8")
+    except OSError as error:
+        raise RetaugError(
+            f"{path.name} cannot be read ({error.strerror}); check the path."
+        ) from error
     except LookupError as error:
         raise RetaugError(f"There is no encoding {encoding!r}; try cp1252 or utf-16.") from error
     except UnicodeError as error:

@@ -49,7 +49,8 @@ def read() -> Dataset:
             film = films[f"aclImdb/{split}/urls_{kind}.txt"][number]
             labelled[split].append(Example(text_id(text), text, (_LABELS[kind],), film))
     train, validation = hold_out(labelled["train"], [e.id for e in labelled["train"]], 0.1)
-    return Dataset("imdb", train, validation, labelled["test"], unlabelled=unlabelled, terms=TERMS)
+    splits = train, validation, labelled["test"]
+    return Dataset("imdb", *splits, task="label", unlabelled=unlabelled, terms=TERMS)
 
 
 def packaged_reviews(source: str) -> list[tuple[str, str]]:

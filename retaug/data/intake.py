@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from retaug.data.dataset import SPLIT_NAMES, Example
+from retaug.data.dataset import SPLIT_NAMES, Example, Task
 from retaug.data.exports import to_csv
 from retaug.data.grids import Skipped
 from retaug.data.tables import Table
@@ -13,6 +13,7 @@ from retaug.errors import RetaugError
 
 @dataclass
 class Intake:
+    task: Task = "label"
     examples: list[Example] = field(default_factory=list)
     splits: dict[str, str] = field(default_factory=dict)  # by origin, where the source names one
     skipped: list[Skipped] = field(default_factory=list)
@@ -49,7 +50,7 @@ class Intake:
                 ),
             )
         return to_csv(
-            [*(("file_name", "caption") if self.photos else ("text", "label")), "split", "group"],
+            ["file_name" if self.photos else "text", self.task, "split", "group"],
             (
                 [e.input, t, self.splits.get(e.origin, ""), e.group or ""]
                 for e in self.examples

@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from dataclasses import astuple, replace
 from pathlib import Path
 
-from retaug.data import captioned, grids, labelled
+from retaug.data import captioned, grids, habeas, labelled
 from retaug.data.archives import is_inside, unpack, visible_files
-from retaug.data.dataset import Dataset, Example, families, hold_out
+from retaug.data.dataset import Dataset, Example, Task, families, hold_out
 from retaug.data.intake import Intake
 from retaug.data.tables import TableOptions, read_table
 from retaug.errors import RetaugError
@@ -22,7 +22,7 @@ _SPLITS = ("train", "validation", "test")
 def take_in(path: Path, options: TableOptions, *, beside: bool = True) -> Intake:
     """`beside` lets a file of captions reach for the photos in and around its folder."""
     if not path.exists():
-        raise RetaugError(f"{path} does not exist; give flickr8k, imdb, a file or a folder.")
+        raise RetaugError(f"{path} does not exist; give a dataset's name, a file or a folder.")
     path = opened(path)
     if path.is_dir():
         return _from_folder(path.resolve(), options)
@@ -42,6 +42,8 @@ def _from_folder(folder: Path, options: TableOptions) -> Intake:
     tops = {path.relative_to(folder).parts[0] for path in files}
     if len(tops) == 1 and (folder / min(tops)).is_dir():  # a zip of a folder
         return _from_folder(folder / min(tops), options)
+    if sum(map(habeas.is_source, files)) >= min(FEWEST_EXAMPLES, max(len(files) / 4, 1)):
+        return habeas.from_folder(folder, files, options.encoding)
     if sum(map(captioned.is_photo, files)) > len(files) / 4:
         return captioned.from_folder(folder, files, options)
     if len(files) == 1:
@@ -68,7 +70,7 @@ def _is_table(path: Path) -> bool:
 def to_dataset(intake: Intake, name: str) -> Dataset:
     """Keeps the splits that the source names, and makes the others without parting a family."""
     _check_size(intake)
-    dataset = _dataset(name, defaultdict(list), intake.photos)
+    dataset = _dataset(name, intake.task, defaultdict(list), intake.photos)
     contents = {example.origin: dataset.content_id(example) for example in intake.examples}
     family = families(list(contents.values()), [example.group for example in intake.examples])
     # Data that are all of one split, such as COCO's val alone, are split afresh.
@@ -86,7 +88,7 @@ def to_dataset(intake: Intake, name: str) -> Dataset:
     for split, fraction in (("test", _TEST), ("validation", _VALIDATION)):
         if not splits[split] and (rest := splits["train"]):
             splits["train"], splits[split] = hold_out(
-                rest, [contents[e.origin] for e in rest], fraction, by_label=not intake.photos
+                rest, [contents[e.origin] for e in rest], fraction, by_label=intake.task == "label"
             )
     for split in _SPLITS:
         if not splits[split]:
@@ -94,9 +96,9 @@ def to_dataset(intake: Intake, name: str) -> Dataset:
                 f"No example is left for the {split} split; use more, and smaller, groups."
             )
     fingerprint = digest(*contents.values(), family.tobytes())
-    dataset = replace(_dataset(name, splits, intake.photos), fingerprint=fingerprint)
+    dataset = replace(_dataset(name, intake.task, splits, intake.photos), fingerprint=fingerprint)
     unseen = {e.targets[0] for e in intake.examples} - set(dataset.labels)
-    if unseen and not intake.photos:
+    if unseen and intake.task == "label":
         raise RetaugError(f"The label {min(unseen)!r} has no training example; give it one.")
     return dataset
 
@@ -112,7 +114,7 @@ def _check_size(intake: Intake) -> None:
             f"{FEWEST_EXAMPLES}."
         )
     classes = len(Counter(example.targets[0] for example in intake.examples))
-    if not intake.photos and not 2 <= classes <= min(MAX_CLASSES, len(intake.examples) / 2):
+    if intake.task == "label" and not 2 <= classes <= min(MAX_CLASSES, len(intake.examples) / 2):
         raise RetaugError(
             f"There are {classes:,} different labels in {len(intake.examples):,} examples; choose "
             f"a label column with 2 to {MAX_CLASSES:,} values that repeat."
@@ -122,9 +124,8 @@ def _check_size(intake: Intake) -> None:
 def save_dataset(dataset: Dataset, path: Path) -> None:
     splits = {split: [astuple(e) for e in getattr(dataset, split)] for split in _SPLITS}
     photos = dataset.photo_folder and str(dataset.photo_folder)
-    write_json(
-        path, {"format": FORMAT, "photos": photos, "fingerprint": dataset.fingerprint, **splits}
-    )
+    about = {"task": dataset.task, "photos": photos, "fingerprint": dataset.fingerprint}
+    write_json(path, {"format": FORMAT, **about, **splits})
 
 
 def load_dataset(path: Path, name: str) -> Dataset:
@@ -133,11 +134,14 @@ def load_dataset(path: Path, name: str) -> Dataset:
         split: [replace(Example(*row), targets=tuple(row[2])) for row in content[split]]
         for split in _SPLITS
     }
-    dataset = _dataset(name, splits, content["photos"] and path.parent / content["photos"])
+    photos = content["photos"] and path.parent / content["photos"]
+    dataset = _dataset(name, content.get("task", "caption" if photos else "label"), splits, photos)
     return replace(dataset, fingerprint=content["fingerprint"])
 
 
-def _dataset(name: str, splits: dict[str, list[Example]], folder: Path | None) -> Dataset:
+def _dataset(
+    name: str, task: Task, splits: dict[str, list[Example]], folder: Path | None
+) -> Dataset:
     def photo_bytes(photo: str) -> bytes:
         if folder is None or not is_inside(photo) or not (folder / photo).is_file():
             raise RetaugError(f"The photo {photo} is no longer in {folder}; put it back.")
@@ -145,5 +149,11 @@ def _dataset(name: str, splits: dict[str, list[Example]], folder: Path | None) -
 
     train, validation, test = (splits[split] for split in _SPLITS)
     return Dataset(
-        name, train, validation, test, photo_bytes if folder else None, photo_folder=folder
+        name,
+        train,
+        validation,
+        test,
+        photo_bytes if folder else None,
+        task=task,
+        photo_folder=folder,
     )

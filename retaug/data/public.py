@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from retaug.data import flickr8k, imdb
+from retaug.data import flickr8k, habeas, imdb, mnist
 from retaug.data.dataset import Dataset
 from retaug.data.downloads import Download, fetch
 from retaug.errors import RetaugError
@@ -17,6 +17,7 @@ class PublicDataset:
     downloads: tuple[Download, ...]
     size: str
     terms: str
+    folder: str  # in the data folder
 
 
 PUBLIC = {
@@ -26,21 +27,29 @@ PUBLIC = {
         (flickr8k.CAPTIONS, flickr8k.PHOTOS),
         "1.1 GB",
         flickr8k.TERMS,
+        "flickr8k",
     ),
     "imdb": PublicDataset(
-        imdb.read, lambda: imdb.archive() is not None, (imdb.ARCHIVE,), "84 MB", imdb.TERMS
+        imdb.read, lambda: imdb.archive() is not None, (imdb.ARCHIVE,), "84 MB", imdb.TERMS, "imdb"
+    ),
+    "habeas": PublicDataset(habeas.read, habeas.is_complete, (), "", habeas.TERMS, "habeas"),
+    "pmnist": PublicDataset(
+        mnist.read, mnist.is_complete, mnist.FILES, "12 MB", mnist.TERMS, "mnist"
     ),
 }
 
 
 def find_public(name: str) -> PublicDataset:
     if name not in PUBLIC:
-        raise RetaugError(f"There is no dataset {name!r}; use {' or '.join(PUBLIC)}.")
+        raise RetaugError(f"There is no dataset {name!r}; use one of {', '.join(PUBLIC)}.")
     return PUBLIC[name]
 
 
 def fetch_public(name: str) -> None:
     dataset = find_public(name)
-    if not dataset.is_complete():
-        for download in dataset.downloads:
-            fetch(download, data_folder() / name)
+    if dataset.is_complete():
+        return
+    if not dataset.downloads:
+        raise RetaugError(f"{name} has no single download; {habeas.HOW_TO_GET}")
+    for download in dataset.downloads:
+        fetch(download, data_folder() / dataset.folder)

@@ -1,9 +1,11 @@
-"""Inputs that are always at hand: scikit-image's public-domain photos, and invented reviews."""
+"""Inputs that are always at hand: scikit-image's public-domain photos, and invented others."""
 
+from collections.abc import Iterable
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import NamedTuple
 
+from retaug.data import handwriting
 from retaug.data.dataset import Task
 
 
@@ -47,10 +49,30 @@ REVIEWS = {
         "for everyone, but a week later I am still thinking about that final shot."
     ),
 }
+CLASSES = {  # each file in java_samples, with a comment to be fed under teacher forcing
+    "filter": "a token filter that stems welsh words",
+    "exception": "thrown when a configuration file is not valid",
+    "test": "tests for the date parser",
+    "cache": "a map that keeps only the most recently used entries",
+}
+_NAMES: dict[Task, Iterable[str]] = {
+    "caption": PHOTOS,
+    "label": REVIEWS,
+    "comment": CLASSES,
+    "digit": handwriting.STROKES,
+}
 
 
 def sample_names(task: Task) -> list[str]:
-    return list(PHOTOS if task == "caption" else REVIEWS)
+    return list(_NAMES[task])
+
+
+def reference(name: str) -> str:
+    return PHOTOS[name].caption if name in PHOTOS else CLASSES.get(name, "")
+
+
+def class_path(name: str) -> Path:
+    return Path(__file__).with_name("java_samples") / f"{name}.java"
 
 
 def photo_path(name: str) -> Path:
@@ -58,4 +80,8 @@ def photo_path(name: str) -> Path:
 
 
 def sample(name: str) -> bytes | str:
+    if name in CLASSES:
+        return class_path(name).read_text("utf-8")
+    if name in handwriting.STROKES:
+        return handwriting.drawn(name)
     return REVIEWS[name] if name in REVIEWS else photo_path(name).read_bytes()

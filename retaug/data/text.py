@@ -8,12 +8,14 @@ from retaug.errors import RetaugError
 from retaug.files import digest
 
 MAX_CHARACTERS = 5_000_000  # longer than War and Peace
+MAX_WORDS = 25  # of a caption or a comment
 
-Style = Literal["caption", "review"]
+Style = Literal["caption", "review", "comment", "pixels"]
 _PATTERNS: dict[Style, re.Pattern[str]] = {
     # As the caption metrics' own tokenizer: no punctuation, whole hyphenated words, clitics apart.
     "caption": re.compile(r"\w+(?=n't\b)|n't\b|'s\b|\w+(?:-\w+)*", re.IGNORECASE),
     "review": re.compile(r"\w+(?:'\w+)*|[!?.,]"),
+    "comment": re.compile(r"[A-Z]+(?![^\W\d_A-Z])|[A-Z]?[^\W\d_A-Z]+|\d+"),  # parseXML: parse, xml
 }
 _LINE_BREAK = re.compile(r"<br\s*/?>|\r\n?", re.IGNORECASE)
 _PLAIN_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")

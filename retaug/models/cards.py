@@ -12,8 +12,18 @@ from retaug.models.variants import VARIANTS, Variant
 from retaug.storage import FORMAT, damaged, load_json
 
 CARD = "card.json"
-DEFAULTS: dict[Task, str] = {"caption": "flickr8k/icr-weighted", "label": "imdb/sar-avg"}
-_TABLE_ORDER = list(dict.fromkeys(name for variants in VARIANTS.values() for name in variants))
+DEFAULTS: dict[Task, str] = {
+    "caption": "flickr8k/best",
+    "label": "imdb/best",
+    "comment": "habeas/icr-weighted",
+    "digit": "pmnist/arnet",
+}
+# The first paper's headline models. Each reads one neighbor, whose effect is then plain to see.
+PUBLISHED: dict[Task, str] = {"caption": "flickr8k/icr-weighted", "label": "imdb/sar-avg"}
+_TABLE_ORDER = sorted(
+    dict.fromkeys(name for variants in VARIANTS.values() for name in variants),
+    key=lambda name: name.startswith("best"),
+)
 
 
 @dataclass(frozen=True)
@@ -29,16 +39,22 @@ class Card:
     weights_digest: str = ""  # where it is given, a changed byte is noticed
     history: list[dict[str, float]] = field(default_factory=list)
     scores: dict[str, float] = field(default_factory=dict)  # on the test split
-    far_distance: float | None = None  # 99% of validation inputs have a nearer neighbor
+    far_distance: float | None = None  # 99% of validation inputs are less remote
 
     @property
     def name(self) -> str:
         return f"{self.data.name}/{self.folder.name}"
 
     @property
+    def epochs_before_arnet(self) -> int:
+        """None of them may be kept, or an ARNet variant could turn out never to have had one."""
+        return int(self.variant.arnet_from * self.recipe["epochs"])
+
+    @property
     def validation_score(self) -> float:
         """Of the epoch that was kept."""
-        return max(entry["validation"] for entry in self.history if entry["epoch"] > 0)
+        fit = (entry for entry in self.history if entry["epoch"] > self.epochs_before_arnet)
+        return max(entry["validation"] for entry in fit)
 
     def save(self, folder: Path) -> None:
         content = asdict(self) | {"data": self.data.about()}

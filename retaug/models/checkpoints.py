@@ -11,6 +11,8 @@ from retaug.models.captioner import Captioner
 from retaug.models.cards import Card
 from retaug.models.classifier import Classifier
 from retaug.models.collections import Collection
+from retaug.models.commenter import Commenter
+from retaug.models.digit_reader import DigitReader
 from retaug.models.generator import Generator
 from retaug.models.labeler import Labeler
 from retaug.retrieval.memory import Memory
@@ -25,11 +27,17 @@ AnyPredictor = Captioner | Labeler
 def untrained(card: Card, words: Words, memory: Memory) -> AnyPredictor:
     variant, vectors = card.variant, torch.from_numpy(words.standardized)
     dimensions = memory.targets[variant.target].shape[1] if variant.target else 0
+    if variant.target == "words":
+        dimensions = vectors.shape[1]
+    if card.data.task == "comment":
+        return Commenter(card, Generator(variant, vectors, None, dimensions).eval(), words, memory)
     if card.data.task == "caption":
-        generator = Generator(variant, vectors, memory.keys.channels, dimensions)
+        generator = Generator(variant, vectors, memory.encoder_channels, dimensions)
         return Captioner(card, generator.eval(), words, memory)
-    classifier = Classifier(variant, vectors, len(memory.labels), dimensions)
-    return Labeler(card, classifier.eval(), words, memory)
+    table = memory.targets[variant.target][:] if variant.target else [[]] * len(memory.labels)
+    classifier = Classifier(variant, vectors, torch.tensor(table))
+    kind = DigitReader if card.data.task == "digit" else Labeler
+    return kind(card, classifier.eval(), words, memory)
 
 
 def load(card: Card) -> AnyPredictor:
@@ -62,6 +70,8 @@ def load_shared(collection: Collection) -> tuple[Words, Memory, str]:
 def save_weights(predictor: AnyPredictor, folder: Path) -> str:
     """Gives the file's digest, for the card."""
     weights = predictor.network.state_dict()
+    if isinstance(predictor, DigitReader):  # rounding to 8 bits would add up over 784 steps
+        weights = {name: tensor.half() for name, tensor in weights.items()}
     save_arrays(folder / WEIGHTS, {name: tensor.cpu().numpy() for name, tensor in weights.items()})
     return digest(folder / WEIGHTS)
 

@@ -26,6 +26,7 @@ class Collection:
     data_digest: str
     terms: str = ""
     vectors: str | None = None  # the name of the user's fastText file, if one was given
+    tuned: bool = False  # whether a model's memory has tuned keys
 
     @property
     def name(self) -> str:
@@ -50,7 +51,8 @@ class Collection:
 
     def per_encoder(self, kind: str) -> Path:
         """A shared file that depends on the keys: the memory, its map, or the test's distances."""
-        return self.shared / f"{kind}-{slug(Path(self.encoder).name)}.safetensors"
+        keys = slug(Path(self.encoder).name) + self.tuned * "-tuned"
+        return self.shared / f"{kind}-{keys}.safetensors"
 
     def about(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if name != "folder"}

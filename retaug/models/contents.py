@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from PIL import Image
 
-from retaug.data import flickr8k, imdb, own
+from retaug.data import digits, flickr8k, habeas, imdb, java, mnist, own
 from retaug.data.dataset import Dataset
 from retaug.data.photos import read_photo
 from retaug.models.collections import OWN, Collection
@@ -23,10 +23,14 @@ class Content:
     label: str | None = None
     captions: tuple[str, ...] = ()
     description: str | None = None  # written by a model, where the captions are not at hand
+    name: str | None = None  # of a Java class
+    handed: tuple[str, ...] = ()  # the words that the memory holds for it, where it holds words
 
     @property
     def words(self) -> str:
         """Whatever describes the example, for search and hover."""
+        if self.name:
+            return " ".join((self.name, *self.captions))
         return self.text or self.description or " ".join(self.captions)
 
 
@@ -41,7 +45,7 @@ def matching(examples: Iterable[Content], query: str) -> Iterator[str]:
 
 class Contents:
     def __init__(self, collection: Collection) -> None:
-        self._source = collection.source
+        self._source, self._task = collection.source, collection.task
         self._own: Dataset | None = None
         self._flickr: flickr8k.Copy | None = None
         self._texts: dict[str, str] = {}
@@ -54,6 +58,8 @@ class Contents:
                 self.captions = self._flickr.captions
             elif collection.descriptions.is_file():
                 self.describer, self.descriptions = _descriptions(collection.descriptions)
+        elif collection.source == "habeas" and habeas.is_complete():
+            self._texts, self.captions = _by_id(habeas.read())
         elif collection.source == OWN:
             changed = collection.examples.stat().st_mtime_ns
             self._own, self._texts, self.captions = _own(collection.examples, changed)
@@ -71,6 +77,8 @@ class Contents:
     def has_held_out(self) -> bool:
         if self._source == "imdb":
             return imdb.archive() is not None
+        if self._source == "pmnist":
+            return mnist.is_complete()
         return self.has_photos or bool(self.texts)
 
     def find(self, example_id: str) -> Content:
@@ -79,6 +87,7 @@ class Contents:
             text=self.texts.get(example_id),
             captions=self.captions.get(example_id, ()),
             description=self.descriptions.get(example_id),
+            name=PurePosixPath(example_id).stem if self._task == "comment" else None,
         )
 
     def photo(self, example_id: str) -> Image.Image | None:
@@ -93,6 +102,10 @@ class Contents:
             return self._flickr.photo_bytes(example_id)
         if self._own and self._own.photo_bytes:
             return self._own.photo_bytes(example_id)
+        if self._task == "digit":
+            return digits.as_png(next(e.input for e in mnist.test_digits() if e.id == example_id))
+        if self._task == "comment":
+            return java.laid_out(self.texts[example_id])
         return (self.texts if self._own else imdb.test_texts())[example_id]
 
 
@@ -105,7 +118,11 @@ def _descriptions(path: Path) -> tuple[str, dict[str, str]]:
 @lru_cache(maxsize=4)
 def _own(path: Path, _changed: int) -> tuple[Dataset, dict[str, str], dict[str, tuple[str, ...]]]:
     dataset = own.load_dataset(path, "")
+    return dataset, *_by_id(dataset)
+
+
+def _by_id(dataset: Dataset) -> tuple[dict[str, str], dict[str, tuple[str, ...]]]:
+    """The inputs that are texts, and the targets that are not labels."""
     examples = (*dataset.test, *dataset.validation, *dataset.train)
-    if dataset.task == "caption":
-        return dataset, {}, {example.id: example.targets for example in examples}
-    return dataset, {example.id: example.input for example in examples}, {}
+    texts = {} if dataset.task == "caption" else {e.id: e.input for e in examples}
+    return texts, {} if dataset.task == "label" else {e.id: e.targets for e in examples}

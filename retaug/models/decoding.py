@@ -6,15 +6,15 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from retaug.data.text import MAX_WORDS
 from retaug.models.attention import Retrieved
-from retaug.models.generator import Generator, State, Trace, traced
+from retaug.models.generator import Generator, Look, Step, Trace, traced
+from retaug.models.lstm import State
 from retaug.retrieval.words import END, PAD, START, UNKNOWN
-
-MAX_WORDS = 25
 
 
 class Beams(NamedTuple):
-    words: Tensor  # (batch, beams, steps), likeliest first; each ends in END, then PAD
+    words: Tensor  # (batch, beams, steps), best first; each ends in END, then PAD
     log_probabilities: Tensor  # (batch, beams)
     trace: Trace  # a row for each beam
 
@@ -35,19 +35,18 @@ def decode(
     beam: int = 1,
     prefix: Sequence[int] = (),
 ) -> Beams:
-    source, initial = generator.start(features, retrieved, beam)
+    source, last = generator.start(features, retrieved, beam)
     inputs = torch.arange(len(features), device=features.device)[:, None]
     words = inputs.new_full((len(features), beam, 1), START)
     lineage = words[..., :0]  # the row in which each beam stood at each step
-    totals = features.new_full((len(features), beam), -torch.inf)
+    totals = source.vectors.new_full((len(features), beam), -torch.inf)
     totals[:, 0] = 0  # the beams start out alike, so only one may branch
     ended = torch.zeros_like(totals, dtype=torch.bool)
     forced = {**dict(enumerate(prefix)), MAX_WORDS: END}  # a beam might never end by itself
-    state, steps = initial, []
+    steps = [last]
     for t in range(MAX_WORDS + 1):
-        steps.append(generator.step(source, generator.read(words[..., -1]), state))
-        state = steps[-1].state
-        scores = writable(generator.emit(state.hidden).log_softmax(-1), t)
+        steps.append(last := generator.step(source, generator.read(words[..., -1]), last))
+        scores = writable(generator.emit(last.output).log_softmax(-1), t)
         size = scores.shape[-1]
         if t in forced:
             scores[..., torch.arange(size) != forced[t]] = -torch.inf
@@ -58,18 +57,29 @@ def decode(
         parents, chosen = best // size, best % size
         if beam > 1:
             words, lineage = words[inputs, parents], lineage[inputs, parents]
-            state = State(state.hidden[inputs, parents], state.memory[inputs, parents])
+            last = _in_rows(last, (inputs, parents))
         words = torch.cat([words, chosen[..., None]], dim=-1)
         lineage = torch.cat([lineage, parents[..., None]], dim=-1)
         ended = (chosen == END) | (chosen == PAD)
         if (ended | totals.isinf()).all():
             break
-    return Beams(words[..., 1:], totals, _along(traced(initial, steps), lineage))
+    if power := generator.variant.length_power:  # the likeliest caption is mostly the shortest
+        order = inputs, (totals / (words[..., 1:] != PAD).sum(-1) ** power).argsort(descending=True)
+        words, totals, lineage = words[order], totals[order], lineage[order]
+    return Beams(words[..., 1:], totals, _along(traced(steps), lineage))
+
+
+def _in_rows(step: Step, rows: tuple[Tensor, Tensor]) -> Step:
+    """As much of it as the next step reads."""
+    context = step.look.context
+    state = State(step.state.hidden[rows], step.state.memory[rows])
+    return Step(state, Look(None if context is None else context[rows]), step.output)
 
 
 def _along(trace: Trace, lineage: Tensor) -> Trace:
-    def followed(part: Tensor) -> Tensor:
-        return part.take_along_dim(lineage[..., None], dim=1)
-
-    regions, shares = (None if p is None else followed(p) for p in (trace.regions, trace.shares))
-    return Trace(trace.initial, followed(trace.hidden), regions, shares)
+    followed = {
+        name: part.take_along_dim(lineage[..., None], dim=1)
+        for name, part in trace._asdict().items()
+        if part is not None and part.ndim == 4
+    }
+    return trace._replace(**followed)

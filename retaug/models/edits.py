@@ -5,25 +5,28 @@ import io
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal, TypeVar
 
 import numpy as np
 from PIL import Image
 
+from retaug.data.dataset import Task
 from retaug.data.photos import read_photo, squash
 from retaug.errors import RetaugError
 from retaug.folders import workspace
 from retaug.models.captioner import Captioner
 from retaug.models.collections import Collection, checked_name
 from retaug.models.labeler import Labeler
-from retaug.retrieval.inputs import Encoded
+from retaug.retrieval.inputs import Encoded, encode
 from retaug.retrieval.keys import EditedKeys, Extended
 from retaug.retrieval.targets import Vectors
 from retaug.storage import FORMAT
 
 P = TypeVar("P", bound=Captioner | Labeler)
 MAX_EDITS = 1000
+_ADDED = "added-"  # and the content id make an addition's id
 
 
 @dataclass(frozen=True)
@@ -34,13 +37,15 @@ class Edit:
     text: str = field(default="", repr=False)  # of an added text
     jpeg: str = field(default="", repr=False)  # of an added photo, small, in base 64
     key: tuple[float, ...] = field(default=(), repr=False)
+    encoder: str = ""  # that gave the key
 
     def photo(self) -> Image.Image | None:
         return read_photo(base64.b64decode(self.jpeg)) if self.jpeg else None
 
 
 def addition(encoded: Encoded, target: str) -> Edit:
-    edit = Edit("add", f"added-{encoded.content_id}", target, key=tuple(encoded.key.tolist()))
+    key = tuple(encoded.key.tolist())
+    edit = Edit("add", _ADDED + encoded.content_id, target, key=key, encoder=encoded.encoder)
     if isinstance(encoded.content, str):
         return replace(edit, text=encoded.content)
     squash(encoded.content).save(jpeg := io.BytesIO(), "JPEG", quality=85)
@@ -51,6 +56,8 @@ def edited(model: P, edits: Sequence[Edit]) -> P:
     """An added example was never trained on, so it may be retrieved even for its own twin."""
     if not edits:
         return model
+    if not len(model.memory):
+        raise RetaugError(f"{model.card.name} has no memory to edit; choose another dataset's.")
     if len(edits) > MAX_EDITS:
         raise RetaugError(f"A memory takes {MAX_EDITS:,} edits; for more, train on the new data.")
     memory, kind = model.memory, model.card.variant.target
@@ -72,7 +79,6 @@ def edited(model: P, edits: Sequence[Edit]) -> P:
             target_rows[rows[edit.id]] = memory.targets[kind].shape[0] + len(typed)
             typed.append(model.typed_target(kind, edit.target))
     kept = list(rows.values())
-    new_keys = np.array([edit.key for edit in additions], np.float32)
     new_families = memory.families.max() + 1 + np.arange(len(additions), dtype=np.int32)
     contents = [*memory.contents, *(edit.id for edit in additions)]
     changed = replace(
@@ -80,9 +86,7 @@ def edited(model: P, edits: Sequence[Edit]) -> P:
         ids=list(rows),
         contents=[contents[row] for row in kept],
         families=np.concatenate([memory.families, new_families])[kept],
-        keys=EditedKeys(
-            new_keys.reshape(-1, memory.keys.channels), memory.keys, np.array(kept, int)
-        ),
+        keys=EditedKeys(_keys(model, additions), memory.keys, np.array(kept, int)),
         target_rows=np.array(target_rows, np.int32)[kept],
         targets={kind: Extended(memory.targets[kind], np.array(typed))}
         if kind and typed
@@ -91,6 +95,25 @@ def edited(model: P, edits: Sequence[Edit]) -> P:
     if len(set(changed.families.tolist())) < 2:  # else some input would have no neighbor
         raise RetaugError("The memory needs examples of two groups at least; add one first.")
     return replace(model, memory=changed)
+
+
+def _keys(model: Captioner | Labeler, additions: Sequence[Edit]) -> Vectors:
+    memory, data = model.memory, model.card.data
+    if not additions:
+        return np.empty((0, memory.keys.channels), np.float32)
+    keys = [
+        e.key if e.encoder == data.encoder else _key(data.task, data.encoder, e) for e in additions
+    ]
+    if {len(key) for key in keys} != {memory.encoder_channels}:
+        raise RetaugError("These edits are damaged; choose a file that was saved.")
+    contents = [edit.id.removeprefix(_ADDED) for edit in additions]
+    return memory.queries(np.array(keys, np.float32), [edit.text for edit in additions], contents)
+
+
+@lru_cache(maxsize=MAX_EDITS)
+def _key(task: Task, encoder: str, edit: Edit) -> tuple[float, ...]:
+    """For a model with another encoder than the one that the example was added under."""
+    return tuple(encode(task, encoder, edit.photo() or edit.text).key.tolist())
 
 
 def saved_path(collection: Collection, name: str) -> Path:
@@ -106,24 +129,24 @@ def to_json(collection: Collection, edits: Sequence[Edit]) -> str:
     return json.dumps({"format": FORMAT, **memory, "edits": [asdict(edit) for edit in edits]})
 
 
-def from_json(collection: Collection, channels: int, content: bytes) -> tuple[Edit, ...]:
+def from_json(collection: Collection, content: bytes) -> tuple[Edit, ...]:
     try:
         stored = json.loads(content)
         if stored["format"] > FORMAT:
             raise RetaugError("These edits were saved by a newer release; upgrade retaug.")
-        memory = stored["data_digest"], stored["encoder"]
-        if memory != (collection.data_digest, collection.encoder):
+        if stored["data_digest"] != collection.data_digest:
             raise RetaugError(f"These edits are not for {collection.name}; choose their dataset.")
-        return tuple(_checked(Edit(**edit), channels) for edit in stored["edits"])
+        usual = {"encoder": stored["encoder"]}
+        return tuple(_checked(Edit(**usual | edit)) for edit in stored["edits"])
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise RetaugError(
             "That is not a file of memory edits; choose one that was saved."
         ) from error
 
 
-def _checked(edit: Edit, channels: int) -> Edit:
-    key = np.array(edit.key, np.float32).reshape(channels if edit.action == "add" else 0)
-    texts = (edit.id, edit.target, edit.text, edit.jpeg)
+def _checked(edit: Edit) -> Edit:
+    key = np.array(edit.key, np.float32).reshape(len(edit.key))
+    texts = (edit.id, edit.target, edit.text, edit.jpeg, edit.encoder)
     known = edit.action in ("add", "remove", "relabel") and all(isinstance(t, str) for t in texts)
     if not known or not np.isfinite(key).all():
         raise ValueError(edit.action)

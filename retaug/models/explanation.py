@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from retaug.data.dataset import Task
 from retaug.errors import RetaugError
 from retaug.retrieval.inputs import Encoded
 
@@ -20,6 +21,7 @@ class Neighbor:
     distance: float
     label: str | None = None
     used: bool = False
+    share: float | None = None  # its part of the retrieved share; for a caption, the mean
 
 
 @dataclass(frozen=True)
@@ -29,11 +31,20 @@ class Given:
     kind: Literal["nearest", "chosen", "random", "typed", "none"]
     neighbor: Neighbor | None = None
     target: str | None = None
+    neighbors: tuple[Neighbor, ...] = ()  # all that it read, nearest first; `neighbor` is the first
+
+
+@dataclass(frozen=True, eq=False)
+class WordMap:
+    """How each written word's retrieved share divides among the words that were retrieved."""
+
+    words: tuple[str, ...]  # most drawn on first
+    weights: NDArray[np.float32]  # (written words, these words); rows sum to 1
 
 
 @dataclass(frozen=True)
 class Token:
-    """A word that a captioner wrote, or one of a text that a classifier was shown."""
+    """A word that a model wrote, or one of a text or of code that it was shown."""
 
     text: str
     probability: float | None = None
@@ -50,28 +61,35 @@ class Explanation:
     model: str
     output: str
     tokens: tuple[Token, ...] = field(repr=False)
-    probabilities: dict[str, float]  # of every label, or of each beam's caption; likeliest first
+    probabilities: dict[str, float]  # of every label, or of each beam's caption; the output first
     neighbors: tuple[Neighbor, ...]  # the k nearest; then the one used, if it is not among them
     given: Given | None
-    far_from_memory: bool  # no training example is as near as 99% of validation inputs have one
+    far_from_memory: bool  # more remote than 99% of validation inputs
     retrieved_share: float | None  # for a caption, the mean over its words
     hidden: NDArray[np.float32] = field(repr=False)  # (words written or read, width)
-    regions: NDArray[np.float32] | None = field(repr=False)  # (words, rows, columns)
+    regions: NDArray[np.float32] | None = field(repr=False)  # (words, rows, columns or source)
     _encoded: Encoded = field(repr=False)
     _target: NDArray[np.float32] | None = field(repr=False)  # the f(y) that the network got
     _forced_share: float | None = field(repr=False)
     _forced_prefix: str = field(default="", repr=False)
     _edits: int = field(default=0, repr=False)
+    word_map: WordMap | None = field(default=None, repr=False)
+    source: tuple[Token, ...] = field(default=(), repr=False)  # the code that was read
+    beliefs: NDArray[np.float32] | None = field(default=None, repr=False)  # (pixels, labels)
+
+    @property
+    def _task(self) -> Task:
+        return self._encoded.task
 
     @property
     def input(self) -> Image.Image | str:
-        """The upright photo, or the text with plain quotes and line breaks."""
+        """The upright photo, the digit at 28 x 28, or the text or code with plain line breaks."""
         return self._encoded.content
 
     def without(self, positions: Iterable[int]) -> str:
         """The text with the tokens at these positions struck out, ready to be explained."""
-        if not isinstance(self.input, str):
-            raise RetaugError("Only a text has words to strike; pass a classifier's explanation.")
+        if self._task != "label" or not isinstance(self.input, str):
+            raise RetaugError("Only a text has words to strike; pass a review's explanation.")
         kept, start = [], 0
         for position in sorted(set(positions)):
             if not 0 <= position < len(self.tokens) or not (span := self.tokens[position].span):

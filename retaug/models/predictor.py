@@ -2,14 +2,17 @@
 
 import random
 from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from retaug.data.dataset import Dataset, Example
 from retaug.errors import RetaugError
 from retaug.models.attention import Retrieved
 from retaug.models.cards import Card
@@ -18,6 +21,7 @@ from retaug.models.explanation import Explanation, Given, Neighbor
 from retaug.models.generator import Generator
 from retaug.retrieval.inputs import Encoded
 from retaug.retrieval.memory import Memory
+from retaug.retrieval.splits import Split, look_up
 from retaug.retrieval.targets import Vectors
 from retaug.retrieval.words import TargetKind, Words
 
@@ -35,8 +39,23 @@ class Request:
     target: str | None = None
     share: float | None = None
     seed: int = 0
-    beam: int = 1
+    beam: int | None = None
     prefix: str = ""
+
+
+class Consulted(NamedTuple):
+    shown: tuple[Neighbor, ...]
+    given: Given | None = None
+    targets: Vectors | None = None  # (neighbors, dimensions)
+
+    def weighed(self, drawn: Tensor | None) -> "Consulted":
+        """Notes each neighbor's part of `drawn`, the attention over all their candidates."""
+        if drawn is None or self.given is None or len(self.given.neighbors) < 2:
+            return self
+        parts = drawn.view(len(self.given.neighbors), -1).sum(1).tolist()
+        read = {n.id: replace(n, share=s) for n, s in zip(self.given.neighbors, parts, strict=True)}
+        given = replace(self.given, neighbor=next(iter(read.values())), neighbors=(*read.values(),))
+        return Consulted(tuple(read.get(n.id, n) for n in self.shown), given, self.targets)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,54 +75,78 @@ class Predictor(ABC, Generic[Network]):
     def tensor(self, array: NDArray[np.generic]) -> Tensor:
         return torch.from_numpy(array).to(self.network.word_vectors.device)
 
+    def look_up(self, dataset: Dataset, examples: Sequence[Example]) -> Split:
+        variant = self.card.variant
+        return look_up(dataset, examples, self.memory, variant.neighbors, variant.exclude_group)
+
     def targets(self, rows: NDArray[np.int64]) -> Vectors | None:
+        """(inputs, neighbors, dimensions), for one row or several of each input."""
         kind = self.card.variant.target
-        return self.memory.target(kind, rows) if kind else None
+        return self.memory.target(kind, rows.reshape(len(rows), -1)) if kind else None
 
     def average_target(self) -> Vectors:
         """Stands for "no neighbor": the slot is filled, but says nothing about any example."""
+        if self.card.variant.target == "words":
+            return np.zeros_like(self.memory.targets["words"][0])
         return self.network.augmentation.center.cpu().numpy()
 
+    def absent(self, inputs: int) -> Vectors:
+        return np.tile(self.average_target(), (inputs, 1, 1))
+
     def retrieved(self, targets: Vectors | None, share: float | None = None) -> Retrieved | None:
+        """`targets` are those of a batch, of one input, or of its one neighbor."""
         if targets is None:
             return None
-        both = self.tensor(np.atleast_2d(targets))
+        both = self.tensor(np.array(targets, ndmin=3))
         return Retrieved(both, both, share)
 
-    def consult(
-        self, encoded: Encoded, request: Request
-    ) -> tuple[tuple[Neighbor, ...], Given | None, Vectors | None]:
-        """The neighbors to show, what the network is given, and that as a vector."""
+    def consult(self, encoded: Encoded, request: Request) -> Consulted:
         self.check(request)
         memory, variant = self.memory, self.card.variant
-        _, found = memory.search(
-            encoded.key[None], request.k, [encoded.content_id], groups=variant.exclude_group
-        )
-        rows = found[0].tolist()
-        shown = {row: self._neighbor(encoded, row) for row in rows}
+        if not len(memory):
+            return Consulted(())
+        names, k = [encoded.content_id], max(request.k, variant.neighbors)
+        key = memory.queries(encoded.key[None], [str(encoded.content)], names)
+        rows = memory.search(key, k, names, groups=variant.exclude_group)[1][0].tolist()
+        shown = self._neighbors(key, rows[: request.k])
         if variant.target is None:
-            return tuple(shown.values()), None, None
+            return Consulted(tuple(shown.values()))
         if request.target is not None:
-            typed = self.typed_target(variant.target, request.target)
-            return tuple(shown.values()), Given("typed", target=request.target), typed
+            typed = self.typed_target(variant.target, request.target)[None]
+            return Consulted(tuple(shown.values()), Given("typed", target=request.target), typed)
         if request.neighbor == "none":
-            return tuple(shown.values()), Given("none"), self.average_target()
+            return Consulted(tuple(shown.values()), Given("none"), self.average_target()[None])
         if request.neighbor == "nearest":
-            given, row = Given("nearest"), rows[0]
+            given, rows = Given("nearest"), rows[: variant.neighbors]
         elif request.neighbor == "random":
-            given, row = Given("random"), random.Random(request.seed).randrange(len(memory))
+            given, rows = Given("random"), [random.Random(request.seed).randrange(len(memory))]
         else:
-            given, row = Given("chosen"), memory.row(request.neighbor)
-        shown[row] = replace(self._neighbor(encoded, row), used=True)
-        given = replace(given, neighbor=shown[row], target=shown[row].label)
-        return tuple(shown.values()), given, memory.target(variant.target, np.array([row]))[0]
+            given, rows = Given("chosen"), [memory.row(request.neighbor)]
+        read: dict[int, Neighbor] = self._neighbors(key, rows, used=True)
+        shown |= {row: one for row, one in read.items() if row in shown or row == rows[0]}
+        labels = Counter(neighbor.label for neighbor in read.values())
+        given = Given(given.kind, read[rows[0]], labels.most_common(1)[0][0], (*read.values(),))
+        return Consulted(
+            tuple(shown.values()), given, memory.target(variant.target, np.array(rows))
+        )
 
-    def is_far(self, nearest: Neighbor) -> bool:
-        return self.card.far_distance is not None and nearest.distance > self.card.far_distance
+    def remoteness(self, distance: float, content: str) -> float:
+        """How far an input is from the memory, given its nearest neighbor's distance."""
+        return distance
 
-    def _neighbor(self, encoded: Encoded, row: int) -> Neighbor:
-        distance = float(np.linalg.norm(self.memory.keys[row] - encoded.key))
-        return Neighbor(self.memory.ids[row], distance, self.memory.label(row))
+    def is_far(self, encoded: Encoded, shown: Sequence[Neighbor]) -> bool:
+        limit = self.card.far_distance
+        return (
+            limit is not None and self.remoteness(shown[0].distance, str(encoded.content)) > limit
+        )
+
+    def _neighbors(self, key: Vectors, rows: list[int], used: bool = False) -> dict[int, Neighbor]:
+        memory = self.memory
+        distances = np.linalg.norm(memory.keys[rows] - key, axis=1).tolist()
+        return {
+            row: Neighbor(memory.ids[row], distance, memory.label(row), used)
+            for row, distance in zip(rows, distances, strict=True)
+        }
 
     def check(self, request: Request) -> None:
         name, variant = self.card.name, self.card.variant
@@ -118,7 +161,7 @@ class Predictor(ABC, Generic[Network]):
             self.memory.row(request.neighbor)
         if request.target is not None and variant.target:
             self.typed_target(variant.target, request.target)
-        if not 1 <= request.beam <= MAX_BEAM:
+        if request.beam is not None and not 1 <= request.beam <= MAX_BEAM:
             raise RetaugError(f"The beam is {request.beam}; use 1 to {MAX_BEAM}.")
         if request.share is not None and not variant.multi_level:
             raise RetaugError(f"{name} has no retrieved share; use a model with both levels.")

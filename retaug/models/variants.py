@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from retaug.data.dataset import Task
 from retaug.errors import RetaugError
+from retaug.retrieval.hub import STRONGER_PHOTO_ENCODER
 from retaug.retrieval.words import TargetKind
 
 
@@ -27,6 +28,17 @@ class Variant:
     warm_up_epochs: int = 0  # in which ARNet learns against a frozen decoder
     first_words: int = 100  # a longer text is read from both ends
     last_words: int = 300
+    dropout: float = 0.5  # before the output layer
+    arnet_from: float = 0.0  # the part of a single run after which ARNet joins it
+    neighbors: int = 1  # how many the network reads
+    vote: bool = False  # the neighbors' labels also count directly toward a class's score
+    tuned_keys: bool = False
+    encoder: str | None = None  # in place of the dataset's
+    bidirectional: bool = False
+    direct: bool = False  # a decoder's context also reaches the output past the LSTM
+    beam: int = 1  # of the search, unless another is asked for
+    length_power: float = 0.0  # the search ranks its captions by log-probability / length ** this
+    budget: str = "default"  # the recipe that trains it, unless the paper's is asked for
 
 
 def _retrieving(base: Variant, title: str, target: TargetKind) -> Variant:
@@ -53,6 +65,28 @@ _ENCDEC = Variant("Encoder-decoder", attention=False)
 _ICR = _retrieving(_CAPTIONER, "Retrieval, norm-weighted words", "weighted")
 _READER = Variant("No retrieval", width=128)
 _SAR = _retrieving(_READER, "Retrieval, mean words", "avg")
+_BEST = Variant("Best, without retrieval", tuned_keys=True, budget="best")
+_BEST_CAPTIONER = replace(
+    _BEST, encoder=STRONGER_PHOTO_ENCODER, direct=True, dropout=0.3, beam=5, length_power=0.75
+)
+_BEST_READER = replace(_BEST, bidirectional=True, first_words=150, last_words=350)
+_COMMENTER = Variant("No retrieval", width=128, dropout=0.2)
+_PIXEL_READER = Variant("Plain LSTM", width=128, attention=False, dropout=0.0)
+
+
+def _for_code(prefix: str, name: str, base: Variant) -> dict[str, Variant]:
+    def titled(title: str) -> str:
+        return f"{base.title}, {title}" if prefix else title[0].upper() + title[1:]
+
+    return {
+        name: base,
+        f"{prefix}zoneout": replace(base, title=titled("zoneout"), zoneout=0.05),
+        f"{prefix}sampling": replace(base, title=titled("scheduled sampling"), sampling=0.25),
+        f"{prefix}arnet": replace(
+            base, title=titled("ARNet"), reconstruction=0.005, arnet_from=0.5
+        ),
+    }
+
 
 VARIANTS: dict[Task, dict[str, Variant]] = {
     "caption": {
@@ -74,6 +108,8 @@ VARIANTS: dict[Task, dict[str, Variant]] = {
         "encdec-arnet": _with_arnet(_ENCDEC, "encdec", "Encoder-decoder, ARNet"),
         "icr-arnet": _with_arnet(_ICR, "icr-weighted", "Retrieval with ARNet"),
         "icr-raw": replace(_ICR, title="Retrieval, not normalized", normalized=False),
+        "best": replace(_retrieving(_BEST_CAPTIONER, "Best", "words"), neighbors=8),
+        "best-control": _BEST_CAPTIONER,
     },
     "label": {
         "baseline": _READER,
@@ -89,6 +125,21 @@ VARIANTS: dict[Task, dict[str, Variant]] = {
             exclude_group=False,
             head_start=20.0,
         ),
+        "best": replace(_retrieving(_BEST_READER, "Best", "avg"), neighbors=32, vote=True),
+        "best-control": _BEST_READER,
+    },
+    "comment": {
+        **_for_code("", "baseline", _COMMENTER),
+        **_for_code(
+            "encdec-", "encdec", replace(_COMMENTER, title="Encoder-decoder", attention=False)
+        ),
+        "icr-weighted": _retrieving(_COMMENTER, "Retrieval, norm-weighted words", "weighted"),
+    },
+    "digit": {
+        "baseline": _PIXEL_READER,
+        "dropout": replace(_PIXEL_READER, title="Dropout", dropout=0.1),
+        "zoneout": replace(_PIXEL_READER, title="Zoneout", zoneout=0.15),
+        "arnet": replace(_PIXEL_READER, title="ARNet", reconstruction=0.001, arnet_from=2 / 3),
     },
 }
 

@@ -3,6 +3,15 @@
 from retaug.plots.captions import attention_map
 from retaug.plots.explanations import attention_bars, effect_bars
 from retaug.plots.exports import to_html
+from retaug.plots.neighbors import neighbor_bars, word_map
 from retaug.plots.texts import deletion_curves
 
-__all__ = ["attention_bars", "attention_map", "deletion_curves", "effect_bars", "to_html"]
+__all__ = [
+    "attention_bars",
+    "attention_map",
+    "deletion_curves",
+    "effect_bars",
+    "neighbor_bars",
+    "to_html",
+    "word_map",
+]

@@ -1,4 +1,4 @@
-"""Figures of one caption."""
+"""Figures of one caption or comment."""
 
 import numpy as np
 import plotly.graph_objects as go
@@ -20,9 +20,10 @@ def share_bars(seen: Explanation) -> go.Figure:
         "hovertext": [plain(word) for word in words],
         "hovertemplate": "%{hovertext}: %{y:.1%}",
     }
-    traces = [go.Bar(y=(1 - retrieved).tolist(), name="Photo", marker_color=INPUT, **shared)]
+    name = "Code" if seen.source else "Photo"
+    traces = [go.Bar(y=(1 - retrieved).tolist(), name=name, marker_color=INPUT, **shared)]
     if seen.retrieved_share is not None:
-        name = "Retrieved caption"
+        name = f"Retrieved {seen._task}"
         traces.append(go.Bar(y=retrieved.tolist(), name=name, marker_color=RETRIEVED, **shared))
     marker = {"color": "white", "size": 8, "line": {"color": _CONFIDENCE, "width": 2}}
     sure = [token.probability for token in seen.tokens]

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import plotly.graph_objects as go
 
+from retaug.errors import RetaugError
 from retaug.models.explanation import Explanation
 from retaug.plots import captions, texts
 from retaug.plots.style import AGAINST, CATEGORIES, NEUTRAL, RETRIEVED, figure, plain, word_axis
@@ -15,7 +16,9 @@ if TYPE_CHECKING:
 
 def attention_bars(seen: Explanation) -> go.Figure:
     """A caption's input and retrieved share for each word, or a text's attention on each word."""
-    return texts.word_bars(seen) if isinstance(seen.input, str) else captions.share_bars(seen)
+    if seen._task == "digit":
+        raise RetaugError(f"{seen.model} has no attention; read its explanation's beliefs.")
+    return texts.word_bars(seen) if seen._task == "label" else captions.share_bars(seen)
 
 
 def effect_bars(effects: Sequence["Effect"]) -> go.Figure:

@@ -8,8 +8,9 @@ import plotly.graph_objects as go
 
 from retaug.data.exports import to_csv
 from retaug.models.explanation import Explanation, Neighbor
-from retaug.plots import captions, markup
+from retaug.plots import captions, code, markup
 from retaug.plots.explanations import attention_bars, effect_bars
+from retaug.plots.neighbors import neighbor_bars, word_map
 
 if TYPE_CHECKING:
     from retaug import Model
@@ -31,7 +32,16 @@ def _rows(trace: Any) -> Iterator[list[object]]:
     series = unescape(trace.name or "")
     if trace.type == "heatmap":
         for y, values in enumerate(trace.z):
-            yield from ([series, "", x, y, value, "", ""] for x, value in enumerate(values))
+            for x, value in enumerate(values):
+                yield [
+                    series,
+                    unescape(trace.text[y][x]) if trace.text else "",
+                    x,
+                    y,
+                    value,
+                    "",
+                    "",
+                ]
     elif trace.type != "image" and trace.hoverinfo != "skip":  # else it is decoration
         for n, (x, y) in enumerate(zip(trace.x, trace.y, strict=True)):
             label = unescape(trace.hovertext[n].replace("<br>", " ")) if trace.hovertext else ""
@@ -47,6 +57,10 @@ def to_html(seen: Explanation, model: "Model | None" = None) -> str:
     figures = {"Attention": attention_bars(seen)}
     if model and seen.given:
         figures["What the neighbor adds"] = effect_bars(model.effects(seen))
+    if seen.given and len(seen.given.neighbors) > 1:
+        figures["Each neighbor's part"] = neighbor_bars(seen)
+    if seen.word_map:
+        figures["Word to word"] = word_map(seen)
     body = [f"<h1>{escape(seen.output)}</h1><p>{escape(_conditions(seen))}</p>", _input(seen)]
     for number, (title, figure) in enumerate(figures.items()):
         figure.update_layout(template="plotly_white")
@@ -82,7 +96,7 @@ def _conditions(seen: Explanation) -> str:
 
 def _input(seen: Explanation) -> str:
     if isinstance(seen.input, str):
-        return markup.shaded_text(seen)
+        return code.shaded_code(seen) if seen.source else markup.shaded_text(seen)
     photo = f'<img alt="The input" src="{markup.data_uri(markup.shrunk(seen.input, 480))}">'
     if seen.regions is None:
         return photo
@@ -99,7 +113,11 @@ def _neighbor(neighbor: Neighbor, model: "Model | None") -> str:
     if model:
         content = model.example(neighbor.id)
         described = content.description and f"Described by a model: {content.description}"
-        words += [(content.text or "")[:400], *content.captions[:1], described or ""]
+        words += [
+            content.name or (content.text or "")[:400],
+            *content.captions[:1],
+            described or "",
+        ]
     name = f"{neighbor.id} (used)" if neighbor.used else neighbor.id
     cells = (name, f"{neighbor.distance:.3f}", ": ".join(filter(None, words)))
     return f"<tr>{''.join(f'<td>{escape(cell)}' for cell in cells)}</tr>"

@@ -20,9 +20,9 @@ def shrunk(photo: Image.Image, side: int) -> Image.Image:
     return copy
 
 
-def data_uri(photo: Image.Image) -> str:
-    photo.save(jpeg := io.BytesIO(), "JPEG", quality=85)
-    return f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}"
+def data_uri(photo: Image.Image, form: str = "JPEG") -> str:
+    photo.save(saved := io.BytesIO(), form, quality=85)
+    return f"data:image/{form.lower()};base64,{base64.b64encode(saved.getvalue()).decode()}"
 
 
 def differences(text: str, other: str) -> str:
@@ -59,18 +59,18 @@ def shaded_text(seen: Explanation, scores: Sequence[float | None] | None = None)
             continue
         start, end = token.span
         color = INPUT if scores is None else FOR if value > 0 else AGAINST
-        parts.append(_unread(text[written:start]) if skipped else escape(text[written:start]))
+        parts.append(unread(text[written:start]) if skipped else escape(text[written:start]))
         parts.append(
             f'<span title="{value:.3f}" style="border-radius:3px;background:'
             f'{faded(color, 0.7 * (abs(value) / top) ** 0.75)}">{escape(text[start:end])}</span>'
         )
         written, skipped = end, False
-    parts.append(_unread(text[written:]) if skipped else escape(text[written:]))
+    parts.append(unread(text[written:]) if skipped else escape(text[written:]))
     style = "white-space:pre-wrap;overflow-wrap:anywhere;line-height:1.7"
     return f'<div class="shaded" dir="auto" style="{style}">{"".join(parts)}</div>'
 
 
-def _unread(text: str) -> str:
+def unread(text: str) -> str:
     shown = escape(text[:_UNREAD_SHOWN]) + ("…" if len(text) > _UNREAD_SHOWN else "")
     return (
         '<details style="opacity:.6;margin:.4em 0"><summary style="cursor:pointer">'

@@ -1,5 +1,6 @@
 """The frozen encoders that give keys and, for photos, regions. Safe to share between threads."""
 
+import math
 import threading
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -16,6 +17,7 @@ from retaug.errors import EncoderError
 from retaug.retrieval.hub import PHOTO_ENCODER, TEXT_ENCODER, from_hub
 
 TEXT_PIECES = 128  # what the published sentence encoder reads of a text
+_GRID = 7
 _IMAGENET_MEAN = torch.tensor([0.485, 0.456, 0.406])
 _IMAGENET_STD = torch.tensor([0.229, 0.224, 0.225])
 # Loading is not re-entrant, and a tokenizer shared by threads fails with "Already borrowed".
@@ -26,7 +28,7 @@ Half = NDArray[np.float16]
 
 
 def default_encoder(task: Task) -> str:
-    return PHOTO_ENCODER if task == "caption" else TEXT_ENCODER
+    return {"caption": PHOTO_ENCODER, "digit": "none"}.get(task, TEXT_ENCODER)
 
 
 def device() -> torch.device:
@@ -35,13 +37,26 @@ def device() -> torch.device:
 
 @torch.no_grad()
 def encode_photos(encoder: str, photos: Sequence[Image.Image]) -> Half:
-    """(photos, regions, channels): the last convolutional map, row by row."""
+    """(photos, regions, channels): the encoder's last map, row by row."""
     with _lock:
         network = photo_network(encoder)
     maps: torch.Tensor = network(pixels(photos)).last_hidden_state  # (photos, channels, 7, 7)
-    if maps.ndim != 4:
-        raise EncoderError(f"{encoder} gives no map of regions; name a convolutional network.")
+    if maps.ndim == 3:
+        maps = _patch_map(encoder, maps)
     return maps.flatten(2).transpose(1, 2).contiguous().half().cpu().numpy()
+
+
+def _patch_map(encoder: str, tokens: torch.Tensor) -> torch.Tensor:
+    """A transformer's patches, pooled to a ResNet's grid, each with the class token beside it."""
+    side = math.isqrt(tokens.shape[1] - 1)
+    if tokens.shape[1] != 1 + side**2:
+        raise EncoderError(
+            f"{encoder} gives no map of regions; name a convolutional network, or a vision "
+            "transformer with one class token."
+        )
+    patches = tokens[:, 1:].transpose(1, 2).unflatten(2, (side, side))
+    regions = torch.nn.functional.adaptive_avg_pool2d(patches, _GRID)
+    return torch.cat([regions, tokens[:, 0, :, None, None].expand_as(regions)], dim=1)
 
 
 def pixels(photos: Sequence[Image.Image]) -> torch.Tensor:

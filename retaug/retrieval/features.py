@@ -66,8 +66,8 @@ def _index(folder: Path) -> dict[str, tuple[Path, int]]:
 
 
 def _encode(dataset: Dataset, examples: Sequence[Example], encoder: str) -> Half:
-    if dataset.task == "label":
-        return encode_texts(encoder, [example.input for example in examples])
+    if dataset.task != "caption":
+        return encode_texts(encoder, [str(dataset.raw(example)) for example in examples])
     batches = (examples[i : i + _PHOTO_BATCH] for i in range(0, len(examples), _PHOTO_BATCH))
     return np.concatenate(
         [encode_photos(encoder, [dataset.photo(example) for example in batch]) for batch in batches]

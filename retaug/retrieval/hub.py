@@ -7,9 +7,14 @@ from typing import Any
 from retaug.errors import EncoderError
 
 PHOTO_ENCODER = "microsoft/resnet-50"
+STRONGER_PHOTO_ENCODER = "facebook/dinov2-small"
 TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 _WEIGHTS = "model.safetensors"
-_LAST_FILES = {PHOTO_ENCODER: [_WEIGHTS], TEXT_ENCODER: [_WEIGHTS, "1_Pooling/config.json"]}
+_LAST_FILES = {
+    STRONGER_PHOTO_ENCODER: [_WEIGHTS],
+    TEXT_ENCODER: [_WEIGHTS, "1_Pooling/config.json"],
+    PHOTO_ENCODER: [_WEIGHTS],
+}
 
 
 def from_hub(name: str, construct: Callable[..., Any], **options: Any) -> Any:

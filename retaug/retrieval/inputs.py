@@ -1,12 +1,16 @@
 """One input, checked and run through its frozen encoder."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from retaug.data import java
 from retaug.data.dataset import Task
+from retaug.data.digits import read_digit
+from retaug.data.grids import read_text
 from retaug.data.photos import PhotoLike, photo_id, read_photo, squash
 from retaug.data.text import checked, text_id
 from retaug.errors import RetaugError
@@ -16,6 +20,7 @@ from retaug.errors import RetaugError
 class Encoded:
     """Kept with each explanation, so that a swap need not run the encoder again."""
 
+    task: Task
     content: Image.Image | str = field(repr=False)
     content_id: str
     encoder: str
@@ -26,11 +31,20 @@ class Encoded:
 def encode(task: Task, encoder: str, source: PhotoLike) -> Encoded:
     from retaug.retrieval.encoders import encode_photos, encode_texts, keys_of
 
+    if task == "digit":
+        return Encoded(task, read_digit(source), "", encoder, np.empty(0, np.float32))
     if task == "caption":
         photo = read_photo(source)
         regions = encode_photos(encoder, [small := squash(photo)])
-        return Encoded(photo, photo_id(small), encoder, keys_of(regions)[0], regions[0])
+        return Encoded(task, photo, photo_id(small), encoder, keys_of(regions)[0], regions[0])
+    if task == "comment" and isinstance(source, Path):
+        source = read_text(source, None)
     if not isinstance(source, str):
         raise RetaugError("This model reads text; pass a string, or choose a captioner.")
-    text = checked(source)
-    return Encoded(text, text_id(text), encoder, keys_of(encode_texts(encoder, [text]))[0])
+    if task == "comment":
+        text = java.checked(source)
+        name, read = java.source_id(text), java.gist(text)
+    else:
+        read = text = checked(source)
+        name = text_id(text)
+    return Encoded(task, text, name, encoder, keys_of(encode_texts(encoder, [read]))[0])

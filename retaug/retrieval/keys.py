@@ -61,8 +61,8 @@ class Extended:
         return self.base.shape[0] + len(self.added), self.base.shape[1]
 
     def __getitem__(self, rows: Any) -> NDArray[np.float32]:
-        asked, old = np.arange(self.shape[0])[rows], self.base.shape[0]
-        places = np.atleast_1d(asked)
+        asked = np.arange(self.shape[0])[rows] if isinstance(rows, slice) else rows
+        places, old = np.atleast_1d(asked), self.base.shape[0]
         found = self.base[np.minimum(places, old - 1)]
         found[places >= old] = self.added[places[places >= old] - old]
         return found.reshape(*np.shape(asked), self.shape[1])

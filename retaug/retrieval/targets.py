@@ -1,5 +1,6 @@
-"""f(y): a caption or a label as a vector."""
+"""f(y): a caption or a label as a vector, or a photo's captions as a set of words."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,9 +8,10 @@ from numpy.typing import NDArray
 
 from retaug.retrieval.encoders import encode_texts
 from retaug.retrieval.hub import TEXT_ENCODER
-from retaug.retrieval.words import DIMENSIONS, UNKNOWN, TargetKind, Words
+from retaug.retrieval.words import DIMENSIONS, PAD, UNKNOWN, TargetKind, Words
 
 Vectors = NDArray[np.float32]
+TELLING_WORDS = 10
 
 
 def text_vectors(kind: TargetKind, texts: Sequence[str], words: Words) -> Vectors:
@@ -20,6 +22,21 @@ def text_vectors(kind: TargetKind, texts: Sequence[str], words: Words) -> Vector
     weights = norms if kind == "weighted" else np.ones_like(norms)
     known = ([n for n in words.encode_text(text) if n != UNKNOWN] or [UNKNOWN] for text in texts)
     return np.stack([weights[rows] @ words.vectors[rows] / weights[rows].sum() for rows in known])
+
+
+def telling_words(photos: Sequence[Sequence[str]], words: Words) -> NDArray[np.int32]:
+    """(photos, 10): the words that most of a photo's captions have, and few other photos'."""
+    counts = [
+        Counter(n for text in texts for n in sorted(set(words.encode_text(text)) - {UNKNOWN}))
+        for texts in photos
+    ]
+    spread = np.bincount([n for own in counts for n in own], minlength=len(words.vocabulary))
+    rarity = np.sqrt(np.log(len(photos) / (1 + spread)).clip(min=0))
+    return word_table([sorted(own, key=lambda n: (-own[n] * rarity[n], n)) for own in counts])
+
+
+def word_table(rows: Sequence[Sequence[int]]) -> NDArray[np.int32]:
+    return np.array([[*row, *[PAD] * TELLING_WORDS][:TELLING_WORDS] for row in rows], np.int32)
 
 
 def class_means(vectors: Vectors, labels: NDArray[np.int32]) -> Vectors:

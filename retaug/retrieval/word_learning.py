@@ -9,39 +9,53 @@ from typing import Any
 
 import numpy as np
 
-from retaug.data.dataset import Dataset
+from retaug.data import java
+from retaug.data.dataset import WRITING, Dataset, Task
 from retaug.data.text import Style, tokenize
 from retaug.errors import RetaugError
 from retaug.retrieval.targets import Vectors
 from retaug.retrieval.words import DIMENSIONS, SPECIAL, START, UNKNOWN, Words
 
-_TINY_CORPUS, _LARGE_CORPUS = 100_000, 2_000_000  # tokens
+_TINY_CORPUS, _LARGE_CORPUS = 100_000, 1_000_000  # tokens
+_STYLES: dict[Task, Style] = {"caption": "caption", "label": "review", "comment": "comment"}
+_CODE_DIMENSIONS = 100  # an LSTM reads 300 of these vectors for every comment
+_FEWEST_FILES = 8  # that hold a word which no comment has
 _COMMON_WORDS = 50_000  # of a user's vectors, kept for texts that training never saw
 
 
 def learn_words(dataset: Dataset, donor: Words | Path | None = None) -> Words:
     """A donor is a shipped vocabulary, kept whole and in order, or a fastText .bin or .vec file."""
-    style: Style = "caption" if dataset.task == "caption" else "review"
+    if dataset.task == "digit":
+        return Words.of_pixels()
+    style = _STYLES[dataset.task]
     texts = [
         text
         for example in dataset.train
-        for text in (example.targets if style == "caption" else [example.input])
+        for text in (example.targets if dataset.task in WRITING else [example.input])
     ]
     counts = Counter(word for text in texts for word in tokenize(text, style))
     fewest = 2 if counts.total() < _TINY_CORPUS else 5
     frequent = [word for word, count in counts.most_common() if count >= fewest]
+    code = [java.words(example.input) for example in dataset.train] if style == "comment" else []
+    files = Counter(word for words in code for word in dict.fromkeys(words))
+    common = [word for word, n in files.most_common() if n >= min(_FEWEST_FILES, len(code) / 10)]
+    frequent = list(dict.fromkeys([*frequent, *common]))
     if not frequent:
         raise RetaugError(f"No word occurs {fewest} times in the training text; add examples.")
     given: dict[str, Vectors] = {}
     if isinstance(donor, Path):
-        given = _read_vectors(donor, frequent, 0 if style == "caption" else _COMMON_WORDS)
+        given = _read_vectors(donor, frequent, _COMMON_WORDS if style == "review" else 0)
     elif donor and sum(n for w, n in counts.items() if w in donor.numbers) > counts.total() / 2:
         given = dict(zip(donor.vocabulary, donor.vectors, strict=True))  # else another language
     vectors = dict(given)
     if not given.keys() >= set(frequent):
-        dimensions = len(next(iter(given.values()))) if given else DIMENSIONS
+        dimensions = (
+            len(next(iter(given.values()))) if given else _CODE_DIMENSIONS if code else DIMENSIONS
+        )
         lines = [" ".join(tokenize(text, style)) for text in (*texts, *dataset.unlabelled)]
-        learned = _fasttext(lines, frequent, dimensions, fewest, counts.total() > _LARGE_CORPUS)
+        lines += map(" ".join, code)
+        large = counts.total() + sum(map(len, code)) > _LARGE_CORPUS
+        learned = _fasttext(lines, frequent, dimensions, fewest, large)
         for word, vector in zip(frequent, _aligned(learned, frequent, given), strict=True):
             vectors.setdefault(word, vector)
     table = np.stack(list(vectors.values()))

@@ -16,7 +16,7 @@ SPECIAL = ("<pad>", "<unknown>", "<start>", "<end>")
 PAD, UNKNOWN, START, END = range(len(SPECIAL))
 DIMENSIONS = 300
 
-TargetKind = Literal["signs", "avg", "weighted", "contextual"]  # ways from words to f(y)
+TargetKind = Literal["signs", "avg", "weighted", "contextual", "words"]  # ways to f(y)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +24,12 @@ class Words:
     vocabulary: Sequence[str]
     vectors: NDArray[np.float32]  # (vocabulary, dimensions)
     style: Style
+
+    @classmethod
+    def of_pixels(cls) -> "Words":
+        """A gray level is a word whose vector is that level, so digits need no other network."""
+        levels = np.array([0, 33, 0, 0, *range(256)], np.float32)  # 33 is MNIST's mean
+        return cls([*SPECIAL, *map(str, range(256))], levels[:, None], "pixels")
 
     @cached_property
     def numbers(self) -> dict[str, int]:

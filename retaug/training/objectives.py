@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from itertools import product
+from typing import Generic, TypeVar
 
 import numpy as np
 import torch
@@ -10,17 +12,29 @@ from torch.nn.functional import cross_entropy
 
 from retaug.analysis.metrics import caption_scores
 from retaug.models.arnet import ARNet
+from retaug.models.attention import Retrieved
 from retaug.models.captioner import Captioner
 from retaug.models.labeler import Labeler
 from retaug.retrieval.splits import Split
 from retaug.retrieval.words import PAD
 from retaug.training.recipes import Recipe
 
+M = TypeVar("M", Captioner, Labeler)
+_FADE_IN = 0.1  # of a run; a fresh ARNet's error would else swamp the task's
+_ASKED_EVERY = 16  # steps
 
-class Objective(ABC):
-    modules: nn.ModuleDict  # all that is trained
+
+class Objective(ABC, Generic[M]):
     lengths: Sequence[int]
-    warm_up_epochs = 0
+
+    def __init__(self, model: M, train: Split, validation: Split, recipe: Recipe) -> None:
+        self.model: M = model
+        self.train, self.validation, self.recipe = train, validation, recipe
+        variant = model.card.variant
+        self.modules = nn.ModuleDict({"network": model.network})  # all that is trained
+        self.warm_up_epochs = variant.warm_up_epochs
+        if variant.reconstruction:
+            self.modules["arnet"] = ARNet(variant.width).to(model.network.word_vectors.device)
 
     @abstractmethod
     def loss(self, rows: Sequence[int], progress: float) -> Tensor:
@@ -33,32 +47,47 @@ class Objective(ABC):
     @abstractmethod
     def validate(self) -> float: ...
 
+    def finish(self) -> None:
+        """Called once the best epoch's weights are back."""
 
-class Captioning(Objective):
+    def retrieved(self, rows: Sequence[int]) -> Retrieved | None:
+        targets = self.model.targets(self.train.neighbors[rows])
+        if targets is not None and self.recipe.neighbor_dropout:
+            dropped = torch.rand(len(rows)) < self.recipe.neighbor_dropout
+            targets[dropped.numpy()] = self.model.average_target()
+        return self.model.retrieved(targets)
+
+    def reconstruction(self, progress: float) -> float:
+        """ARNet's lambda at this point."""
+        variant = self.model.card.variant
+        if not variant.arnet_from or progress < 0:
+            return variant.reconstruction
+        return (
+            variant.reconstruction * min(max(progress - variant.arnet_from, 0) / _FADE_IN, 1) ** 2
+        )
+
+
+class Captioning(Objective[Captioner]):
     def __init__(self, model: Captioner, train: Split, validation: Split, recipe: Recipe) -> None:
-        self.model, self.train, self.validation, self.recipe = model, train, validation, recipe
-        variant = model.card.variant
-        self.modules = nn.ModuleDict({"network": model.network})
-        if variant.reconstruction:
-            self.modules["arnet"] = ARNet(variant.width).to(model.network.word_vectors.device)
-            self.warm_up_epochs = variant.warm_up_epochs
+        super().__init__(model, train, validation, recipe)
         self.captions = [model.padded(example.targets) for example in train.examples]
         self.lengths = [captions.shape[1] for captions in self.captions]
         self.word_counts = [int((captions != PAD).sum()) for captions in self.captions]
 
     def loss(self, rows: Sequence[int], progress: float) -> Tensor:
-        model, variant = self.model, self.model.card.variant
+        network, variant = self.model.network, self.model.card.variant
+        features, retrieved = self.model.inputs(self.train, rows), self.retrieved(rows)
+        if dropout := self.recipe.region_dropout:  # one mask for a whole photo
+            features = features * nn.functional.dropout(torch.ones_like(features[:, :1]), dropout)
         words = self._words(rows)
         real = words != PAD
-        features = model.tensor(self.train.features.take(rows)).float()
-        retrieved = model.retrieved(model.targets(self.train.neighbors[rows]))
-        warming_up = progress < 0
-        with torch.set_grad_enabled(not warming_up):
-            trace = model.network(features, retrieved, words, variant.sampling * max(progress, 0))
-            loss = cross_entropy(model.network.emit(trace.hidden[real]), words[real])
-        if variant.reconstruction:
+        with torch.set_grad_enabled(progress >= 0):
+            trace = network(features, retrieved, words, variant.sampling * max(progress, 0))
+            scores = network.emit(trace.output[real])
+            loss = cross_entropy(scores, words[real], label_smoothing=self.recipe.smoothing)
+        if weight := self.reconstruction(progress):
             by_caption = (part.flatten(0, 1) for part in (trace.initial, trace.hidden, real))
-            loss = loss + variant.reconstruction * self.modules["arnet"](*by_caption)
+            loss = loss + weight * self.modules["arnet"](*by_caption)
         return loss
 
     def terms(self, rows: Sequence[int]) -> int:
@@ -79,23 +108,55 @@ class Captioning(Objective):
         return words
 
 
-class Labeling(Objective):
+class Labeling(Objective[Labeler]):
     def __init__(self, model: Labeler, train: Split, validation: Split, recipe: Recipe) -> None:
-        self.model, self.train, self.validation, self.recipe = model, train, validation, recipe
-        self.modules = nn.ModuleDict({"network": model.network})
+        super().__init__(model, train, validation, recipe)
         self.texts = [model.numbered(example.input) for example in train.examples]
         self.labels = model.tensor(model.label_numbers(train.examples))
         self.lengths = [len(text) for text in self.texts]
 
     def loss(self, rows: Sequence[int], progress: float) -> Tensor:
-        model = self.model
-        words = model.padded([self.texts[row] for row in rows])
-        retrieved = model.retrieved(model.targets(self.train.neighbors[rows]))
-        reading = model.network(words, retrieved, self.recipe.word_dropout)
-        return cross_entropy(reading.scores, self.labels[list(rows)])
+        network, labels = self.model.network, self.labels[list(rows)]
+        words = self.model.padded([self.texts[row] for row in rows])
+        with torch.set_grad_enabled(progress >= 0):
+            reading = network(words, self.retrieved(rows), self.recipe.word_dropout)
+            loss = cross_entropy(reading.scores, labels)
+            if self.recipe.every_step:
+                along = network.emit(reading.hidden[:, _ASKED_EVERY - 1 :: _ASKED_EVERY]).mT
+                asked = labels[:, None].expand(-1, along.shape[2])
+                loss = loss + self.recipe.every_step * cross_entropy(along, asked)
+        if weight := self.reconstruction(progress):  # one label, but a sum over all steps
+            hidden, real = reading.hidden, words != PAD
+            error = self.modules["arnet"](torch.zeros_like(hidden[:, 0]), hidden, real)
+            loss = loss + weight * error * real.sum() / len(rows)
+        return loss
 
     def validate(self) -> float:
+        probabilities, truth = self._validated()
+        return float((probabilities.argmax(1) == truth).double().mean())
+
+    def finish(self) -> None:
+        """Weighs the network's scores and the vote, within bounds: small data may hold no error."""
+        if not self.recipe.calibrated:
+            return
+        probabilities, truth = self._validated()
+        network, scores = self.model.network, probabilities.clamp(min=1e-30).log()
+        votes, weights = torch.zeros_like(scores), [0.0]
+        if network.variant.vote:
+            targets = self.model.tensor(np.asarray(self.model.targets(self.validation.neighbors)))
+            votes, weights = network.log_votes(targets).cpu(), np.linspace(0, 1.5, 31).tolist()
+        factor, weight = min(
+            product(np.geomspace(0.35, 2, 41).tolist(), weights),
+            key=lambda pair: float(cross_entropy(pair[0] * scores + pair[1] * votes, truth)),
+        )
+        for part in network.emit.parameters():
+            part.data *= factor
+        if network.variant.vote:
+            network.vote_weight.fill_(weight)
+
+    def _validated(self) -> tuple[Tensor, Tensor]:
         model, examples = self.model, self.validation.examples
         texts = [model.numbered(example.input) for example in examples]
-        answers = model.answers(texts, model.targets(self.validation.neighbors))
-        return float(np.mean(answers.probabilities.argmax(1) == model.label_numbers(examples)))
+        answers = model.answers(texts, model.of_rows(self.validation.neighbors))
+        truth = model.label_numbers(examples)
+        return torch.from_numpy(answers.probabilities), torch.from_numpy(truth)

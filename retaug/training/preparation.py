@@ -13,6 +13,7 @@ from retaug.errors import RetaugError
 from retaug.files import atomic, lock
 from retaug.folders import SHIPPED_MODELS
 from retaug.models.collections import OWN, Collection, own_models, read_collection, slug
+from retaug.models.variants import Variant
 from retaug.progress import console, one_line
 from retaug.retrieval.encoders import default_encoder
 from retaug.retrieval.memory import build_memory
@@ -20,7 +21,12 @@ from retaug.retrieval.word_learning import learn_words
 from retaug.retrieval.words import Words
 from retaug.training import team
 
-_SMALL = {"caption": 5_000, "label": 20_000}  # training examples; fewer start from shipped models
+# With fewer training examples than this, a dataset starts from that one's models.
+_RELATIVES = {
+    "caption": (5_000, "flickr8k"),
+    "label": (20_000, "imdb"),
+    "comment": (4_000, "habeas"),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,14 +67,17 @@ def dataset_of(collection: Collection) -> Dataset:
 
 def shipped_relative(dataset: Dataset) -> Collection | None:
     """The shipped collection of the same task, which a small dataset starts from."""
-    name = "flickr8k" if dataset.task == "caption" else "imdb"
-    small = dataset.name not in PUBLIC and len(dataset.train) < _SMALL[dataset.task]
+    size, name = _RELATIVES.get(dataset.task, (0, ""))
+    small = dataset.name not in PUBLIC and len(dataset.train) < size
     return read_collection(SHIPPED_MODELS / name) if small else None
 
 
-def prepare(dataset: Dataset, setup: Setup) -> Collection:
-    """A step whose result is on disk is skipped, so this is also how to resume."""
+def prepare(dataset: Dataset, setup: Setup, variant: Variant | None = None) -> Collection:
+    """With the memory that `variant` needs. What is on disk is skipped, so this also resumes."""
     collection = claim(dataset, setup)
+    if variant:
+        encoder = setup.encoder or variant.encoder or collection.encoder
+        collection = replace(collection, encoder=encoder, tuned=variant.tuned_keys)
     with team.leader_first(), lock(collection.shared):
         if not collection.words.is_file():
             if collection.vectors and not setup.vectors:
@@ -81,7 +90,8 @@ def prepare(dataset: Dataset, setup: Setup) -> Collection:
             learn_words(dataset, donor).save(collection.words)
         if not (path := collection.per_encoder("memory")).is_file():
             console.print("Building the memory")
-            build_memory(dataset, collection.encoder, Words.load(collection.words)).save(path)
+            words = Words.load(collection.words)
+            build_memory(dataset, collection.encoder, words, collection.tuned).save(path)
     return collection
 
 

@@ -14,11 +14,11 @@ from retaug.files import lock, write_json
 from retaug.models import checkpoints
 from retaug.models.captioner import Captioner
 from retaug.models.cards import Card
-from retaug.models.collections import OWN, Collection
+from retaug.models.collections import Collection
 from retaug.progress import console
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.splits import look_up
-from retaug.storage import FORMAT, load_json, save_arrays
+from retaug.storage import FORMAT, Arrays, load_json, save_arrays
 
 _FAR_PERCENTILE = 99
 
@@ -33,14 +33,21 @@ def record(dataset: Dataset, card: Card) -> Card:
     with lock(card.data.shared):
         if not card.data.per_encoder("test").is_file():
             _save_examples(card, dataset, model.memory)
-        draw_map(card.data, model.memory)
-        if isinstance(model, Captioner) and card.data.source != OWN:
+        if len(model.memory):
+            draw_map(card.data, model.memory)
+        if isinstance(model, Captioner) and card.data.source == "flickr8k":
             _describe(model, dataset)
-    distances = look_up(dataset, dataset.validation, model.memory).distances
-    far = float(np.percentile(distances, _FAR_PERCENTILE))
-    card = replace(card, scores=result.scores, far_distance=far)
+    card = replace(card, scores=result.scores, far_distance=far_distance(model, dataset))
     card.save(card.folder)
     return card
+
+
+def far_distance(model: checkpoints.AnyPredictor, dataset: Dataset) -> float | None:
+    if not len(model.memory):
+        return None
+    distances = look_up(dataset, dataset.validation, model.memory).distances.tolist()
+    found = map(model.remoteness, distances, (example.input for example in dataset.validation))
+    return float(np.percentile(list(found), _FAR_PERCENTILE))
 
 
 def save_evaluation(path: Path, result: Evaluation) -> None:
@@ -58,17 +65,22 @@ def draw_map(collection: Collection, memory: Memory) -> None:
 
 def _save_examples(card: Card, dataset: Dataset, memory: Memory) -> None:
     split = look_up(dataset, dataset.test, memory)
-    columns = {"distance": split.distances.astype(np.float16)}
-    if dataset.task == "label":
-        lengths = [len(tokenize(example.input, "review")) for example in dataset.test]
+    columns: Arrays = {"distance": split.distances.astype(np.float16)} if len(memory) else {}
+    if dataset.labels:
         truth = [dataset.labels.index(example.targets[0]) for example in dataset.test]
         columns["truth"] = np.array(truth, np.int16)
-        columns["neighbor_label"] = memory.target_rows[split.neighbors].astype(np.int16)
     else:
         lengths = [len(tokenize(example.targets[0], "caption")) for example in dataset.test]
+        columns["length"] = np.array(lengths, np.int32)
+    if dataset.task == "label":
+        lengths = [len(tokenize(example.input, "review")) for example in dataset.test]
+        columns["length"] = np.array(lengths, np.int32)
+        columns["neighbor_label"] = memory.target_rows[split.neighbors[:, 0]].astype(np.int16)
+    if dataset.task == "comment":
+        columns["unseen"] = dataset.unseen
     save_arrays(
         card.data.per_encoder("test"),
-        columns | {"length": np.array(lengths, np.int32)},
+        columns,
         ids=[example.id for example in dataset.test],
         labels=dataset.labels,
     )
@@ -82,6 +94,6 @@ def _describe(model: Captioner, dataset: Dataset) -> None:
         path.is_file() and load_json(path)["cider"] >= score
     ):
         return
-    captions = model.captions(look_up(dataset, dataset.train, model.memory))
+    captions = model.captions(model.look_up(dataset, dataset.train))
     described = dict(zip((example.id for example in dataset.train), captions, strict=True))
     write_json(path, {"format": FORMAT, "model": card.name, "cider": score, "photos": described})

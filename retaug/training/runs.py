@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from retaug.data.dataset import Dataset, Task
+from retaug.data.dataset import WRITING, Dataset, Task
 from retaug.errors import RetaugError
 from retaug.files import atomic, digest, lock
 from retaug.folders import SHIPPED_MODELS
@@ -19,11 +19,10 @@ from retaug.models.collections import Collection, checked_name
 from retaug.models.variants import Variant, find_variant
 from retaug.progress import console
 from retaug.retrieval.encoders import device
-from retaug.retrieval.splits import look_up
 from retaug.storage import load_arrays
 from retaug.training import team
 from retaug.training.loop import fit
-from retaug.training.objectives import Captioning, Labeling, Objective
+from retaug.training.objectives import Captioning, Labeling
 from retaug.training.preparation import shipped_relative
 from retaug.training.recipes import Recipe, plan
 from retaug.training.recording import record
@@ -100,17 +99,16 @@ def fit_card(dataset: Dataset, card: Card, first_stage: Card | None) -> Card:
         started_from: str | None = first_stage.name.replace("/.", "/")  # if hidden
     else:
         started_from = _borrow_weights(model, dataset)
-        if card.variant.target:
+        if card.variant.target and card.variant.target != "words":  # those are standardized
             targets = memory.target(card.variant.target, slice(None))
             model.network.augmentation.measure(torch.from_numpy(targets))
     model.network.to(device())
     with team.leader_first():
         training, validation = (
-            look_up(dataset, examples, memory, groups=card.variant.exclude_group)
-            for examples in (dataset.train, dataset.validation)
+            model.look_up(dataset, examples) for examples in (dataset.train, dataset.validation)
         )
     recipe = Recipe(**card.recipe)
-    objective: Objective
+    objective: Captioning | Labeling
     if isinstance(model, Captioner):
         objective = Captioning(model, training, validation, recipe)
     else:
@@ -128,7 +126,8 @@ def fit_card(dataset: Dataset, card: Card, first_stage: Card | None) -> Card:
 
 def _settings(card: Card) -> str:
     variant = asdict(card.variant) | {"title": None}
-    return json.dumps([variant, card.seed, card.recipe, card.data.encoder], sort_keys=True)
+    recipe = asdict(Recipe(**card.recipe))  # with the defaults of what an older card lacks
+    return json.dumps([variant, card.seed, recipe, card.data.encoder], sort_keys=True)
 
 
 def _first_stage(dataset: Dataset, card: Card, run: Run) -> Card | None:
@@ -150,18 +149,23 @@ def _first_stage(dataset: Dataset, card: Card, run: Run) -> Card | None:
 def _borrow_weights(model: checkpoints.AnyPredictor, dataset: Dataset) -> str | None:
     """Starts a small dataset's model from a shipped one that has the same words and shapes."""
     relative, card = shipped_relative(dataset), model.card
-    if relative is None or relative.encoder != card.data.encoder:
+    if relative is None:
         return None
-    vocabulary = list(checkpoints.load_shared(relative)[0].vocabulary)
+    words, memory, _ = checkpoints.load_shared(relative)
+    held_out = map(dataset.content_id, (*dataset.validation, *dataset.test))
+    if not set(memory.contents).isdisjoint(held_out):  # the shipped weights have learned those
+        return None
+    vocabulary = list(words.vocabulary)
     names = (card.variant_name, "baseline")
     folder = next(filter(Path.is_dir, (relative.folder / name for name in names)), None)
     if folder is None or list(model.words.vocabulary[: len(vocabulary)]) != vocabulary:
         return None
-    if read_card(folder).variant.width != card.variant.width:
+    donor = read_card(folder)
+    if (donor.variant.width, donor.data.encoder) != (card.variant.width, card.data.encoder):
         return None
     own = model.network.state_dict()
     for name, array in load_arrays(folder / checkpoints.WEIGHTS)[0].items():
-        if name.startswith("emit.") and dataset.task == "caption":
+        if name.startswith("emit.") and dataset.task in WRITING:
             own[name][: len(array)] = torch.from_numpy(array)  # new words come after the old
         elif not name.startswith("emit.") and name in own and own[name].shape == array.shape:
             own[name].copy_(torch.from_numpy(array))

@@ -23,11 +23,13 @@ from retaug.training.runs import Run, train, trained_weights
 SEEDS = 3
 
 
-def planned(task: Task, variants: Sequence[str], recipe: str = "default") -> list[Run]:
+def planned(
+    task: Task, variants: Sequence[str], recipe: str = "default", seeds: int = SEEDS
+) -> list[Run]:
     """Seed 0 of each variant, then the other seeds of those that a study contrasts."""
     contrasted = [name for name in arm_names(task) if name in variants]
     return [Run(name, recipe=recipe) for name in variants] + [
-        Run(name, seed, recipe, hidden=True) for seed in range(1, SEEDS) for name in contrasted
+        Run(name, seed, recipe, hidden=True) for seed in range(1, seeds) for name in contrasted
     ]
 
 
@@ -50,6 +52,8 @@ def train_all(dataset: Dataset, collection: Collection, runs: Sequence[Run]) -> 
 
 
 def score_rivals(dataset: Dataset, collection: Collection) -> None:
+    if dataset.task == "digit" or collection.tuned:  # no memory, or one that is no cheap rival
+        return
     console.print("Scoring the cheap rivals")
     if not (path := rival_path(collection, "copy")).is_file():
         memory = checkpoints.load_shared(collection)[1]

@@ -56,7 +56,10 @@ class Browser:
         )
 
     def around_input(self, encoded: Encoded) -> Focus:
-        near = self._near(encoded.key, encoded.content_id)
+        name = encoded.content_id
+        near = self._near(
+            self.memory.queries(encoded.key[None], [str(encoded.content)], [name])[0], name
+        )
         return Focus(
             "The input", place(self._points(near), np.array([n.distance for n in near])), near
         )

@@ -1,18 +1,21 @@
-"""Views of one caption."""
+"""Views of one caption or comment."""
 
 from html import escape
 
 import streamlit as st
 
 from retaug import Explanation, Model, plots
+from retaug.analysis.results import load_results
+from retaug.data.dataset import Task
+from retaug.plots.code import shaded_code
 from retaug.plots.explanations import probability_bars
 from retaug.plots.style import ACCENT
 from retaug.retrieval.words import END, SPECIAL
-from retaug.ui import address, gallery, show, swap
+from retaug.ui import address, answers, controls, gallery, inputs, pickers, session, show, swap
 
 HOW_TO_READ_BARS = (
-    "For each word, blue is the share of attention on the photo and orange the share on the "
-    "retrieved caption. The dot is the model's confidence in the word."
+    "For each word, blue is the share of attention on the input and orange the share on what "
+    "was retrieved. The dot is the model's confidence in the word."
 )
 HOW_TO_READ_EFFECTS = (
     "How far each word's probability drops without the neighbor: in all (bars), and when only "
@@ -20,11 +23,35 @@ HOW_TO_READ_EFFECTS = (
 )
 
 
+def page(task: Task) -> None:
+    """All of Photos, or of Code."""
+    card, k = pickers.model_and_k(task)
+    source = inputs.pick(card.data).source
+    model = session.model(card)
+    beam = address.integer("beam", 1, 5, card.variant.beam)
+    before = model.explain(session.encoded(card.data, source), k=k, beam=beam)
+    changes = swap.requested(model, before)
+    if prefix := address.get("prefix").strip():
+        changes["prefix"] = prefix
+    result = swap.attempt(
+        before, lambda: model.explain(before, k=k, beam=beam, **changes), bool(changes)
+    )
+    answers.warnings(model, result.after)
+    answer(result.after)
+    swap.neighbors(model, result)
+    _bars_and_effects(model, result.after)
+    answers.among_neighbors(result.after)
+    _steering(model, result)
+    with show.problems():
+        controls.over_the_test_split(load_results(card))
+    answers.take_away(model, result.after)
+
+
 @st.fragment  # a click on a word redraws this part alone
 def answer(seen: Explanation, steerable: bool = True) -> None:
     """The caption, and one of its words: where the model looked, and what else it considered."""
     words = [token.text for token in seen.tokens]
-    left, right = st.columns([2, 3], gap="medium")
+    left, right = st.columns([5, 4] if seen.source else [2, 3], gap="medium")
     with right:
         st.html(f'<div class="answer">{escape(seen.output)}</div>')
         first_long = next((n for n, word in enumerate(words) if len(word) > 2), 0)
@@ -45,7 +72,11 @@ def answer(seen: Explanation, steerable: bool = True) -> None:
         if steerable:
             _force_buttons(words[:place], [word for word in others if word != SPECIAL[END]])
     with left:
-        if seen.regions is None:
+        if seen.source:
+            attends = "The deeper the blue, the more attention for the chosen word."
+            st.caption("This model has no attention." if seen.regions is None else attends)
+            st.html(shaded_code(seen, place))
+        elif seen.regions is None:
             gallery.input_card(seen.input)
             st.caption("This model sees the photo once and has no attention over it.")
         else:
@@ -61,7 +92,7 @@ def _force_buttons(before: list[str], words: list[str]) -> None:
                 st.rerun()  # the whole page, not just the fragment
 
 
-def bars_and_effects(model: Model, seen: Explanation) -> None:
+def _bars_and_effects(model: Model, seen: Explanation) -> None:
     left, right = st.columns(2, gap="medium") if seen.given else (st.container(), None)
     with left:
         show.section("What each word leaned on", HOW_TO_READ_BARS)
@@ -72,17 +103,20 @@ def bars_and_effects(model: Model, seen: Explanation) -> None:
             show.figure(plots.effect_bars(model.effects(seen)), "effects")
 
 
-def steering(model: Model, result: swap.Outcome) -> None:
+def _steering(model: Model, result: swap.Outcome) -> None:
     after = result.after
     show.section("Steer", "Force the first words, or the share, and let the model go on.")
     left, right = st.columns(2, gap="medium")
     with left:
-        address.text("Begin the caption with", "prefix", placeholder="two people")
+        hint = "this class" if after.source else "two people"
+        address.text(f"Begin the {after._task} with", "prefix", placeholder=hint)
         swap.share_control(model)
     with right:
-        address.slider("Beam width: above 1, see the search's alternatives", "beam", 1, 5, 1)
+        label = "Beam width: above 1, see the search's alternatives"
+        address.slider(label, "beam", 1, 5, model._card.variant.beam)
         if len(after.probabilities) > 1:
-            rows = [{"Caption": text, "Probability": p} for text, p in after.probabilities.items()]
+            title = after._task.capitalize()
+            rows = [{title: text, "Probability": p} for text, p in after.probabilities.items()]
             small = {"Probability": st.column_config.NumberColumn(format="%.2e")}
             show.table(rows, "beams", column_config=small)
     if address.get("prefix") or address.get("share"):

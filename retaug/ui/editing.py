@@ -31,7 +31,9 @@ def _target_form(model: Model, key: str, verb: str, change: Callable[[str], Mode
         if model.labels:
             st.selectbox("Label", model.labels, key=f"target-{key}")
         else:
-            st.text_input("Caption", key=f"target-{key}", placeholder="a dog runs on the beach")
+            task = model._card.data.task
+            hint = "a dog runs on the beach" if task == "caption" else "tests the parser"
+            st.text_input(task.capitalize(), key=f"target-{key}", placeholder=hint)
         target = lambda: change(st.session_state[f"target-{key}"])  # noqa: E731
         st.form_submit_button(verb, on_click=apply, args=(target,))
 
@@ -107,18 +109,20 @@ def changes(model: Model) -> None:
 def _nearby(model: Model) -> list[Encoded]:
     """Only those that retrieve an edited example, before or after, are worth encoding."""
     old, new, contents = model._unedited.memory, model._predictor.memory, model._contents
-    edited, found = {edit.id for edit in model._edits}, {}
+    edited, found, k = {edit.id for edit in model._edits}, {}, model._card.variant.neighbors
     for edit in model._edits[-_EDITS_PROBED:]:
         home = old if edit.id in old.rows else new
         if edit.id not in home.rows:
             continue
         rows = old.search(home.keys[[home.row(edit.id)]], 5 * _NEAR_EACH, [edit.id])[1][0]
         names = [old.ids[row] for row in rows]
-        given = (
-            [m.ids[n] for n in m.search(old.keys[rows], 1, names)[1][:, 0]] for m in (old, new)
-        )
-        affected = [name for name, *used in zip(names, *given, strict=True) if edited & set(used)]
-        for name in affected[:_NEAR_EACH]:
+        affected = {
+            name: None
+            for memory in (old, new)
+            for name, used in zip(names, memory.search(old.keys[rows], k, names)[1], strict=True)
+            if edited & {memory.ids[row] for row in used}
+        }
+        for name in list(affected)[:_NEAR_EACH]:
             with suppress(RetaugError):  # a photo that cannot be fetched is simply not tried
                 source = (
                     contents.held_out(name) if contents.has_photos else contents.texts.get(name)

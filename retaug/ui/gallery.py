@@ -55,7 +55,8 @@ def cards(
 def _card(
     neighbor: Neighbor, content: Content, photo: Image.Image | None, answer: str | None
 ) -> str:
-    tags = {"used": "Used"} if neighbor.used else {}
+    part = "" if neighbor.share is None else f" {neighbor.share:.0%}"
+    tags = {"used": f"Used{part}"} if neighbor.used else {}
     if neighbor.distance >= 0:
         tags["distance"] = f"distance {neighbor.distance:.2f}"
     if neighbor.label is not None:
@@ -65,8 +66,10 @@ def _card(
         f'<span class="tag {kind}">{escape(text)}</span>' for kind, text in tags.items()
     )
     image = f'<img alt="" src="{data_uri(shrunk(photo, 320))}">' if photo else ""
+    name = f"<b>{escape(content.name)}</b>" if content.name else ""
+    handed = f'<div class="handed">{escape(", ".join(content.handed))}</div>' * bool(content.handed)
     return (
-        f'<div class="card">{image}<div class="tags">{spans}</div>{_words(content)}'
+        f'<div class="card">{image}<div class="tags">{spans}</div>{name}{_words(content)}{handed}'
         f'<div class="id">{escape(neighbor.id)}</div></div>'
     )
 
@@ -78,6 +81,8 @@ def _words(content: Content) -> str:
     if content.captions:
         first, *others = (re.sub(r" ([.,])", r"\1", text) for text in content.captions)
         return _folded(first, f"{len(others)} more", "\n\n".join(others))
+    if content.name:
+        return ""
     text = content.text or "This text is not at hand."
     if len(text) <= _EXCERPT:
         return _folded(text, "", "")

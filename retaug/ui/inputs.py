@@ -8,7 +8,7 @@ from typing import NamedTuple
 import streamlit as st
 
 from retaug.analysis.results import read_cached
-from retaug.data import photos, samples
+from retaug.data import digits, java, photos, samples
 from retaug.data.dataset import Task
 from retaug.data.text import MAX_CHARACTERS, checked
 from retaug.errors import RetaugError
@@ -19,9 +19,28 @@ from retaug.ui import address, show
 YOURS, HELD_OUT = "yours", "test split"
 
 
+class _Wording(NamedTuple):
+    pick: str
+    drop: str
+    edit: str = ""  # where the input is text
+    submit: str = ""
+
+
+_WORDING = {
+    "caption": _Wording("Pick a photo", "Or drop your own photo"),
+    "label": _Wording(
+        "Pick a text", "Or drop a text file", "Or type, paste or change the text", "Classify"
+    ),
+    "comment": _Wording(
+        "Pick a class", "Or drop a Java file", "Or paste or change the code", "Write its comment"
+    ),
+    "digit": _Wording("Pick a digit", "Or drop a picture of one digit"),
+}
+
+
 class Chosen(NamedTuple):
     source: bytes | str
-    reference: str = ""  # a caption of the photo, if one is known
+    reference: str = ""  # its caption or comment, if one is known
 
 
 def own(task: Task) -> bytes | str | None:
@@ -40,7 +59,7 @@ def pick(collection: Collection) -> Chosen:
     with left:
         name = address.choice(
             st.pills,
-            "Pick a photo" if task == "caption" else "Pick a text",
+            _WORDING[task].pick,
             "sample",
             options,
             default,
@@ -61,15 +80,14 @@ def pick(collection: Collection) -> Chosen:
         lacking = "an upload" if address.get("sample") == YOURS else "a dataset"
         show.notice(f"This link was made with {lacking} that is not here, so it shows a sample.")
     if isinstance(chosen.source, str):
-        _editor(chosen.source)
+        _editor(task, chosen.source)
     if problem := st.session_state.pop("input-problem", None):
         show.notice(problem, "error")
     return chosen
 
 
 def _sample(name: str) -> Chosen:
-    photo = samples.PHOTOS.get(name)
-    return Chosen(samples.sample(name), photo.caption if photo else "")
+    return Chosen(samples.sample(name), samples.reference(name))
 
 
 def _test_ids(collection: Collection) -> list[str]:
@@ -100,19 +118,19 @@ def _uploader(task: Task) -> None:
 
     # No list of endings: a photo with a wrong one still opens, and others get our own message.
     st.file_uploader(
-        "Or drop your own photo" if task == "caption" else "Or drop a text file",
+        _WORDING[task].drop,
         key=f"upload-{task}",
         on_change=take,
-        max_upload_size=(photos.MAX_BYTES if task == "caption" else 4 * MAX_CHARACTERS) // 10**6,
+        max_upload_size=(4 * MAX_CHARACTERS if _WORDING[task].edit else photos.MAX_BYTES) // 10**6,
     )
 
 
-def _editor(text: str) -> None:
-    st.session_state["typed"] = text
-    with st.form("editor", border=False):
-        st.text_area("Or type, paste or change the text", key="typed", height=110)
+def _editor(task: Task, text: str) -> None:
+    st.session_state["typed"], wording = text, _WORDING[task]
+    with st.container(key=f"editor-{task}"), st.form("editor", border=False):
+        st.text_area(wording.edit, key="typed", height=110)
         st.form_submit_button(
-            "Classify", on_click=lambda: _keep("label", st.session_state["typed"])
+            wording.submit, on_click=lambda: _keep(task, st.session_state["typed"])
         )
 
 
@@ -121,8 +139,11 @@ def _keep(task: Task, source: bytes | str, name: str = "") -> None:
     try:
         if task == "caption":
             photos.read_photo(source, name)
+        elif task == "digit":
+            digits.read_digit(source, name)
         else:
-            source = checked(source if isinstance(source, str) else _decoded(source, name))
+            text = source if isinstance(source, str) else _decoded(source, name)
+            source = java.checked(text) if task == "comment" else checked(text)
     except RetaugError as error:
         st.session_state["input-problem"] = str(error)
     else:

@@ -14,6 +14,8 @@ _TITLES = {
     "start": "Start",
     "photos": "Photos",
     "reviews": "Reviews",
+    "code": "Code",
+    "digits": "Digits",
     "neighbors": "Neighbors",
     "edit_memory": "Edit memory",
     "hidden_states": "Hidden states",

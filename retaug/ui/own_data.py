@@ -23,7 +23,7 @@ Fixes = dict[str, str | None]
 def bring() -> None:
     st.caption(
         "A labelled table (CSV, TSV, XLSX, JSON Lines, Parquet), or a zip: a folder of text files "
-        "for each class, or photos with their captions."
+        "for each class, photos with their captions, or Java sources."
     )
     if not (found := uploads.source("Your table or zip", "data")):
         return
@@ -43,7 +43,8 @@ def bring() -> None:
             state["findings"] = audit(dataset, default_encoder(dataset.task))
         st.rerun()
     cleaned = intake.fixed(_fixes(state, intake) if "findings" in state else {})
-    show.download("The cleaned table", cleaned.to_csv, f"{dataset.name}-cleaned.csv")
+    if intake.task != "comment":  # Java is read from its files, never from a table
+        show.download("The cleaned table", cleaned.to_csv, f"{dataset.name}-cleaned.csv")
 
     show.section(
         "Does retrieval help here?",
@@ -93,6 +94,7 @@ def _fixes(state: dict[str, Any], intake: Intake) -> Fixes:
     counts = Counter(finding.kind for finding in findings)
     show.quiet(", ".join(f"{kind}: {count:,}" for kind, count in counts.items()))
     examples = {example.origin: example for example in intake.examples}
+    labelled = intake.task == "label"
     reasons: dict[str, list[Finding]] = {}
     for finding in findings:
         reasons.setdefault(finding.where, []).append(finding)
@@ -102,10 +104,10 @@ def _fixes(state: dict[str, Any], intake: Intake) -> Fixes:
     rows = [
         {
             "Drop": any(finding.kind in dropped for finding in found),
-            **({} if intake.photos else {"Label": examples[where].targets[0]}),
+            **({"Label": examples[where].targets[0]} if labelled else {}),
             "Where": where,
             "Finding": "; ".join(f"{finding.kind}: {finding.reason}" for finding in found),
-            "Example": examples[where].targets[0] if intake.photos else examples[where].input[:300],
+            "Example": examples[where].input[:300] if labelled else examples[where].targets[0],
         }
         for where, found in reasons.items()
     ]
@@ -117,7 +119,7 @@ def _fixes(state: dict[str, Any], intake: Intake) -> Fixes:
         for number, cells in st.session_state[key]["edited_rows"].items():
             by_hand.setdefault(int(number), {}).update(cells)
 
-    labels = [] if intake.photos else sorted({e.targets[0] for e in intake.examples})
+    labels = sorted({e.targets[0] for e in intake.examples}) if labelled else []
     st.data_editor(
         rows,
         key=key,

@@ -1,6 +1,7 @@
 """Choosing a dataset or a model. Light: reads cards, never weights."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import streamlit as st
@@ -11,14 +12,19 @@ from retaug.models.cards import DEFAULTS, Card, readable_cards
 from retaug.models.collections import Collection, collections
 from retaug.ui import address, show
 
-_TITLES = {"flickr8k": "Flickr8k photos", "imdb": "IMDB reviews"}
+_TITLES = {
+    "flickr8k": "Flickr8k photos",
+    "imdb": "IMDB reviews",
+    "habeas": "HabeasCorpus code",
+    "pmnist": "Permuted MNIST",
+}
 
 
-def cards(task: Task | None = None, dataset: str | None = None) -> dict[str, Card]:
+def cards(*tasks: Task, dataset: str | None = None) -> dict[str, Card]:
     return {
         name: card
         for name, card in readable_cards().items()
-        if task in (None, card.data.task) and dataset in (None, card.data.name)
+        if (not tasks or card.data.task in tasks) and dataset in (None, card.data.name)
     }
 
 
@@ -45,14 +51,22 @@ def model(
     return offered[chosen]
 
 
+def several_models(offered: dict[str, Card], default: Sequence[str], **more: Any) -> list[Card]:
+    more |= {"format_func": lambda name: offered[name].folder.name, "max_selections": 4}
+    return [
+        offered[n] for n in address.several("Variants", "models", list(offered), default, **more)
+    ]
+
+
 def model_and_k(task: Task) -> tuple[Card, int]:
-    """The folded settings of Photos and Reviews."""
+    """The folded settings of Photos, Reviews and Code."""
     offered = cards(task)
     missing_models(offered, address.get("model"))
     with st.container(horizontal=True, vertical_alignment="center"):
         with st.popover("Settings", icon=":material/tune:"):
             card = model(offered, width=420)
-            k = address.slider("Neighbors to show", "k", 1, 20, 5)
+            read = card.variant.neighbors
+            k = address.slider("Neighbors to show", "k", 1, max(read, 20), min(max(read, 5), 10))
         show.quiet(title(card))
     return card, k
 
@@ -64,7 +78,7 @@ def missing_models(offered: dict[str, Card], *asked: str) -> None:
             show.notice(f"There is no model {name[:80]!r} here; choose another.", "error")
 
 
-def dataset(names: Sequence[str]) -> Collection:
+def dataset(names: Sequence[str], default: str | None = None) -> Collection:
     """Choosing another dataset starts the page afresh."""
     found = {n: one for n, one in collections().items() if n in names}
     if not found:
@@ -78,8 +92,17 @@ def dataset(names: Sequence[str]) -> Collection:
         "Dataset",
         "dataset",
         list(found),
+        default,
         drops=[name for name in st.query_params if name != "view"],
         format_func=lambda name: _TITLES.get(name, name),
         width=260,
     )
     return found[chosen]
+
+
+def keys(memories: Sequence[Collection]) -> Collection:
+    """One of a dataset's memories, which differ in their keys."""
+    named = {Path(one.encoder).name + ", tuned" * one.tuned: one for one in memories}
+    if len(named) == 1:
+        return memories[0]
+    return named[address.choice(st.selectbox, "Keys", "keys", list(named), width=240)]

@@ -37,10 +37,17 @@ def _metric(models: Sequence[Results]) -> str:
 
 def table(models: Sequence[Results]) -> None:
     st.caption("Click a heading to sort. Each of our rows is the stored weights on the test split.")
+    if (new := models[0].columns.get("unseen")) is not None:
+        st.caption(
+            f"{len(new) - new.sum():,} of the {len(new):,} test comments also occur in training, "
+            "which flatters retrieval. “New comments” are the others."
+        )
     rows: list[dict[str, object]] = []
     for one in models:
         about = {"Model": _short(one), "Title": one.title}
         rows.append({**about, "Source": "ours", **show.titled(one.scores)})
+        if unseen := metrics.on_unseen(one.scores):
+            rows.append({**about, "Source": "ours, new comments", **show.titled(unseen)})
         if published := published_scores(one):
             rows.append({**about, "Source": "published", **show.titled(published)})
     names = {"Model": {"pinned": True, "width": 140}}  # left alone, it cuts off the longest
@@ -79,7 +86,9 @@ def _interval(_results: Results, metric: str, scores: dict[str, float]) -> Inter
 
 def two_models(models: Sequence[Results]) -> None:
     named = {_short(one): one for one in models}
-    usual = next((name for name in ("icr-weighted", "sar-avg") if name in named), list(named)[-1])
+    usual = next(
+        (name for name in ("icr-weighted", "sar-avg", "arnet") if name in named), list(named)[-1]
+    )
     with st.container(horizontal=True):
         first = named[address.choice(st.selectbox, "First", "first", list(named), width=220)]
         second = named[
@@ -114,10 +123,11 @@ def _fixed_and_broken(first: Results, second: Results) -> None:
     openable = contents.has_held_out and first.card and second.card
     show.section(
         "What the second model fixed, and broke",
-        ("Test texts that only one got right." if first.labels else "By each caption's CIDEr.")
+        ("Test examples that only one got right." if first.labels else "By each one's CIDEr.")
         + ("" if contents.has_held_out else " Opening one needs the dataset: see `retaug data`."),
     )
     outputs = first.outputs, second.outputs
+    page = "digits" if first.data.task == "digit" else "compare"
     for column, verb, sign in zip(
         st.columns(2, border=True), ("Fixed", "Broke"), (1, -1), strict=True
     ):
@@ -134,8 +144,8 @@ def _fixed_and_broken(first: Results, second: Results) -> None:
                             "models": f"{first.name},{second.name}",
                         }
                         navigation.link(
-                            "compare",
-                            "Open in Compare",
+                            page,
+                            f"Open in {page.capitalize()}",
                             **where,
                             sample="test split",
                             number=str(row + 1),

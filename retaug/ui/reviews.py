@@ -63,7 +63,9 @@ def bars_and_effects(model: Model, seen: Explanation) -> None:
             chances = {
                 "With the neighbor": effect.probability,
                 "Initial memory cut": effect.without_initial_memory,
-                "Attention cut": effect.without_attention,
+                "Attention and vote cut"
+                if model._card.variant.vote
+                else "Attention cut": effect.without_attention,
                 "Both cut": effect.without_neighbor,
             }
             drawing = probability_bars(chances, "With the neighbor", RETRIEVED)

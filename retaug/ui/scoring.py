@@ -2,20 +2,31 @@
 
 import streamlit as st
 
-from retaug.analysis.batch import COLUMNS, photo_items, result_row, table_items, text_items
+from retaug.analysis.batch import (
+    COLUMNS,
+    java_items,
+    photo_items,
+    result_row,
+    table_items,
+    text_items,
+)
+from retaug.data.dataset import Task
 from retaug.data.own import opened
 from retaug.data.tables import read_table
+from retaug.models.cards import DEFAULTS
 from retaug.ui import pickers, session, show, uploads
+
+_BATCHES: dict[Task, str] = {
+    "caption": "A zip of photos",
+    "label": "A table, or a zip of texts",
+    "comment": "A zip of Java sources",
+}
 
 
 def score() -> None:
-    card = pickers.model(pickers.cards(), default="imdb/sar-avg", width=520)
+    card = pickers.model(pickers.cards(*_BATCHES), default=DEFAULTS["label"], width=520)
     texts = card.data.task == "label"
-    if not (
-        found := uploads.source(
-            "A table, or a zip of texts" if texts else "A zip of photos", "batch"
-        )
-    ):
+    if not (found := uploads.source(_BATCHES[card.data.task], "batch")):
         return
     path = found[0]
     if texts:
@@ -27,6 +38,8 @@ def score() -> None:
             table = read_table(path, options)
             uploads.skipped([], table.notes)
             items = table_items(table)
+    elif card.data.task == "comment":
+        items = list(java_items(path, uploads.options(path, (), "batch").encoding))
     else:
         items = list(photo_items(path))
     session.note_edits(card.data)

@@ -1,4 +1,4 @@
-"""Views of a captioner's hidden states."""
+"""Views of a decoder's hidden states."""
 
 import streamlit as st
 
@@ -11,7 +11,7 @@ from retaug.ui import session, show
 
 def end_states(results: Results, projection: str, pairs: int, name: str) -> None:
     captions = Contents(results.data).captions
-    absent = ("its reference caption (the dataset is not here)",)
+    absent = ("its reference (the dataset is not here)",)
     references = [captions.get(example, absent)[0] for example in results.ids[:pairs]]
     show.figure(state_map(results.maps[projection], references, results.outputs[:pairs]), name)
     meanings = {"d_mc": "between the two clouds' centers", "d_pw": "within a pair, on average"}

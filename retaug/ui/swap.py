@@ -1,4 +1,4 @@
-"""Swapping the neighbor and forcing its share: the part that Photos and Reviews have in common."""
+"""Swapping the neighbor and forcing its share: what Photos, Reviews and Code have in common."""
 
 import math
 from collections.abc import Callable
@@ -67,8 +67,8 @@ def outcome(result: Outcome, place: str) -> None:
 
 
 def _label(model: Model, before: Explanation) -> str:
-    """The one in the address; else one that the nearest neighbor does not have."""
-    others = (label for label in model.labels if label != before.neighbors[0].label)
+    """The one in the address; else another than most of its neighbors have."""
+    others = (label for label in model.labels if not before.given or label != before.given.target)
     return address.get("target") if address.get("target") in model.labels else next(others)
 
 
@@ -76,11 +76,7 @@ def neighbors(model: Model, result: Outcome) -> None:
     """The swap's controls, its outcome, and the nearest examples."""
     before, after, _ = result
     if before.given:
-        show.section(
-            "Change the neighbor",
-            "The neighbor's " + ("label" if model.labels else "first caption") + " is an input of "
-            "the model. The orange card is the one it got: give it another, and watch the answer.",
-        )
+        show.section("Change the neighbor", _what_it_reads(model, len(before.given.neighbors)))
         _controls(model, before)
     else:
         show.section(
@@ -93,10 +89,25 @@ def neighbors(model: Model, result: Outcome) -> None:
     gallery.offer_photos(model._card.data)
 
 
+def _what_it_reads(model: Model, count: int) -> str:
+    task = model._card.data.task
+    if count > 1:
+        what = "labels" if model.labels else "most telling caption words"
+        return (
+            f"The model reads the {what} of its {count} nearest examples, whose cards are orange. "
+            "Give it a single one in their place, and watch the answer."
+        )
+    return (
+        f"The neighbor's {'first caption' if task == 'caption' else task} is an input of the "
+        "model. The orange card is the one it got: give it another, and watch the answer."
+    )
+
+
 def use_button(neighbor: Neighbor, key: str) -> None:
-    label = "In use" if neighbor.used else "Use this one"
+    alone = neighbor.used and neighbor.share is None
+    label = "In use" if alone else "Use only this" if neighbor.used else "Use this one"
     values: dict[str, object] = {"swap": "chosen", "neighbor": neighbor.id}
-    address.button(label, f"use-{key}", values=values, disabled=neighbor.used, width="stretch")
+    address.button(label, f"use-{key}", values=values, disabled=alone, width="stretch")
 
 
 def _controls(model: Model, before: Explanation) -> None:
@@ -118,13 +129,16 @@ def _controls(model: Model, before: Explanation) -> None:
                 st.selectbox, "Label", "target", model.labels, _label(model, before), (), **hidden
             )
         elif kind == "typed":
-            hint = "Type a caption: two children play in the snow"
-            address.text("Caption", "target", placeholder=hint, label_visibility="collapsed")
+            like = "tests the parser" if before.source else "two children play in the snow"
+            hint, label = f"Type a {before._task}: {like}", before._task.capitalize()
+            address.text(label, "target", placeholder=hint, label_visibility="collapsed")
         elif kind == "chosen":
             hint = "Search all training examples by words or id"
             address.text("Search", "find", placeholder=hint, label_visibility="collapsed")
     if kind == "none":
-        st.caption("The slot now holds the average of all targets, which describes no example.")
+        empty = model._card.variant.target == "words"
+        held = "no word" if empty else "the average of all targets, which describes no example"
+        st.caption(f"The slot now holds {held}.")
     if kind == "chosen" and (query := address.get("find").strip()):
         gallery.cards(model, found(model, query), "found", use_button)
 
@@ -139,9 +153,10 @@ def found(model: Model, query: str) -> list[Neighbor]:
 
 def before_and_after(before: Explanation, after: Explanation) -> None:
     def side(title: str, seen: Explanation, other: Explanation) -> str:
-        facts = [f"{seen.probabilities[seen.output]:.1%}"] if isinstance(seen.input, str) else []
+        facts = [f"{seen.probabilities[seen.output]:.1%}"] if seen._task == "label" else []
         if seen.given and seen.given.target:
-            facts.append(f"given “{seen.given.target}”")
+            mixed = len({neighbor.label for neighbor in seen.given.neighbors}) > 1
+            facts.append(f"given {'mostly ' * mixed}“{seen.given.target}”")
         if seen.retrieved_share is not None:
             facts.append(f"retrieved share {seen.retrieved_share:.0%}")
         return (

@@ -15,12 +15,12 @@ HOSTILE = "$5 or $6, *awful* :red[dull] <b>boring</b> :smile: <img src=x onerror
 
 @pytest.fixture(scope="module")
 def captioner():
-    return retaug.load("flickr8k/icr-weighted")
+    return retaug.load("flickr8k/best")
 
 
 @pytest.fixture(scope="module")
 def seen(captioner):
-    return captioner.explain(samples.sample(next(iter(samples.PHOTOS))))
+    return captioner.explain(samples.sample(next(iter(samples.PHOTOS))), k=8)
 
 
 def test_start_leads_to_the_tour_and_through_it(visit, bare):
@@ -38,7 +38,7 @@ def test_a_photo_is_uploaded_and_follows_the_visitor(visit, bare, captioner):
     assert tab.answer == sample_caption
 
     Image.open(samples.photo_path("coffee")).rotate(180).save(photo := io.BytesIO(), "PNG")
-    expected = captioner.explain(photo.getvalue())
+    expected = captioner.explain(photo.getvalue(), k=8)
     tab.upload("mine.png", photo.getvalue())
     assert tab.answer == expected.output
     assert tab.texts(".card > .id") == [neighbor.id for neighbor in expected.neighbors]
@@ -50,7 +50,8 @@ def test_a_photo_is_uploaded_and_follows_the_visitor(visit, bare, captioner):
 
 
 def test_every_swap_and_steer_gives_the_librarys_answer(visit, bare, captioner, seen):
-    tab = visit(f"{bare}/photos").click("Use this one", 1)
+    tab = visit(f"{bare}/photos").sees("What each neighbor gave").sees("Word to word")
+    tab.click("Use only this", 2)
     after = captioner.explain(seen, neighbor=seen.neighbors[2].id)
     assert tab.texts(".pair .answer") == [seen.output, after.output]
     assert tab.click("Random").answer == captioner.explain(seen, neighbor="random").output
@@ -68,7 +69,7 @@ def test_every_swap_and_steer_gives_the_librarys_answer(visit, bare, captioner, 
 
 
 def test_a_link_opens_the_same_view_on_a_cold_server(visit, bare, seen, tmp_path):
-    tab = visit(f"{bare}/photos").click("Cat").click("Use this one")
+    tab = visit(f"{bare}/photos").click("Cat").click("Use only this")
     tab.page.locator(".st-key-at-word button").nth(3).click()
     tab.settled()
     with serving(tmp_path, tmp_path) as cold:
@@ -96,34 +97,35 @@ def test_things_can_be_taken_away(visit, bare, seen, tmp_path):
 
 
 def test_a_review_is_typed_uploaded_swapped_and_struck(visit, bare):
-    labeler, tab = retaug.load("imdb/sar-avg"), visit(f"{bare}/reviews")
+    labeler, tab = retaug.load("imdb/best"), visit(f"{bare}/reviews")
 
     def shown(seen):
         return f"{seen.output}, {seen.probabilities[seen.output]:.1%}"
 
     tab.page.get_by_label("Or type, paste or change the text").fill(HOSTILE)
-    expected = labeler.explain(HOSTILE)
+    expected = labeler.explain(HOSTILE, k=10)
     assert tab.click("Classify").answer == shown(expected)
     assert tab.texts(".shaded")[0] == HOSTILE and "awful" not in tab.page.url
     assert len(tab.texts(".disagrees")) == sum(
         n.label != expected.output for n in expected.neighbors
     )
-    own = expected.neighbors[0].label
+    own = expected.given.target
     (other,) = set(labeler.labels) - {own}
     tab.click("My own").sees(f"given “{other}”")
     assert tab.answer == shown(labeler.explain(expected, target=other))
-    assert tab.choose("Label", own).answer == shown(expected)
+    assert tab.choose("Label", own).answer == shown(labeler.explain(expected, target=own))
     tab.click("Undo my changes").choose("Strike", "awful")
     assert tab.answer == shown(labeler.explain(HOSTILE.replace("awful", " ")))
 
     tab.page.get_by_label("Or type, paste or change the text").fill("  ")
     tab.click("Classify").sees("The text has no words")
-    tab.upload("long.txt", b"A good film.\r\n" * 500).sees("It read 400 of 2,000 words")
-    tab.sees("1,600 words not read")
+    tab.upload("long.txt", b"A good film.\r\n" * 500).sees("It read 500 of 2,000 words")
+    tab.sees("1,500 words not read")
 
 
 def test_the_map_is_searched_lassoed_and_walked(visit, bare):
     tab = visit(f"{bare}/neighbors").choose("Dataset", "IMDB").sees("The star is this input")
+    tab.choose("Keys", "tuned").sees("The star is this input")
     tab.choose("Label", "negative").type("Search", "zombie mall")
     cards = tab.page.locator(".st-key-gallery-all .card").all_text_contents()
     assert cards and all("zombie" in card.lower() and "negative" in card for card in cards)
@@ -145,15 +147,17 @@ def test_the_map_is_searched_lassoed_and_walked(visit, bare):
     assert "in the lasso" not in tab.page.content()
 
 
-def test_edits_stay_with_their_visitor_and_can_be_undone_and_saved(visit, bare, captioner, seen):
+def test_edits_stay_with_their_visitor_and_can_be_undone_and_saved(visit, bare, seen):
+    captioner = retaug.load("flickr8k/icr-weighted")
+    seen = captioner.explain(seen)
     tab = visit(f"{bare}/edit_memory").click("Remove").sees(f"Removed {seen.neighbors[0].id}")
     caption = "two dogs run through the snow"
     tab.page.get_by_label("Caption", exact=True).first.fill(caption)
     tab.click("Add this input to the memory").sees("now get another neighbor")
     edited = captioner.explain(seen, target=caption).output
     assert tab.texts(".pair .answer")[:2] == [seen.output, edited]
-    assert visit(f"{bare}/photos").answer == seen.output != edited
-    assert tab.click("Photos").answer == edited
+    assert visit(f"{bare}/photos?model={seen.model}").answer == seen.output != edited
+    assert tab.click("Photos").texts(".card > .id")[0].startswith("added-")  # by another encoder
 
     tab.click("Edit memory").click("Save").click("Save in the workspace").sees("Saved as my-edits")
     tab.page.keyboard.press("Escape")
@@ -174,6 +178,8 @@ def test_results_need_no_dataset(visit, bare):
         "photos?model=../../checkpoints/flickr8k/baseline&k=0&word=99&swap=chosen&neighbor=../x&share=²",
         "reviews?strike=0,,x,99999&swap=typed&target=<b>&sample=test+split&number=-1",
         "neighbors?dataset=/etc&example=/etc/passwd&page=0",
+        "code?model=imdb/best&sample=cat&word=-1&swap=typed&target=%24",
+        "digits?models=flickr8k/best,pmnist/arnet&step=785&sample=test+split",
         "compare?models=imdb/baseline,,x&dataset=flickr8k",
         "hidden_states?left=imdb/baseline&pairs=1e9&projection=x",
         "results?view=pair&first=x&second=baseline&metric=accuracy",
@@ -185,7 +191,7 @@ def test_a_hand_edited_address_never_raises(visit, bare, address):
 
 def test_with_the_datasets_the_pages_show_their_content(visit, stocked):
     tab = visit(f"{stocked}/photos").click("Test split")
-    assert tab.page.locator(".card img").count() == 5
+    assert tab.page.locator(".card img").count() == 8
     assert "Described by a model" not in tab.page.content()
     assert tab.click("Neighbors").page.locator(".card img").count() == 25
     assert "dataset is not here" not in str(

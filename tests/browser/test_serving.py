@@ -15,13 +15,16 @@ from tests.publisher import publishing
 
 def test_eight_visitors_of_a_cold_server_each_get_their_own_answer(browser, tmp_path):
     expected = {}
-    for name, model in zip(samples.PHOTOS, ("icr-weighted", "baseline") * 2, strict=False):
-        seen = retaug.load(f"flickr8k/{model}").explain(samples.sample(name))
-        expected["photos?" + urlencode({"sample": name, "model": seen.model})] = seen, seen.output
+    for name, model in zip(samples.PHOTOS, ("icr-weighted", "best") * 2, strict=False):
+        seen = retaug.load(f"flickr8k/{model}").explain(samples.sample(name), k=4)
+        expected["photos?" + urlencode({"sample": name, "model": seen.model, "k": 4})] = (
+            seen,
+            seen.output,
+        )
     for name in list(samples.REVIEWS)[:4]:
-        seen = retaug.load("imdb/sar-avg").explain(samples.REVIEWS[name])
+        seen = retaug.load("imdb/best").explain(samples.REVIEWS[name], k=4)
         shown = f"{seen.output}, {seen.probabilities[seen.output]:.1%}"
-        expected[f"reviews?sample={name}"] = seen, shown
+        expected[f"reviews?sample={name}&k=4"] = seen, shown
     tabs = [Visit(browser.new_page(viewport={"width": 400, "height": 300})) for _ in expected]
     with serving(tmp_path, tmp_path) as url:
         for tab, address in zip(tabs, expected, strict=True):
@@ -40,12 +43,12 @@ def test_after_one_visit_to_start_every_model_works_offline(visit, tmp_path, mon
     with serving(tmp_path, tmp_path) as url:
         visit(url)
         for _ in range(600):
-            if len(list(cache.glob("*/snapshots/*/model.safetensors"))) == 2:
+            if len(list(cache.glob("*/snapshots/*/model.safetensors"))) == 3:
                 break
             time.sleep(0.5)
     use = (
         "import retaug, sys; retaug.load('imdb/sar-avg').explain('Fine.'); "
-        "retaug.load('flickr8k/icr-weighted').explain(sys.argv[1])"
+        "[retaug.load(f'flickr8k/{v}').explain(sys.argv[1]) for v in ('baseline', 'best')]"
     )
     with publishing() as nothing:  # a hub that has no models
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{nothing.server_port}")

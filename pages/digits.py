@@ -1,0 +1,23 @@
+import streamlit as st
+
+from retaug.ui import address, digits, inputs, navigation, pickers, session, show
+
+navigation.enter(
+    "Digits",
+    "An LSTM reads a digit's 784 pixels one at a time, in a fixed shuffled order, and names it "
+    "from its last state alone. This is ARNet's test of remembering over a long sequence.",
+)
+with show.problems():
+    offered = pickers.cards("digit")
+    with st.popover("Settings", icon=":material/tune:"):
+        cards = pickers.several_models(offered, list(offered)[:4], width=420)
+    pickers.missing_models(offered, *address.get("models").split(",")[:4])
+    if not cards:
+        show.notice("Choose at least one variant in Settings.")
+        st.stop()
+    chosen = inputs.pick(cards[0].data)
+    encoded = session.encoded(cards[0].data, chosen.source)
+    digits.reading(
+        [(card.variant.title, session.unedited(card).explain(encoded)) for card in cards]
+    )
+    navigation.link("results", "Their accuracy on all test digits", dataset=cards[0].data.name)

@@ -1,0 +1,150 @@
+"""Java as the code models read it: its tokens, and the comment that describes its class."""
+
+import html
+import re
+import sys
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice
+from typing import ClassVar, NamedTuple
+
+from pygments.lexer import inherit
+from pygments.lexers.jvm import JavaLexer
+from pygments.token import Comment, Name, Number, Punctuation, String, Whitespace
+
+from retaug.data.text import MAX_WORDS, Span, spans, tokenize
+from retaug.errors import RetaugError
+from retaug.files import digest
+
+MAX_CHARACTERS = 2_000_000
+READ_TOKENS = 300
+_PREPARED = 400  # lexemes that HabeasCorpus's prepared form keeps
+_LONGEST_KEPT = 8000  # characters; a prepared form is shorter
+_LITERALS = {'""': "<string>", "'c'": "<char>", "0": "<number>"}
+_LICENCE = re.compile(r"licensed (to|under)|copyright (\(c\)|©|\d{4})", re.IGNORECASE)
+
+
+class _Lexer(JavaLexer):  # type: ignore[misc]
+    """Pygments also guesses at what a name is for, and a guess can swallow the tokens after it.
+    These rules come first, so that spacing changes nothing and 10f is one number."""
+
+    tokens: ClassVar = {
+        "root": [
+            (r"\s+", Whitespace),
+            (r"//[^\n]*|/\*.*?(?:\*/|\Z)", Comment),
+            (r"(?:[^\W\d]|\$)[\w$]*", Name),
+            (r"0[xX](?:[pP][+-]|[\w.])*|\.?\d(?:[eE][+-]|[\w.])*", Number),
+            (r"'(?:\\[^\n]|[^\\'\n]){1,6}'", String.Char),
+            (r"[.@]", Punctuation),
+            inherit,
+        ]
+    }
+
+
+class _Lexeme(NamedTuple):
+    text: str  # a literal is blanked; an operator comes a character at a time
+    start: int
+    end: int
+
+
+def checked(source: str) -> str:
+    """A user's source with plain line breaks; refuses what no code model could read."""
+    if len(source) > MAX_CHARACTERS:
+        raise RetaugError(
+            f"The source has {len(source):,} characters; shorten it to {MAX_CHARACTERS:,} or fewer."
+        )
+    source = re.sub(r"\r\n?", "\n", source.removeprefix("\ufeff"))
+    if {";", "{"}.isdisjoint(lexeme.text for lexeme in _code(source)):
+        raise RetaugError("That is not Java code; give the source of a class.")
+    return source
+
+
+def tokens(source: str) -> list[Span]:
+    """Names in their parts, literals as their kind, and no dots, which are a sixth of the code."""
+    found = []
+    for text, start, end in _code(source):
+        if text in _LITERALS:
+            found.append(Span(_LITERALS[text], start, end))
+        elif parts := spans(text, "comment"):
+            found += [Span(word, start + left, start + right) for word, left, right in parts]
+        elif text != ".":
+            found.append(Span(text, start, end))
+    return found[:READ_TOKENS]
+
+
+def words(source: str) -> tuple[str, ...]:
+    return (_words if len(source) < _LONGEST_KEPT else _words.__wrapped__)(source)
+
+
+@lru_cache(maxsize=2**14)  # training asks for each file in every epoch
+def _words(source: str) -> tuple[str, ...]:
+    return tuple(sys.intern(token.word) for token in tokens(source))
+
+
+def shortfall(source: str) -> str:
+    """A warning, if the model has stopped reading before any type is declared."""
+    if len(read := words(source)) > 100 and {"class", "interface", "enum", "record"}.isdisjoint(
+        read
+    ):
+        return "The model reads only a file's start, and met no class there; remove some imports."
+    return ""
+
+
+def source_id(source: str) -> str:
+    """The same for sources that a model cannot tell apart."""
+    return digest(" ".join(words(source)))
+
+
+def gist(source: str) -> str:
+    """What a sentence encoder gets: each word of the names, once."""
+    return " ".join(dict.fromkeys(word for word in words(source) if word.isalpha()))
+
+
+def prepared(source: str) -> str:
+    return " ".join(lexeme.text for lexeme in _code(source))
+
+
+def laid_out(source: str) -> str:
+    """A prepared form, broken into lines for a reader."""
+    return re.sub(r"([;{}]) ", "\\1\n", source)
+
+
+def last_javadoc(source: str) -> str:
+    """The last one that stands before a class; empty if none does."""
+    found = waiting = ""
+    parentheses = 0  # an annotation's arguments may hold braces, and Some.class
+    for text, _, _ in _lexemes(source):
+        parentheses += (text == "(") - (text == ")")
+        if text.startswith("/**"):
+            waiting, parentheses = text[3:-2], 0
+        elif text in ("class", ";", "{", "}", "=") and parentheses <= 0:
+            found, waiting = (waiting or found) if text == "class" else found, ""
+    return found
+
+
+def description(javadoc: str) -> str:
+    """Its first words, without markup or block tags; empty for a licence header."""
+    if _LICENCE.search(javadoc[:200]):
+        return ""
+    text = re.split(r"(?<![\w{])@[a-z]", re.sub(r"@author[^\n]*", "", javadoc), maxsplit=1)[0]
+    text = html.unescape(re.sub(r"</?[a-zA-Z][^<>]*>|\{@\w+", " ", text))
+    return " ".join(tokenize(text, "comment")[:MAX_WORDS])
+
+
+def _code(source: str) -> Iterator[_Lexeme]:
+    lexemes = (one for one in _lexemes(source) if not one.text.startswith(("//", "/*")))
+    return islice(lexemes, _PREPARED)
+
+
+def _lexemes(source: str) -> Iterator[_Lexeme]:
+    opened = None  # a string arrives in pieces
+    for start, kind, text in _Lexer().get_tokens_unprocessed(f"{source} "):
+        if kind is String:
+            opened = start if opened is None else opened
+            continue
+        if opened is not None:
+            yield _Lexeme('""', opened, start)
+            opened = None
+        if kind is not Whitespace:
+            blanked = "'c'" if kind is String.Char else "0" if kind is Number else text
+            yield _Lexeme(blanked, start, start + len(text))

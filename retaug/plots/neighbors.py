@@ -1,0 +1,65 @@
+"""How the retrieved share divides: among the neighbors, and among their words."""
+
+import numpy as np
+import plotly.graph_objects as go
+
+from retaug.errors import RetaugError
+from retaug.models.explanation import Explanation
+from retaug.plots.style import RETRIEVED, category, faded, figure, plain, word_axis
+
+_WORDS_SHOWN = 16
+
+
+def neighbor_bars(seen: Explanation) -> go.Figure:
+    """A bar for each neighbor that the model read, nearest first."""
+    if not (seen.given and seen.given.neighbors):
+        raise RetaugError(f"{seen.model} read no neighbor here; use a retrieval model's own.")
+    read = list(enumerate(seen.given.neighbors, 1))
+    labels = sorted({neighbor.label or "" for _, neighbor in read})
+    traces = []
+    for n, label in enumerate(labels):
+        own = {rank: neighbor for rank, neighbor in read if (neighbor.label or "") == label}
+        traces.append(
+            go.Bar(
+                x=list(own),
+                y=[1 if one.share is None else one.share for one in own.values()],
+                name=plain(f"{label} ({len(own)})" if label else "Neighbors"),
+                marker_color=category(n) if label else RETRIEVED,
+                showlegend=bool(label),
+                hovertext=[plain(f"{one.id}, at {one.distance:.2f}") for one in own.values()],
+                hovertemplate="%{hovertext}: %{y:.1%}<extra></extra>",
+            )
+        )
+    return figure(
+        traces,
+        xaxis={"title": "Neighbor, nearest first", "tick0": 1, "dtick": 1 + len(read) // 12},
+        yaxis={"title": "Part of the retrieved share", "tickformat": ".1~%"},
+        barmode="overlay",
+    )
+
+
+def word_map(seen: Explanation) -> go.Figure:
+    """Each written word's attention over the neighbors' words, of which it shows the main ones."""
+    if seen.word_map is None:
+        raise RetaugError(f"{seen.model} attended to no retrieved words; use flickr8k/best.")
+    words, weights = seen.word_map.words, seen.word_map.weights
+    written = [token.text for token in seen.tokens]
+    shown = np.sort(np.lexsort((-weights.max(0), ~np.isin(words, written)))[:_WORDS_SHOWN])
+    cells = go.Heatmap(
+        z=weights[:, shown].T.astype(float).round(4).tolist(),
+        text=[[plain(f"{word} ← {words[n]}") for word in written] for n in shown],
+        zmin=0,
+        name="Attention",
+        colorscale=[[0, faded(RETRIEVED, 0.05)], [1, RETRIEVED]],
+        showscale=False,
+        hovertemplate="%{text}: %{z:.1%}<extra></extra>",
+        xgap=2,
+        ygap=2,
+    )
+    return figure(
+        [cells],
+        max(300, 90 + 19 * len(shown)),
+        margin={"t": 8},
+        xaxis=word_axis(written, title="Written"),
+        yaxis=word_axis([words[n] for n in shown], title="Retrieved", autorange="reversed"),
+    )
