@@ -18,13 +18,16 @@ TEXTS = ("cat", "good dog bad cat dog", "bad cat")  # of unequal lengths, so tha
 
 def objectives():
     regions = np.stack([photo_at(place).regions for place in range(3)])
-    found = {"features": SimpleNamespace(take=regions.__getitem__), "neighbors": np.arange(3)}
+    found = {
+        "features": SimpleNamespace(take=regions.__getitem__),
+        "neighbors": np.arange(3)[:, None],
+    }
     recipe = Recipe("", 1, 3, 0.1)
     photos = SimpleNamespace(examples=[Example("", "", (text, "dog")) for text in TEXTS], **found)
     yield Captioning(tiny("caption", "icr-arnet"), photos, photos, recipe)
     labelled = [Example("", text, (("no", "yes")[n % 2],)) for n, text in enumerate(TEXTS)]
     texts = SimpleNamespace(examples=labelled, **found)
-    yield Labeling(tiny("label", "sar-avg"), texts, texts, recipe)
+    yield Labeling(tiny("label", "best", reconstruction=0.001), texts, texts, recipe)
 
 
 def gradients():

@@ -55,7 +55,7 @@ def test_a_model_opens_by_path_unless_it_is_cut_off_or_altered(copy, ending):
 
 
 def test_a_memory_built_with_another_encoder_is_refused(copy):
-    (path,) = (copy.parent / "shared").glob("memory-*")
+    (path,) = (copy.parent / "shared").glob("memory-*-v2.safetensors")
     replace(Memory.load(path), encoder="another").save(path)
     with pytest.raises(RetaugError, match="its memory was built with another"):
         retaug.load(copy)

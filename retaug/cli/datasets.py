@@ -39,7 +39,8 @@ def fetch(
     name: Annotated[str, Argument(help="flickr8k, imdb or pmnist.")], as_json: Json = False
 ) -> None:
     """Download a dataset into the data folder (RETAUG_DATA)."""
-    complain(find_public(name).terms)
+    if (dataset := find_public(name)).downloads:
+        complain(dataset.terms)
     fetch_public(name)
     say(as_json, {"name": name, "present": True}, f"{name} is here.")
 

@@ -10,7 +10,7 @@ from retaug.models.lstm import State, prepare_for_long_inputs, run_with_zoneout
 from retaug.models.variants import Variant
 from retaug.retrieval.words import PAD
 
-_LEAST_VOTE = 0.03  # about one neighbor's, so that no class is ruled out
+_LEAST_VOTE = 0.03  # so that no class is ruled out
 
 
 class Reading(NamedTuple):

@@ -125,7 +125,7 @@ VARIANTS: dict[Task, dict[str, Variant]] = {
             exclude_group=False,
             head_start=20.0,
         ),
-        "best": replace(_retrieving(_BEST_READER, "Best", "avg"), neighbors=32, vote=True),
+        "best": replace(_retrieving(_BEST_READER, "Best", "avg"), neighbors=64, vote=True),
         "best-control": _BEST_READER,
     },
     "comment": {

@@ -51,7 +51,7 @@ class Objective(ABC, Generic[M]):
         """Called once the best epoch's weights are back."""
 
     def retrieved(self, rows: Sequence[int]) -> Retrieved | None:
-        targets = self.model.targets(self.train.neighbors[rows])
+        targets = self.model.targets(self.train.neighbors[rows, : self.recipe.most_neighbors])
         if targets is not None and self.recipe.neighbor_dropout:
             dropped = torch.rand(len(rows)) < self.recipe.neighbor_dropout
             targets[dropped.numpy()] = self.model.average_target()

@@ -23,6 +23,7 @@ class Recipe:
     region_dropout: float = 0.0  # of a photo's channels
     smoothing: float = 0.0  # of the labels
     neighbor_dropout: float = 0.0  # the share of examples that get no neighbor
+    most_neighbors: int | None = None  # in training; in use, the variant may read more
     every_step: float = 0.0  # the weight of asking for the label all along the sequence
     calibrated: bool = False  # the scores' scale, and any vote's, are fitted to validation data
 
@@ -57,7 +58,8 @@ _RECIPES: dict[tuple[Task, str], Recipe] = {
         clip=1.0,
         word_dropout=0.25,
         select_by="accuracy",
-        neighbor_dropout=0.9,
+        neighbor_dropout=0.5,
+        most_neighbors=32,
         calibrated=True,
     ),
     ("comment", "default"): Recipe(
