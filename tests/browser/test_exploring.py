@@ -43,7 +43,7 @@ def test_a_photo_is_uploaded_and_follows_the_visitor(visit, bare, captioner):
     assert tab.answer == expected.output
     assert tab.texts(".card > .id") == [neighbor.id for neighbor in expected.neighbors]
     assert expected.output in tab.click("Compare").texts(".answer")
-    tab.click("Hidden states").sees("Type a caption of this photo")
+    tab.click("Hidden states").sees("Type a caption for this photo")
     tab.type("Reference caption, fed to the model", "a cup upside down").sees("Running free")
     assert tab.page.locator(".js-plotly-plot").count() == 5
     visit(f"{bare}/photos?sample=yours").sees("made with an upload that is not here")
