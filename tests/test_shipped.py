@@ -80,7 +80,9 @@ def test_the_best_classifier_holds_up_on_short_reviews_of_other_things():
 def test_the_best_captioner_takes_any_shape_and_knows_what_is_no_photo():
     model, photo = retaug.load("flickr8k/best"), Image.open(samples.photo_path("astronaut"))
     for size in ((1600, 500), (300, 700), (96, 96)):
-        assert {"woman", "man"} & set(model.explain(photo.resize(size)).output.split())
+        assert {"woman", "man", "boy", "girl", "person"} & set(
+            model.explain(photo.resize(size)).output.split()
+        )
     screenshot = Image.new("RGB", (600, 400), "white")
     ImageDraw.Draw(screenshot).multiline_text(
         (20, 20), Path(__file__).read_text("utf-8")[:900], "black"

@@ -3,6 +3,7 @@
 from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from retaug.errors import RetaugError
@@ -34,7 +35,8 @@ def untrained(card: Card, words: Words, memory: Memory) -> AnyPredictor:
     if card.data.task == "caption":
         generator = Generator(variant, vectors, memory.encoder_channels, dimensions)
         return Captioner(card, generator.eval(), words, memory)
-    table = memory.targets[variant.target][:] if variant.target else [[]] * len(memory.labels)
+    no_targets = np.empty((len(memory.labels), 0), np.float32)
+    table = memory.targets[variant.target][:] if variant.target else no_targets
     classifier = Classifier(variant, vectors, torch.tensor(table))
     kind = DigitReader if card.data.task == "digit" else Labeler
     return kind(card, classifier.eval(), words, memory)

@@ -36,7 +36,7 @@ class Labels:
     numbers: NDArray[np.integer]  # (texts, neighbors)
 
     def __getitem__(self, rows: NDArray[np.integer]) -> Vectors:
-        return self.table[self.numbers[rows]]
+        return np.asarray(self.table[self.numbers[rows]])
 
 
 class Labeler(Predictor[Classifier]):

@@ -48,6 +48,8 @@ def test_scrubbing_shows_each_variants_belief_at_that_step(visit, bare):
 
 def test_a_digit_that_one_variant_fixed_opens_from_results(visit, stocked):
     tab = visit(f"{stocked}/results?dataset=pmnist&view=pair")
-    change = tab.page.get_by_text(re.compile(r"^Example [\d,]+:")).first.inner_text().partition(": ")[2]
+    change = (
+        tab.page.get_by_text(re.compile(r"^Example [\d,]+:")).first.inner_text().partition(": ")[2]
+    )
     answers = tab.click("Open in Digits").sees("How far the state moves").texts(".answer")
     assert " → ".join(answer[0] for answer in answers) == change
