@@ -40,7 +40,7 @@ def shaded_code(seen: Explanation, word: int | None = None) -> str:
     for (start, end), weight in zip(spans, weights.tolist(), strict=True):
         folded = start - written > _LONGEST_GAP
         parts.append(unread(read[written:start]) if folded else colored(written, start))
-        light = f"border-radius:3px;background:{faded(INPUT, 0.7 * (weight / top) ** 0.75)}"
+        light = f"border-radius:3px;background:{faded(INPUT, 0.5 * (weight / top) ** 0.75)}"
         parts.append(f'<span title="{weight:.1%}" style="{light}">{colored(start, end)}</span>')
         written = end
     if rest := text[written:].strip():

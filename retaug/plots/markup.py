@@ -42,7 +42,7 @@ def share_bar(retrieved: float) -> str:
         '<div style="display:flex;justify-content:space-between;gap:1em;font-size:.875em">'
         f"<span>Text {1 - retrieved:.0%}</span><span>Retrieved label {retrieved:.0%}</span></div>"
         '<div style="display:flex;height:14px;border-radius:4px;overflow:hidden">'
-        f'<div style="flex:{1 - retrieved:.4f};background:{INPUT}"></div>'
+        f'<div style="flex:1;background:{INPUT}"></div>'
         f'<div style="width:{retrieved:.2%};background:{RETRIEVED}"></div></div>'
     )
 

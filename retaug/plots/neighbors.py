@@ -22,6 +22,7 @@ def neighbor_bars(seen: Explanation) -> go.Figure:
         traces.append(
             go.Bar(
                 x=list(own),
+                width=0.8,  # else a rare label's bars would spread to fill their gaps
                 y=[1 if one.share is None else one.share for one in own.values()],
                 name=plain(f"{label} ({len(own)})" if label else "Neighbors"),
                 marker_color=category(n) if label else RETRIEVED,
@@ -30,9 +31,10 @@ def neighbor_bars(seen: Explanation) -> go.Figure:
                 hovertemplate="%{hovertext}: %{y:.1%}<extra></extra>",
             )
         )
+    ticks = {"tick0": 1, "dtick": 1 + len(read) // 12}
     return figure(
         traces,
-        xaxis={"title": "Neighbor, nearest first", "tick0": 1, "dtick": 1 + len(read) // 12},
+        xaxis={"title": "Neighbor, nearest first", "range": [0.4, len(read) + 0.6], **ticks},
         yaxis={"title": "Part of the retrieved share", "tickformat": ".1~%"},
         barmode="overlay",
     )
