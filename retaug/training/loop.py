@@ -21,11 +21,11 @@ _DECAY, _DECAY_AFTER, _STOP_AFTER = 0.8, 5, 12  # the published schedule, in epo
 def fit(objective: Objective[Any], recipe: Recipe, seed: int, snapshot: Snapshot) -> History:
     """Leaves the modules at their best epoch on validation data."""
     modules = objective.modules
-    optimizer, epochs = _optimizer(modules, recipe), recipe.epochs
+    optimizer = _optimizer(modules, recipe)
     unfit = objective.model.card.epochs_before_arnet
     history, best = snapshot.resume(modules, optimizer)
     torch.set_flush_denormal(True)  # gradients fade over long texts, and denormals are slow
-    for epoch in range(len(history) - objective.warm_up_epochs, epochs):
+    for epoch in range(len(history) - objective.warm_up_epochs, recipe.epochs):
         if recipe.schedule == "plateau" and _droughts(history, unfit)[-1] >= _STOP_AFTER:
             break
         started = time.monotonic()
@@ -35,7 +35,7 @@ def fit(objective: Objective[Any], recipe: Recipe, seed: int, snapshot: Snapshot
         batches = similar_lengths(objective.lengths, recipe.batch, random)
         modules.train()
         total = 0.0
-        for step, rows in enumerate(tracked(batches, f"Epoch {epoch + 1} of {epochs}")):
+        for step, rows in enumerate(tracked(batches, f"Epoch {epoch + 1} of {recipe.epochs}")):
             progress = (epoch + step / len(batches)) / recipe.epochs
             optimizer.param_groups[0]["lr"] = rate(recipe, progress, history, unfit)
             optimizer.zero_grad()
@@ -55,7 +55,7 @@ def fit(objective: Objective[Any], recipe: Recipe, seed: int, snapshot: Snapshot
         if team.leads():
             snapshot.save(modules, optimizer, history, best)
         console.print(
-            f"Epoch {epoch + 1} of {epochs}: loss {entry['loss']:.3f}, validation "
+            f"Epoch {epoch + 1} of {recipe.epochs}: loss {entry['loss']:.3f}, validation "
             f"{recipe.select_by} {entry['validation']:.4f}, {entry['seconds']:.0f} s"
         )
     torch.set_flush_denormal(False)
