@@ -111,6 +111,8 @@ class Captioning(Objective[Captioner]):
 class Labeling(Objective[Labeler]):
     def __init__(self, model: Labeler, train: Split, validation: Split, recipe: Recipe) -> None:
         super().__init__(model, train, validation, recipe)
+        if model.card.variant.vote:  # borrowed weights bring one, which `finish` would count twice
+            model.network.vote_weight.zero_()
         self.texts = [model.numbered(example.input) for example in train.examples]
         self.labels = model.tensor(model.label_numbers(train.examples))
         self.lengths = [len(text) for text in self.texts]
