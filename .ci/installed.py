@@ -7,7 +7,7 @@ from urllib.request import urlopen
 from streamlit.testing.v1 import AppTest
 
 from retaug.bench.serving import serving
-from retaug.data import samples
+from retaug.data.sets import samples
 from retaug.folders import APP_ROOT
 
 assert "site-packages" in str(APP_ROOT) and (APP_ROOT / ".streamlit" / "config.toml").is_file()

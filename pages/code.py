@@ -1,4 +1,5 @@
-from retaug.ui import captions, navigation, show
+from retaug.ui import navigation, show
+from retaug.ui.explain import captions
 
 navigation.enter(
     "Code", "The model writes a Java class's comment from its code and from a neighbor's comment."

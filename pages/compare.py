@@ -4,7 +4,8 @@ import streamlit as st
 
 from retaug import plots
 from retaug.plots.markup import differences, share_bar
-from retaug.ui import address, captions, gallery, inputs, navigation, pickers, session, show
+from retaug.ui import address, gallery, inputs, navigation, pickers, session, show
+from retaug.ui.explain import captions
 
 USUAL = ("baseline", "icr-weighted", "sar-avg", "arnet", "best")
 

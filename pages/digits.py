@@ -1,6 +1,7 @@
 import streamlit as st
 
-from retaug.ui import address, digits, inputs, navigation, pickers, session, show
+from retaug.ui import address, inputs, navigation, pickers, session, show
+from retaug.ui.explain import digits
 
 navigation.enter(
     "Digits",

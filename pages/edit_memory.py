@@ -1,7 +1,9 @@
 import streamlit as st
 
-from retaug.models.cards import PUBLISHED
-from retaug.ui import address, editing, gallery, inputs, navigation, pickers, session, show, swap
+from retaug.store.cards import PUBLISHED
+from retaug.ui import address, gallery, inputs, navigation, pickers, session, show
+from retaug.ui.explain import swap
+from retaug.ui.memory import editing
 
 navigation.enter(
     "Edit memory",

@@ -1,10 +1,11 @@
 import streamlit as st
 
-from retaug.analysis.comparison import compare
-from retaug.analysis.results import load_results
 from retaug.data.dataset import WRITING
 from retaug.plots.scores import gap_curves
-from retaug.ui import address, inputs, navigation, pickers, show, states
+from retaug.studies.comparison import compare
+from retaug.studies.results import load_results
+from retaug.ui import address, inputs, navigation, pickers, show
+from retaug.ui.models import states
 
 navigation.enter(
     "Hidden states",

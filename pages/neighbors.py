@@ -1,8 +1,8 @@
 import streamlit as st
 
-from retaug.models.collections import collections
+from retaug.store.collections import collections
 from retaug.ui import address, gallery, inputs, navigation, pickers, session, show
-from retaug.ui.browsing import Browser
+from retaug.ui.memory.browsing import Browser
 
 ALL = "All labels"
 

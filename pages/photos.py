@@ -1,4 +1,5 @@
-from retaug.ui import captions, navigation, show
+from retaug.ui import navigation, show
+from retaug.ui.explain import captions
 
 navigation.enter(
     "Photos", "The model writes a caption from the photo and from its neighbors' captions."

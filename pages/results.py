@@ -1,8 +1,9 @@
 import streamlit as st
 
-from retaug.analysis.results import load_results, load_rivals
-from retaug.analysis.studies import read_study
-from retaug.ui import address, navigation, pickers, results, show
+from retaug.studies.results import load_results, load_rivals
+from retaug.studies.verdicts import read_study
+from retaug.ui import address, navigation, pickers, show
+from retaug.ui.models import results
 
 navigation.enter(
     "Results",

@@ -1,5 +1,6 @@
-from retaug.analysis.results import load_results
-from retaug.ui import answers, controls, inputs, navigation, pickers, reviews, session, show, swap
+from retaug.studies.results import load_results
+from retaug.ui import inputs, navigation, pickers, session, show
+from retaug.ui.explain import answers, controls, reviews, swap
 
 navigation.enter(
     "Reviews", "The model labels a text from its words and from its neighbors' labels."

@@ -1,7 +1,8 @@
 import streamlit as st
 
-from retaug.data.samples import PHOTOS
-from retaug.ui import address, navigation, show, tour
+from retaug.data.sets.samples import PHOTOS
+from retaug.ui import address, navigation, show
+from retaug.ui.explain import tour
 
 step = address.integer("step", 1, len(tour.STEPS), 1)
 title, view = list(tour.STEPS.items())[step - 1]

@@ -1,9 +1,10 @@
 import streamlit as st
 
-from retaug.ui import address, navigation, own_data, scoring, show, studies
+from retaug.ui import address, navigation, show
+from retaug.ui.your_data import bringing, scoring, studies
 
 VIEWS = {
-    "bring": ("Bring data", own_data.bring),
+    "bring": ("Bring data", bringing.bring),
     "studies": ("Studies", studies.studies),
     "score": ("Score a batch", scoring.score),
 }

@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from retaug import nn, plots
     from retaug._api import audit, compare, evaluate, export, list_models, load, study, train
     from retaug._model import Model
-    from retaug.data.tables import TableOptions
-    from retaug.models.explanation import Explanation
+    from retaug.data.formats.tables import TableOptions
+    from retaug.tasks.explanation import Explanation
 
 __all__ = [
     "Explanation",
@@ -32,7 +32,11 @@ __all__ = [
     "study",
     "train",
 ]
-_HOMES = {"Model": "_model", "Explanation": "models.explanation", "TableOptions": "data.tables"}
+_HOMES = {
+    "Model": "_model",
+    "Explanation": "tasks.explanation",
+    "TableOptions": "data.formats.tables",
+}
 
 
 def __getattr__(name: str) -> Any:

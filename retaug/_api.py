@@ -3,19 +3,20 @@
 from pathlib import Path
 
 from retaug._model import Model
-from retaug.analysis import audit as auditing
-from retaug.analysis import comparison, evaluation
+from retaug.analysis import evaluation
 from retaug.analysis.bertscore import bertscores
-from retaug.analysis.results import load_results
-from retaug.analysis.studies import Study
 from retaug.data.dataset import WRITING
-from retaug.data.tables import TableOptions
+from retaug.data.formats.tables import TableOptions
 from retaug.errors import RetaugError
-from retaug.models import checkpoints, sharing
-from retaug.models.cards import Card, find_card, installed
-from retaug.models.collections import collections, read_collection
-from retaug.retrieval.encoders import default_encoder
-from retaug.training import runs, tables
+from retaug.memory.encoders import default_encoder
+from retaug.store import checkpoints, sharing
+from retaug.store.cards import Card, find_card, installed
+from retaug.store.collections import collections, read_collection
+from retaug.studies import audit as auditing
+from retaug.studies import comparison, series
+from retaug.studies.results import load_results
+from retaug.studies.verdicts import Study
+from retaug.training import runs
 from retaug.training.preparation import Setup, dataset_of, open_dataset, prepare
 
 Place = str | Path
@@ -104,7 +105,7 @@ def study(
     """Does retrieval help here? Three seeds, beside cheap rivals. Resumes as `train` does."""
     setup = _setup(out, encoder, vectors)
     data = open_dataset(dataset, table or TableOptions(), setup.out)
-    return tables.run_study(data, prepare(data, setup))
+    return series.run_study(data, prepare(data, setup))
 
 
 def audit(

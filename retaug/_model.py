@@ -10,19 +10,19 @@ from PIL import Image
 from retaug.analysis.attribution import Attribution, attribute
 from retaug.analysis.discrepancy import Paths, own_paths
 from retaug.analysis.effects import Effect, effects
-from retaug.analysis.results import load_results
-from retaug.data.photos import PhotoLike
+from retaug.data.formats.photos import PhotoLike
 from retaug.errors import EncoderError, RetaugError
 from retaug.files import atomic
-from retaug.models import edits as editing
-from retaug.models.captioner import Captioner
-from retaug.models.checkpoints import AnyPredictor
-from retaug.models.contents import Content, Contents
-from retaug.models.edits import Edit
-from retaug.models.explanation import Explanation
-from retaug.models.labeler import Labeler
-from retaug.models.predictor import Request
-from retaug.retrieval.inputs import Encoded, encode
+from retaug.memory.inputs import Encoded, encode
+from retaug.store import edits as editing
+from retaug.store.checkpoints import AnyPredictor
+from retaug.store.contents import Content, Contents
+from retaug.store.edits import Edit
+from retaug.studies.results import load_results
+from retaug.tasks.explanation import Explanation
+from retaug.tasks.labeler import Labeler
+from retaug.tasks.predictor import Request
+from retaug.tasks.writer import Captioner
 
 Input = PhotoLike | Explanation | Encoded
 

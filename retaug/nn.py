@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from retaug.data.dataset import families
-from retaug.models.attention import AdditiveAttention, Augmentation
-from retaug.models.variants import Variant
-from retaug.retrieval.keys import Keys
-from retaug.retrieval.memory import Memory as _Memory
+from retaug.memory.keys import Keys
+from retaug.memory.memory import Memory as _Memory
+from retaug.networks.attention import AdditiveAttention, Augmentation
+from retaug.tasks.variants import Variant
 
 __all__ = ["Memory", "MultiLevelAttention"]
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from retaug.data.public import PUBLIC
+from retaug.data.sets.public import PUBLIC
 from retaug.folders import data_folder
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)

@@ -11,15 +11,15 @@ from PIL import Image, ImageDraw
 
 from retaug import Model
 from retaug.data.dataset import WRITING
-from retaug.models import checkpoints
-from retaug.models.cards import Card
-from retaug.models.collections import Collection
-from retaug.models.variants import VARIANTS
-from retaug.retrieval.inputs import Encoded
-from retaug.retrieval.keys import Keys
-from retaug.retrieval.memory import Memory
-from retaug.retrieval.targets import word_table
-from retaug.retrieval.words import SPECIAL, Words
+from retaug.memory.inputs import Encoded
+from retaug.memory.keys import Keys
+from retaug.memory.memory import Memory
+from retaug.memory.targets import word_table
+from retaug.memory.words import SPECIAL, Words
+from retaug.store import checkpoints
+from retaug.store.cards import Card
+from retaug.store.collections import Collection
+from retaug.tasks.variants import VARIANTS
 
 TOPICS = {
     "cooking": "soup bread onion butter oven salad garlic dinner kitchen cheese",

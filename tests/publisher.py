@@ -7,7 +7,7 @@ import zipfile
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from retaug.data.downloads import Download
+from retaug.data.sets.downloads import Download
 
 
 def zipped(members):

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from retaug.models.explanation import Explanation
-from retaug.models.labeler import Labeler
-from retaug.retrieval.words import UNKNOWN
+from retaug.memory.words import UNKNOWN
+from retaug.tasks.explanation import Explanation
+from retaug.tasks.labeler import Labeler
 
 _STEPS = 32
 _RANDOM_ORDERS = 5

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from retaug.analysis.metrics import plain
+from retaug.memory.encoders import device, pretrained
+from retaug.memory.hub import from_hub
 from retaug.progress import tracked
-from retaug.retrieval.encoders import device, pretrained
-from retaug.retrieval.hub import from_hub
 
 
 class Judge(NamedTuple):

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from retaug.analysis.metrics import caption_scores
 from retaug.data.dataset import Dataset
-from retaug.models.captioner import Captioner
-from retaug.models.labeler import Labeler
-from retaug.retrieval.memory import Memory
-from retaug.retrieval.splits import Split
+from retaug.memory.memory import Memory
+from retaug.memory.splits import Split
+from retaug.tasks.labeler import Labeler
+from retaug.tasks.writer import Captioner
 
 Controls = dict[str, dict[str, float]]  # scores by control; "changed" is the share of outputs
 

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from retaug.analysis.intervals import Interval, bootstrap, mean_interval
 from retaug.data.text import checked
-from retaug.models.captioner import Captioner
-from retaug.models.explanation import Explanation
-from retaug.retrieval.splits import Split
-from retaug.retrieval.words import PAD
+from retaug.memory.splits import Split
+from retaug.memory.words import PAD
+from retaug.tasks.explanation import Explanation
+from retaug.tasks.writer import Captioner
 
 States = NDArray[np.float32]
 _FEWEST_PER_STEP = 20

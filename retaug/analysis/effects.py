@@ -15,12 +15,12 @@ from numpy.typing import NDArray
 
 from retaug.analysis.intervals import Rows, bootstrap
 from retaug.errors import RetaugError
-from retaug.models.attention import Retrieved
-from retaug.models.captioner import Captioner
-from retaug.models.checkpoints import AnyPredictor
-from retaug.models.explanation import Explanation
-from retaug.retrieval.splits import Split
-from retaug.retrieval.words import END, PAD
+from retaug.memory.splits import Split
+from retaug.memory.words import END, PAD
+from retaug.networks.attention import Retrieved
+from retaug.store.checkpoints import AnyPredictor
+from retaug.tasks.explanation import Explanation
+from retaug.tasks.writer import Captioner
 
 Values = NDArray[np.float32]
 

@@ -10,11 +10,11 @@ from retaug.analysis.intervals import mean_interval
 from retaug.analysis.java_metrics import meteor, spice
 from retaug.data.dataset import Dataset
 from retaug.errors import RetaugError
-from retaug.models.captioner import Captioner
-from retaug.models.checkpoints import AnyPredictor
-from retaug.models.labeler import Labeler
-from retaug.retrieval.splits import Split
+from retaug.memory.splits import Split
 from retaug.storage import Arrays
+from retaug.store.checkpoints import AnyPredictor
+from retaug.tasks.labeler import Labeler
+from retaug.tasks.writer import Captioner
 
 
 @dataclass

@@ -24,7 +24,7 @@ def pca(vectors: Points, dimensions: int = 2) -> Points:
 
 def umap(vectors: Matrix) -> Points:
     """Falls back on PCA for a handful of points. Of very many, it maps some and places the rest."""
-    from retaug.retrieval.search import blocks, nearest
+    from retaug.memory.search import blocks, nearest
 
     if len(vectors) < _FEWEST_FOR_UMAP:
         return pca(vectors[:])

@@ -7,11 +7,11 @@ import torch
 
 from retaug._api import load
 from retaug.bench.measuring import Measurement, in_turns, ratio, timed
-from retaug.data import samples
-from retaug.data.photos import read_photo
-from retaug.models.cards import PUBLISHED
-from retaug.retrieval import encoders
-from retaug.retrieval.hub import PHOTO_ENCODER, TEXT_ENCODER
+from retaug.data.formats.photos import read_photo
+from retaug.data.sets import samples
+from retaug.memory import encoders
+from retaug.memory.hub import PHOTO_ENCODER, TEXT_ENCODER
+from retaug.store.cards import PUBLISHED
 
 _ROUNDS = 31
 

@@ -13,8 +13,8 @@ from retaug.bench.measuring import Measurement, empty_workspace, in_turns, ratio
 from retaug.bench.serving import chromium, serving
 from retaug.errors import RetaugError
 from retaug.folders import APP_ROOT
-from retaug.models.cards import readable_cards
-from retaug.models.checkpoints import load_shared
+from retaug.store.cards import readable_cards
+from retaug.store.checkpoints import load_shared
 from retaug.training.recording import draw_map
 
 if TYPE_CHECKING:

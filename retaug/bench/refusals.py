@@ -9,14 +9,15 @@ from pathlib import Path
 from PIL import Image
 
 from retaug.bench.measuring import Measurement, empty_workspace, run
-from retaug.data import grids, photos, samples
-from retaug.data.delimited import MAX_ROWS
+from retaug.data.formats import grids, photos
+from retaug.data.formats.delimited import MAX_ROWS
+from retaug.data.sets import samples
 from retaug.data.text import MAX_CHARACTERS
 from retaug.errors import RetaugError
-from retaug.models.cards import CARD, PUBLISHED, Card, find_card, read_card
-from retaug.models.checkpoints import WEIGHTS
-from retaug.retrieval.memory import Memory
+from retaug.memory.memory import Memory
 from retaug.storage import FORMAT
+from retaug.store.cards import CARD, PUBLISHED, Card, find_card, read_card
+from retaug.store.checkpoints import WEIGHTS
 
 _SECONDS, _MEGABYTES = 30, 1000
 Case = tuple[str, list[str | Path], str]  # what, the command, and words of the right message

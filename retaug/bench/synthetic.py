@@ -7,14 +7,15 @@ from itertools import cycle
 import numpy as np
 from numpy.typing import NDArray
 
-from retaug.data import own, samples
+from retaug.data import own
 from retaug.data.dataset import Dataset, Example
-from retaug.data.photos import read_photo
-from retaug.models.collections import OWN, Collection, own_models
-from retaug.retrieval.hub import TEXT_ENCODER
-from retaug.retrieval.keys import Keys
-from retaug.retrieval.memory import Memory
-from retaug.retrieval.words import SPECIAL, Words
+from retaug.data.formats.photos import read_photo
+from retaug.data.sets import samples
+from retaug.memory.hub import TEXT_ENCODER
+from retaug.memory.keys import Keys
+from retaug.memory.memory import Memory
+from retaug.memory.words import SPECIAL, Words
+from retaug.store.collections import OWN, Collection, own_models
 
 _CHANNELS, _DIRECTIONS, _CLUSTERS = 384, 32, 1000
 

@@ -11,13 +11,13 @@ from torch.nn.functional import cross_entropy
 from torch.utils.flop_counter import FlopCounterMode
 
 from retaug.bench.measuring import Measurement, in_turns, timed
-from retaug.data import flickr8k
-from retaug.models import checkpoints
-from retaug.models.captioner import Captioner
-from retaug.models.cards import PUBLISHED, find_card
-from retaug.retrieval.encoders import device
-from retaug.retrieval.splits import Split, look_up
-from retaug.retrieval.words import PAD
+from retaug.data.sets import flickr8k
+from retaug.memory.encoders import device
+from retaug.memory.splits import Split, look_up
+from retaug.memory.words import PAD
+from retaug.store import checkpoints
+from retaug.store.cards import PUBLISHED, find_card
+from retaug.tasks.writer import Captioner
 from retaug.training.loop import similar_lengths
 from retaug.training.objectives import Captioning
 from retaug.training.recipes import Recipe

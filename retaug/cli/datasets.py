@@ -10,11 +10,11 @@ from typer import Argument, Context, Typer
 import retaug
 from retaug.cli.options import DatasetName, Encoder, Json, reads_tables
 from retaug.cli.output import complain, say
-from retaug.data import flickr8k, habeas
-from retaug.data.public import PUBLIC, fetch_public, find_public
-from retaug.data.tables import TableOptions
+from retaug.data.formats.tables import TableOptions
+from retaug.data.sets import flickr8k, habeas
+from retaug.data.sets.public import PUBLIC, fetch_public, find_public
 from retaug.folders import data_folder
-from retaug.retrieval.hub import fetch_encoders
+from retaug.memory.hub import fetch_encoders
 
 data = Typer(rich_markup_mode=None)
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from retaug.data.tables import TableOptions
+from retaug.data.formats.tables import TableOptions
 
 Json = Annotated[bool, Option("--json", help="Print JSON Lines, and nothing else.")]
 ModelName = Annotated[str, Option(help="A name from `retaug models`, or a model's folder.")]

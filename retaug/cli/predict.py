@@ -8,25 +8,18 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 import retaug
-from retaug.analysis.batch import (
-    COLUMNS,
-    Item,
-    java_items,
-    photo_items,
-    result_row,
-    table_items,
-    text_items,
-)
+from retaug.analysis.batch import COLUMNS, result_row
 from retaug.cli.options import Json, ModelName, reads_tables
 from retaug.cli.output import complain, say
-from retaug.data import java
 from retaug.data.dataset import Task
-from retaug.data.exports import to_csv
-from retaug.data.own import opened
-from retaug.data.tables import TableOptions, read_table
+from retaug.data.formats import java
+from retaug.data.formats.batches import Item, java_items, photo_items, table_items, text_items
+from retaug.data.formats.exports import to_csv
+from retaug.data.formats.layouts import opened
+from retaug.data.formats.tables import TableOptions, read_table
 from retaug.errors import RetaugError
 from retaug.files import atomic
-from retaug.models.cards import DEFAULTS, find_card
+from retaug.store.cards import DEFAULTS, find_card
 
 _USES = {
     "caption": "`retaug caption`",

@@ -10,7 +10,7 @@ from retaug.analysis.metrics import BRIEF
 from retaug.cli.options import Json
 from retaug.cli.output import complain, say, scores_text
 from retaug.errors import RetaugError
-from retaug.models.cards import installed, read_card
+from retaug.store.cards import installed, read_card
 
 Name = Annotated[str, Argument(help="A name from `retaug models`, or a model's folder.")]
 
@@ -57,7 +57,7 @@ def compare(
 
 def results() -> None:
     """Print the shipped models' results as Markdown: this is docs/results.md."""
-    from retaug.analysis.report import markdown
+    from retaug.studies.report import markdown
 
     print(markdown(), end="")
 

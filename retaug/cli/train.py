@@ -12,7 +12,7 @@ from typer import Argument, Option
 import retaug
 from retaug.cli.options import DatasetName, Encoder, Json, Out, RecipeName, Vectors, reads_tables
 from retaug.cli.output import say, scores_text
-from retaug.data.tables import TableOptions
+from retaug.data.formats.tables import TableOptions
 from retaug.errors import RetaugError
 
 
@@ -97,15 +97,15 @@ def reproduce(
     as_json: Json = False,
 ) -> None:
     """Train every model of one table of results. Run it again to resume."""
-    from retaug.analysis.published import TABLES
-    from retaug.training import tables
+    from retaug.studies import series
+    from retaug.studies.published import TABLES
     from retaug.training.preparation import Setup, open_dataset, prepare
 
     if table not in TABLES:
         raise RetaugError(f"There is no table {table!r}; use one of {', '.join(TABLES)}.")
     dataset = open_dataset(TABLES[table].dataset, TableOptions())
-    runs = tables.planned(dataset.task, TABLES[table].variants, recipe, TABLES[table].seeds)
+    runs = series.planned(dataset.task, TABLES[table].variants, recipe, TABLES[table].seeds)
     collection = prepare(dataset, Setup(out=out), runs[0].settings(dataset.task))
-    for card in tables.reproduce(dataset, collection, runs):
+    for card in series.reproduce(dataset, collection, runs):
         text = f"{card.name:<32} {scores_text(card.scores)}"
         say(as_json, {"name": card.name, "metrics": card.scores}, text)

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from retaug.data import java
-from retaug.data.photos import photo_id, read_photo
+from retaug.data.formats import java
+from retaug.data.formats.photos import photo_id, read_photo
 from retaug.data.text import text_id
 from retaug.files import digest
 

@@ -5,9 +5,9 @@ import plotly.graph_objects as go
 from PIL import Image
 
 from retaug.errors import RetaugError
-from retaug.models.explanation import Explanation
 from retaug.plots.markup import data_uri, shrunk
 from retaug.plots.style import INPUT, RETRIEVED, figure, plain, word_axis
+from retaug.tasks.explanation import Explanation
 
 _CONFIDENCE = "#5b6472"
 

@@ -7,9 +7,9 @@ import numpy as np
 from pygments.lexers.jvm import JavaLexer
 from pygments.token import Comment, Keyword, Literal
 
-from retaug.models.explanation import Explanation
 from retaug.plots.markup import unread
 from retaug.plots.style import CATEGORIES, FOR, INPUT, faded
+from retaug.tasks.explanation import Explanation
 
 _STYLES = {
     Comment: "opacity:.55;font-style:italic;",

@@ -8,8 +8,8 @@ import plotly.graph_objects as go
 from numpy.typing import NDArray
 
 from retaug.analysis.projections import pca
-from retaug.models.explanation import Explanation
 from retaug.plots.style import ACCENT, NEUTRAL, category, faded, figure, plain
+from retaug.tasks.explanation import Explanation
 
 _SMOOTHING = 25  # steps; a single one moves as its pixel is light or dark
 

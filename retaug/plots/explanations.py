@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import plotly.graph_objects as go
 
 from retaug.errors import RetaugError
-from retaug.models.explanation import Explanation
 from retaug.plots import captions, texts
 from retaug.plots.style import AGAINST, CATEGORIES, NEUTRAL, RETRIEVED, figure, plain, word_axis
+from retaug.tasks.explanation import Explanation
 
 if TYPE_CHECKING:
     from retaug.analysis.effects import Effect

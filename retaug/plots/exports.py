@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import plotly.graph_objects as go
 
-from retaug.data.exports import to_csv
-from retaug.models.explanation import Explanation, Neighbor
+from retaug.data.formats.exports import to_csv
 from retaug.plots import captions, code, markup
 from retaug.plots.explanations import attention_bars, effect_bars
 from retaug.plots.neighbors import neighbor_bars, word_map
+from retaug.tasks.explanation import Explanation, Neighbor
 
 if TYPE_CHECKING:
     from retaug import Model

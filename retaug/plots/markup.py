@@ -8,8 +8,8 @@ from html import escape
 
 from PIL import Image
 
-from retaug.models.explanation import Explanation
 from retaug.plots.style import ACCENT, AGAINST, FOR, INPUT, RETRIEVED, faded
+from retaug.tasks.explanation import Explanation
 
 _UNREAD_SHOWN = 20_000  # characters
 

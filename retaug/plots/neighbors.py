@@ -4,8 +4,8 @@ import numpy as np
 import plotly.graph_objects as go
 
 from retaug.errors import RetaugError
-from retaug.models.explanation import Explanation
 from retaug.plots.style import RETRIEVED, category, faded, figure, plain, word_axis
+from retaug.tasks.explanation import Explanation
 
 _WORDS_SHOWN = 16
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import plotly.graph_objects as go
 
-from retaug.models.explanation import Explanation
 from retaug.plots.style import AGAINST, FOR, INPUT, NEUTRAL, faded, figure, plain, word_axis
+from retaug.tasks.explanation import Explanation
 
 if TYPE_CHECKING:
     from retaug.analysis.attribution import Attribution

@@ -11,12 +11,12 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from retaug.analysis.metrics import caption_scores
-from retaug.models.arnet import ARNet
-from retaug.models.attention import Retrieved
-from retaug.models.captioner import Captioner
-from retaug.models.labeler import Labeler
-from retaug.retrieval.splits import Split
-from retaug.retrieval.words import PAD
+from retaug.memory.splits import Split
+from retaug.memory.words import PAD
+from retaug.networks.arnet import ARNet
+from retaug.networks.attention import Retrieved
+from retaug.tasks.labeler import Labeler
+from retaug.tasks.writer import Captioner
 from retaug.training.recipes import Recipe
 
 M = TypeVar("M", Captioner, Labeler)

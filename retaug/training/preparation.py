@@ -7,18 +7,19 @@ from pathlib import Path
 
 from retaug.data import own
 from retaug.data.dataset import Dataset
-from retaug.data.public import PUBLIC
-from retaug.data.tables import TableOptions
+from retaug.data.formats.layouts import take_in
+from retaug.data.formats.tables import TableOptions
+from retaug.data.sets.public import PUBLIC
 from retaug.errors import RetaugError
 from retaug.files import atomic, lock
 from retaug.folders import SHIPPED_MODELS
-from retaug.models.collections import OWN, Collection, own_models, read_collection, slug
-from retaug.models.variants import Variant
+from retaug.memory.encoders import default_encoder
+from retaug.memory.memory import build_memory
+from retaug.memory.word_learning import learn_words
+from retaug.memory.words import Words
 from retaug.progress import console, one_line
-from retaug.retrieval.encoders import default_encoder
-from retaug.retrieval.memory import build_memory
-from retaug.retrieval.word_learning import learn_words
-from retaug.retrieval.words import Words
+from retaug.store.collections import OWN, Collection, own_models, read_collection, slug
+from retaug.tasks.variants import Variant
 from retaug.training import team
 
 # With fewer training examples than this, a dataset starts from that one's models.
@@ -44,7 +45,7 @@ def open_dataset(source: str | Path, options: TableOptions, out: Path | None = N
         if collection := read_collection(folder):
             return dataset_of(collection)
     path = Path(source)
-    intake = own.take_in(path, options)
+    intake = take_in(path, options)
     for note in intake.notes:
         console.print(one_line(note))
     for where, reason in intake.skipped:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from retaug.data.dataset import Task
 from retaug.errors import RetaugError
-from retaug.models.variants import Variant
+from retaug.tasks.variants import Variant
 
 
 @dataclass(frozen=True)

@@ -7,18 +7,18 @@ import numpy as np
 
 from retaug.analysis import projections
 from retaug.analysis.evaluation import Evaluation, evaluate, look_up_test
-from retaug.analysis.results import RESULTS
 from retaug.data.dataset import Dataset
 from retaug.data.text import tokenize
 from retaug.files import lock, write_json
-from retaug.models import checkpoints
-from retaug.models.captioner import Captioner
-from retaug.models.cards import Card
-from retaug.models.collections import Collection
+from retaug.memory.memory import Memory
+from retaug.memory.splits import look_up
 from retaug.progress import console
-from retaug.retrieval.memory import Memory
-from retaug.retrieval.splits import look_up
 from retaug.storage import FORMAT, Arrays, load_json, save_arrays
+from retaug.store import checkpoints
+from retaug.store.cards import Card
+from retaug.store.collections import Collection
+from retaug.studies.results import RESULTS
+from retaug.tasks.writer import Captioner
 
 _FAR_PERCENTILE = 99
 

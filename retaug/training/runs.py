@@ -12,14 +12,14 @@ from retaug.data.dataset import WRITING, Dataset, Task
 from retaug.errors import RetaugError
 from retaug.files import atomic, digest, lock
 from retaug.folders import SHIPPED_MODELS
-from retaug.models import checkpoints
-from retaug.models.captioner import Captioner
-from retaug.models.cards import CARD, Card, read_card
-from retaug.models.collections import Collection, checked_name
-from retaug.models.variants import Variant, find_variant
+from retaug.memory.encoders import device
 from retaug.progress import console
-from retaug.retrieval.encoders import device
 from retaug.storage import load_arrays
+from retaug.store import checkpoints
+from retaug.store.cards import CARD, Card, read_card
+from retaug.store.collections import Collection, checked_name
+from retaug.tasks.variants import Variant, find_variant
+from retaug.tasks.writer import Captioner
 from retaug.training import team
 from retaug.training.loop import fit
 from retaug.training.objectives import Captioning, Labeling

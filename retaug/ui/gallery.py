@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 import streamlit as st
 from PIL import Image
 
-from retaug.data import flickr8k
-from retaug.data.downloads import fetch
+from retaug.data.sets import flickr8k
+from retaug.data.sets.downloads import fetch
 from retaug.errors import RetaugError
 from retaug.folders import data_folder
-from retaug.models.collections import Collection
-from retaug.models.contents import Content, Contents
-from retaug.models.explanation import Neighbor
 from retaug.plots.markup import data_uri, shrunk
+from retaug.store.collections import Collection
+from retaug.store.contents import Content, Contents
+from retaug.tasks.explanation import Neighbor
 from retaug.ui import access, show
 
 if TYPE_CHECKING:

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import streamlit as st
 
-from retaug.analysis.results import read_cached
-from retaug.data import digits, java, photos, samples
 from retaug.data.dataset import Task
+from retaug.data.formats import digits, java, photos
+from retaug.data.sets import samples
 from retaug.data.text import MAX_CHARACTERS, checked
 from retaug.errors import RetaugError
-from retaug.models.collections import OWN, Collection
-from retaug.models.contents import Contents
+from retaug.store.collections import OWN, Collection
+from retaug.store.contents import Contents
+from retaug.studies.results import read_cached
 from retaug.ui import address, show
 
 YOURS, HELD_OUT = "yours", "test split"

@@ -8,8 +8,8 @@ import streamlit as st
 
 from retaug.data.dataset import Task
 from retaug.errors import RetaugError
-from retaug.models.cards import DEFAULTS, Card, readable_cards
-from retaug.models.collections import Collection, collections
+from retaug.store.cards import DEFAULTS, Card, readable_cards
+from retaug.store.collections import Collection, collections
 from retaug.ui import address, show
 
 _TITLES = {

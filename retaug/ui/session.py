@@ -7,12 +7,12 @@ import streamlit as st
 
 from retaug._model import Model
 from retaug.data.dataset import Task
-from retaug.models import checkpoints
-from retaug.models.cards import CARD, Card, read_card
-from retaug.models.collections import Collection
-from retaug.models.edits import Edit
+from retaug.memory.inputs import Encoded, encode
 from retaug.plots.markup import shrunk
-from retaug.retrieval.inputs import Encoded, encode
+from retaug.store import checkpoints
+from retaug.store.cards import CARD, Card, read_card
+from retaug.store.collections import Collection
+from retaug.store.edits import Edit
 from retaug.ui import navigation
 
 _SHOWN_SIDE = 800

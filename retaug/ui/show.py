@@ -10,7 +10,7 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from retaug.analysis.metrics import BRIEF, TITLES
-from retaug.data.exports import to_csv
+from retaug.data.formats.exports import to_csv
 from retaug.errors import RetaugError
 from retaug.plots.exports import numbers_csv
 

@@ -1,0 +1,131 @@
+"""Splits comma-, semicolon-, tab- or bar-separated text into rows, and never merges two."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from retaug.data.formats.exports import unguarded
+from retaug.errors import RetaugError
+
+csv.field_size_limit(2**31 - 1)
+_SEPARATORS = "\t;,|"
+_SAMPLE = 1000
+MAX_ROWS = 2_000_000
+TITLE_ROWS = 20  # a header is looked for this far down
+
+
+class Row(NamedTuple):
+    line: int  # where it starts in the file, from 1
+    cells: list[str]
+
+
+def check_rows(name: str, rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise RetaugError(f"{name} has more than {MAX_ROWS:,} rows; split it up.")
+
+
+def read_delimited(text: str, name: str, headings: Collection[str]) -> list[Row]:
+    """`text` has plain line ends. `headings` are a text column's usual names, in lower case."""
+    lines = list(islice(_lines(text), 10 * _SAMPLE))
+    if hint := re.fullmatch(r'"?sep=(.)"?', lines[0].rstrip("\n") if lines else ""):  # Excel's
+        separator: str | None = hint[1]
+        lines[0] = "\n"
+    else:
+        separator = _separator(lines, headings)
+    # A quick count comes first, so that a refusal need not wait for the parsing.
+    filled = filter(any, csv.reader(_lines(text), delimiter=separator or "\0"))
+    check_rows(name, sum(1 for _ in islice(filled, MAX_ROWS + 1)))
+    lines += islice(_lines(text), len(lines), None)
+    rows = list(_rows(lines, separator or "\0"))
+    if separator:
+        _refuse_merged(rows, lines, separator, name)
+    return [Row(line, [unguarded(cell) for cell in cells]) for line, cells in rows]
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    """The commonest number of cells; on a tie the larger, since titles are narrow."""
+    counts = Counter(len(row.cells) for row in rows)
+    return max(counts, key=lambda width: (counts[width], width), default=0)
+
+
+def _lines(text: str) -> Iterator[str]:
+    """One at a time: StringIO would copy the text at four bytes a character."""
+    return (line[0] for line in re.finditer(r".*\n|.+", text))
+
+
+def _rows(lines: Sequence[str], separator: str) -> Iterator[Row]:
+    start = 0
+    while start < len(lines):
+        rest = (lines[number] for number in range(start, len(lines)))
+        spaced = separator != "\t"
+        reader = csv.reader(rest, delimiter=separator, strict=True, skipinitialspace=spaced)
+        try:
+            cells, length = next(reader), reader.line_num
+        except csv.Error:  # a stray quote: it belongs to its cell, and the row ends with the line
+            cells, length = _literal(lines[start], separator), 1
+        if any(cell.strip() for cell in cells):
+            yield Row(start + 1, cells)
+        start += length
+
+
+def _literal(line: str, separator: str) -> list[str]:
+    quoted = re.escape(separator)
+    cell = rf'(?:^|{quoted})(?:"((?:[^"]|"(?!{quoted}|$))*)"(?={quoted}|$)|([^{quoted}]*))'
+    text = line.rstrip("\n")
+    found = [inner.replace('""', '"') or bare for inner, bare in re.findall(cell, text)]
+    return ["", *found] if text.startswith(separator) and len(found) < 2 else found
+
+
+def _separator(lines: Sequence[str], headings: Collection[str]) -> str | None:
+    """The one that sets a heading apart, else the one that gives most rows one number of cells.
+
+    None for a single column.
+    """
+
+    def fit(separator: str) -> float:
+        rows = list(islice(_rows(lines[: 10 * _SAMPLE], separator), _SAMPLE))
+        width = usual_width(rows)
+        return sum(len(row.cells) == width for row in rows) / len(rows) if width > 1 else 0
+
+    fitting = {separator: share for separator in _SEPARATORS if (share := fit(separator))}
+    for separator in fitting:
+        for _, cells in _rows(lines[:TITLE_ROWS], separator):
+            named = any(cell.strip().lower() in headings for cell in cells)
+            if named and len(cells) > 1 and all(len(cell) < 40 for cell in cells):
+                return separator
+    sample = "".join(lines[:_SAMPLE])
+    # A comma or semicolon that is nearly always followed by a space is punctuation.
+    parting = [
+        s
+        for s in fitting
+        if s in "\t|" or sample.count(f"{s} ") < 0.9 * sample.count(s) or f'"{s}' in sample
+    ]
+    best = max(parting, key=fitting.__getitem__, default=None)
+    return best if best and fitting[best] > 0.5 else None
+
+
+def _refuse_merged(rows: Sequence[Row], lines: Sequence[str], separator: str, name: str) -> None:
+    """Two stray quotes can make several rows pass for one cell with line breaks.
+
+    The sign is that two of its lines, read alone, begin or end as the other rows do.
+    """
+
+    def ends(cells: Sequence[str]) -> list[tuple[int, str]]:
+        return [(end, re.sub(r"\d", "0", cells[end].strip())) for end in (0, -1)]
+
+    if not any("\n" in cell for row in rows for cell in row.cells):
+        return
+    usual = {end for row in rows for end in ends(row.cells)}
+    for row in rows:
+        if breaks := sum(cell.count("\n") for cell in row.cells):
+            alone = (line.split(separator) for line in lines[row.line - 1 : row.line + breaks])
+            found = (end for cells in alone if len(cells) > 1 for end in ends(cells))
+            sides = Counter(side for side, value in found if value and (side, value) in usual)
+            if max(sides.values(), default=0) > max(1, breaks // 2):
+                raise RetaugError(
+                    f"In {name}, a quote on line {row.line} joins the rows up to line "
+                    f"{row.line + breaks} into one; remove that quote, or save the table as XLSX."
+                )

@@ -1,0 +1,61 @@
+"""What was read from a user's file or folder, before it is split."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from retaug.data.dataset import SPLIT_NAMES, Example, Task
+from retaug.data.formats.exports import to_csv
+from retaug.data.formats.grids import Skipped
+from retaug.data.formats.tables import Table
+from retaug.errors import RetaugError
+
+FEWEST_EXAMPLES = 30
+
+
+@dataclass
+class Intake:
+    task: Task = "label"
+    examples: list[Example] = field(default_factory=list)
+    splits: dict[str, str] = field(default_factory=dict)  # by origin, where the source names one
+    skipped: list[Skipped] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    photos: Path | None = None  # the folder that photo names are relative to
+    table: Table | None = None  # for labelled texts that came as one
+
+    def place(self, origin: str, split: str | None) -> None:
+        """Notes the split that the source names for an example, if it names one."""
+        if split and split.lower() not in SPLIT_NAMES:
+            raise RetaugError(f"its split {split!r} is not train, validation or test")
+        if split:
+            self.splits[origin] = SPLIT_NAMES[split.lower()]
+
+    def fixed(self, fixes: Mapping[str, str | None]) -> "Intake":
+        """`fixes` gives, by origin, a new label, or None to drop the example."""
+        examples = [
+            replace(example, targets=(label,)) if (label := fixes.get(example.origin)) else example
+            for example in self.examples
+            if fixes.get(example.origin, "") is not None
+        ]
+        return replace(self, examples=examples)
+
+    def to_csv(self) -> bytes:
+        """The examples as a table. One that came as a table keeps all its columns."""
+        if self.table:
+            label = self.table.column("label")
+            cells = {f"line {row.line}": row.cells for row in self.table.rows}
+            return to_csv(
+                self.table.names,
+                (
+                    [*cells[e.origin][:label], e.targets[0], *cells[e.origin][label + 1 :]]
+                    for e in self.examples
+                ),
+            )
+        return to_csv(
+            ["file_name" if self.photos else "text", self.task, "split", "group"],
+            (
+                [e.input, t, self.splits.get(e.origin, ""), e.group or ""]
+                for e in self.examples
+                for t in e.targets
+            ),
+        )

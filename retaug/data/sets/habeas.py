@@ -1,0 +1,68 @@
+"""Pairs of Java code and class comment: HabeasCorpus's prepared ones, or a folder's own."""
+
+import json
+import lzma
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
+from retaug.data.dataset import Dataset, Example
+from retaug.data.formats import java
+from retaug.data.formats.grids import Skipped, read_text
+from retaug.data.formats.intake import Intake
+from retaug.errors import RetaugError
+from retaug.folders import data_folder
+
+TERMS = (
+    "HabeasCorpus: Movshovitz-Attias and Cohen, ACL 2013. Its sources are under the Apache-2.0 "
+    "and BSD-3-Clause licences."
+)
+HOW_TO_GET = (
+    "clone github.com/habeascorpus/habeascorpus-data-withComments and run: retaug train FOLDER"
+)
+
+
+def is_source(path: Path) -> bool:
+    return path.suffix.lower() == ".java"
+
+
+def is_complete() -> bool:
+    return all(path.is_file() for path in _paths())
+
+
+def read() -> Dataset:
+    if not is_complete():
+        raise RetaugError(f"The prepared HabeasCorpus is not here; {HOW_TO_GET}")
+    train, validation, test = map(_pairs, _paths())
+    return Dataset("habeas", train, validation, test, task="comment", terms=TERMS)
+
+
+def from_folder(folder: Path, files: Sequence[Path], encoding: str | None) -> Intake:
+    intake = Intake(task="comment")
+    for path in filter(is_source, files):
+        origin = path.relative_to(folder).as_posix()
+        try:
+            source = java.checked(read_text(path, encoding))
+            if not (comment := java.description(java.last_javadoc(source))):
+                raise RetaugError("no Javadoc describes a class in it")
+        except RetaugError as error:
+            intake.skipped.append(Skipped(origin, str(error)))
+        else:
+            intake.examples.append(Example(origin, java.prepared(source), (comment,), None, origin))
+    return intake
+
+
+def _paths() -> list[Path]:
+    return [data_folder() / "habeas" / f"{name}.jsonl.xz" for name in ("train", "dev", "test")]
+
+
+@lru_cache(maxsize=3)
+def _pairs(path: Path) -> list[Example]:
+    try:
+        with lzma.open(path) as file:
+            rows = [
+                (r["id"], r["code"], java.description(r["comment"])) for r in map(json.loads, file)
+            ]
+    except (lzma.LZMAError, EOFError, ValueError, KeyError, TypeError) as error:
+        raise RetaugError(f"{path} is damaged; restore it from a copy.") from error
+    return [Example(name, code, (comment,)) for name, code, comment in rows if comment]

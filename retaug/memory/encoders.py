@@ -1,0 +1,103 @@
+"""The frozen encoders that give keys and, for photos, regions. Safe to share between threads."""
+
+import math
+import threading
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+
+from retaug.data.dataset import Task
+from retaug.data.formats.photos import squash
+from retaug.errors import EncoderError
+from retaug.memory.hub import PHOTO_ENCODER, TEXT_ENCODER, from_hub
+
+TEXT_PIECES = 128  # what the published sentence encoder reads of a text
+_GRID = 7
+_IMAGENET_MEAN = torch.tensor([0.485, 0.456, 0.406])
+_IMAGENET_STD = torch.tensor([0.229, 0.224, 0.225])
+# Loading is not re-entrant, and a tokenizer shared by threads fails with "Already borrowed".
+_lock = threading.RLock()
+
+# Encoders round to 16 bits, so that a fresh input gets the same features as a cached one.
+Half = NDArray[np.float16]
+
+
+def default_encoder(task: Task) -> str:
+    return {"caption": PHOTO_ENCODER, "digit": "none"}.get(task, TEXT_ENCODER)
+
+
+def device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+@torch.no_grad()
+def encode_photos(encoder: str, photos: Sequence[Image.Image]) -> Half:
+    """(photos, regions, channels): the encoder's last map, row by row."""
+    with _lock:
+        network = photo_network(encoder)
+    maps: torch.Tensor = network(pixels(photos)).last_hidden_state  # (photos, channels, 7, 7)
+    if maps.ndim == 3:
+        maps = _patch_map(encoder, maps)
+    return maps.flatten(2).transpose(1, 2).contiguous().half().cpu().numpy()
+
+
+def _patch_map(encoder: str, tokens: torch.Tensor) -> torch.Tensor:
+    """A transformer's patches, pooled to a ResNet's grid, each with the class token beside it."""
+    side = math.isqrt(tokens.shape[1] - 1)
+    if tokens.shape[1] != 1 + side**2:
+        raise EncoderError(
+            f"{encoder} gives no map of regions; name a convolutional network, or a vision "
+            "transformer with one class token."
+        )
+    patches = tokens[:, 1:].transpose(1, 2).unflatten(2, (side, side))
+    regions = torch.nn.functional.adaptive_avg_pool2d(patches, _GRID)
+    return torch.cat([regions, tokens[:, 0, :, None, None].expand_as(regions)], dim=1)
+
+
+def pixels(photos: Sequence[Image.Image]) -> torch.Tensor:
+    squashed = torch.from_numpy(np.stack([np.asarray(squash(photo)) for photo in photos]))
+    return ((squashed / 255 - _IMAGENET_MEAN) / _IMAGENET_STD).permute(0, 3, 1, 2).to(device())
+
+
+def encode_texts(encoder: str, texts: Sequence[str]) -> Half:
+    """(texts, channels)"""
+    openings = [" ".join(text.split(maxsplit=TEXT_PIECES)[:TEXT_PIECES]) for text in texts]
+    with _lock:
+        vectors = text_network(encoder).encode(openings, batch_size=16, show_progress_bar=False)
+    return np.asarray(vectors, np.float16)
+
+
+def keys_of(features: Half) -> NDArray[np.float32]:
+    """A text's key is its embedding; a photo's is the mean of its regions."""
+    keys = torch.from_numpy(features).float()
+    return (keys.mean(1) if keys.ndim == 3 else keys).numpy()
+
+
+@cache
+def photo_network(encoder: str) -> Any:
+    from transformers import AutoModel
+
+    network = pretrained(encoder, AutoModel.from_pretrained)
+    return network.to(device(), memory_format=torch.channels_last)
+
+
+@cache
+def text_network(encoder: str) -> Any:
+    from sentence_transformers import SentenceTransformer
+
+    network = pretrained(encoder, SentenceTransformer)
+    network.max_seq_length = min(TEXT_PIECES, network.max_seq_length)
+    return network
+
+
+def pretrained(name: str, construct: Callable[..., Any], **options: Any) -> Any:
+    from transformers.utils import logging as reports
+
+    reports.set_verbosity_error()  # the unused classification head is no news
+    reports.disable_progress_bar()
+    return from_hub(name, construct, **options).eval()

@@ -1,0 +1,105 @@
+"""A study in a process of its own. Its state is all on disk, so any session can look in on it."""
+
+import json
+import subprocess
+import sys
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import mean
+
+import psutil
+
+from retaug.files import digest, lock, write_json
+from retaug.folders import workspace
+from retaug.store.cards import CARD, read_card
+from retaug.store.collections import Collection
+from retaug.studies.results import read_cached, seed_path
+from retaug.studies.series import planned
+from retaug.studies.verdicts import arm_names
+from retaug.training.preparation import dataset_of
+from retaug.training.runs import Run, plan_card
+from retaug.training.snapshots import History, Snapshot
+
+
+@dataclass(frozen=True)
+class Progress:
+    curves: dict[str, History]  # by run
+    epochs_done: int
+    epochs: int
+    seconds_left: float | None  # of training; None until an epoch has been timed
+
+
+def start(collection: Collection) -> None:
+    """Starts the study, or resumes it; does nothing if it is running."""
+    record = _record(collection)
+    with lock(record):
+        if _process(collection):
+            return
+        command = ["study", str(collection.folder), "--out", str(collection.folder.parent)]
+        with record.with_suffix(".log").open("w") as log:
+            child = psutil.Popen(
+                [sys.executable, "-m", "retaug", *command],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=log,
+                start_new_session=True,
+            )
+        write_json(record, {"pid": child.pid, "created": child.create_time()})
+
+
+def is_running(collection: Collection) -> bool:
+    return _process(collection) is not None
+
+
+def cancel(collection: Collection) -> None:
+    """Finished epochs are kept."""
+    if process := _process(collection):
+        with suppress(psutil.NoSuchProcess):
+            family = [process, *process.children(recursive=True)]
+            for member in family:
+                member.kill()
+            process.wait(timeout=10)
+
+
+def last_message(collection: Collection) -> str:
+    log = _record(collection).with_suffix(".log")
+    return log.read_text(errors="replace").strip().rpartition("\n")[2] if log.is_file() else ""
+
+
+def progress(collection: Collection) -> Progress:
+    dataset = dataset_of(collection)
+    curves, epochs = {}, 0
+    for run in planned(collection.task, arm_names(collection.task)):
+        card = plan_card(dataset, collection, run)
+        curves[f"{run.variant}, seed {run.seed}"] = _history(collection, run)
+        epochs += card.recipe["epochs"] + card.variant.warm_up_epochs
+    seconds = [entry["seconds"] for history in curves.values() for entry in history]
+    left = max(epochs - len(seconds), 0) * mean(seconds) if seconds else None
+    return Progress({n: h for n, h in curves.items() if h}, len(seconds), epochs, left)
+
+
+def _history(collection: Collection, run: Run) -> History:
+    first_seed = replace(run, seed=0, hidden=False).folder(collection)
+    if (first_seed / CARD).is_file():
+        card = read_card(first_seed)
+        if not run.seed:
+            return card.history
+        if seed_path(card, run.seed).is_file():
+            return list(read_cached(seed_path(card, run.seed))[1]["history"])
+    folder = run.folder(collection)
+    return read_card(folder).history if (folder / CARD).is_file() else Snapshot(folder).history()
+
+
+def _record(collection: Collection) -> Path:
+    return workspace() / "runs" / f"study-{digest(str(collection.folder))}.json"
+
+
+def _process(collection: Collection) -> psutil.Process | None:
+    """The time of creation tells the study from a later process that got its number."""
+    with suppress(FileNotFoundError, psutil.Error):
+        noted = json.loads(_record(collection).read_text("utf-8"))
+        process = psutil.Process(noted["pid"])
+        if process.create_time() == noted["created"] and process.status() != psutil.STATUS_ZOMBIE:
+            return process
+    return None

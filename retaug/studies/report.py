@@ -1,0 +1,145 @@
+"""Writes docs/results.md from the shipped models' cards and stored results."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from retaug.analysis import metrics
+from retaug.folders import SHIPPED_MODELS
+from retaug.store.cards import readable_cards
+from retaug.studies import comparison
+from retaug.studies.published import CLAIMS, QUESTIONS, TABLES, Claim, published_scores
+from retaug.studies.results import CONTROLS, Results, load_results, load_rivals
+
+_HELD = {"better": "held", "worse": "reversed", "too close to call": "too close to call"}
+_GAPS = ("d_mc", "d_pw")
+_COLUMNS = {
+    "arnet": {"bleu4", "cider", *_GAPS},
+    "code": {"bleu1", "bleu2", "bleu3", "bleu4", "meteor", "rouge_l", *_GAPS},
+}
+_OPENING = """\
+# Results
+
+`retaug results` writes this page from the shipped models. Every score comes from running the \
+stored weights on the whole test split, with greedy decoding but for the `best` \
+captioners' beam; `retaug evaluate MODEL` measures it again. \
+Intervals are 95%. [Method](method.md) says how each is computed, and \
+[how this set-up differs](method.md#differences-from-the-papers) from the papers'. `icr-raw` \
+and `sar-raw` are [exhibits](method.md#retrieval), and `sar-raw` was made to collapse.
+"""
+
+
+def markdown() -> str:
+    cards = [
+        c for c in readable_cards().values() if c.data.folder.parent == SHIPPED_MODELS.resolve()
+    ]
+    shipped = {card.name: load_results(card) for card in cards if card.scores}
+    parts = [_OPENING, *_claims(shipped), *_tables(shipped), *_controls(shipped), *_seeds(shipped)]
+    return "\n".join(parts)
+
+
+def _claims(shipped: dict[str, Results]) -> Iterator[str]:
+    def row(claim: Claim) -> list[str]:
+        about = [
+            claim.text,
+            f"`{claim.variant}` − `{claim.control}`, {metrics.TITLES[claim.metric]}",
+        ]
+        pair = [shipped.get(f"{claim.dataset}/{name}") for name in (claim.control, claim.variant)]
+        if not (pair[0] and pair[1]):
+            return [*about, "", "", "not trained"]
+        found = comparison.compare(pair[0], pair[1], claim.metric)
+        difference = "{:+z.4f} ({:+z.4f} to {:+z.4f})".format(
+            *found.across_seeds or found.difference
+        )
+        return [*about, difference, "{1} and {0}".format(*found.seeds), _HELD[found.verdict]]
+
+    yield "## The papers' claims\n"
+    yield (
+        "With one seed on each side, an interval covers the choice of test examples only, and a "
+        "verdict could change with the seed. With several on one side only, both sides are taken "
+        "to vary as that one does.\n"
+    )
+    yield _table(["Claim", "Contrast", "Difference", "Seeds", "Here"], map(row, CLAIMS))
+    yield "## What retrieval adds beyond the papers\n"
+    yield _table(["Claim", "Contrast", "Difference", "Seeds", "Here"], map(row, QUESTIONS))
+
+
+def _tables(shipped: dict[str, Results]) -> Iterator[str]:
+    for name, table in TABLES.items():
+        present = [shipped[n] for v in table.variants if (n := f"{table.dataset}/{v}") in shipped]
+        if not present:
+            continue
+        rows = []
+        for one in (*present, *([] if name == "arnet" else load_rivals(present[0].data))):
+            rows.append((f"`{one.name.partition('/')[2]}`" if one.card else one.title, one.scores))
+            if unseen := metrics.on_unseen(one.scores):
+                rows.append(("*new comments only*", unseen))
+            if name != "arnet" and published_scores(one):
+                rows.append(("*published*", published_scores(one)))
+        shown = [m for m in metrics.TITLES if any(m in scores for _, scores in rows)]
+        shown = [m for m in shown if m in _COLUMNS.get(name, set(shown) - set(_GAPS))]
+        yield f"## {table.title}\n"
+        if (new := present[0].columns.get("unseen")) is not None:
+            yield (
+                f"Of {len(new):,} test comments, {len(new) - new.sum():,} also occur in training. "
+                "The published figures are on another split, and of uncut comments.\n"
+            )
+        yield _table(
+            ["Model", *(metrics.TITLES[m] for m in shown)],
+            ([title, *(_number(scores.get(m)) for m in shown)] for title, scores in rows),
+        )
+        missing = [f"`{v}`" for v in table.variants if f"{table.dataset}/{v}" not in shipped]
+        lacking = f"Not trained: {', '.join(missing)}. " if missing else ""
+        yield f"{lacking}A dash is not measured. `retaug reproduce {name}` trains this table.\n"
+
+
+def _controls(shipped: dict[str, Results]) -> Iterator[str]:
+    readers = [one for one in shipped.values() if "controls" in one.notes]
+
+    def cell(one: Results, control: str) -> str:
+        if not (scores := one.notes["controls"].get(control)):
+            return "–"
+        changed = "" if control in ("true", "copy") else f" ({scores['changed']:.1%})"
+        return f"{scores[comparison.headline_metric(one)]:.3f}{changed}"
+
+    yield "## What the neighbor does\n"
+    yield "CIDEr, accuracy or code's BLEU-4 with each neighbor; in brackets, the outputs changed.\n"
+    yield _table(
+        ["Model", *CONTROLS.values()],
+        ([f"`{one.name}`", *(cell(one, control) for control in CONTROLS)] for one in readers),
+    )
+    yield (
+        "Share against effect, over every written word or label. The effect is the absolute "
+        "change in probability with the neighbor absent.\n"
+    )
+    yield _table(
+        ["Model", "Retrieved share, mean ± s.d.", "Mean effect", "Rank correlation"],
+        (
+            [
+                f"`{one.name}`",
+                f"{found['mean_share']:.3f} ± {found['share_spread']:.3f}",
+                f"{found['mean_effect']:.3f}",
+                "{:z.2f} ({:z.2f} to {:z.2f})".format(*found["spearman"]),
+            ]
+            for one in readers
+            if (found := one.notes.get("share_against_effect"))
+        ),
+    )
+
+
+def _seeds(shipped: dict[str, Results]) -> Iterator[str]:
+    def row(one: Results) -> list[str]:
+        metric = comparison.headline_metric(one)
+        scores = (_number(comparison.score(metric, seed)) for seed in one.seeds)
+        return [f"`{one.name}`", metrics.TITLES[metric], ", ".join(scores)]
+
+    if repeated := [one for one in shipped.values() if len(one.seeds) > 1]:
+        yield "## Seeds\n"
+        yield _table(["Model", "Metric", "By seed; the first one ships"], map(row, repeated))
+
+
+def _number(value: float | None) -> str:
+    return "–" if value is None else f"{value:.4f}"
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = (headings, ["---"] * len(headings), *rows)
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)

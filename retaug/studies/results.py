@@ -1,0 +1,98 @@
+"""A model's stored test results. Reading them needs neither the dataset nor a network."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from retaug.analysis import metrics
+from retaug.errors import RetaugError
+from retaug.storage import Arrays, load_arrays
+from retaug.store.cards import Card
+from retaug.store.collections import Collection
+
+RESULTS = "test.safetensors"
+CONTROLS = {
+    "true": "True",
+    "random": "Random",
+    "absent": "Absent",
+    "oracle": "Oracle (knows the answer)",
+    "opposite": "Opposite label",
+    "copy": "Copied, with no network",
+}
+RIVALS = {"copy": "Copy the neighbor, no network", "tfidf": "TF-IDF linear model"}
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    name: str
+    title: str
+    data: Collection
+    card: Card | None  # None for a rival
+    scores: dict[str, float]
+    ids: list[str]
+    labels: list[str]
+    # A row for each test example: the model's scores, and the example's length, its neighbor's
+    # distance and, for labels, the truth and the neighbor's label.
+    columns: Arrays
+    seeds: list[Arrays]  # the columns of every seed, these first
+    maps: Arrays
+    notes: dict[str, Any]
+
+    @property
+    def outputs(self) -> list[str]:
+        if self.labels:
+            return [self.labels[answer] for answer in self.columns["answer"]]
+        return list(self.notes.get("outputs", []))
+
+
+def seed_path(card: Card, seed: int) -> Path:
+    """Another seed's per-example scores, kept without its weights."""
+    return card.folder / f"seed-{seed}.safetensors"
+
+
+def result_paths(card: Card) -> list[Path]:
+    """The model's own results, then its other seeds'."""
+    return [card.folder / RESULTS, *sorted(card.folder.glob("seed-*.safetensors"))]
+
+
+def rival_path(collection: Collection, rival: str) -> Path:
+    return collection.per_encoder(f"rival-{rival}")
+
+
+def load_results(card: Card) -> Results:
+    if not card.scores:
+        raise RetaugError(f"{card.name} was not scored yet; run its training command again.")
+    return _results(card.name, card.variant.title, card.data, card, result_paths(card))
+
+
+def load_rivals(collection: Collection) -> list[Results]:
+    return [
+        _results(f"{collection.name}/{rival}", title, collection, None, [path])
+        for rival, title in RIVALS.items()
+        if (path := rival_path(collection, rival)).is_file()
+    ]
+
+
+def _results(
+    name: str, title: str, data: Collection, card: Card | None, paths: list[Path]
+) -> Results:
+    examples, about = read_cached(data.per_encoder("test"))
+    seeds = [examples | read_cached(path)[0] for path in paths]
+    maps = {n.removeprefix("map/"): seeds[0].pop(n) for n in list(seeds[0]) if n.startswith("map/")}
+    scores = card.scores if card else metrics.scores(seeds[0])
+    if not card and (unseen := examples.get("unseen")) is not None and unseen.any():
+        scores |= metrics.unseen_scores(seeds[0], unseen)
+    notes = read_cached(paths[0])[1]
+    return Results(
+        name, title, data, card, scores, about["ids"], about["labels"], seeds[0], seeds, maps, notes
+    )
+
+
+def read_cached(path: Path) -> tuple[Arrays, dict[str, Any]]:
+    return _read(path, path.stat().st_mtime_ns if path.exists() else 0)
+
+
+@lru_cache(maxsize=64)
+def _read(path: Path, _changed: int) -> tuple[Arrays, dict[str, Any]]:
+    return load_arrays(path)

@@ -1,0 +1,98 @@
+"""Trains several variants and seeds in one resumable go: a study, or one of the papers' tables."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+
+from retaug.analysis import metrics
+from retaug.analysis.bertscore import bertscores
+from retaug.analysis.evaluation import evaluate, look_up_test
+from retaug.data.dataset import Dataset, Task
+from retaug.errors import RetaugError
+from retaug.progress import console
+from retaug.storage import load_arrays, save_arrays
+from retaug.store import checkpoints
+from retaug.store.cards import Card, read_card
+from retaug.store.collections import Collection
+from retaug.studies import rivals
+from retaug.studies.results import result_paths, rival_path, seed_path
+from retaug.studies.verdicts import Study, arm_names, read_study
+from retaug.training import team
+from retaug.training.recording import save_evaluation
+from retaug.training.runs import Run, train, trained_weights
+
+SEEDS = 3
+
+
+def planned(
+    task: Task, variants: Sequence[str], recipe: str = "default", seeds: int = SEEDS
+) -> list[Run]:
+    """Seed 0 of each variant, then the other seeds of those that a study contrasts."""
+    contrasted = [name for name in arm_names(task) if name in variants]
+    return [Run(name, recipe=recipe) for name in variants] + [
+        Run(name, seed, recipe, hidden=True) for seed in range(1, seeds) for name in contrasted
+    ]
+
+
+def train_all(dataset: Dataset, collection: Collection, runs: Sequence[Run]) -> None:
+    for run in runs:
+        if not run.hidden:
+            train(dataset, collection, run)
+            continue
+        first_seed = read_card(Run(run.variant, recipe=run.recipe).folder(collection))
+        if not (path := seed_path(first_seed, run.seed)).is_file():
+            model = checkpoints.load(trained_weights(dataset, collection, run))
+            if team.leads():
+                result = evaluate(model, dataset, look_up_test(model, dataset), full=False)
+                result.notes |= {"scores": result.scores, "history": model.card.history}
+                save_evaluation(path, result)
+    team.wait()
+    for run in runs:
+        if run.hidden:  # only now, because a second stage starts from the first one's weights
+            shutil.rmtree(run.folder(collection), ignore_errors=True)
+
+
+def score_rivals(dataset: Dataset, collection: Collection) -> None:
+    if dataset.task == "digit" or collection.tuned:  # no memory, or one that is no cheap rival
+        return
+    console.print("Scoring the cheap rivals")
+    if not (path := rival_path(collection, "copy")).is_file():
+        memory = checkpoints.load_shared(collection)[1]
+        save_evaluation(path, rivals.copy_neighbor(dataset, memory))
+    if dataset.task == "label" and not (path := rival_path(collection, "tfidf")).is_file():
+        save_evaluation(path, rivals.tfidf(dataset))
+
+
+def add_bertscores(dataset: Dataset, cards: Sequence[Card]) -> None:
+    """From the stored captions of every seed, and in one go: the references take the longest."""
+    stored = {path: load_arrays(path) for card in cards for path in result_paths(card)}
+    lacking = {path: found for path, found in stored.items() if "bertscore" not in found[0]}
+    if lacking:
+        console.print("Measuring BERTScore, with a model of 1.4 GB that is downloaded once")
+        written = [notes["outputs"] for _, notes in lacking.values()]
+        found = bertscores(written, [example.targets for example in dataset.test])
+        for (path, (arrays, notes)), column in zip(lacking.items(), found, strict=True):
+            arrays["bertscore"] = column
+            save_arrays(path, arrays, **notes)
+    for card in cards:
+        measured = metrics.scores({"bertscore": stored[result_paths(card)[0]][0]["bertscore"]})
+        replace(card, scores=card.scores | measured).save(card.folder)
+
+
+def reproduce(dataset: Dataset, collection: Collection, runs: Sequence[Run]) -> list[Card]:
+    train_all(dataset, collection, runs)
+    folders = [run.folder(collection) for run in runs if not run.hidden]
+    with team.leader_first():
+        score_rivals(dataset, collection)
+        if dataset.task == "caption":
+            add_bertscores(dataset, [read_card(folder) for folder in folders])
+    return [read_card(folder) for folder in folders]
+
+
+def run_study(dataset: Dataset, collection: Collection) -> Study:
+    train_all(dataset, collection, planned(dataset.task, arm_names(dataset.task)))
+    with team.leader_first():
+        score_rivals(dataset, collection)
+    if (study := read_study(collection)) is None:
+        raise RetaugError(f"Models of {collection.name} were deleted meanwhile; run this again.")
+    return study

@@ -1,0 +1,121 @@
+"""All that one prediction yields. Plain data: it holds no network and computes nothing new."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from retaug.data.dataset import Task
+from retaug.errors import RetaugError
+from retaug.memory.inputs import Encoded
+
+
+@dataclass(frozen=True)
+class Neighbor:
+    """A training example, and how far its key is from the input's."""
+
+    id: str
+    distance: float
+    label: str | None = None
+    used: bool = False
+    share: float | None = None  # its part of the retrieved share; for a caption, the mean
+
+
+@dataclass(frozen=True)
+class Given:
+    """What a retrieval model received. `target` is a label, or a caption that the user typed."""
+
+    kind: Literal["nearest", "chosen", "random", "typed", "none"]
+    neighbor: Neighbor | None = None
+    target: str | None = None
+    neighbors: tuple[Neighbor, ...] = ()  # all that it read, nearest first; `neighbor` is the first
+
+
+@dataclass(frozen=True, eq=False)
+class WordMap:
+    """How each written word's retrieved share divides among the words that were retrieved."""
+
+    words: tuple[str, ...]  # most drawn on first
+    weights: NDArray[np.float32]  # (written words, these words); rows sum to 1
+
+
+@dataclass(frozen=True)
+class Token:
+    """A word that a model wrote, or one of a text or of code that it was shown."""
+
+    text: str
+    probability: float | None = None
+    retrieved_share: float | None = None
+    runners_up: dict[str, float] | None = None
+    attention: float | None = None  # None for a word that the classifier did not read
+    span: tuple[int, int] | None = None  # in Explanation.input
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """One prediction. Fields that do not apply to the model are None."""
+
+    model: str
+    output: str
+    tokens: tuple[Token, ...] = field(repr=False)
+    probabilities: dict[str, float]  # of every label, or of each beam's caption; the output first
+    neighbors: tuple[Neighbor, ...]  # the k nearest; then the one used, if it is not among them
+    given: Given | None
+    far_from_memory: bool  # more remote than 99% of validation inputs
+    retrieved_share: float | None  # for a caption, the mean over its words
+    hidden: NDArray[np.float32] = field(repr=False)  # (words written or read, width)
+    regions: NDArray[np.float32] | None = field(repr=False)  # (words, rows, columns or source)
+    _encoded: Encoded = field(repr=False)
+    _target: NDArray[np.float32] | None = field(repr=False)  # the f(y) that the network got
+    _forced_share: float | None = field(repr=False)
+    _forced_prefix: str = field(default="", repr=False)
+    _edits: int = field(default=0, repr=False)
+    word_map: WordMap | None = field(default=None, repr=False)
+    source: tuple[Token, ...] = field(default=(), repr=False)  # the code that was read
+    beliefs: NDArray[np.float32] | None = field(default=None, repr=False)  # (pixels, labels)
+
+    @property
+    def _task(self) -> Task:
+        return self._encoded.task
+
+    @property
+    def input(self) -> Image.Image | str:
+        """The upright photo, the digit at 28 x 28, or the text or code with plain line breaks."""
+        return self._encoded.content
+
+    def without(self, positions: Iterable[int]) -> str:
+        """The text with the tokens at these positions struck out, ready to be explained."""
+        if self._task != "label" or not isinstance(self.input, str):
+            raise RetaugError("Only a text has words to strike; pass a review's explanation.")
+        kept, start = [], 0
+        for position in sorted(set(positions)):
+            if not 0 <= position < len(self.tokens) or not (span := self.tokens[position].span):
+                raise RetaugError(f"There is no word {position}; use 0 to {len(self.tokens) - 1}.")
+            kept.append(self.input[start : span[0]])
+            start = span[1]
+        return " ".join([*kept, self.input[start:]])
+
+    def to_dict(self) -> dict[str, Any]:
+        """Ready for JSON. Leaves out the input, the arrays and every None."""
+        return _present(
+            {
+                "model": self.model,
+                "output": self.output,
+                "probabilities": self.probabilities,
+                "retrieved_share": self.retrieved_share,
+                "far_from_memory": self.far_from_memory,
+                "given": self.given and asdict(self.given, dict_factory=_present),
+                "forced_share": self._forced_share,
+                "forced_prefix": self._forced_prefix or None,
+                "memory_edits": self._edits or None,
+                "tokens": [_present(vars(token).items()) for token in self.tokens],
+                "neighbors": [_present(vars(neighbor).items()) for neighbor in self.neighbors],
+            }.items()
+        )
+
+
+def _present(items: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    return {name: value for name, value in items if value is not None}

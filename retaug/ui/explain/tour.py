@@ -1,0 +1,102 @@
+"""The tour's five steps. Each says what to look for, and draws a live view."""
+
+from collections.abc import Callable
+from html import escape
+
+import streamlit as st
+
+from retaug import Explanation, Model, plots
+from retaug.data.sets import samples
+from retaug.store.cards import find_card
+from retaug.studies.results import load_results
+from retaug.ui import address, gallery, navigation, session, show
+from retaug.ui.explain import captions, controls, swap
+from retaug.ui.models import states
+
+_RETRIEVING = "flickr8k/icr-weighted"
+
+
+def _explained(name: str, photo: str) -> tuple[Model, Explanation]:
+    card = find_card(name)
+    model = session.unedited(card)
+    return model, model.explain(session.encoded(card.data, samples.sample(photo)))
+
+
+def _retrieval(photo: str) -> None:
+    st.markdown(
+        "Before it writes, the model looks up the training photo nearest to this one and reads "
+        "that photo's caption. **Give it another neighbor** and see if its own caption follows."
+    )
+    model, before = _explained(_RETRIEVING, photo)
+    after = model.explain(before, **swap.requested(model, before))
+    left, right = st.columns([1, 3], vertical_alignment="center")
+    with left:
+        gallery.input_card(before.input)
+    with right:
+        swap.before_and_after(before, after)
+    gallery.cards(model, after.neighbors, "tour", swap.use_button)
+    gallery.offer_photos(model._card.data)
+
+
+def _first_level(photo: str) -> None:
+    st.markdown(
+        "For each word, the first level of attention weighs 49 regions of the photo and blends "
+        "them into one vector. **Choose a word** to light up the regions that it drew on."
+    )
+    captions.answer(_explained(_RETRIEVING, photo)[1], steerable=False)
+
+
+def _second_level(photo: str) -> None:
+    st.markdown(
+        "The second level weighs that vector (blue) against the retrieved caption (orange). "
+        "**Force the share** toward either end and see which words survive."
+    )
+    model, before = _explained(_RETRIEVING, photo)
+    after = model.explain(before, **swap.requested(model, before))
+    swap.share_control(model)
+    swap.before_and_after(before, after)
+    show.figure(plots.attention_bars(after), "shares")
+
+
+def _share_and_effect(photo: str) -> None:
+    st.markdown(
+        "Orange bars do not prove that the neighbor matters. The model on the right is the same "
+        "design without normalization. **Compare its bars with what is lost** when the neighbor "
+        "is taken away, in the row below."
+    )
+    names = (_RETRIEVING, "flickr8k/icr-raw")
+    for n, column in enumerate(st.columns(2, border=True)):
+        model, seen = _explained(names[n], photo)
+        with column:
+            st.html(f'<b>{escape(model.title)}</b> <span class="quiet">{names[n]}</span>')
+            show.figure(plots.attention_bars(seen), f"shares-{n}")
+            show.figure(plots.effect_bars(model.effects(seen)), f"effects-{n}")
+    st.caption("The same over all test captions, in tenths by retrieved share:")
+    controls.share_against_effect([load_results(find_card(name)) for name in names])
+    label = "See the opposite fault: a classifier that was made to do nothing but copy"
+    navigation.link("reviews", label, model="imdb/sar-raw", swap="typed")
+
+
+def _exposure_bias(photo: str) -> None:
+    st.markdown(
+        "In training the model is fed a true caption (filled blue); in use it is fed its own "
+        "words (open red). After the first different word the two runs part, and the model is in "
+        "states that it never trained in: exposure bias. **Change the caption** and watch where."
+    )
+    reference = st.text_input("The caption it is fed", samples.PHOTOS[photo].caption)
+    states.own_paths(find_card(_RETRIEVING), samples.sample(photo), reference, "paths")
+    navigation.link("hidden_states", "See whether ARNet narrows this gap")
+
+
+STEPS: dict[str, Callable[[str], None]] = {
+    "Retrieval": _retrieval,
+    "Attention on the photo": _first_level,
+    "Photo against neighbor": _second_level,
+    "Share is not effect": _share_and_effect,
+    "Exposure bias": _exposure_bias,
+}
+
+
+def turn_to(step: int, label: str, **more: object) -> None:
+    if 1 <= step <= len(STEPS):
+        address.button(label, f"to-{step}", *address.PER_ANSWER, values={"step": step}, **more)

@@ -1,0 +1,123 @@
+"""The parts of the Neighbors page: one memory as a map and a gallery."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import streamlit as st
+from numpy.typing import NDArray
+
+from retaug.analysis.projections import Points, place
+from retaug.memory.inputs import Encoded
+from retaug.plots.maps import memory_map
+from retaug.store.checkpoints import load_shared
+from retaug.store.collections import Collection
+from retaug.store.contents import Contents, matching
+from retaug.studies.results import read_cached
+from retaug.tasks.explanation import Neighbor
+from retaug.ui import address, gallery, show
+
+Rows = NDArray[np.int64]
+_MOST_DRAWN = 30_000  # more points only hide each other, and slow the browser
+_PAGE, _NEIGHBORS, _HOVER = 15, 10, 70
+
+
+@dataclass(frozen=True)
+class Focus:
+    """The example or input whose neighbors are shown."""
+
+    title: str
+    point: Points
+    neighbors: list[Neighbor]
+
+
+class Browser:
+    def __init__(self, collection: Collection) -> None:
+        self.collection, self.contents = collection, Contents(collection)
+        # Kept apart from the chart, which forgets its selection whenever it is drawn anew.
+        self._lasso = f"lasso-{collection.name}"
+        self.memory = load_shared(collection)[1]
+        self.points = read_cached(collection.per_encoder("map"))[0]["points"].astype(np.float32)
+
+    def matching(self, query: str, label: str | None) -> Rows:
+        memory = self.memory
+        rows = memory.by_id
+        if query:
+            ids = matching(map(self.contents.find, memory.ids), query)
+            rows = rows[np.isin(rows, [memory.rows[name] for name in ids])]
+        return (
+            rows if label is None else rows[memory.target_rows[rows] == memory.labels.index(label)]
+        )
+
+    def around_example(self, example_id: str) -> Focus:
+        row = self.memory.row(example_id)
+        return Focus(
+            "Open example", self.points[row], self._near(self.memory.keys[row], example_id)
+        )
+
+    def around_input(self, encoded: Encoded) -> Focus:
+        name = encoded.content_id
+        near = self._near(
+            self.memory.queries(encoded.key[None], [str(encoded.content)], [name])[0], name
+        )
+        return Focus(
+            "The input", place(self._points(near), np.array([n.distance for n in near])), near
+        )
+
+    def draw(self, rows: Rows, focus: Focus | None) -> Rows:
+        """Gives the rows inside the lasso, if there is one. A click opens an example."""
+        memory = self.memory
+        drawn = rows[:: len(rows) // _MOST_DRAWN + 1]
+        groups = {
+            label: drawn[memory.target_rows[drawn] == n] for n, label in enumerate(memory.labels)
+        }
+        hover = {row: self.contents.find(memory.ids[row]).words[:_HOVER] for row in drawn.tolist()}
+        marked = (
+            {"Its neighbors": self._points(focus.neighbors), focus.title: focus.point[None]}
+            if focus
+            else {}
+        )
+        key = f"map-{self.collection.name}"
+
+        def on_select() -> None:
+            found = (p.get("customdata") for p in st.session_state[key]["selection"]["points"])
+            chosen = [row for row in found if isinstance(row, int) and 0 <= row < len(memory)]
+            if len(chosen) == 1:
+                address.put(example=memory.ids[chosen[0]])
+            elif chosen:
+                st.session_state[self._lasso] = chosen
+                address.put("page", "example")
+
+        drawing = memory_map(self.points, groups or {"": drawn}, hover, marked)
+        show.figure(drawing, "map", key=key, on_select=on_select)
+        if len(drawn) < len(rows):
+            st.caption(f"The map draws {len(drawn):,} of {len(rows):,}; search to see the others.")
+        return rows[np.isin(rows, st.session_state.get(self._lasso, []))]
+
+    def let_go(self) -> None:
+        del st.session_state[self._lasso]
+
+    def cards(self, neighbors: list[Neighbor], name: str) -> None:
+        def open_button(neighbor: Neighbor, key: str) -> None:
+            address.button("Open", f"open-{key}", values={"example": neighbor.id}, width="stretch")
+
+        gallery.cards(self.contents, neighbors, name, open_button)
+
+    def page_of(self, rows: Rows) -> None:
+        pages = max(math.ceil(len(rows) / _PAGE), 1)
+        page = address.integer("page", 1, pages, 1)
+        self.cards([self.entry(row) for row in rows[(page - 1) * _PAGE :][:_PAGE]], "all")
+        with st.container(horizontal=True, vertical_alignment="center"):
+            address.button("Previous", "previous", values={"page": page - 1}, disabled=page == 1)
+            address.button("Next", "next", values={"page": page + 1}, disabled=page == pages)
+            st.caption(f"Page {page:,} of {pages:,}")
+
+    def entry(self, row: int, distance: float = math.nan) -> Neighbor:
+        return Neighbor(self.memory.ids[row], distance, self.memory.label(row))
+
+    def _near(self, key: Points, name: str) -> list[Neighbor]:
+        distances, rows = self.memory.search(key[None], _NEIGHBORS, [name])
+        return [self.entry(row, d) for row, d in zip(rows[0], distances[0].tolist(), strict=True)]
+
+    def _points(self, neighbors: list[Neighbor]) -> Points:
+        return self.points[[self.memory.rows[neighbor.id] for neighbor in neighbors]]

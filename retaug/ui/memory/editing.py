@@ -1,0 +1,133 @@
+"""The parts of the Edit memory page. Edits live in the visitor's session, and nowhere else."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+import streamlit as st
+
+from retaug import Explanation, Model
+from retaug.data.sets import samples
+from retaug.errors import RetaugError
+from retaug.memory.inputs import Encoded
+from retaug.store import edits
+from retaug.tasks.explanation import Neighbor
+from retaug.ui import access, gallery, session, show
+from retaug.ui.explain import swap
+
+_EDITS_PROBED, _NEAR_EACH = 3, 8
+_DONE = {"add": "Added", "remove": "Removed", "relabel": "Relabelled"}
+
+
+def apply(change: Callable[[], Model]) -> None:
+    """For a widget's callback. A refused edit changes nothing."""
+    try:
+        session.keep_edits(change())
+    except RetaugError as error:
+        st.session_state["edit-problem"] = str(error)
+
+
+def _target_form(model: Model, key: str, verb: str, change: Callable[[str], Model]) -> None:
+    form = st.form(f"form-{key}", border=False)
+    with form.container(horizontal=True, vertical_alignment="bottom"):
+        if model.labels:
+            st.selectbox("Label", model.labels, key=f"target-{key}")
+        else:
+            task = model._card.data.task
+            hint = "a dog runs on the beach" if task == "caption" else "tests the parser"
+            st.text_input(task.capitalize(), key=f"target-{key}", placeholder=hint)
+        target = lambda: change(st.session_state[f"target-{key}"])  # noqa: E731
+        st.form_submit_button(verb, on_click=apply, args=(target,))
+
+
+def add_form(model: Model, seen: Explanation) -> None:
+    _target_form(model, "add", "Add this input to the memory", lambda t: model.add_example(seen, t))
+
+
+def card_actions(model: Model) -> Callable[[Neighbor, str], None]:
+    def draw(neighbor: Neighbor, key: str) -> None:
+        with st.container(horizontal=True, horizontal_alignment="distribute", gap=None):
+            remove = (lambda: model.remove_example(neighbor.id),)
+            st.button("Remove", f"remove-{key}", on_click=apply, args=remove, type="tertiary")
+            with st.popover("Relabel", type="tertiary"):
+                _target_form(model, key, "Apply", lambda t: model.relabel_example(neighbor.id, t))
+
+    return draw
+
+
+def history(model: Model) -> None:
+    collection = model._card.data
+    for edit in model._edits:
+        show.quiet(f"{_DONE[edit.action]} {edit.id}" + (f": {edit.target}" if edit.target else ""))
+    with st.container(horizontal=True):
+        none = not model._edits
+        st.button("Undo", icon=":material/undo:", on_click=apply, args=(model.undo,), disabled=none)
+        with st.popover("Save", disabled=none), show.problems():
+            name = st.text_input("Name", "my-edits")
+            path = edits.saved_path(collection, name.strip())
+            # On a shared server, saved edits would be open to every visitor.
+            replacing = "Replace those saved under this name"
+            if access.is_allowed() and st.button(
+                replacing if path.exists() else "Save in the workspace"
+            ):
+                model.save_edits(name.strip())
+                show.notice(f"Saved as {name}.")
+            show.download("Download", lambda: edits.to_json(collection, model._edits), path.name)
+        with st.popover("Load"):
+            for n, name in enumerate(edits.saved_names(collection) if access.is_allowed() else []):
+                load = (lambda name=name: model.load_edits(name),)
+                st.button(show.literal(name), f"load-{n}", on_click=apply, args=load)
+
+            def take() -> None:
+                if file := st.session_state["edits-file"]:
+                    apply(lambda: model._with_json(file.getvalue()))
+
+            st.file_uploader(
+                "A file of edits", "json", key="edits-file", on_change=take, max_upload_size=100
+            )
+
+
+def changes(model: Model) -> None:
+    """Tries the samples, and the training examples nearest to the latest edits."""
+    collection = model._card.data
+    sources = [samples.sample(name) for name in samples.sample_names(collection.task)]
+    with st.spinner("Trying inputs near your edits"):
+        probes = [session.encoded(collection, source) for source in sources] + _nearby(model)
+        touched = model.changes(probes)
+    changed = sum(before.output != after.output for before, after in touched)
+    st.caption(
+        f"Of {len(probes)} inputs tried (the samples, and training examples near your last "
+        f"{_EDITS_PROBED} edits where they are at hand), {len(touched)} now get another neighbor "
+        f"or target, and {changed} another answer."
+    )
+    for before, after in sorted(touched, key=lambda pair: pair[0].output == pair[1].output):
+        left, right = st.columns([1, 4], vertical_alignment="center")
+        with left:
+            gallery.input_card(before.input)
+        with right:
+            swap.before_and_after(before, after)
+
+
+def _nearby(model: Model) -> list[Encoded]:
+    """Only those that retrieve an edited example, before or after, are worth encoding."""
+    old, new, contents = model._unedited.memory, model._predictor.memory, model._contents
+    edited, found, k = {edit.id for edit in model._edits}, {}, model._card.variant.neighbors
+    for edit in model._edits[-_EDITS_PROBED:]:
+        home = old if edit.id in old.rows else new
+        if edit.id not in home.rows:
+            continue
+        rows = old.search(home.keys[[home.row(edit.id)]], 5 * _NEAR_EACH, [edit.id])[1][0]
+        names = [old.ids[row] for row in rows]
+        affected = {
+            name: None
+            for memory in (old, new)
+            for name, used in zip(names, memory.search(old.keys[rows], k, names)[1], strict=True)
+            if edited & {memory.ids[row] for row in used}
+        }
+        for name in list(affected)[:_NEAR_EACH]:
+            with suppress(RetaugError):  # a photo that cannot be fetched is simply not tried
+                source = (
+                    contents.held_out(name) if contents.has_photos else contents.texts.get(name)
+                )
+                if source:
+                    found[name] = session.encoded(model._card.data, source)
+    return list(found.values())

@@ -1,0 +1,207 @@
+"""The views of the Results page. They read stored results only, so they open at once."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import streamlit as st
+
+from retaug.analysis import metrics
+from retaug.analysis.intervals import Interval
+from retaug.plots import scores as drawings
+from retaug.store.contents import Contents
+from retaug.studies import comparison
+from retaug.studies.published import published_scores
+from retaug.studies.results import Results
+from retaug.studies.verdicts import Study
+from retaug.ui import address, navigation, show
+from retaug.ui.explain import controls
+
+_EXAMPLES = 6
+
+
+def _short(results: Results) -> str:
+    return results.name.rpartition("/")[2]
+
+
+def verdict(study: Study) -> None:
+    show.notice(study.verdict)
+    with st.expander("The differences behind this verdict"):
+        for found in study.comparisons:
+            show.quiet(found.summary)
+
+
+def _metric(models: Sequence[Results]) -> str:
+    known, usual = comparison.paired_metrics(*models), comparison.headline_metric(models[0])
+    return address.choice(
+        st.selectbox, "Metric", "metric", known, usual, format_func=metrics.TITLES.get, width=200
+    )
+
+
+def table(models: Sequence[Results]) -> None:
+    st.caption("Click a heading to sort. Each of our rows is the stored weights on the test split.")
+    if (new := models[0].columns.get("unseen")) is not None:
+        st.caption(
+            f"{len(new) - new.sum():,} of the {len(new):,} test comments also occur in training, "
+            "which flatters retrieval. “New comments” are the others."
+        )
+    rows: list[dict[str, object]] = []
+    for one in models:
+        about = {"Model": _short(one), "Title": one.title}
+        rows.append({**about, "Source": "ours", **show.titled(one.scores)})
+        if unseen := metrics.on_unseen(one.scores):
+            rows.append({**about, "Source": "ours, new comments", **show.titled(unseen)})
+        if published := published_scores(one):
+            rows.append({**about, "Source": "published", **show.titled(published)})
+    names = {"Model": {"pinned": True, "width": 140}}  # left alone, it cuts off the longest
+    show.table(rows, "scores", height="content", column_config=names)
+    measured = {name for one in models for name in one.scores}
+    published_names = {name for one in models for name in published_scores(one)}
+    if missing := [t for n, t in metrics.TITLES.items() if n in published_names - measured]:
+        st.caption(f"Not measured here: {', '.join(missing)}.")
+
+    show.section(
+        "How sure is each score?",
+        "The bars resample the test examples. They leave out the luck of training, which the "
+        "ticks show where other seeds were trained.",
+    )
+    metric = _metric([one for one in models if one.card])
+    models = [one for one in models if metric in one.scores]  # a rival has fewer
+    points = {
+        "Published, one run": [
+            (_short(one), value) for one in models if (value := published_scores(one).get(metric))
+        ],
+        "Other seeds": [
+            (_short(one), comparison.score(metric, seed))
+            for one in models
+            for seed in one.seeds[1:]
+        ],
+    }
+    intervals = {_short(one): _interval(one, metric, one.scores) for one in models}
+    show.figure(drawings.interval_plot(intervals, metrics.TITLES[metric], points), "intervals")
+
+
+@st.cache_data(max_entries=256, show_spinner=False)
+def _interval(_results: Results, metric: str, scores: dict[str, float]) -> Interval:
+    """The scores identify the results."""
+    return comparison.interval(_results, metric)
+
+
+def two_models(models: Sequence[Results]) -> None:
+    named = {_short(one): one for one in models}
+    usual = next(
+        (name for name in ("icr-weighted", "sar-avg", "arnet") if name in named), list(named)[-1]
+    )
+    with st.container(horizontal=True):
+        first = named[address.choice(st.selectbox, "First", "first", list(named), width=220)]
+        second = named[
+            address.choice(st.selectbox, "Second", "second", list(named), usual, width=220)
+        ]
+        metric = _metric([first, second])
+    if first is second:
+        show.notice("Choose two different models.")
+        return
+    found = comparison.compare(first, second, metric)
+    show.notice(found.summary)
+    intervals = {"The stored weights": found.difference}
+    if found.across_seeds:
+        intervals["Across seeds"] = found.across_seeds
+    title = f"{metrics.TITLES[metric]}: second minus first"
+    drawing = drawings.interval_plot(intervals, title).update_xaxes(rangemode="tozero")
+    show.figure(drawing.update_layout(showlegend=False), "difference")
+    _fixed_and_broken(first, second)
+    _slices(first, second, metric)
+    if first.labels:
+        show.section("Confusion", "Rows are the truth, columns the model's answer.")
+        for n, column in enumerate(st.columns(2, gap="medium")):
+            one = (first, second)[n]
+            counts = metrics.confusion(one.columns["truth"], one.columns["answer"])
+            with column:
+                show.quiet(one.name)
+                show.figure(drawings.confusion_matrix(counts, one.labels), f"confusion-{n}")
+
+
+def _fixed_and_broken(first: Results, second: Results) -> None:
+    gains, contents = comparison.gains(first, second), Contents(first.data)
+    openable = contents.has_held_out and first.card and second.card
+    show.section(
+        "What the second model fixed, and broke",
+        ("Test examples that only one got right." if first.labels else "By each one's CIDEr.")
+        + ("" if contents.has_held_out else " Opening one needs the dataset: see `retaug data`."),
+    )
+    outputs = first.outputs, second.outputs
+    page = "digits" if first.data.task == "digit" else "compare"
+    for column, verb, sign in zip(
+        st.columns(2, border=True), ("Fixed", "Broke"), (1, -1), strict=True
+    ):
+        count = int((sign * gains > 0).sum())
+        with column:
+            st.markdown(f"**{verb}: {count:,}**")
+            for row in np.argsort(-sign * gains, kind="stable")[: min(count, _EXAMPLES)].tolist():
+                change = " → ".join(written[row] for written in outputs if written)
+                with st.container(gap=None):
+                    show.quiet(f"Example {row + 1:,}: {change}")
+                    if openable:
+                        where = {
+                            "dataset": first.data.name,
+                            "models": f"{first.name},{second.name}",
+                        }
+                        navigation.link(
+                            page,
+                            f"Open in {page.capitalize()}",
+                            **where,
+                            sample="test split",
+                            number=str(row + 1),
+                        )
+
+
+def _slices(first: Results, second: Results, metric: str) -> None:
+    show.section("Where the difference lies", "The same metric on parts of the test split.")
+    rows = []
+    for by, parts in comparison.slices(first).items():
+        for name, part in parts.items():
+            a, b = (comparison.score(metric, one.columns, part) for one in (first, second))
+            about = {"By": by, "Part": name, "Examples": len(part)}
+            rows.append({**about, "First": a, "Second": b, "Difference": b - a})
+    forms = {"First": "%.3f", "Second": "%.3f", "Difference": "%+.3f"}
+    numbers = {name: st.column_config.NumberColumn(format=form) for name, form in forms.items()}
+    show.table(rows, "slices", height="content", column_config=numbers)
+
+
+def neighbor_controls(models: Sequence[Results]) -> None:
+    readers = {_short(one): one for one in models if "controls" in one.notes}
+    if not readers:
+        show.notice("None of these models reads a neighbor.")
+        return
+    st.caption(
+        "A model that uses its neighbor does worse with a random one, and better with the oracle's."
+    )
+    name = address.choice(st.selectbox, "Model", "model", list(readers), width=220)
+    controls.controls_table(readers[name])
+    show.section(
+        "Does share predict effect?",
+        "Test outputs in tenths by retrieved share, and how far their probability moves without "
+        "the neighbor.",
+    )
+    controls.share_against_effect(models)
+
+
+def training(models: Sequence[Results]) -> None:
+    cards = [one.card for one in models if one.card]
+    histories = {card.folder.name: card.history for card in cards}
+    st.caption(
+        "Each model keeps its best epoch on validation data. A second stage counts from 1 again, "
+        "after any warm-up at 0. Double-click a name in the legend to see that model alone."
+    )
+    selected_by = " or ".join({metrics.TITLES[card.recipe["select_by"]] for card in cards})
+    titles = {"validation": f"Validation {selected_by}", "loss": "Training loss"}
+    for column, (field, title) in zip(st.columns(2, gap="medium"), titles.items(), strict=True):
+        with column:
+            show.figure(drawings.training_curves(histories, field, title), field)
+
+
+VIEWS: dict[str, tuple[str, Callable[[Sequence[Results]], None]]] = {
+    "table": ("Scores", table),
+    "pair": ("Two models", two_models),
+    "controls": ("Controls", neighbor_controls),
+    "training": ("Training", training),
+}

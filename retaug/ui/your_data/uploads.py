@@ -1,0 +1,109 @@
+"""Getting a user's table, zip or folder onto the server, and confirming how to read it."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import streamlit as st
+
+from retaug.data.formats import grids
+from retaug.data.formats.archives import unpack
+from retaug.data.formats.tables import Role, TableOptions, read_table
+from retaug.files import atomic
+from retaug.store.collections import slug
+from retaug.ui import access, show
+
+_PREVIEW, _WIDTH = 5, 165
+_ENCODINGS = {
+    None: "UTF-8",
+    "cp1252": "Windows Western",
+    "utf-16": "UTF-16",
+    "cp1251": "Windows Cyrillic",
+    "gb18030": "Chinese",
+    "cp932": "Japanese",
+}
+_HEADERS = {None: "Find out", True: "Yes", False: "No"}
+
+
+def source(label: str, name: str) -> tuple[Path, bool] | None:
+    """The file or folder, and whether it is the server's own."""
+    left, right = st.columns([3, 2]) if access.is_allowed() else (st.container(), None)
+    file = left.file_uploader(label, key=f"{name}-file")
+    typed = (
+        right.text_input("Or a file or folder on this machine", key=f"{name}-path") if right else ""
+    )
+    if file:
+        if (
+            f"{name}-folder" not in st.session_state
+            or st.session_state[f"{name}-id"] != file.file_id
+        ):
+            # Deleted when it is replaced, or when the session ends.
+            st.session_state[f"{name}-folder"] = tempfile.TemporaryDirectory()
+            st.session_state[f"{name}-id"] = file.file_id
+        given = Path(file.name)
+        path = Path(
+            st.session_state[f"{name}-folder"].name, f"{slug(given.stem)}.{slug(given.suffix)}"
+        )
+        if not path.exists():
+            with atomic(path) as draft:
+                draft.write_bytes(file.getbuffer())
+        if path.suffix.lower() == ".zip" and not access.is_allowed():
+            path = unpack(path, path.with_suffix(""))  # so that it, too, goes with the session
+        return path, False
+    return (access.typed_path(typed), True) if typed.strip() else None
+
+
+def options(path: Path, roles: tuple[Role, ...], name: str) -> TableOptions:
+    """Previews a table, and offers what was found about it for confirmation."""
+    with st.container(horizontal=True):
+        chosen = TableOptions(
+            encoding=_select("Encoding", _ENCODINGS, f"{name}-encoding"),
+            header=_select("Has a header row", _HEADERS, f"{name}-header"),
+            sheet=_typed("Sheet", f"{name}-sheet") if path.suffix.lower() == ".xlsx" else None,
+        )
+        is_table = path.is_file() and path.suffix.lower() in grids.SUFFIXES
+        preview = _preview(path, path.stat().st_mtime_ns, chosen, roles) if is_table else None
+        columns: dict[str, Any] = {}
+        for role in roles:
+            label, key = f"{role.capitalize()} column", f"{name}-{role}-{hash((path, chosen))}"
+            if preview:
+                offered = {0: "None"} | dict(enumerate(preview.rows[0], 1))
+                found = preview.columns[role]
+                value = _select(label, offered, key, 0 if found is None else found + 1)
+            else:  # a table inside a zip or a folder may still need its columns named
+                value = _typed(label, key)
+            columns[f"{role}_column"] = value
+    if preview:
+        st.dataframe(preview.rows, hide_index=True)
+    return replace(chosen, **columns)
+
+
+class _Preview(NamedTuple):
+    rows: list[dict[str, str]]
+    columns: dict[Role, int | None]
+
+
+@st.cache_resource(max_entries=16, show_spinner="Reading")
+def _preview(path: Path, changed: int, options: TableOptions, roles: tuple[Role, ...]) -> _Preview:
+    table = read_table(path, options)
+    headings = [f"{number}: {name}" for number, name in enumerate(table.names, 1)]
+    rows = [dict(zip(headings, cells, strict=True)) for _, cells in table.rows[:_PREVIEW]]
+    return _Preview(rows, {role: table.optional_column(role) for role in roles})
+
+
+def _select(label: str, titles: dict[Any, str], key: str, index: int = 0) -> Any:
+    values = {title: value for value, title in titles.items()}
+    return values[st.selectbox(label, list(values), index, key=key, width=_WIDTH)]
+
+
+def _typed(label: str, key: str) -> str | None:
+    return st.text_input(label, key=key, placeholder="Find out", width=_WIDTH) or None
+
+
+def skipped(rows: list[grids.Skipped], notes: list[str]) -> None:
+    for note in notes[:10]:
+        show.quiet(note)
+    if rows:
+        show.notice(f"Skipped: {len(rows):,}. Each is listed with its reason.", "warning")
+        show.table([{"Where": where, "Why": reason} for where, reason in rows], "skipped")

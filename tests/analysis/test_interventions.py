@@ -1,0 +1,211 @@
+"""Swaps, effects, controls and edits, on models whose dependence on the neighbor is known."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+
+from retaug import RetaugError
+from retaug.analysis.controls import label_controls
+from retaug.analysis.effects import share_against_effect
+from retaug.data.dataset import Example
+from retaug.memory.splits import Split
+from retaug.memory.words import END
+from tests.made_up import WIDTH, frozen, photo_at, text_at, tiny
+
+
+def blank(task, name):
+    predictor = tiny(task, name, normalized=False)
+    for weight in predictor.network.parameters():
+        weight.data.zero_()
+    return predictor
+
+
+@pytest.fixture
+def copier():
+    """Level 2 is an even split and the text's states are zero: log-odds of yes are +-2."""
+    predictor = blank("label", "sar-avg")
+    predictor.network.variant = tiny("label", "sar-attention-only").network.variant
+    predictor.network.augmentation.project.weight.data[0, 6:] = torch.tensor([4.0, -4.0])
+    predictor.network.emit[1].weight.data[1, 0] = 1
+    return frozen(predictor)
+
+
+@pytest.fixture
+def deaf():
+    """Gives the neighbor half of its attention, and hears nothing of it."""
+    predictor = tiny("label", "sar-avg")
+    predictor.network.augmentation.project.weight.data.zero_()
+    predictor.network.augmentation.attention.score.weight.data.zero_()
+    return frozen(predictor)
+
+
+@pytest.fixture
+def parrot():
+    """Writes the word that its initial memory holds, and stops."""
+    predictor = blank("caption", "icr-weighted")
+    network = predictor.network
+    network.augmentation.project.weight.data = 4 * torch.eye(WIDTH)
+    network.word_gates.bias.data[:] = 20  # all gates open
+    network.word_gates.bias.data[2 * WIDTH : 3 * WIDTH] = 0
+    network.word_gates.weight.data[2 * WIDTH + END, END + 1 :] = (
+        5  # any word charges the end's unit
+    )
+    network.emit[1].weight.data = 10 * torch.eye(WIDTH)
+    network.emit[1].weight.data[END, END] = 40
+    return frozen(predictor)
+
+
+def sigmoid(x):
+    return 1 / (1 + math.exp(-x))
+
+
+def test_the_copier_follows_every_kind_of_swap(copier):
+    seen = copier.explain(text_at(0.2), k=2)
+    assert [(n.id, n.label, n.used) for n in seen.neighbors] == [
+        ("e0", "no", True),
+        ("e1", "yes", False),
+    ]
+    assert seen.probabilities == pytest.approx({"no": sigmoid(2), "yes": sigmoid(-2)})
+    far = copier.explain(seen, k=2, neighbor="e2")
+    assert (far.output, far.neighbors[-1].used) == ("yes", True)
+    assert far.given.neighbor.distance == pytest.approx(4.8)
+    assert copier.explain(seen, target="YES").output == "yes"
+    assert copier.explain(seen, neighbor="none").probabilities["yes"] == pytest.approx(
+        sigmoid(2 / 3)
+    )
+    drawn = [copier.explain(seen, neighbor="random", seed=seed) for seed in range(12)]
+    assert {(one.given.neighbor.id, one.output) for one in drawn} == {
+        ("e0", "no"),
+        ("e1", "yes"),
+        ("e2", "yes"),
+    }
+
+
+@pytest.mark.parametrize("share", [0, 0.25, 1])
+def test_a_forced_share_scales_the_neighbors_say(copier, share):
+    seen = copier.explain(text_at(0), share=share)
+    assert (seen.retrieved_share, seen.probabilities["no"]) == pytest.approx(
+        (share, sigmoid(4 * share))
+    )
+
+
+def test_the_effect_is_credited_to_the_path_that_carries_it(copier, parrot):
+    (label,) = copier.effects(copier.explain(text_at(0)))
+    assert label.without_initial_memory == label.probability == pytest.approx(sigmoid(2))
+    assert label.without_attention == label.without_neighbor == pytest.approx(sigmoid(-2 / 3))
+    (word,) = parrot.effects(parrot.explain(photo_at(0)))
+    assert word.text == "cat" and word.without_attention == word.probability > 0.99
+    assert word.without_initial_memory == word.without_neighbor < 0.3
+
+
+def test_a_share_can_come_with_no_effect(deaf):
+    seen = deaf.explain(text_at(0))
+    (effect,) = deaf.effects(seen)
+    assert seen.retrieved_share == 0.5
+    assert effect.without_neighbor == pytest.approx(effect.probability)
+
+
+def test_the_parrot_repeats_any_caption_and_goes_on_from_a_forced_word(parrot):
+    seen = parrot.explain(photo_at(0))
+    assert (seen.output, seen.regions.shape, seen.hidden.shape) == ("cat", (1, 2, 2), (1, WIDTH))
+    assert parrot.explain(seen, neighbor="e1").output == "dog"
+    assert parrot.explain(seen, target="Good!").output == "good"
+    forced = parrot.explain(seen, prefix="bad")
+    assert forced.output == "bad" and forced.tokens[0].probability < 0.01
+    assert forced.to_dict()["forced_prefix"] == "bad" and "forced_prefix" not in seen.to_dict()
+    assert next(iter(forced.tokens[0].runners_up)) == "cat"
+    assert list(parrot.explain(seen, beam=3).probabilities)[0] == "cat"  # noqa: RUF015
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"neighbor": "e9"}, "no example 'e9'"),
+        ({"neighbor": "e1", "target": "dog"}, "one of them"),
+        ({"target": "xylophone"}, "knows no word"),
+        ({"prefix": "xylophone"}, "cannot write"),
+        ({"share": 1.5}, "from 0 to 1"),
+        ({"k": 0}, "1 to 100"),
+        ({"beam": 0}, "1 to 10"),
+    ],
+)
+def test_bad_options_name_their_cause(parrot, options, message):
+    with pytest.raises(RetaugError, match=message):
+        parrot.explain(photo_at(0), **options)
+
+
+def test_a_model_without_retrieval_refuses_a_swap():
+    with pytest.raises(RetaugError, match="reads no neighbor"):
+        frozen(tiny("label", "baseline")).explain(text_at(0), neighbor="e1")
+
+
+def test_the_copiers_controls(copier):
+    examples = [Example("", "good", (label,)) for label in ("no", "yes", "yes", "yes")]
+    split = Split(examples, None, np.array([[0], [0], [1], [2]]), np.zeros(4))
+    model = copier._predictor
+    own = model.answers([[6]] * 4, model.targets(split.neighbors)).probabilities
+    controls, _ = label_controls(model, split, own)
+    assert controls["true"] == controls["copy"] == {"accuracy": 0.75, "changed": 0}
+    assert controls["oracle"] == {"accuracy": 1, "changed": 0.25}
+    assert controls["opposite"] == {"accuracy": 0.25, "changed": 1}
+    assert controls["absent"] == {"accuracy": 0.75, "changed": 0.5}
+
+
+def test_share_against_effect_sees_a_relation_and_its_absence():
+    shares = list(np.linspace(0, 1, 40).reshape(20, 2))
+    assert share_against_effect(shares, [s**3 for s in shares])["spearman"] == pytest.approx(
+        (1, 1, 1)
+    )
+    assert share_against_effect(shares, [0 * s for s in shares])["spearman"] == (0, 0, 0)
+
+
+def test_attributions_add_up_to_the_change_in_log_odds():
+    model = frozen(tiny("label", "baseline"))
+    seen = model.explain(text_at(0, "good cat bad dog good"))
+    blank_text = model.explain(text_at(0, "x x x x x"))  # unknown words are zero vectors
+    odds = [
+        math.log(p / (1 - p)) for p in (s.probabilities[seen.output] for s in (seen, blank_text))
+    ]
+    found = model.attribution(seen)
+    assert sum(found.scores) == pytest.approx(odds[0] - odds[1], abs=2e-3)
+    assert {round(curve[0], 5) for curve in found.curves.values()} == {
+        round(seen.probabilities[seen.output], 5)
+    }
+
+
+def test_striking_removes_just_those_words(deaf):
+    assert deaf.explain(text_at(0, "Good, <b>cat")).without([0, 3]).split() == [",", "<b>"]
+
+
+def test_edits_change_answers_but_never_the_model_they_came_from(copier):
+    near = text_at(0.1)
+    removed, relabelled = copier.remove_example("e0"), copier.relabel_example("e0", "yes")
+    added = relabelled.add_example(near, "no")
+    outputs = [model.explain(near).output for model in (removed, relabelled, added, copier)]
+    assert outputs == ["yes", "yes", "no", "no"]
+    assert added.example(added.explain(near).neighbors[0].id).text == near.content
+    assert added.undo().explain(near).output == "yes"
+    ((before, after),) = removed.changes([near, text_at(5)])
+    assert (before.output, after.output) == ("no", "yes")
+    with pytest.raises(RetaugError, match="no example 'e0'"):
+        removed.relabel_example("e0", "no")
+    with pytest.raises(RetaugError, match="add one first"):
+        removed.remove_example("e1")
+
+
+def test_saved_edits_come_back_whole(parrot):
+    edited = (
+        parrot.relabel_example("e0", "good").add_example(photo_at(3), "bad").remove_example("e2")
+    )
+    edited.save_edits("mine")
+    loaded = parrot.load_edits("mine")
+    assert [loaded.explain(photo_at(place)).output for place in (0, 1, 5)] == ["good", "dog", "bad"]
+    assert loaded.photo("added-photo at 3").size == (224, 224)
+    with pytest.raises(RetaugError, match="cannot be a name"):
+        edited.save_edits("../elsewhere")
+    with pytest.raises(RetaugError, match="those saved are: mine"):
+        parrot.load_edits("other")
+    with pytest.raises(RetaugError, match="not a file of memory edits"):
+        parrot._with_json(b'{"format": 1}')

@@ -1,0 +1,105 @@
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from pycocoevalcap.bleu.bleu import Bleu
+
+from retaug import RetaugError
+from retaug.analysis import discrepancy, metrics, projections
+from retaug.analysis.intervals import mean_interval
+from retaug.studies import comparison
+from retaug.studies.results import Results
+from tests.made_up import frozen, photo_at, tiny
+
+CAPTIONS = ["a dog runs on the grass", "two children play", "a man rides a red bike down a hill"]
+REFERENCES = [
+    ["A dog runs on the green grass .", "The dog's ball"],
+    ["Two children play in the snow .", "Kids , playing outside today"],
+    ["A man rides a bike down a hill .", "A cyclist"],
+]
+
+
+def test_bleu_agrees_with_the_reference_tool():
+    theirs, _ = Bleu().compute_score(*metrics.as_scored(CAPTIONS, REFERENCES), verbose=0)
+    ours = metrics.caption_scores(CAPTIONS, REFERENCES)
+    assert [ours[f"bleu{n}"] for n in (1, 2, 3, 4)] == pytest.approx(theirs)
+    assert ours["bleu1"] == pytest.approx(17 / 18 * math.exp(1 - 19 / 18))
+
+
+def test_label_scores_by_hand():
+    probabilities = np.array([[0.75, 0.25]] * 3 + [[0, 1]], np.float32)
+    scores = metrics.scores(metrics.label_columns(probabilities, np.array([0, 0, 1, 1])))
+    expected = {"accuracy": 0.75, "f1": (4 / 5 + 2 / 3) / 2, "calibration_error": 0.25 / 4}
+    assert scores == pytest.approx(expected)
+
+
+def test_an_interval_has_the_textbook_width():
+    values = np.random.default_rng(1).normal(5, 2, 400)
+    _, low, high = mean_interval(values)
+    assert high - low == pytest.approx(2 * 1.96 * values.std() / 20, rel=0.1)
+
+
+def test_discrepancy_by_hand():
+    u, v = np.array([[1, 0], [0, 1]], np.float32), np.array([[0, 1], [1, 0]], np.float32)
+    assert discrepancy.cosine_distance(u, v).tolist() == [1, 1]
+    assert discrepancy.mean_centroid(u, v).value == pytest.approx(0, abs=1e-6)
+
+
+def test_the_two_runs_part_only_after_the_first_different_word():
+    model = frozen(tiny("caption", "baseline"))
+    seen = model.explain(photo_at(0), prefix="cat dog good")
+    paths = model.paths(seen, "cat bad good")
+    assert paths.forced_words == ["cat", "bad", "good", "<end>"]
+    assert paths.gaps[:2].tolist() == pytest.approx([0, 0], abs=1e-6) and paths.gaps[2] > 1e-3
+
+
+def test_a_map_of_a_handful_of_points_keeps_their_distances():
+    points = projections.umap(np.array([[0, 0, 0], [3, 0, 0], [0, 0, 4]], np.float32))
+    assert np.linalg.norm(points[1] - points[2]) == pytest.approx(5)
+
+
+def results(*shifts):
+    """A seed for each shift, all on the same hard and easy examples."""
+    base = np.random.default_rng(0).gamma(2, 0.25, 500)
+    seeds = [
+        {"cider": base + np.random.default_rng(n).normal(shift, 0.05, 500), "length": base}
+        for n, shift in enumerate(shifts, int(1000 * shifts[0]) + 1)
+    ]
+    for seed in seeds:
+        seed["d_pw"] = seed["cider"]
+    card = tiny("caption", "baseline").card
+    return Results(
+        f"at {shifts[0]}", "", card.data, card, {}, [""] * 500, [], seeds[0], seeds, {}, {}
+    )
+
+
+def test_pairing_finds_a_difference_smaller_than_either_interval():
+    first, second = results(0.0), results(0.02)
+    assert comparison.interval(first, "cider").high > comparison.interval(second, "cider").low
+    found = comparison.compare(first, second)
+    assert found.verdict == "better" and found.difference.low < 0.02 < found.difference.high
+    assert "does not allow for the spread between seeds" in found.summary
+    assert comparison.compare(second, first).verdict == "worse"
+    assert comparison.compare(first, second, "d_pw").verdict == "worse"
+
+
+def test_seed_spread_can_take_a_verdict_away():
+    noisy = comparison.compare(results(0.0, 0.04, 0.02), results(0.03, 0.01, 0.05))
+    assert noisy.difference.low > 0 and noisy.verdict == "too close to call"
+    # Student's t for 4 degrees of freedom, times the standard error of a difference of means.
+    margin = noisy.across_seeds.high - noisy.across_seeds.value
+    assert margin == pytest.approx(2.776 * 0.02 * math.sqrt(2 / 3), rel=0.15)
+    assert comparison.compare(results(0.0, 0.0, 0.0), results(0.03, 0.03, 0.03)).verdict == "better"
+
+
+def test_a_rival_is_not_charged_for_seeds():
+    network, once = results(0.0, 0.01, 0.02), results(0.04)
+    assert comparison.compare(network, once).verdict == "too close to call"
+    assert comparison.compare(network, replace(once, card=None)).verdict == "better"
+
+
+def test_models_of_other_data_are_not_compared():
+    first = results(0.0)
+    with pytest.raises(RetaugError, match="different test examples"):
+        comparison.compare(first, replace(first, data=replace(first.data, data_digest="other")))

@@ -1,0 +1,147 @@
+"""Texts and photos as people have them."""
+
+import io
+
+import numpy as np
+import pytest
+from PIL import Image, ImageCms
+
+from retaug import RetaugError
+from retaug.data import text
+from retaug.data.formats import photos
+from retaug.data.formats.photos import read_photo
+
+
+def test_reviews_keep_sentence_marks_and_captions_drop_them():
+    sentence = "It ISN\u2019T a t-shirt,<br />it's $5!"
+    assert text.tokenize(sentence, "review") == [
+        "it",
+        "isn't",
+        "a",
+        "t",
+        "shirt",
+        ",",
+        "it's",
+        "5",
+        "!",
+    ]
+    assert text.tokenize(sentence, "caption") == [
+        "it",
+        "is",
+        "n't",
+        "a",
+        "t-shirt",
+        "it",
+        "'s",
+        "5",
+    ]
+
+
+@pytest.mark.parametrize(
+    "spelling", ["Café\r\nit's", "Café\rit's", "Cafe\u0301<BR>it\u2019s ", "CAFÉ  it's"]
+)
+def test_one_text_has_one_id(spelling):
+    assert text.text_id(spelling) == text.text_id("café\nit's") != text.text_id("cafe its")
+
+
+def test_spans_point_into_the_text():
+    sentence = "İyi film 🎬, 很好"
+    assert [sentence[s.start : s.end] for s in text.spans(sentence, "review")] == [
+        "İyi",
+        "film",
+        ",",
+        "很好",
+    ]
+
+
+@pytest.mark.parametrize("empty", ["", " \n", "?!...", "<br />", "___", "🎬"])
+def test_a_text_needs_a_word(empty):
+    with pytest.raises(RetaugError, match="no words"):
+        text.checked(empty)
+
+
+def test_an_endless_text_is_refused():
+    with pytest.raises(RetaugError, match="5,000,000 or fewer"):
+        text.checked("a" * (text.MAX_CHARACTERS + 1))
+
+
+def saved(image, form, **options):
+    image.save(file := io.BytesIO(), form, **options)
+    return file.getvalue()
+
+
+@pytest.fixture
+def clean():
+    """Gray, so that every mode can hold it; bright in one corner, so that a turn shows."""
+    pixels = np.full((32, 48), 60, np.uint8)
+    pixels[:16, :16] = 255
+    return Image.fromarray(pixels).convert("RGB")
+
+
+def rotated(image):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    return saved(image.rotate(90, expand=True), "PNG", exif=exif)
+
+
+def transparent(image):
+    pixels = np.array(image.convert("RGBA"))
+    pixels[:16, :16] = 0  # black, but see-through
+    return saved(Image.fromarray(pixels), "PNG")
+
+
+FORMS = {
+    "rotated": rotated,
+    "transparent": transparent,
+    "gray": lambda image: saved(image.convert("L"), "PNG"),
+    "palette": lambda image: saved(image.quantize(), "PNG"),
+    "16-bit": lambda i: saved(Image.fromarray(np.asarray(i.convert("L"), np.uint16) * 257), "PNG"),
+    "cmyk": lambda image: saved(image.convert("CMYK"), "JPEG", quality=100),
+    "animated": lambda i: saved(i, "GIF", save_all=True, append_images=[Image.new("RGB", i.size)]),
+    **{form: lambda i, form=form: saved(i, form, quality=100) for form in ("HEIF", "WEBP", "AVIF")},
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_clean_pixels(clean, form):
+    read = read_photo(FORMS[form](clean))
+    assert (read.mode, read.size) == ("RGB", clean.size)
+    assert np.abs(np.asarray(read, int) - np.asarray(clean, int)).mean() < 1.5
+
+
+def test_a_color_profile_is_applied_once():
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    swapped = srgb.replace(b"rXYZ", b"????").replace(b"bXYZ", b"rXYZ").replace(b"????", b"bXYZ")
+    stored = Image.new("RGB", (4, 4), (200, 100, 0))
+    read = read_photo(saved(stored, "PNG", icc_profile=swapped))
+    assert read.getpixel((0, 0)) == pytest.approx((0, 100, 200), abs=1)
+    assert read_photo(read).tobytes() == read.tobytes()
+    assert read_photo(saved(stored, "PNG", icc_profile=b"damaged")).tobytes() == stored.tobytes()
+
+
+def test_a_phone_shot_of_50_megapixels_gives_what_a_small_copy_does(clean):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    sideways = clean.rotate(90, expand=True).resize((5760, 8640), Image.Resampling.NEAREST)
+    read = read_photo(saved(sideways, "JPEG", exif=exif))
+    large, small = (np.asarray(photos.squash(photo), int) for photo in (read, clean))
+    assert read.size == (8640, 5760) and np.abs(large - small).mean() < 1.5
+
+
+def test_the_ending_does_not_matter(clean, tmp_path):
+    (path := tmp_path / "photo.JPG").write_bytes(saved(clean, "PNG"))
+    assert read_photo(path).tobytes() == clean.tobytes()
+
+
+def test_bad_photos_name_their_cause(clean, tmp_path, monkeypatch):
+    with pytest.raises(RetaugError, match=r"notes\.jpg is not a photo"):
+        read_photo(b"plain words", "notes.jpg")
+    with pytest.raises(RetaugError, match="truncated"):
+        read_photo(saved(Image.effect_noise((99, 99), 50), "JPEG")[:2000])
+    with pytest.raises(RetaugError, match="32-bit"):
+        read_photo(saved(clean.convert("F"), "TIFF"))
+    with pytest.raises(RetaugError, match="does not exist"):
+        read_photo(tmp_path / "nowhere.jpg")
+    monkeypatch.setattr(photos, "MAX_PIXELS", 1000)
+    with pytest.raises(RetaugError, match="scale it down"):
+        read_photo(saved(clean, "PNG"))

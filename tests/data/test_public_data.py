@@ -1,0 +1,134 @@
+import random
+from dataclasses import replace
+
+import pytest
+from streamlit.testing.v1 import AppTest
+
+from retaug import RetaugError
+from retaug.data.dataset import families
+from retaug.data.sets import downloads, flickr8k, imdb
+from retaug.data.sets.downloads import fetch
+from retaug.data.sets.public import PUBLIC, fetch_public
+from retaug.folders import data_folder
+from retaug.store.collections import collections
+from tests.publisher import publishing, zipped
+
+NAMES = [f"{n}.jpg" for n in range(40)]
+CAPTIONS = zipped(
+    {
+        "Flickr8k.token.txt": "".join(f"{name}#0\tA thing , seen .\n" for name in NAMES),
+        **{
+            f"Flickr_8k.{split}Images.txt": NAMES[n]
+            for n, split in enumerate(("train", "dev", "test"))
+        },
+    }
+)
+PHOTOS = {name: random.Random(name).randbytes(100_000) for name in NAMES}
+
+
+@pytest.fixture
+def publisher():
+    with publishing() as server:
+        yield server
+
+
+@pytest.fixture
+def flickr(publisher, monkeypatch):
+    photos = zipped({f"Flicker8k_Dataset/{name}": content for name, content in PHOTOS.items()})
+    offered = (
+        publisher.offer("Flickr8k_text.zip", CAPTIONS),
+        publisher.offer("Flickr8k_Dataset.zip", photos),
+    )
+    monkeypatch.setattr(flickr8k, "CAPTIONS", offered[0])
+    monkeypatch.setattr(flickr8k, "PHOTOS", offered[1])
+    monkeypatch.setitem(PUBLIC, "flickr8k", replace(PUBLIC["flickr8k"], downloads=offered))
+    return publisher
+
+
+def test_fetching_shows_progress_and_gives_a_readable_dataset(flickr, capsys):
+    with pytest.raises(RetaugError, match="retaug data fetch flickr8k"):
+        flickr8k.read()
+    fetch_public("flickr8k")
+    assert "100%" in capsys.readouterr().err
+    dataset = flickr8k.read()
+    assert dataset.test[0].targets == ("A thing , seen .",)
+    assert dataset.raw(dataset.test[0]) == PHOTOS["2.jpg"]
+
+
+def test_one_photo_comes_by_range_and_is_kept(flickr):
+    fetch(flickr8k.CAPTIONS, data_folder() / "flickr8k")
+    assert flickr8k.find().photo_bytes("7.jpg") == PHOTOS["7.jpg"]
+    assert flickr.sent < 1_000_000  # of 4 MB
+    flickr.files.clear()
+    assert flickr8k.find().photo_bytes("7.jpg") == PHOTOS["7.jpg"]
+    with pytest.raises(RetaugError, match="Cannot download"):
+        flickr8k.find().photo_bytes("30.jpg")
+    with pytest.raises(RetaugError, match="has no photo"):
+        flickr8k.find().photo_bytes("../Flickr8k_text.zip")
+
+
+@pytest.mark.parametrize(
+    ("name", "served", "message"),
+    [
+        ("changed.zip", b"other", "wrong checksum"),
+        ("breaks.zip", b"content", "Cannot download"),
+        ("stalls.zip", b"content", "Cannot download"),
+    ],
+)
+def test_a_failed_download_leaves_nothing(publisher, tmp_path, monkeypatch, name, served, message):
+    monkeypatch.setattr(downloads, "TIMEOUT_SECONDS", 0.5 if "stalls" in name else 30)
+    download = publisher.offer(name, b"content")
+    publisher.files[f"/{name}"] = served
+    with pytest.raises(RetaugError, match=message):
+        fetch(download, tmp_path / "into")
+    assert list((tmp_path / "into").iterdir()) == []
+
+
+def test_one_click_in_the_app_fetches_the_captions(flickr):
+    def page():
+        from retaug.store.collections import collections
+        from retaug.ui.gallery import offer_photos
+
+        offer_photos(collections()["flickr8k"])
+
+    app = AppTest.from_function(page, default_timeout=60).run()
+    assert "non-commercial" in app.markdown[0].value and flickr8k.find() is None
+    app.button[0].click().run()
+    assert not app.exception and not app.button and len(flickr8k.find().captions) == len(NAMES)
+
+
+def test_kaggles_copy_can_be_used(tmp_path):
+    (tmp_path / "kaggle" / "Images").mkdir(parents=True)
+    with pytest.raises(RetaugError, match="no Flickr8k captions"):
+        flickr8k.use_copy(tmp_path / "kaggle")
+    (tmp_path / "kaggle" / "captions.txt").write_text(
+        'image,caption\n1.jpg,"One , two"\n1.jpg,Three\n'
+    )
+    (tmp_path / "kaggle" / "Images" / "1.jpg").write_bytes(b"pixels")
+    flickr8k.use_copy(tmp_path / "kaggle")
+    assert flickr8k.find().captions == {"1.jpg": ("One , two", "Three")}
+    assert flickr8k.find().photo_bytes("1.jpg") == b"pixels"
+
+
+def test_flickr8k_is_what_the_models_were_trained_on(datasets):
+    dataset = flickr8k.read()
+    assert [len(s) for s in (dataset.train, dataset.validation, dataset.test)] == [6000, 1000, 1000]
+    assert dataset.digest == collections()["flickr8k"].data_digest
+
+
+def test_imdb_is_too_and_its_validation_films_are_unseen(datasets):
+    dataset = imdb.read()
+    assert (len(dataset.train) + len(dataset.validation), len(dataset.test)) == (25_000, 25_000)
+    assert not {e.group for e in dataset.train} & {e.group for e in dataset.validation}
+    assert not {e.id for e in dataset.train} & {e.id for e in dataset.validation}
+    assert dataset.digest == collections()["imdb"].data_digest
+
+
+def test_families_join_through_duplicates():
+    assert families(["a", "b", "b", "c", "d"], ["x", "x", "y", "y", None]).tolist() == [
+        0,
+        0,
+        0,
+        0,
+        1,
+    ]

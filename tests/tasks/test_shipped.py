@@ -1,0 +1,197 @@
+"""The models that ship, run for real."""
+
+import json
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+
+import retaug
+from retaug.analysis import metrics
+from retaug.data.sets import flickr8k, habeas, imdb, mnist, samples
+from retaug.folders import APP_ROOT, SHIPPED_MODELS
+from retaug.memory import encoders
+from retaug.store.cards import find_card
+from retaug.studies import report
+from retaug.studies.results import load_results
+from retaug.studies.verdicts import arm_names
+from retaug.tasks.variants import VARIANTS
+from tests.made_up import PUBLIC_NAMES
+
+NAMES = [
+    f"{p.parent.parent.name}/{p.parent.name}" for p in SHIPPED_MODELS.glob("*/[!.]*/card.json")
+]
+PHOTO = samples.photo_path("photographer")
+ELSEWHERE = {
+    "positive": [
+        "Loved it!",
+        "Excellent soup, and the staff were wonderful.",
+        "A great little kettle.",
+    ],
+    "negative": [
+        "Awful.",
+        "The battery died after a week. A waste of money.",
+        "Dirty room, rude staff, terrible.",
+    ],
+}
+
+
+def test_the_checkpoints_keep_their_budget_and_format():
+    files = [path for path in SHIPPED_MODELS.rglob("*") if path.is_file()]
+    sizes = [path.stat().st_size for path in files]
+    assert sum(sizes) < 120e6 and max(sizes) < 40e6
+    assert {path.suffix for path in files} == {".json", ".safetensors"}
+
+
+def test_every_variant_ships_and_the_headline_contrasts_have_three_seeds():
+    for task, dataset in PUBLIC_NAMES.items():
+        repeated = arm_names(task) if dataset in ("flickr8k", "imdb") else ()
+        for name, variant in VARIANTS[task].items():
+            card = find_card(f"{dataset}/{name}")
+            seeds = load_results(card).seeds
+            assert card.variant == variant and len(seeds) == (3 if name in repeated else 1)
+            if task == "caption":
+                assert "meteor" in card.scores and all("bertscore" in seed for seed in seeds)
+            if task == "comment":
+                assert {"bleu4", "meteor", "d_mc"} <= metrics.on_unseen(card.scores).keys()
+
+
+def test_the_best_models_keep_their_scores_and_use_their_neighbors():
+    captioner, labeler = retaug.load("flickr8k/best"), retaug.load("imdb/best")
+    assert captioner.scores["cider"] >= 0.68 and captioner.scores["bleu4"] >= 0.26
+    assert captioner.controls["random"]["changed"] >= 0.5
+    assert labeler.scores["accuracy"] >= 0.929 and labeler.scores["calibration_error"] < 0.02
+    assert labeler.controls["opposite"]["changed"] > 0.05
+
+
+def test_the_best_classifier_holds_up_on_short_reviews_of_other_things():
+    model = retaug.load("imdb/best")
+    for label, texts in ELSEWHERE.items():
+        assert [model.explain(text).output for text in texts] == [label] * len(texts)
+    assert not model.explain(samples.REVIEWS["furious"]).far_from_memory
+    for text in ("Der Film war langweilig, und ich bin früh gegangen.", "这部电影非常无聊"):
+        assert model.explain(text).far_from_memory
+
+
+def test_the_best_captioner_takes_any_shape_and_knows_what_is_no_photo():
+    model, photo = retaug.load("flickr8k/best"), Image.open(samples.photo_path("astronaut"))
+    for size in ((1600, 500), (300, 700), (96, 96)):
+        assert {"woman", "man", "boy", "girl", "person"} & set(
+            model.explain(photo.resize(size)).output.split()
+        )
+    screenshot = Image.new("RGB", (600, 400), "white")
+    ImageDraw.Draw(screenshot).multiline_text(
+        (20, 20), Path(__file__).read_text("utf-8")[:900], "black"
+    )
+    assert model.explain(screenshot).far_from_memory
+
+
+def test_edits_made_under_one_encoder_hold_under_another():
+    typed = "two dogs run through the snow"
+    retaug.load("flickr8k/icr-weighted").add_example(PHOTO, typed).save_edits("mine")
+    seen = retaug.load("flickr8k/best").load_edits("mine").explain(PHOTO)
+    assert seen.neighbors[0].id.startswith("added-") and "snow" in seen.word_map.words
+
+
+def test_the_published_models_reach_their_targets_and_use_their_neighbor():
+    captioner = retaug.load("flickr8k/icr-weighted")
+    assert captioner.scores["bleu4"] >= 0.18 and captioner.scores["cider"] >= 0.49
+    assert captioner.controls["random"]["changed"] >= 0.5
+    assert retaug.load("imdb/baseline").scores["accuracy"] >= 0.9
+    labeler = retaug.load("imdb/sar-avg")
+    assert labeler.scores["accuracy"] >= 0.9
+    assert 0.005 < labeler.controls["opposite"]["changed"] < 0.2
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if not name.startswith("pmnist")])
+def test_every_model_explains_without_a_dataset(name):
+    model = retaug.load(name)
+    seen = model.explain(samples.sample(samples.sample_names(model._card.data.task)[0]))
+    distances = [neighbor.distance for neighbor in seen.neighbors]
+    assert len(distances) == 5 and distances == sorted(distances)
+    content = model.example(seen.neighbors[0].id)
+    assert content.text or content.description or content.name
+    assert model._card.weights_digest
+    json.dumps(seen.to_dict(), allow_nan=False)
+    stored = metrics.scores(load_results(model._card).columns)
+    assert stored == pytest.approx({metric: model.scores[metric] for metric in stored})
+
+
+def test_plain_reviews_get_their_label_at_any_length():
+    model = retaug.load("imdb/sar-avg")
+    assert model.explain(samples.REVIEWS["delighted"]).output == "positive"
+    book = model.explain(samples.REVIEWS["furious"] * 2000)
+    read = [token.attention for token in book.tokens if token.attention is not None]
+    assert book.output == "negative" and len(read) == 400 and sum(read) == pytest.approx(1)
+
+
+def test_a_training_review_does_not_retrieve_itself_or_its_film():
+    model = retaug.load("imdb/sar-avg")
+    memory = model._predictor.memory
+    seen = model.explain(model.example(memory.ids[0]).text.replace("\n", "<br />"), k=20)
+    assert memory.families[0] not in {memory.families[memory.row(n.id)] for n in seen.neighbors}
+
+
+def test_a_swap_never_runs_the_encoder(monkeypatch):
+    model = retaug.load("flickr8k/icr-weighted")
+    seen = model.explain(PHOTO)
+    monkeypatch.setattr(encoders, "encode_photos", None)
+    assert model.explain(seen, target="two dogs run through the snow").output != seen.output
+    assert retaug.load("flickr8k/baseline").explain(seen).given is None
+
+
+def test_threads_get_the_answers_they_would_get_alone():
+    captioner, labeler = retaug.load("flickr8k/icr-weighted"), retaug.load("imdb/sar-avg")
+    jobs = [(captioner, samples.photo_path(name)) for name in ("cat", "coffee", "rocket")]
+    jobs += [(labeler, text) for text in samples.REVIEWS.values()]
+
+    def answer(job):
+        return job[0].explain(job[1]).to_dict()
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(answer, jobs)) == list(map(answer, jobs))
+
+
+@pytest.mark.parametrize("reader", [flickr8k, habeas])
+def test_stored_captions_and_their_scores_come_from_the_stored_weights(datasets, reader):
+    dataset = reader.read()
+    references = [example.targets for example in dataset.test]
+    for name in (name for name in NAMES if name.startswith(dataset.name)):
+        model = retaug.load(name)._predictor
+        stored = load_results(model.card).outputs
+        fresh = model.captions(model.look_up(dataset, dataset.test[:30]))
+        assert np.mean(np.array(fresh) == stored[:30]) >= 0.9  # processors round differently
+        cider = metrics.caption_scores(stored, references)["cider"]
+        assert cider == pytest.approx(model.card.scores["cider"])
+
+
+@pytest.mark.parametrize("reader", [imdb, mnist])
+def test_stored_labels_come_from_the_stored_weights(datasets, reader):
+    dataset = reader.read()
+    examples = dataset.test[::250]
+    for name in (name for name in NAMES if name.startswith(dataset.name)):
+        model = retaug.load(name)._predictor
+        split = model.look_up(dataset, examples)
+        texts = [model.numbered(example.input) for example in examples]
+        fresh = model.answers(texts, model.targets(split.neighbors)).probabilities
+        stored = load_results(find_card(name)).columns
+        assert (stored["truth"][::250] == model.label_numbers(examples)).all()
+        assert np.mean(fresh.argmax(1) == stored["answer"][::250]) >= 0.98
+        assert np.median(np.abs(fresh.max(1) - stored["confidence"][::250])) < 1e-3
+
+
+def test_the_results_page_is_current():
+    assert (APP_ROOT / "docs" / "results.md").read_text("utf-8") == report.markdown()
+
+
+@pytest.mark.parametrize("page", ["api.md", "tutorial.md"])
+def test_the_docs_code_runs_as_written(page, tmp_path):
+    text = (APP_ROOT / "docs" / page).read_text("utf-8")
+    blocks = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+    assert blocks
+    subprocess.run([sys.executable, "-c", "\n".join(blocks)], cwd=tmp_path, check=True)
