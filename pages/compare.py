@@ -6,6 +6,7 @@ from retaug import plots
 from retaug.plots.markup import differences, share_bar
 from retaug.ui import address, gallery, inputs, navigation, pickers, session, show
 from retaug.ui.explain import captions
+from retaug.ui.views import VIEWS
 
 USUAL = ("baseline", "icr-weighted", "sar-avg", "arnet", "best")
 
@@ -16,7 +17,9 @@ navigation.enter(
 )
 with show.problems():
     with st.container(horizontal=True):
-        comparable = pickers.cards("caption", "label", "comment")  # Digits has its own columns
+        comparable = pickers.cards(
+            *(t for t, view in VIEWS.items() if view.side_by_side == "compare")
+        )
         collection = pickers.dataset([card.data.name for card in comparable.values()])
         offered = pickers.cards(dataset=collection.name)
         usual = [f"{collection.name}/{v}" for v in USUAL]
@@ -30,10 +33,10 @@ with show.problems():
     session.note_edits(collection)
     seen = [session.model(card).explain(session.encoded(card.data, source)) for card in cards]
     figures = [plots.attention_bars(one) for one in seen]
-    if collection.task == "label":
+    if not collection.task.writes:
         tallest = max(max(figure.data[0].y) for figure in figures)
         figures = [figure.update_yaxes(range=[0, 1.15 * tallest]) for figure in figures]
-    elif collection.task == "comment":
+    elif not collection.task.has_regions:
         st.caption(captions.HOW_TO_READ_BARS)
     else:
         left, right = st.columns([1, 5], vertical_alignment="center")
@@ -41,13 +44,13 @@ with show.problems():
             gallery.input_card(seen[0].input)
         right.caption(captions.HOW_TO_READ_BARS)
 
-    crowded = collection.task != "label" and len(seen) * max(len(s.tokens) for s in seen) > 60
+    crowded = collection.task.writes and len(seen) * max(len(s.tokens) for s in seen) > 60
     across = 2 if crowded else len(cards)  # or the words under the bars would overlap
     columns = [c for _ in cards[::across] for c in st.columns(across)]
     for n, (column, card, one) in enumerate(zip(columns, cards, seen, strict=False)):
         # The bars stand at the bottom, so that they line up whatever the captions' lengths.
         with column.container(border=True, height="stretch", vertical_alignment="distribute"):
-            sure = f", {one.probabilities[one.output]:.1%}" if collection.task == "label" else ""
+            sure = f", {one.probabilities[one.output]:.1%}" if not collection.task.writes else ""
             st.html(
                 f"<div><b>{escape(card.variant.title)}</b>"
                 f'<div class="quiet">{escape(card.name)}</div><div class="answer small">'
@@ -56,7 +59,7 @@ with show.problems():
             with st.container():
                 bars = figures[n].update_layout(showlegend=False, yaxis_title=None)
                 show.figure(bars, f"bars-{n}")
-                if collection.task == "label":
+                if not collection.task.writes:
                     st.html(share_bar(one.retrieved_share or 0))
                 scores = show.titled(card.scores, brief=True).items()
                 brief = (f"{title} {value:.3f}" for title, value in scores)

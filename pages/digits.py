@@ -1,5 +1,6 @@
 import streamlit as st
 
+from retaug.tasks import DIGITS
 from retaug.ui import address, inputs, navigation, pickers, session, show
 from retaug.ui.explain import digits
 
@@ -9,7 +10,7 @@ navigation.enter(
     "from its last state alone. This is ARNet's test of remembering over a long sequence.",
 )
 with show.problems():
-    offered = pickers.cards("digit")
+    offered = pickers.cards(DIGITS)
     with st.popover("Settings", icon=":material/tune:"):
         cards = pickers.several_models(offered, list(offered)[:4], width=420)
     pickers.missing_models(offered, *address.get("models").split(",")[:4])

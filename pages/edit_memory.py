@@ -1,6 +1,6 @@
 import streamlit as st
 
-from retaug.store.cards import PUBLISHED
+from retaug._model import predictor_of
 from retaug.ui import address, gallery, inputs, navigation, pickers, session, show
 from retaug.ui.explain import swap
 from retaug.ui.memory import editing
@@ -11,13 +11,13 @@ navigation.enter(
     "The edits hold on Photos, Reviews, Code and Compare and in batch scoring, in this tab only.",
 )
 with show.problems():
-    readers = {name: card for name, card in pickers.cards().items() if card.variant.target}
+    readers = {name: card for name, card in pickers.cards().items() if card.variant.retrieval}
     with st.container(horizontal=True):
         collection = pickers.dataset([card.data.name for card in readers.values()])
         offered = {
             name: card for name, card in readers.items() if card.data.name == collection.name
         }
-        card = pickers.model(offered, default=PUBLISHED.get(collection.task))
+        card = pickers.model(offered, default=collection.task.published_model)
     pickers.missing_models(readers, address.get("model"))
     source = inputs.pick(collection).source
     model = session.model(card)
@@ -26,7 +26,7 @@ with show.problems():
         show.notice(problem, "error")
 
     answers = st.container()
-    if collection.task == "caption":
+    if collection.task.has_regions:
         left, answers = answers.columns([1, 3], gap="medium")
         with left:
             gallery.input_card(after.input)
@@ -40,8 +40,8 @@ with show.problems():
         "Search", "find", placeholder="Words, or an id", label_visibility="collapsed"
     )
     shown = swap.found(model, query) if query else after.neighbors
-    gallery.cards(model, shown, "editable", editing.card_actions(model))
+    gallery.cards(predictor_of(model), shown, "editable", editing.card_actions(model))
     gallery.offer_photos(collection)
-    if model._edits:
+    if predictor_of(model).edits:
         st.subheader("Which other predictions change", anchor=False)
         editing.changes(model)

@@ -1,11 +1,12 @@
 import streamlit as st
 
-from retaug.data.dataset import WRITING
 from retaug.plots.scores import gap_curves
 from retaug.studies.comparison import compare
 from retaug.studies.results import load_results
+from retaug.tasks import TASKS
 from retaug.ui import address, inputs, navigation, pickers, show
 from retaug.ui.models import states
+from retaug.ui.views import VIEWS
 
 navigation.enter(
     "Hidden states",
@@ -13,16 +14,16 @@ navigation.enter(
     "running), so it reaches states that it never trained in. ARNet is meant to narrow that gap.",
 )
 with show.problems():
-    writers = pickers.cards(*WRITING)
+    writers = pickers.cards(*(task for task in TASKS.values() if task.writes))
     with st.container(horizontal=True):
         linked = address.get("left").partition("/")[0]
         collection = pickers.dataset([card.data.name for card in writers.values()], linked)
         offered = {n: card for n, card in writers.items() if card.data.name == collection.name}
-        control = "arnet-control" if collection.task == "caption" else "baseline"
+        control = next(c.control for c in collection.task.contrasts if c.variant == "arnet")
         first = pickers.model(offered, "Left model", "left", f"{collection.name}/{control}")
         second = pickers.model(offered, "Right model", "right", f"{collection.name}/arnet")
     pickers.missing_models(offered, address.get("left"), address.get("right"))
-    written, read = collection.task, "photo" if collection.task == "caption" else "class"
+    written, read = collection.task.output_noun, VIEWS[collection.task].noun
     cards = (first, second)
     results = [load_results(card) for card in cards]
 

@@ -38,7 +38,7 @@ with show.problems():
         lassoed = browser.draw(rows, focus)
     with right:
         if focus and example:
-            gallery.cards(browser.contents, [browser.entry(browser.memory.row(example))], "open")
+            gallery.cards(browser.memory, [browser.entry(browser.memory.row(example))], "open")
             address.button("Back to the input", "close", "example", values={}, type="tertiary")
         elif focus:
             st.caption("The star is this input, placed from its neighbors.")

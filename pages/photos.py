@@ -1,3 +1,4 @@
+from retaug.tasks import PHOTOS
 from retaug.ui import navigation, show
 from retaug.ui.explain import captions
 
@@ -5,4 +6,4 @@ navigation.enter(
     "Photos", "The model writes a caption from the photo and from its neighbors' captions."
 )
 with show.problems():
-    captions.page("caption")
+    captions.page(PHOTOS)

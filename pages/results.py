@@ -18,13 +18,13 @@ with show.problems():
             st.segmented_control,
             "View",
             "view",
-            list(results.VIEWS),
-            format_func=lambda name: results.VIEWS[name][0],
+            list(results.PARTS),
+            format_func=lambda name: results.PARTS[name][0],
             label_visibility="collapsed",
         )
     verdict = st.container()
     models = [load_results(card) for card in scored if card.data.name == collection.name]
-    results.VIEWS[view][1]([*models, *load_rivals(collection)])
+    results.PARTS[view][1]([*models, *load_rivals(collection)])
     if view == "table" and (study := read_study(collection)):
         with verdict:
             results.verdict(study)

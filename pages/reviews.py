@@ -1,4 +1,5 @@
 from retaug.studies.results import load_results
+from retaug.tasks import REVIEWS
 from retaug.ui import inputs, navigation, pickers, session, show
 from retaug.ui.explain import answers, controls, reviews, swap
 
@@ -6,7 +7,7 @@ navigation.enter(
     "Reviews", "The model labels a text from its words and from its neighbors' labels."
 )
 with show.problems():
-    card, k = pickers.model_and_k("label")
+    card, k = pickers.model_and_k(REVIEWS)
     source = inputs.pick(card.data).source
     model = session.model(card)
     before = model.explain(session.encoded(card.data, source), k=k)

@@ -2,22 +2,22 @@
 
 from pathlib import Path
 
-from retaug._model import Model
+from retaug._model import Model, card_of, open_model
 from retaug.analysis import evaluation
 from retaug.analysis.bertscore import bertscores
-from retaug.data.dataset import WRITING
 from retaug.data.formats.tables import TableOptions
 from retaug.errors import RetaugError
-from retaug.memory.encoders import default_encoder
 from retaug.store import checkpoints, sharing
 from retaug.store.cards import Card, find_card, installed
 from retaug.store.collections import collections, read_collection
+from retaug.store.datasets import dataset_of
 from retaug.studies import audit as auditing
 from retaug.studies import comparison, series
 from retaug.studies.results import load_results
 from retaug.studies.verdicts import Study
+from retaug.tasks import TASKS
 from retaug.training import runs
-from retaug.training.preparation import Setup, dataset_of, open_dataset, prepare
+from retaug.training.preparation import Setup, open_dataset, prepare
 
 Place = str | Path
 
@@ -29,7 +29,7 @@ def list_models() -> list[str]:
 
 def load(model: Place) -> Model:
     """`model` is a name such as "flickr8k/icr-weighted", or a model's folder."""
-    return Model(checkpoints.load(find_card(model)))
+    return open_model(find_card(model))
 
 
 def train(
@@ -65,9 +65,7 @@ def train(
     run = runs.Run(
         variant, seed, recipe, epochs, name, reconstruction=reconstruction, warm_up=warm_up
     )
-    return Model(
-        checkpoints.load(runs.train(data, prepare(data, setup, run.settings(data.task)), run))
-    )
+    return open_model(runs.train(data, prepare(data, setup, run.settings(TASKS[data.task])), run))
 
 
 def evaluate(model: Place | Model, *, bertscore: bool = False) -> dict[str, float]:
@@ -75,11 +73,11 @@ def evaluate(model: Place | Model, *, bertscore: bool = False) -> dict[str, floa
 
     `bertscore` adds that metric for a captioner. It takes minutes, and a download of 1.4 GB.
     """
-    predictor = checkpoints.load(_card(model))
-    if bertscore and predictor.card.data.task not in WRITING:
-        raise RetaugError(f"{predictor.card.name} writes no words, so it has no BERTScore.")
-    dataset = dataset_of(predictor.card.data)
-    split = evaluation.look_up_test(predictor, dataset)
+    predictor = checkpoints.load(card := _card(model))
+    if bertscore and not card.data.task.writes:
+        raise RetaugError(f"{card.name} writes no words, so it has no BERTScore.")
+    dataset = dataset_of(card.data)
+    split = evaluation.look_up_test(card, predictor, dataset)
     result = evaluation.evaluate(predictor, dataset, split, full=False)
     if bertscore:
         found = bertscores([result.notes["outputs"]], [e.targets for e in dataset.test])
@@ -113,9 +111,7 @@ def audit(
 ) -> list[auditing.Finding]:
     """Duplicates, leaks between splits, doubtful labels and outliers. Trains nothing."""
     data = open_dataset(dataset, table or TableOptions())
-    if data.task == "digit":
-        raise RetaugError("Digits have no keys, so they cannot be audited; choose another dataset.")
-    return auditing.audit(data, encoder or default_encoder(data.task))
+    return auditing.audit(data, encoder)
 
 
 def export(dataset: Place, destination: Place) -> Path:
@@ -127,7 +123,7 @@ def export(dataset: Place, destination: Place) -> Path:
 
 
 def _card(model: Place | Model) -> Card:
-    return model._card if isinstance(model, Model) else find_card(model)
+    return card_of(model) if isinstance(model, Model) else find_card(model)
 
 
 def _setup(out: Place | None, encoder: str | None, vectors: Place | None) -> Setup:

@@ -1,8 +1,8 @@
 """The public face of a trained model."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from copy import deepcopy
-from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from PIL import Image
@@ -10,19 +10,22 @@ from PIL import Image
 from retaug.analysis.attribution import Attribution, attribute
 from retaug.analysis.discrepancy import Paths, own_paths
 from retaug.analysis.effects import Effect, effects
+from retaug.data.formats.layouts import take_in
 from retaug.data.formats.photos import PhotoLike
+from retaug.data.formats.tables import TableOptions
 from retaug.errors import EncoderError, RetaugError
-from retaug.files import atomic
-from retaug.memory.inputs import Encoded, encode
-from retaug.store import edits as editing
-from retaug.store.checkpoints import AnyPredictor
-from retaug.store.contents import Content, Contents
-from retaug.store.edits import Edit
+from retaug.memory.catalog import Content
+from retaug.store import checkpoints
+from retaug.store import edits as saved
+from retaug.store.cards import Card
 from retaug.studies.results import load_results
-from retaug.tasks.explanation import Explanation
+from retaug.tasks.edits import Edit, addition, edited
+from retaug.tasks.explanation import Explanation, conditions_of
+from retaug.tasks.inputs import Encoded, encode
 from retaug.tasks.labeler import Labeler
-from retaug.tasks.predictor import Request
-from retaug.tasks.writer import Captioner
+from retaug.tasks.memories import memory_of
+from retaug.tasks.predictor import Predictor, Request
+from retaug.tasks.writer import Writer
 
 Input = PhotoLike | Explanation | Encoded
 
@@ -33,10 +36,8 @@ class Model:
     It never changes, so threads may share it. Editing the memory gives a new Model.
     """
 
-    def __init__(self, predictor: AnyPredictor, edits: tuple[Edit, ...] = ()) -> None:
-        self._unedited, self._edits = predictor, edits
-        self._predictor = editing.edited(predictor, edits)
-        self._card = predictor.card
+    def __init__(self, card: Card, unedited: Predictor, edits: Sequence[Edit] = ()) -> None:
+        self._card, self._unedited, self._predictor = card, unedited, edited(unedited, edits)
 
     def __repr__(self) -> str:
         return f"<retaug.Model {self.name}>"
@@ -96,8 +97,7 @@ class Model:
             prefix: Words that a caption is forced to begin with.
         """
         request = Request(k, neighbor, target, share, seed, beam, prefix)
-        seen = self._predictor.explain(self._encoded(source), request)
-        return replace(seen, _edits=len(self._edits))
+        return self._predictor.explain(self._encoded(source), request)
 
     def effects(self, seen: Explanation) -> list[Effect]:
         """Each written word's probability, or the label's, with and without the neighbor."""
@@ -105,27 +105,37 @@ class Model:
 
     def attribution(self, seen: Explanation) -> Attribution:
         """Integrated gradients for each word of a text, and deletion curves that test them."""
-        if self._card.data.task != "label" or not isinstance(self._predictor, Labeler):
+        if not isinstance(self._predictor, Labeler) or not isinstance(seen.input, str):
             raise RetaugError(f"{self.name} labels no text; choose a model of reviews.")
         return attribute(self._predictor, self._own(seen))
 
     def paths(self, seen: Explanation, reference: str) -> Paths:
         """A captioner's states when it is fed `reference`, and when it ran free."""
-        if not isinstance(self._predictor, Captioner):
+        if not isinstance(self._predictor, Writer):
             raise RetaugError(f"{self.name} writes no words; use a captioner.")
         return own_paths(self._predictor, self._own(seen), reference)
 
     def example(self, example_id: str) -> Content:
         """The text and label, or the captions, of an example in the memory."""
-        return next(self._examples([example_id]))
+        return next(self._predictor.entries([example_id]))
 
     def photo(self, example_id: str) -> Image.Image | None:
         """An example's photo; None if the dataset is not at hand."""
-        added = (edit.photo() for edit in self._edits if edit.id == example_id and edit.jpeg)
-        return next(added, None) or self._contents.photo(example_id)
+        return self._predictor.memory.catalog.photo(example_id)
+
+    def with_memory(self, source: "Model | str | Path") -> "Model":
+        """This model, reading another model's memory or the examples of a file or folder."""
+        own = self._unedited
+        if not isinstance(source, Model):
+            memory = memory_of(own, take_in(Path(source), TableOptions()))
+        elif predictor_of(source).words.vocabulary == own.words.vocabulary:
+            memory = predictor_of(source).memory
+        else:
+            raise RetaugError(f"{source.name} knows other words than {self.name}; pass its data.")
+        return Model(self._card, own.reading(memory))
 
     def add_example(self, source: Input, target: str) -> "Model":
-        return self._with(editing.addition(self._encoded(source), target))
+        return self._with(addition(self._encoded(source), target))
 
     def remove_example(self, example_id: str) -> "Model":
         return self._with(Edit("remove", example_id))
@@ -135,12 +145,12 @@ class Model:
         return self._with(Edit("relabel", example_id, target))
 
     def undo(self) -> "Model":
-        return Model(self._unedited, self._edits[:-1])
+        return with_edits(self, self._predictor.edits[:-1])
 
     def changes(self, sources: Iterable[Input]) -> list[tuple[Explanation, Explanation]]:
         """Before and after the edits, for each source that now gets another neighbor or target."""
-        before = map(Model(self._unedited).explain, sources)
-        touched = {edit.id for edit in self._edits}
+        before = map(with_edits(self, ()).explain, sources)
+        touched = {edit.id for edit in self._predictor.edits}
         return [
             pair
             for pair in ((seen, self.explain(seen)) for seen in before)
@@ -149,63 +159,54 @@ class Model:
 
     def save_edits(self, name: str) -> None:
         """Into the workspace, replacing any saved under that name."""
-        with atomic(editing.saved_path(self._card.data, name)) as draft:
-            draft.write_text(editing.to_json(self._card.data, self._edits), "utf-8")
+        saved.save(self._card.data, name, self._predictor.edits)
 
     def load_edits(self, name: str) -> "Model":
         """This model with exactly the saved edits, which fit every model of its dataset."""
-        path = editing.saved_path(self._card.data, name)
-        if not path.is_file():
-            known = ", ".join(editing.saved_names(self._card.data)) or "none"
-            raise RetaugError(f"No edits are saved as {name!r}; those saved are: {known}.")
-        return self._with_json(path.read_bytes())
-
-    def _examples(self, ids: Iterable[str]) -> Iterator[Content]:
-        memory, contents = self._predictor.memory, self._contents
-        captions = {edit.id: (edit.target,) for edit in self._edits if not memory.labels}
-        texts = {edit.id: edit.text for edit in self._edits if edit.text}
-        for name in ids:
-            found, row = contents.find(name), memory.row(name)
-            found = replace(found, text=texts.get(name, found.text), label=memory.label(row))
-            if name in captions:
-                found = replace(found, captions=captions[name], description=None)
-            if self._card.variant.target == "words":
-                numbers = memory.targets["words"][memory.target_rows[row]].tolist()
-                found = replace(found, handed=(*self._predictor.words.sentence(numbers).split(),))
-            yield found
-
-    def _check(self, **options: Any) -> None:
-        """Refuses bad options of `explain` once, before a batch."""
-        self._predictor.check(Request(**options))
-
-    def _attempt(self, source: Input | RetaugError, **options: Any) -> Explanation | RetaugError:
-        """`explain` for one of a batch, where a bad input must not stop the others."""
-        try:
-            return source if isinstance(source, RetaugError) else self.explain(source, **options)
-        except EncoderError:
-            raise
-        except RetaugError as error:
-            return error
-
-    def _with_json(self, content: bytes) -> "Model":
-        return Model(self._unedited, editing.from_json(self._card.data, content))
+        return with_edits(self, saved.load(self._card.data, name))
 
     def _with(self, edit: Edit) -> "Model":
-        return Model(self._unedited, (*self._edits, edit))
-
-    @property
-    def _contents(self) -> Contents:
-        return Contents(self._card.data)
+        return with_edits(self, (*self._predictor.edits, edit))
 
     def _encoded(self, source: Input) -> Encoded:
-        data = self._card.data
-        source = source._encoded if isinstance(source, Explanation) else source
+        task, encoder = self._card.data.task, self._card.data.encoder
+        source = conditions_of(source).encoded if isinstance(source, Explanation) else source
         if not isinstance(source, Encoded):
-            return encode(data.task, data.encoder, source)
-        fits = (source.task, source.encoder) == (data.task, data.encoder)
+            return encode(task, encoder, source)
+        fits = (source.task, source.encoder) == (task, encoder)
         return source if fits else self._encoded(source.content)
 
     def _own(self, seen: Explanation) -> Explanation:
         if seen.model != self.name:
             raise RetaugError(f"That is {seen.model}'s explanation; pass one of {self.name}'s.")
         return seen
+
+
+# For the front ends. As methods, these would become part of the public API.
+
+
+def open_model(card: Card) -> Model:
+    return Model(card, checkpoints.load(card))
+
+
+def card_of(model: Model) -> Card:
+    return model._card
+
+
+def predictor_of(model: Model) -> Predictor:
+    return model._predictor
+
+
+def with_edits(model: Model, edits: Sequence[Edit]) -> Model:
+    """In place of those that it has."""
+    return Model(model._card, model._unedited, edits)
+
+
+def attempt(model: Model, source: Input | RetaugError, **options: Any) -> Explanation | RetaugError:
+    """`explain` for one of a batch, where a bad input must not stop the others."""
+    try:
+        return source if isinstance(source, RetaugError) else model.explain(source, **options)
+    except EncoderError:
+        raise
+    except RetaugError as error:
+        return error

@@ -10,7 +10,7 @@ from retaug.data.dataset import families
 from retaug.memory.keys import Keys
 from retaug.memory.memory import Memory as _Memory
 from retaug.networks.attention import AdditiveAttention, Augmentation
-from retaug.tasks.variants import Variant
+from retaug.networks.settings import Retrieval
 
 __all__ = ["Memory", "MultiLevelAttention"]
 
@@ -50,8 +50,7 @@ class MultiLevelAttention(nn.Module):
         super().__init__()
         self._query = nn.Linear(width, width // 2)
         self._sources = AdditiveAttention(width)
-        variant = Variant("", width=width, multi_level=True)
-        self._augmentation = Augmentation(variant, memory.targets.shape[1])
+        self._augmentation = Augmentation(Retrieval("avg"), width, memory.targets.shape[1])
         self._augmentation.measure(memory.targets)
 
     def forward(
@@ -64,6 +63,6 @@ class MultiLevelAttention(nn.Module):
         """
         query = self._query(state)[:, None]
         context, weights = self._sources(sources, self._sources.key(sources), query, mask)
-        offer = self._augmentation.offer(target[:, None], None)
-        mixed, shares, _ = self._augmentation.mix(context, offer, query)
+        candidates = self._augmentation.candidates(target[:, None], None)
+        mixed, shares, _ = self._augmentation.mix(context, candidates, query)
         return mixed[:, 0], weights[:, 0], shares[:, 0, 1]

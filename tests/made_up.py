@@ -10,8 +10,6 @@ import torch
 from PIL import Image, ImageDraw
 
 from retaug import Model
-from retaug.data.dataset import WRITING
-from retaug.memory.inputs import Encoded
 from retaug.memory.keys import Keys
 from retaug.memory.memory import Memory
 from retaug.memory.targets import word_table
@@ -19,7 +17,9 @@ from retaug.memory.words import SPECIAL, Words
 from retaug.store import checkpoints
 from retaug.store.cards import Card
 from retaug.store.collections import Collection
-from retaug.tasks.variants import VARIANTS
+from retaug.tasks import PHOTOS, REVIEWS, TASKS
+from retaug.tasks.inputs import Encoded
+from retaug.tasks.recipes import Recipe
 
 TOPICS = {
     "cooking": "soup bread onion butter oven salad garlic dinner kitchen cheese",
@@ -28,7 +28,6 @@ TOPICS = {
 }
 COLORS = ("red", "green", "blue", "yellow")
 WIDTH = 8
-PUBLIC_NAMES = {"caption": "flickr8k", "label": "imdb", "comment": "habeas", "digit": "pmnist"}
 
 
 def topic_rows(count=90, seed=0):
@@ -76,6 +75,19 @@ def memory_of(keys, **fields):
     return replace(Memory("none", ids, ids, rows, Keys(keys), [], rows, {}), **fields)
 
 
+def tiny_card(task, variant_name, **settings):
+    """`settings` replace groups of the variant's, or fields of its retrieval or its network's."""
+    variant = TASKS[task].variants[variant_name]
+    groups = {name: settings.pop(name) for name in vars(variant) if name in settings}
+    if variant.retrieval:
+        own = {name: settings.pop(name) for name in vars(variant.retrieval) if name in settings}
+        groups["retrieval"] = replace(variant.retrieval, **own)
+    network = replace(variant.network, width=WIDTH, options=variant.network.options | settings)
+    variant = replace(variant, **{"network": network} | groups)
+    data = Collection(Path("tiny"), TASKS[task], TASKS[task].dataset, "none", "digest")
+    return Card(data.folder / variant_name, data, variant_name, variant, 0, Recipe("", 1, 3, 0.1))
+
+
 def tiny(task, variant_name, **settings):
     """An untrained model over three examples at 0, 1 and 5 on a line."""
     torch.manual_seed(0)
@@ -83,7 +95,7 @@ def tiny(task, variant_name, **settings):
     style = "review" if task == "label" else "caption"
     words = Words(vocabulary, np.eye(len(vocabulary), dtype=np.float32), style)
     memory = memory_of([[0, 0], [1, 0], [5, 0]])
-    if task in WRITING:  # the captions are "cat", "dog" and "dog", or "bad dog" as words
+    if TASKS[task].writes:  # the captions are "cat", "dog" and "dog", or "bad dog" as words
         tables = {"weighted": words.vectors[[4, 5, 5]], "words": word_table([[4], [5], [7, 5]])}
         memory = replace(memory, targets=tables)
     else:
@@ -93,26 +105,28 @@ def tiny(task, variant_name, **settings):
             target_rows=np.array([0, 1, 1], np.int32),
             targets={"avg": words.vectors[[7, 6]]},
         )
-    variant = replace(VARIANTS[task][variant_name], width=WIDTH, **settings)
-    data = Collection(Path("tiny"), task, PUBLIC_NAMES[task], "none", "digest")
-    card = Card(data.folder / variant_name, data, variant_name, variant, 0, {})
-    predictor = checkpoints.untrained(card, words, memory)
-    if variant.target not in (None, "words"):
-        targets = memory.target(variant.target, slice(None))
-        predictor.network.augmentation.measure(torch.from_numpy(targets))
+    predictor = checkpoints.untrained(tiny_card(task, variant_name, **settings), words, memory)
+    if predictor.augmentation and predictor.target_kind != "words":
+        targets = memory.target(predictor.target_kind, slice(None))
+        predictor.augmentation.measure(torch.from_numpy(targets))
     return predictor
+
+
+def to_dataset(intake, name):
+    return TASKS[intake.task].split(intake, name)
 
 
 def frozen(predictor):
     predictor.network.requires_grad_(False)
-    return Model(predictor)
+    card = tiny_card(predictor.task.name, predictor.name.partition("/")[2])
+    return Model(replace(card, variant=predictor.variant), predictor)
 
 
 def text_at(place, text="good cat bad dog"):
-    return Encoded("label", text, f"text at {place}", "none", np.array([place, 0], np.float32))
+    return Encoded(REVIEWS, text, f"text at {place}", "none", np.array([place, 0], np.float32))
 
 
 def photo_at(place):
     regions = np.array([[place, -1], [place, 1], [place - 1, 0], [place + 1, 0]], np.float16)
     key = regions.mean(0).astype(np.float32)
-    return Encoded("caption", Image.new("RGB", (8, 8)), f"photo at {place}", "none", key, regions)
+    return Encoded(PHOTOS, Image.new("RGB", (8, 8)), f"photo at {place}", "none", key, regions)

@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 
 from retaug.memory.words import UNKNOWN
-from retaug.tasks.explanation import Explanation
+from retaug.tasks.explanation import Conditions, Explanation, conditions_of
 from retaug.tasks.labeler import Labeler
 
 _STEPS = 32
@@ -26,10 +26,11 @@ class Attribution:
 
 
 def attribute(model: Labeler, seen: Explanation) -> Attribution:
-    window = model.window(len(seen.tokens))
+    given = conditions_of(seen)
+    window = model.network.window(len(seen.tokens))
     words = np.array(model.words.encode(seen.tokens[position].text for position in window))
     label = model.label_number(seen.output)
-    scores = _integrated_gradients(model, seen, words, label)
+    scores = _integrated_gradients(model, given, words, label)
     attention = np.array([seen.tokens[position].attention for position in window], float)
     random = np.random.default_rng(0)
     orders = {
@@ -41,8 +42,8 @@ def attribute(model: Labeler, seen: Explanation) -> Attribution:
     curves = {}
     for name, tries in orders.items():
         texts = [np.delete(words, o[:n]).tolist() or [UNKNOWN] for o in tries for n in counts]
-        targets = None if seen._target is None else np.tile(seen._target, (len(texts), 1, 1))
-        probabilities = model.answers(texts, targets, seen._forced_share).probabilities[:, label]
+        targets = None if given.targets is None else np.tile(given.targets, (len(texts), 1, 1))
+        probabilities = model.answers(texts, targets, given.forced_share).probabilities[:, label]
         curves[name] = probabilities.reshape(len(tries), -1).mean(0).tolist()
     by_position = dict(zip(window, scores.tolist(), strict=True))
     return Attribution(
@@ -54,15 +55,15 @@ def attribute(model: Labeler, seen: Explanation) -> Attribution:
 
 
 def _integrated_gradients(
-    model: Labeler, seen: Explanation, words: NDArray[np.int64], label: int
+    model: Labeler, given: Conditions, words: NDArray[np.int64], label: int
 ) -> NDArray[np.float32]:
     """From all-zero word vectors to the real ones, by the midpoint rule."""
     vectors = model.network.word_vectors[model.tensor(words)]  # (words, dimensions)
     along = (torch.arange(_STEPS, device=vectors.device) + 0.5) / _STEPS
     path = (along[:, None, None] * vectors).requires_grad_()
-    targets = None if seen._target is None else np.tile(seen._target, (_STEPS, 1, 1))
+    targets = None if given.targets is None else np.tile(given.targets, (_STEPS, 1, 1))
     real = path.new_ones(path.shape[:2], dtype=torch.bool)
-    scores = model.network.read(path, real, model.retrieved(targets, seen._forced_share)).scores
+    scores = model.network.read(path, real, model.retrieved(targets, given.forced_share)).scores
     others = torch.cat([scores[:, :label], scores[:, label + 1 :]], dim=1).logsumexp(1)
     (gradients,) = torch.autograd.grad((scores[:, label] - others).sum(), path)
-    return (gradients.mean(0) * vectors).sum(-1).cpu().numpy()
+    return np.asarray((gradients.mean(0) * vectors).sum(-1).cpu())

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from retaug.analysis.metrics import caption_scores
 from retaug.data.dataset import Dataset
 from retaug.memory.memory import Memory
-from retaug.memory.splits import Split
 from retaug.tasks.labeler import Labeler
-from retaug.tasks.writer import Captioner
+from retaug.tasks.predictor import Predictor
+from retaug.tasks.splits import Split
+from retaug.tasks.writer import Writer
 
 Controls = dict[str, dict[str, float]]  # scores by control; "changed" is the share of outputs
 
@@ -24,7 +25,7 @@ def copied_captions(memory: Memory, dataset: Dataset) -> list[str]:
 
 
 def caption_controls(
-    model: Captioner, dataset: Dataset, split: Split, outputs: Sequence[str]
+    model: Writer, dataset: Dataset, split: Split, outputs: Sequence[str]
 ) -> Controls:
     references = [example.targets for example in split.examples]
     stored = copied_captions(model.memory, dataset)
@@ -83,7 +84,7 @@ def voted(labels: NDArray[np.integer]) -> NDArray[np.int64]:
     return np.array([Counter(row).most_common(1)[0][0] for row in labels.tolist()])
 
 
-def _random_rows(model: Captioner | Labeler, split: Split) -> NDArray[np.int64]:
+def _random_rows(model: Predictor, split: Split) -> NDArray[np.int64]:
     return np.random.default_rng(0).integers(len(model.memory), size=split.neighbors.shape)
 
 

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from retaug.analysis.intervals import Interval, bootstrap, mean_interval
 from retaug.data.text import checked
-from retaug.memory.splits import Split
 from retaug.memory.words import PAD
-from retaug.tasks.explanation import Explanation
-from retaug.tasks.writer import Captioner
+from retaug.tasks.explanation import Explanation, conditions_of
+from retaug.tasks.splits import Split
+from retaug.tasks.writer import Writer
 
 States = NDArray[np.float32]
 _FEWEST_PER_STEP = 20
@@ -38,25 +38,27 @@ def cosine_distance(u: States, v: States) -> NDArray[np.float32]:
     return np.asarray(np.maximum(1 - (u * v).sum(-1) / np.maximum(norms, 1e-12), 0), np.float32)
 
 
-def own_paths(model: Captioner, seen: Explanation, reference: str) -> Paths:
-    features = model.features(seen._encoded)
-    retrieved = model.retrieved(seen._target, seen._forced_share)
-    runs = []
-    for caption in (checked(reference), seen.output):
-        words = model.numbered(caption)
-        hidden = model.network(features, retrieved, words[None, None]).hidden[0, 0]
-        runs.append(([model.words.vocabulary[n] for n in words.tolist()], hidden.cpu().numpy()))
-    return Paths(runs[0][0], runs[1][0], runs[0][1], runs[1][1])
+def own_paths(model: Writer, seen: Explanation, reference: str) -> Paths:
+    given = conditions_of(seen)
+    source, retrieved = (
+        model.source(given.encoded),
+        model.retrieved(given.targets, given.forced_share),
+    )
+    words = model.references([checked(reference), seen.output])
+    hidden = model.network(source, retrieved, words[None]).hidden[0]
+    forced, free = ([model.words.vocabulary[n] for n in row if n != PAD] for row in words.tolist())
+    states = hidden.cpu().numpy()
+    return Paths(forced, free, states[0, : len(forced)], states[1, : len(free)])
 
 
-def split_paths(model: Captioner, split: Split, outputs: Sequence[str]) -> list[Paths]:
+def split_paths(model: Writer, split: Split, outputs: Sequence[str]) -> list[Paths]:
     """Teacher forcing follows each example's first reference."""
     runs: tuple[list[States], list[States]] = ([], [])
     references = [example.targets[0] for example in split.examples]
     for batch in model.batches(split):
         for states, captions in zip(runs, (references, outputs), strict=True):
-            words = model.padded([captions[row] for row in batch.rows])
-            hidden = model.network(batch.features, batch.retrieved, words[:, None]).hidden[:, 0]
+            words = model.references([captions[row] for row in batch.rows])
+            hidden = model.network(batch.source, batch.retrieved, words[:, None]).hidden[:, 0]
             states += [h[w != PAD].cpu().numpy() for h, w in zip(hidden, words, strict=True)]
     return [Paths([], [], forced, free) for forced, free in zip(*runs, strict=True)]
 

@@ -10,17 +10,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from retaug.analysis.intervals import Rows, bootstrap
 from retaug.errors import RetaugError
-from retaug.memory.splits import Split
 from retaug.memory.words import END, PAD
 from retaug.networks.attention import Retrieved
-from retaug.store.checkpoints import AnyPredictor
-from retaug.tasks.explanation import Explanation
-from retaug.tasks.writer import Captioner
+from retaug.tasks.explanation import Explanation, conditions_of
+from retaug.tasks.predictor import Predictor
+from retaug.tasks.splits import Split
+from retaug.tasks.writer import Writer
 
 Values = NDArray[np.float32]
 
@@ -36,41 +35,34 @@ class Effect:
     without_attention: float
 
 
-def effects(model: AnyPredictor, seen: Explanation) -> list[Effect]:
+def effects(model: Predictor, seen: Explanation) -> list[Effect]:
     """For a caption, the earlier words stay as they were written."""
-    if seen._target is None:
-        raise RetaugError(f"{model.card.name} reads no neighbor; choose a retrieval model.")
-    given = seen._target
+    conditions = conditions_of(seen)
+    if (given := conditions.targets) is None:
+        raise RetaugError(f"{model.name} reads no neighbor; choose a retrieval model.")
     average = np.broadcast_to(model.average_target(), given.shape)
     retrieved = Retrieved(
-        for_memory=model.tensor(np.stack([given, average, average, given])),
+        for_cell_state=model.tensor(np.stack([given, average, average, given])),
         for_attention=model.tensor(np.stack([given, average, given, average])),
-        share=seen._forced_share,
+        share=conditions.forced_share,
     )
-    if isinstance(model, Captioner):
-        texts = [token.text for token in seen.tokens]
-        words = model.tensor(np.array([model.words.encode(texts)] * 4))
-        _, scores = model.follow(torch.cat([model.features(seen._encoded)] * 4), retrieved, words)
-        table = scores.gather(-1, words[..., None])[..., 0].exp()
-    else:
-        texts = [seen.output]
-        reading = model.network(model.padded([model.numbered(str(seen.input))] * 4), retrieved)
-        table = reading.scores.softmax(-1)[:, [model.label_number(seen.output)]]
+    texts, table = model.answer_under(seen, retrieved)
     return [Effect(text, *row) for text, row in zip(texts, table.T.tolist(), strict=True)]
 
 
 def word_effects(
-    model: Captioner, split: Split, outputs: Sequence[str]
+    model: Writer, split: Split, outputs: Sequence[str]
 ) -> tuple[list[Values], list[Values]]:
     """For each caption: its words' retrieved shares, and how far their probabilities move."""
     shares, moves = [], []
     absent = model.absent(len(outputs))
     for batch, without in zip(model.batches(split), model.batches(split, absent), strict=True):
-        words = model.padded([outputs[row] for row in batch.rows])
-        trace, scores = model.follow(batch.features, batch.retrieved, words)
-        _, other = model.follow(batch.features, without.retrieved, words)
-        moved = (scores.exp() - other.exp()).gather(-1, words[..., None])[..., 0].abs()
-        share = moved * 0 if trace.shares is None else trace.shares[:, 0, :, 1]
+        words = model.references([outputs[row] for row in batch.rows])
+        own, other = (
+            model.network(b.source, b.retrieved, words[:, None]) for b in (batch, without)
+        )
+        moved = (own.log_probabilities.exp() - other.log_probabilities.exp())[:, 0].abs()
+        share = own.attention["shares"][:, 0, :, 1]
         for row, real in enumerate((words != PAD) & (words != END)):
             shares.append(share[row, real].cpu().numpy())
             moves.append(moved[row, real].cpu().numpy())

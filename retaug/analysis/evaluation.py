@@ -10,11 +10,12 @@ from retaug.analysis.intervals import mean_interval
 from retaug.analysis.java_metrics import meteor, spice
 from retaug.data.dataset import Dataset
 from retaug.errors import RetaugError
-from retaug.memory.splits import Split
-from retaug.storage import Arrays
-from retaug.store.checkpoints import AnyPredictor
+from retaug.store.arrays import Arrays
+from retaug.store.cards import Card
 from retaug.tasks.labeler import Labeler
-from retaug.tasks.writer import Captioner
+from retaug.tasks.predictor import Predictor
+from retaug.tasks.splits import Split
+from retaug.tasks.writer import Writer
 
 
 @dataclass
@@ -25,23 +26,24 @@ class Evaluation:
     maps: Arrays = field(default_factory=dict)  # (2 * examples, 2): all u, then all v
 
 
-def look_up_test(model: AnyPredictor, dataset: Dataset) -> Split:
-    if dataset.digest != model.card.data.data_digest:
+def look_up_test(card: Card, model: Predictor, dataset: Dataset) -> Split:
+    if dataset.digest != card.data.data_digest:
         raise RetaugError(
-            f"The data differ from those that {model.card.name} was trained on; restore them, or "
+            f"The data differ from those that {card.name} was trained on; restore them, or "
             "train the model again."
         )
     return model.look_up(dataset, dataset.test)
 
 
-def evaluate(model: AnyPredictor, dataset: Dataset, split: Split, *, full: bool) -> Evaluation:
+def evaluate(model: Predictor, dataset: Dataset, split: Split, *, full: bool) -> Evaluation:
     """`full` adds what takes longer: the controls, share against effect, and maps."""
-    if isinstance(model, Captioner):
+    if isinstance(model, Writer):
         return _captions(model, dataset, split, full)
+    assert isinstance(model, Labeler)
     return _labels(model, split, full)
 
 
-def _captions(model: Captioner, dataset: Dataset, split: Split, full: bool) -> Evaluation:
+def _captions(model: Writer, dataset: Dataset, split: Split, full: bool) -> Evaluation:
     outputs = model.captions(split)
     references = [example.targets for example in split.examples]
     paths = discrepancy.split_paths(model, split, outputs)
@@ -52,7 +54,7 @@ def _captions(model: Captioner, dataset: Dataset, split: Split, full: bool) -> E
         "d_pw": discrepancy.cosine_distance(u, v),
     }
     d_mc = discrepancy.mean_centroid(u, v)
-    unseen = np.flatnonzero(dataset.unseen).tolist() if dataset.task == "comment" else []
+    unseen = np.flatnonzero(dataset.unseen).tolist() if model.task.repeats_targets else []
     scores = metrics.scores(columns) | {"d_mc": d_mc.value} | meteor(outputs, references, unseen)
     if unseen:
         scores |= metrics.unseen_scores(columns, dataset.unseen)
@@ -69,9 +71,9 @@ def _captions(model: Captioner, dataset: Dataset, split: Split, full: bool) -> E
     states = np.concatenate([u, v])
     states /= np.linalg.norm(states, axis=1, keepdims=True)
     result.maps = {"umap": projections.umap(states), "pca": projections.pca(states)}
-    if model.card.variant.target:
+    if model.target_kind:
         result.notes["controls"] = controls.caption_controls(model, dataset, split, outputs)
-    if model.card.variant.multi_level:
+    if model.variant.multi_level:
         shares, moves = effects.word_effects(model, split, outputs)
         result.notes["share_against_effect"] = effects.share_against_effect(shares, moves)
     return result
@@ -82,10 +84,10 @@ def _labels(model: Labeler, split: Split, full: bool) -> Evaluation:
     own, shares = model.answers(texts, model.of_rows(split.neighbors))
     columns = dict(metrics.label_columns(own, model.label_numbers(split.examples)))
     result = Evaluation(columns, metrics.scores(columns))
-    if full and model.card.variant.target:
+    if full and model.target_kind:
         result.notes["controls"], absent = controls.label_controls(model, split, own)
         moves = np.take_along_axis(np.abs(own - absent), own.argmax(1)[:, None], 1)
-        if model.card.variant.multi_level:
+        if model.variant.multi_level:
             found = effects.share_against_effect(list(shares[:, None]), list(moves))
             result.notes["share_against_effect"] = found
     return result

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retaug.errors import RetaugError
-from retaug.storage import Matrix
+from retaug.memory.packed import Matrix
 
 Points = NDArray[np.float32]
 _FEWEST_FOR_UMAP = 100  # on fewer it fails, or shows only noise

@@ -11,14 +11,16 @@ from retaug.data.formats.photos import read_photo
 from retaug.data.sets import samples
 from retaug.memory import encoders
 from retaug.memory.hub import PHOTO_ENCODER, TEXT_ENCODER
-from retaug.store.cards import PUBLISHED
+from retaug.tasks import PHOTOS, REVIEWS
 
 _ROUNDS = 31
 
 
 def explain() -> Iterator[Measurement]:
     photo, review = read_photo(samples.photo_path("astronaut")), samples.REVIEWS["mixed"]
-    captioner, labeler, other = map(load, (*PUBLISHED.values(), "flickr8k/arnet"))
+    captioner, labeler, other = map(
+        load, (PHOTOS.published_model, REVIEWS.published_model, "flickr8k/arnet")
+    )
     seen = captioner.explain(photo)
     # The bare passes get their input ready-made: no resizing, no tokenizing.
     resnet, minilm = encoders.photo_network(PHOTO_ENCODER), encoders.text_network(TEXT_ENCODER)

@@ -14,7 +14,8 @@ from retaug.bench.serving import chromium, serving
 from retaug.errors import RetaugError
 from retaug.folders import APP_ROOT
 from retaug.store.cards import readable_cards
-from retaug.store.checkpoints import load_shared
+from retaug.store.shared import load_shared
+from retaug.tasks import TASKS
 from retaug.training.recording import draw_map
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 _POINTS, _UPLOADS, _BETWEEN_READINGS = 250_000, 500, 100
 _PATIENCE = 180_000  # ms
 _IDLE = "[data-test-script-state=notRunning]"
-_PAGES = {"caption": "photos", "label": "reviews", "comment": "code", "digit": "digits"}
+_PAGES = dict(zip(TASKS, ("photos", "reviews", "code", "digits"), strict=True))
 _ONE_LINE = '__import__("streamlit").write("Your data")'  # the last words of the Start page
 _ONE_BUTTON = """
 import random
@@ -108,7 +109,7 @@ def server_memory() -> Iterator[Measurement]:
             "",
             *pages,
             *(f"{page}?dataset=imdb" for page in ("neighbors", "results", "compare")),
-            *(f"{_PAGES[card.data.task]}?model={name}" for name, card in cards.items()),
+            *(f"{_PAGES[card.data.task.name]}?model={name}" for name, card in cards.items()),
             "photos",
         ):
             _open(tab, f"{app.url}/{address}")

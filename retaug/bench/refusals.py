@@ -14,10 +14,10 @@ from retaug.data.formats.delimited import MAX_ROWS
 from retaug.data.sets import samples
 from retaug.data.text import MAX_CHARACTERS
 from retaug.errors import RetaugError
-from retaug.memory.memory import Memory
-from retaug.storage import FORMAT
-from retaug.store.cards import CARD, PUBLISHED, Card, find_card, read_card
-from retaug.store.checkpoints import WEIGHTS
+from retaug.store.arrays import FORMAT
+from retaug.store.cards import CARD, WEIGHTS, Card, find_card, read_card
+from retaug.store.shared import load_memory, save_memory
+from retaug.tasks import REVIEWS
 
 _SECONDS, _MEGABYTES = 30, 1000
 Case = tuple[str, list[str | Path], str]  # what, the command, and words of the right message
@@ -54,7 +54,7 @@ def _inputs(folder: Path) -> Iterator[Case]:
 
 def _models(folder: Path) -> Iterator[Case]:
     def copy(name: str) -> Card:
-        shipped = find_card(PUBLISHED["label"])
+        shipped = find_card(REVIEWS.published_model)
         for part in (shipped.folder, shipped.data.shared):
             shutil.copytree(part, folder / name / part.name, copy_function=shutil.copyfile)
         return read_card(folder / name / shipped.folder.name)
@@ -69,5 +69,5 @@ def _models(folder: Path) -> Iterator[Case]:
     card.write_text(json.dumps(json.loads(card.read_bytes()) | {"format": FORMAT + 1}))
     yield "a newer checkpoint", using(newer), "upgrade"
     memory = (mixed := copy("mixed")).data.per_encoder("memory")
-    replace(Memory.load(memory), encoder="another").save(memory)
+    save_memory(replace(load_memory(memory), encoder="another"), memory)
     yield "a memory of another encoder", using(mixed), "was built with another"

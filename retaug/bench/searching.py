@@ -11,7 +11,7 @@ from retaug.bench.synthetic import clustered_keys
 from retaug.errors import RetaugError
 from retaug.memory.keys import LARGE, Keys
 from retaug.memory.search import WITH_FAISS
-from retaug.storage import load_arrays, save_arrays
+from retaug.store.arrays import load_arrays, save_arrays
 
 _KEYS, _QUERIES, _SINGLE, _K = 1_000_000, 200, 10, 10
 

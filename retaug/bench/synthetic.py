@@ -7,7 +7,6 @@ from itertools import cycle
 import numpy as np
 from numpy.typing import NDArray
 
-from retaug.data import own
 from retaug.data.dataset import Dataset, Example
 from retaug.data.formats.photos import read_photo
 from retaug.data.sets import samples
@@ -16,6 +15,9 @@ from retaug.memory.keys import Keys
 from retaug.memory.memory import Memory
 from retaug.memory.words import SPECIAL, Words
 from retaug.store.collections import OWN, Collection, own_models
+from retaug.store.datasets import save_dataset
+from retaug.store.shared import save_memory, save_words
+from retaug.tasks import REVIEWS
 
 _CHANNELS, _DIRECTIONS, _CLUSTERS = 384, 32, 1000
 
@@ -34,14 +36,13 @@ def collection(count: int) -> Collection:
     """A memory of texts in the workspace, without its map or any model."""
     labels, ids = ["even", "odd"], [f"{n:012x}" for n in range(count)]
     examples = [Example(i, f"made-up text {n}", (labels[n % 2],)) for n, i in enumerate(ids)]
-    made = Collection(own_models() / "synthetic", "label", OWN, TEXT_ENCODER, "synthetic")
+    made = Collection(own_models() / "synthetic", REVIEWS, OWN, TEXT_ENCODER, "synthetic")
     made.save()
-    own.save_dataset(Dataset(made.name, examples, [], [], task="label"), made.examples)
-    Words(SPECIAL, np.eye(len(SPECIAL), dtype=np.float32), "review").save(made.words)
+    save_dataset(Dataset(made.name, examples, [], [], task=REVIEWS.name), made.examples)
+    save_words(Words(SPECIAL, np.eye(len(SPECIAL), dtype=np.float32), "review"), made.words)
     rows, keys = np.arange(count, dtype=np.int32), Keys(clustered_keys(count))
-    Memory(made.encoder, ids, ids, rows, keys, labels, rows % 2, {}).save(
-        made.per_encoder("memory")
-    )
+    memory = Memory(made.encoder, ids, ids, rows, keys, labels, rows % 2, {})
+    save_memory(memory, made.per_encoder("memory"))
     return made
 
 

@@ -13,30 +13,30 @@ from torch.utils.flop_counter import FlopCounterMode
 from retaug.bench.measuring import Measurement, in_turns, timed
 from retaug.data.sets import flickr8k
 from retaug.memory.encoders import device
-from retaug.memory.splits import Split, look_up
 from retaug.memory.words import PAD
 from retaug.store import checkpoints
-from retaug.store.cards import PUBLISHED, find_card
-from retaug.tasks.writer import Captioner
+from retaug.store.cards import find_card
+from retaug.tasks import PHOTOS
+from retaug.tasks.splits import Split, look_up
+from retaug.tasks.writer import Writer
 from retaug.training.loop import similar_lengths
-from retaug.training.objectives import Captioning
-from retaug.training.recipes import Recipe
+from retaug.training.objectives import Writing
 
 _BATCHES, _ROUNDS = 8, 3
 Losses = Callable[[], Iterator[Tensor]]
 
 
 def train() -> Iterator[Measurement]:
-    card, dataset = find_card(PUBLISHED["caption"]), flickr8k.read()
-    recipe, model, random = Recipe(**card.recipe), checkpoints.load(card), np.random.default_rng(0)
-    assert isinstance(model, Captioner)
+    card, dataset = find_card(PHOTOS.published_model), flickr8k.read()
+    recipe, model, random = card.recipe, checkpoints.load(card), np.random.default_rng(0)
+    assert isinstance(model, Writer)
     model.network.to(device()).requires_grad_().train()
     optimizer = torch.optim.AdamW(model.network.parameters(), recipe.rate, fused=True)
     # The first batches of a real epoch, so that only their photos need encoding.
-    lengths = [model.padded(example.targets).shape[1] for example in dataset.train]
+    lengths = [model.references(example.targets).shape[1] for example in dataset.train]
     first = similar_lengths(lengths, recipe.batch, random)[:_BATCHES]
     split = look_up(dataset, [dataset.train[row] for rows in first for row in rows], model.memory)
-    objective = Captioning(model, split, split, recipe)
+    objective = Writing(model, split, split, recipe)
     captions = [(row, text) for row, one in enumerate(split.examples) for text in one.targets]
 
     def ours() -> Iterator[Tensor]:
@@ -66,11 +66,11 @@ def train() -> Iterator[Measurement]:
     yield Measurement("train the captioner / a textbook loop", values)
 
 
-def _textbook_loss(model: Captioner, split: Split, batch: Sequence[tuple[int, str]]) -> Tensor:
+def _textbook_loss(model: Writer, split: Split, batch: Sequence[tuple[int, str]]) -> Tensor:
     """One caption a row, padded to the batch's longest."""
     rows = [row for row, _ in batch]
-    words = model.padded([text for _, text in batch])
+    words = model.references([text for _, text in batch])
     features = model.tensor(split.features.take(rows)).float()
     retrieved = model.retrieved(model.targets(split.neighbors[rows]))
-    scores = model.network.emit(model.network(features, retrieved, words[:, None]).output)
+    scores = model.network.emit(model.network(features, retrieved, words[:, None]).hidden)
     return cross_entropy(scores.flatten(0, 2), words.flatten(), ignore_index=PAD)

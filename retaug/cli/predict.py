@@ -11,22 +11,16 @@ import retaug
 from retaug.analysis.batch import COLUMNS, result_row
 from retaug.cli.options import Json, ModelName, reads_tables
 from retaug.cli.output import complain, say
-from retaug.data.dataset import Task
-from retaug.data.formats import java
-from retaug.data.formats.batches import Item, java_items, photo_items, table_items, text_items
+from retaug.data.formats.batches import Item, java_items, photo_items
 from retaug.data.formats.exports import to_csv
-from retaug.data.formats.layouts import opened
-from retaug.data.formats.tables import TableOptions, read_table
+from retaug.data.formats.tables import TableOptions
 from retaug.errors import RetaugError
 from retaug.files import atomic
-from retaug.store.cards import DEFAULTS, find_card
+from retaug.store.cards import find_card
+from retaug.tasks import CODE, PHOTOS, REVIEWS
+from retaug.tasks.explanation import task_of
+from retaug.tasks.task import Task
 
-_USES = {
-    "caption": "`retaug caption`",
-    "label": "`retaug classify`",
-    "comment": "`retaug comment`",
-    "digit": "the app's Digits page",
-}
 Neighbor = Annotated[str, Option(help="A training example's id, or nearest, random or none.")]
 Target = Annotated[str | None, Option(help="A caption or label to use in place of a neighbor's.")]
 K = Annotated[int, Option("--k", "-k", help="How many neighbors to list.")]
@@ -37,7 +31,7 @@ Csv = Annotated[Path | None, Option(help="Also write the results to this CSV fil
 
 def caption(
     photos: Annotated[list[Path], Argument(help="Photos, or folders or zips of them.")],
-    model: ModelName = DEFAULTS["caption"],
+    model: ModelName = PHOTOS.default_model,
     neighbor: Neighbor = "nearest",
     target: Target = None,
     beam: Beam = None,
@@ -49,7 +43,7 @@ def caption(
     """Caption photos."""
     items = [item for path in photos for item in photo_items(path)]
     options = {"neighbor": neighbor, "target": target, "beam": beam, "k": k}
-    _predict(_model(model, "caption", edits), items, options, csv, as_json)
+    _predict(_model(model, PHOTOS, edits), items, options, csv, as_json)
 
 
 @reads_tables
@@ -57,7 +51,7 @@ def classify(
     text: Annotated[str | None, Argument(help="The text, or - for standard input.")] = None,
     *,
     file: Annotated[Path | None, Option(help="A table, or a folder or zip of texts.")] = None,
-    model: ModelName = DEFAULTS["label"],
+    model: ModelName = REVIEWS.default_model,
     neighbor: Neighbor = "nearest",
     target: Target = None,
     k: K = 5,
@@ -69,22 +63,20 @@ def classify(
     """Label a text, or every row of a table."""
     if (text is None) == (file is None):
         raise RetaugError("Give either a text or --file, and not both.")
+    items: Iterable[Item]
     if file is None:
         items = [Item("", sys.stdin.read() if text == "-" else str(text))]
-    elif (file := opened(file)).is_dir():
-        items = text_items(file, table.encoding)
     else:
-        found = read_table(file, table)
-        items = table_items(found)
-        for note in found.notes:
+        items, notes = REVIEWS.batch(file, table)
+        for note in notes:
             complain(note)
     options = {"neighbor": neighbor, "target": target, "k": k}
-    _predict(_model(model, "label", edits), items, options, csv, as_json)
+    _predict(_model(model, REVIEWS, edits), items, options, csv, as_json)
 
 
 def comment(
     sources: Annotated[list[Path], Argument(help="Java files, or folders or zips of them.")],
-    model: ModelName = DEFAULTS["comment"],
+    model: ModelName = CODE.default_model,
     neighbor: Neighbor = "nearest",
     target: Target = None,
     beam: Beam = None,
@@ -97,12 +89,12 @@ def comment(
     """Write a comment for each Java class."""
     items = (item for path in sources for item in java_items(path, encoding))
     options = {"neighbor": neighbor, "target": target, "beam": beam, "k": k}
-    _predict(_model(model, "comment", edits), items, options, csv, as_json)
+    _predict(_model(model, CODE, edits), items, options, csv, as_json)
 
 
 def _model(name: str, task: Task, edits: str | None) -> "retaug.Model":
     if (its := find_card(name).data.task) != task:
-        raise RetaugError(f"{name} is a model for {_USES[its]}; try --model {DEFAULTS[task]}")
+        raise RetaugError(f"{name} is a model for {its.used_by}; try --model {task.default_model}")
     model = retaug.load(name)
     return model.load_edits(edits) if edits else model
 
@@ -115,10 +107,13 @@ def _predict(
     as_json: bool,
 ) -> None:
     """A bad input costs one line on standard error; the others still get their answers."""
-    model._check(**options)
+    from retaug._model import attempt, predictor_of
+    from retaug.tasks.predictor import Request
+
+    predictor_of(model).check(Request(**options))
     rows, failed = [], False
     for item in items:
-        result = model._attempt(item.source, **options)
+        result = attempt(model, item.source, **options)
         row = result_row(item, result)
         if csv:
             rows.append(row)
@@ -127,8 +122,8 @@ def _predict(
             complain(f"{place}: {result}" if place else str(result))
             failed = True
             continue
-        if result.source and (shortfall := java.shortfall(str(result.input))):
-            complain(f"{item.input}: {shortfall}")
+        if warning := task_of(result).warning(result.input):
+            complain(f"{item.input}: {warning}")
         record = {"input": item.input, **({"where": item.where} if item.where else {})}
         name = item.input if isinstance(item.source, Path) or item.path else item.where
         far = ", far from memory" if result.far_from_memory else ""

@@ -2,10 +2,7 @@
 
 import io
 import sys
-from collections.abc import Callable
-from contextlib import redirect_stdout
-from functools import wraps
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -14,23 +11,19 @@ from retaug.cli.options import DatasetName, Encoder, Json, Out, RecipeName, Vect
 from retaug.cli.output import say, scores_text
 from retaug.data.formats.tables import TableOptions
 from retaug.errors import RetaugError
+from retaug.tasks import TASKS
 
 
-def _in_a_team(command: Callable[..., None]) -> Callable[..., None]:
+def _join_processes() -> None:
     """Under torchrun, every process runs the command, and one prints."""
+    from retaug.training import processes
 
-    @wraps(command)
-    def joining(**given: Any) -> None:
-        from retaug.training import team
-
-        with team.joined(), redirect_stdout(sys.stdout if team.leads() else io.StringIO()):
-            command(**given)
-
-    return joining
+    processes.join()
+    if not processes.is_main():
+        sys.stdout = io.StringIO()
 
 
 @reads_tables
-@_in_a_team
 def train(
     dataset: DatasetName,
     *,
@@ -48,6 +41,9 @@ def train(
     table: TableOptions,
 ) -> None:
     """Train and score a model. Run it again to resume."""
+    from retaug._model import card_of
+
+    _join_processes()
     model = retaug.train(
         dataset,
         variant,
@@ -62,12 +58,11 @@ def train(
         vectors=vectors,
         table=table,
     )
-    record = {"name": model.name, "path": str(model._card.folder), "metrics": model.scores}
+    record = {"name": model.name, "path": str(card_of(model).folder), "metrics": model.scores}
     say(as_json, record, f"{model.name}  {scores_text(model.scores)}")
 
 
 @reads_tables
-@_in_a_team
 def study(
     dataset: DatasetName,
     *,
@@ -78,6 +73,7 @@ def study(
     table: TableOptions,
 ) -> None:
     """Does retrieval help here? Three seeds, against cheap rivals. Run it again to resume."""
+    _join_processes()
     found = retaug.study(dataset, out=out, encoder=encoder, vectors=vectors, table=table)
     for arm, scores in found.arms.items():
         record = {"arm": arm, "metrics": scores, "dataset": found.dataset, "verdict": found.verdict}
@@ -87,7 +83,6 @@ def study(
         print(found.verdict)
 
 
-@_in_a_team
 def reproduce(
     table: Annotated[
         str, Argument(help="captions, arnet, reviews, best-captions, best-reviews, code or digits.")
@@ -101,11 +96,13 @@ def reproduce(
     from retaug.studies.published import TABLES
     from retaug.training.preparation import Setup, open_dataset, prepare
 
+    _join_processes()
     if table not in TABLES:
         raise RetaugError(f"There is no table {table!r}; use one of {', '.join(TABLES)}.")
     dataset = open_dataset(TABLES[table].dataset, TableOptions())
-    runs = series.planned(dataset.task, TABLES[table].variants, recipe, TABLES[table].seeds)
-    collection = prepare(dataset, Setup(out=out), runs[0].settings(dataset.task))
+    task = TASKS[dataset.task]
+    runs = series.planned(task, TABLES[table].variants, recipe, TABLES[table].seeds)
+    collection = prepare(dataset, Setup(out=out), runs[0].settings(task))
     for card in series.reproduce(dataset, collection, runs):
         text = f"{card.name:<32} {scores_text(card.scores)}"
         say(as_json, {"name": card.name, "metrics": card.scores}, text)

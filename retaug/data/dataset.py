@@ -6,19 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
-from retaug.data.formats import java
-from retaug.data.formats.photos import photo_id, read_photo
-from retaug.data.text import text_id
 from retaug.files import digest
 
-Task = Literal["caption", "label", "comment", "digit"]
-WRITING: tuple[Task, ...] = ("caption", "comment")  # the others name a class
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training", "restval"), "train"),
     **dict.fromkeys(("validation", "val", "valid", "dev", "development"), "validation"),
@@ -41,8 +34,9 @@ class Dataset:
     train: Sequence[Example]
     validation: Sequence[Example]
     test: Sequence[Example]
-    photo_bytes: Callable[[str], bytes] | None = None  # for captions only
-    task: Task = field(kw_only=True)
+    photo_bytes: Callable[[str], bytes] | None = None  # where the inputs are photos
+    task: str = field(kw_only=True)  # its name
+    has_labels: bool = False  # else its targets are sentences
     unlabelled: Sequence[str] = field(default=(), repr=False)
     terms: str = ""
     photo_folder: Path | None = None  # of a user's photos
@@ -50,22 +44,13 @@ class Dataset:
 
     @cached_property
     def labels(self) -> list[str]:
-        return [] if self.task in WRITING else sorted({e.targets[0] for e in self.train})
+        return sorted({e.targets[0] for e in self.train}) if self.has_labels else []
 
     @cached_property
     def digest(self) -> str:
         """Covers members and targets, but not how a public dataset's photos were compressed."""
-        splits = (self.train, self.validation, self.test)
-        parts = [digest(*(digest(e.id, *e.targets) for e in split)) for split in splits]
+        parts = [digest(*(digest(e.id, *e.targets) for e in s)) for s in self.splits.values()]
         return digest(*parts, *filter(None, [self.fingerprint]))
-
-    @property
-    def summary(self) -> str:
-        sizes = [len(split) for split in (self.train, self.validation, self.test)]
-        kinds = {"caption": "captioned photos", "comment": "commented classes", "digit": "digits"}
-        kind = kinds.get(self.task, f"texts with {len(self.labels)} labels")
-        form = "Read {:,} {}: {:,} for training, {:,} for validation and {:,} for the test."
-        return form.format(sum(sizes), kind, *sizes)
 
     @cached_property
     def unseen(self) -> NDArray[np.bool_]:
@@ -73,20 +58,12 @@ class Dataset:
         known = {example.targets for example in self.train}
         return np.array([example.targets not in known for example in self.test])
 
-    def raw(self, example: Example) -> bytes | str:
-        """What the frozen encoder is given."""
-        if self.photo_bytes:
-            return self.photo_bytes(example.input)
-        return java.gist(example.input) if self.task == "comment" else example.input
+    def source(self, example: Example) -> bytes | str:
+        return self.photo_bytes(example.input) if self.photo_bytes else example.input
 
-    def photo(self, example: Example) -> Image.Image:
-        return read_photo(self.raw(example), example.input)
-
-    def content_id(self, example: Example) -> str:
-        """Equal for duplicates, whatever they are called."""
-        if self.photo_bytes:
-            return photo_id(self.photo(example))
-        return (java.source_id if self.task == "comment" else text_id)(example.input)
+    @property
+    def splits(self) -> dict[str, Sequence[Example]]:
+        return {"train": self.train, "validation": self.validation, "test": self.test}
 
 
 def split_in(name: str) -> str | None:

@@ -1,0 +1,1 @@
+"""Private. Encoders, keys, targets and search. Knows no network."""

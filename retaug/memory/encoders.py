@@ -3,18 +3,19 @@
 import math
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from PIL import Image
 
-from retaug.data.dataset import Task
 from retaug.data.formats.photos import squash
 from retaug.errors import EncoderError
-from retaug.memory.hub import PHOTO_ENCODER, TEXT_ENCODER, from_hub
+from retaug.memory.hub import from_hub
+from retaug.memory.packed import Vectors
 
 TEXT_PIECES = 128  # what the published sentence encoder reads of a text
 _GRID = 7
@@ -27,23 +28,58 @@ _lock = threading.RLock()
 Half = NDArray[np.float16]
 
 
-def default_encoder(task: Task) -> str:
-    return {"caption": PHOTO_ENCODER, "digit": "none"}.get(task, TEXT_ENCODER)
-
-
 def device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-@torch.no_grad()
-def encode_photos(encoder: str, photos: Sequence[Image.Image]) -> Half:
-    """(photos, regions, channels): the encoder's last map, row by row."""
-    with _lock:
-        network = photo_network(encoder)
-    maps: torch.Tensor = network(pixels(photos)).last_hidden_state  # (photos, channels, 7, 7)
-    if maps.ndim == 3:
-        maps = _patch_map(encoder, maps)
-    return maps.flatten(2).transpose(1, 2).contiguous().half().cpu().numpy()
+@dataclass(frozen=True)
+class Encoder:
+    """This one gives nothing, for a task that retrieves nothing."""
+
+    name: str  # on Hugging Face, or a folder
+    batch: ClassVar[int] = 512  # inputs that are held at once
+
+    def encode(self, inputs: Sequence[Any]) -> Half:
+        """The features of each input."""
+        return np.empty((len(inputs), 0), np.float16)
+
+    def keys(self, features: Half) -> Vectors:
+        return features.astype(np.float32)
+
+    def regions(self, features: Half) -> Half | None:
+        return None
+
+
+class TextEncoder(Encoder):
+    """A sentence embedding is its own key."""
+
+    def encode(self, inputs: Sequence[str]) -> Half:
+        openings = [" ".join(text.split(maxsplit=TEXT_PIECES)[:TEXT_PIECES]) for text in inputs]
+        with _lock:
+            network = text_network(self.name)
+            vectors = network.encode(openings, batch_size=16, show_progress_bar=False)
+        return np.asarray(vectors, np.float16)
+
+
+class PhotoEncoder(Encoder):
+    """The features are the network's last map, row by row, and the key is their mean."""
+
+    batch = 8
+
+    @torch.no_grad()
+    def encode(self, inputs: Sequence[Image.Image]) -> Half:
+        with _lock:
+            network = photo_network(self.name)
+        maps: torch.Tensor = network(pixels(inputs)).last_hidden_state  # (photos, channels, 7, 7)
+        if maps.ndim == 3:
+            maps = _patch_map(self.name, maps)
+        return maps.flatten(2).transpose(1, 2).contiguous().half().cpu().numpy()
+
+    def keys(self, features: Half) -> Vectors:
+        return torch.from_numpy(features).float().mean(1).numpy()
+
+    def regions(self, features: Half) -> Half:
+        return features
 
 
 def _patch_map(encoder: str, tokens: torch.Tensor) -> torch.Tensor:
@@ -62,20 +98,6 @@ def _patch_map(encoder: str, tokens: torch.Tensor) -> torch.Tensor:
 def pixels(photos: Sequence[Image.Image]) -> torch.Tensor:
     squashed = torch.from_numpy(np.stack([np.asarray(squash(photo)) for photo in photos]))
     return ((squashed / 255 - _IMAGENET_MEAN) / _IMAGENET_STD).permute(0, 3, 1, 2).to(device())
-
-
-def encode_texts(encoder: str, texts: Sequence[str]) -> Half:
-    """(texts, channels)"""
-    openings = [" ".join(text.split(maxsplit=TEXT_PIECES)[:TEXT_PIECES]) for text in texts]
-    with _lock:
-        vectors = text_network(encoder).encode(openings, batch_size=16, show_progress_bar=False)
-    return np.asarray(vectors, np.float16)
-
-
-def keys_of(features: Half) -> NDArray[np.float32]:
-    """A text's key is its embedding; a photo's is the mean of its regions."""
-    keys = torch.from_numpy(features).float()
-    return (keys.mean(1) if keys.ndim == 3 else keys).numpy()
 
 
 @cache

@@ -1,19 +1,19 @@
 """Encodes each input once, in chunks that survive a kill, and reads it back from disk as needed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from retaug.data.dataset import Dataset, Example
 from retaug.files import atomic, digest
 from retaug.folders import workspace
-from retaug.memory.encoders import Half, encode_photos, encode_texts, keys_of
+from retaug.memory.encoders import Encoder, Half
 from retaug.progress import tracked
 
 _CHUNK = 512
-_PHOTO_BATCH, _TAKEN = 8, 64
+_TAKEN = 64
 
 
 class Features:
@@ -22,18 +22,16 @@ class Features:
     Inputs are found by a digest of their content, so a new split of old data encodes nothing.
     """
 
-    def __init__(self, dataset: Dataset, examples: Sequence[Example], encoder: str) -> None:
-        folder = workspace() / "cache" / "features" / digest(encoder)
-        names = [digest(dataset.raw(example)) for example in examples]
+    def __init__(self, encoder: Encoder, names: Sequence[str], load: Callable[[int], Any]) -> None:
+        """`names` are the inputs' digests, and `load` gives the input at a position."""
+        self.encoder, folder = encoder, workspace() / "cache" / "features" / digest(encoder.name)
         places = _index(folder)
-        missing = [
-            pair
-            for pair in dict(zip(names, examples, strict=True)).items()
-            if pair[0] not in places
-        ]
+        missing = list({name: row for row, name in enumerate(names) if name not in places}.items())
         for start in tracked(range(0, len(missing), _CHUNK), f"Encoding {len(missing):,} inputs"):
             chunk = dict(missing[start : start + _CHUNK])
-            features = _encode(dataset, list(chunk.values()), encoder)
+            rows, size = list(chunk.values()), encoder.batch
+            parts = ([load(row) for row in rows[i : i + size]] for i in range(0, len(rows), size))
+            features = np.concatenate([encoder.encode(part) for part in parts])
             path = folder / f"{digest(*chunk)}.npy"
             with atomic(path) as draft:
                 np.save(draft, features)
@@ -50,10 +48,8 @@ class Features:
 
     def keys(self, part: slice = slice(None)) -> NDArray[np.float32]:
         rows = range(len(self._places))[part]
-        keys = np.empty((len(rows), self.take(rows[:1]).shape[-1]), np.float32)
-        for start in range(0, len(rows), _TAKEN):
-            keys[start : start + _TAKEN] = keys_of(self.take(rows[start : start + _TAKEN]))
-        return keys
+        parts = (rows[start : start + _TAKEN] for start in range(0, len(rows), _TAKEN))
+        return np.concatenate([self.encoder.keys(self.take(part)) for part in parts])
 
 
 def _index(folder: Path) -> dict[str, tuple[Path, int]]:
@@ -63,12 +59,3 @@ def _index(folder: Path) -> dict[str, tuple[Path, int]]:
         if path.with_suffix(".txt").is_file()
         for row, name in enumerate(path.with_suffix(".txt").read_text("ascii").split())
     }
-
-
-def _encode(dataset: Dataset, examples: Sequence[Example], encoder: str) -> Half:
-    if dataset.task != "caption":
-        return encode_texts(encoder, [str(dataset.raw(example)) for example in examples])
-    batches = (examples[i : i + _PHOTO_BATCH] for i in range(0, len(examples), _PHOTO_BATCH))
-    return np.concatenate(
-        [encode_photos(encoder, [dataset.photo(example) for example in batch]) for batch in batches]
-    )

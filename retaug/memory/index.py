@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from retaug.errors import RetaugError
 from retaug.files import atomic, digest, lock
 from retaug.folders import workspace
+from retaug.memory.packed import Matrix, Packed
 from retaug.memory.search import Found, blocks, nearest
 from retaug.progress import console
-from retaug.storage import Matrix, Packed
 
 _RECALL, _NEIGHBORS, _TRIAL_QUERIES = 0.98, 10, 300
 _SAMPLES_A_LIST = 40  # the fewest with which FAISS clusters without a warning

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from retaug.memory import search
 from retaug.memory.index import Index
+from retaug.memory.packed import Matrix, Packed
 from retaug.memory.search import Found, merged, nearest
-from retaug.storage import Matrix, Packed
 
 LARGE = 100_000  # from this many entries, a stored memory stays on disk, and gets an index
 
@@ -21,8 +21,8 @@ class Keys:
     stored: Matrix
 
     @property
-    def channels(self) -> int:
-        return int(self.stored.shape[1])
+    def shape(self) -> tuple[int, ...]:
+        return self.stored.shape
 
     def __getitem__(self, rows: Any) -> NDArray[np.float32]:
         return self.stored[rows]
@@ -53,8 +53,8 @@ class Keys:
 class Extended:
     """A table with more rows at its end, and no copy of it."""
 
-    base: "Matrix | Extended"
-    added: NDArray[np.float32]
+    base: "Matrix | Extended | Keys"
+    added: NDArray[Any]
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -75,11 +75,15 @@ class EditedKeys(Keys):
     base: Keys
     kept: NDArray[np.int64]  # for each row, its place among the base's keys and then the added
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self.kept), self.base.shape[1]
+
     def __getitem__(self, rows: Any) -> NDArray[np.float32]:
-        return Extended(self.base.stored, self.stored[:])[self.kept[rows]]
+        return Extended(self.base, self.stored[:])[self.kept[rows]]
 
     def nearest(self, queries: NDArray[np.float32], k: int) -> Found:
-        old = len(self.base.stored)
+        old = self.base.shape[0]
         row_at = np.full(old + len(self.stored), -1)
         row_at[self.kept] = np.arange(len(self.kept))
         enough = k + len(row_at) - len(self.kept)  # even if all that were removed come first

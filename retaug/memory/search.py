@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from retaug.storage import Matrix
+from retaug.memory.packed import Matrix
 
 Found = tuple[NDArray[np.float32], NDArray[np.int64]]  # distances, rows; (queries, k) each
 # faiss and torch each bring an OpenMP runtime, and on macOS the two crash the process.

@@ -6,18 +6,18 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from retaug.memory.encoders import encode_texts
+from retaug.memory.encoders import TextEncoder
 from retaug.memory.hub import TEXT_ENCODER
+from retaug.memory.packed import Vectors
 from retaug.memory.words import DIMENSIONS, PAD, UNKNOWN, TargetKind, Words
 
-Vectors = NDArray[np.float32]
 TELLING_WORDS = 10
 
 
 def text_vectors(kind: TargetKind, texts: Sequence[str], words: Words) -> Vectors:
     """(texts, dimensions)"""
     if kind == "contextual":
-        return encode_texts(TEXT_ENCODER, texts).astype(np.float32)
+        return TextEncoder(TEXT_ENCODER).encode(texts).astype(np.float32)
     norms = np.linalg.norm(words.vectors, axis=1)
     weights = norms if kind == "weighted" else np.ones_like(norms)
     known = ([n for n in words.encode_text(text) if n != UNKNOWN] or [UNKNOWN] for text in texts)

@@ -1,8 +1,8 @@
-"""Keys tuned for the task: the encoder's key, shortened, beside a linear guess at the target.
+"""Keys tuned for the task: the encoder's key, shortened, beside a linear model's prediction.
 
-For a photo the guess is at its captions' words, from its key; for a text it is at the label, from
-its phrases. A stored key holds the guess of a fit that left its example out. Else every training
-example would find neighbors that are right, and a model would learn to trust them blindly.
+For a photo, that model predicts its captions' words from its key; for a text, its label from its
+phrases. A stored key holds the prediction of a fit that left its example out. Else every training
+example would find neighbors that are right, and a network would learn to trust them blindly.
 """
 
 import zlib
@@ -14,14 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retaug.data.text import tokenize
-from retaug.memory.targets import Vectors
+from retaug.memory.packed import Vectors
 
-_DIMENSIONS = 128  # of the shortened key, and at most of a guess at words
+_DIMENSIONS = 128  # of the shortened key, and at most of a prediction of words
 _FOLDS = 5
 _SAMPLE = 10_000  # keys that the axes are found from
 _FEWEST_TEXTS, _MOST_WEIGHTS = 3, 1_000_000  # with a phrase; of all phrases and classes
 _WORDS_PENALTY, _LABEL_PENALTY = 0.1, 0.5
-_LABEL_WEIGHT = 4.0  # of the guess, against the shortened key's length of 1
+_LABEL_WEIGHT = 4.0  # of the prediction, against the shortened key's length of 1
 
 Phrases = NDArray[np.uint32]  # sorted checksums
 
@@ -30,8 +30,8 @@ Phrases = NDArray[np.uint32]  # sorted checksums
 class Tuning:
     center: Vectors  # (channels,)
     axes: Vectors  # (dimensions, channels)
-    weights: NDArray[np.floating]  # (guesses, channels or phrases)
-    offset: Vectors  # (guesses,)
+    weights: NDArray[np.floating]  # (predictions, channels or phrases)
+    offset: Vectors  # (predictions,)
     phrases: Phrases  # none for photos
 
     def keys(self, encoded: Vectors, texts: Sequence[str]) -> Vectors:
@@ -42,10 +42,12 @@ class Tuning:
             inputs = _unit(encoded)
         return self.joined(encoded, inputs @ self.weights.T + self.offset)
 
-    def joined(self, encoded: Vectors, guesses: Vectors) -> Vectors:
-        guesses = _LABEL_WEIGHT * guesses.clip(-1, 1) if len(self.phrases) else _unit(guesses)
+    def joined(self, encoded: Vectors, predictions: Vectors) -> Vectors:
+        predictions = (
+            _LABEL_WEIGHT * predictions.clip(-1, 1) if len(self.phrases) else _unit(predictions)
+        )
         shortened = _unit((_unit(encoded) - self.center) @ self.axes.T)
-        return np.concatenate([shortened, guesses], axis=1, dtype=np.float32)
+        return np.concatenate([shortened, predictions], axis=1, dtype=np.float32)
 
 
 def tune_on_captions(
@@ -56,11 +58,11 @@ def tune_on_captions(
     from sklearn.utils.extmath import randomized_svd
 
     words = TfidfVectorizer(analyzer=lambda text: tokenize(text, "caption")).fit_transform(captions)
-    goals = words @ randomized_svd(words, _DIMENSIONS, random_state=0)[2].T
-    goals, inputs = goals - goals.mean(0), _unit(keys)
+    truths = words @ randomized_svd(words, _DIMENSIONS, random_state=0)[2].T
+    truths, inputs = truths - truths.mean(0), _unit(keys)
 
     def fit(rows: Any) -> tuple[Vectors, Vectors]:
-        return _ridge(inputs[rows], goals[rows], _WORDS_PENALTY)
+        return _ridge(inputs[rows], truths[rows], _WORDS_PENALTY)
 
     return _tuned(keys, inputs, fit, families, np.empty(0, np.uint32))
 
@@ -72,10 +74,12 @@ def tune_on_labels(
     from scipy.sparse import diags_array
 
     members = labels[:, None] == np.arange(labels.max() + 1)
-    goals = np.where(members[:, 1:] if members.shape[1] == 2 else members, 1, -1).astype(np.float32)
+    truths = np.where(members[:, 1:] if members.shape[1] == 2 else members, 1, -1).astype(
+        np.float32
+    )
     each = [_phrases(text) for text in texts]
     known, counts = np.unique(np.concatenate(each), return_counts=True)
-    commonest = np.argsort(-counts, kind="stable")[: _MOST_WEIGHTS // goals.shape[1]]
+    commonest = np.argsort(-counts, kind="stable")[: _MOST_WEIGHTS // truths.shape[1]]
     known = np.sort(known[commonest[counts[commonest] >= min(_FEWEST_TEXTS, counts.max())]])
     inputs = _matrix(each, known)
 
@@ -83,7 +87,7 @@ def tune_on_labels(
         uses = 1 + inputs[rows].sign().T @ members[rows].astype(np.float32)  # (phrases, classes)
         unevenness = np.ptp(np.log(uses / uses.sum(0)), axis=1)
         weights, offset = _ridge(
-            inputs[rows] @ diags_array(unevenness), goals[rows], _LABEL_PENALTY
+            inputs[rows] @ diags_array(unevenness), truths[rows], _LABEL_PENALTY
         )
         return (weights * unevenness).astype(np.float16), offset
 
@@ -97,17 +101,17 @@ def _tuned(
     axes = np.linalg.svd(sample - sample.mean(0), full_matrices=False).Vh[:_DIMENSIONS]
     weights, offset = fit(np.arange(len(keys)))
     tuning = Tuning(sample.mean(0), axes, weights, offset, phrases)
-    guesses = np.zeros((len(keys), len(tuning.offset)), np.float32)
+    predictions = np.zeros((len(keys), len(tuning.offset)), np.float32)
     for fold in np.unique(folds := families % _FOLDS):
         weights, offset = fit(np.flatnonzero(folds != fold))
-        guesses[folds == fold] = inputs[np.flatnonzero(folds == fold)] @ weights.T + offset
-    return tuning, tuning.joined(keys, guesses)
+        predictions[folds == fold] = inputs[np.flatnonzero(folds == fold)] @ weights.T + offset
+    return tuning, tuning.joined(keys, predictions)
 
 
-def _ridge(inputs: Any, goals: Vectors, penalty: float) -> tuple[Vectors, Vectors]:
+def _ridge(inputs: Any, truths: Vectors, penalty: float) -> tuple[Vectors, Vectors]:
     from sklearn.linear_model import Ridge
 
-    fitted = Ridge(penalty, tol=1e-3).fit(inputs, goals)
+    fitted = Ridge(penalty, tol=1e-3).fit(inputs, truths)
     return np.array(fitted.coef_, np.float32, ndmin=2), np.array(
         fitted.intercept_, np.float32, ndmin=1
     )

@@ -9,34 +9,32 @@ from typing import Any
 
 import numpy as np
 
-from retaug.data.dataset import WRITING, Dataset, Task
-from retaug.data.formats import java
 from retaug.data.text import Style, tokenize
 from retaug.errors import RetaugError
-from retaug.memory.targets import Vectors
+from retaug.memory.packed import Vectors
 from retaug.memory.words import DIMENSIONS, SPECIAL, START, UNKNOWN, Words
 
 _TINY_CORPUS, _LARGE_CORPUS = 100_000, 1_000_000  # tokens
-_STYLES: dict[Task, Style] = {"caption": "caption", "label": "review", "comment": "comment"}
-_CODE_DIMENSIONS = 100  # an LSTM reads 300 of these vectors for every comment
 _FEWEST_FILES = 8  # that hold a word which no comment has
 _COMMON_WORDS = 50_000  # of a user's vectors, kept for texts that training never saw
 
 
-def learn_words(dataset: Dataset, donor: Words | Path | None = None) -> Words:
-    """A donor is a shipped vocabulary, kept whole and in order, or a fastText .bin or .vec file."""
-    if dataset.task == "digit":
-        return Words.of_pixels()
-    style = _STYLES[dataset.task]
-    texts = [
-        text
-        for example in dataset.train
-        for text in (example.targets if dataset.task in WRITING else [example.input])
-    ]
+def learn_words(
+    texts: Sequence[str],
+    style: Style,
+    donor: Words | Path | None = None,
+    *,
+    unlabelled: Sequence[str] = (),
+    code: Sequence[Sequence[str]] = (),
+    dimensions: int = DIMENSIONS,
+) -> Words:
+    """A donor is a shipped vocabulary, kept whole and in order, or a fastText .bin or .vec file.
+
+    `unlabelled` texts only improve the vectors. `code` also adds the words that many files have.
+    """
     counts = Counter(word for text in texts for word in tokenize(text, style))
     fewest = 2 if counts.total() < _TINY_CORPUS else 5
     frequent = [word for word, count in counts.most_common() if count >= fewest]
-    code = [java.words(example.input) for example in dataset.train] if style == "comment" else []
     files = Counter(word for words in code for word in dict.fromkeys(words))
     common = [word for word, n in files.most_common() if n >= min(_FEWEST_FILES, len(code) / 10)]
     frequent = list(dict.fromkeys([*frequent, *common]))
@@ -49,10 +47,8 @@ def learn_words(dataset: Dataset, donor: Words | Path | None = None) -> Words:
         given = dict(zip(donor.vocabulary, donor.vectors, strict=True))  # else another language
     vectors = dict(given)
     if not given.keys() >= set(frequent):
-        dimensions = (
-            len(next(iter(given.values()))) if given else _CODE_DIMENSIONS if code else DIMENSIONS
-        )
-        lines = [" ".join(tokenize(text, style)) for text in (*texts, *dataset.unlabelled)]
+        dimensions = len(next(iter(given.values()))) if given else dimensions
+        lines = [" ".join(tokenize(text, style)) for text in (*texts, *unlabelled)]
         lines += map(" ".join, code)
         large = counts.total() + sum(map(len, code)) > _LARGE_CORPUS
         learned = _fasttext(lines, frequent, dimensions, fewest, large)

@@ -3,14 +3,12 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from retaug.data.text import Style, tokenize
-from retaug.storage import load_arrays, save_arrays
 
 SPECIAL = ("<pad>", "<unknown>", "<start>", "<end>")
 PAD, UNKNOWN, START, END = range(len(SPECIAL))
@@ -24,12 +22,6 @@ class Words:
     vocabulary: Sequence[str]
     vectors: NDArray[np.float32]  # (vocabulary, dimensions)
     style: Style
-
-    @classmethod
-    def of_pixels(cls) -> "Words":
-        """A gray level is a word whose vector is that level, so digits need no other network."""
-        levels = np.array([0, 33, 0, 0, *range(256)], np.float32)  # 33 is MNIST's mean
-        return cls([*SPECIAL, *map(str, range(256))], levels[:, None], "pixels")
 
     @cached_property
     def numbers(self) -> dict[str, int]:
@@ -49,11 +41,3 @@ class Words:
 
     def sentence(self, numbers: Iterable[int]) -> str:
         return " ".join(self.vocabulary[n] for n in numbers if n not in (PAD, START, END))
-
-    def save(self, path: Path) -> None:
-        save_arrays(path, {"vectors": self.vectors}, vocabulary=self.vocabulary, style=self.style)
-
-    @classmethod
-    def load(cls, path: Path) -> "Words":
-        arrays, notes = load_arrays(path)
-        return cls(notes["vocabulary"], arrays["vectors"], notes["style"])

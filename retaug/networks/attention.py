@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from retaug.tasks.variants import Variant
+from retaug.networks.settings import Retrieval
 
 _ABSENT = -1e4  # not minus infinity: "no neighbor" has no real candidate at all
 
@@ -18,15 +18,15 @@ class Attended(NamedTuple):
 class Retrieved(NamedTuple):
     """f(y) for each path. They differ only when one path's effect is being measured."""
 
-    for_memory: Tensor  # (batch, neighbors, dimensions)
+    for_cell_state: Tensor  # (batch, neighbors, dimensions)
     for_attention: Tensor
     share: float | None = None  # overrides level 2
 
 
-class Offer(NamedTuple):
+class Candidates(NamedTuple):
     """What was retrieved, ready for every query: one candidate for each neighbor, or word."""
 
-    candidates: Tensor  # (batch, candidates, width)
+    vectors: Tensor  # (batch, candidates, width)
     keys: Tensor | None  # (batch, width // 2, candidates), where there can be several
     bias: Tensor | float
     share: float | None
@@ -35,7 +35,7 @@ class Offer(NamedTuple):
 class Mixed(NamedTuple):
     context: Tensor  # (batch, queries, width)
     shares: Tensor  # (batch, queries, 2): the input's, then the retrieved
-    drawn: Tensor  # (batch, queries, candidates): how the retrieved share divides
+    neighbor_attention: Tensor  # (batch, queries, candidates): how the retrieved share divides
 
 
 class AdditiveAttention(nn.Module):
@@ -68,17 +68,17 @@ class Augmentation(nn.Module):
     center: Tensor
     scale: Tensor
 
-    def __init__(self, variant: Variant, dimensions: int) -> None:
+    def __init__(self, settings: Retrieval, width: int, dimensions: int) -> None:
         super().__init__()
-        width, self.variant = variant.width, variant
+        self.settings = settings
         self.register_buffer("center", torch.zeros(dimensions))
         self.register_buffer("scale", torch.ones(dimensions))
         # No bias: the average target then gives r = 0, which layer normalization cannot amplify.
         self.project = nn.Linear(dimensions, width, bias=False)
-        if variant.multi_level:
-            self.norm = nn.LayerNorm(width) if variant.normalized else nn.Identity()
+        if settings.multi_level:
+            self.norm = nn.LayerNorm(width) if settings.normalized else nn.Identity()
             self.attention = AdditiveAttention(width)
-            if variant.neighbors > 1:
+            if settings.neighbors > 1:
                 self.key = nn.Linear(width, width // 2, bias=False)
 
     def measure(self, targets: Tensor) -> None:
@@ -87,35 +87,44 @@ class Augmentation(nn.Module):
         self.scale.copy_(targets.double().std(0).clamp(min=1e-6))
 
     def forward(self, target: Tensor) -> Tensor:
-        if self.variant.normalized:
+        if self.settings.normalized:
             target = (target - self.center) / self.scale
         r: Tensor = self.project(target)
         return r
 
-    def first_memory(self, targets: Tensor, real: Tensor | None = None) -> Tensor:
+    def cell_state(self, targets: Tensor, real: Tensor | None = None) -> Tensor:
         """The mean r of (batch, candidates, dimensions). Those that are not real are zero."""
         count = targets.shape[1] if real is None else real.sum(1, keepdim=True).clamp(min=1)
         r: Tensor = self(targets.sum(1) / count)
         return r
 
-    def offer(self, targets: Tensor, share: float | None, real: Tensor | None = None) -> Offer:
+    def candidates(
+        self, targets: Tensor, share: float | None, real: Tensor | None = None
+    ) -> Candidates:
         """Each is normalized by itself: their mix is then short where neighbors disagree."""
         r = self.norm(self(targets))
-        several = self.variant.neighbors > 1
+        several = self.settings.neighbors > 1
         keys = self.key(r).mT / self.key.out_features**0.5 if several else None
-        return Offer(r, keys, 0 if real is None else ~real[:, None] * _ABSENT, share)
+        return Candidates(r, keys, 0 if real is None else ~real[:, None] * _ABSENT, share)
 
-    def mix(self, context: Tensor, offer: Offer, queries: Tensor) -> Mixed:
-        if offer.keys is None:
-            drawn, r = torch.ones_like(context[..., :1]), offer.candidates.expand_as(context)
+    def mix(self, context: Tensor, retrieved: Candidates, queries: Tensor) -> Mixed:
+        if retrieved.keys is None:
+            weights, r = torch.ones_like(context[..., :1]), retrieved.vectors.expand_as(context)
         else:
-            drawn = (queries @ offer.keys + offer.bias).softmax(-1)
-            r = drawn @ offer.candidates
+            weights = (queries @ retrieved.keys + retrieved.bias).softmax(-1)
+            r = weights @ retrieved.vectors
         pair = torch.stack([self.norm(context), r], dim=2)
-        if offer.share is not None:
-            shares = pair.new_tensor([1 - offer.share, offer.share]).expand(pair.shape[:3])
-            return Mixed((shares[..., None] * pair).sum(2), shares, drawn)
+        if retrieved.share is not None:
+            shares = pair.new_tensor([1 - retrieved.share, retrieved.share]).expand(pair.shape[:3])
+            return Mixed((shares[..., None] * pair).sum(2), shares, weights)
         flat = pair.flatten(0, 1)  # (batch * queries, 2, width)
-        keys, bias = self.attention.key(flat), flat.new_tensor([0, self.variant.head_start])
+        keys, bias = self.attention.key(flat), flat.new_tensor([0, self.settings.head_start])
         mixed, shares = self.attention(flat, keys, queries.flatten(0, 1)[:, None], bias=bias)
-        return Mixed(mixed.view_as(context), shares.view(pair.shape[:3]), drawn)
+        return Mixed(mixed.view_as(context), shares.view(pair.shape[:3]), weights)
+
+
+def drop_channels(vectors: Tensor, probability: float) -> Tensor:
+    """One mask for all of an input's (batch, n, channels), which attention cannot average away."""
+    if not probability:
+        return vectors
+    return vectors * nn.functional.dropout(torch.ones_like(vectors[:, :1]), probability)

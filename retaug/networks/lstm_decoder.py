@@ -1,185 +1,148 @@
-"""An LSTM that writes words while attending over source vectors: regions, or a reader's states.
+"""The papers' decoder: an LSTM that writes words while attending over regions, or over code."""
 
-Each source is decoded in several rows at once: its reference captions, or its beams.
-"""
-
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from retaug.memory.words import PAD, START
-from retaug.networks.attention import AdditiveAttention, Augmentation, Offer, Retrieved
-from retaug.networks.lstm import State, advance, prepare_for_long_inputs, zoned_out
-from retaug.tasks.variants import Variant
+from retaug.memory.words import PAD
+from retaug.networks import decoder
+from retaug.networks.attention import AdditiveAttention, Augmentation, Candidates, Retrieved
+from retaug.networks.blueprint import Blueprint
+from retaug.networks.decoder import Attention, Step, Trace
+from retaug.networks.lstm import LstmState, advance, prepare_for_long_inputs, zoned_out
 
 
 class Source(NamedTuple):
     """What stays the same at every step."""
 
     vectors: Tensor  # (batch, regions, width)
-    keys: Tensor | None
+    keys: Tensor | None  # None without attention
     real: Tensor | None  # (batch, regions), where sources differ in length
-    offer: Offer | None
+    retrieved: Candidates | None
 
 
-class Look(NamedTuple):
-    """What attention gave at one step; each is (batch, rows, ...)."""
-
-    context: Tensor | None = None
-    regions: Tensor | None = None
-    shares: Tensor | None = None
-    drawn: Tensor | None = None
+class State(NamedTuple):
+    source: Source
+    lstm: LstmState  # (batch, rows, width)
+    context: Tensor | None  # what attention gave last
 
 
-class Step(NamedTuple):
-    state: State  # (batch, rows, width)
-    look: Look
-    output: Tensor  # what the next word is scored from
+class LstmDecoder(nn.Module):
+    """Without `attention` the source is seen once, at the start.
 
-
-class Trace(NamedTuple):
-    """All but the first are (batch, rows, steps, ...), and step t emits word t."""
-
-    initial: Tensor  # (batch, rows, width)
-    hidden: Tensor
-    output: Tensor
-    regions: Tensor | None
-    shares: Tensor | None
-    drawn: Tensor | None
-
-
-class Generator(nn.Module):
-    """`channels` are those of a photo's regions; with None, an LSTM reads the source's words."""
+    The published decoder attends and then steps. A `direct` one steps and then attends, and its
+    context reaches the word's score without passing through the LSTM.
+    """
 
     word_vectors: Tensor
 
-    def __init__(
-        self, variant: Variant, words: Tensor, channels: int | None, dimensions: int
-    ) -> None:
+    def __init__(self, plan: Blueprint, *, attention: bool = True, direct: bool = False) -> None:
         super().__init__()
-        width = variant.width
-        self.variant = variant
+        width, words = plan.width, plan.word_vectors
+        self.retrieval, self.zoneout = plan.retrieval, plan.zoneout
+        self.attends, self.direct = attention, direct
         self.register_buffer("word_vectors", words, persistent=False)
-        if channels is None:
+        if plan.channels is None:
             self.reader = nn.LSTM(words.shape[1], width, batch_first=True)
             prepare_for_long_inputs(self.reader)
         else:
-            self.project = nn.Linear(channels, width)
+            self.project = nn.Linear(plan.channels, width)
         self.first_hidden = nn.Linear(width, width)
-        if not variant.initial_memory:
-            self.first_memory = nn.Linear(width, width)
-        if variant.attention:
+        if not (plan.retrieval and plan.retrieval.initial_memory):
+            self.first_cell_state = nn.Linear(width, width)
+        if attention:
             self.query = nn.Linear(width, width // 2)
             self.attention = AdditiveAttention(width)
-        if variant.target:
-            self.augmentation = Augmentation(variant, dimensions)
-        if variant.direct:
+        if plan.retrieval:
+            self.augmentation = Augmentation(plan.retrieval, width, plan.target_size)
+        if direct:
             self.context_gate = nn.Linear(width, width)
         # The LSTM's gates, in two parts so that the words' part is computed outside the loop.
         self.word_gates = nn.Linear(words.shape[1], 4 * width)
-        self.state_gates = nn.Linear(width * (1 + variant.attention), 4 * width, bias=False)
-        self.emit = nn.Sequential(nn.Dropout(variant.dropout), nn.Linear(width, len(words)))
+        self.state_gates = nn.Linear(width * (1 + attention), 4 * width, bias=False)
+        self.emit = nn.Sequential(nn.Dropout(plan.dropout), nn.Linear(width, len(words)))
 
-    def start(
-        self, features: Tensor, retrieved: Retrieved | None, rows: int
-    ) -> tuple[Source, Step]:
-        """`features` are regions (batch, regions, channels), or words (batch, steps)."""
-        variant = self.variant
-        vectors, real, summary = self._encode(features)
-        if retrieved and variant.initial_memory:
-            memory = self.augmentation.first_memory(*self._candidates(retrieved.for_memory))
+    def start(self, source: Tensor, retrieved: Retrieved | None, rows: int) -> State:
+        vectors, real, summary = self._encode(source)
+        retrieval, candidates = self.retrieval, None
+        if retrieved and retrieval and retrieval.initial_memory:
+            cell_state = self.augmentation.cell_state(*self._targets(retrieved.for_cell_state))
         else:
-            memory = self.first_memory(summary)
-        offer = None
-        if retrieved and variant.multi_level:
-            candidates, present = self._candidates(retrieved.for_attention)
-            offer = self.augmentation.offer(candidates, retrieved.share, present)
-        keys = self.attention.key(vectors) if variant.attention else None
-        source = Source(vectors, keys, real, offer)
-        first = (self.first_hidden(summary), memory)
-        state = State(*(part[:, None].expand(-1, rows, -1) for part in first))
-        look = self._look(source, state.hidden) if variant.direct else Look()
-        return source, Step(state, look, state.hidden)
+            cell_state = self.first_cell_state(summary)
+        if retrieved and retrieval and retrieval.multi_level:
+            targets, present = self._targets(retrieved.for_attention)
+            candidates = self.augmentation.candidates(targets, retrieved.share, present)
+        keys = self.attention.key(vectors) if self.attends else None
+        fixed, first = Source(vectors, keys, real, candidates), self.first_hidden(summary)
+        lstm = LstmState(*(part[:, None].expand(-1, rows, -1) for part in (first, cell_state)))
+        return State(fixed, lstm, self._attend(fixed, lstm.hidden)[0] if self.direct else None)
 
-    def read(self, words: Tensor) -> Tensor:
-        """The words' part of the gates, computed once for each distinct word."""
-        if words.numel() == 1:  # one explanation's decoding, where finding them costs as much
-            gates: Tensor = self.word_gates(self.word_vectors[words])
-            return gates
-        distinct, places = words.unique(return_inverse=True)
-        return nn.functional.embedding(places, self.word_gates(self.word_vectors[distinct]))
+    def step(self, state: State, words: Tensor) -> tuple[State, Step]:
+        state, output, attention = self._advance(state, self.word_gates(self.word_vectors[words]))
+        return state, Step(self.emit(output), state.lstm.hidden, attention)
 
-    def step(self, source: Source, word_gates: Tensor, last: Step) -> Step:
-        """The published decoder looks and then steps. A direct one steps and then looks, and
-        what it sees reaches the word's score without passing through the LSTM."""
-        variant, old = self.variant, last.state
-        look = last.look if variant.direct else self._look(source, old.hidden)
-        seen = old.hidden if look.context is None else torch.cat([look.context, old.hidden], dim=-1)
-        kept = zoned_out(old.hidden, variant.zoneout, self.training) if variant.zoneout else None
-        state = advance(word_gates + self.state_gates(seen), old, kept)
-        if not variant.direct:
-            return Step(state, look, state.hidden)
-        look = self._look(source, state.hidden)
-        passed = self.context_gate(state.hidden).sigmoid() * look.context
-        return Step(state, look, state.hidden + passed)
+    def reorder(self, state: State, rows: Tensor) -> State:
+        lstm = LstmState(*(decoder.in_rows(part, rows) for part in state.lstm))
+        context = None if state.context is None else decoder.in_rows(state.context, rows)
+        return State(state.source, lstm, context)
 
-    def forward(
-        self, features: Tensor, retrieved: Retrieved | None, words: Tensor, sampling: float = 0.0
-    ) -> Trace:
-        """Teacher forcing along `words` (batch, rows, steps); `emit` scores the outputs."""
-        source, first = self.start(features, retrieved, words.shape[1])
-        previous = nn.functional.pad(words[..., :-1], (1, 0), value=START)
-        steps = [first]
-        for t, gates in enumerate(self.read(previous).unbind(2)):
-            if sampling and t:
-                gates = self.read(self._sampled(previous[..., t], steps[-1].output, sampling))
-            steps.append(self.step(source, gates, steps[-1]))
-        return traced(steps)
+    def forward(self, source: Tensor, retrieved: Retrieved | None, words: Tensor) -> Trace:
+        """As `decoder.unrolled`, but each distinct word is read once, and no padding is scored."""
+        state = first = self.start(source, retrieved, words.shape[1])
+        distinct, places = decoder.shifted(words).unique(return_inverse=True)
+        read = nn.functional.embedding(places, self.word_gates(self.word_vectors[distinct]))
+        steps = []
+        for word_gates in read.unbind(2):
+            state, output, attention = self._advance(state, word_gates)
+            steps.append((output, state.lstm.hidden, attention))
+        outputs, hidden, attentions = zip(*steps, strict=True)
+        scores = self.emit(torch.stack(outputs, 2)[words != PAD])
+        along = torch.stack(hidden, 2), decoder.stacked_attention(attentions)
+        return Trace(*decoder.likelihoods(scores, words), *along, first.lstm.hidden)
 
-    def _encode(self, features: Tensor) -> tuple[Tensor, Tensor | None, Tensor]:
+    def _advance(self, state: State, word_gates: Tensor) -> tuple[State, Tensor, Attention]:
+        """Also gives what the next word is scored from."""
+        source, old, context = state
+        if not self.direct:
+            context, attention = self._attend(source, old.hidden)
+        read = old.hidden if context is None else torch.cat([context, old.hidden], dim=-1)
+        kept = zoned_out(old.hidden, self.zoneout, self.training) if self.zoneout else None
+        new = advance(word_gates + self.state_gates(read), old, kept)
+        if not self.direct:
+            return State(source, new, None), new.hidden, attention
+        context, attention = self._attend(source, new.hidden)
+        output = new.hidden + self.context_gate(new.hidden).sigmoid() * context
+        return State(source, new, context), output, attention
+
+    def _encode(self, source: Tensor) -> tuple[Tensor, Tensor | None, Tensor]:
         """The source vectors, which of them are real, and the one vector that starts decoding."""
-        if not features.is_floating_point():
-            states, real = self.reader(self.word_vectors[features])[0], features != PAD
+        if not source.is_floating_point():
+            states, real = self.reader(self.word_vectors[source])[0], source != PAD
             return states, real, states[torch.arange(len(states)), real.sum(1) - 1]
-        if self.variant.direct:
-            features = nn.functional.layer_norm(features, features.shape[-1:])
-        attends = self.variant.attention
-        vectors = self.project(features if attends else features.mean(1, keepdim=True))
+        if self.direct:
+            source = nn.functional.layer_norm(source, source.shape[-1:])
+        vectors = self.project(source if self.attends else source.mean(1, keepdim=True))
         return vectors, None, vectors.mean(1)
 
-    def _candidates(self, targets: Tensor) -> tuple[Tensor, Tensor | None]:
-        if self.variant.target != "words":
+    def _targets(self, targets: Tensor) -> tuple[Tensor, Tensor | None]:
+        """f(y) for each neighbor, or a vector for each of their words; and which are real."""
+        if targets.is_floating_point():
             return targets, None
         words = targets.flatten(1)
         return self.word_vectors[words] * (words != PAD)[..., None], words != PAD
 
-    def _look(self, source: Source, hidden: Tensor) -> Look:
+    def _attend(self, source: Source, hidden: Tensor) -> tuple[Tensor | None, Attention]:
         if source.keys is None:
-            return Look()
+            return None, {}
         query = self.query(hidden)
-        context, regions = self.attention(source.vectors, source.keys, query, source.real)
-        if source.offer is not None:
-            context, shares, drawn = self.augmentation.mix(context, source.offer, query)
-            return Look(context, regions, shares, drawn)
-        if self.variant.direct:  # as level 2 would have
+        context, weights = self.attention(source.vectors, source.keys, query, source.real)
+        if source.retrieved is not None:
+            context, shares, neighbors = self.augmentation.mix(context, source.retrieved, query)
+            return context, {"input": weights, "shares": shares, "neighbors": neighbors}
+        if self.direct:  # as level 2 would have
             context = nn.functional.layer_norm(context, context.shape[-1:])
-        return Look(context, regions)
-
-    @torch.no_grad()
-    def _sampled(self, true: Tensor, output: Tensor, probability: float) -> Tensor:
-        chosen = torch.rand(true.shape, device=true.device) < probability
-        own = self.emit(output[chosen]).softmax(-1).multinomial(1)
-        return true.masked_scatter(chosen, own)
+        return context, {"input": weights}
 
 
-def traced(steps: Sequence[Step]) -> Trace:
-    """`steps` begin with the one that `start` gave."""
-    first, *taken = steps
-    hidden = torch.stack([step.state.hidden for step in taken], dim=2)
-    direct = taken[0].output is not taken[0].state.hidden
-    output = torch.stack([step.output for step in taken], dim=2) if direct else hidden
-    looks = zip(*(step.look[1:] for step in taken), strict=True)
-    stacked = (None if parts[0] is None else torch.stack(parts, dim=2) for parts in looks)
-    return Trace(first.state.hidden, hidden, output, *stacked)
+NETWORK = LstmDecoder

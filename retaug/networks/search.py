@@ -1,7 +1,7 @@
-"""Lets a generator run free. Greedy decoding is a beam of one."""
+"""Lets a decoder run free. Greedy decoding is a beam of one."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -9,14 +9,14 @@ from torch import Tensor
 from retaug.data.text import MAX_WORDS
 from retaug.memory.words import END, PAD, START, UNKNOWN
 from retaug.networks.attention import Retrieved
-from retaug.networks.lstm import State
-from retaug.networks.lstm_decoder import Generator, Look, Step, Trace, traced
+from retaug.networks.decoder import Decoder, Step, in_rows, stacked
+from retaug.networks.settings import Search
 
 
 class Beams(NamedTuple):
     words: Tensor  # (batch, beams, steps), best first; each ends in END, then PAD
     log_probabilities: Tensor  # (batch, beams)
-    trace: Trace  # a row for each beam
+    steps: Step | None  # (steps, ...): those of the first input's best beam
 
 
 def writable(log_probabilities: Tensor, step: int) -> Tensor:
@@ -28,25 +28,26 @@ def writable(log_probabilities: Tensor, step: int) -> Tensor:
 
 
 @torch.no_grad()
-def decode(
-    generator: Generator,
-    features: Tensor,
+def search(
+    decoder: Decoder[Any],
+    source: Tensor,
     retrieved: Retrieved | None,
-    beam: int = 1,
+    settings: Search,
     prefix: Sequence[int] = (),
 ) -> Beams:
-    source, last = generator.start(features, retrieved, beam)
-    inputs = torch.arange(len(features), device=features.device)[:, None]
-    words = inputs.new_full((len(features), beam, 1), START)
+    """Keeps the steps only for a single input: a batch's scores would take much memory."""
+    beam, steps = settings.beam, []
+    state = decoder.start(source, retrieved, beam)
+    words = torch.full((len(source), beam, 1), START, device=source.device)
     lineage = words[..., :0]  # the row in which each beam stood at each step
-    totals = source.vectors.new_full((len(features), beam), -torch.inf)
+    totals = torch.full(words.shape[:2], -torch.inf, device=source.device)
     totals[:, 0] = 0  # the beams start out alike, so only one may branch
     ended = torch.zeros_like(totals, dtype=torch.bool)
     forced = {**dict(enumerate(prefix)), MAX_WORDS: END}  # a beam might never end by itself
-    steps = [last]
     for t in range(MAX_WORDS + 1):
-        steps.append(last := generator.step(source, generator.read(words[..., -1]), last))
-        scores = writable(generator.emit(last.output).log_softmax(-1), t)
+        state, step = decoder.step(state, words[..., -1])
+        steps += [step] * (len(source) == 1)
+        scores = writable(step.scores.log_softmax(-1), t)
         size = scores.shape[-1]
         if t in forced:
             scores[..., torch.arange(size) != forced[t]] = -torch.inf
@@ -56,30 +57,20 @@ def decode(
         totals, best = (totals[..., None] + scores).flatten(1).topk(beam)
         parents, chosen = best // size, best % size
         if beam > 1:
-            words, lineage = words[inputs, parents], lineage[inputs, parents]
-            last = _in_rows(last, (inputs, parents))
+            words, lineage = in_rows(words, parents), in_rows(lineage, parents)
+            state = decoder.reorder(state, parents)
         words = torch.cat([words, chosen[..., None]], dim=-1)
         lineage = torch.cat([lineage, parents[..., None]], dim=-1)
         ended = (chosen == END) | (chosen == PAD)
         if (ended | totals.isinf()).all():
             break
-    if power := generator.variant.length_power:  # the likeliest caption is mostly the shortest
-        order = inputs, (totals / (words[..., 1:] != PAD).sum(-1) ** power).argsort(descending=True)
-        words, totals, lineage = words[order], totals[order], lineage[order]
-    return Beams(words[..., 1:], totals, _along(traced(steps), lineage))
+    if power := settings.length_power:  # the likeliest caption is mostly the shortest
+        order = (totals / (words[..., 1:] != PAD).sum(-1) ** power).argsort(descending=True)
+        words, totals, lineage = (in_rows(part, order) for part in (words, totals, lineage))
+    return Beams(words[..., 1:], totals, _along(stacked(steps), lineage[0, 0]) if steps else None)
 
 
-def _in_rows(step: Step, rows: tuple[Tensor, Tensor]) -> Step:
-    """As much of it as the next step reads."""
-    context = step.look.context
-    state = State(step.state.hidden[rows], step.state.memory[rows])
-    return Step(state, Look(None if context is None else context[rows]), step.output)
-
-
-def _along(trace: Trace, lineage: Tensor) -> Trace:
-    followed = {
-        name: part.take_along_dim(lineage[..., None], dim=1)
-        for name, part in trace._asdict().items()
-        if part is not None and part.ndim == 4
-    }
-    return trace._replace(**followed)
+def _along(steps: Step, rows: Tensor) -> Step:
+    path = 0, rows, torch.arange(len(rows), device=rows.device)
+    attention = {name: weights[path] for name, weights in steps.attention.items()}
+    return Step(steps.scores[path], steps.hidden[path], attention)

@@ -7,7 +7,7 @@ from PIL import Image
 from retaug.errors import RetaugError
 from retaug.plots.markup import data_uri, shrunk
 from retaug.plots.style import INPUT, RETRIEVED, figure, plain, word_axis
-from retaug.tasks.explanation import Explanation
+from retaug.tasks.explanation import Explanation, task_of
 
 _CONFIDENCE = "#5b6472"
 
@@ -20,10 +20,10 @@ def share_bars(seen: Explanation) -> go.Figure:
         "hovertext": [plain(word) for word in words],
         "hovertemplate": "%{hovertext}: %{y:.1%}",
     }
-    name = "Code" if seen.source else "Photo"
+    name = task_of(seen).input_noun.capitalize()
     traces = [go.Bar(y=(1 - retrieved).tolist(), name=name, marker_color=INPUT, **shared)]
     if seen.retrieved_share is not None:
-        name = f"Retrieved {seen._task}"
+        name = f"Retrieved {task_of(seen).output_noun}"
         traces.append(go.Bar(y=retrieved.tolist(), name=name, marker_color=RETRIEVED, **shared))
     marker = {"color": "white", "size": 8, "line": {"color": _CONFIDENCE, "width": 2}}
     sure = [token.probability for token in seen.tokens]

@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 from retaug.errors import RetaugError
 from retaug.plots import captions, texts
 from retaug.plots.style import AGAINST, CATEGORIES, NEUTRAL, RETRIEVED, figure, plain, word_axis
-from retaug.tasks.explanation import Explanation
+from retaug.tasks.explanation import Explanation, task_of
 
 if TYPE_CHECKING:
     from retaug.analysis.effects import Effect
@@ -16,9 +16,9 @@ if TYPE_CHECKING:
 
 def attention_bars(seen: Explanation) -> go.Figure:
     """A caption's input and retrieved share for each word, or a text's attention on each word."""
-    if seen._task == "digit":
+    if seen.beliefs is not None:
         raise RetaugError(f"{seen.model} has no attention; read its explanation's beliefs.")
-    return texts.word_bars(seen) if seen._task == "label" else captions.share_bars(seen)
+    return captions.share_bars(seen) if task_of(seen).writes else texts.word_bars(seen)
 
 
 def effect_bars(effects: Sequence["Effect"]) -> go.Figure:

@@ -10,7 +10,7 @@ from retaug.data.formats.exports import to_csv
 from retaug.plots import captions, code, markup
 from retaug.plots.explanations import attention_bars, effect_bars
 from retaug.plots.neighbors import neighbor_bars, word_map
-from retaug.tasks.explanation import Explanation, Neighbor
+from retaug.tasks.explanation import Explanation, Neighbor, conditions_of
 
 if TYPE_CHECKING:
     from retaug import Model
@@ -85,12 +85,12 @@ def _conditions(seen: Explanation) -> str:
         target = f" ({seen.given.target})" if seen.given.target else ""
         parts.append(f"neighbor: {seen.given.kind}{target}")
     if seen.retrieved_share is not None:
-        forced = "" if seen._forced_share is None else ", forced"
+        forced = "" if conditions_of(seen).forced_share is None else ", forced"
         parts.append(f"retrieved share {seen.retrieved_share:.0%}{forced}")
-    if seen._forced_prefix:
-        parts.append(f"forced to begin with “{seen._forced_prefix}”")
-    if seen._edits:
-        parts.append(f"edits to the memory: {seen._edits}")
+    if conditions_of(seen).forced_prefix:
+        parts.append(f"forced to begin with “{conditions_of(seen).forced_prefix}”")
+    if conditions_of(seen).edits:
+        parts.append(f"edits to the memory: {conditions_of(seen).edits}")
     return " · ".join(parts)
 
 

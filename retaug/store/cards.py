@@ -2,26 +2,23 @@
 
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
 
-from retaug.data.dataset import Task
+from pydantic import TypeAdapter
+
 from retaug.errors import RetaugError
 from retaug.files import write_json
-from retaug.storage import FORMAT, damaged, load_json
-from retaug.store.collections import Collection, roots
-from retaug.tasks.variants import VARIANTS, Variant
+from retaug.store import format1
+from retaug.store.arrays import FORMAT, damaged, load_json
+from retaug.store.collections import Collection, collection_at, roots
+from retaug.tasks import TASKS
+from retaug.tasks.recipes import Recipe
+from retaug.tasks.variants import Variant
 
 CARD = "card.json"
-DEFAULTS: dict[Task, str] = {
-    "caption": "flickr8k/best",
-    "label": "imdb/best",
-    "comment": "habeas/icr-weighted",
-    "digit": "pmnist/arnet",
-}
-# The first paper's headline models. Each reads one neighbor, whose effect is then plain to see.
-PUBLISHED: dict[Task, str] = {"caption": "flickr8k/icr-weighted", "label": "imdb/sar-avg"}
+WEIGHTS = "weights.safetensors"
+RESULTS = "test.safetensors"
 _TABLE_ORDER = sorted(
-    dict.fromkeys(name for variants in VARIANTS.values() for name in variants),
+    dict.fromkeys(name for task in TASKS.values() for name in task.variants),
     key=lambda name: name.startswith("best"),
 )
 
@@ -33,7 +30,7 @@ class Card:
     variant_name: str
     variant: Variant
     seed: int
-    recipe: dict[str, Any]
+    recipe: Recipe
     started_from: str | None = None  # the model whose weights training began with
     shared_digest: str = ""  # of the word vectors and the memory that it was trained with
     weights_digest: str = ""  # where it is given, a changed byte is noticed
@@ -46,28 +43,33 @@ class Card:
         return f"{self.data.name}/{self.folder.name}"
 
     @property
-    def epochs_before_arnet(self) -> int:
-        """None of them may be kept, or an ARNet variant could turn out never to have had one."""
-        return int(self.variant.arnet_from * self.recipe["epochs"])
+    def first_kept_epoch(self) -> int:
+        """An earlier one went by without the regularizer, and so would not be this variant."""
+        regularizer = self.variant.regularizer
+        return 1 + int(regularizer.start * self.recipe.epochs) if regularizer else 1
 
     @property
     def validation_score(self) -> float:
         """Of the epoch that was kept."""
-        fit = (entry for entry in self.history if entry["epoch"] > self.epochs_before_arnet)
-        return max(entry["validation"] for entry in fit)
+        return max(e["validation"] for e in self.history if e["epoch"] >= self.first_kept_epoch)
 
     def save(self, folder: Path) -> None:
-        content = asdict(self) | {"data": self.data.about()}
+        parts = {"variant": asdict(self.variant), "recipe": asdict(self.recipe)}
+        content = vars(self) | parts | {"data": self.data.about()}
         del content["folder"]
         write_json(folder / CARD, {"format": FORMAT, **content})
+
+
+_SCHEMA = TypeAdapter(Card)
 
 
 def read_card(folder: Path) -> Card:
     folder, content = folder.resolve(), load_json(folder / CARD)
     try:
-        data = Collection(folder.parent, **content.pop("data"))
-        return Card(folder, data, variant=Variant(**content.pop("variant")), **content)
-    except (KeyError, TypeError) as error:
+        content = format1.card(content) if content.pop("format") == 1 else content
+        data = collection_at(folder.parent, content["data"])
+        return _SCHEMA.validate_python(content | {"folder": folder, "data": data})
+    except (KeyError, TypeError, ValueError) as error:
         raise damaged(folder / CARD) from error
 
 

@@ -1,48 +1,43 @@
 """Builds a predictor from its card, and stores and restores its weights."""
 
-from functools import lru_cache
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from retaug.errors import RetaugError
 from retaug.files import digest
 from retaug.memory.memory import Memory
 from retaug.memory.words import Words
-from retaug.networks.classifier import Classifier
-from retaug.networks.lstm_decoder import Generator
-from retaug.storage import damaged, load_arrays, save_arrays
-from retaug.store.cards import Card
-from retaug.store.collections import Collection
-from retaug.tasks.commenter import Commenter
-from retaug.tasks.digit_reader import DigitReader
+from retaug.networks.blueprint import Blueprint, build
+from retaug.store import format1
+from retaug.store.arrays import damaged, load_arrays, save_arrays
+from retaug.store.cards import WEIGHTS, Card
+from retaug.store.shared import load_shared
 from retaug.tasks.labeler import Labeler
-from retaug.tasks.writer import Captioner
-
-WEIGHTS = "weights.safetensors"
-
-AnyPredictor = Captioner | Labeler
+from retaug.tasks.predictor import Predictor
+from retaug.tasks.writer import Writer
 
 
-def untrained(card: Card, words: Words, memory: Memory) -> AnyPredictor:
-    variant, vectors = card.variant, torch.from_numpy(words.standardized)
-    dimensions = memory.targets[variant.target].shape[1] if variant.target else 0
-    if variant.target == "words":
-        dimensions = vectors.shape[1]
-    if card.data.task == "comment":
-        return Commenter(card, Generator(variant, vectors, None, dimensions).eval(), words, memory)
-    if card.data.task == "caption":
-        generator = Generator(variant, vectors, memory.encoder_channels, dimensions)
-        return Captioner(card, generator.eval(), words, memory)
-    no_targets = np.empty((len(memory.labels), 0), np.float32)
-    table = memory.targets[variant.target][:] if variant.target else no_targets
-    classifier = Classifier(variant, vectors, torch.tensor(table))
-    kind = DigitReader if card.data.task == "digit" else Labeler
-    return kind(card, classifier.eval(), words, memory)
+def untrained(card: Card, words: Words, memory: Memory) -> Predictor:
+    task, variant, vectors = card.data.task, card.variant, torch.from_numpy(words.standardized)
+    kind = variant.retrieval.target if variant.retrieval else None
+    size = 0 if kind is None else (vectors if kind == "words" else memory.targets[kind]).shape[1]
+    classes = torch.empty(len(memory.labels), size)
+    if kind and memory.labels:
+        classes = torch.tensor(memory.targets[kind][:])
+    blueprint = Blueprint(
+        *(variant.network.width, variant.network.dropout, variant.strength("zoneout")),
+        retrieval=variant.retrieval,
+        word_vectors=vectors,
+        channels=memory.encoder_channels if task.has_regions else None,
+        target_size=size,
+        class_targets=classes,
+    )
+    network, predictor = build(variant.network, blueprint), Writer if task.writes else Labeler
+    return predictor(card.name, task, variant, network.eval(), words, memory, card.far_distance)
 
 
-def load(card: Card) -> AnyPredictor:
+def load(card: Card) -> Predictor:
     words, memory, shared_digest = load_shared(card.data)
     if memory.encoder != card.data.encoder:
         raise RetaugError(
@@ -60,35 +55,25 @@ def load(card: Card) -> AnyPredictor:
     return predictor
 
 
-def load_shared(collection: Collection) -> tuple[Words, Memory, str]:
-    """One copy serves all models of a dataset."""
-    paths = (collection.words, collection.per_encoder("memory"))
-    for path in paths:
-        if not path.is_file():
-            raise damaged(path)
-    return _shared(*paths, max(path.stat().st_mtime_ns for path in paths))
-
-
-def save_weights(predictor: AnyPredictor, folder: Path) -> str:
+def save_weights(predictor: Predictor, folder: Path) -> str:
     """Gives the file's digest, for the card."""
     weights = predictor.network.state_dict()
-    if isinstance(predictor, DigitReader):  # rounding to 8 bits would add up over 784 steps
+    if predictor.task.half_weights:
         weights = {name: tensor.half() for name, tensor in weights.items()}
     save_arrays(folder / WEIGHTS, {name: tensor.cpu().numpy() for name, tensor in weights.items()})
     return digest(folder / WEIGHTS)
 
 
-def restore_weights(predictor: AnyPredictor, card: Card) -> None:
-    path = card.folder / WEIGHTS
-    arrays, _ = load_arrays(path)
+def load_weights(card: Card) -> dict[str, torch.Tensor]:
+    arrays, notes = load_arrays(path := card.folder / WEIGHTS)
     if card.weights_digest not in ("", digest(path)):
         raise damaged(path)
+    arrays = format1.weights(arrays) if notes["format"] == 1 else arrays
+    return {name: torch.from_numpy(array) for name, array in arrays.items()}
+
+
+def restore_weights(predictor: Predictor, card: Card) -> None:
     try:
-        predictor.network.load_state_dict({n: torch.from_numpy(a) for n, a in arrays.items()})
+        predictor.network.load_state_dict(load_weights(card))
     except RuntimeError as error:
-        raise damaged(path) from error
-
-
-@lru_cache(maxsize=8)
-def _shared(words: Path, memory: Path, _changed: int) -> tuple[Words, Memory, str]:
-    return Words.load(words), Memory.load(memory), digest(words, memory)
+        raise damaged(card.folder / WEIGHTS) from error

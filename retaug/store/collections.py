@@ -1,15 +1,18 @@
 """A dataset's folder under a models root: what all its models share, with them beside it."""
 
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from retaug.data.dataset import Task
+from pydantic import TypeAdapter, with_config
+
 from retaug.errors import RetaugError
 from retaug.files import write_json
 from retaug.folders import SHIPPED_MODELS, workspace
-from retaug.storage import FORMAT, damaged, load_json
+from retaug.store.arrays import FORMAT, damaged, load_json
+from retaug.tasks import TASKS
+from retaug.tasks.task import Task
 
 SHARED = "shared"
 OWN = "own"
@@ -17,6 +20,7 @@ _ABOUT = "dataset.json"
 _NAME = re.compile(r"\w[\w.-]{0,99}")
 
 
+@with_config(arbitrary_types_allowed=True)
 @dataclass(frozen=True)
 class Collection:
     folder: Path
@@ -55,10 +59,14 @@ class Collection:
         return self.shared / f"{kind}-{keys}.safetensors"
 
     def about(self) -> dict[str, Any]:
-        return {name: value for name, value in asdict(self).items() if name != "folder"}
+        stored = {name: value for name, value in vars(self).items() if name != "folder"}
+        return stored | {"task": self.task.name}
 
     def save(self) -> None:
         write_json(self.shared / _ABOUT, {"format": FORMAT, **self.about()})
+
+
+_SCHEMA = TypeAdapter(Collection)
 
 
 def slug(text: str) -> str:
@@ -84,9 +92,14 @@ def roots() -> tuple[Path, Path]:
 def read_collection(folder: Path) -> Collection | None:
     path = folder / SHARED / _ABOUT
     try:
-        return Collection(folder.resolve(), **load_json(path)) if path.is_file() else None
-    except TypeError as error:
+        return collection_at(folder.resolve(), load_json(path)) if path.is_file() else None
+    except (KeyError, TypeError, ValueError) as error:
         raise damaged(path) from error
+
+
+def collection_at(folder: Path, about: dict[str, Any]) -> Collection:
+    """The reverse of `Collection.about`."""
+    return _SCHEMA.validate_python(about | {"folder": folder, "task": TASKS[about["task"]]})
 
 
 def collections() -> dict[str, Collection]:

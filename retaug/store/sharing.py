@@ -4,11 +4,11 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from retaug.data import own
-from retaug.data.formats.photos import squash
+from retaug.data.formats.photos import read_photo, squash
 from retaug.errors import RetaugError
 from retaug.files import atomic
 from retaug.store.collections import OWN, Collection
+from retaug.store.datasets import dataset_of, save_dataset
 
 
 def export(collection: Collection, destination: Path) -> Path:
@@ -18,13 +18,12 @@ def export(collection: Collection, destination: Path) -> Path:
         raise RetaugError(f"{folder} exists already; move it away, or choose another folder.")
     with atomic(folder) as draft:
         shutil.copytree(collection.folder, draft, ignore=shutil.ignore_patterns(".*"))
-        if collection.source == OWN and collection.task == "caption":
-            dataset = own.load_dataset(collection.examples, collection.name)
+        if collection.source == OWN and (dataset := dataset_of(collection)).photo_folder:
             copy = replace(collection, folder=draft)
             for example in (*dataset.train, *dataset.validation, *dataset.test):
-                photo = squash(dataset.photo(example))
+                photo = squash(read_photo(dataset.source(example), example.input))
                 path = copy.shared / "photos" / example.input
                 path.parent.mkdir(parents=True, exist_ok=True)
                 photo.save(path, "PNG")
-            own.save_dataset(replace(dataset, photo_folder=Path("photos")), copy.examples)
+            save_dataset(replace(dataset, photo_folder=Path("photos")), copy.examples)
     return folder

@@ -1,0 +1,1 @@
+"""Private. Trains, scores and judges many models."""

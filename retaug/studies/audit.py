@@ -8,10 +8,12 @@ from typing import Literal
 import numpy as np
 
 from retaug.data.dataset import Dataset, Example
-from retaug.memory.features import Features
+from retaug.errors import RetaugError
 from retaug.memory.index import Index
 from retaug.memory.keys import LARGE, Keys
 from retaug.memory.search import WITH_FAISS
+from retaug.tasks import TASKS
+from retaug.tasks.splits import features_of
 
 Kind = Literal["duplicate", "near duplicate", "leak", "disputed label", "outlier"]
 _VOTERS = 10
@@ -30,8 +32,12 @@ class Finding:
     suggested_label: str | None = None
 
 
-def audit(dataset: Dataset, encoder: str) -> list[Finding]:
-    named = {"train": dataset.train, "validation": dataset.validation, "test": dataset.test}
+def audit(dataset: Dataset, encoder: str | None = None) -> list[Finding]:
+    task, named = TASKS[dataset.task], dataset.splits
+    if not task.has_memory:
+        raise RetaugError(
+            f"The {task.examples_noun} have no keys to audit; choose another dataset."
+        )
     examples = [example for split in named.values() for example in split]
     splits = [name for name, split in named.items() for _ in split]
 
@@ -41,7 +47,7 @@ def audit(dataset: Dataset, encoder: str) -> list[Finding]:
 
     def twin(kind: Kind, row: int, first: int, relation: str) -> Finding:
         reason = f"{relation} {_where(examples[first])}"
-        if dataset.task == "label" and examples[row].targets != examples[first].targets:
+        if dataset.has_labels and examples[row].targets != examples[first].targets:
             reason += f", which is labelled {examples[first].targets[0]}"
         if splits[row] != splits[first]:
             return finding("leak", row, f"{reason}, in the {splits[first]} split", first)
@@ -49,7 +55,7 @@ def audit(dataset: Dataset, encoder: str) -> list[Finding]:
 
     findings, distinct, groups = [], dict[str, int](), dict[str | None, int]()
     for row, example in enumerate(examples):
-        if (first := distinct.setdefault(dataset.content_id(example), row)) != row:
+        if (first := distinct.setdefault(task.example_id(dataset, example), row)) != row:
             findings.append(twin("duplicate", row, first, "the same as"))
         elif (
             example.group and splits[first := groups.setdefault(example.group, row)] != splits[row]
@@ -57,7 +63,7 @@ def audit(dataset: Dataset, encoder: str) -> list[Finding]:
             findings.append(twin("leak", row, first, "in one group with"))
 
     rows = np.array(list(distinct.values()))
-    keys = Features(dataset, [examples[row] for row in rows], encoder).keys()
+    keys = features_of(dataset, [examples[n] for n in rows], encoder or task.default_encoder).keys()
     keys /= np.linalg.norm(keys, axis=1, keepdims=True)
     searched = Index(keys) if len(keys) >= LARGE and WITH_FAISS else Keys(keys)
     distances, found = searched.nearest(keys, _VOTERS + 1)
@@ -70,7 +76,7 @@ def audit(dataset: Dataset, encoder: str) -> list[Finding]:
             findings.append(twin("near duplicate", row, earlier[0], "nearly the same as"))
         if near[0] > max(upper + 1.5 * (upper - lower), _NEAR):  # Tukey's fence
             findings.append(finding("outlier", row, "far from every other example"))
-        if dataset.task == "label":
+        if dataset.has_labels:
             findings += _disputed(examples[row], splits[row], [examples[n] for n in others])
     return findings
 

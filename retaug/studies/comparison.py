@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from retaug.analysis.intervals import Interval, Rows, bootstrap
 from retaug.analysis.metrics import LOWER_IS_BETTER, METRICS, TITLES
 from retaug.errors import RetaugError
-from retaug.storage import Arrays
+from retaug.store.arrays import Arrays
 from retaug.studies.results import Results
 
 Verdict = Literal["better", "worse", "too close to call"]
@@ -49,10 +49,6 @@ class Comparison:
         )
 
 
-def headline_metric(results: Results) -> str:
-    return {"caption": "cider", "comment": "bleu4"}.get(results.data.task, "accuracy")
-
-
 def paired_metrics(*results: Results) -> list[str]:
     """Those that can be resampled, because they are made of per-example numbers."""
     return [
@@ -77,7 +73,7 @@ def compare(first: Results, second: Results, metric: str | None = None) -> Compa
             f"{first.name} and {second.name} have different test examples; compare two models of "
             "one dataset."
         )
-    metric = metric or headline_metric(first)
+    metric = metric or first.data.task.metric
     if metric not in (known := paired_metrics(first, second)):
         raise RetaugError(f"Cannot compare by {metric!r}; use one of {', '.join(known)}.")
     difference = _difference(metric, first.seeds[:1], second.seeds[:1])
@@ -103,9 +99,9 @@ def gains(first: Results, second: Results) -> NDArray[np.float32]:
 def slices(results: Results) -> dict[str, dict[str, Rows]]:
     """Parts of the test split, by what might decide whether retrieval helps."""
     columns = results.columns
-    if results.data.task == "digit":
+    if "distance" not in columns:
         named = enumerate(results.labels)
-        return {"The digit": {name: np.flatnonzero(columns["truth"] == n) for n, name in named}}
+        return {"The class": {name: np.flatnonzero(columns["truth"] == n) for n, name in named}}
     found = {
         "Distance to the neighbor": _quarters(columns["distance"], "{:.2f}"),
         "Words in the text" if results.labels else "Words in the reference": _quarters(

@@ -14,10 +14,9 @@ from retaug.files import digest, lock, write_json
 from retaug.folders import workspace
 from retaug.store.cards import CARD, read_card
 from retaug.store.collections import Collection
+from retaug.store.datasets import dataset_of
 from retaug.studies.results import read_cached, seed_path
 from retaug.studies.series import planned
-from retaug.studies.verdicts import arm_names
-from retaug.training.preparation import dataset_of
 from retaug.training.runs import Run, plan_card
 from retaug.training.snapshots import History, Snapshot
 
@@ -70,10 +69,10 @@ def last_message(collection: Collection) -> str:
 def progress(collection: Collection) -> Progress:
     dataset = dataset_of(collection)
     curves, epochs = {}, 0
-    for run in planned(collection.task, arm_names(collection.task)):
+    for run in planned(collection.task, collection.task.arms):
         card = plan_card(dataset, collection, run)
         curves[f"{run.variant}, seed {run.seed}"] = _history(collection, run)
-        epochs += card.recipe["epochs"] + card.variant.warm_up_epochs
+        epochs += card.recipe.epochs + card.variant.warm_up_epochs
     seconds = [entry["seconds"] for history in curves.values() for entry in history]
     left = max(epochs - len(seconds), 0) * mean(seconds) if seconds else None
     return Progress({n: h for n, h in curves.items() if h}, len(seconds), epochs, left)

@@ -161,7 +161,7 @@ CLAIMS = (
 # What neither paper tried.
 QUESTIONS = (
     Claim("flickr8k", "Retrieval improves the best captioner", "best-control", "best", "cider"),
-    Claim("flickr8k", "Likewise", "best-control", "best", "bleu4"),
+    Claim("flickr8k", "Retrieval improves the best captioner", "best-control", "best", "bleu4"),
     Claim("imdb", "Retrieval improves the best classifier", "best-control", "best", "accuracy"),
     Claim("habeas", "Retrieval improves code comments", "baseline", "icr-weighted", "bleu4"),
 )

@@ -98,7 +98,7 @@ def _controls(shipped: dict[str, Results]) -> Iterator[str]:
         if not (scores := one.notes["controls"].get(control)):
             return "–"
         changed = "" if control in ("true", "copy") else f" ({scores['changed']:.1%})"
-        return f"{scores[comparison.headline_metric(one)]:.3f}{changed}"
+        return f"{scores[one.data.task.metric]:.3f}{changed}"
 
     yield "## What the neighbor does\n"
     yield "CIDEr, accuracy or code's BLEU-4 with each neighbor; in brackets, the outputs changed.\n"
@@ -127,7 +127,7 @@ def _controls(shipped: dict[str, Results]) -> Iterator[str]:
 
 def _seeds(shipped: dict[str, Results]) -> Iterator[str]:
     def row(one: Results) -> list[str]:
-        metric = comparison.headline_metric(one)
+        metric = one.data.task.metric
         scores = (_number(comparison.score(metric, seed)) for seed in one.seeds)
         return [f"`{one.name}`", metrics.TITLES[metric], ", ".join(scores)]
 

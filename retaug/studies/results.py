@@ -7,11 +7,10 @@ from typing import Any
 
 from retaug.analysis import metrics
 from retaug.errors import RetaugError
-from retaug.storage import Arrays, load_arrays
-from retaug.store.cards import Card
+from retaug.store.arrays import Arrays, load_arrays
+from retaug.store.cards import RESULTS, Card
 from retaug.store.collections import Collection
 
-RESULTS = "test.safetensors"
 CONTROLS = {
     "true": "True",
     "random": "Random",

@@ -8,7 +8,7 @@ from retaug.analysis.evaluation import Evaluation
 from retaug.data.dataset import Dataset
 from retaug.data.text import tokenize
 from retaug.memory.memory import Memory
-from retaug.memory.splits import look_up
+from retaug.tasks.splits import look_up
 
 _PENALTIES = (1, 10, 100)  # scikit-learn's C
 
@@ -16,14 +16,14 @@ _PENALTIES = (1, 10, 100)  # scikit-learn's C
 def copy_neighbor(dataset: Dataset, memory: Memory) -> Evaluation:
     """Its outputs are the dataset's own captions, so they are scored but not kept."""
     rows = look_up(dataset, dataset.test, memory).neighbors[:, 0]
-    if dataset.task == "label":
+    if dataset.has_labels:
         return Evaluation({"answer": memory.target_rows[rows].astype(np.int16)}, {})
     stored = copied_captions(memory, dataset)
     references = [example.targets for example in dataset.test]
     return Evaluation(dict(metrics.caption_columns([stored[row] for row in rows], references)), {})
 
 
-def tfidf(dataset: Dataset) -> Evaluation:
+def tfidf(dataset: Dataset, memory: Memory) -> Evaluation:
     """Logistic regression on words and word pairs, its penalty chosen on validation data."""
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.linear_model import LogisticRegression
@@ -42,3 +42,6 @@ def tfidf(dataset: Dataset) -> Evaluation:
     fits = (LogisticRegression(C=c, max_iter=1000).fit(train, truths[0]) for c in _PENALTIES)
     best = max(fits, key=lambda fit: fit.score(validation, truths[1]))
     return Evaluation(dict(metrics.label_columns(best.predict_proba(test), truths[2])), {})
+
+
+RIVALS = {"copy": copy_neighbor, "tfidf": tfidf}

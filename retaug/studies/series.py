@@ -7,17 +7,19 @@ from dataclasses import replace
 from retaug.analysis import metrics
 from retaug.analysis.bertscore import bertscores
 from retaug.analysis.evaluation import evaluate, look_up_test
-from retaug.data.dataset import Dataset, Task
+from retaug.data.dataset import Dataset
 from retaug.errors import RetaugError
 from retaug.progress import console
-from retaug.storage import load_arrays, save_arrays
 from retaug.store import checkpoints
+from retaug.store.arrays import load_arrays, save_arrays
 from retaug.store.cards import Card, read_card
 from retaug.store.collections import Collection
+from retaug.store.shared import load_shared
 from retaug.studies import rivals
 from retaug.studies.results import result_paths, rival_path, seed_path
-from retaug.studies.verdicts import Study, arm_names, read_study
-from retaug.training import team
+from retaug.studies.verdicts import Study, read_study
+from retaug.tasks.task import Task
+from retaug.training import processes
 from retaug.training.recording import save_evaluation
 from retaug.training.runs import Run, train, trained_weights
 
@@ -28,7 +30,7 @@ def planned(
     task: Task, variants: Sequence[str], recipe: str = "default", seeds: int = SEEDS
 ) -> list[Run]:
     """Seed 0 of each variant, then the other seeds of those that a study contrasts."""
-    contrasted = [name for name in arm_names(task) if name in variants]
+    contrasted = [name for name in task.arms if name in variants]
     return [Run(name, recipe=recipe) for name in variants] + [
         Run(name, seed, recipe, hidden=True) for seed in range(1, seeds) for name in contrasted
     ]
@@ -41,26 +43,24 @@ def train_all(dataset: Dataset, collection: Collection, runs: Sequence[Run]) -> 
             continue
         first_seed = read_card(Run(run.variant, recipe=run.recipe).folder(collection))
         if not (path := seed_path(first_seed, run.seed)).is_file():
-            model = checkpoints.load(trained_weights(dataset, collection, run))
-            if team.leads():
-                result = evaluate(model, dataset, look_up_test(model, dataset), full=False)
-                result.notes |= {"scores": result.scores, "history": model.card.history}
+            model = checkpoints.load(card := trained_weights(dataset, collection, run))
+            if processes.is_main():
+                result = evaluate(model, dataset, look_up_test(card, model, dataset), full=False)
+                result.notes |= {"scores": result.scores, "history": card.history}
                 save_evaluation(path, result)
-    team.wait()
+    processes.wait()
     for run in runs:
         if run.hidden:  # only now, because a second stage starts from the first one's weights
             shutil.rmtree(run.folder(collection), ignore_errors=True)
 
 
 def score_rivals(dataset: Dataset, collection: Collection) -> None:
-    if dataset.task == "digit" or collection.tuned:  # no memory, or one that is no cheap rival
+    if collection.tuned:  # a tuned memory is no cheap rival
         return
-    console.print("Scoring the cheap rivals")
-    if not (path := rival_path(collection, "copy")).is_file():
-        memory = checkpoints.load_shared(collection)[1]
-        save_evaluation(path, rivals.copy_neighbor(dataset, memory))
-    if dataset.task == "label" and not (path := rival_path(collection, "tfidf")).is_file():
-        save_evaluation(path, rivals.tfidf(dataset))
+    for name in collection.task.rivals:
+        if not (path := rival_path(collection, name)).is_file():
+            console.print(f"Scoring the cheap rival {name}")
+            save_evaluation(path, rivals.RIVALS[name](dataset, load_shared(collection).memory))
 
 
 def add_bertscores(dataset: Dataset, cards: Sequence[Card]) -> None:
@@ -82,16 +82,16 @@ def add_bertscores(dataset: Dataset, cards: Sequence[Card]) -> None:
 def reproduce(dataset: Dataset, collection: Collection, runs: Sequence[Run]) -> list[Card]:
     train_all(dataset, collection, runs)
     folders = [run.folder(collection) for run in runs if not run.hidden]
-    with team.leader_first():
+    with processes.main_first():
         score_rivals(dataset, collection)
-        if dataset.task == "caption":
+        if collection.task.has_bertscore:
             add_bertscores(dataset, [read_card(folder) for folder in folders])
     return [read_card(folder) for folder in folders]
 
 
 def run_study(dataset: Dataset, collection: Collection) -> Study:
-    train_all(dataset, collection, planned(dataset.task, arm_names(dataset.task)))
-    with team.leader_first():
+    train_all(dataset, collection, planned(collection.task, collection.task.arms))
+    with processes.main_first():
         score_rivals(dataset, collection)
     if (study := read_study(collection)) is None:
         raise RetaugError(f"Models of {collection.name} were deleted meanwhile; run this again.")

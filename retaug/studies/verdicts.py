@@ -5,19 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from retaug.analysis import metrics
-from retaug.data.dataset import Task
 from retaug.store.cards import CARD, read_card
 from retaug.store.collections import Collection
 from retaug.studies.comparison import Comparison, compare
 from retaug.studies.results import Results, load_results, load_rivals
 
-# Each question: what is asked about, its control, and the variant that has it.
-QUESTIONS: dict[Task, tuple[tuple[str, str, str], ...]] = {
-    "caption": (("Retrieval", "baseline", "icr-weighted"), ("ARNet", "arnet-control", "arnet")),
-    "label": (("Retrieval", "baseline", "sar-avg"),),
-    "comment": (("Retrieval", "baseline", "icr-weighted"), ("ARNet", "baseline", "arnet")),
-    "digit": (("ARNet", "baseline", "arnet"),),
-}
 _ANSWERS = {
     "better": "{} helps here.",
     "worse": "{} hurts here.",
@@ -38,21 +30,17 @@ class Study:
     verdict: str
 
 
-def arm_names(task: Task) -> list[str]:
-    return list(dict.fromkeys(name for _, *pair in QUESTIONS[task] for name in pair))
-
-
 def read_study(collection: Collection) -> Study | None:
-    """None until every arm and a rival have been scored. Digits have no rival."""
-    folders = [collection.folder / name for name in arm_names(collection.task)]
+    """None until every arm and a rival have been scored."""
+    folders = [collection.folder / name for name in collection.task.arms]
     cards = [read_card(folder) for folder in folders if (folder / CARD).is_file()]
     rivals = load_rivals(collection)
-    lacks_rival = not rivals and collection.task != "digit"
+    lacks_rival = not rivals and collection.task.rivals
     if lacks_rival or sum(bool(card.scores) for card in cards) < len(folders):
         return None
     networks = {card.folder.name: load_results(card) for card in cards}
     comparisons, sentences = [], []
-    for topic, control, variant in QUESTIONS[collection.task]:
+    for topic, control, variant in collection.task.contrasts:
         comparisons.append(compare(networks[control], networks[variant]))
         sentences.append(_ANSWERS[comparisons[-1].verdict].format(topic))
     if rivals:

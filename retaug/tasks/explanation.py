@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from retaug.data.dataset import Task
 from retaug.errors import RetaugError
-from retaug.memory.inputs import Encoded
+from retaug.tasks.inputs import Encoded
+from retaug.tasks.task import Task
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,17 @@ class Token:
 
 
 @dataclass(frozen=True, eq=False)
+class Conditions:
+    """What the network was given, for the analyses that run it again. No part of the public API."""
+
+    encoded: Encoded
+    targets: NDArray[np.float32] | None  # f(y) of each neighbor that it read
+    forced_share: float | None
+    edits: int  # to the memory
+    forced_prefix: str = ""
+
+
+@dataclass(frozen=True, eq=False)
 class Explanation:
     """One prediction. Fields that do not apply to the model are None."""
 
@@ -68,27 +79,19 @@ class Explanation:
     retrieved_share: float | None  # for a caption, the mean over its words
     hidden: NDArray[np.float32] = field(repr=False)  # (words written or read, width)
     regions: NDArray[np.float32] | None = field(repr=False)  # (words, rows, columns or source)
-    _encoded: Encoded = field(repr=False)
-    _target: NDArray[np.float32] | None = field(repr=False)  # the f(y) that the network got
-    _forced_share: float | None = field(repr=False)
-    _forced_prefix: str = field(default="", repr=False)
-    _edits: int = field(default=0, repr=False)
+    _conditions: Conditions = field(repr=False)
     word_map: WordMap | None = field(default=None, repr=False)
     source: tuple[Token, ...] = field(default=(), repr=False)  # the code that was read
     beliefs: NDArray[np.float32] | None = field(default=None, repr=False)  # (pixels, labels)
 
     @property
-    def _task(self) -> Task:
-        return self._encoded.task
-
-    @property
     def input(self) -> Image.Image | str:
         """The upright photo, the digit at 28 x 28, or the text or code with plain line breaks."""
-        return self._encoded.content
+        return self._conditions.encoded.content
 
     def without(self, positions: Iterable[int]) -> str:
         """The text with the tokens at these positions struck out, ready to be explained."""
-        if self._task != "label" or not isinstance(self.input, str):
+        if task_of(self).writes or not isinstance(self.input, str):
             raise RetaugError("Only a text has words to strike; pass a review's explanation.")
         kept, start = [], 0
         for position in sorted(set(positions)):
@@ -108,13 +111,21 @@ class Explanation:
                 "retrieved_share": self.retrieved_share,
                 "far_from_memory": self.far_from_memory,
                 "given": self.given and asdict(self.given, dict_factory=_present),
-                "forced_share": self._forced_share,
-                "forced_prefix": self._forced_prefix or None,
-                "memory_edits": self._edits or None,
+                "forced_share": self._conditions.forced_share,
+                "forced_prefix": self._conditions.forced_prefix or None,
+                "memory_edits": self._conditions.edits or None,
                 "tokens": [_present(vars(token).items()) for token in self.tokens],
                 "neighbors": [_present(vars(neighbor).items()) for neighbor in self.neighbors],
             }.items()
         )
+
+
+def conditions_of(seen: Explanation) -> Conditions:
+    return seen._conditions
+
+
+def task_of(seen: Explanation) -> Task:
+    return conditions_of(seen).encoded.task
 
 
 def _present(items: Iterable[tuple[str, Any]]) -> dict[str, Any]:

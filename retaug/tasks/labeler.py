@@ -1,23 +1,22 @@
-"""The classifier applied to texts: one explained label, or labels for many texts."""
+"""The classifier applied to texts or digits: one explained label, or labels for many."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from retaug.data.dataset import Example
-from retaug.data.text import spans
 from retaug.errors import RetaugError
-from retaug.memory.inputs import Encoded
-from retaug.memory.targets import Vectors
-from retaug.memory.words import PAD, UNKNOWN, TargetKind
-from retaug.networks.classifier import Classifier
-from retaug.tasks.explanation import Explanation, Token
+from retaug.memory.memory import Memory
+from retaug.memory.packed import Vectors
+from retaug.memory.words import UNKNOWN, TargetKind
+from retaug.networks.attention import Retrieved
+from retaug.tasks.explanation import Conditions, Explanation, Token
+from retaug.tasks.inputs import Encoded
 from retaug.tasks.predictor import Predictor, Request
 
 _BATCH = 64
@@ -39,9 +38,16 @@ class Labels:
         return np.asarray(self.table[self.numbers[rows]])
 
 
-class Labeler(Predictor[Classifier]):
+class Labeler(Predictor):
+    """Its network is a `Classifier`."""
+
     def typed_target(self, kind: TargetKind, text: str) -> Vectors:
         return np.asarray(self.memory.targets[kind][self.label_number(text)])
+
+    def with_targets(self, keyed: Memory, targets: Sequence[Sequence[str]]) -> Memory:
+        classes = np.array([self.label_number(labels[0]) for labels in targets], np.int32)
+        own = self.memory
+        return replace(keyed, labels=own.labels, target_rows=classes, targets=own.targets)
 
     def label_number(self, label: str) -> int:
         labels = list(self.memory.labels)
@@ -54,23 +60,17 @@ class Labeler(Predictor[Classifier]):
         return np.array([self.label_number(example.targets[0]) for example in examples])
 
     def of_labels(self, numbers: NDArray[np.integer]) -> Labels | None:
-        kind = self.card.variant.target
+        kind = self.target_kind
         return Labels(self.memory.targets[kind][:], numbers) if kind else None
 
     def of_rows(self, rows: NDArray[np.int64]) -> Labels | None:
         return self.of_labels(self.memory.target_rows[rows])
 
-    def window(self, length: int) -> list[int]:
-        """The positions that the network reads."""
-        first, last = self.card.variant.first_words, self.card.variant.last_words
-        return [*range(min(first, length)), *range(max(first, length - last), length)]
-
-    def numbered(self, text: str) -> Sequence[int]:
-        numbers = self.words.encode_text(text) or [UNKNOWN]
-        return [numbers[position] for position in self.window(len(numbers))]
-
-    def padded(self, texts: Sequence[Sequence[int]]) -> Tensor:
-        return pad_sequence([self.tensor(np.array(text, np.int64)) for text in texts], True, PAD)
+    def numbered(self, content: object) -> Sequence[int]:
+        numbers = self.task.numbered(content, self.words) or [UNKNOWN]
+        if len(numbers) <= self.network.first_words + self.network.last_words:
+            return numbers
+        return [numbers[position] for position in self.network.window(len(numbers))]
 
     def remoteness(self, distance: float, content: str) -> float:
         """Stretched by the share of unknown words: an encoder puts any language somewhere."""
@@ -78,44 +78,41 @@ class Labeler(Predictor[Classifier]):
 
     def check(self, request: Request) -> None:
         if request.beam not in (None, 1) or request.prefix:
-            raise RetaugError(f"{self.card.name} writes no words; leave out the beam and prefix.")
+            raise RetaugError(f"{self.name} writes no words; leave out the beam and prefix.")
         super().check(request)
-
-    def ranked(self, scores: Tensor) -> dict[str, float]:
-        """Each label's probability, likeliest first."""
-        probabilities = scores.softmax(-1)
-        order = probabilities.argsort(descending=True, stable=True).tolist()
-        return {self.memory.labels[n]: float(probabilities[n]) for n in order}
 
     @torch.no_grad()
     def explain(self, encoded: Encoded, request: Request) -> Explanation:
-        consulted = self.consult(encoded, request)
-        tokens = spans(str(encoded.content), self.words.style)
-        window = self.window(len(tokens))
-        words = self.padded([self.words.encode(tokens[position].word for position in window)])
-        reading = self.network(words, self.retrieved(consulted.targets, request.share))
-        neighbors, given, targets = consulted.weighed(reading.drawn)
-        assert reading.weights is not None  # every variant for texts has attention
-        weights = dict(zip(window, reading.weights[0].tolist(), strict=True))
-        probabilities = self.ranked(reading.scores[0])
-        return Explanation(
-            model=self.card.name,
-            output=next(iter(probabilities)),
+        lookup, spans = self.retrieve(encoded, request), self.task.spans(encoded.content)
+        words = self.padded([self.numbered(encoded.content)])
+        reading = self.network(words, self.retrieved(lookup.targets, request.share))
+        weights, beliefs = {}, None
+        if reading.weights is None:  # without attention, any state could give an answer
+            beliefs = self.network.emit(reading.hidden[0]).softmax(-1).cpu().numpy()
+        else:
+            window = self.network.window(len(spans))
+            weights = dict(zip(window, reading.weights[0].tolist(), strict=True))
+        probabilities = reading.scores[0].softmax(-1)
+        order = probabilities.argsort(descending=True, stable=True).tolist()
+        return self.explanation(
+            Conditions(encoded, lookup.targets, request.share, len(self.edits)),
+            lookup.with_shares(reading.neighbor_attention),
+            output=self.memory.labels[order[0]],
             tokens=tuple(
                 Token(word, attention=weights.get(position), span=(start, end))
-                for position, (word, start, end) in enumerate(tokens)
+                for position, (word, start, end) in enumerate(spans)
             ),
-            probabilities=probabilities,
-            neighbors=neighbors,
-            given=given,
-            far_from_memory=self.is_far(encoded, neighbors),
+            probabilities={self.memory.labels[n]: float(probabilities[n]) for n in order},
             retrieved_share=None if reading.shares is None else float(reading.shares[0, 1]),
             hidden=reading.hidden[0].cpu().numpy(),
             regions=None,
-            _encoded=encoded,
-            _target=targets,
-            _forced_share=request.share,
+            beliefs=beliefs,
         )
+
+    def answer_under(self, seen: Explanation, retrieved: Retrieved) -> tuple[list[str], Tensor]:
+        words = self.padded([self.numbered(seen.input)] * len(retrieved.for_attention))
+        probabilities = self.network(words, retrieved).scores.softmax(-1)
+        return [seen.output], probabilities[:, [self.label_number(seen.output)]]
 
     @torch.no_grad()
     def answers(

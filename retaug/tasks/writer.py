@@ -1,25 +1,27 @@
-"""The generator applied to photos: one explained caption, or captions for a whole split."""
+"""A decoder applied to photos or code: one explained caption, or captions for a whole split."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from retaug.data.text import MAX_WORDS, checked, tokenize
 from retaug.errors import RetaugError
-from retaug.memory.inputs import Encoded
-from retaug.memory.splits import Split
-from retaug.memory.targets import Vectors, text_vectors, word_table
+from retaug.memory.memory import Memory
+from retaug.memory.packed import Vectors
+from retaug.memory.targets import text_vectors, word_table
 from retaug.memory.words import END, PAD, UNKNOWN, TargetKind
 from retaug.networks.attention import Retrieved
-from retaug.networks.lstm_decoder import Generator, Trace
-from retaug.networks.search import decode, writable
-from retaug.tasks.explanation import Explanation, Token, WordMap
+from retaug.networks.search import search, writable
+from retaug.tasks.explanation import Conditions, Explanation, Token, WordMap, conditions_of
+from retaug.tasks.inputs import Encoded
 from retaug.tasks.predictor import Predictor, Request
+from retaug.tasks.splits import Split
 
 RUNNERS_UP = 5
 _BATCH = 100
@@ -27,82 +29,78 @@ _BATCH = 100
 
 class Batch(NamedTuple):
     rows: range
-    features: Tensor
+    source: Tensor
     retrieved: Retrieved | None
 
 
-class Captioner(Predictor[Generator]):
+class Writer(Predictor):
+    """Its network is a `Decoder`."""
+
     def typed_target(self, kind: TargetKind, text: str) -> Vectors:
-        known = set(self.words.encode_text(checked(text))) - {UNKNOWN}
-        if kind != "contextual" and not known:
+        if kind != "contextual" and set(self.words.encode_text(checked(text))) <= {UNKNOWN}:
             raise RetaugError("The model knows no word of that caption; use plainer English words.")
-        if kind == "words":  # the vocabulary begins with the commonest
-            return np.asarray(word_table([sorted(known, reverse=True)])[0])
-        return np.asarray(text_vectors(kind, [checked(text)], self.words)[0])
+        return np.asarray(self._table(kind, [[checked(text)]])[0])
 
-    def features(self, encoded: Encoded) -> Tensor:
-        return self.tensor(np.asarray(encoded.regions)[None]).float()
+    def with_targets(self, keyed: Memory, targets: Sequence[Sequence[str]]) -> Memory:
+        kind = self.target_kind
+        return replace(keyed, targets={kind: self._table(kind, targets)} if kind else {})
 
-    def inputs(self, split: Split, rows: Sequence[int]) -> Tensor:
+    def source(self, encoded: Encoded) -> Tensor:
+        """What the decoder is given of one input, as a batch."""
+        if encoded.regions is None:
+            return self._read([encoded.content])
+        return self.tensor(encoded.regions[None]).float()
+
+    def sources(self, split: Split, rows: Sequence[int]) -> Tensor:
+        if not self.task.has_regions:
+            return self._read([split.examples[row].input for row in rows])
         return self.tensor(split.features.take(rows)).float()
 
-    def arranged(self, regions: Tensor) -> Tensor:
-        """Attention (words, regions) in the input's own shape."""
-        return regions.view(len(regions), math.isqrt(regions.shape[1]), -1)
-
-    def numbered(self, caption: str) -> Tensor:
-        """A reference as the generator should write it: cut to length, and ended."""
-        return self.tensor(np.array([*self.words.encode_text(caption)[:MAX_WORDS], END]))
-
-    @torch.no_grad()
-    def follow(
-        self, features: Tensor, retrieved: Retrieved | None, words: Tensor
-    ) -> tuple[Trace, Tensor]:
-        """Teacher-forces `words` (batch, steps); also gives every word's log-probability."""
-        trace = self.network(features, retrieved, words[:, None])
-        return trace, self.network.emit(trace.output[:, 0]).log_softmax(-1)
+    def references(self, captions: Sequence[str]) -> Tensor:
+        """As the decoder should write them: cut to length, ended and padded."""
+        return self.padded([[*self.words.encode_text(c)[:MAX_WORDS], END] for c in captions])
 
     @torch.inference_mode()
     def explain(self, encoded: Encoded, request: Request) -> Explanation:
-        consulted = self.consult(encoded, request)
-        retrieved = self.retrieved(consulted.targets, request.share)
-        prefix, beam = self._known(request.prefix), request.beam or self.card.variant.beam
-        beams = decode(self.network, self.features(encoded), retrieved, beam, prefix)
-        best = beams.words[0, 0]
-        best = best[(best != PAD) & (best != END)]
-        trace, said = beams.trace, (0, 0, slice(len(best)))
-        log_probabilities = self.network.emit(trace.output[said]).log_softmax(-1)
-        shares = None if trace.shares is None else trace.shares[said][:, 1].tolist()
-        regions = (
-            None if trace.regions is None else self.arranged(trace.regions[said]).cpu().numpy()
-        )
-        drawn = None if trace.drawn is None else trace.drawn[said]
-        neighbors, given, targets = consulted.weighed(None if drawn is None else drawn.mean(0))
+        lookup, prefix = self.retrieve(encoded, request), self._known(request.prefix)
+        retrieved = self.retrieved(lookup.targets, request.share)
+        settings = replace(self.variant.search, beam=request.beam or self.variant.search.beam)
+        beams = search(self.network, self.source(encoded), retrieved, settings, prefix)
+        assert beams.steps is not None
+        best = [word for word in beams.words[0, 0].tolist() if word not in (PAD, END)]
+        attention = {name: weights[: len(best)] for name, weights in beams.steps.attention.items()}
+        shares = attention["shares"][:, 1].tolist() if "shares" in attention else None
+        on_input, on_neighbors = attention.get("input"), attention.get("neighbors")
+        if on_input is not None and self.task.has_regions:
+            on_input = on_input.view(len(best), math.isqrt(on_input.shape[1]), -1)
+        log_probabilities = beams.steps.scores.log_softmax(-1)
         ranked = zip(beams.words[0].tolist(), beams.log_probabilities[0].tolist(), strict=True)
-        return Explanation(
-            model=self.card.name,
-            output=self.words.sentence(best.tolist()),
+        spans, forced = self.task.spans(encoded.content), self.words.sentence(prefix)
+        return self.explanation(
+            Conditions(encoded, lookup.targets, request.share, len(self.edits), forced),
+            lookup.with_shares(None if on_neighbors is None else on_neighbors.mean(0)),
+            output=self.words.sentence(best),
             tokens=tuple(
                 self._token(word, log_probabilities[t], t, shares[t] if shares else None)
-                for t, word in enumerate(best.tolist())
+                for t, word in enumerate(best)
             ),
             probabilities={
                 self.words.sentence(words): math.exp(total)
                 for words, total in ranked
                 if math.isfinite(total)
             },
-            neighbors=neighbors,
-            given=given,
-            far_from_memory=self.is_far(encoded, neighbors),
             retrieved_share=float(np.mean(shares)) if shares else None,
-            hidden=trace.hidden[said].cpu().numpy(),
-            regions=regions,
-            _encoded=encoded,
-            word_map=self._word_map(targets, drawn),
-            _target=targets,
-            _forced_share=request.share,
-            _forced_prefix=self.words.sentence(prefix),
+            hidden=beams.steps.hidden[: len(best)].cpu().numpy(),
+            regions=None if on_input is None else on_input.cpu().numpy(),
+            word_map=self._word_map(lookup.targets, on_neighbors),
+            source=tuple(Token(word, span=(start, end)) for word, start, end in spans),
         )
+
+    def answer_under(self, seen: Explanation, retrieved: Retrieved) -> tuple[list[str], Tensor]:
+        texts, count = [token.text for token in seen.tokens], len(retrieved.for_attention)
+        words = self.padded([self.words.encode(texts)] * count)[:, None]
+        source = torch.cat([self.source(conditions_of(seen).encoded)] * count)
+        return texts, self.network(source, retrieved, words).log_probabilities[:, 0].exp()
 
     def batches(self, split: Split, targets: Vectors | None = None) -> Iterator[Batch]:
         """`targets` replaces those of the split's own neighbors."""
@@ -110,17 +108,27 @@ class Captioner(Predictor[Generator]):
         for start in range(0, len(split.examples), _BATCH):
             rows = range(start, min(start + _BATCH, len(split.examples)))
             retrieved = self.retrieved(None if targets is None else targets[start : rows.stop])
-            yield Batch(rows, self.inputs(split, rows), retrieved)
+            yield Batch(rows, self.sources(split, rows), retrieved)
 
     def captions(self, split: Split, targets: Vectors | None = None) -> list[str]:
         found = (
-            decode(self.network, batch.features, batch.retrieved, self.card.variant.beam)
+            search(self.network, batch.source, batch.retrieved, self.variant.search)
             for batch in self.batches(split, targets)
         )
         return [self.words.sentence(row) for beams in found for row in beams.words[:, 0].tolist()]
 
-    def padded(self, captions: Sequence[str]) -> Tensor:
-        return pad_sequence([self.numbered(text) for text in captions], True, PAD)
+    def _read(self, contents: Sequence[object]) -> Tensor:
+        return self.padded([self.task.numbered(one, self.words) or [UNKNOWN] for one in contents])
+
+    def _table(self, kind: TargetKind, targets: Sequence[Sequence[str]]) -> Vectors:
+        if kind != "words":
+            return text_vectors(kind, [captions[0] for captions in targets], self.words)
+        known = (
+            Counter(n for text in captions for n in set(self.words.encode_text(text)) - {UNKNOWN})
+            for captions in targets
+        )  # the vocabulary begins with the commonest, so a high number is a telling word
+        ranked = [sorted(own, key=lambda n: -own[n] * math.log(n)) for own in known]
+        return np.asarray(word_table(ranked))
 
     def _known(self, prefix: str) -> list[int]:
         words = tokenize(prefix, self.words.style)
@@ -131,11 +139,11 @@ class Captioner(Predictor[Generator]):
                 raise RetaugError(f"The model cannot write {word!r}; force a more common word.")
         return self.words.encode(words)
 
-    def _word_map(self, targets: Vectors | None, drawn: Tensor | None) -> WordMap | None:
-        if self.card.variant.target != "words" or targets is None or drawn is None:
+    def _word_map(self, targets: Vectors | None, attention: Tensor | None) -> WordMap | None:
+        if self.target_kind != "words" or targets is None or attention is None:
             return None
         distinct = np.setdiff1d(targets, [PAD]).astype(int)
-        weights = drawn.cpu().numpy() @ (targets.reshape(-1, 1) == distinct)
+        weights = attention.cpu().numpy() @ (targets.reshape(-1, 1) == distinct)
         order = np.argsort(-weights.sum(0), kind="stable")
         words = tuple(self.words.vocabulary[n] for n in distinct[order])
         return WordMap(words, weights[:, order]) if words else None

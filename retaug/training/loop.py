@@ -9,50 +9,55 @@ import numpy as np
 import torch
 
 from retaug.progress import console, tracked
-from retaug.training import team
+from retaug.store.cards import Card
+from retaug.tasks.recipes import Recipe
+from retaug.training import processes
 from retaug.training.objectives import Objective
-from retaug.training.recipes import Recipe
 from retaug.training.snapshots import History, Snapshot
 from retaug.training.soap import Soap
 
 _DECAY, _DECAY_AFTER, _STOP_AFTER = 0.8, 5, 12  # the published schedule, in epochs without gain
 
 
-def fit(objective: Objective[Any], recipe: Recipe, seed: int, snapshot: Snapshot) -> History:
+def fit(objective: Objective[Any], card: Card, snapshot: Snapshot) -> History:
     """Leaves the modules at their best epoch on validation data."""
-    modules = objective.modules
+    modules, recipe, first_kept = objective.modules, card.recipe, card.first_kept_epoch
     optimizer = _optimizer(modules, recipe)
-    unfit = objective.model.card.epochs_before_arnet
     history, best = snapshot.resume(modules, optimizer)
     torch.set_flush_denormal(True)  # gradients fade over long texts, and denormals are slow
-    for epoch in range(len(history) - objective.warm_up_epochs, recipe.epochs):
-        if recipe.schedule == "plateau" and _droughts(history, unfit)[-1] >= _STOP_AFTER:
+    for epoch in range(len(history) - card.variant.warm_up_epochs, recipe.epochs):
+        if (
+            recipe.schedule == "plateau"
+            and _epochs_without_gain(history, first_kept)[-1] >= _STOP_AFTER
+        ):
             break
         started = time.monotonic()
         # Seeding each epoch anew leaves no random state to save.
-        random = np.random.default_rng([seed, len(history)])
-        torch.manual_seed(int(random.integers(2**62)) + team.rank)
+        random = np.random.default_rng([card.seed, len(history)])
+        torch.manual_seed(int(random.integers(2**62)) + processes.rank)
         batches = similar_lengths(objective.lengths, recipe.batch, random)
         modules.train()
+        objective.model.network.requires_grad_(epoch >= 0)  # frozen in a warm-up
         total = 0.0
         for step, rows in enumerate(tracked(batches, f"Epoch {epoch + 1} of {recipe.epochs}")):
-            progress = (epoch + step / len(batches)) / recipe.epochs
-            optimizer.param_groups[0]["lr"] = rate(recipe, progress, history, unfit)
+            progress = max(epoch + step / len(batches), 0) / recipe.epochs
+            optimizer.param_groups[0]["lr"] = rate(recipe, progress, history, first_kept)
             optimizer.zero_grad()
-            total += backpropagate(objective, rows, progress)
+            total += backpropagate(objective, rows, progress if epoch >= 0 else 1)
             torch.nn.utils.clip_grad_norm_(modules.parameters(), recipe.clip)
             optimizer.step()
         modules.eval()
         entry = {
             "epoch": epoch + 1,  # warm-up epochs count up to 0
-            "loss": team.total(total) / len(batches),
-            "validation": team.total(objective.validate() if team.leads() else 0),
+            "loss": processes.total(total) / len(batches),
+            "validation": processes.total(objective.validate() if processes.is_main() else 0),
             "seconds": round(time.monotonic() - started, 1),
         }
         history.append(entry)
-        if epoch >= unfit and _droughts(history, unfit)[-1] == 0:
+        scores = [one["validation"] for one in history if one["epoch"] >= first_kept]
+        if scores and scores[-1] == max(scores):  # on a tie, the epoch that has learned longer
             best = {name: tensor.clone() for name, tensor in modules.state_dict().items()}
-        if team.leads():
+        if processes.is_main():
             snapshot.save(modules, optimizer, history, best)
         console.print(
             f"Epoch {epoch + 1} of {recipe.epochs}: loss {entry['loss']:.3f}, validation "
@@ -73,12 +78,15 @@ def _optimizer(modules: torch.nn.Module, recipe: Recipe) -> torch.optim.Optimize
 
 def backpropagate(objective: Objective[Any], rows: Sequence[int], progress: float) -> float:
     """Leaves the whole batch's gradients in every process. Gives this one's part of the loss."""
-    own = rows[team.rank :: team.size]
+    own = rows[processes.rank :: processes.size]
     weight = objective.terms(own) / objective.terms(rows)
     # A process that gets no row runs one anyway, so that the same weights have gradients in all.
     loss = weight * objective.loss(own or rows[:1], progress)
     torch.autograd.backward(loss)
-    team.add_up(p.grad for p in objective.modules.parameters() if p.grad is not None)
+    gradients = [p.grad for p in objective.modules.parameters() if p.grad is not None]
+    if processes.size > 1:
+        for gradient, whole in zip(gradients, processes.summed(gradients), strict=True):
+            gradient.copy_(whole)
     return loss.item()
 
 
@@ -90,20 +98,20 @@ def similar_lengths(
     return [order[i : i + size].tolist() for i in random.permutation(range(0, len(order), size))]
 
 
-def rate(recipe: Recipe, progress: float, history: History, unfit: int = 0) -> float:
+def rate(recipe: Recipe, progress: float, history: History, first_kept: int = 1) -> float:
     if recipe.schedule == "late":  # up over the first 0.5%, and down over the second half
-        return recipe.rate * min(0.05 + 200 * max(progress, 0), 1, 2 - 2 * progress)
+        return recipe.rate * min(0.05 + 200 * progress, 1, 2 - 2 * progress)
     if recipe.schedule == "cosine":
-        return recipe.rate * (1 + math.cos(math.pi * max(progress, 0))) / 2
-    cuts = sum(drought > 0 and drought % _DECAY_AFTER == 0 for drought in _droughts(history, unfit))
+        return recipe.rate * (1 + math.cos(math.pi * progress)) / 2
+    cuts = sum(n > 0 and n % _DECAY_AFTER == 0 for n in _epochs_without_gain(history, first_kept))
     return recipe.rate * _DECAY**cuts
 
 
-def _droughts(history: History, unfit: int) -> list[int]:
-    """Epochs since the best score so far: at the start, and after each epoch that could be kept."""
-    best, droughts = -math.inf, [0]
+def _epochs_without_gain(history: History, first_kept: int) -> list[int]:
+    """At the start, and after each epoch that could be kept."""
+    best, counts = -math.inf, [0]
     for entry in history:
-        if entry["epoch"] > unfit:
-            droughts.append(0 if entry["validation"] > best else droughts[-1] + 1)
+        if entry["epoch"] >= first_kept:
+            counts.append(0 if entry["validation"] > best else counts[-1] + 1)
             best = max(best, entry["validation"])
-    return droughts
+    return counts

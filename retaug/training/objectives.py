@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from itertools import product
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import torch
@@ -11,16 +11,18 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from retaug.analysis.metrics import caption_scores
-from retaug.memory.splits import Split
+from retaug.memory.encoders import device
 from retaug.memory.words import PAD
-from retaug.networks.arnet import ARNet
-from retaug.networks.attention import Retrieved
+from retaug.networks.attention import Retrieved, drop_channels
+from retaug.networks.decoder import unrolled
 from retaug.tasks.labeler import Labeler
-from retaug.tasks.writer import Captioner
-from retaug.training.recipes import Recipe
+from retaug.tasks.predictor import Predictor
+from retaug.tasks.recipes import Recipe
+from retaug.tasks.splits import Split
+from retaug.tasks.writer import Writer
+from retaug.training.arnet import ARNet
 
-M = TypeVar("M", Captioner, Labeler)
-_FADE_IN = 0.1  # of a run; a fresh ARNet's error would else swamp the task's
+M = TypeVar("M", Writer, Labeler)
 _ASKED_EVERY = 16  # steps
 
 
@@ -30,15 +32,14 @@ class Objective(ABC, Generic[M]):
     def __init__(self, model: M, train: Split, validation: Split, recipe: Recipe) -> None:
         self.model: M = model
         self.train, self.validation, self.recipe = train, validation, recipe
-        variant = model.card.variant
         self.modules = nn.ModuleDict({"network": model.network})  # all that is trained
-        self.warm_up_epochs = variant.warm_up_epochs
-        if variant.reconstruction:
-            self.modules["arnet"] = ARNet(variant.width).to(model.network.word_vectors.device)
+        if model.variant.strength("arnet"):
+            self.modules["arnet"] = ARNet(model.variant.network.width)
+        self.modules.to(device())
 
     @abstractmethod
     def loss(self, rows: Sequence[int], progress: float) -> Tensor:
-        """`progress` runs from 0 to 1 over training, and is negative during warm-up."""
+        """`progress` runs from 0 to 1 over training."""
 
     def terms(self, rows: Sequence[int]) -> int:
         """How many terms the loss of these rows averages."""
@@ -57,37 +58,27 @@ class Objective(ABC, Generic[M]):
             targets[dropped.numpy()] = self.model.average_target()
         return self.model.retrieved(targets)
 
-    def reconstruction(self, progress: float) -> float:
-        """ARNet's lambda at this point."""
-        variant = self.model.card.variant
-        if not variant.arnet_from or progress < 0:
-            return variant.reconstruction
-        return (
-            variant.reconstruction * min(max(progress - variant.arnet_from, 0) / _FADE_IN, 1) ** 2
-        )
 
-
-class Captioning(Objective[Captioner]):
-    def __init__(self, model: Captioner, train: Split, validation: Split, recipe: Recipe) -> None:
+class Writing(Objective[Writer]):
+    def __init__(self, model: Writer, train: Split, validation: Split, recipe: Recipe) -> None:
         super().__init__(model, train, validation, recipe)
-        self.captions = [model.padded(example.targets) for example in train.examples]
+        self.captions = [model.references(example.targets) for example in train.examples]
         self.lengths = [captions.shape[1] for captions in self.captions]
         self.word_counts = [int((captions != PAD).sum()) for captions in self.captions]
 
     def loss(self, rows: Sequence[int], progress: float) -> Tensor:
-        network, variant = self.model.network, self.model.card.variant
-        features, retrieved = self.model.inputs(self.train, rows), self.retrieved(rows)
-        if dropout := self.recipe.region_dropout:  # one mask for a whole photo
-            features = features * nn.functional.dropout(torch.ones_like(features[:, :1]), dropout)
-        words = self._words(rows)
-        real = words != PAD
-        with torch.set_grad_enabled(progress >= 0):
-            trace = network(features, retrieved, words, variant.sampling * max(progress, 0))
-            scores = network.emit(trace.output[real])
-            loss = cross_entropy(scores, words[real], label_smoothing=self.recipe.smoothing)
-        if weight := self.reconstruction(progress):
-            by_caption = (part.flatten(0, 1) for part in (trace.initial, trace.hidden, real))
-            loss = loss + weight * self.modules["arnet"](*by_caption)
+        network, variant, words = self.model.network, self.model.variant, self._words(rows)
+        source = drop_channels(self.model.sources(self.train, rows), self.recipe.region_dropout)
+        if sampling := variant.strength("sampling", progress):
+            trace = unrolled(network, source, self.retrieved(rows), words, sampling)
+        else:
+            trace = network(source, self.retrieved(rows), words)
+        smoothed = trace.log_probabilities.lerp(trace.mean_log_probabilities, self.recipe.smoothing)
+        loss: Tensor = -smoothed.sum() / self.terms(rows)
+        if weight := variant.strength("arnet", progress):
+            first = None if trace.first_hidden is None else trace.first_hidden.flatten(0, 1)
+            hidden, real = trace.hidden.flatten(0, 1), (words != PAD).flatten(0, 1)
+            loss = loss + weight * self.modules["arnet"](first, hidden, real)
         return loss
 
     def terms(self, rows: Sequence[int]) -> int:
@@ -111,7 +102,7 @@ class Captioning(Objective[Captioner]):
 class Labeling(Objective[Labeler]):
     def __init__(self, model: Labeler, train: Split, validation: Split, recipe: Recipe) -> None:
         super().__init__(model, train, validation, recipe)
-        if model.card.variant.vote:  # borrowed weights bring one, which `finish` would count twice
+        if model.network.votes:  # borrowed weights bring one, which `finish` would count twice
             model.network.vote_weight.zero_()
         self.texts = [model.numbered(example.input) for example in train.examples]
         self.labels = model.tensor(model.label_numbers(train.examples))
@@ -120,16 +111,15 @@ class Labeling(Objective[Labeler]):
     def loss(self, rows: Sequence[int], progress: float) -> Tensor:
         network, labels = self.model.network, self.labels[list(rows)]
         words = self.model.padded([self.texts[row] for row in rows])
-        with torch.set_grad_enabled(progress >= 0):
-            reading = network(words, self.retrieved(rows), self.recipe.word_dropout)
-            loss = cross_entropy(reading.scores, labels)
-            if self.recipe.every_step:
-                along = network.emit(reading.hidden[:, _ASKED_EVERY - 1 :: _ASKED_EVERY]).mT
-                asked = labels[:, None].expand(-1, along.shape[2])
-                loss = loss + self.recipe.every_step * cross_entropy(along, asked)
-        if weight := self.reconstruction(progress):  # one label, but a sum over all steps
-            hidden, real = reading.hidden, words != PAD
-            error = self.modules["arnet"](torch.zeros_like(hidden[:, 0]), hidden, real)
+        reading = network(words, self.retrieved(rows), self.recipe.word_dropout)
+        loss = cross_entropy(reading.scores, labels)
+        if self.recipe.every_step:
+            along = network.emit(reading.hidden[:, _ASKED_EVERY - 1 :: _ASKED_EVERY]).mT
+            asked = labels[:, None].expand(-1, along.shape[2])
+            loss = loss + self.recipe.every_step * cross_entropy(along, asked)
+        if weight := self.model.variant.strength("arnet", progress):
+            real = words != PAD  # one label, but a sum over all steps
+            error = self.modules["arnet"](None, reading.hidden, real)
             loss = loss + weight * error * real.sum() / len(rows)
         return loss
 
@@ -144,7 +134,7 @@ class Labeling(Objective[Labeler]):
         probabilities, truth = self._validated()
         network, scores = self.model.network, probabilities.clamp(min=1e-30).log()
         votes, weights = torch.zeros_like(scores), [0.0]
-        if network.variant.vote:
+        if network.votes:
             targets = self.model.tensor(np.asarray(self.model.targets(self.validation.neighbors)))
             votes, weights = network.log_votes(targets).cpu(), np.linspace(0, 1.5, 31).tolist()
         factor, weight = min(
@@ -153,7 +143,7 @@ class Labeling(Objective[Labeler]):
         )
         for part in network.emit.parameters():
             part.data *= factor
-        if network.variant.vote:
+        if network.votes:
             network.vote_weight.fill_(weight)
 
     def _validated(self) -> tuple[Tensor, Tensor]:
@@ -162,3 +152,12 @@ class Labeling(Objective[Labeler]):
         answers = model.answers(texts, model.of_rows(self.validation.neighbors))
         truth = model.label_numbers(examples)
         return torch.from_numpy(answers.probabilities), torch.from_numpy(truth)
+
+
+def objective_for(
+    model: Predictor, train: Split, validation: Split, recipe: Recipe
+) -> Objective[Any]:
+    if isinstance(model, Writer):
+        return Writing(model, train, validation, recipe)
+    assert isinstance(model, Labeler)
+    return Labeling(model, train, validation, recipe)

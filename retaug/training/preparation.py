@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
-from retaug.data import own
 from retaug.data.dataset import Dataset
 from retaug.data.formats.layouts import take_in
 from retaug.data.formats.tables import TableOptions
@@ -13,21 +12,14 @@ from retaug.data.sets.public import PUBLIC
 from retaug.errors import RetaugError
 from retaug.files import atomic, lock
 from retaug.folders import SHIPPED_MODELS
-from retaug.memory.encoders import default_encoder
-from retaug.memory.memory import build_memory
-from retaug.memory.word_learning import learn_words
-from retaug.memory.words import Words
 from retaug.progress import console, one_line
 from retaug.store.collections import OWN, Collection, own_models, read_collection, slug
+from retaug.store.datasets import dataset_of, save_dataset
+from retaug.store.shared import load_words, save_memory, save_words
+from retaug.tasks import TASKS
+from retaug.tasks.splits import training_memory
 from retaug.tasks.variants import Variant
-from retaug.training import team
-
-# With fewer training examples than this, a dataset starts from that one's models.
-_RELATIVES = {
-    "caption": (5_000, "flickr8k"),
-    "label": (20_000, "imdb"),
-    "comment": (4_000, "habeas"),
-}
+from retaug.training import processes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,8 +42,8 @@ def open_dataset(source: str | Path, options: TableOptions, out: Path | None = N
         console.print(one_line(note))
     for where, reason in intake.skipped:
         console.print(one_line(f"Skipped {where}: {reason}"))
-    dataset = own.to_dataset(intake, own_name(path.resolve().stem))
-    console.print(dataset.summary)
+    dataset = TASKS[intake.task].split(intake, own_name(path.resolve().stem))
+    console.print(TASKS[dataset.task].summary(dataset))
     return dataset
 
 
@@ -60,26 +52,20 @@ def own_name(title: str) -> str:
     return f"{name}-data" if name in PUBLIC or (SHIPPED_MODELS / name).exists() else name
 
 
-def dataset_of(collection: Collection) -> Dataset:
-    if collection.source == OWN:
-        return own.load_dataset(collection.examples, collection.name)
-    return PUBLIC[collection.source].read()
-
-
 def shipped_relative(dataset: Dataset) -> Collection | None:
     """The shipped collection of the same task, which a small dataset starts from."""
-    size, name = _RELATIVES.get(dataset.task, (0, ""))
-    small = dataset.name not in PUBLIC and len(dataset.train) < size
-    return read_collection(SHIPPED_MODELS / name) if small else None
+    task = TASKS[dataset.task]
+    small = dataset.name not in PUBLIC and len(dataset.train) < task.small_below
+    return read_collection(SHIPPED_MODELS / task.dataset) if small else None
 
 
 def prepare(dataset: Dataset, setup: Setup, variant: Variant | None = None) -> Collection:
     """With the memory that `variant` needs. What is on disk is skipped, so this also resumes."""
     collection = claim(dataset, setup)
     if variant:
-        encoder = setup.encoder or variant.encoder or collection.encoder
-        collection = replace(collection, encoder=encoder, tuned=variant.tuned_keys)
-    with team.leader_first(), lock(collection.shared):
+        encoder = setup.encoder or variant.memory.encoder or collection.encoder
+        collection = replace(collection, encoder=encoder, tuned=variant.memory.tuned)
+    with processes.main_first(), lock(collection.shared):
         if not collection.words.is_file():
             if collection.vectors and not setup.vectors:
                 raise RetaugError(
@@ -87,19 +73,20 @@ def prepare(dataset: Dataset, setup: Setup, variant: Variant | None = None) -> C
                 )
             console.print("Learning word vectors")
             relative = shipped_relative(dataset)
-            donor = setup.vectors or (Words.load(relative.words) if relative else None)
-            learn_words(dataset, donor).save(collection.words)
+            donor = setup.vectors or (load_words(relative.words) if relative else None)
+            save_words(collection.task.learn_words(dataset, donor), collection.words)
         if not (path := collection.per_encoder("memory")).is_file():
             console.print("Building the memory")
-            words = Words.load(collection.words)
-            build_memory(dataset, collection.encoder, words, collection.tuned).save(path)
+            words = load_words(collection.words)
+            save_memory(training_memory(dataset, collection.encoder, words, collection.tuned), path)
     return collection
 
 
 def claim(dataset: Dataset, setup: Setup) -> Collection:
     """The folder that holds these very data, or a new one. Quick: nothing is encoded yet."""
     root, public = (setup.out or own_models()).resolve(), dataset.name in PUBLIC
-    encoder = setup.encoder or default_encoder(dataset.task)
+    task = TASKS[dataset.task]
+    encoder = setup.encoder or task.default_encoder
     # The shipped models keep their names, so the user's own take another.
     name = f"my-{dataset.name}" if public and not setup.out else dataset.name
     vectors = setup.vectors.name if setup.vectors else None
@@ -109,20 +96,18 @@ def claim(dataset: Dataset, setup: Setup) -> Collection:
             found = read_collection(folder)
             if found and found.data_digest == dataset.digest and vectors in (None, found.vectors):
                 if dataset.photo_folder and dataset_of(found).photo_folder != dataset.photo_folder:
-                    own.save_dataset(dataset, found.examples)  # the photos were moved
+                    save_dataset(dataset, found.examples)  # the photos were moved
                 return replace(found, encoder=setup.encoder or found.encoder)
             if not folder.exists():
                 break
         source = dataset.name if public else OWN
-        new = Collection(
-            folder, dataset.task, source, encoder, dataset.digest, dataset.terms, vectors
-        )
+        new = Collection(folder, task, source, encoder, dataset.digest, dataset.terms, vectors)
         shipped = read_collection(SHIPPED_MODELS / dataset.name) if public else None
         with atomic(folder) as draft:
             drafted = replace(new, folder=draft)
             if shipped and shipped.data_digest == dataset.digest and not setup.vectors:
                 shutil.copytree(shipped.shared, drafted.shared, copy_function=shutil.copyfile)
             if not public:
-                own.save_dataset(dataset, drafted.examples)
+                save_dataset(dataset, drafted.examples)
             drafted.save()
     return new

@@ -11,14 +11,14 @@ from retaug.data.dataset import Dataset
 from retaug.data.text import tokenize
 from retaug.files import lock, write_json
 from retaug.memory.memory import Memory
-from retaug.memory.splits import look_up
 from retaug.progress import console
-from retaug.storage import FORMAT, Arrays, load_json, save_arrays
 from retaug.store import checkpoints
-from retaug.store.cards import Card
+from retaug.store.arrays import FORMAT, Arrays, load_json, save_arrays
+from retaug.store.cards import RESULTS, Card
 from retaug.store.collections import Collection
-from retaug.studies.results import RESULTS
-from retaug.tasks.writer import Captioner
+from retaug.tasks.predictor import Predictor
+from retaug.tasks.splits import look_up
+from retaug.tasks.writer import Writer
 
 _FAR_PERCENTILE = 99
 
@@ -27,7 +27,7 @@ def record(dataset: Dataset, card: Card) -> Card:
     """The card is written last: a card with scores means that everything else is there."""
     console.print(f"Scoring {card.name} on {len(dataset.test):,} test examples")
     model = checkpoints.load(card)
-    split = look_up_test(model, dataset)
+    split = look_up_test(card, model, dataset)
     result = evaluate(model, dataset, split, full=True)
     save_evaluation(card.folder / RESULTS, result)
     with lock(card.data.shared):
@@ -35,14 +35,14 @@ def record(dataset: Dataset, card: Card) -> Card:
             _save_examples(card, dataset, model.memory)
         if len(model.memory):
             draw_map(card.data, model.memory)
-        if isinstance(model, Captioner) and card.data.source == "flickr8k":
-            _describe(model, dataset)
+        if isinstance(model, Writer) and card.data.source == "flickr8k":
+            _describe(card, model, dataset)
     card = replace(card, scores=result.scores, far_distance=far_distance(model, dataset))
     card.save(card.folder)
     return card
 
 
-def far_distance(model: checkpoints.AnyPredictor, dataset: Dataset) -> float | None:
+def far_distance(model: Predictor, dataset: Dataset) -> float | None:
     if not len(model.memory):
         return None
     distances = look_up(dataset, dataset.validation, model.memory).distances.tolist()
@@ -72,11 +72,11 @@ def _save_examples(card: Card, dataset: Dataset, memory: Memory) -> None:
     else:
         lengths = [len(tokenize(example.targets[0], "caption")) for example in dataset.test]
         columns["length"] = np.array(lengths, np.int32)
-    if dataset.task == "label":
+    if dataset.labels and len(memory):
         lengths = [len(tokenize(example.input, "review")) for example in dataset.test]
         columns["length"] = np.array(lengths, np.int32)
         columns["neighbor_label"] = memory.target_rows[split.neighbors[:, 0]].astype(np.int16)
-    if dataset.task == "comment":
+    if card.data.task.repeats_targets:
         columns["unseen"] = dataset.unseen
     save_arrays(
         card.data.per_encoder("test"),
@@ -86,13 +86,10 @@ def _save_examples(card: Card, dataset: Dataset, memory: Memory) -> None:
     )
 
 
-def _describe(model: Captioner, dataset: Dataset) -> None:
+def _describe(card: Card, model: Writer, dataset: Dataset) -> None:
     """The best captioner so far, on validation data, describes the photos that cannot ship."""
-    card, path = model.card, model.card.data.descriptions
-    score = card.validation_score
-    if card.recipe["select_by"] != "cider" or (
-        path.is_file() and load_json(path)["cider"] >= score
-    ):
+    path, score = card.data.descriptions, card.validation_score
+    if card.recipe.select_by != "cider" or (path.is_file() and load_json(path)["cider"] >= score):
         return
     captions = model.captions(model.look_up(dataset, dataset.train))
     described = dict(zip((example.id for example in dataset.train), captions, strict=True))

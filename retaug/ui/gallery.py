@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Sequence
 from html import escape
-from typing import TYPE_CHECKING
 
 import streamlit as st
 from PIL import Image
@@ -12,20 +11,20 @@ from retaug.data.sets import flickr8k
 from retaug.data.sets.downloads import fetch
 from retaug.errors import RetaugError
 from retaug.folders import data_folder
+from retaug.memory.catalog import Content
+from retaug.memory.memory import Memory
 from retaug.plots.markup import data_uri, shrunk
+from retaug.store.catalogs import DatasetCatalog
 from retaug.store.collections import Collection
-from retaug.store.contents import Content, Contents
 from retaug.tasks.explanation import Neighbor
+from retaug.tasks.predictor import Predictor
 from retaug.ui import access, show
-
-if TYPE_CHECKING:
-    from retaug import Model
 
 _EXCERPT, _WHOLE = 170, 20_000  # characters
 
 
 def cards(
-    source: "Model | Contents",
+    source: Predictor | Memory,
     neighbors: Sequence[Neighbor],
     name: str,
     actions: Callable[[Neighbor, str], None] | None = None,
@@ -35,17 +34,17 @@ def cards(
 
     A neighbor's distance is NaN where it is not known.
     """
-    find = source.find if isinstance(source, Contents) else source.example
-    problem = ""
+    catalog = (source if isinstance(source, Memory) else source.memory).catalog
+    problem, contents = "", source.entries([neighbor.id for neighbor in neighbors])
     with st.container(key=f"gallery-{name}"):
         for number, neighbor in enumerate(neighbors):
             photo = None
             try:  # after one failure, waiting for each of the others would only waste time
-                photo = None if problem else source.photo(neighbor.id)
+                photo = None if problem else catalog.photo(neighbor.id)
             except RetaugError as error:
                 problem = str(error)
             with st.container(border=True, key=f"card-{name}-{number}", height="stretch"):
-                st.html(_card(neighbor, find(neighbor.id), photo, answer))
+                st.html(_card(neighbor, next(contents), photo, answer))
                 if actions:
                     actions(neighbor, f"{name}-{number}")
     if problem:
@@ -103,7 +102,7 @@ def input_card(content: Image.Image | str) -> None:
 
 def offer_photos(collection: Collection) -> None:
     """One quiet line, and only where Flickr8k is missing."""
-    if not (describer := Contents(collection).describer):
+    if not (describer := DatasetCatalog(collection).describer):
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         line = f"Flickr8k's photos are not here, so {describer} describes them."

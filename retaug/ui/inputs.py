@@ -7,36 +7,18 @@ from typing import NamedTuple
 
 import streamlit as st
 
-from retaug.data.dataset import Task
-from retaug.data.formats import digits, java, photos
+from retaug.data.formats import photos
 from retaug.data.sets import samples
-from retaug.data.text import MAX_CHARACTERS, checked
+from retaug.data.text import MAX_CHARACTERS
 from retaug.errors import RetaugError
+from retaug.store.catalogs import DatasetCatalog
 from retaug.store.collections import OWN, Collection
-from retaug.store.contents import Contents
 from retaug.studies.results import read_cached
+from retaug.tasks.task import Task
 from retaug.ui import address, show
+from retaug.ui.views import VIEWS
 
 YOURS, HELD_OUT = "yours", "test split"
-
-
-class _Wording(NamedTuple):
-    pick: str
-    drop: str
-    edit: str = ""  # where the input is text
-    submit: str = ""
-
-
-_WORDING = {
-    "caption": _Wording("Pick a photo", "Or drop your own photo"),
-    "label": _Wording(
-        "Pick a text", "Or drop a text file", "Or type, paste or change the text", "Classify"
-    ),
-    "comment": _Wording(
-        "Pick a class", "Or drop a Java file", "Or paste or change the code", "Write its comment"
-    ),
-    "digit": _Wording("Pick a digit", "Or drop a picture of one digit"),
-}
 
 
 class Chosen(NamedTuple):
@@ -45,13 +27,13 @@ class Chosen(NamedTuple):
 
 
 def own(task: Task) -> bytes | str | None:
-    return st.session_state.get(f"own-{task}")
+    return st.session_state.get(f"own-{task.name}")
 
 
 def pick(collection: Collection) -> Chosen:
-    task, contents = collection.task, Contents(collection)
-    names = samples.sample_names(task)
-    test = _test_ids(collection) if contents.has_held_out else []
+    task, catalog = collection.task, DatasetCatalog(collection)
+    names = task.samples
+    test = _test_ids(collection) if catalog.has_test_split else []
     options = [*names, *([HELD_OUT] if test else []), *([YOURS] if own(task) else [])]
     default = YOURS if own(task) else HELD_OUT if collection.source == OWN and test else names[0]
     left, right = st.columns([3, 2], vertical_alignment="top")
@@ -60,7 +42,7 @@ def pick(collection: Collection) -> Chosen:
     with left:
         name = address.choice(
             st.pills,
-            _WORDING[task].pick,
+            f"Pick a {VIEWS[task].noun}",
             "sample",
             options,
             default,
@@ -74,7 +56,7 @@ def pick(collection: Collection) -> Chosen:
         )
         if name == HELD_OUT:
             with show.problems():
-                chosen = _held_out(contents, test)
+                chosen = _held_out(catalog, test)
     if name == YOURS and not address.get("sample"):
         address.put(sample=YOURS)  # so that whoever gets the link is told what it lacks
     if address.get("sample") in {YOURS, HELD_OUT} - set(options):
@@ -96,7 +78,7 @@ def _test_ids(collection: Collection) -> list[str]:
     return list(read_cached(path)[1]["ids"]) if path.is_file() else []
 
 
-def _held_out(contents: Contents, ids: list[str]) -> Chosen:
+def _held_out(catalog: DatasetCatalog, ids: list[str]) -> Chosen:
     number = address.integer("number", 1, len(ids), 1)
     st.session_state["number"] = number
     st.number_input(
@@ -108,27 +90,27 @@ def _held_out(contents: Contents, ids: list[str]) -> Chosen:
         width=200,
     )
     with st.spinner("Reading the test split"):
-        source = contents.held_out(ids[number - 1])
-    return Chosen(source, next(iter(contents.find(ids[number - 1]).captions), ""))
+        source = catalog.source(ids[number - 1])
+    return Chosen(source, next(iter(next(catalog.contents([ids[number - 1]])).captions), ""))
 
 
 def _uploader(task: Task) -> None:
     def take() -> None:
-        if file := st.session_state[f"upload-{task}"]:
+        if file := st.session_state[f"upload-{task.name}"]:
             _keep(task, file.getvalue(), file.name)
 
     # No list of endings: a photo with a wrong one still opens, and others get our own message.
     st.file_uploader(
-        _WORDING[task].drop,
-        key=f"upload-{task}",
+        f"Or drop {VIEWS[task].drop}",
+        key=f"upload-{task.name}",
         on_change=take,
-        max_upload_size=(4 * MAX_CHARACTERS if _WORDING[task].edit else photos.MAX_BYTES) // 10**6,
+        max_upload_size=(4 * MAX_CHARACTERS if VIEWS[task].edit else photos.MAX_BYTES) // 10**6,
     )
 
 
 def _editor(task: Task, text: str) -> None:
-    st.session_state["typed"], wording = text, _WORDING[task]
-    with st.container(key=f"editor-{task}"), st.form("editor", border=False):
+    st.session_state["typed"], wording = text, VIEWS[task]
+    with st.container(key=f"editor-{task.name}"), st.form("editor", border=False):
         st.text_area(wording.edit, key="typed", height=110)
         st.form_submit_button(
             wording.submit, on_click=lambda: _keep(task, st.session_state["typed"])
@@ -138,22 +120,9 @@ def _editor(task: Task, text: str) -> None:
 def _keep(task: Task, source: bytes | str, name: str = "") -> None:
     """A bad input leaves the page as it was."""
     try:
-        if task == "caption":
-            photos.read_photo(source, name)
-        elif task == "digit":
-            digits.read_digit(source, name)
-        else:
-            text = source if isinstance(source, str) else _decoded(source, name)
-            source = java.checked(text) if task == "comment" else checked(text)
+        content = task.read(source, name)
     except RetaugError as error:
         st.session_state["input-problem"] = str(error)
     else:
-        st.session_state[f"own-{task}"] = source
+        st.session_state[f"own-{task.name}"] = content if isinstance(content, str) else source
         address.put(*address.PER_ANSWER, sample=YOURS)
-
-
-def _decoded(content: bytes, name: str) -> str:
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeError as error:
-        raise RetaugError(f"{name} is not UTF-8 text; save it so, or paste its text.") from error

@@ -6,18 +6,13 @@ from typing import Any
 
 import streamlit as st
 
-from retaug.data.dataset import Task
+from retaug.data.sets.public import PUBLIC
 from retaug.errors import RetaugError
-from retaug.store.cards import DEFAULTS, Card, readable_cards
+from retaug.store.cards import Card, readable_cards
 from retaug.store.collections import Collection, collections
+from retaug.tasks import TASKS
+from retaug.tasks.task import Task
 from retaug.ui import address, show
-
-_TITLES = {
-    "flickr8k": "Flickr8k photos",
-    "imdb": "IMDB reviews",
-    "habeas": "HabeasCorpus code",
-    "pmnist": "Permuted MNIST",
-}
 
 
 def cards(*tasks: Task, dataset: str | None = None) -> dict[str, Card]:
@@ -41,7 +36,14 @@ def model(
 ) -> Card:
     if not offered:
         raise RetaugError("No model of this kind is installed; train one with: retaug train")
-    usual = next((name for name in (default, *DEFAULTS.values()) if name in offered), None)
+    usual = next(
+        (
+            name
+            for name in (default, *(task.default_model for task in TASKS.values()))
+            if name in offered
+        ),
+        None,
+    )
     titles = {name: title(card) for name, card in offered.items()}
     several = len({card.data.name for card in offered.values()}) > 1  # then ids may not carry over
     more["drops"] = address.PER_ANSWER if several else ("word", "prefix")
@@ -94,7 +96,7 @@ def dataset(names: Sequence[str], default: str | None = None) -> Collection:
         list(found),
         default,
         drops=[name for name in st.query_params if name != "view"],
-        format_func=lambda name: _TITLES.get(name, name),
+        format_func=lambda name: PUBLIC[name].title if name in PUBLIC else name,
         width=260,
     )
     return found[chosen]

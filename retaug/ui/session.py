@@ -5,14 +5,13 @@ from pathlib import Path
 
 import streamlit as st
 
-from retaug._model import Model
-from retaug.data.dataset import Task
-from retaug.memory.inputs import Encoded, encode
+from retaug._model import Model, card_of, open_model, predictor_of, with_edits
 from retaug.plots.markup import shrunk
-from retaug.store import checkpoints
 from retaug.store.cards import CARD, Card, read_card
 from retaug.store.collections import Collection
-from retaug.store.edits import Edit
+from retaug.tasks import TASKS
+from retaug.tasks.edits import Edit
+from retaug.tasks.inputs import Encoded, encode
 from retaug.ui import navigation
 
 _SHOWN_SIDE = 800
@@ -20,11 +19,11 @@ _SHOWN_SIDE = 800
 
 def model(card: Card) -> Model:
     """With this visitor's edits to its memory."""
-    return Model(unedited(card)._unedited, edits(card.data))
+    return with_edits(unedited(card), edits(card.data))
 
 
 def unedited(card: Card) -> Model:
-    return Model(_predictor(card.folder, (card.folder / CARD).stat().st_mtime_ns))
+    return _model(card.folder, (card.folder / CARD).stat().st_mtime_ns)
 
 
 def edits(collection: Collection) -> tuple[Edit, ...]:
@@ -32,7 +31,7 @@ def edits(collection: Collection) -> tuple[Edit, ...]:
 
 
 def keep_edits(edited: Model) -> None:
-    st.session_state[f"edits-{edited._card.data.name}"] = edited._edits
+    st.session_state[f"edits-{card_of(edited).data.name}"] = predictor_of(edited).edits
 
 
 def note_edits(collection: Collection, consequence: str = "apply here") -> None:
@@ -42,17 +41,17 @@ def note_edits(collection: Collection, consequence: str = "apply here") -> None:
 
 
 def encoded(collection: Collection, source: bytes | str) -> Encoded:
-    return _encoded(collection.task, collection.encoder, source)
+    return _encoded(collection.task.name, collection.encoder, source)
 
 
 @st.cache_resource(max_entries=32, show_spinner="Loading the model")
-def _predictor(folder: Path, changed: int) -> checkpoints.AnyPredictor:
-    return checkpoints.load(read_card(folder))
+def _model(folder: Path, changed: int) -> Model:
+    return open_model(read_card(folder))
 
 
 @st.cache_resource(max_entries=32, show_spinner="Running the encoder (its first use downloads it)")
-def _encoded(task: Task, encoder: str, source: bytes | str) -> Encoded:
-    result = encode(task, encoder, source)
+def _encoded(task: str, encoder: str, source: bytes | str) -> Encoded:
+    result = encode(TASKS[task], encoder, source)
     if isinstance(result.content, str):
         return result
     return replace(result, content=shrunk(result.content, _SHOWN_SIDE))

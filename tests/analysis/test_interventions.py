@@ -10,8 +10,9 @@ from retaug import RetaugError
 from retaug.analysis.controls import label_controls
 from retaug.analysis.effects import share_against_effect
 from retaug.data.dataset import Example
-from retaug.memory.splits import Split
 from retaug.memory.words import END
+from retaug.store import edits
+from retaug.tasks.splits import Split
 from tests.made_up import WIDTH, frozen, photo_at, text_at, tiny
 
 
@@ -26,7 +27,7 @@ def blank(task, name):
 def copier():
     """Level 2 is an even split and the text's states are zero: log-odds of yes are +-2."""
     predictor = blank("label", "sar-avg")
-    predictor.network.variant = tiny("label", "sar-attention-only").network.variant
+    predictor.network.retrieval = tiny("label", "sar-attention-only").network.retrieval
     predictor.network.augmentation.project.weight.data[0, 6:] = torch.tensor([4.0, -4.0])
     predictor.network.emit[1].weight.data[1, 0] = 1
     return frozen(predictor)
@@ -208,4 +209,4 @@ def test_saved_edits_come_back_whole(parrot):
     with pytest.raises(RetaugError, match="those saved are: mine"):
         parrot.load_edits("other")
     with pytest.raises(RetaugError, match="not a file of memory edits"):
-        parrot._with_json(b'{"format": 1}')
+        edits.from_json(parrot._card.data, b'{"format": 1}')

@@ -1,16 +1,21 @@
 import math
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 from pycocoevalcap.bleu.bleu import Bleu
 
 from retaug import RetaugError
 from retaug.analysis import discrepancy, metrics, projections
 from retaug.analysis.intervals import mean_interval
+from retaug.data.dataset import Example
+from retaug.networks.decoder import Trace, shifted
 from retaug.studies import comparison
 from retaug.studies.results import Results
-from tests.made_up import frozen, photo_at, tiny
+from retaug.tasks.splits import Split
+from tests.made_up import frozen, photo_at, tiny, tiny_card
 
 CAPTIONS = ["a dog runs on the grass", "two children play", "a man rides a red bike down a hill"]
 REFERENCES = [
@@ -54,6 +59,35 @@ def test_the_two_runs_part_only_after_the_first_different_word():
     assert paths.gaps[:2].tolist() == pytest.approx([0, 0], abs=1e-6) and paths.gaps[2] > 1e-3
 
 
+class Counting(torch.nn.Module):
+    """A decoder whose state at step t is (1, the word that it read)."""
+
+    def __init__(self):
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.zeros(1))
+
+    def forward(self, source, retrieved, words):
+        read = shifted(words).float()
+        return Trace(read, read, torch.stack([torch.ones_like(read), read], -1), {})
+
+
+def test_paths_end_states_and_the_gap_at_each_step_by_hand():
+    model = replace(tiny("caption", "baseline"), network=Counting())
+    examples = [Example("", "", ("cat dog", "unused")), Example("", "", ("bad",))]
+    features = SimpleNamespace(take=lambda rows: np.zeros((len(rows), 4, 2), np.float16))
+    split = Split(examples, features, np.zeros((2, 1), int), np.zeros(2))
+    paths = discrepancy.split_paths(model, split, ["cat", "good cat dog"])
+    # The start token is word 2; cat, dog, good and bad are 4 to 7.
+    assert [path.forced[:, 1].tolist() for path in paths] == [[2, 4, 5], [2, 7]]
+    assert [path.free[:, 1].tolist() for path in paths] == [[2, 4], [2, 6, 4, 5]]
+    u, v = discrepancy.end_states(paths)
+    assert (u.tolist(), v.tolist()) == ([[1, 5], [1, 7]], [[1, 4], [1, 5]])
+    first, second = discrepancy.gap_by_step(paths)  # no third step: no input has it in both runs
+    apart = 1 - (1 + 7 * 6) / math.sqrt(50 * 37)
+    assert first == pytest.approx((0, 0, 0), abs=1e-6)
+    assert second == pytest.approx((apart / 2, 0, apart), abs=1e-6)
+
+
 def test_a_map_of_a_handful_of_points_keeps_their_distances():
     points = projections.umap(np.array([[0, 0, 0], [3, 0, 0], [0, 0, 4]], np.float32))
     assert np.linalg.norm(points[1] - points[2]) == pytest.approx(5)
@@ -68,7 +102,7 @@ def results(*shifts):
     ]
     for seed in seeds:
         seed["d_pw"] = seed["cider"]
-    card = tiny("caption", "baseline").card
+    card = tiny_card("caption", "baseline")
     return Results(
         f"at {shifts[0]}", "", card.data, card, {}, [""] * 500, [], seeds[0], seeds, {}, {}
     )

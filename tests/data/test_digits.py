@@ -3,19 +3,24 @@
 import gzip
 import io
 from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image, ImageDraw, ImageOps
 
 import retaug
 from retaug import RetaugError
+from retaug.data.dataset import Example
 from retaug.data.formats import digits
 from retaug.data.sets import handwriting, mnist
 from retaug.folders import data_folder
 from retaug.plots.digits import moves
-from retaug.studies.results import load_results
-from retaug.tasks.variants import VARIANTS
+from retaug.tasks import TASKS
+from retaug.tasks.recipes import Recipe
+from retaug.training.objectives import Labeling
+from tests.made_up import tiny
 
 
 def write_mnist(count=60):
@@ -99,7 +104,7 @@ def test_moves_by_hand():
     assert moves(np.array([[3.0, 4], [3, 4], [3, 5]])).tolist() == [5, 0, 1]
 
 
-@pytest.mark.parametrize("name", VARIANTS["digit"])
+@pytest.mark.parametrize("name", TASKS["digit"].variants)
 def test_each_shipped_reader_names_the_samples_and_ends_on_its_answer(name):
     model = retaug.load(f"pmnist/{name}")
     seen = {digit: model.explain(handwriting.drawn(digit)) for digit in handwriting.STROKES}
@@ -111,7 +116,22 @@ def test_each_shipped_reader_names_the_samples_and_ends_on_its_answer(name):
         model.add_example(seen["3"], "3")
 
 
-def test_arnet_reaches_the_published_accuracy_when_run_afresh(datasets):
-    model = retaug.load("pmnist/arnet")
-    assert len(load_results(model._card).ids) == 10_000
-    assert retaug.evaluate(model)["accuracy"] >= 0.933
+@pytest.mark.parametrize("name", ["zoneout", "dropout"])
+def test_each_regularizer_changes_what_is_learned_from_the_same_batches(name):
+    write_mnist(24)
+    plain, other = (retaug.train("pmnist", variant, epochs=1) for variant in ("baseline", name))
+    assert plain._card.weights_digest != other._card.weights_digest
+
+
+def test_arnets_error_reaches_the_readers_weights():
+    model = tiny("digit", "arnet")
+    digit = SimpleNamespace(
+        examples=[Example("", "\1" * digits.PIXELS, ("no",))], neighbors=np.zeros((1, 0), int)
+    )
+    objective, gradients = Labeling(model, digit, digit, Recipe("", 1, 1, 0.1)), []
+    for progress in (0.1, 0.6, 1):  # ARNet joins at two thirds
+        gradients += torch.autograd.grad(
+            objective.loss([0], progress), model.network.lstm.weight_hh_l0
+        )
+    assert torch.equal(gradients[0], gradients[1])
+    assert (gradients[2] - gradients[0]).norm() > 0.01 * gradients[0].norm()

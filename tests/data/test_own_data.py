@@ -10,8 +10,7 @@ from PIL import Image
 from retaug import RetaugError, TableOptions
 from retaug.data.formats import archives
 from retaug.data.formats.layouts import take_in
-from retaug.data.own import to_dataset
-from tests.made_up import draw_photos, topic_rows, write_table
+from tests.made_up import draw_photos, to_dataset, topic_rows, write_table
 
 
 def taken(path):

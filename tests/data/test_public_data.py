@@ -52,7 +52,7 @@ def test_fetching_shows_progress_and_gives_a_readable_dataset(flickr, capsys):
     assert "100%" in capsys.readouterr().err
     dataset = flickr8k.read()
     assert dataset.test[0].targets == ("A thing , seen .",)
-    assert dataset.raw(dataset.test[0]) == PHOTOS["2.jpg"]
+    assert dataset.source(dataset.test[0]) == PHOTOS["2.jpg"]
 
 
 def test_one_photo_comes_by_range_and_is_kept(flickr):
@@ -94,7 +94,7 @@ def test_one_click_in_the_app_fetches_the_captions(flickr):
     app = AppTest.from_function(page, default_timeout=60).run()
     assert "non-commercial" in app.markdown[0].value and flickr8k.find() is None
     app.button[0].click().run()
-    assert not app.exception and not app.button and len(flickr8k.find().captions) == len(NAMES)
+    assert not app.exception and not app.button and len(flickr8k.at_hand()) == len(NAMES)
 
 
 def test_kaggles_copy_can_be_used(tmp_path):
@@ -106,7 +106,7 @@ def test_kaggles_copy_can_be_used(tmp_path):
     )
     (tmp_path / "kaggle" / "Images" / "1.jpg").write_bytes(b"pixels")
     flickr8k.use_copy(tmp_path / "kaggle")
-    assert flickr8k.find().captions == {"1.jpg": ("One , two", "Three")}
+    assert [e.targets for e in flickr8k.at_hand().values()] == [("One , two", "Three")]
     assert flickr8k.find().photo_bytes("1.jpg") == b"pixels"
 
 

@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 from retaug import RetaugError
 from retaug.analysis import projections
 from retaug.bench.synthetic import clustered_keys
-from retaug.memory import index, memory, search
+from retaug.memory import index, search
 from retaug.memory.keys import EditedKeys, Keys
-from retaug.memory.memory import Memory
-from retaug.storage import Packed
+from retaug.store import shared
+from retaug.store.arrays import Packed
+from retaug.store.shared import load_memory, save_memory
 from tests.made_up import memory_of
 
 with_faiss = pytest.mark.skipif(not search.WITH_FAISS, reason="macOS searches without an index")
@@ -20,17 +21,19 @@ with_faiss = pytest.mark.skipif(not search.WITH_FAISS, reason="macOS searches wi
 @pytest.fixture
 def stored(tmp_path, monkeypatch):
     """The path of a memory that counts as large, and queries for it."""
-    monkeypatch.setattr(memory, "LARGE", 4000)
+    monkeypatch.setattr(shared, "LARGE", 4000)
     vectors, queries = np.split(clustered_keys(4200), [4000])
     families = np.arange(4000, dtype=np.int32) // 2
-    memory_of(vectors, families=families, targets={"avg": vectors}).save(path := tmp_path / "m")
+    save_memory(
+        memory_of(vectors, families=families, targets={"avg": vectors}), path := tmp_path / "m"
+    )
     return path, queries
 
 
 def test_a_large_memory_stays_on_disk_and_gives_the_same_rows(stored, monkeypatch):
-    mapped = Memory.load(stored[0])
-    monkeypatch.setattr(memory, "LARGE", 4001)
-    whole = Memory.load(stored[0])
+    mapped = load_memory(stored[0])
+    monkeypatch.setattr(shared, "LARGE", 4001)
+    whole = load_memory(stored[0])
     assert isinstance(mapped.keys.stored, Packed) and isinstance(whole.keys.stored, np.ndarray)
     for rows in (7, np.array([9, 3999, 9]), slice(5, 8)):
         np.testing.assert_array_equal(mapped.keys[rows], whole.keys[rows])
@@ -41,7 +44,7 @@ def test_a_large_memory_stays_on_disk_and_gives_the_same_rows(stored, monkeypatc
 @with_faiss
 def test_a_large_memory_gets_an_index_once_and_finds_nearly_all(stored, folders, monkeypatch):
     path, queries = stored
-    large = Memory.load(path)
+    large = load_memory(path)
     distances, rows = large.search(queries, 10, [""] * len(queries))
     true = search.nearest(queries, large.keys.stored, 10)[1]
     assert 0.95 <= (rows[:, :, None] == true[:, None]).any(2).mean() < 1
@@ -49,7 +52,7 @@ def test_a_large_memory_gets_an_index_once_and_finds_nearly_all(stored, folders,
     np.testing.assert_allclose(distances[:, 0], apart, rtol=1e-3)
 
     monkeypatch.setattr(index, "_built", None)
-    again = Memory.load(path)
+    again = load_memory(path)
     assert (again.search(queries, 10, [""] * len(queries))[1] == rows).all()
     assert not {0, 1} & set(again.search(again.keys[[0]], 10, ["e0"])[1][0])
     assert sorted(again.search(queries[:1], 5000, [""])[1][0]) == list(range(4000))
@@ -59,7 +62,7 @@ def test_a_large_memory_gets_an_index_once_and_finds_nearly_all(stored, folders,
     cached.unlink()
     cached.write_bytes(content[:1000])
     with pytest.raises(RetaugError, match="damaged; delete it"):
-        Memory.load(path).search(queries[:1], 1, [""])
+        load_memory(path).search(queries[:1], 1, [""])
 
 
 @given(st.integers(0, 1000), st.integers(0, 3), st.integers(0, 9), st.integers(1, 20))

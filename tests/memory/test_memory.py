@@ -7,11 +7,12 @@ from hypothesis import strategies as st
 
 from retaug import RetaugError
 from retaug.data.dataset import Dataset, Example
-from retaug.memory import encoders, features, search
+from retaug.memory import encoders, search
 from retaug.memory.hub import TEXT_ENCODER
 from retaug.memory.targets import class_means, class_signs, text_vectors
-from retaug.memory.word_learning import learn_words
 from retaug.memory.words import SPECIAL, Words
+from retaug.tasks import REVIEWS
+from retaug.tasks.splits import features_of
 from tests.made_up import TOPICS, memory_of, topic_rows
 
 ORIGIN = np.zeros((1, 1), np.float32)
@@ -75,7 +76,7 @@ def topics():
 
 
 def test_words_come_from_training_text_and_keep_their_lengths(topics):
-    words = learn_words(topics)
+    words = REVIEWS.learn_words(topics, None)
     assert set(TOPICS["sport"].split()) <= set(words.vocabulary) and "leak" not in words.vocabulary
     norms = np.linalg.norm(words.vectors[len(SPECIAL) :], axis=1)
     assert norms.max() > 1.2 * norms.min()  # or the norm-weighted target would be the mean
@@ -83,30 +84,30 @@ def test_words_come_from_training_text_and_keep_their_lengths(topics):
 
 def test_a_users_vectors_are_kept_and_completed(topics, tmp_path):
     (path := tmp_path / "mine.vec").write_text("3 2\nsoup 1 2 \nrain 3 -1\nunseen 0 5\n")
-    words = learn_words(topics, path)
+    words = REVIEWS.learn_words(topics, path)
     assert words.vectors[words.encode(["soup", "unseen"])].tolist() == [[1, 2], [0, 5]]
     assert words.vectors[words.numbers["goal"]].any()
     path.write_text("not vectors")
     with pytest.raises(RetaugError, match="fastText"):
-        learn_words(topics, path)
+        REVIEWS.learn_words(topics, path)
 
 
 def test_each_input_is_encoded_once(topics, monkeypatch):
     encoded = []
 
-    def lengths(encoder, texts):
+    def lengths(self, texts):
         encoded.extend(texts)
         return np.array([[len(text)] for text in texts], np.float16)
 
-    monkeypatch.setattr(features, "encode_texts", lengths)
-    features.Features(topics, topics.train[:5], "lengths")
+    monkeypatch.setattr(encoders.TextEncoder, "encode", lengths)
+    features_of(topics, topics.train[:5], "lengths")
     again = topics.train[7::-1]
-    keys = features.Features(topics, again, "lengths").keys()
+    keys = features_of(topics, again, "lengths").keys()
     assert keys[:, 0].tolist() == [len(example.input) for example in again]
     assert len(encoded) == 8
 
 
 def test_a_key_does_not_depend_on_its_batch():
     texts = ["A short one.", "A much longer text, which pads the short one. " * 5]
-    alone, together = (encoders.encode_texts(TEXT_ENCODER, t) for t in (texts[:1], texts))
+    alone, together = (encoders.TextEncoder(TEXT_ENCODER).encode(t) for t in (texts[:1], texts))
     np.testing.assert_allclose(alone[0], together[0], atol=1e-3)

@@ -8,11 +8,12 @@ from torch import nn
 
 from retaug.memory.words import END, PAD
 from retaug.networks import search
-from retaug.networks.arnet import ARNet
 from retaug.networks.attention import AdditiveAttention
-from retaug.networks.lstm import State, run_with_zoneout
-from retaug.networks.search import decode
-from retaug.tasks.variants import VARIANTS
+from retaug.networks.decoder import unrolled
+from retaug.networks.lstm import LstmState, run_with_zoneout
+from retaug.networks.settings import Regularizer, Search
+from retaug.tasks import TASKS
+from retaug.training.arnet import ARNet
 from tests.made_up import WIDTH, photo_at, tiny
 
 RETRIEVING = {"caption": "weighted", "comment": "weighted", "label": "avg"}
@@ -37,24 +38,25 @@ def test_a_step_is_an_lstm_step():
     cell = nn.LSTMCell(network.word_vectors.shape[1], WIDTH)
     cell.weight_ih, cell.bias_ih = network.word_gates.weight, network.word_gates.bias
     cell.weight_hh, cell.bias_hh = network.state_gates.weight, nn.Parameter(torch.zeros(4 * WIDTH))
-    source, first = network.start(torch.randn(1, 4, 2), None, 1)
-    ours = network.step(source, network.read(torch.tensor([[5]])), first).state
-    theirs = cell(network.word_vectors[[5]], (first.state.hidden[0], first.state.memory[0]))
-    torch.testing.assert_close((ours.hidden[0], ours.memory[0]), theirs)
+    first = network.start(torch.randn(1, 4, 2), None, 1)
+    ours = network.step(first, torch.tensor([[5]]))[0].lstm
+    theirs = cell(network.word_vectors[[5]], (first.lstm.hidden[0], first.lstm.cell_state[0]))
+    torch.testing.assert_close((ours.hidden[0], ours.cell_state[0]), theirs)
 
 
 @pytest.mark.parametrize(
-    ("task", "name"), [(task, name) for task in VARIANTS for name in VARIANTS[task]]
+    ("task", "name"), [(task, name) for task in TASKS for name in TASKS[task].variants]
 )
 def test_every_weight_of_every_variant_is_trained(task, name):
-    target = VARIANTS[task][name].target
-    model = tiny(task, name, target=target if target in (None, "words") else RETRIEVING[task])
-    rows = torch.tensor([[0, 2]]).numpy()[:, : model.card.variant.neighbors]
+    retrieval = TASKS[task].variants[name].retrieval
+    stored = {"target": RETRIEVING[task]} if retrieval and retrieval.target != "words" else {}
+    model = tiny(task, name, **stored)
+    rows = torch.tensor([[0, 2]]).numpy()[:, : model.variant.neighbors]
     retrieved = model.retrieved(model.targets(rows))
     if task in ("caption", "comment"):
-        source = model.features(photo_at(1)) if task == "caption" else torch.tensor([[6, 7, 4]])
+        source = model.source(photo_at(1)) if task == "caption" else torch.tensor([[6, 7, 4]])
         trace = model.network(source, retrieved, torch.tensor([[[4, 5, END]]]))
-        scores = model.network.emit(trace.output)
+        scores = trace.log_probabilities
     else:
         scores = model.network(torch.tensor([[4, 5, 6]]), retrieved).scores
     scores.square().sum().backward()
@@ -75,8 +77,8 @@ def test_padding_changes_no_comment():
     network, words = tiny("comment", "baseline").network, torch.tensor([[[4, END]]])
     alone = network(torch.tensor([[6, 7]]), None, words)
     padded = network(torch.tensor([[6, 7, PAD, PAD]]), None, words)
-    torch.testing.assert_close(alone.output, padded.output)
-    assert not padded.regions[..., 2:].any()
+    torch.testing.assert_close(alone.log_probabilities, padded.log_probabilities)
+    assert not padded.attention["input"][..., 2:].any()
 
 
 def test_a_bidirectional_reader_is_torchs_on_packed_texts():
@@ -94,9 +96,9 @@ def test_a_bidirectional_reader_is_torchs_on_packed_texts():
 def test_the_zoneout_loop_without_zoneout_is_the_fused_lstm(training):
     torch.manual_seed(0)
     lstm, inputs = nn.LSTM(1, 4, batch_first=True).train(training), torch.randn(3, 16, 1)
-    first = State(torch.randn(3, 4), torch.randn(3, 4))
+    first = LstmState(torch.randn(3, 4), torch.randn(3, 4))
     ours = run_with_zoneout(lstm, inputs, first, 0.0)
-    theirs = lstm(inputs, (first.hidden[None], first.memory[None]))[0]
+    theirs = lstm(inputs, (first.hidden[None], first.cell_state[None]))[0]
     gradients = [torch.autograd.grad(run.sum(), list(lstm.parameters())) for run in (ours, theirs)]
     torch.testing.assert_close((ours, gradients[0]), (theirs, gradients[1]), atol=1e-4, rtol=1e-4)
     frozen = run_with_zoneout(lstm, inputs, first, 1.0)
@@ -104,30 +106,29 @@ def test_the_zoneout_loop_without_zoneout_is_the_fused_lstm(training):
 
 
 def test_a_length_power_lets_a_longer_caption_win():
-    model = tiny("caption", "best-control", length_power=0.0)
+    model = tiny("caption", "best-control")
     model.network.emit[1].bias.data[[4, END]] = torch.tensor([6.0, 5.0])
-    features = model.features(photo_at(1))
-    plain = decode(model.network, features, None, 5)
-    model.network.variant = tiny("caption", "best-control", length_power=1.0).network.variant
-    beams = decode(model.network, features, None, 5)
+    features = model.source(photo_at(1))
+    plain = search.search(model.network, features, None, Search(5))
+    beams = search.search(model.network, features, None, Search(5, length_power=1.0))
     lengths = [(found.words[0] != PAD).sum(1) for found in (plain, beams)]
     per_word = (beams.log_probabilities[0] / lengths[1]).tolist()
     assert per_word == sorted(per_word, reverse=True) and lengths[1][0] > lengths[0][0]
 
 
 def test_a_long_text_is_read_from_both_ends():
-    model = tiny("label", "baseline", first_words=2, last_words=3)
+    model = tiny("label", "baseline", first_words=2, last_words=3).network
     assert (model.window(9), model.window(4)) == ([0, 1, 6, 7, 8], [0, 1, 2, 3])
 
 
 def test_zoneout_keeps_whole_units_in_training_and_blends_at_test_time():
-    network = tiny("caption", "encdec-zoneout", zoneout=0.25).network
-    source, first = network.start(torch.zeros(1, 4, 2), None, 1)
-    old = first._replace(state=State(torch.ones(1, 500, WIDTH), torch.ones(1, 500, WIDTH)))
-    gates = network.read(torch.full((1, 500), 4))
-    drawn = network.train().step(source, gates, old).state.hidden
+    network = tiny("caption", "encdec-zoneout", regularizer=Regularizer("zoneout", 0.25)).network
+    first = network.start(torch.zeros(1, 4, 2), None, 1)
+    old = first._replace(lstm=LstmState(torch.ones(1, 500, WIDTH), torch.ones(1, 500, WIDTH)))
+    words = torch.full((1, 500), 4)
+    drawn = network.train().step(old, words)[1].hidden
     assert (drawn == 1).float().mean() == pytest.approx(0.25, abs=0.03)
-    blended = network.eval().step(source, gates, old).state.hidden
+    blended = network.eval().step(old, words)[1].hidden
     torch.testing.assert_close(blended[0, 0], 0.25 + 0.75 * drawn[0].min(0).values)
 
 
@@ -135,7 +136,7 @@ def test_scheduled_sampling_feeds_the_models_own_words():
     network = tiny("caption", "sampling").network
     network.emit[1].bias.data[7] = 100  # it always says word 7
     features, truth = torch.ones(1, 4, 2), torch.tensor([[[4, 5, 6]]])
-    sampled = network(features, None, truth, sampling=1.0).hidden
+    sampled = unrolled(network, features, None, truth, sampling=1.0).hidden
     torch.testing.assert_close(sampled, network(features, None, torch.full_like(truth, 7)).hidden)
     assert not torch.allclose(sampled, network(features, None, truth).hidden)
 
@@ -153,12 +154,12 @@ def test_arnet_sums_over_units_averages_over_real_steps_and_detaches_nothing():
 def test_a_wide_beam_finds_the_likeliest_captions_with_their_true_probabilities(monkeypatch):
     monkeypatch.setattr(search, "MAX_WORDS", 2)
     model = tiny("caption", "baseline")
-    features, exact = model.features(photo_at(2)), {}
+    features, exact = model.source(photo_at(2)), {}
     for caption in (*itertools.product(range(4, 8)), *itertools.product(range(4, 8), repeat=2)):
         words = torch.tensor([[*caption, END]])
-        scores = model.follow(features, None, words)[1]
-        exact[model.words.sentence(caption)] = scores.gather(-1, words[..., None]).sum().item()
-    beams = decode(model.network, features, None, beam=20)
+        trace = model.network(features, None, words[None])
+        exact[model.words.sentence(caption)] = trace.log_probabilities.sum().item()
+    beams = search.search(model.network, features, None, Search(20))
     found = zip(beams.words[0].tolist(), beams.log_probabilities[0].tolist(), strict=True)
     assert {model.words.sentence(words): total for words, total in found} == pytest.approx(exact)
     assert beams.log_probabilities[0].tolist() == pytest.approx(sorted(exact.values())[::-1])
@@ -169,7 +170,11 @@ def test_a_wide_beam_finds_the_likeliest_captions_with_their_true_probabilities(
 def test_a_caption_ends_and_is_never_empty(liking, length, beam):
     model = tiny("caption", "baseline")
     model.network.emit[1].bias.data[END] = liking
-    words = decode(model.network, model.features(photo_at(0)), None, beam).words[0, 0].tolist()
+    words = (
+        search.search(model.network, model.source(photo_at(0)), None, Search(beam))
+        .words[0, 0]
+        .tolist()
+    )
     assert words.index(END) == length and min(words[:length]) > END
 
 
@@ -178,6 +183,19 @@ def test_a_caption_ends_and_is_never_empty(liking, length, beam):
 def test_a_beams_trace_is_what_its_words_give_under_teacher_forcing(beam, name):
     model = tiny("caption", name)
     model.network.emit[1].bias.data[END] = -100
-    features, retrieved = model.features(photo_at(2)), model.retrieved(model.targets(np.array([2])))
-    beams = decode(model.network, features, retrieved, beam)
-    torch.testing.assert_close(beams.trace, model.network(features, retrieved, beams.words))
+    features, retrieved = model.source(photo_at(2)), model.retrieved(model.targets(np.array([2])))
+    beams = search.search(model.network, features, retrieved, Search(beam))
+    trace = model.network(features, retrieved, beams.words)
+    attention = {name: weights[0, 0] for name, weights in trace.attention.items()}
+    torch.testing.assert_close(beams.steps[1:], (trace.hidden[0, 0], attention))
+    torch.testing.assert_close(beams.log_probabilities, trace.log_probabilities.sum(-1))
+    stepwise = unrolled(model.network, features, retrieved, beams.words)
+    torch.testing.assert_close(stepwise[:4], trace[:4])
+
+
+def test_a_regularizers_schedule_by_hand():
+    late = TASKS["comment"].variants["arnet"]
+    strengths = [late.strength("arnet", progress) for progress in (0.4, 0.55, 0.6, 1)]
+    assert strengths == pytest.approx([0, 0.005 / 4, 0.005, 0.005])
+    sampling = TASKS["caption"].variants["sampling"]
+    assert (sampling.strength("sampling", 0.4), sampling.strength("arnet")) == (0.1, 0)

@@ -52,11 +52,12 @@ def test_half_a_cache_write_is_not_read(fate):
     features = """
 import numpy as np
 from retaug.data.dataset import Dataset, Example
-from retaug.memory import features
+from retaug.memory.encoders import TextEncoder
+from retaug.tasks.splits import features_of
 examples = [Example("", "x" * n, ("",)) for n in range(1, 50)]
-features.encode_texts = lambda _, texts: np.array([[len(t)] * 99 for t in texts], np.float16)
-dataset = Dataset("", examples, [], [], task="label")
-keys = lambda: features.Features(dataset, examples, "lengths").keys()
+TextEncoder.encode = lambda _, texts: np.array([[len(t)] * 99 for t in texts], np.float16)
+dataset = Dataset("", examples, [], [], task="label", has_labels=True)
+keys = lambda: features_of(dataset, examples, "lengths").keys()
 """
     cut_short(fate, features, "keys()")
     check = f"{features}\nassert keys()[:, -1].tolist() == list(range(1, 50))"
@@ -73,7 +74,7 @@ def test_half_saved_edits_leave_the_earlier_ones(fate):
         f"for name in {ids[:3]}: edited = edited.remove_example(name)"
     )
     cut_short(fate, before, "edited.save_edits('mine')", limit=200)
-    assert [edit.id for edit in model.load_edits("mine")._edits] == [ids[0]]
+    assert [edit.id for edit in model.load_edits("mine")._predictor.edits] == [ids[0]]
 
 
 @either

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 import retaug
-from retaug import RetaugError, storage
+from retaug import RetaugError
 from retaug.folders import SHIPPED_MODELS
-from retaug.memory.memory import Memory
+from retaug.store import arrays as storage
+from retaug.store.shared import load_memory, save_memory
 
 
 def test_a_large_matrix_takes_a_byte_a_value_and_loses_half_a_step_at_most(tmp_path):
@@ -17,7 +18,7 @@ def test_a_large_matrix_takes_a_byte_a_value_and_loses_half_a_step_at_most(tmp_p
     arrays = {"large": matrix, "small": matrix[:2]}
     storage.save_arrays(path := tmp_path / "a.safetensors", arrays, names=["é"])
     loaded, notes = storage.load_arrays(path)
-    assert notes == {"names": ["é"]} and path.stat().st_size < 25_000
+    assert notes == {"names": ["é"], "format": storage.FORMAT} and path.stat().st_size < 25_000
     assert (loaded["small"] == matrix[:2]).all()
     assert (np.abs(loaded["large"] - matrix).max(1) <= np.ptp(matrix, axis=1) / 510 + 1e-5).all()
 
@@ -35,6 +36,7 @@ def copy(tmp_path):
         ({"format": storage.FORMAT + 1}, "upgrade retaug"),
         ({"shared_digest": "other"}, "other word vectors or another memory"),
         ({"variant": {"title": "", "width": 64}}, "weights.safetensors is missing or damaged"),
+        ({"scores": [1]}, "card.json is missing or damaged"),
         ({"data": {}}, "card.json is missing or damaged"),
     ],
 )
@@ -56,6 +58,6 @@ def test_a_model_opens_by_path_unless_it_is_cut_off_or_altered(copy, ending):
 
 def test_a_memory_built_with_another_encoder_is_refused(copy):
     (path,) = (copy.parent / "shared").glob("memory-*-v2.safetensors")
-    replace(Memory.load(path), encoder="another").save(path)
+    save_memory(replace(load_memory(path), encoder="another"), path)
     with pytest.raises(RetaugError, match="its memory was built with another"):
         retaug.load(copy)

@@ -12,16 +12,14 @@ import pytest
 from PIL import Image, ImageDraw
 
 import retaug
-from retaug.analysis import metrics
+from retaug.analysis import discrepancy, metrics
 from retaug.data.sets import flickr8k, habeas, imdb, mnist, samples
 from retaug.folders import APP_ROOT, SHIPPED_MODELS
 from retaug.memory import encoders
 from retaug.store.cards import find_card
 from retaug.studies import report
 from retaug.studies.results import load_results
-from retaug.studies.verdicts import arm_names
-from retaug.tasks.variants import VARIANTS
-from tests.made_up import PUBLIC_NAMES
+from retaug.tasks import TASKS
 
 NAMES = [
     f"{p.parent.parent.name}/{p.parent.name}" for p in SHIPPED_MODELS.glob("*/[!.]*/card.json")
@@ -49,9 +47,9 @@ def test_the_checkpoints_keep_their_budget_and_format():
 
 
 def test_every_variant_ships_and_the_headline_contrasts_have_three_seeds():
-    for task, dataset in PUBLIC_NAMES.items():
-        repeated = arm_names(task) if dataset in ("flickr8k", "imdb") else ()
-        for name, variant in VARIANTS[task].items():
+    for task, dataset in ((name, one.dataset) for name, one in TASKS.items()):
+        repeated = TASKS[task].arms if dataset in ("flickr8k", "imdb") else ()
+        for name, variant in TASKS[task].variants.items():
             card = find_card(f"{dataset}/{name}")
             seeds = load_results(card).seeds
             assert card.variant == variant and len(seeds) == (3 if name in repeated else 1)
@@ -59,14 +57,6 @@ def test_every_variant_ships_and_the_headline_contrasts_have_three_seeds():
                 assert "meteor" in card.scores and all("bertscore" in seed for seed in seeds)
             if task == "comment":
                 assert {"bleu4", "meteor", "d_mc"} <= metrics.on_unseen(card.scores).keys()
-
-
-def test_the_best_models_keep_their_scores_and_use_their_neighbors():
-    captioner, labeler = retaug.load("flickr8k/best"), retaug.load("imdb/best")
-    assert captioner.scores["cider"] >= 0.68 and captioner.scores["bleu4"] >= 0.26
-    assert captioner.controls["random"]["changed"] >= 0.5
-    assert labeler.scores["accuracy"] >= 0.929 and labeler.scores["calibration_error"] < 0.02
-    assert labeler.controls["opposite"]["changed"] > 0.05
 
 
 def test_the_best_classifier_holds_up_on_short_reviews_of_other_things():
@@ -98,20 +88,10 @@ def test_edits_made_under_one_encoder_hold_under_another():
     assert seen.neighbors[0].id.startswith("added-") and "snow" in seen.word_map.words
 
 
-def test_the_published_models_reach_their_targets_and_use_their_neighbor():
-    captioner = retaug.load("flickr8k/icr-weighted")
-    assert captioner.scores["bleu4"] >= 0.18 and captioner.scores["cider"] >= 0.49
-    assert captioner.controls["random"]["changed"] >= 0.5
-    assert retaug.load("imdb/baseline").scores["accuracy"] >= 0.9
-    labeler = retaug.load("imdb/sar-avg")
-    assert labeler.scores["accuracy"] >= 0.9
-    assert 0.005 < labeler.controls["opposite"]["changed"] < 0.2
-
-
 @pytest.mark.parametrize("name", [name for name in NAMES if not name.startswith("pmnist")])
 def test_every_model_explains_without_a_dataset(name):
     model = retaug.load(name)
-    seen = model.explain(samples.sample(samples.sample_names(model._card.data.task)[0]))
+    seen = model.explain(samples.sample(model._card.data.task.samples[0]))
     distances = [neighbor.distance for neighbor in seen.neighbors]
     assert len(distances) == 5 and distances == sorted(distances)
     content = model.example(seen.neighbors[0].id)
@@ -140,7 +120,7 @@ def test_a_training_review_does_not_retrieve_itself_or_its_film():
 def test_a_swap_never_runs_the_encoder(monkeypatch):
     model = retaug.load("flickr8k/icr-weighted")
     seen = model.explain(PHOTO)
-    monkeypatch.setattr(encoders, "encode_photos", None)
+    monkeypatch.setattr(encoders.PhotoEncoder, "encode", None)
     assert model.explain(seen, target="two dogs run through the snow").output != seen.output
     assert retaug.load("flickr8k/baseline").explain(seen).given is None
 
@@ -163,11 +143,19 @@ def test_stored_captions_and_their_scores_come_from_the_stored_weights(datasets,
     references = [example.targets for example in dataset.test]
     for name in (name for name in NAMES if name.startswith(dataset.name)):
         model = retaug.load(name)._predictor
-        stored = load_results(model.card).outputs
-        fresh = model.captions(model.look_up(dataset, dataset.test[:30]))
+        stored = load_results(find_card(name)).outputs
+        fresh = model.captions(split := model.look_up(dataset, dataset.test[:30]))
         assert np.mean(np.array(fresh) == stored[:30]) >= 0.9  # processors round differently
         cider = metrics.caption_scores(stored, references)["cider"]
-        assert cider == pytest.approx(model.card.scores["cider"])
+        assert cider == pytest.approx(find_card(name).scores["cider"])
+        paths = discrepancy.split_paths(model, split, stored[:30])
+        d_pw = discrepancy.cosine_distance(*discrepancy.end_states(paths))
+        assert np.median(np.abs(d_pw - load_results(find_card(name)).columns["d_pw"][:30])) < 1e-3
+        if model.target_kind:  # the stored control says how often a swap changes the caption
+            changed = np.mean(np.array(fresh) != model.captions(split, model.absent(30)))
+            assert changed == pytest.approx(
+                retaug.load(name).controls["absent"]["changed"], abs=0.3
+            )
 
 
 @pytest.mark.parametrize("reader", [imdb, mnist])

@@ -7,10 +7,11 @@ import numpy as np
 from safetensors.torch import save_file
 
 from retaug.data.dataset import Example
-from retaug.training import team
+from retaug.networks.settings import Regularizer
+from retaug.tasks.recipes import Recipe
+from retaug.training import processes
 from retaug.training.loop import backpropagate
-from retaug.training.objectives import Captioning, Labeling
-from retaug.training.recipes import Recipe
+from retaug.training.objectives import Labeling, Writing
 from tests.made_up import photo_at, tiny
 
 TEXTS = ("cat", "good dog bad cat dog", "bad cat")  # of unequal lengths, so that weights matter
@@ -24,19 +25,22 @@ def objectives():
     }
     recipe = Recipe("", 1, 3, 0.1)
     photos = SimpleNamespace(examples=[Example("", "", (text, "dog")) for text in TEXTS], **found)
-    yield Captioning(tiny("caption", "icr-arnet"), photos, photos, recipe)
+    yield Writing(tiny("caption", "icr-arnet"), photos, photos, recipe)
     labelled = [Example("", text, (("no", "yes")[n % 2],)) for n, text in enumerate(TEXTS)]
     texts = SimpleNamespace(examples=labelled, **found)
-    yield Labeling(tiny("label", "best", reconstruction=0.001), texts, texts, recipe)
+    yield Labeling(
+        tiny("label", "best", regularizer=Regularizer("arnet", 0.001)), texts, texts, recipe
+    )
 
 
 def gradients():
     found = {}
     for objective in objectives():
-        # A batch smaller than the team, and ARNet's warm-up, in which the decoder has none.
-        for rows, progress in (([0, 1, 2], 0.5), ([1], 0.5), ([2, 1], -0.5)):
+        # A batch of fewer rows than processes; and ARNet's warm-up, with a frozen network.
+        for rows, learns in (([0, 1, 2], True), ([1], True), ([2, 1], False)):
+            objective.model.network.requires_grad_(learns)
             objective.modules.eval().zero_grad()
-            backpropagate(objective, rows, progress)
+            backpropagate(objective, rows, 0.5)
             for name, weight in objective.modules.named_parameters():
                 if weight.grad is not None:
                     found[f"{type(objective).__name__} {rows} {name}"] = weight.grad.clone()
@@ -44,5 +48,5 @@ def gradients():
 
 
 if __name__ == "__main__":
-    with team.joined():
-        save_file(gradients(), f"{sys.argv[1]}/{team.rank}-of-{team.size}")
+    processes.join()
+    save_file(gradients(), f"{sys.argv[1]}/{processes.rank}-of-{processes.size}")

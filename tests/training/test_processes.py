@@ -54,8 +54,8 @@ def test_the_train_command_runs_unchanged_and_speaks_once(tmp_path):
     assert json.loads(line)["metrics"]["accuracy"] > 0.9
 
 
-def test_the_leaders_problem_is_told_once_and_stops_all(tmp_path):
+def test_the_main_process_problem_is_told_once_and_stops_all(tmp_path):
     table = write_table(tmp_path / "topics.csv", topic_rows())
     (vectors := tmp_path / "broken.vec").write_text("not vectors")
     errors = launch(TORCHRUN, "retaug", "train", table, "--vectors", vectors, code=1).stderr
-    assert errors.count("retaug: ") == 1 and "fastText" in errors and "team.py" not in errors
+    assert errors.count("retaug: ") == 1 and "fastText" in errors and "processes.py" not in errors

@@ -11,14 +11,15 @@ import retaug
 from retaug import RetaugError
 from retaug.analysis import evaluation
 from retaug.analysis.bertscore import bertscores
-from retaug.storage import load_arrays
+from retaug.store.arrays import load_arrays
 from retaug.store.cards import find_card
 from retaug.studies import comparison, jobs, series
 from retaug.studies.results import load_results
 from retaug.studies.verdicts import read_study
+from retaug.tasks import PHOTOS
+from retaug.tasks.recipes import Recipe
 from retaug.training import loop, objectives
 from retaug.training.preparation import Setup, open_dataset, prepare
-from retaug.training.recipes import Recipe
 from retaug.training.runs import Run
 from tests.analysis.test_caption_judges import SMALL
 from tests.made_up import draw_photos, topic_rows, write_table
@@ -88,14 +89,23 @@ def test_other_data_under_the_same_name_get_their_own_folder(table):
     assert (first.name, second.name) == ("topics/baseline", "topics-2/baseline")
 
 
-def test_arnet_and_its_control_continue_one_baseline(tmp_path):
+def test_arnet_and_its_control_continue_one_baseline(tmp_path, monkeypatch):
+    monkeypatch.setattr(evaluation, "meteor", lambda *_: {})  # Java takes long to start
     folder = tmp_path / "balls"
     write_table(folder / "captions.csv", draw_photos(folder).items(), ("image", "caption"))
     baseline = retaug.train(folder, epochs=2)
     arnet, control = (retaug.train("balls", name, epochs=1) for name in ("arnet", "arnet-control"))
     assert arnet._card.started_from == control._card.started_from == baseline.name
     assert weights(arnet).keys() == weights(baseline).keys()  # the reconstructor is not kept
-    assert not same(arnet, control)
+    faint, strong = (
+        retaug.train("balls", "arnet", epochs=1, reconstruction=weight, name=str(weight))
+        for weight in (1e-12, 10.0)
+    )  # the same batches and dropout, so that only lambda differs
+    sizes = [
+        np.square(m.explain(folder / "0.png", prefix="a red ball").hidden[:3]).sum()
+        for m in (faint, strong)
+    ]
+    assert sizes[1] < 0.9 * sizes[0]  # smaller states are easier to reconstruct
     assert "ball" in arnet.explain(folder / "0.png").output
     assert retaug.compare(control, arnet, metric="d_pw").seeds == (1, 1)
     exported = retaug.export("balls", tmp_path / "away")
@@ -104,10 +114,10 @@ def test_arnet_and_its_control_continue_one_baseline(tmp_path):
 
 
 def test_arnet_can_be_tuned_and_nothing_else_can(table):
-    tuned = Run("arnet", reconstruction=0.02, warm_up=0).settings("caption")
-    assert (tuned.reconstruction, tuned.warm_up_epochs) == (0.02, 0)
+    tuned = Run("arnet", reconstruction=0.02, warm_up=0).settings(PHOTOS)
+    assert (tuned.strength("arnet"), tuned.warm_up_epochs) == (0.02, 0)
     with pytest.raises(RetaugError, match="lambda above 0"):
-        Run("arnet", reconstruction=float("nan")).settings("caption")
+        Run("arnet", reconstruction=float("nan")).settings(PHOTOS)
     with pytest.raises(RetaugError, match="no ARNet to tune"):
         retaug.train(table, warm_up=1)
 
@@ -190,7 +200,7 @@ def test_the_paper_recipe_has_the_published_size(table):
     card = json.loads(
         (retaug.train(table, recipe="paper", epochs=1)._card.folder / "card.json").read_text()
     )
-    assert (card["variant"]["width"], card["recipe"]["rate"], card["started_from"]) == (
+    assert (card["variant"]["network"]["width"], card["recipe"]["rate"], card["started_from"]) == (
         512,
         1e-3,
         None,

@@ -1,0 +1,1 @@
+"""Private. Readers of the files that users bring."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from retaug.data.dataset import SPLIT_NAMES, Example, Task
+from retaug.data.dataset import SPLIT_NAMES, Example
 from retaug.data.formats.exports import to_csv
 from retaug.data.formats.grids import Skipped
 from retaug.data.formats.tables import Table
@@ -15,7 +15,7 @@ FEWEST_EXAMPLES = 30
 
 @dataclass
 class Intake:
-    task: Task = "label"
+    task: str = "label"
     examples: list[Example] = field(default_factory=list)
     splits: dict[str, str] = field(default_factory=dict)  # by origin, where the source names one
     skipped: list[Skipped] = field(default_factory=list)

@@ -1,0 +1,1 @@
+"""Private. The public datasets, and the samples."""

@@ -32,7 +32,7 @@ class Copy:
         self.folder = folder
 
     @cached_property
-    def captions(self) -> dict[str, tuple[str, ...]]:
+    def examples(self) -> dict[str, Example]:
         """By photo name; empty if the folder has none."""
         if text := self._text("Flickr8k.token.txt"):
             rows = [line.split("\t", 1) for line in text.splitlines()]
@@ -41,12 +41,12 @@ class Copy:
         captions = defaultdict(list)
         for name, *parts in filter(None, rows):
             captions[name.partition("#")[0]].append(",".join(parts).strip())
-        return {name: tuple(texts) for name, texts in captions.items()}
+        return {name: Example(name, name, tuple(texts)) for name, texts in captions.items()}
 
     def split(self, name: str) -> list[Example]:
         """`name` is train, dev or test. Empty for Kaggle's copy, which has no split files."""
         photos = self._text(f"Flickr_8k.{name}Images.txt").split()
-        return [Example(photo, photo, self.captions[photo]) for photo in photos]
+        return [self.examples[photo] for photo in photos]
 
     def has_all_photos(self) -> bool:
         places = (PHOTOS.name, *_PHOTO_FOLDERS)
@@ -54,7 +54,7 @@ class Copy:
 
     def photo_bytes(self, name: str) -> bytes:
         """From disk if it is there; else from the publisher's zip, and then kept."""
-        if name not in self.captions or Path(name).name != name:
+        if name not in self.examples or Path(name).name != name:
             raise RetaugError(f"Flickr8k has no photo {name}; choose one of its file names.")
         kept = data_folder() / "flickr8k" / "fetched" / name
         for path in (*(self.folder / place / name for place in _PHOTO_FOLDERS), kept):
@@ -82,18 +82,26 @@ def find() -> Copy | None:
     if _link().is_file():
         folders.insert(0, Path(json.loads(_link().read_text("utf-8"))["folder"]))
     copies = (_copy(folder, folder.stat().st_mtime_ns) for folder in folders if folder.is_dir())
-    return next((copy for copy in copies if copy.captions), None)
+    return next((copy for copy in copies if copy.examples), None)
 
 
 def use_copy(folder: Path) -> None:
     """Remembers a folder that the user already has. Nothing is written into it."""
     folder = folder.expanduser().resolve()
-    if not Copy(folder).captions:
+    if not Copy(folder).examples:
         raise RetaugError(
             f"{folder} has no Flickr8k captions; choose the folder that holds {CAPTIONS.name}, "
             "Flickr8k.token.txt or captions.txt."
         )
     write_json(_link(), {"folder": str(folder)})
+
+
+def at_hand() -> dict[str, Example]:
+    return copy.examples if (copy := find()) else {}
+
+
+def photo_bytes(name: str) -> bytes:
+    return (find() or Copy(data_folder() / "flickr8k")).photo_bytes(name)
 
 
 def is_complete() -> bool:

@@ -52,6 +52,15 @@ def from_folder(folder: Path, files: Sequence[Path], encoding: str | None) -> In
     return intake
 
 
+def at_hand() -> dict[str, Example]:
+    return _by_id(*_paths()) if is_complete() else {}
+
+
+@lru_cache(maxsize=1)
+def _by_id(*paths: Path) -> dict[str, Example]:
+    return {example.id: example for path in reversed(paths) for example in _pairs(path)}
+
+
 def _paths() -> list[Path]:
     return [data_folder() / "habeas" / f"{name}.jsonl.xz" for name in ("train", "dev", "test")]
 

@@ -50,7 +50,9 @@ def read() -> Dataset:
             labelled[split].append(Example(text_id(text), text, (_LABELS[kind],), film))
     train, validation = hold_out(labelled["train"], [e.id for e in labelled["train"]], 0.1)
     splits = train, validation, labelled["test"]
-    return Dataset("imdb", *splits, task="label", unlabelled=unlabelled, terms=TERMS)
+    return Dataset(
+        "imdb", *splits, task="label", has_labels=True, unlabelled=unlabelled, terms=TERMS
+    )
 
 
 def packaged_reviews(source: str) -> list[tuple[str, str]]:
@@ -63,13 +65,9 @@ def packaged_reviews(source: str) -> list[tuple[str, str]]:
 
 
 @cache
-def training_texts() -> dict[str, str]:
-    return {text_id(text): text for text, _ in packaged_reviews("imdb")}
-
-
-@cache
-def test_texts() -> dict[str, str]:
-    return {example.id: example.input for example in read().test}
+def training_examples() -> dict[str, Example]:
+    found = (Example(text_id(text), text, (label,)) for text, label in packaged_reviews("imdb"))
+    return {example.id: example for example in found}
 
 
 def _text_files(path: Path) -> dict[str, str]:

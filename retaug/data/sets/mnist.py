@@ -30,11 +30,8 @@ def read() -> Dataset:
     """The last twelfth of the training digits, 5,000, is for validation."""
     train = _examples("train", *_present()[:2])
     cut = len(train) - len(train) // 12
-    return Dataset("pmnist", train[:cut], train[cut:], test_digits(), task="digit", terms=TERMS)
-
-
-def test_digits() -> list[Example]:
-    return _examples("test", *_present()[2:])
+    splits = train[:cut], train[cut:], _examples("test", *_present()[2:])
+    return Dataset("pmnist", *splits, task="digit", has_labels=True, terms=TERMS)
 
 
 def _paths() -> list[Path]:

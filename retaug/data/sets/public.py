@@ -1,9 +1,9 @@
 """The public datasets that retaug knows by name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from retaug.data.dataset import Dataset
+from retaug.data.dataset import Dataset, Example
 from retaug.data.sets import flickr8k, habeas, imdb, mnist
 from retaug.data.sets.downloads import Download, fetch
 from retaug.errors import RetaugError
@@ -12,29 +12,34 @@ from retaug.folders import data_folder
 
 @dataclass(frozen=True)
 class PublicDataset:
+    title: str
     read: Callable[[], Dataset]
     is_complete: Callable[[], bool]
-    downloads: tuple[Download, ...]
-    size: str
     terms: str
-    folder: str  # in the data folder
+    downloads: tuple[Download, ...] = ()
+    size: str = ""
+    folder: str = ""  # of the downloads, in the data folder
+    at_hand: Callable[[], Mapping[str, Example]] = dict  # by id, even if the rest is missing
+    photo_bytes: Callable[[str], bytes] | None = None
 
 
 PUBLIC = {
     "flickr8k": PublicDataset(
-        flickr8k.read,
-        flickr8k.is_complete,
-        (flickr8k.CAPTIONS, flickr8k.PHOTOS),
-        "1.1 GB",
-        flickr8k.TERMS,
-        "flickr8k",
+        *("Flickr8k photos", flickr8k.read, flickr8k.is_complete, flickr8k.TERMS),
+        *((flickr8k.CAPTIONS, flickr8k.PHOTOS), "1.1 GB", "flickr8k"),
+        at_hand=flickr8k.at_hand,
+        photo_bytes=flickr8k.photo_bytes,
     ),
     "imdb": PublicDataset(
-        imdb.read, lambda: imdb.archive() is not None, (imdb.ARCHIVE,), "84 MB", imdb.TERMS, "imdb"
+        *("IMDB reviews", imdb.read, lambda: imdb.archive() is not None, imdb.TERMS),
+        *((imdb.ARCHIVE,), "84 MB", "imdb"),
+        at_hand=imdb.training_examples,
     ),
-    "habeas": PublicDataset(habeas.read, habeas.is_complete, (), "", habeas.TERMS, "habeas"),
+    "habeas": PublicDataset(
+        "HabeasCorpus code", habeas.read, habeas.is_complete, habeas.TERMS, at_hand=habeas.at_hand
+    ),
     "pmnist": PublicDataset(
-        mnist.read, mnist.is_complete, mnist.FILES, "12 MB", mnist.TERMS, "mnist"
+        "Permuted MNIST", mnist.read, mnist.is_complete, mnist.TERMS, mnist.FILES, "12 MB", "mnist"
     ),
 }
 

@@ -1,11 +1,9 @@
 """Inputs that are always at hand: scikit-image's public-domain photos, and invented others."""
 
-from collections.abc import Iterable
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import NamedTuple
 
-from retaug.data.dataset import Task
 from retaug.data.sets import handwriting
 
 
@@ -55,16 +53,6 @@ CLASSES = {  # each file in java_samples, with a comment to be fed under teacher
     "test": "tests for the date parser",
     "cache": "a map that keeps only the most recently used entries",
 }
-_NAMES: dict[Task, Iterable[str]] = {
-    "caption": PHOTOS,
-    "label": REVIEWS,
-    "comment": CLASSES,
-    "digit": handwriting.STROKES,
-}
-
-
-def sample_names(task: Task) -> list[str]:
-    return list(_NAMES[task])
 
 
 def reference(name: str) -> str:

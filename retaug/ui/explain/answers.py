@@ -5,7 +5,8 @@ import json
 import streamlit as st
 
 from retaug import Explanation, Model, plots
-from retaug.data.formats import java
+from retaug._model import card_of
+from retaug.tasks.explanation import task_of
 from retaug.ui import session, show
 
 
@@ -16,9 +17,9 @@ def warnings(model: Model, seen: Explanation) -> None:
             "inputs. Distrust the answer.",
             "warning",
         )
-    if seen.source and (shortfall := java.shortfall(str(seen.input))):
-        show.notice(shortfall, "warning")
-    session.note_edits(model._card.data)
+    if warning := task_of(seen).warning(seen.input):
+        show.notice(warning, "warning")
+    session.note_edits(card_of(model).data)
 
 
 def among_neighbors(seen: Explanation) -> None:

@@ -5,14 +5,17 @@ from html import escape
 import streamlit as st
 
 from retaug import Explanation, Model, plots
-from retaug.data.dataset import Task
+from retaug._model import card_of
 from retaug.memory.words import END, SPECIAL
 from retaug.plots.code import shaded_code
 from retaug.plots.explanations import probability_bars
 from retaug.plots.style import ACCENT
 from retaug.studies.results import load_results
+from retaug.tasks.explanation import task_of
+from retaug.tasks.task import Task
 from retaug.ui import address, gallery, inputs, pickers, session, show
 from retaug.ui.explain import answers, controls, swap
+from retaug.ui.views import VIEWS
 
 HOW_TO_READ_BARS = (
     "For each word, blue is the share of attention on the input and orange the share on what "
@@ -29,7 +32,7 @@ def page(task: Task) -> None:
     card, k = pickers.model_and_k(task)
     source = inputs.pick(card.data).source
     model = session.model(card)
-    beam = address.integer("beam", 1, 5, card.variant.beam)
+    beam = address.integer("beam", 1, 5, card.variant.search.beam)
     before = model.explain(session.encoded(card.data, source), k=k, beam=beam)
     changes = swap.requested(model, before)
     if prefix := address.get("prefix").strip():
@@ -109,14 +112,14 @@ def _steering(model: Model, result: swap.Outcome) -> None:
     show.section("Steer", "Force the first words, or the share, and let the model go on.")
     left, right = st.columns(2, gap="medium")
     with left:
-        hint = "this class" if after.source else "two people"
-        address.text(f"Begin the {after._task} with", "prefix", placeholder=hint)
+        hint = VIEWS[task_of(after)].prefix_hint
+        address.text(f"Begin the {task_of(after).output_noun} with", "prefix", placeholder=hint)
         swap.share_control(model)
     with right:
         label = "Beam width: above 1, see the search's alternatives"
-        address.slider(label, "beam", 1, 5, model._card.variant.beam)
+        address.slider(label, "beam", 1, 5, card_of(model).variant.search.beam)
         if len(after.probabilities) > 1:
-            title = after._task.capitalize()
+            title = task_of(after).output_noun.capitalize()
             rows = [{title: text, "Probability": p} for text, p in after.probabilities.items()]
             small = {"Probability": st.column_config.NumberColumn(format="%.2e")}
             show.table(rows, "beams", column_config=small)

@@ -5,6 +5,7 @@ from html import escape
 import streamlit as st
 
 from retaug import Explanation, Model, plots
+from retaug._model import predictor_of
 from retaug.plots.explanations import probability_bars
 from retaug.plots.markup import shaded_text, share_bar
 from retaug.plots.style import ACCENT, RETRIEVED
@@ -65,7 +66,7 @@ def bars_and_effects(model: Model, seen: Explanation) -> None:
                 "With the neighbor": effect.probability,
                 "Initial memory cut": effect.without_initial_memory,
                 "Attention and vote cut"
-                if model._card.variant.vote
+                if predictor_of(model).network.votes
                 else "Attention cut": effect.without_attention,
                 "Both cut": effect.without_neighbor,
             }

@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 import streamlit as st
 
 from retaug import Explanation, Model, RetaugError
+from retaug._model import card_of, predictor_of
+from retaug.memory.catalog import matching
 from retaug.plots.markup import differences
-from retaug.store.contents import matching
-from retaug.tasks.explanation import Neighbor
+from retaug.tasks.explanation import Neighbor, task_of
 from retaug.ui import address, gallery, show
+from retaug.ui.views import VIEWS
 
 _KINDS = {
     "nearest": "Nearest",
@@ -25,11 +27,11 @@ _KINDS = {
 
 def requested(model: Model, before: Explanation) -> dict[str, Any]:
     """The options of `explain` that the address asks for, as far as this model has them."""
-    variant, kind = model._card.variant, address.get("swap")
+    variant, kind = card_of(model).variant, address.get("swap")
     options: dict[str, Any] = {}
     if variant.multi_level and (share := address.integer("share", 0, 100, -1)) >= 0:
         options["share"] = share / 100
-    if not variant.target:
+    if not variant.retrieval:
         return options
     if kind in ("random", "none"):
         options |= {"neighbor": kind, "seed": address.integer("seed", 0, 10**7, 0)}
@@ -85,12 +87,18 @@ def neighbors(model: Model, result: Outcome) -> None:
         )
     outcome(result, "swap")
     answer = after.output if model.labels else None
-    gallery.cards(model, after.neighbors, "nearest", use_button if before.given else None, answer)
-    gallery.offer_photos(model._card.data)
+    gallery.cards(
+        predictor_of(model),
+        after.neighbors,
+        "nearest",
+        use_button if before.given else None,
+        answer,
+    )
+    gallery.offer_photos(card_of(model).data)
 
 
 def _what_it_reads(model: Model, count: int) -> str:
-    task = model._card.data.task
+    task = card_of(model).data.task
     if count > 1:
         what = "labels" if model.labels else "most telling caption words"
         return (
@@ -98,7 +106,7 @@ def _what_it_reads(model: Model, count: int) -> str:
             "Give it a single one in their place, and watch the answer."
         )
     return (
-        f"The neighbor's {'first caption' if task == 'caption' else task} is an input of the "
+        f"The neighbor's {'first ' * task.has_regions}{task.output_noun} is an input of the "
         "model. The orange card is the one it got: give it another, and watch the answer."
     )
 
@@ -129,23 +137,26 @@ def _controls(model: Model, before: Explanation) -> None:
                 st.selectbox, "Label", "target", model.labels, _label(model, before), (), **hidden
             )
         elif kind == "typed":
-            like = "tests the parser" if before.source else "two children play in the snow"
-            hint, label = f"Type a {before._task}: {like}", before._task.capitalize()
+            like = VIEWS[task_of(before)].target_hint
+            hint, label = (
+                f"Type a {task_of(before).output_noun}: {like}",
+                task_of(before).output_noun.capitalize(),
+            )
             address.text(label, "target", placeholder=hint, label_visibility="collapsed")
         elif kind == "chosen":
             hint = "Search all training examples by words or id"
             address.text("Search", "find", placeholder=hint, label_visibility="collapsed")
     if kind == "none":
-        empty = model._card.variant.target == "words"
+        empty = predictor_of(model).target_kind == "words"
         held = "no word" if empty else "the average of all targets, which describes no example"
         st.caption(f"The slot now holds {held}.")
     if kind == "chosen" and (query := address.get("find").strip()):
-        gallery.cards(model, found(model, query), "found", use_button)
+        gallery.cards(predictor_of(model), found(model, query), "found", use_button)
 
 
 def found(model: Model, query: str) -> list[Neighbor]:
-    memory = model._predictor.memory
-    ids = list(islice(matching(model._examples(memory.ids), query), 5))
+    memory = predictor_of(model).memory
+    ids = list(islice(matching(memory.entries(memory.ids), query), 5))
     if not ids:
         show.notice("No training example has all of those words; try fewer.")
     return [Neighbor(name, math.nan, memory.label(memory.row(name))) for name in ids]
@@ -153,7 +164,7 @@ def found(model: Model, query: str) -> list[Neighbor]:
 
 def before_and_after(before: Explanation, after: Explanation) -> None:
     def side(title: str, seen: Explanation, other: Explanation) -> str:
-        facts = [f"{seen.probabilities[seen.output]:.1%}"] if seen._task == "label" else []
+        facts = [f"{seen.probabilities[seen.output]:.1%}"] if not task_of(seen).writes else []
         if seen.given and seen.given.target:
             mixed = len({neighbor.label for neighbor in seen.given.neighbors}) > 1
             facts.append(f"given {'mostly ' * mixed}“{seen.given.target}”")
@@ -170,7 +181,7 @@ def before_and_after(before: Explanation, after: Explanation) -> None:
 
 
 def share_control(model: Model) -> None:
-    if not model._card.variant.multi_level:
+    if not card_of(model).variant.multi_level:
         return
     forced = address.integer("share", 0, 100, -1) >= 0
     st.session_state["force-share"] = forced

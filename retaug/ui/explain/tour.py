@@ -6,6 +6,7 @@ from html import escape
 import streamlit as st
 
 from retaug import Explanation, Model, plots
+from retaug._model import card_of, predictor_of
 from retaug.data.sets import samples
 from retaug.store.cards import find_card
 from retaug.studies.results import load_results
@@ -34,8 +35,8 @@ def _retrieval(photo: str) -> None:
         gallery.input_card(before.input)
     with right:
         swap.before_and_after(before, after)
-    gallery.cards(model, after.neighbors, "tour", swap.use_button)
-    gallery.offer_photos(model._card.data)
+    gallery.cards(predictor_of(model), after.neighbors, "tour", swap.use_button)
+    gallery.offer_photos(card_of(model).data)
 
 
 def _first_level(photo: str) -> None:

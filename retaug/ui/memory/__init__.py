@@ -1,0 +1,1 @@
+"""The pages that browse and edit a memory."""

@@ -8,13 +8,13 @@ import streamlit as st
 from numpy.typing import NDArray
 
 from retaug.analysis.projections import Points, place
-from retaug.memory.inputs import Encoded
+from retaug.memory.catalog import matching
 from retaug.plots.maps import memory_map
-from retaug.store.checkpoints import load_shared
 from retaug.store.collections import Collection
-from retaug.store.contents import Contents, matching
+from retaug.store.shared import load_shared
 from retaug.studies.results import read_cached
 from retaug.tasks.explanation import Neighbor
+from retaug.tasks.inputs import Encoded
 from retaug.ui import address, gallery, show
 
 Rows = NDArray[np.int64]
@@ -33,17 +33,17 @@ class Focus:
 
 class Browser:
     def __init__(self, collection: Collection) -> None:
-        self.collection, self.contents = collection, Contents(collection)
+        self.collection = collection
         # Kept apart from the chart, which forgets its selection whenever it is drawn anew.
         self._lasso = f"lasso-{collection.name}"
-        self.memory = load_shared(collection)[1]
+        self.memory = load_shared(collection).memory
         self.points = read_cached(collection.per_encoder("map"))[0]["points"].astype(np.float32)
 
     def matching(self, query: str, label: str | None) -> Rows:
         memory = self.memory
         rows = memory.by_id
         if query:
-            ids = matching(map(self.contents.find, memory.ids), query)
+            ids = matching(memory.entries(memory.ids), query)
             rows = rows[np.isin(rows, [memory.rows[name] for name in ids])]
         return (
             rows if label is None else rows[memory.target_rows[rows] == memory.labels.index(label)]
@@ -71,7 +71,8 @@ class Browser:
         groups = {
             label: drawn[memory.target_rows[drawn] == n] for n, label in enumerate(memory.labels)
         }
-        hover = {row: self.contents.find(memory.ids[row]).words[:_HOVER] for row in drawn.tolist()}
+        shown = memory.catalog.contents([memory.ids[row] for row in drawn])
+        hover = {row: one.words[:_HOVER] for row, one in zip(drawn.tolist(), shown, strict=True)}
         marked = (
             {"Its neighbors": self._points(focus.neighbors), focus.title: focus.point[None]}
             if focus
@@ -101,7 +102,7 @@ class Browser:
         def open_button(neighbor: Neighbor, key: str) -> None:
             address.button("Open", f"open-{key}", values={"example": neighbor.id}, width="stretch")
 
-        gallery.cards(self.contents, neighbors, name, open_button)
+        gallery.cards(self.memory, neighbors, name, open_button)
 
     def page_of(self, rows: Rows) -> None:
         pages = max(math.ceil(len(rows) / _PAGE), 1)

@@ -6,13 +6,16 @@ from contextlib import suppress
 import streamlit as st
 
 from retaug import Explanation, Model
+from retaug._model import card_of, predictor_of, with_edits
 from retaug.data.sets import samples
 from retaug.errors import RetaugError
-from retaug.memory.inputs import Encoded
 from retaug.store import edits
+from retaug.store.catalogs import DatasetCatalog
 from retaug.tasks.explanation import Neighbor
+from retaug.tasks.inputs import Encoded
 from retaug.ui import access, gallery, session, show
 from retaug.ui.explain import swap
+from retaug.ui.views import VIEWS
 
 _EDITS_PROBED, _NEAR_EACH = 3, 8
 _DONE = {"add": "Added", "remove": "Removed", "relabel": "Relabelled"}
@@ -32,9 +35,9 @@ def _target_form(model: Model, key: str, verb: str, change: Callable[[str], Mode
         if model.labels:
             st.selectbox("Label", model.labels, key=f"target-{key}")
         else:
-            task = model._card.data.task
-            hint = "a dog runs on the beach" if task == "caption" else "tests the parser"
-            st.text_input(task.capitalize(), key=f"target-{key}", placeholder=hint)
+            task = card_of(model).data.task
+            hint = VIEWS[task].target_hint
+            st.text_input(task.output_noun.capitalize(), key=f"target-{key}", placeholder=hint)
         target = lambda: change(st.session_state[f"target-{key}"])  # noqa: E731
         st.form_submit_button(verb, on_click=apply, args=(target,))
 
@@ -55,11 +58,11 @@ def card_actions(model: Model) -> Callable[[Neighbor, str], None]:
 
 
 def history(model: Model) -> None:
-    collection = model._card.data
-    for edit in model._edits:
+    collection = card_of(model).data
+    for edit in predictor_of(model).edits:
         show.quiet(f"{_DONE[edit.action]} {edit.id}" + (f": {edit.target}" if edit.target else ""))
     with st.container(horizontal=True):
-        none = not model._edits
+        none = not predictor_of(model).edits
         st.button("Undo", icon=":material/undo:", on_click=apply, args=(model.undo,), disabled=none)
         with st.popover("Save", disabled=none), show.problems():
             name = st.text_input("Name", "my-edits")
@@ -71,7 +74,9 @@ def history(model: Model) -> None:
             ):
                 model.save_edits(name.strip())
                 show.notice(f"Saved as {name}.")
-            show.download("Download", lambda: edits.to_json(collection, model._edits), path.name)
+            show.download(
+                "Download", lambda: edits.to_json(collection, predictor_of(model).edits), path.name
+            )
         with st.popover("Load"):
             for n, name in enumerate(edits.saved_names(collection) if access.is_allowed() else []):
                 load = (lambda name=name: model.load_edits(name),)
@@ -79,7 +84,7 @@ def history(model: Model) -> None:
 
             def take() -> None:
                 if file := st.session_state["edits-file"]:
-                    apply(lambda: model._with_json(file.getvalue()))
+                    apply(lambda: with_edits(model, edits.from_json(collection, file.getvalue())))
 
             st.file_uploader(
                 "A file of edits", "json", key="edits-file", on_change=take, max_upload_size=100
@@ -88,8 +93,8 @@ def history(model: Model) -> None:
 
 def changes(model: Model) -> None:
     """Tries the samples, and the training examples nearest to the latest edits."""
-    collection = model._card.data
-    sources = [samples.sample(name) for name in samples.sample_names(collection.task)]
+    collection = card_of(model).data
+    sources = [samples.sample(name) for name in collection.task.samples]
     with st.spinner("Trying inputs near your edits"):
         probes = [session.encoded(collection, source) for source in sources] + _nearby(model)
         touched = model.changes(probes)
@@ -109,9 +114,14 @@ def changes(model: Model) -> None:
 
 def _nearby(model: Model) -> list[Encoded]:
     """Only those that retrieve an edited example, before or after, are worth encoding."""
-    old, new, contents = model._unedited.memory, model._predictor.memory, model._contents
-    edited, found, k = {edit.id for edit in model._edits}, {}, model._card.variant.neighbors
-    for edit in model._edits[-_EDITS_PROBED:]:
+    old, new = (predictor_of(one).memory for one in (with_edits(model, ()), model))
+    catalog = DatasetCatalog(card_of(model).data)
+    edited, found, k = (
+        {edit.id for edit in predictor_of(model).edits},
+        {},
+        card_of(model).variant.neighbors,
+    )
+    for edit in predictor_of(model).edits[-_EDITS_PROBED:]:
         home = old if edit.id in old.rows else new
         if edit.id not in home.rows:
             continue
@@ -125,9 +135,6 @@ def _nearby(model: Model) -> list[Encoded]:
         }
         for name in list(affected)[:_NEAR_EACH]:
             with suppress(RetaugError):  # a photo that cannot be fetched is simply not tried
-                source = (
-                    contents.held_out(name) if contents.has_photos else contents.texts.get(name)
-                )
-                if source:
-                    found[name] = session.encoded(model._card.data, source)
+                if name in catalog.examples:
+                    found[name] = session.encoded(card_of(model).data, catalog.source(name))
     return list(found.values())

@@ -1,0 +1,1 @@
+"""The pages that set models side by side."""

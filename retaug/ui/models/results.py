@@ -8,13 +8,14 @@ import streamlit as st
 from retaug.analysis import metrics
 from retaug.analysis.intervals import Interval
 from retaug.plots import scores as drawings
-from retaug.store.contents import Contents
+from retaug.store.catalogs import DatasetCatalog
 from retaug.studies import comparison
 from retaug.studies.published import published_scores
 from retaug.studies.results import Results
 from retaug.studies.verdicts import Study
 from retaug.ui import address, navigation, show
 from retaug.ui.explain import controls
+from retaug.ui.views import VIEWS
 
 _EXAMPLES = 6
 
@@ -31,7 +32,7 @@ def verdict(study: Study) -> None:
 
 
 def _metric(models: Sequence[Results]) -> str:
-    known, usual = comparison.paired_metrics(*models), comparison.headline_metric(models[0])
+    known, usual = comparison.paired_metrics(*models), models[0].data.task.metric
     return address.choice(
         st.selectbox, "Metric", "metric", known, usual, format_func=metrics.TITLES.get, width=200
     )
@@ -121,15 +122,15 @@ def two_models(models: Sequence[Results]) -> None:
 
 
 def _fixed_and_broken(first: Results, second: Results) -> None:
-    gains, contents = comparison.gains(first, second), Contents(first.data)
-    openable = contents.has_held_out and first.card and second.card
+    gains, catalog = comparison.gains(first, second), DatasetCatalog(first.data)
+    openable = catalog.has_test_split and first.card and second.card
     show.section(
         "What the second model fixed, and broke",
         ("Test examples that only one got right." if first.labels else "By each one's CIDEr.")
-        + ("" if contents.has_held_out else " Opening one needs the dataset: see `retaug data`."),
+        + ("" if catalog.has_test_split else " Opening one needs the dataset: see `retaug data`."),
     )
     outputs = first.outputs, second.outputs
-    page = "digits" if first.data.task == "digit" else "compare"
+    page = VIEWS[first.data.task].side_by_side
     for column, verb, sign in zip(
         st.columns(2, border=True), ("Fixed", "Broke"), (1, -1), strict=True
     ):
@@ -192,14 +193,14 @@ def training(models: Sequence[Results]) -> None:
         "Each model keeps its best epoch on validation data. A second stage counts from 1 again, "
         "after any warm-up at 0. Double-click a name in the legend to see that model alone."
     )
-    selected_by = " or ".join({metrics.TITLES[card.recipe["select_by"]] for card in cards})
+    selected_by = " or ".join({metrics.TITLES[card.recipe.select_by] for card in cards})
     titles = {"validation": f"Validation {selected_by}", "loss": "Training loss"}
     for column, (field, title) in zip(st.columns(2, gap="medium"), titles.items(), strict=True):
         with column:
             show.figure(drawings.training_curves(histories, field, title), field)
 
 
-VIEWS: dict[str, tuple[str, Callable[[Sequence[Results]], None]]] = {
+PARTS: dict[str, tuple[str, Callable[[Sequence[Results]], None]]] = {
     "table": ("Scores", table),
     "pair": ("Two models", two_models),
     "controls": ("Controls", neighbor_controls),

@@ -4,15 +4,15 @@ import streamlit as st
 
 from retaug.plots.maps import path_map, state_map
 from retaug.store.cards import Card
-from retaug.store.contents import Contents
+from retaug.store.catalogs import DatasetCatalog
 from retaug.studies.results import Results
 from retaug.ui import session, show
 
 
 def end_states(results: Results, projection: str, pairs: int, name: str) -> None:
-    captions = Contents(results.data).captions
-    absent = ("its reference (the dataset is not here)",)
-    references = [captions.get(example, absent)[0] for example in results.ids[:pairs]]
+    absent = "its reference (the dataset is not here)"
+    contents = DatasetCatalog(results.data).contents(results.ids[:pairs])
+    references = [next(iter(content.captions), absent) for content in contents]
     show.figure(state_map(results.maps[projection], references, results.outputs[:pairs]), name)
     meanings = {"d_mc": "between the two clouds' centers", "d_pw": "within a pair, on average"}
     for column, (metric, meaning) in zip(st.columns(2), meanings.items(), strict=True):

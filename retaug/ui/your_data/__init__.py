@@ -1,0 +1,1 @@
+"""The pages for a visitor's own data."""

@@ -6,17 +6,17 @@ from typing import Any
 
 import streamlit as st
 
-from retaug.data import own
 from retaug.data.formats.intake import Intake
 from retaug.data.formats.layouts import take_in
 from retaug.data.formats.tables import TableOptions
-from retaug.memory.encoders import default_encoder
-from retaug.store.checkpoints import load_shared
+from retaug.store.shared import load_shared
 from retaug.studies import jobs
 from retaug.studies.audit import Finding, audit
+from retaug.tasks import TASKS
 from retaug.training.preparation import Setup, claim, own_name, prepare
 from retaug.training.recording import draw_map
 from retaug.ui import access, address, navigation, show
+from retaug.ui.views import VIEWS
 from retaug.ui.your_data import uploads
 
 Fixes = dict[str, str | None]
@@ -33,7 +33,7 @@ def bring() -> None:
     options = uploads.options(path, ("text", "label", "split", "group"), "data")
     state = _state(path, options, on_server)
     intake, dataset = state["intake"], state["dataset"]
-    show.notice(dataset.summary)
+    show.notice(TASKS[intake.task].summary(dataset))
     if not intake.table or path.suffix.lower() == ".zip" or path.is_dir():  # not yet previewed
         first = intake.examples[:: len(intake.examples) // 5]
         st.dataframe([{"Input": e.input[:300], "Target": e.targets[0]} for e in first])
@@ -42,10 +42,10 @@ def bring() -> None:
     show.section("Look, with no training", "Finds duplicates, leaks, disputed labels and outliers.")
     if "findings" not in state and st.button("Audit the data"):
         with st.spinner("Encoding every example", show_time=True):
-            state["findings"] = audit(dataset, default_encoder(dataset.task))
+            state["findings"] = audit(dataset)
         st.rerun()
     cleaned = intake.fixed(_fixes(state, intake) if "findings" in state else {})
-    if intake.task != "comment":  # Java is read from its files, never from a table
+    if VIEWS[TASKS[intake.task]].exports_table:
         show.download("The cleaned table", cleaned.to_csv, f"{dataset.name}-cleaned.csv")
 
     show.section(
@@ -67,7 +67,7 @@ def bring() -> None:
     with st.spinner("Building the memory", show_time=True):
         # Where it can, the study's own process builds the memory, so that a reload loses nothing.
         build = prepare if browse or setup.vectors else claim
-        collection = build(own.to_dataset(cleaned, dataset.name), setup)
+        collection = build(TASKS[intake.task].split(cleaned, dataset.name), setup)
         if browse:
             draw_map(collection, load_shared(collection)[1])
             st.switch_page(navigation.page("neighbors"), query_params={"dataset": collection.name})
@@ -82,7 +82,7 @@ def _state(path: Path, options: TableOptions, on_server: bool) -> dict[str, Any]
     if st.session_state.get("own-data", {}).get("key") != key:
         with st.spinner("Reading"):
             intake = take_in(path, options, beside=on_server)
-            dataset = own.to_dataset(intake, own_name(path.resolve().stem))
+            dataset = TASKS[intake.task].split(intake, own_name(path.resolve().stem))
         st.session_state["own-data"] = {"key": key, "intake": intake, "dataset": dataset}
     state: dict[str, Any] = st.session_state["own-data"]
     return state
@@ -96,7 +96,7 @@ def _fixes(state: dict[str, Any], intake: Intake) -> Fixes:
     counts = Counter(finding.kind for finding in findings)
     show.quiet(", ".join(f"{kind}: {count:,}" for kind, count in counts.items()))
     examples = {example.origin: example for example in intake.examples}
-    labelled = intake.task == "label"
+    labelled = state["dataset"].has_labels
     reasons: dict[str, list[Finding]] = {}
     for finding in findings:
         reasons.setdefault(finding.where, []).append(finding)

@@ -2,53 +2,40 @@
 
 import streamlit as st
 
+from retaug._model import attempt
 from retaug.analysis.batch import COLUMNS, result_row
-from retaug.data.dataset import Task
-from retaug.data.formats.batches import java_items, photo_items, table_items, text_items
 from retaug.data.formats.layouts import opened
-from retaug.data.formats.tables import read_table
-from retaug.store.cards import DEFAULTS
+from retaug.data.formats.tables import TableOptions
+from retaug.tasks import REVIEWS
 from retaug.ui import pickers, session, show
+from retaug.ui.views import VIEWS
 from retaug.ui.your_data import uploads
-
-_BATCHES: dict[Task, str] = {
-    "caption": "A zip of photos",
-    "label": "A table, or a zip of texts",
-    "comment": "A zip of Java sources",
-}
 
 
 def score() -> None:
-    card = pickers.model(pickers.cards(*_BATCHES), default=DEFAULTS["label"], width=520)
-    texts = card.data.task == "label"
-    if not (found := uploads.source(_BATCHES[card.data.task], "batch")):
+    offered = pickers.cards(*(task for task, view in VIEWS.items() if view.batch))
+    card = pickers.model(offered, default=REVIEWS.default_model, width=520)
+    task, view = card.data.task, VIEWS[card.data.task]
+    if not (found := uploads.source(view.batch, "batch")):
         return
-    path = found[0]
-    if texts:
-        path = opened(path)
-        options = uploads.options(path, ("text",), "batch")
-        if path.is_dir():
-            items = text_items(path, options.encoding)
-        else:
-            table = read_table(path, options)
-            uploads.skipped([], table.notes)
-            items = table_items(table)
-    elif card.data.task == "comment":
-        items = list(java_items(path, uploads.options(path, (), "batch").encoding))
-    else:
-        items = list(photo_items(path))
+    path, options = opened(found[0]) if view.batch_columns else found[0], TableOptions()
+    if view.edit:  # its inputs are text, which has an encoding
+        options = uploads.options(path, ("text",) if view.batch_columns else (), "batch")
+    read, notes = task.batch(path, options)
+    items = list(read)
+    uploads.skipped([], notes)
     session.note_edits(card.data)
     key = (card.name, session.edits(card.data), hash(tuple(item.input for item in items)))
     if st.button(f"Score {len(items):,} inputs", type="primary"):
         model, bar, rows = session.model(card), st.progress(0.0), []
         for number, item in enumerate(items, 1):
             rows.append(
-                dict(zip(COLUMNS, result_row(item, model._attempt(item.source)), strict=True))
+                dict(zip(COLUMNS, result_row(item, attempt(model, item.source)), strict=True))
             )
             bar.progress(number / len(items))
         bar.empty()
         st.session_state["scored"] = key, rows
     scored_key, rows = st.session_state.get("scored", (None, []))
     if scored_key == key:
-        hidden = () if texts else ("input",)  # a path on the server
+        hidden = () if view.batch_columns else ("input",)  # a path on the server
         show.table([{n: v for n, v in row.items() if n not in hidden} for row in rows], "scored")

@@ -1,12 +1,10 @@
-"""Private. The stored form of arrays: safetensors at 8 or 16 bits, under one format version.
+"""The stored form of arrays: safetensors at 8 or 16 bits, under one format version.
 
-A large float matrix `x` is kept as bytes with a range per row: x = x:low + x:step * bytes.
 Lists of strings and other plain values travel as JSON in the file's header.
 """
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,54 +15,29 @@ from safetensors.numpy import save
 
 from retaug.errors import RetaugError
 from retaug.files import atomic
+from retaug.memory.packed import Packed, pack
 
-FORMAT = 1
+FORMAT = 2
 _SMALL = 4096  # below this many values, bytes save nothing worth their rounding
 
-_BLOCK = 4096  # rows that are rounded at once
-
 Arrays = dict[str, NDArray[Any]]
-
-
-@dataclass(frozen=True, eq=False)
-class Packed:
-    """A matrix at 8 bits, which restores only the rows that are asked for."""
-
-    low: NDArray[np.float32]  # (rows, 1)
-    step: NDArray[np.float32]
-    levels: NDArray[np.uint8]
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.levels.shape
-
-    def __len__(self) -> int:
-        return len(self.levels)
-
-    def __getitem__(self, rows: Any) -> NDArray[np.float32]:
-        restored: NDArray[np.float32] = self.step[rows] * self.levels[rows]
-        restored += self.low[rows]
-        return restored
-
-
-Matrix = NDArray[np.float32] | Packed
 
 
 def save_arrays(path: Path, arrays: Mapping[str, NDArray[Any]], **notes: Any) -> None:
     stored: Arrays = {}
     for name, array in arrays.items():
         if array.dtype == np.float32 and array.ndim == 2 and array.size >= _SMALL:
-            packed = _packed(array)
+            packed = pack(array)
             stored |= {f"{name}:low": packed.low, f"{name}:step": packed.step}
             array = packed.levels
         stored[name] = np.ascontiguousarray(array)
-    header = json.dumps({"format": FORMAT, **notes}, separators=(",", ":"))
+    header = json.dumps(notes | {"format": FORMAT}, separators=(",", ":"))
     with atomic(path) as draft:
         draft.write_bytes(save(stored, {"retaug": header}))
 
 
 def load_arrays(path: Path, mapped_from: float = np.inf) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The arrays and the notes. A matrix of `mapped_from` rows stays on disk, as Packed."""
+    """The arrays, and notes with the format. A matrix of `mapped_from` rows stays on disk."""
     try:
         with safe_open(path, "numpy") as file:
             notes = _versioned(path, json.loads(file.metadata()["retaug"]))
@@ -94,15 +67,6 @@ def damaged(path: Path) -> RetaugError:
     return RetaugError(f"{path} is missing or damaged; restore it from a copy, or make it again.")
 
 
-def _packed(matrix: NDArray[np.float32]) -> Packed:
-    low = matrix.min(1, keepdims=True)
-    step = np.maximum(matrix.max(1, keepdims=True) - low, 1e-12) / 255
-    levels = np.empty(matrix.shape, np.uint8)
-    for rows in (slice(start, start + _BLOCK) for start in range(0, len(matrix), _BLOCK)):
-        levels[rows] = np.rint((matrix[rows] - low[rows]) / step[rows])
-    return Packed(low, step, levels)
-
-
 def _mapped(path: Path, name: str) -> NDArray[np.uint8]:
     """safetensors hands NumPy only copies. Its header is a length, then JSON."""
     with path.open("rb") as file:
@@ -112,7 +76,7 @@ def _mapped(path: Path, name: str) -> NDArray[np.uint8]:
 
 
 def _versioned(path: Path, content: dict[str, Any]) -> dict[str, Any]:
-    if (version := content.pop("format")) > FORMAT:
+    if (version := content["format"]) > FORMAT:
         raise RetaugError(
             f"{path} has format {version}, newer than this release reads ({FORMAT}); "
             "upgrade retaug."

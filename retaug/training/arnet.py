@@ -10,11 +10,12 @@ class ARNet(nn.Module):
         self.lstm = nn.LSTM(width, width, batch_first=True)
         self.recover = nn.Linear(width, width)
 
-    def forward(self, initial: Tensor, hidden: Tensor, real: Tensor) -> Tensor:
+    def forward(self, first: Tensor | None, hidden: Tensor, real: Tensor) -> Tensor:
         """Squared error, summed over units and averaged over real steps.
 
-        initial is (rows, width), hidden (rows, steps, width) and real (rows, steps).
+        hidden is (rows, steps, width), real (rows, steps), and the state before them zero or first.
         """
-        previous = torch.cat([initial[:, None], hidden[:, :-1]], dim=1)
+        first = torch.zeros_like(hidden[:, 0]) if first is None else first
+        previous = torch.cat([first[:, None], hidden[:, :-1]], dim=1)
         predicted: Tensor = self.recover(self.lstm(hidden)[0][real])
         return (predicted - previous[real]).square().sum(-1).mean()

@@ -1,0 +1,78 @@
+"""Splits a user's examples into training, validation and test data."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from retaug.data.dataset import Dataset, Example, families, hold_out
+from retaug.data.formats.archives import is_inside
+from retaug.data.formats.intake import FEWEST_EXAMPLES, Intake
+from retaug.errors import RetaugError
+from retaug.files import digest
+
+MAX_CLASSES = 1000
+SPLITS = ("train", "validation", "test")
+_TEST, _VALIDATION = 0.2, 0.125  # of all, and of the rest: 70/10/20
+
+
+def own_dataset(
+    name: str, task: str, splits: Mapping[str, Sequence[Example]], photos: Path | None
+) -> Dataset:
+    def photo_bytes(photo: str) -> bytes:
+        if photos is None or not is_inside(photo) or not (photos / photo).is_file():
+            raise RetaugError(f"The photo {photo} is no longer in {photos}; put it back.")
+        return (photos / photo).read_bytes()
+
+    train, validation, test = (splits.get(split, ()) for split in SPLITS)
+    reader = photo_bytes if photos else None
+    return Dataset(name, train, validation, test, reader, task=task, photo_folder=photos)
+
+
+def split(intake: Intake, whole: Dataset, content_id: Callable[[Example], str]) -> Dataset:
+    """Keeps the splits that the source names, and makes the others without parting a family.
+
+    `whole` has all of the intake's examples in its training split.
+    """
+    _check_size(intake, whole)
+    contents = {example.origin: content_id(example) for example in intake.examples}
+    family = families(list(contents.values()), [example.group for example in intake.examples])
+    # Data that are all of one split, such as COCO's val alone, are split afresh.
+    given = intake.splits
+    if len(given) >= len(intake.examples) and len(set(given.values())) == 1:
+        given = {}
+    numbered = list(zip(intake.examples, family, strict=True))
+    named = {number: given[e.origin] for e, number in numbered if e.origin in given}
+    splits: dict[str, list[Example]] = defaultdict(list)
+    for example, number in numbered:
+        splits[given.get(example.origin) or named.get(number, "train")].append(example)
+    for name, fraction in (("test", _TEST), ("validation", _VALIDATION)):
+        if not splits[name] and (rest := splits["train"]):
+            splits["train"], splits[name] = hold_out(
+                rest, [contents[e.origin] for e in rest], fraction, by_label=whole.has_labels
+            )
+    for name in SPLITS:
+        if not splits[name]:
+            raise RetaugError(
+                f"No example is left for the {name} split; use more, and smaller, groups."
+            )
+    fingerprint = digest(*contents.values(), family.tobytes())
+    train, validation, test = (splits[name] for name in SPLITS)
+    dataset = replace(whole, train=train, validation=validation, test=test, fingerprint=fingerprint)
+    if unseen := set(whole.labels) - set(dataset.labels):
+        raise RetaugError(f"The label {min(unseen)!r} has no training example; give it one.")
+    return dataset
+
+
+def _check_size(intake: Intake, whole: Dataset) -> None:
+    count, skipped, classes = len(intake.examples), intake.skipped, len(whole.labels)
+    if count < FEWEST_EXAMPLES:
+        why = " ({} skipped; {}: {})".format(len(skipped), *skipped[0]) if skipped else ""
+        raise RetaugError(
+            f"Only {count} examples can be used{why}; bring at least {FEWEST_EXAMPLES}."
+        )
+    if whole.has_labels and not 2 <= classes <= min(MAX_CLASSES, count / 2):
+        raise RetaugError(
+            f"There are {classes:,} different labels in {count:,} examples; choose "
+            f"a label column with 2 to {MAX_CLASSES:,} values that repeat."
+        )

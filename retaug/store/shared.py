@@ -1,0 +1,81 @@
+"""The words and the memory that a dataset's models share."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from retaug.files import digest
+from retaug.memory.keys import LARGE, Keys
+from retaug.memory.memory import Memory
+from retaug.memory.tuning import Tuning
+from retaug.memory.words import Words
+from retaug.store.arrays import damaged, load_arrays, save_arrays
+from retaug.store.catalogs import DatasetCatalog
+from retaug.store.collections import Collection
+
+
+class Shared(NamedTuple):
+    words: Words
+    memory: Memory
+    digest: str
+
+
+def load_shared(collection: Collection) -> Shared:
+    """One copy serves all models of a dataset."""
+    paths = (collection.words, collection.per_encoder("memory"))
+    for path in paths:
+        if not path.is_file():
+            raise damaged(path)
+    return _shared(collection, max(path.stat().st_mtime_ns for path in paths))
+
+
+@lru_cache(maxsize=8)
+def _shared(collection: Collection, _changed: int) -> Shared:
+    words, path = collection.words, collection.per_encoder("memory")
+    memory = replace(load_memory(path), catalog=DatasetCatalog(collection))
+    return Shared(load_words(words), memory, digest(words, path))
+
+
+def save_words(words: Words, path: Path) -> None:
+    save_arrays(path, {"vectors": words.vectors}, vocabulary=words.vocabulary, style=words.style)
+
+
+def load_words(path: Path) -> Words:
+    arrays, notes = load_arrays(path)
+    return Words(notes["vocabulary"], arrays["vectors"], notes["style"])
+
+
+def save_memory(memory: Memory, path: Path) -> None:
+    arrays = {f"targets/{kind}": table[:] for kind, table in memory.targets.items()}
+    if memory.tuning:
+        arrays |= {f"tuning/{name}": array for name, array in vars(memory.tuning).items()}
+    save_arrays(
+        path,
+        dict(arrays, keys=memory.keys[:], families=memory.families, target_rows=memory.target_rows),
+        encoder=memory.encoder,
+        labels=memory.labels,
+        ids=memory.ids,
+        contents=None if memory.contents == memory.ids else memory.contents,
+    )
+
+
+def load_memory(path: Path) -> Memory:
+    arrays, notes = load_arrays(path, mapped_from=LARGE)
+    tuning = {name: table[:] for name, table in _under("tuning/", arrays).items()}
+    return Memory(
+        encoder=notes["encoder"],
+        ids=notes["ids"],
+        contents=notes["contents"] or notes["ids"],
+        labels=notes["labels"],
+        families=arrays["families"],
+        keys=Keys(arrays["keys"]),
+        target_rows=arrays["target_rows"],
+        targets=_under("targets/", arrays),
+        tuning=Tuning(**tuning) if tuning else None,
+    )
+
+
+def _under(prefix: str, arrays: Mapping[str, Any]) -> dict[str, Any]:
+    return {n.removeprefix(prefix): array for n, array in arrays.items() if n.startswith(prefix)}

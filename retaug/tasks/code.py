@@ -1,0 +1,88 @@
+"""Java classes get comments."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from retaug.data.dataset import Dataset, Example
+from retaug.data.formats import java
+from retaug.data.formats.batches import Item, java_items
+from retaug.data.formats.grids import read_text
+from retaug.data.formats.tables import TableOptions
+from retaug.data.sets import samples
+from retaug.data.text import Span
+from retaug.memory.catalog import Content
+from retaug.memory.word_learning import learn_words
+from retaug.memory.words import Words
+from retaug.networks.settings import Network, Retrieval
+from retaug.tasks.recipes import PAPER, Recipe
+from retaug.tasks.task import Contrast, Task, text_of
+from retaug.tasks.variants import SAMPLING, ZONEOUT, Variant, late_arnet
+
+_DIMENSIONS = 100  # of the word vectors; an LSTM reads 300 of them for every comment
+_PLAIN = Variant("No retrieval", Network("lstm_decoder", 128, 0.2))
+_ENCDEC = Variant("Encoder-decoder", Network("lstm_decoder", 128, 0.2, {"attention": False}))
+_ARNET = late_arnet(0.005, start=0.5)
+VARIANTS = {
+    "baseline": _PLAIN,
+    "zoneout": _PLAIN.but("Zoneout", regularizer=ZONEOUT),
+    "sampling": _PLAIN.but("Scheduled sampling", regularizer=SAMPLING),
+    "arnet": _PLAIN.but("ARNet", regularizer=_ARNET),
+    "encdec": _ENCDEC,
+    "encdec-zoneout": _ENCDEC.but("Encoder-decoder, zoneout", regularizer=ZONEOUT),
+    "encdec-sampling": _ENCDEC.but("Encoder-decoder, scheduled sampling", regularizer=SAMPLING),
+    "encdec-arnet": _ENCDEC.but("Encoder-decoder, ARNet", regularizer=_ARNET),
+    "icr-weighted": _PLAIN.but("Retrieval, norm-weighted words", retrieval=Retrieval("weighted")),
+}
+RECIPES = {
+    "default": Recipe("default", epochs=8, batch=32, rate=6e-3, schedule="late", optimizer="soap"),
+    "paper": PAPER,
+}
+
+
+class Code(Task):
+    name, used_by = "comment", "`retaug comment`"
+    input_noun, output_noun, examples_noun = "code", "comment", "commented classes"
+    writes, repeats_targets = True, True
+    default_model = published_model = "habeas/icr-weighted"
+    dataset, small_below, samples = "habeas", 4_000, tuple(samples.CLASSES)
+    metric, target_kinds = "bleu4", ("weighted",)
+    contrasts = (
+        Contrast("Retrieval", "baseline", "icr-weighted"),
+        Contrast("ARNet", "baseline", "arnet"),
+    )
+    variants, recipes, paper_width = VARIANTS, RECIPES, 256
+
+    def read(self, source: Any, name: str = "The file") -> str:
+        is_file = isinstance(source, Path)
+        return java.checked(read_text(source, None) if is_file else text_of(source, name))
+
+    def content_id(self, content: str) -> str:
+        return java.source_id(content)
+
+    def learn_words(self, dataset: Dataset, donor: Words | Path | None) -> Words:
+        comments = [example.targets[0] for example in dataset.train]
+        code = [java.words(example.input) for example in dataset.train]
+        return learn_words(comments, "comment", donor, code=code, dimensions=_DIMENSIONS)
+
+    def for_encoder(self, content: str) -> str:
+        return java.gist(content)
+
+    def as_source(self, example: Example) -> str:
+        return java.laid_out(example.input)
+
+    def spans(self, content: str) -> list[Span]:
+        return java.tokens(content)
+
+    def numbered(self, content: str, words: Words) -> Sequence[int]:
+        return words.encode(java.words(content))
+
+    def shown(self, example_id: str, example: Example | None) -> Content:
+        text, comments = (example.input, example.targets) if example else (None, ())
+        return Content(example_id, text, captions=comments, name=PurePosixPath(example_id).stem)
+
+    def warning(self, content: str) -> str:
+        return java.shortfall(content)
+
+    def batch(self, path: Path, options: TableOptions) -> tuple[Iterable[Item], list[str]]:
+        return java_items(path, options.encoding), []

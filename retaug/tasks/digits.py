@@ -1,0 +1,72 @@
+"""Digits are named after being read one shuffled pixel at a time. They retrieve nothing."""
+
+from array import array
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from PIL import Image
+
+from retaug.data.dataset import Dataset, Example
+from retaug.data.formats import digits
+from retaug.data.sets import handwriting
+from retaug.memory.words import SPECIAL, Words
+from retaug.networks.settings import Network, Regularizer
+from retaug.tasks.recipes import PAPER, Recipe
+from retaug.tasks.task import Contrast, Task
+from retaug.tasks.variants import Variant, late_arnet
+
+if TYPE_CHECKING:
+    from retaug.memory.encoders import Encoder
+
+_READER = Network("classifier", 128, 0.0, {"attention": False, "first_words": digits.PIXELS})
+VARIANTS = {
+    "baseline": Variant("Plain LSTM", _READER),
+    "dropout": Variant("Dropout", replace(_READER, dropout=0.1)),
+    "zoneout": Variant("Zoneout", _READER, regularizer=Regularizer("zoneout", 0.15)),
+    "arnet": Variant("ARNet", _READER, regularizer=late_arnet(0.001, start=2 / 3)),
+}
+RECIPES = {
+    "default": Recipe(
+        "default", 3, 32, 0.01, "late", clip=1.0, select_by="accuracy", optimizer="soap",
+        every_step=0.5,
+    ),
+    "paper": replace(PAPER, rate=1e-3, clip=1.0, select_by="accuracy"),
+}  # fmt: skip
+
+
+class Digits(Task):
+    name, used_by = "digit", "the app's Digits page"
+    input_noun, output_noun, examples_noun = "digit", "label", "digits"
+    writes, has_memory = False, False
+    half_weights = True  # rounding to 8 bits would add up over 784 steps
+    default_encoder = "none"
+    default_model = published_model = "pmnist/arnet"
+    dataset, samples = "pmnist", tuple(handwriting.STROKES)
+    contrasts, rivals = (Contrast("ARNet", "baseline", "arnet"),), ()
+    variants, recipes, paper_width = VARIANTS, RECIPES, 128
+
+    def read(self, source: Any, name: str = "The picture") -> Image.Image:
+        return digits.read_digit(source, name)
+
+    def content_id(self, content: Any) -> str:
+        return ""
+
+    def learn_words(self, dataset: Dataset, donor: Words | Path | None) -> Words:
+        """A gray level is a word whose vector is that level, so digits need no other network."""
+        levels = np.array([0, 33, 0, 0, *range(256)], np.float32)  # 33 is MNIST's mean
+        return Words([*SPECIAL, *map(str, range(256))], levels[:, None], "pixels")
+
+    def encoder(self, name: str) -> "Encoder":
+        from retaug.memory.encoders import Encoder
+
+        return Encoder(name)
+
+    def as_source(self, example: Example) -> bytes:
+        return digits.as_png(example.input)
+
+    def numbered(self, content: Image.Image | str, words: Words) -> Sequence[int]:
+        pixels = digits.permuted(content if isinstance(content, str) else digits.as_text(content))
+        return array("h", (pixels.astype(np.int16) + len(SPECIAL)).tobytes())

@@ -1,0 +1,124 @@
+"""Changes to a memory, kept as a list. Applying them makes a new memory and alters nothing."""
+
+import base64
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from itertools import count
+from typing import Literal
+
+import numpy as np
+from PIL import Image
+
+from retaug.data.formats.photos import read_photo, squash
+from retaug.errors import RetaugError
+from retaug.memory.catalog import Content, Listed
+from retaug.memory.keys import Keys
+from retaug.memory.memory import Memory
+from retaug.memory.packed import Vectors
+from retaug.tasks.inputs import Encoded, encode
+from retaug.tasks.predictor import Predictor
+from retaug.tasks.task import Task
+
+MAX_EDITS = 1000
+_ADDED = "added-"  # and the content id make an addition's id
+
+
+@dataclass(frozen=True)
+class Edit:
+    action: Literal["add", "remove", "relabel"]
+    id: str
+    target: str = ""  # a label or a caption
+    text: str = field(default="", repr=False)  # of an added text
+    jpeg: str = field(default="", repr=False)  # of an added photo, small, in base 64
+    key: tuple[float, ...] = field(default=(), repr=False)
+    encoder: str = ""  # that gave the key
+
+    def photo(self) -> Image.Image | None:
+        return read_photo(base64.b64decode(self.jpeg)) if self.jpeg else None
+
+
+def addition(encoded: Encoded, target: str) -> Edit:
+    key = tuple(encoded.key.tolist())
+    edit = Edit("add", _ADDED + encoded.content_id, target, key=key, encoder=encoded.encoder)
+    if isinstance(encoded.content, str):
+        return replace(edit, text=encoded.content)
+    squash(encoded.content).save(jpeg := io.BytesIO(), "JPEG", quality=85)
+    return replace(edit, jpeg=base64.b64encode(jpeg.getvalue()).decode())
+
+
+def edited(model: Predictor, edits: Sequence[Edit]) -> Predictor:
+    """An added example was never trained on, so it may be retrieved even for its own twin."""
+    memory = model.memory
+    if not edits:
+        return model
+    if not len(memory):
+        raise RetaugError(f"{model.name} has no memory to edit; choose another dataset's.")
+    if len(edits) > MAX_EDITS:
+        raise RetaugError(f"A memory takes {MAX_EDITS:,} edits; for more, train on the new data.")
+    rows, entries = dict(memory.rows), list[_Entry]()  # a relabelled entry is made anew too
+    new_families = count(int(memory.families.max()) + 1)
+    for edit in edits:
+        if edit.action != "add" and edit.id not in rows:
+            raise RetaugError(f"The memory has no example {edit.id!r}; use the id of one in it.")
+        if edit.action == "remove":
+            del rows[edit.id]
+            continue
+        if kind := model.target_kind:
+            model.typed_target(kind, edit.target)  # refuses what the model cannot read
+        if edit.action == "add":
+            shown = Content(edit.id, edit.text or None)
+            entry = _Entry(shown, edit.id, next(new_families), _key(model, edit))
+        elif (row := rows[edit.id]) >= len(memory):
+            entry = entries[row - len(memory)]
+        else:
+            (shown,) = memory.catalog.contents([edit.id])
+            entry = _Entry(shown, memory.contents[row], memory.families[row], memory.keys[row])
+        if not memory.labels:
+            shown = replace(entry.shown, captions=(edit.target,), description=None)
+            entry = replace(entry, shown=shown)
+        rows[edit.id] = len(memory) + len(entries)
+        entries.append(replace(entry, target=edit.target))
+    photos = {edit.id: base64.b64decode(edit.jpeg) for edit in edits if edit.jpeg}
+    changed = memory.edited(_as_memory(model, entries, photos), np.array([*rows.values()], int))
+    return replace(model.reading(changed), edits=tuple(edits))
+
+
+@dataclass(frozen=True)
+class _Entry:
+    shown: Content
+    content_id: str
+    family: int
+    key: Vectors
+    target: str = ""
+
+
+def _as_memory(model: Predictor, entries: Sequence[_Entry], photos: dict[str, bytes]) -> Memory:
+    keys = np.array([entry.key for entry in entries], np.float32)
+    keyed = replace(
+        model.memory,
+        ids=[entry.shown.id for entry in entries],
+        contents=[entry.content_id for entry in entries],
+        families=np.array([entry.family for entry in entries], np.int32),
+        keys=Keys(keys.reshape(len(entries), model.memory.keys.shape[1])),
+        target_rows=np.arange(len(entries), dtype=np.int32),
+        targets={},
+        catalog=Listed({e.shown.id: e.shown for e in entries}, photos, model.memory.catalog),
+    )
+    return model.with_targets(keyed, [[entry.target] for entry in entries]) if entries else keyed
+
+
+def _key(model: Predictor, edit: Edit) -> Vectors:
+    memory = model.memory
+    key = edit.key if edit.encoder == memory.encoder else _encoded(model.task, memory.encoder, edit)
+    if len(key) != memory.encoder_channels:
+        raise RetaugError("These edits are damaged; choose a file that was saved.")
+    name = edit.id.removeprefix(_ADDED)
+    return np.asarray(memory.queries(np.array([key], np.float32), [edit.text], [name])[0])
+
+
+@lru_cache(maxsize=MAX_EDITS)
+def _encoded(task: Task, encoder: str, edit: Edit) -> tuple[float, ...]:
+    """For a model with another encoder than the one that the example was added under."""
+    return tuple(encode(task, encoder, edit.photo() or edit.text).key.tolist())

@@ -1,0 +1,31 @@
+"""One input, checked and run through its frozen encoder."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from retaug.tasks.task import Task
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """Kept with each explanation, so that a swap need not run the encoder again."""
+
+    task: Task
+    content: Image.Image | str = field(repr=False)
+    content_id: str
+    encoder: str
+    key: NDArray[np.float32] = field(repr=False)  # (channels,)
+    regions: NDArray[np.float16] | None = field(default=None, repr=False)  # (regions, channels)
+
+
+def encode(task: Task, encoder_name: str, source: Any) -> Encoded:
+    content, encoder = task.read(source), task.encoder(encoder_name)
+    features = encoder.encode([prepared := task.for_encoder(content)])
+    # A large photo is then scaled only once.
+    name = task.content_id(prepared if task.has_regions else content)
+    key, regions = encoder.keys(features)[0], encoder.regions(features)
+    return Encoded(task, content, name, encoder_name, key, None if regions is None else regions[0])

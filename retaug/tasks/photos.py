@@ -1,0 +1,109 @@
+"""Photos get captions."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from PIL import Image
+
+from retaug.data.dataset import Dataset, Example
+from retaug.data.formats.batches import Item, photo_items
+from retaug.data.formats.photos import photo_id, read_photo, squash
+from retaug.data.formats.tables import TableOptions
+from retaug.data.sets import samples
+from retaug.memory.catalog import Content
+from retaug.memory.hub import PHOTO_ENCODER, STRONGER_PHOTO_ENCODER
+from retaug.memory.word_learning import learn_words
+from retaug.memory.words import Words
+from retaug.networks.settings import Network, Regularizer, Retrieval, Search
+from retaug.tasks.recipes import PAPER, Recipe
+from retaug.tasks.task import Contrast, Task
+from retaug.tasks.variants import SAMPLING, ZONEOUT, MemorySettings, Variant, ablations
+
+if TYPE_CHECKING:
+    from retaug.memory.encoders import Encoder
+
+_PLAIN = Variant("No retrieval", Network("lstm_decoder"))
+_ENCDEC = Variant("Encoder-decoder", Network("lstm_decoder", options={"attention": False}))
+_WEIGHTED = Retrieval("weighted")
+_ICR = _PLAIN.but("Retrieval, norm-weighted words", retrieval=_WEIGHTED)
+_ARNET = Regularizer("arnet", 0.001, warm_up_epochs=1)
+_BEST_CONTROL = Variant(
+    "Best, without retrieval",
+    Network("lstm_decoder", dropout=0.3, options={"direct": True}),
+    search=Search(beam=5, length_power=0.75),
+    memory=MemorySettings(STRONGER_PHOTO_ENCODER, tuned=True),
+    recipe="best",
+)
+VARIANTS = {
+    "baseline": _PLAIN,
+    "icr-avg": _PLAIN.but("Retrieval, mean words", retrieval=Retrieval("avg")),
+    "icr-weighted": _ICR,
+    "icr-contextual": _PLAIN.but("Retrieval, sentence vector", retrieval=Retrieval("contextual")),
+    **ablations("icr", _PLAIN, _WEIGHTED),
+    "zoneout": _PLAIN.but("Zoneout", regularizer=ZONEOUT),
+    "sampling": _PLAIN.but("Scheduled sampling", regularizer=SAMPLING),
+    "arnet": _PLAIN.but("ARNet", continues="baseline", regularizer=_ARNET),
+    "arnet-control": _PLAIN.but("Extra epochs, no ARNet", continues="baseline"),
+    "encdec": _ENCDEC,
+    "encdec-zoneout": _ENCDEC.but("Encoder-decoder, zoneout", regularizer=ZONEOUT),
+    "encdec-sampling": _ENCDEC.but("Encoder-decoder, sampling", regularizer=SAMPLING),
+    "encdec-control": _ENCDEC.but("Encoder-decoder, extra epochs", continues="encdec"),
+    "encdec-arnet": _ENCDEC.but("Encoder-decoder, ARNet", continues="encdec", regularizer=_ARNET),
+    "icr-arnet": _ICR.but("Retrieval with ARNet", continues="icr-weighted", regularizer=_ARNET),
+    "icr-raw": _ICR.but(
+        "Retrieval, not normalized", retrieval=replace(_WEIGHTED, normalized=False)
+    ),
+    "best": _BEST_CONTROL.but("Best", retrieval=Retrieval("words", neighbors=8)),
+    "best-control": _BEST_CONTROL,
+}
+RECIPES = {
+    "default": Recipe("default", epochs=10, batch=32, rate=2e-3, weight_decay=0.01),
+    "paper": PAPER,
+    "best": Recipe(
+        "best", epochs=7, batch=32, rate=4e-3, weight_decay=0.05, optimizer="soap",
+        region_dropout=0.25, smoothing=0.1, neighbor_dropout=0.1,
+    ),
+}  # fmt: skip
+
+
+class Photos(Task):
+    name, used_by = "caption", "`retaug caption`"
+    input_noun, output_noun, examples_noun = "photo", "caption", "captioned photos"
+    writes = has_regions = has_bertscore = True
+    default_encoder = PHOTO_ENCODER
+    default_model, published_model = "flickr8k/best", "flickr8k/icr-weighted"
+    dataset, small_below, samples = "flickr8k", 5_000, tuple(samples.PHOTOS)
+    metric, target_kinds = "cider", ("avg", "weighted", "contextual")
+    contrasts = (
+        Contrast("Retrieval", "baseline", "icr-weighted"),
+        Contrast("ARNet", "arnet-control", "arnet"),
+    )
+    variants, recipes = VARIANTS, RECIPES
+
+    def read(self, source: Any, name: str = "The file") -> Image.Image:
+        return read_photo(source, name)
+
+    def content_id(self, content: Image.Image) -> str:
+        return photo_id(content)
+
+    def learn_words(self, dataset: Dataset, donor: Words | Path | None) -> Words:
+        return learn_words([text for e in dataset.train for text in e.targets], "caption", donor)
+
+    def encoder(self, name: str) -> "Encoder":
+        from retaug.memory.encoders import PhotoEncoder
+
+        return PhotoEncoder(name)
+
+    def for_encoder(self, content: Image.Image) -> Image.Image:
+        return squash(content)
+
+    def loaded(self, dataset: Dataset, example: Example) -> Image.Image:
+        return read_photo(dataset.source(example), example.input)
+
+    def shown(self, example_id: str, example: Example | None) -> Content:
+        return Content(example_id, captions=example.targets if example else ())
+
+    def batch(self, path: Path, options: TableOptions) -> tuple[Iterable[Item], list[str]]:
+        return photo_items(path), []

@@ -1,0 +1,81 @@
+"""Reviews, and any other texts, get labels."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from retaug.data import text
+from retaug.data.dataset import Dataset
+from retaug.data.formats.batches import Item, table_items, text_items
+from retaug.data.formats.layouts import opened
+from retaug.data.formats.tables import TableOptions, read_table
+from retaug.data.sets import samples
+from retaug.memory.word_learning import learn_words
+from retaug.memory.words import Words
+from retaug.networks.settings import Network, Retrieval
+from retaug.tasks.recipes import PAPER, Recipe
+from retaug.tasks.task import Contrast, Task, text_of
+from retaug.tasks.variants import MemorySettings, Variant, ablations
+
+_PLAIN = Variant("No retrieval", Network("classifier", width=128))
+_COLLAPSING = Retrieval("avg", normalized=False, exclude_group=False, head_start=20.0)
+_BEST_CONTROL = Variant(
+    "Best, without retrieval",
+    Network("classifier", options={"bidirectional": True, "first_words": 150, "last_words": 350}),
+    memory=MemorySettings(tuned=True),
+    recipe="best",
+)
+VARIANTS = {
+    "baseline": _PLAIN,
+    "sar-signs": _PLAIN.but("Retrieval, signs", retrieval=Retrieval("signs")),
+    "sar-avg": _PLAIN.but("Retrieval, mean words", retrieval=Retrieval("avg")),
+    "sar-weighted": _PLAIN.but("Retrieval, norm-weighted words", retrieval=Retrieval("weighted")),
+    "sar-contextual": _PLAIN.but("Retrieval, sentence vector", retrieval=Retrieval("contextual")),
+    **ablations("sar", _PLAIN, Retrieval("avg")),
+    "sar-raw": _PLAIN.but("Retrieval, collapsed on purpose", retrieval=_COLLAPSING),
+    "best": _BEST_CONTROL.but("Best", retrieval=Retrieval("avg", neighbors=64, vote=True)),
+    "best-control": _BEST_CONTROL,
+}
+_DEFAULT = Recipe("default", 4, 64, 2e-3, clip=1.0, word_dropout=0.2, select_by="accuracy")
+RECIPES = {
+    "default": _DEFAULT,
+    "paper": replace(PAPER, rate=1e-3, select_by="accuracy"),
+    "best": replace(
+        _DEFAULT, name="best", word_dropout=0.25, neighbor_dropout=0.5, most_neighbors=32,
+        calibrated=True,
+    ),
+}  # fmt: skip
+
+
+class Reviews(Task):
+    name, used_by = "label", "`retaug classify`"
+    input_noun, output_noun, examples_noun = "text", "label", "texts"
+    writes = False
+    default_model, published_model = "imdb/best", "imdb/sar-avg"
+    dataset, small_below, samples = "imdb", 20_000, tuple(samples.REVIEWS)
+    contrasts, rivals = (Contrast("Retrieval", "baseline", "sar-avg"),), ("copy", "tfidf")
+    variants, recipes = VARIANTS, RECIPES
+    paper_options = {"first_words": 500, "last_words": 0}  # noqa: RUF012
+
+    def read(self, source: Any, name: str = "The file") -> str:
+        return text.checked(text_of(source, name))
+
+    def content_id(self, content: str) -> str:
+        return text.text_id(content)
+
+    def learn_words(self, dataset: Dataset, donor: Words | Path | None) -> Words:
+        texts = [example.input for example in dataset.train]
+        return learn_words(texts, "review", donor, unlabelled=dataset.unlabelled)
+
+    def spans(self, content: str) -> list[text.Span]:
+        return text.spans(content, "review")
+
+    def numbered(self, content: str, words: Words) -> Sequence[int]:
+        return words.encode_text(content)
+
+    def batch(self, path: Path, options: TableOptions) -> tuple[Iterable[Item], list[str]]:
+        if (path := opened(path)).is_dir():
+            return text_items(path, options.encoding), []
+        table = read_table(path, options)
+        return table_items(table), table.notes

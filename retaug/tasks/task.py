@@ -1,0 +1,171 @@
+"""What a task has to say about itself. The rest of retaug asks it, and never which one it is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from PIL import Image
+
+from retaug.data import splitting
+from retaug.data.dataset import Dataset, Example
+from retaug.data.formats.batches import Item
+from retaug.data.formats.intake import Intake
+from retaug.data.formats.tables import TableOptions
+from retaug.data.text import Span
+from retaug.errors import RetaugError
+from retaug.memory.catalog import Content
+from retaug.memory.hub import TEXT_ENCODER
+from retaug.memory.words import TargetKind, Words
+from retaug.tasks.recipes import Recipe
+from retaug.tasks.variants import Variant
+
+if TYPE_CHECKING:
+    from retaug.memory.encoders import Encoder
+
+_FEWEST_STEPS = 50  # in an epoch: a small dataset gets smaller batches
+
+
+class Contrast(NamedTuple):
+    """A question of a study: does `topic`, which only the second variant has, help?"""
+
+    topic: str
+    control: str
+    variant: str
+
+
+class Task(ABC):
+    name: str  # as stored
+    input_noun: str
+    output_noun: str
+    examples_noun: str
+    used_by: str  # the command or page that runs its models
+    writes: bool  # words; else it names a class
+    has_regions = False  # else the network reads a sequence of tokens
+    has_memory = True
+    repeats_targets = False  # so that scores are also given without the repeated ones
+    half_weights = False  # stored at 16 bits, not 8
+
+    default_encoder = TEXT_ENCODER
+    default_model: str
+    published_model: str  # reads one neighbor at most, whose effect is then plain to see
+    dataset: str  # the public one
+    small_below = 0  # with fewer training examples, a user's models start from that dataset's
+    samples: Sequence[str]
+
+    metric = "accuracy"
+    has_bertscore = False  # which only suits plain English
+    contrasts: Sequence[Contrast]
+    rivals: Sequence[str] = ("copy",)
+    target_kinds: Sequence[TargetKind] = ()  # of a first caption
+    variants: Mapping[str, Variant]
+    recipes: Mapping[str, Recipe]
+    paper_width = 512
+    paper_options: Mapping[str, int] = {}
+
+    @abstractmethod
+    def read(self, source: Any, name: str = "The file") -> Image.Image | str:
+        """One input, checked. `name` stands for raw bytes in a message."""
+
+    @abstractmethod
+    def content_id(self, content: Any) -> str:
+        """Equal for duplicates, whatever they are called. Takes what `read` gives."""
+
+    @abstractmethod
+    def learn_words(self, dataset: Dataset, donor: Words | Path | None) -> Words: ...
+
+    def encoder(self, name: str) -> "Encoder":
+        from retaug.memory.encoders import TextEncoder
+
+        return TextEncoder(name)
+
+    def for_encoder(self, content: Any) -> Any:
+        return content
+
+    def loaded(self, dataset: Dataset, example: Example) -> Image.Image | str:
+        """As `read`, for an example that was checked before."""
+        return example.input
+
+    def as_source(self, example: Example) -> bytes | str:
+        """An example's input as a user would have brought it."""
+        return example.input
+
+    def spans(self, content: Any) -> list[Span]:
+        """The tokens of an input that is text."""
+        return []
+
+    def numbered(self, content: Any, words: Words) -> Sequence[int]:
+        """The tokens that a network reads."""
+        return words.encode(span.word for span in self.spans(content))
+
+    def shown(self, example_id: str, example: Example | None) -> Content:
+        """A memory's entry, given the example if it is at hand."""
+        return Content(example_id, text=example.input if example else None)
+
+    def warning(self, content: Any) -> str:
+        """A reason to distrust any answer for this input."""
+        return ""
+
+    def batch(self, path: Path, options: TableOptions) -> tuple[Iterable[Item], list[str]]:
+        """The inputs in a file, folder or zip, and what was assumed in reading them."""
+        raise RetaugError(f"Batches of {self.examples_noun} cannot be read; use {self.used_by}.")
+
+    def example_id(self, dataset: Dataset, example: Example) -> str:
+        return self.content_id(self.loaded(dataset, example))
+
+    def own_dataset(
+        self, name: str, splits: Mapping[str, Sequence[Example]], photos: Path | None
+    ) -> Dataset:
+        dataset = splitting.own_dataset(name, self.name, splits, photos)
+        return replace(dataset, has_labels=not self.writes)
+
+    def split(self, intake: Intake, name: str) -> Dataset:
+        whole = self.own_dataset(name, {"train": intake.examples}, intake.photos)
+        return splitting.split(intake, whole, lambda example: self.example_id(whole, example))
+
+    def summary(self, dataset: Dataset) -> str:
+        sizes = [len(split) for split in dataset.splits.values()]
+        kind = self.examples_noun + f" with {len(dataset.labels)} labels" * dataset.has_labels
+        form = "Read {:,} {}: {:,} for training, {:,} for validation and {:,} for the test."
+        return form.format(sum(sizes), kind, *sizes)
+
+    @property
+    def arms(self) -> list[str]:
+        """The variants that a study trains."""
+        return list(dict.fromkeys(name for _, *pair in self.contrasts for name in pair))
+
+    def variant(self, name: str) -> Variant:
+        if name not in self.variants:
+            known = ", ".join(self.variants)
+            raise RetaugError(f"There is no variant {name!r}; use one of {known}.")
+        return self.variants[name]
+
+    def plan(
+        self, name: str, variant: Variant, epochs: int | None, examples: int
+    ) -> tuple[Variant, Recipe]:
+        """The variant as the recipe `name` sizes it, and the recipe for its stage."""
+        if name not in ("default", "paper"):
+            raise RetaugError(f"There is no recipe {name!r}; use default or paper.")
+        if epochs is not None and epochs < 1:
+            raise RetaugError(f"Cannot train for {epochs} epochs; ask for at least one.")
+        recipe = self.recipes[variant.recipe if name == "default" else name]
+        if name == "paper":
+            options = variant.network.options | dict(self.paper_options)
+            network = replace(variant.network, width=self.paper_width, options=options)
+            variant = replace(variant, network=network)
+        else:
+            recipe = replace(recipe, batch=max(4, min(recipe.batch, examples // _FEWEST_STEPS)))
+            if variant.continues:
+                recipe = replace(recipe, epochs=4, rate=5e-4)
+        return variant, replace(recipe, epochs=epochs or recipe.epochs)
+
+
+def text_of(source: Any, name: str) -> str:
+    try:
+        text = source.decode("utf-8-sig") if isinstance(source, bytes) else source
+    except UnicodeError as error:
+        raise RetaugError(f"{name} is not UTF-8 text; save it so, or paste its text.") from error
+    if not isinstance(text, str):
+        raise RetaugError("This model reads text; pass a string, or choose a captioner.")
+    return text

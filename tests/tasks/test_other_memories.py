@@ -1,0 +1,42 @@
+"""A model reads another memory than the one that it was trained with."""
+
+import pytest
+
+import retaug
+from retaug import RetaugError
+from retaug.data.sets import samples
+from tests.made_up import draw_photos, topic_rows, write_table
+
+
+def test_a_classifier_reads_a_table_with_its_own_labels(tmp_path):
+    rows = [("A dull mess.", "negative"), ("A joy.", "positive"), ("Great fun.", "Positive")]
+    own = retaug.load("imdb/best")
+    model = own.with_memory(write_table(tmp_path / "t.csv", rows))
+    seen = model.explain("What a joy!")
+    assert [n.label for n in seen.neighbors] == ["positive", "positive", "negative"]
+    assert model.example(seen.neighbors[0].id).text == "A joy."
+    assert len(own.explain(seen).neighbors) == 5
+    with pytest.raises(RetaugError, match="no label 'cooking'"):
+        own.with_memory(write_table(tmp_path / "t.csv", topic_rows()))
+
+
+@pytest.mark.parametrize("name", ["icr-weighted", "best"])
+def test_a_captioner_reads_captioned_photos(tmp_path, name):
+    folder = tmp_path / "balls"
+    write_table(folder / "captions.csv", draw_photos(folder, 4).items(), ("image", "caption"))
+    model = retaug.load(f"flickr8k/{name}").with_memory(folder)
+    seen = model.explain(samples.photo_path("cat"))
+    assert len(seen.neighbors) == 4 and model.photo(seen.neighbors[0].id).size == (64, 48)
+    typed = model.explain(seen, target=model.example("1.png").captions[0])
+    assert model.explain(seen, neighbor="1.png").probabilities == typed.probabilities
+    with pytest.raises(RetaugError, match="needs a memory of texts; those are 4 captioned photos"):
+        retaug.load("imdb/sar-avg").with_memory(folder)
+
+
+def test_another_models_memory_is_taken_only_if_it_fits():
+    model, photo = retaug.load("flickr8k/icr-avg"), samples.photo_path("cat")
+    first, second = model.explain(photo).neighbors[:2]
+    fewer = retaug.load("flickr8k/baseline").remove_example(first.id)
+    assert model.with_memory(fewer).explain(photo).given.neighbor.id == second.id
+    with pytest.raises(RetaugError, match="keys are from facebook/dinov2-small"):
+        model.with_memory(retaug.load("flickr8k/best"))
