@@ -1,6 +1,9 @@
 """Texts and photos as people have them."""
 
 import io
+import struct
+import zlib
+from functools import partial
 
 import numpy as np
 import pytest
@@ -65,6 +68,38 @@ def test_an_endless_text_is_refused():
         text.checked("a" * (text.MAX_CHARACTERS + 1))
 
 
+@pytest.mark.parametrize(
+    ("typed", "read"),
+    [
+        ("didn&#39;t &amp;#x27;go&rsquo;&lt;br /&gt;R&amp;D", "didn't 'go'\nR&D"),
+        ("a?b=1&copy=2 &notable; AT&T", "a?b=1&copy=2 &notable; AT&T"),
+        ("one_x000D_\ntwo", "one\ntwo"),
+        ("half \ud83d", "half ?"),
+    ],
+)
+def test_escapes_become_their_characters(typed, read):
+    assert text.checked(typed) == text.checked(read) == read
+
+
+@pytest.mark.parametrize("style", ["caption", "review", "comment"])
+def test_a_word_keeps_its_marks(style):
+    words = ["फिल्म", "अच्छी", "நல்ல", "ดีมาก"]
+    assert text.tokenize(" ".join(words), style) == words
+
+
+def test_scripts_without_spaces_get_a_warning():
+    assert text.script_warning("这部电影很好看") and text.script_warning("หนังเรื่องนี้ดีมาก")
+    assert not text.script_warning("这部 电影 很 好看, फिल्म अच्छी है")
+
+
+@pytest.mark.parametrize(("ends", "kept"), [((1, 2), "ade"), ((2, 0), "ab"), ((4, 4), "abcde")])
+def test_only_the_ends_can_be_kept(ends, kept):
+    assert text.tokenize("a b c d e", "review", ends) == list(kept)
+    assert [s.start for s in text.spans("a b c d e", "review", ends)] == [
+        2 * "abcde".index(word) for word in kept
+    ]
+
+
 def saved(image, form, **options):
     image.save(file := io.BytesIO(), form, **options)
     return file.getvalue()
@@ -90,7 +125,29 @@ def transparent(image):
     return saved(Image.fromarray(pixels), "PNG")
 
 
+def deep_color(image, scale):
+    """Pillow writes no 16-bit color."""
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in np.asarray(image, int) * scale)
+    head = b"IHDR" + struct.pack(">2I5B", *image.size, 16, 2, 0, 0, 0)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+        for chunk in (head, b"IDAT" + zlib.compress(rows), b"IEND")
+    )
+
+
+def deep_gray(image, scale):
+    return saved(Image.fromarray(np.asarray(image.convert("L"), np.uint16) * scale), "PNG")
+
+
 FORMS = {
+    **{
+        f"{bits} bits in {deep.__name__}": partial(deep, scale=2 ** (bits - 8))
+        for bits in (8, 12, 16)
+        for deep in (deep_gray, deep_color)
+    },
+    "an array": np.asarray,
+    "floats": lambda image: np.asarray(image) / 255,
+    "an open file": lambda image: io.BytesIO(saved(image, "PNG")),
     "rotated": rotated,
     "transparent": transparent,
     "gray": lambda image: saved(image.convert("L"), "PNG"),
@@ -142,6 +199,13 @@ def test_bad_photos_name_their_cause(clean, tmp_path, monkeypatch):
         read_photo(saved(clean.convert("F"), "TIFF"))
     with pytest.raises(RetaugError, match="does not exist"):
         read_photo(tmp_path / "nowhere.jpg")
+    with pytest.raises(RetaugError, match="70,000 by 1 pixels"):
+        read_photo(saved(Image.new("1", (70_000, 1)), "PNG"))
+    for array in (np.zeros((3, 8, 8)), np.full((8, 8), 200.0), np.full((8, 8), np.nan)):
+        with pytest.raises(RetaugError, match="is no photo"):
+            read_photo(array)
+    with pytest.raises(RetaugError, match="open as rb"):
+        read_photo(io.StringIO("words"))
     monkeypatch.setattr(photos, "MAX_PIXELS", 1000)
     with pytest.raises(RetaugError, match="scale it down"):
         read_photo(saved(clean, "PNG"))

@@ -50,7 +50,18 @@ def test_a_source_and_its_prepared_form_give_one_result(lexemes, space):
 
 def test_only_the_first_300_tokens_are_read():
     assert java.words("int aB;" * 1000) == ("int", "a", "b", ";") * 75
-    assert java.shortfall("import a.b.C;" * 80 + SOURCE) and not java.shortfall(SOURCE * 9)
+    assert java.shortfall("@A(b) " * 80 + SOURCE) and not java.shortfall(SOURCE * 9)
+
+
+def test_imports_that_would_crowd_out_the_class_are_dropped():
+    crowded = SOURCE.replace("a.b;", "a.b;" + "import a.b.C;" * 80, 1)
+    assert java.words(crowded) == java.words(java.prepared(crowded)) == java.words(SOURCE)
+    assert "import" in java.words("import a.b.C;" * 20 + SOURCE * 9)
+
+
+def test_a_table_of_tokens_is_no_source():
+    with pytest.raises(RetaugError, match="eclipse_workspace"):
+        java.checked("class\tTokenNameclass\t\n{\tTokenNameLBRACE\t\n")
 
 
 @pytest.mark.parametrize(
@@ -61,13 +72,16 @@ def test_only_the_first_300_tokens_are_read():
         ("/** Outer. */ class A { static class B {} }", "outer"),
         ("/** An interface. */ interface A { class B {} }", ""),
         ("/** Licensed to the Foundation. */ class A {}", ""),
+        ("/// Old.\nint a;\n/// Sorts [lists](x.html)\n/// fast.\nclass A {}", "sorts lists fast"),
+        ("/** Sorts. */\n////////\nclass A {}", "sorts"),
+        ("/** Maps URLs to userIDs. */ class A {}", "maps urls to user ids"),
         ("/** @author Somebody */ class A {}", ""),
         ("/**\n * @author Somebody\n * Sorts, by a@b.c */ class A {}", "sorts by a b c"),
         ("/** " + "word " * 40 + "*/ class A {}", " ".join(["word"] * 25)),
     ],
 )
 def test_the_comment_is_the_last_javadoc_before_a_class(source, comment):
-    assert java.description(java.last_javadoc(source)) == comment
+    assert java.comment(source) == comment
 
 
 @pytest.mark.parametrize("source", ["", "Dear reader, hello.", "// only { a comment ;"])

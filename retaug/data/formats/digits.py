@@ -15,6 +15,7 @@ ORDER = np.random.RandomState(0).permutation(PIXELS)  # a stream NumPy keeps
 _BOX = 20  # MNIST fits each digit into a square of this side
 _WORKING_SIDE = 280
 _FAINTEST = 30  # gray levels between ink and paper
+_SPARSE = 0.02  # the share of a sheet that a thin pen or a small digit covers
 _STROKE = 2.2  # pixels; about the width of MNIST's
 
 
@@ -35,14 +36,40 @@ def permuted(text: str) -> NDArray[np.uint8]:
 def read_digit(photo: PhotoLike, name: str = "The picture") -> Image.Image:
     """Any picture of one digit, dark on light or light on dark, as MNIST would have it."""
     gray = read_photo(photo, name).convert("L")
+    if np.asarray(gray).min() > 255 - _FAINTEST:  # perhaps white ink on a transparent ground
+        gray = read_photo(photo, name, "black").convert("L")
     if gray.size == (SIDE, SIDE) and _is_like_mnist(np.asarray(gray)):
         return gray
-    levels = np.asarray(ImageOps.contain(gray, (_WORKING_SIDE,) * 2), np.float32)
+    levels = np.asarray(ImageOps.contain(_close_up(gray), (_WORKING_SIDE,) * 2), np.float32)
     ink = _ink(levels)
     if ink.max() < _FAINTEST:
         raise RetaugError(f"{name} shows no digit; use dark ink on plain paper, or the reverse.")
     marked = _digit_alone(np.clip(2 * ink / ink.max() - 0.6, 0, 1))
     return Image.fromarray(_centered(_boxed(marked)).round().astype(np.uint8))
+
+
+def _close_up(gray: Image.Image) -> Image.Image:
+    """The inked part of a large, nearly empty sheet, whose lines would fade if it shrank whole."""
+    levels = np.asarray(gray, np.int16)
+    depth = np.abs(levels - int(np.median(levels[::4, ::4])))
+    inked = depth > depth.max() // 2
+    if max(gray.size) <= _WORKING_SIDE or depth.max() < 2 * _FAINTEST or inked.mean() > _SPARSE:
+        return gray
+    coarse, step = _pooled(inked)
+    places = np.nonzero(_digit_alone(coarse.astype(np.float32)))
+    margin = max(map(np.ptp, places)) // 4 + 2
+    box = tuple(slice(step * max(p.min() - margin, 0), step * (p.max() + margin)) for p in places)
+    if inked[box].mean() > _SPARSE:
+        return Image.fromarray(np.asarray(gray)[box])
+    return Image.fromarray(_pooled(inked[box])[0]).convert("L")
+
+
+def _pooled(inked: NDArray[np.bool_]) -> tuple[NDArray[np.bool_], int]:
+    """At the working size, with ink wherever there was any; and how many pixels became one."""
+    step = -(-max(inked.shape) // _WORKING_SIDE)
+    for axis, length in enumerate(inked.shape):
+        inked = np.logical_or.reduceat(inked, np.arange(0, length, step), axis)
+    return inked, step
 
 
 def _is_like_mnist(levels: NDArray[np.uint8]) -> bool:

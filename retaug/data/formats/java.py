@@ -3,9 +3,9 @@
 import html
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 from typing import ClassVar, NamedTuple
 
 from pygments.lexer import inherit
@@ -19,8 +19,10 @@ from retaug.files import digest
 MAX_CHARACTERS = 2_000_000
 READ_TOKENS = 300
 _PREPARED = 400  # lexemes that HabeasCorpus's prepared form keeps
+_MOST_IMPORTED = 300  # lexemes of imports that still leave room for the class
 _LONGEST_KEPT = 8000  # characters; a prepared form is shorter
 _LITERALS = {'""': "<string>", "'c'": "<char>", "0": "<number>"}
+_ACRONYMS = re.compile(r"(?<![A-Z])[A-Z]{2,}s\b")
 _LICENCE = re.compile(r"licensed (to|under)|copyright (\(c\)|©|\d{4})", re.IGNORECASE)
 
 
@@ -54,6 +56,11 @@ def checked(source: str) -> str:
             f"The source has {len(source):,} characters; shorten it to {MAX_CHARACTERS:,} or fewer."
         )
     source = re.sub(r"\r\n?", "\n", source.removeprefix("\ufeff"))
+    if re.search(r"\tTokenName\w+\t", source):
+        raise RetaugError(
+            "That is a table of tokens, not Java code; HabeasCorpus has its sources under "
+            "eclipse_workspace."
+        )
     if {";", "{"}.isdisjoint(lexeme.text for lexeme in _code(source)):
         raise RetaugError("That is not Java code; give the source of a class.")
     return source
@@ -109,16 +116,27 @@ def laid_out(source: str) -> str:
     return re.sub(r"([;{}]) ", "\\1\n", source)
 
 
+def comment(source: str) -> str:
+    """What a model should write for a user's source."""
+    # The tokenizer gives `ur ls` for URLs. The shipped models were trained so, and it must stay.
+    return description(_ACRONYMS.sub(lambda found: found[0].capitalize(), last_javadoc(source)))
+
+
 def last_javadoc(source: str) -> str:
     """The last one that stands before a class; empty if none does."""
     found = waiting = ""
     parentheses = 0  # an annotation's arguments may hold braces, and Some.class
+    before = ""
     for text, _, _ in _lexemes(source):
         parentheses += (text == "(") - (text == ")")
         if text.startswith("/**"):
             waiting, parentheses = text[3:-2], 0
+        elif _is_markdown(text):
+            line = re.sub(r"(?<=\])[(\[][^()\[\]]*[)\]]", "", text[3:])  # without a link's target
+            waiting, parentheses = f"{waiting}\n{line}" if _is_markdown(before) else line, 0
         elif text in ("class", ";", "{", "}", "=") and parentheses <= 0:
             found, waiting = (waiting or found) if text == "class" else found, ""
+        before = text
     return found
 
 
@@ -131,9 +149,26 @@ def description(javadoc: str) -> str:
     return " ".join(tokenize(text, "comment")[:MAX_WORDS])
 
 
+def _is_markdown(lexeme: str) -> bool:
+    """Whether it is a line of a /// comment, and not a rule of slashes."""
+    return lexeme.startswith("///") and not lexeme.startswith("////")
+
+
 def _code(source: str) -> Iterator[_Lexeme]:
+    """The first lexemes; without the imports, if the class would else be cut off for them."""
     lexemes = (one for one in _lexemes(source) if not one.text.startswith(("//", "/*")))
-    return islice(lexemes, _PREPARED)
+    first = list(islice(lexemes, _PREPARED + 1))
+    if len(first) > _PREPARED and len(list(_without_imports(first))) <= _PREPARED - _MOST_IMPORTED:
+        return islice(_without_imports(chain(first, lexemes)), _PREPARED)
+    return islice(first, _PREPARED)
+
+
+def _without_imports(lexemes: Iterable[_Lexeme]) -> Iterator[_Lexeme]:
+    importing = False
+    for lexeme in lexemes:
+        if not (importing := importing or lexeme.text == "import"):
+            yield lexeme
+        importing = importing and lexeme.text != ";"
 
 
 def _lexemes(source: str) -> Iterator[_Lexeme]:

@@ -1,10 +1,13 @@
 """Turns a photo, however it was saved, into upright sRGB pixels."""
 
 import io
+import re
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, BinaryIO
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 from pillow_heif import register_heif_opener
 
@@ -15,6 +18,7 @@ register_heif_opener()
 
 SIDE = 224
 MAX_PIXELS = 120_000_000
+MAX_SIDE = 65_535  # as JPEG's; resizing needs memory by the side, not by the area
 MAX_BYTES = 100_000_000
 SUFFIXES = (
     ".jpg", ".jpeg", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".heic", ".heif",
@@ -25,13 +29,26 @@ _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "HEIF", "AVIF")
 Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS or 0, MAX_PIXELS)
 _SRGB = ImageCms.createProfile("sRGB")
 
-PhotoLike = str | Path | bytes | Image.Image
+PhotoLike = str | Path | bytes | Image.Image | NDArray[Any] | BinaryIO
 
 
-def read_photo(photo: PhotoLike, name: str = "The file") -> Image.Image:
-    """`name` stands for raw bytes in messages; a path speaks for itself."""
+def is_photo(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES
+
+
+def is_photo_name(value: str) -> bool:
+    return "://" not in value and re.sub(r"#\d+$", "", value.strip().lower()).endswith(SUFFIXES)
+
+
+def read_photo(photo: PhotoLike, name: str = "The file", ground: str = "white") -> Image.Image:
+    """`name` stands for raw bytes in messages. `ground` shows where the photo is transparent."""
+    if isinstance(photo, np.ndarray):
+        photo = _from_array(photo)
     if isinstance(photo, Image.Image):
-        return _upright_rgb(photo, "The photo")
+        _check_sides(photo, "The photo")
+        return _upright_rgb(photo, "The photo", ground)
+    if not isinstance(photo, str | Path | bytes):
+        photo = _content(photo)
     name = name if isinstance(photo, bytes) else str(photo)
     too_large = RetaugError(
         f"{name} is larger than {MAX_PIXELS // 10**6} megapixels or {MAX_BYTES // 10**6} MB; "
@@ -44,7 +61,9 @@ def read_photo(photo: PhotoLike, name: str = "The file") -> Image.Image:
         with Image.open(source, formats=_FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise too_large
-            return _upright_rgb(image, name)
+            _check_sides(image, name)
+            deep = image.format == "PNG" and any(tile.args == "RGB;16B" for tile in image.tile)
+            return _upright_rgb(_deep_color(image, source) if deep else image, name, ground)
     except Image.DecompressionBombError as error:
         raise too_large from error
     except FileNotFoundError as error:
@@ -67,16 +86,60 @@ def photo_id(photo: Image.Image) -> str:
     return digest(squash(photo).tobytes())
 
 
-def _upright_rgb(image: Image.Image, name: str) -> Image.Image:
+def _check_sides(image: Image.Image, name: str) -> None:
+    if not 0 < min(image.size) <= max(image.size) <= MAX_SIDE:
+        raise RetaugError(
+            f"{name} is {image.width:,} by {image.height:,} pixels; a side can have 1 to "
+            f"{MAX_SIDE:,}."
+        )
+
+
+def _content(file: BinaryIO) -> bytes:
+    if isinstance(file, io.TextIOBase) or getattr(file, "closed", True):
+        raise RetaugError("Give a photo as a path, bytes, an image, an array or a file open as rb.")
+    with suppress(OSError, AttributeError):  # a stream is read from where it stands
+        file.seek(0)
+    return file.read(MAX_BYTES + 1)
+
+
+def _from_array(pixels: NDArray[Any]) -> Image.Image:
+    shaped = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] in (1, 3, 4))
+    white = 65535 if pixels.dtype == np.uint16 else 1 if pixels.dtype.kind in "bf" else 255
+    numbers = shaped and pixels.size and pixels.dtype.kind in "biuf"
+    if not numbers or not 0 <= pixels.min() <= pixels.max() <= white:
+        raise RetaugError(
+            f"An array of {pixels.dtype} and shape {pixels.shape} is no photo; give (height, "
+            "width) or (height, width, 3), in integers from 0 to 255 or floats from 0 to 1."
+        )
+    pixels = pixels[..., 0] if pixels.shape[2:] == (1,) else pixels
+    return _eight_bits(np.round(pixels * 255.0).astype(np.uint8) if white == 1 else pixels)
+
+
+def _eight_bits(pixels: NDArray[Any]) -> Image.Image:
+    """Cameras and scanners store their 8 to 14 bits unscaled in 16."""
+    spare = next(bits for bits in (0, 2, 4, 6, 8) if int(pixels.max()) >> bits < 256)
+    return Image.fromarray((pixels >> spare).astype(np.uint8))
+
+
+def _deep_color(high: Image.Image, source: str | Path | BinaryIO) -> Image.Image:
+    """Pillow keeps a color's high byte. Told that the order is the other, it keeps the low one."""
+    pixels = np.asarray(high, np.uint16) << 8
+    with Image.open(source, formats=["PNG"]) as low:
+        low.tile = [tile._replace(args="RGB;16L") for tile in low.tile]
+        image = _eight_bits(pixels | np.asarray(low))
+    image.info = high.info
+    return image
+
+
+def _upright_rgb(image: Image.Image, name: str, ground: str) -> Image.Image:
     if image.mode in ("I", "F"):
         raise RetaugError(f"{name} has 32-bit pixels, whose white is unknown; save it at 8 or 16.")
     image = ImageOps.exif_transpose(image)
     profile = image.info.get("icc_profile")
     if image.mode.startswith("I;16"):  # converting would clip at 255 rather than scale
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        image = _eight_bits(np.asarray(image))
     if image.has_transparency_data:
-        white = Image.new("RGBA", image.size, "white")
-        image = Image.alpha_composite(white, image.convert("RGBA"))
+        image = Image.alpha_composite(Image.new("RGBA", image.size, ground), image.convert("RGBA"))
     if profile:
         image = image if image.mode in ("RGB", "CMYK") else image.convert("RGB")
         with suppress(ImageCms.PyCMSError):  # a damaged profile, or one for gray, is ignored

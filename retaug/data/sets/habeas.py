@@ -43,7 +43,7 @@ def from_folder(folder: Path, files: Sequence[Path], encoding: str | None) -> In
         origin = path.relative_to(folder).as_posix()
         try:
             source = java.checked(read_text(path, encoding))
-            if not (comment := java.description(java.last_javadoc(source))):
+            if not (comment := java.comment(source)):
                 raise RetaugError("no Javadoc describes a class in it")
         except RetaugError as error:
             intake.skipped.append(Skipped(origin, str(error)))
