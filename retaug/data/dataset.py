@@ -24,6 +24,7 @@ SPLIT_NAMES = {
     **dict.fromkeys(("validation", "val", "valid", "dev", "development"), "validation"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
+_BESIDE_SPLIT = ("set", "split", "data", "dataset", "files", "images", "imgs", "photos", "texts")
 
 
 @dataclass(frozen=True)
@@ -90,8 +91,12 @@ class Dataset:
 
 
 def split_in(name: str) -> str | None:
-    """The split that a file's or folder's name mentions: 20news-train, captions_val2017.json."""
-    found = {SPLIT_NAMES.get(word) for word in re.findall("[a-z]+", name.lower())} - {None}
+    """The split that a name stands for: 20news-train or captions_val2017.json, not test track."""
+    stem, extensions = re.subn(r"\.[a-z]+$", "", name.lower())
+    words = [word for word in re.findall("[a-z]+", stem) if word not in _BESIDE_SPLIT]
+    if not extensions:  # a folder may be a class's: train_station, blood test
+        words = [] if " " in name and words[1:] else words[-1:]
+    found = {SPLIT_NAMES.get(word) for word in words} - {None}
     return found.pop() if len(found) == 1 else None
 
 

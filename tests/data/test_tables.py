@@ -19,10 +19,10 @@ from retaug.data.formats.tables import read_table
 ROWS = [
     ["A warm, funny film; see it.", "good"],
     ['She said "never again" to me', "bad"],
-    ["null", "NA"],
+    ["null", "none"],
     ["Two lines\nin one café cell", "bad"],
     ["The best I saw this year", "good"],
-    ["Nothing at all happens in it", "NA"],
+    ["Nothing at all happens in it", "none"],
 ]
 HEADER = ["text", "label"]
 

@@ -1,9 +1,16 @@
-"""Unpacks a user's zip: only into its own folder, and only up to a stated size."""
+"""Unpacks a user's zip or tar file: only into its own folder, and only up to a stated size."""
 
 import hashlib
+import lzma
+import os
+import shutil
+import tarfile
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path, PureWindowsPath
+from typing import IO
 
 from retaug.errors import RetaugError
 from retaug.files import atomic, lock
@@ -11,12 +18,21 @@ from retaug.folders import workspace
 
 MAX_UNPACKED_BYTES = 5_000_000_000
 MAX_MEMBERS = 200_000
+_SUFFIXES = (".zip", ".tar", ".tgz", ".tbz2", ".txz", ".gz", ".bz2", ".xz")
+_LITTER = ("__macosx", "thumbs.db", "desktop.ini")
+_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
+_UTF8_FLAG = 0x800
+
+_Member = tuple[str, int, IO[bytes] | None]  # name, size and, unless it is a folder, content
 
 
-def check_unpacked_size(archive: zipfile.ZipFile, name: str, limit: int) -> None:
-    """The stated sizes can be trusted: zipfile never reads a member past its own."""
-    members = archive.infolist()
-    if len(members) > MAX_MEMBERS or sum(member.file_size for member in members) > limit:
+def is_archive(path: Path) -> bool:
+    return path.is_file() and path.suffix.lower() in _SUFFIXES
+
+
+def check_unpacked_size(name: str, members: int, size: int, limit: int) -> None:
+    """The stated sizes can be trusted: no member is read past its own."""
+    if members > MAX_MEMBERS or size > limit:
         raise RetaugError(
             f"{name} unpacks to more than {limit / 10**9:g} GB or {MAX_MEMBERS:,} files; "
             "use a smaller one, or an unpacked folder."
@@ -24,46 +40,79 @@ def check_unpacked_size(archive: zipfile.ZipFile, name: str, limit: int) -> None
 
 
 def unpack(path: Path, folder: Path | None = None) -> Path:
-    """The folder that holds the zip's files: by default one in the workspace, named by content."""
+    """The folder that holds its files: by default one in the workspace, named by content."""
     if folder is None:
         with path.open("rb") as file:
             folder = workspace() / "unpacked" / hashlib.file_digest(file, "sha256").hexdigest()[:12]
     with lock(folder):
         if not folder.is_dir():
-            _extract(path, folder)
+            try:
+                _extract(path, folder)
+            except _DAMAGE as error:
+                raise RetaugError(
+                    f"{path.name} is damaged, has a password, or is no zip or tar file; unpack "
+                    "it, or zip it again."
+                ) from error
     return folder
 
 
 def _extract(path: Path, folder: Path) -> None:
-    try:
-        with zipfile.ZipFile(path, metadata_encoding="utf-8") as archive, atomic(folder) as draft:
-            check_unpacked_size(archive, path.name, MAX_UNPACKED_BYTES)
-            for name in archive.namelist():
-                if not is_inside(name):
-                    raise RetaugError(f"{path.name} holds a path that leaves its folder: {name!r}.")
-            draft.mkdir()
-            archive.extractall(draft)
-    except UnicodeError as error:
-        raise RetaugError(f"{path.name} has names that are not UTF-8; zip it again.") from error
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise RetaugError(f"{path.name} is damaged or has a password; zip it again.") from error
+    members, total = _zipped if path.suffix.lower() == ".zip" else _tarred, 0
+    with atomic(folder) as draft:
+        draft.mkdir()
+        for count, (name, size, content) in enumerate(members(path), 1):
+            check_unpacked_size(path.name, count, total := total + size, MAX_UNPACKED_BYTES)
+            if not is_inside(name):
+                raise RetaugError(f"{path.name} holds a path that leaves its folder: {name!r}.")
+            if content:
+                target = draft.joinpath(*PureWindowsPath(name).parts)  # parted at either slash
+                target.parent.mkdir(parents=True, exist_ok=True)
+                with content, target.open("wb") as file:
+                    shutil.copyfileobj(content, file)
+
+
+def _zipped(path: Path) -> Iterator[_Member]:
+    with zipfile.ZipFile(path) as archive:
+        sizes = [member.file_size for member in archive.infolist()]
+        check_unpacked_size(path.name, len(sizes), sum(sizes), MAX_UNPACKED_BYTES)
+        for member in archive.infolist():
+            name = member.filename
+            if not member.flag_bits & _UTF8_FLAG:
+                with suppress(UnicodeError):  # macOS writes UTF-8 without saying so
+                    name = name.encode("cp437").decode()
+            is_folder = name.endswith(("/", "\\"))
+            yield name, member.file_size, None if is_folder else archive.open(member)
+
+
+def _tarred(path: Path) -> Iterator[_Member]:
+    with tarfile.open(path, encoding="utf-8") as archive:
+        for member in archive:
+            if not (member.isfile() or member.isdir()):
+                raise RetaugError(
+                    f"{path.name} holds a link, {member.name!r}; pack the file itself."
+                )
+            yield member.name, member.size, archive.extractfile(member)
 
 
 def is_inside(name: str) -> bool:
     """Whether a relative path stays in its folder, on any system."""
     path = PureWindowsPath(name)
-    return not path.anchor and ".." not in path.parts
+    return not any(part == ".." or PureWindowsPath(part).anchor for part in path.parts)
 
 
 def visible_files(folder: Path) -> list[Path]:
-    """Every file below, without the litter that operating systems leave."""
-    litter = ("__macosx", "thumbs.db", "desktop.ini")
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.is_file()
-        and not any(
-            part.startswith(".") or part.lower() in litter
-            for part in path.relative_to(folder).parts
-        )
-    )
+    """Every file below, linked folders included, without the litter that systems leave."""
+    files, seen = list[Path](), set(folder.resolve().parents)
+    for root, folders, names in os.walk(folder, followlinks=True):
+        if (real := Path(root).resolve()) in seen:  # a link can lead in a circle
+            folders.clear()
+            continue
+        seen.add(real)
+        links_last = sorted(folders, key=lambda name: (Path(root, name).is_symlink(), name))
+        folders[:] = filter(_is_visible, links_last)
+        files += (Path(root, name) for name in names if _is_visible(name))
+    return sorted(filter(Path.is_file, files))
+
+
+def _is_visible(name: str) -> bool:
+    return not name.startswith((".", "~$")) and name.lower() not in _LITTER

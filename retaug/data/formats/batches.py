@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from retaug.data.formats import java
-from retaug.data.formats.archives import unpack, visible_files
-from retaug.data.formats.captioned import is_photo
+from retaug.data.formats.archives import is_archive, unpack, visible_files
 from retaug.data.formats.grids import read_text
+from retaug.data.formats.photos import is_photo
 from retaug.data.formats.tables import Table
 from retaug.data.sets.habeas import is_source
 from retaug.errors import RetaugError
@@ -41,7 +41,7 @@ def java_items(path: Path, encoding: str | None) -> Iterator[Item]:
 
 
 def _found(path: Path, wanted: Callable[[Path], bool], kind: str) -> Iterator[Item]:
-    """A file, or every wanted one in a folder or a zip."""
+    """A file, or every wanted one in a folder or an archive."""
     try:
         files = _files(path)
     except RetaugError as error:
@@ -58,9 +58,9 @@ def _found(path: Path, wanted: Callable[[Path], bool], kind: str) -> Iterator[It
 def table_items(table: Table) -> list[Item]:
     """Every row in the file's order, those that cannot be read included."""
     column = table.column("text")
-    items = [Item(f"line {line}", cells[column]) for line, cells in table.rows]
+    items = [Item(table.where(row), row.cells[column]) for row in table.rows]
     items += [Item(where, RetaugError(reason)) for where, reason in table.skipped]
-    return sorted(items, key=lambda item: int(item.where.removeprefix("line ")))
+    return sorted(items, key=lambda item: int(item.where.split()[-1]))
 
 
 def text_items(path: Path, encoding: str | None) -> list[Item]:
@@ -77,7 +77,7 @@ def text_items(path: Path, encoding: str | None) -> list[Item]:
 
 
 def _files(path: Path) -> dict[str, Path] | None:
-    if path.is_file() and path.suffix.lower() == ".zip":
+    if is_archive(path):
         path = unpack(path)
     if not path.is_dir():
         return None

@@ -1,156 +1,151 @@
-"""Reads a user's captioned photos: a table, COCO's or Karpathy's JSON, or a text beside each."""
+"""Reads a user's captioned photos: tables of any format, or a text beside each photo."""
 
-import ast
-import json
+import filecmp
+import posixpath
+import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from retaug.data.dataset import Example, split_in
-from retaug.data.formats import grids, photos
+from retaug.data.formats import grids
+from retaug.data.formats.cells import listed
 from retaug.data.formats.grids import Skipped, read_text
 from retaug.data.formats.intake import Intake
+from retaug.data.formats.photos import is_photo, read_photo
 from retaug.data.formats.tables import Table, TableOptions, read_table
-from retaug.data.text import tokenize
+from retaug.data.text import tokenize, unescaped
 from retaug.errors import RetaugError
 from retaug.progress import tracked
 
+UNCAPTIONED = "it has no caption"
+_BOX = re.compile(r"(?:(?<![^\s,])-?[\d.]+(?:[\s,]+|$)){4}")  # four numbers in a row
 
-class Mention(NamedTuple):
+
+class _Mention(NamedTuple):
     """One caption of one photo, as a file states it."""
 
+    file: str
     where: str
-    photo: str  # a path relative to the folder, or a bare file name
+    photo: str  # a path relative to the file, or the end of one
     caption: str
     split: str | None = None
     group: str | None = None
 
-    @property
-    def file(self) -> str:
-        return self.where.rsplit(", line ", 1)[0]
+
+def from_folder(folder: Path, files: Sequence[Path], options: TableOptions) -> Intake:
+    intake, mentions = Intake("caption", photos=folder), []
+    stems = {path.with_suffix(""): path for path in files if is_photo(path)}
+    for path in files:
+        where, suffix = path.relative_to(folder).as_posix(), path.suffix.lower()
+        photo = stems.get(path.with_suffix("")) or stems.get(path.with_suffix("").with_suffix(""))
+        try:
+            if photo and suffix in (".txt", ".caption"):
+                lines = "\n".join(listed(read_text(path, options.encoding))).splitlines()
+                mentions += [_Mention(where, where, photo.name, c) for c in lines if c.strip()]
+            elif suffix in grids.SUFFIXES:
+                mentions += _mentions(read_table(path, options), where, intake)
+        except RetaugError as error:
+            intake.skipped.append(Skipped(where, str(error)))
+    return _paired(intake, folder, files, mentions)
 
 
-def is_photo(path: Path) -> bool:
-    return path.suffix.lower() in photos.SUFFIXES
-
-
-def from_folder(
-    folder: Path, files: Sequence[Path], options: TableOptions, source: Path | None = None
-) -> Intake:
-    """`source` is the one file to take captions from; without it they are looked for."""
+def from_table(folder: Path, files: Sequence[Path], table: Table, where: str) -> Intake:
+    """`where` is the table's place in the folder."""
     intake = Intake("caption", photos=folder)
+    return _paired(intake, folder, files, list(_mentions(table, where, intake)))
+
+
+def _mentions(table: Table, file: str, intake: Intake) -> Iterator[_Mention]:
+    photo, captions = table.column("photo"), table.caption_columns()
+    if photo in captions:
+        raise RetaugError(f"{table.name} lists photos without captions.")
+    split, group = table.optional_column("split"), table.optional_column("group")
+    intake.note_table(table, f"{file}, ", photo=photo, text=captions, split=split, group=group)
+    its_split = split_in(table.name)
+    for row in table.rows:
+        where, cells = f"{file}, {table.where(row)}", row.cells
+        name = re.sub(r"#\d+$", "", cells[photo].strip())  # Flickr8k's name.jpg#0
+        named, grouped = (None if n is None else cells[n].strip() or None for n in (split, group))
+        try:
+            texts = [text for n in captions for text in listed(cells[n]) if text.strip()]
+        except RetaugError as error:
+            intake.skipped.append(Skipped(where, str(error)))
+            continue
+        for text in texts or [""]:
+            yield _Mention(file, where, name, text, named or its_split, grouped)
+
+
+def _paired(intake: Intake, folder: Path, files: Sequence[Path], stated: list[_Mention]) -> Intake:
     names = [path.relative_to(folder).as_posix() for path in files if is_photo(path)]
-    by_ending = defaultdict(list)  # a/b/c.jpg is found as a/b/c.jpg, b/c.jpg or c.jpg
-    for name in names:
-        parts = name.lower().split("/")
-        for start in range(len(parts)):
-            by_ending["/".join(parts[start:])].append(name)
     mentions = defaultdict(list)
-    stated = list(_mentions(folder, files, options, source, intake))
-    paths = [m.photo.strip().replace("\\", "/").removeprefix("./").lower() for m in stated]
-    claimed = {name for wanted in paths for name in by_ending.get(wanted, ())}
-    for mention, wanted in zip(stated, paths, strict=True):
-        # The folders in a table may be another machine's; then the file's name has to do.
-        namesakes = by_ending.get(wanted.rpartition("/")[2], [])
-        found = by_ending.get(wanted) or [name for name in namesakes[:2] if name not in claimed]
-        found = [name for name in found if name.lower() == wanted] or found
+    for mention, found in zip(stated, _meant(stated, folder, names), strict=True):
+        caption = unescaped(mention.caption).strip()
         if len(found) != 1:
             problem = "several photos are" if found else "no photo is"
             intake.skipped.append(Skipped(mention.where, f"{problem} called {mention.photo!r}"))
-        elif not tokenize(mention.caption, "caption"):
-            intake.skipped.append(Skipped(mention.where, "its caption has no words"))
+        elif fault := _fault(caption):
+            intake.skipped.append(Skipped(mention.where, fault))
         else:
-            mentions[found[0]].append(mention)
+            mentions[found[0]].append(mention._replace(caption=caption))
             if (first := mentions[found[0]][0].file) != mention.file:
                 raise RetaugError(
                     f"Both {first} and {mention.file} caption {found[0]}; give the path of the "
                     "one to use, or remove the other."
                 )
+    splits = _folder_splits(list(mentions))
     for name in tracked(names, "Checking photos"):
         try:
             if name not in mentions:
-                raise RetaugError("it has no caption")
-            photos.read_photo(folder / name)
-            top = name.partition("/")[0] if "/" in name else ""
-            intake.place(name, mentions[name][0].split or split_in(top))
+                raise RetaugError(UNCAPTIONED)
+            read_photo(folder / name)
+            intake.place(name, mentions[name][0].split or splits.get(name))
         except RetaugError as error:
             intake.skipped.append(Skipped(name, str(error).replace(str(folder / name), "it")))
         else:
-            captions = tuple(mention.caption.strip() for mention in mentions[name])
+            captions = tuple(mention.caption for mention in mentions[name])
             intake.examples.append(Example(name, name, captions, mentions[name][0].group, name))
     return intake
 
 
-def _mentions(
-    folder: Path, files: Sequence[Path], options: TableOptions, source: Path | None, intake: Intake
-) -> Iterator[Mention]:
-    stems = {path.with_suffix(""): path for path in files if is_photo(path)}
-    for path in [source] if source else files:
-        where, suffix = path.relative_to(folder).as_posix(), path.suffix.lower()
-        photo = stems.get(path.with_suffix("")) or stems.get(path.with_suffix("").with_suffix(""))
-        try:
-            if photo and suffix in (".txt", ".caption"):
-                lines = filter(str.strip, read_text(path, options.encoding).splitlines())
-                yield from (Mention(where, str(photo.relative_to(folder)), line) for line in lines)
-            elif suffix == ".json":
-                yield from _from_json(path, where)
-            elif suffix in grids.SUFFIXES:
-                table = read_table(path, options)
-                yield from _from_table(table, where)
-                intake.skipped += [Skipped(f"{where}, {at}", why) for at, why in table.skipped]
-                intake.notes += [*table.notes, table.use("photo", "text", "split", "group")]
-        except RetaugError as error:
-            if source:
-                raise
-            intake.skipped.append(Skipped(where, str(error)))
+def _fault(caption: str) -> str:
+    if _BOX.search(caption) and len(re.findall(r"[^\W\d_]{2,}", caption)) < 3:
+        return "it holds numbers, such as a detector's boxes, in place of a caption"
+    return "" if tokenize(caption, "caption", (1, 0)) else "its caption has no words"
 
 
-def _from_table(table: Table, where: str) -> Iterator[Mention]:
-    photo, caption = table.column("photo"), table.column("text")
-    if photo == caption:
-        raise RetaugError("it lists photos without captions")
-    optional = table.optional_column("split"), table.optional_column("group")
-    beside = where.rpartition("/")[0]  # Hugging Face's names are relative to their table
-    named_split = split_in(table.name)
-    for line, cells in table.rows:
-        name = cells[photo].strip()
-        if name.rpartition("#")[2].isdecimal():  # Flickr8k numbers each caption: name.jpg#0
-            name = name.rpartition("#")[0]
-        split, group = (None if n is None else cells[n].strip() or None for n in optional)
-        for text in _listed(cells[caption]):
-            path = f"{beside}/{name}" if beside else name
-            yield Mention(f"{where}, line {line}", path, text, split or named_split, group)
+def _meant(mentions: Sequence[_Mention], folder: Path, names: Sequence[str]) -> Iterator[list[str]]:
+    """The photos that each may mean. A table's folders may be another machine's, so the end of a
+    path has to do, unless more of another path fits that photo."""
+    by_ending = defaultdict(list)
+    for name in names:
+        for ending in {*_endings(f"/{name}"), *_endings("/" + posixpath.splitext(name)[0])}:
+            by_ending[ending].append(name)
+    fits, closest = [], defaultdict[str, int](int)
+    for mention in mentions:
+        written = mention.photo.replace("\\", "/").lstrip("/")
+        endings = _endings(posixpath.join("/", posixpath.dirname(mention.file), written))
+        ending = next((ending for ending in endings if ending in by_ending), "")
+        found, depth = by_ending.get(ending, []) if written else [], ending.count("/")
+        # A folder that was unpacked into itself holds each photo twice.
+        if found and all(filecmp.cmp(folder / found[0], folder / n, False) for n in found[1:]):
+            found = found[:1]
+            closest[found[0]] = max(closest[found[0]], depth)
+        fits.append((found, depth, ending in endings[:2]))
+    for found, depth, whole in fits:
+        yield found if len(found) != 1 or whole or depth == closest[found[0]] else []
 
 
-def _listed(cell: str) -> list[str]:
-    """A typed table may hold all of a photo's captions in one cell."""
-    try:
-        return (
-            [str(text) for text in ast.literal_eval(cell)] if cell[:2] in ('["', "['") else [cell]
-        )
-    except (ValueError, SyntaxError):
-        return [cell]
+def _endings(path: str) -> list[str]:
+    """/a/b.jpg, a/b.jpg and b.jpg, spelled alike for every system."""
+    parts = unicodedata.normalize("NFC", posixpath.normpath(path)).lower().split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
-def _from_json(path: Path, where: str) -> list[Mention]:
-    try:
-        content = json.loads(read_text(path, None))
-        if "annotations" not in content:  # Karpathy's
-            return [
-                Mention(where, image["filename"], sentence["raw"], image["split"])
-                for image in content["images"]
-                for sentence in image["sentences"]
-            ]
-        names = {image["id"]: image["file_name"] for image in content["images"]}
-        # COCO publishes no captions for its test photos, so its val photos serve as the test.
-        split = "test" if (named := split_in(path.name)) == "validation" else named
-        return [
-            Mention(where, names[note["image_id"]], note["caption"], split)
-            for note in content["annotations"]
-        ]
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
-        raise RetaugError(
-            f"{path.name} holds no captions in COCO's or Karpathy's format; save a table as "
-            "CSV or JSON Lines (.jsonl)."
-        ) from error
+def _folder_splits(names: Sequence[str]) -> dict[str, str | None]:
+    """A lone train/ among other folders holds photos of trains."""
+    splits = {n: next(filter(None, map(split_in, n.split("/")[:-1])), None) for n in names}
+    found = set(splits.values())
+    return {} if None in found and len(found) < 3 else splits

@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from retaug.data.formats.exports import unguarded
@@ -96,21 +96,23 @@ def _separator(lines: Sequence[str], headings: Collection[str]) -> str | None:
             named = any(cell.strip().lower() in headings for cell in cells)
             if named and len(cells) > 1 and all(len(cell) < 40 for cell in cells):
                 return separator
-    sample = "".join(lines[:_SAMPLE])
-    # A comma or semicolon that is nearly always followed by a space is punctuation.
-    parting = [
-        s
-        for s in fitting
-        if s in "\t|" or sample.count(f"{s} ") < 0.9 * sample.count(s) or f'"{s}' in sample
-    ]
+    parting = [s for s in fitting if s in "\t|" or not _is_punctuation(s, lines)]
     best = max(parting, key=fitting.__getitem__, default=None)
     return best if best and fitting[best] > 0.5 else None
+
+
+def _is_punctuation(mark: str, lines: Sequence[str]) -> bool:
+    """Whether most rows have it only as prose does: before a space, or inside a number."""
+    starts = [row.line - 1 for row in islice(_rows(lines, mark), _SAMPLE)]
+    rows = ("".join(lines[a:b]) for a, b in pairwise([*starts, starts[-1] + 1]))
+    parts = re.compile(rf'(?<!\d){mark}\S|{mark}(?!\s|\d{{3}})|"{mark} *["\d]|"{mark} \S+$')
+    return sum(bool(parts.search(row)) for row in rows) <= len(starts) / 2
 
 
 def _refuse_merged(rows: Sequence[Row], lines: Sequence[str], separator: str, name: str) -> None:
     """Two stray quotes can make several rows pass for one cell with line breaks.
 
-    The sign is that two of its lines, read alone, begin or end as the other rows do.
+    The sign is that all its lines, read alone, begin or end as the other rows do.
     """
 
     def ends(cells: Sequence[str]) -> list[tuple[int, str]]:
@@ -124,7 +126,7 @@ def _refuse_merged(rows: Sequence[Row], lines: Sequence[str], separator: str, na
             alone = (line.split(separator) for line in lines[row.line - 1 : row.line + breaks])
             found = (end for cells in alone if len(cells) > 1 for end in ends(cells))
             sides = Counter(side for side, value in found if value and (side, value) in usual)
-            if max(sides.values(), default=0) > max(1, breaks // 2):
+            if max(sides.values(), default=0) > breaks:
                 raise RetaugError(
                     f"In {name}, a quote on line {row.line} joins the rows up to line "
                     f"{row.line + breaks} into one; remove that quote, or save the table as XLSX."

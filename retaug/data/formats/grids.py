@@ -1,18 +1,25 @@
-"""Reads CSV, TSV, XLSX, JSON Lines and Parquet as rows of text cells. Knows no column's meaning."""
+"""Reads each format of table as rows of text cells. Knows no column's meaning."""
 
 import json
+import re
 import zipfile
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from retaug.data.formats.archives import check_unpacked_size
+from retaug.data.formats.cells import as_cell
 from retaug.data.formats.delimited import TITLE_ROWS, Row, check_rows, read_delimited
+from retaug.data.formats.parquet import read_columns
+from retaug.data.formats.records import records_in
 from retaug.errors import RetaugError
 
 MAX_BYTES = 500_000_000
 MAX_COLUMNS = 1000
-SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".jsonl", ".ndjson", ".parquet")
+MAX_CELLS = 50_000_000
+_FOREIGN = (".xls", ".xlsb", ".ods", ".numbers", ".gz", ".xz", ".bz2", ".7z", ".rar", ".pkl")
+_FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 _REMEDY = "save it as UTF-8, or name its encoding (--encoding cp1252 or utf-16)."
 
 
@@ -26,11 +33,20 @@ class Grid(NamedTuple):
     names: list[str] | None = None  # for formats that name their columns
     skipped: tuple[Skipped, ...] = ()
     notes: tuple[str, ...] = ()
+    unit: str = "line"  # what a row's number counts
+    photos: Path | None = None  # the folder that embedded photos were written to
+
+
+class _Source(NamedTuple):
+    path: Path
+    encoding: str | None
+    sheet: str | None
+    headings: Collection[str]
 
 
 def read_text(path: Path, encoding: str | None) -> str:
     try:
-        _check_bytes(path, path.stat().st_size)
+        check_size(path, size=path.stat().st_size)
         text = path.read_text(encoding or "utf-8")
     except OSError as error:
         raise RetaugError(
@@ -50,103 +66,120 @@ def read_grid(
 ) -> Grid:
     if not path.is_file():
         raise RetaugError(f"{path} is not a file; check the path.")
-    _check_bytes(path, path.stat().st_size)
-    match path.suffix.lower():
-        case ".xlsx":
-            grid = _sheet(path, sheet, headings)
-        case ".parquet":
-            grid = _parquet(path)
-        case ".jsonl" | ".ndjson":
-            grid = _json_lines(read_text(path, encoding), path.name)
-        case ".xls" | ".xlsm" | ".ods" | ".numbers" | ".json" | ".gz" | ".xz" | ".bz2":
-            raise RetaugError(f"Cannot read {path.name}; save it as CSV, XLSX or JSON Lines.")
-        case _:
-            rows = read_delimited(read_text(path, encoding), path.name, headings)
-            grid = Grid(rows, notes=_line_breaks(rows))
-    check_rows(path.name, len(grid.rows))
-    return grid
+    check_size(path, size=path.stat().st_size)
+    if path.suffix.lower() in _FOREIGN:
+        raise RetaugError(f"Cannot read {path.name}; save it as CSV, XLSX or JSON Lines.")
+    return _FORMATS.get(path.suffix.lower(), _lines)(_Source(path, encoding, sheet, headings))
 
 
-def _line_breaks(rows: list[Row]) -> tuple[str, ...]:
-    """Two stray quotes look just like a cell with line breaks, so such cells are pointed out."""
-    lines = [row.line for row in rows if any("\n" in cell for cell in row.cells)]
-    where = ", ".join(map(str, lines[:5])) + (f" and {len(lines) - 5:,} more" if lines[5:] else "")
-    return (f"Quotes carry a row over several lines, from line {where}.",) if lines else ()
-
-
-def _check_bytes(path: Path, size: int) -> None:
+def check_size(path: Path, rows: int = 0, cells: int = 0, size: int = 0) -> None:
+    check_rows(path.name, rows)
+    if cells > MAX_CELLS:
+        raise RetaugError(f"{path.name} has more than {MAX_CELLS:,} cells; remove some columns.")
     if size > MAX_BYTES:
         raise RetaugError(f"{path.name} holds more than {MAX_BYTES // 10**6} MB; split it up.")
 
 
-def _cell(value: Any) -> str:
-    if value is None or value != value:  # NaN is a typed format's empty cell
-        return ""
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
-    if isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False, default=str)
-    return str(value).encode(errors="replace").decode()  # JSON can hold half an emoji
+def _rows(path: Path, numbered: Iterable[tuple[int, Iterable[Any]]]) -> list[Row]:
+    """Measured as they come: a small file can repeat one long text in every row."""
+    rows, count, size = list[Row](), 0, 0
+    for line, values in numbered:
+        cells = [as_cell(value) for value in values]
+        count, size = count + len(cells), size + sum(map(len, cells))
+        if any(cell.strip() for cell in cells):
+            rows.append(Row(line, cells))
+        check_size(path, len(rows), count, size)
+    return rows
 
 
-def _numbered(rows: Iterable[Iterable[Any]]) -> list[Row]:
-    cells = (Row(line, [_cell(value) for value in row]) for line, row in enumerate(rows, 1))
-    return [row for row in cells if any(cell.strip() for cell in row.cells)]
+def _lines(source: _Source) -> Grid:
+    text = read_text(source.path, source.encoding)
+    if source.path.suffix.lower() != ".csv" and re.match(r"\s*__label__", text):
+        check_size(source.path, text.count("\n"))
+        parts = (
+            (_FASTTEXT_LABEL.sub("", line), _FASTTEXT_LABEL.findall(line) or None)
+            for line in text.split("\n")
+        )
+        return Grid(_rows(source.path, enumerate(parts, 1)), ["text", "label"])
+    rows = read_delimited(text, source.path.name, source.headings)
+    # Two stray quotes look just like a cell with line breaks, so such cells are pointed out.
+    lines = [row.line for row in rows if any("\n" in cell for cell in row.cells)]
+    where = ", ".join(map(str, lines[:5])) + (f" and {len(lines) - 5:,} more" if lines[5:] else "")
+    note = f"Quotes carry a row over several lines, from line {where}."
+    return Grid(rows, notes=(note,) if lines else ())
 
 
-def _json_lines(text: str, name: str) -> Grid:
-    check_rows(name, text.count("\n{") + 1)
-    records, skipped = {}, []
-    for line, content in enumerate(text.split("\n"), 1):
-        try:
-            records[line] = json.loads(content).items()
-        except (ValueError, AttributeError, RecursionError):
-            if content.strip():
-                skipped.append(Skipped(f"line {line}", "it is not a JSON object"))
-    names = list(dict.fromkeys(name for record in records.values() for name, _ in record))
+def _json(source: _Source) -> Grid:
+    path, text = source.path, read_text(source.path, source.encoding)
+    try:
+        content = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        first = _parsed(text.lstrip().partition("\n")[0])  # JSON Lines are often named .json
+        if path.suffix.lower() == ".json" and not isinstance(first, dict):
+            raise RetaugError(f"{path.name} is not valid JSON ({error}); mend it there.") from error
+    else:
+        if path.suffix.lower() == ".json" or isinstance(content, list):
+            return _keyed(path, dict(enumerate(records_in(content, path.name), 1)), "entry")
+    check_size(path, text.count("\n{") + 1)
+    filled = ((n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip())
+    return _keyed(path, {n: _parsed(line) for n, line in filled}, "line")
+
+
+def _parsed(line: str) -> Any:
+    try:
+        return json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _keyed(path: Path, found: dict[int, Any], unit: str) -> Grid:
+    records = {n: record for n, record in found.items() if isinstance(record, dict)}
+    skipped = tuple(
+        Skipped(f"{unit} {n}", str(bad) if isinstance(bad, RetaugError) else "it is no JSON object")
+        for n, bad in found.items()
+        if n not in records
+    )
+    names = list(dict.fromkeys(name for record in records.values() for name in record))
     if len(names) > MAX_COLUMNS:
         raise RetaugError(
-            f"{name} has more than {MAX_COLUMNS:,} keys; give each line the same ones."
+            f"{path.name} has more than {MAX_COLUMNS:,} keys; give each row the same ones."
         )
-    rows = [
-        Row(line, [_cell(record.mapping.get(name)) for name in names])
-        for line, record in records.items()
-    ]
-    return Grid(rows, names, tuple(skipped))
+    rows = _rows(path, ((n, map(record.get, names)) for n, record in records.items()))
+    return Grid(rows, list(map(as_cell, names)), skipped, unit=unit)
 
 
-def _parquet(path: Path) -> Grid:
-    from pyarrow import ArrowException, parquet
-
-    try:
-        with parquet.ParquetFile(path) as file:
-            check_rows(path.name, file.metadata.num_rows)
-            groups = map(file.metadata.row_group, range(file.num_row_groups))
-            _check_bytes(path, sum(group.total_byte_size for group in groups))  # unpacked
-            table = file.read()
-    except (ArrowException, OSError) as error:
-        raise RetaugError(f"{path.name} is not a whole Parquet file; save it again.") from error
-    columns = (column.to_pylist() for column in table.columns)
-    return Grid(_numbered(zip(*columns, strict=True)), table.column_names)
+def _parquet(source: _Source) -> Grid:
+    columns, photos = read_columns(source.path, partial(check_size, source.path))
+    rows = _rows(source.path, enumerate(zip(*columns.values(), strict=True), 1))
+    return Grid(rows, list(columns), photos=photos)
 
 
-def _sheet(path: Path, wanted: str | None, headings: Collection[str]) -> Grid:
+def _sheet_row(path: Path, row: Sequence[Any]) -> list[Any]:
+    if far := [cell for cell in row[MAX_COLUMNS:] if cell.value is not None]:
+        raise RetaugError(
+            f"{path.name} has a cell at {far[0].coordinate}, past column {MAX_COLUMNS:,}; clear it."
+        )
+    values = [None if cell.data_type == "e" else cell.value for cell in row[:MAX_COLUMNS]]  # #N/A
+    while values and values[-1] is None:
+        values.pop()
+    return values
+
+
+def _workbook(source: _Source) -> Grid:
     import openpyxl
 
+    path, _, wanted, headings = source
     sheets = {}
     try:
         with zipfile.ZipFile(path) as archive:
-            check_unpacked_size(archive, path.name, 4 * MAX_BYTES)
+            sizes = [member.file_size for member in archive.infolist()]
+            check_unpacked_size(path.name, len(sizes), sum(sizes), 4 * MAX_BYTES)
         with path.open("rb") as file:
             for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
                 if sheet.title == wanted or (wanted is None and sheet.sheet_state == "visible"):
                     sheet.reset_dimensions()  # some writers misstate them
-                    sheets[sheet.title] = _numbered(
-                        [None if cell.data_type == "e" else cell.value for cell in row]  # #N/A
-                        for row in sheet.rows
-                    )
+                    values = (_sheet_row(path, row) for row in sheet.rows)
+                    sheets[sheet.title] = _rows(path, enumerate(values, 1))
     except (zipfile.BadZipFile, KeyError, SyntaxError, ValueError) as error:
         raise RetaugError(f"{path.name} is not a whole XLSX file; save it again.") from error
     if wanted is not None and not sheets:
@@ -164,5 +197,15 @@ def _sheet(path: Path, wanted: str | None, headings: Collection[str]) -> Grid:
         )
     title, rows = next(iter(fitting.items()), ("", []))
     width = max((len(row.cells) for row in rows), default=0)
+    check_size(path, cells=width * len(rows))
     padded = [Row(row.line, row.cells + [""] * (width - len(row.cells))) for row in rows]
     return Grid(padded, notes=(f"Only the sheet {title!r} was read.",) if len(filled) > 1 else ())
+
+
+_FORMATS: dict[str, Callable[[_Source], Grid]] = {
+    **dict.fromkeys((".csv", ".tsv", ".txt", ".token"), _lines),
+    **dict.fromkeys((".json", ".jsonl", ".ndjson"), _json),
+    **dict.fromkeys((".xlsx", ".xlsm"), _workbook),
+    ".parquet": _parquet,
+}
+SUFFIXES = tuple(_FORMATS)

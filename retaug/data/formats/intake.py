@@ -1,8 +1,10 @@
 """What was read from a user's file or folder, before it is split."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from retaug.data.dataset import SPLIT_NAMES, Example, Task
 from retaug.data.formats.exports import to_csv
@@ -11,6 +13,19 @@ from retaug.data.formats.tables import Table
 from retaug.errors import RetaugError
 
 FEWEST_EXAMPLES = 30
+
+
+class Summary(NamedTuple):
+    """What a user should see before anything is trained."""
+
+    task: Task
+    size: int
+    columns: list[str]  # a sentence for each table
+    labels: dict[str, int]  # commonest first; empty unless the task has labels
+    splits: dict[str, int]  # those that the source names
+    examples: list[Example]
+    notes: list[str]
+    skipped: list[Skipped]
 
 
 @dataclass
@@ -22,6 +37,29 @@ class Intake:
     notes: list[str] = field(default_factory=list)
     photos: Path | None = None  # the folder that photo names are relative to
     table: Table | None = None  # for labelled texts that came as one
+    columns: list[str] = field(default_factory=list)  # those of the notes that name the columns
+
+    def summary(self, examples: int = 5) -> Summary:
+        labels = Counter(e.targets[0] for e in self.examples if self.task == "label")
+        splits = Counter(self.splits[e.origin] for e in self.examples if e.origin in self.splits)
+        step = max(len(self.examples) // max(examples, 1), 1)  # files are often sorted by label
+        return Summary(
+            task=self.task,
+            size=len(self.examples),
+            columns=self.columns,
+            labels=dict(labels.most_common()),
+            splits=dict(splits),
+            examples=self.examples[::step][:examples],
+            notes=[note for note in self.notes if note not in self.columns],
+            skipped=self.skipped,
+        )
+
+    def note_table(self, table: Table, prefix: str, **roles: int | list[int] | None) -> None:
+        """Keeps what was assumed and skipped in a table. `prefix` tells it from the others."""
+        self.skipped += [Skipped(prefix + where, reason) for where, reason in table.skipped]
+        self.columns.append(table.use(**roles))
+        named = f"{table.name}: " if prefix else ""
+        self.notes += [*(named + note for note in table.notes), self.columns[-1]]
 
     def place(self, origin: str, split: str | None) -> None:
         """Notes the split that the source names for an example, if it names one."""
@@ -43,7 +81,7 @@ class Intake:
         """The examples as a table. One that came as a table keeps all its columns."""
         if self.table:
             label = self.table.column("label")
-            cells = {f"line {row.line}": row.cells for row in self.table.rows}
+            cells = {self.table.where(row): row.cells for row in self.table.rows}
             return to_csv(
                 self.table.names,
                 (

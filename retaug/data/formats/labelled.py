@@ -1,77 +1,144 @@
-"""Reads a user's labelled texts: a table, or a folder for each class."""
+"""Reads a user's labelled texts: tables, or a folder for each class."""
 
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from retaug.data.dataset import Example, split_in
+from retaug.data.formats.cells import listed
 from retaug.data.formats.grids import Skipped, read_text
 from retaug.data.formats.intake import Intake
-from retaug.data.formats.tables import Table
-from retaug.data.text import checked, text_id
+from retaug.data.formats.tables import Table, TableOptions, read_table
+from retaug.data.text import checked, clean, text_id, unescaped
 from retaug.errors import RetaugError
+
+TEXT_SUFFIXES = (".txt", ".md", "")
+# Not "none" or "unknown", which are often classes.
+_NO_LABEL = re.compile(
+    r"#?n/?a|<na>|nan|null|\\n|\?+|#[a-z/0]+[!?]|unlabell?ed|unsup(ervised)?", re.IGNORECASE
+)
+_TOTAL = re.compile(r"\s*((grand |sub)?totals?|sum|count|average)\b[\W\d]*", re.IGNORECASE)
 
 
 def from_table(table: Table) -> Intake:
-    text, label = table.column("text"), table.column("label")
-    if text == label:
-        raise RetaugError("The text and the label are the same column; choose two different ones.")
-    split, group = table.optional_column("split"), table.optional_column("group")
-    intake = Intake(skipped=list(table.skipped), notes=list(table.notes), table=table)
-    intake.notes.append(table.use("text", "label", "split", "group"))
-    for line, cells in table.rows:
-        optional = (None if n is None else cells[n].strip() or None for n in (split, group))
-        _add(intake, f"line {line}", cells[text], cells[label], *optional)
-    return _one_spelling(intake)
+    intake = Intake(table=table)
+    _add_table(intake, table, "", None)
+    return _settled(intake)
+
+
+def from_tables(folder: Path, files: Sequence[Path], options: TableOptions) -> Intake:
+    """A table, or several, for each split: train.tsv, or test/part-0.parquet."""
+    intake = Intake()
+    for path in files:
+        parts = path.relative_to(folder).parts
+        try:
+            if not (split := next(filter(None, map(split_in, reversed(parts))), None)):
+                raise RetaugError("its name is not that of a split, such as train or test")
+            _add_table(intake, read_table(path, options), f"{'/'.join(parts)}, ", split)
+        except RetaugError as error:
+            if split == "train":
+                raise
+            intake.skipped.append(Skipped("/".join(parts), str(error)))
+    if not intake.columns:
+        raise RetaugError(
+            "The folder has several tables; give one of them, or name them train, dev and test."
+        )
+    return _settled(intake)
 
 
 def from_folders(folder: Path, files: Sequence[Path], encoding: str | None) -> Intake:
     """CLASS/text.txt, or SPLIT/CLASS/text.txt."""
-    intake = Intake()
-    for path in files:
+    intake, unlabelled = Intake(), Counter[str]()
+    places = {path: path.relative_to(folder).parts[:-1] for path in files}
+    splits = {at[0]: split_in(at[0]) for at in places.values() if at[1:]}
+    for path, folders in places.items():
         origin = path.relative_to(folder).as_posix()
-        *folders, _ = origin.split("/")
-        split = split_in(folders[0]) if folders[1:] else None
-        folders = folders[1:] if split else folders
-        if len(folders) != 1 or path.suffix.lower() not in (".txt", ".md", ""):
-            intake.skipped.append(
-                Skipped(origin, "it is not a text file directly in a class's folder")
-            )
-            continue
+        split = splits.get(folders[0]) if folders else None
         try:
-            _add(intake, origin, read_text(path, encoding), folders[0], split, None)
+            if len(folders) != 1 + bool(split) or path.suffix.lower() not in TEXT_SUFFIXES:
+                raise RetaugError("it is not a text file directly in a class's folder")
+            if _NO_LABEL.fullmatch(folders[-1]):
+                unlabelled["/".join(folders)] += 1
+            else:
+                _add(intake, origin, read_text(path, encoding), folders[-1], split, None)
         except RetaugError as error:
             intake.skipped.append(Skipped(origin, str(error)))
-    return _one_spelling(intake)
+    intake.skipped += (
+        Skipped(at, f"its {n:,} texts have no label") for at, n in unlabelled.items()
+    )
+    return _settled(intake)
+
+
+def _add_table(intake: Intake, table: Table, prefix: str, its_split: str | None) -> None:
+    text, label = table.column("text"), table.column("label")
+    if text == label:
+        raise RetaugError("The text and the label are the same column; choose two different ones.")
+    split, group = table.optional_column("split"), table.optional_column("group")
+    intake.note_table(table, prefix, text=text, label=label, split=split, group=group)
+    counts = Counter(row.cells[label] for row in table.rows if not _is_total(row.cells, text))
+    for row in table.rows:
+        origin, cells = prefix + table.where(row), row.cells
+        named, grouped = (None if n is None else cells[n].strip() or None for n in (split, group))
+        try:
+            if not counts[cells[label]]:
+                raise RetaugError("it is a row of totals")
+            if len(labels := listed(cells[label])) > 1:
+                raise RetaugError(f"it has {len(labels)} labels, and a model gives one")
+            _add(intake, origin, cells[text], "".join(labels), named or its_split, grouped)
+        except RetaugError as error:
+            intake.skipped.append(Skipped(origin, str(error)))
+
+
+def _is_total(cells: Sequence[str], text: int) -> bool:
+    worded = re.search(r"[^\W\d_]", cells[text])
+    return any(map(_TOTAL.fullmatch, [cells[text]] if worded else cells))
 
 
 def _add(
     intake: Intake, origin: str, text: str, label: str, split: str | None, group: str | None
 ) -> None:
-    try:
-        text = checked(text)
-        if not label.strip():
-            raise RetaugError("it has no label")
-        intake.place(origin, split)
-    except RetaugError as error:
-        intake.skipped.append(Skipped(origin, str(error)))
-    else:
-        example = Example(text_id(text), text, (" ".join(label.split()),), group, origin)
-        intake.examples.append(example)
+    text, label = checked(text), " ".join(clean(unescaped(label)).split())
+    if not label:
+        raise RetaugError("it has no label")
+    intake.place(origin, split)
+    intake.examples.append(Example(text_id(text), text, (label,), group, origin))
 
 
-def _one_spelling(intake: Intake) -> Intake:
-    """Labels that differ only in case, width or a final . or .0 become the commonest spelling."""
+def _settled(intake: Intake) -> Intake:
+    """Drops the marks for "no label". Labels that differ only in case, width or a final . or .0
+    become the commonest spelling."""
+    counts = Counter(example.targets[0] for example in intake.examples)
+    folded = {
+        label: re.sub(r"\.$|(?<=\d)\.0+$", "", unicodedata.normalize("NFKC", label).casefold())
+        for label, _ in counts.most_common()
+    }
+    marks = _marks(set(folded.values()))
     usual: dict[str, str] = {}
-    spelling = {}
-    for label, _ in Counter(example.targets[0] for example in intake.examples).most_common():
-        folded = unicodedata.normalize("NFKC", label).casefold()
-        folded = re.sub(r"\.$|(?<=\d)\.0+$", "", folded)
-        spelling[label] = usual.setdefault(folded, label)
-        if spelling[label] != label:
-            intake.notes.append(f"The label {label!r} was read as {spelling[label]!r}.")
-    examples = [replace(e, targets=(spelling[e.targets[0]],)) for e in intake.examples]
+    for label, form in folded.items():
+        if form not in marks and usual.setdefault(form, label) != label:
+            intake.notes.append(f"The label {label!r} was read as {usual[form]!r}.")
+    examples = []
+    for example in intake.examples:
+        if (form := folded[example.targets[0]]) in marks:
+            reason = f"it has no label, only the mark {example.targets[0]!r}"
+            intake.skipped.append(Skipped(example.origin, reason))
+            intake.splits.pop(example.origin, None)
+        else:
+            examples.append(replace(example, targets=(usual[form],)))
+    if usual.keys() == {"-1", "0", "1"}:
+        intake.notes.append("-1 was read as a label; if it means that there is none, clear it.")
+    if lone := [repr(k) for k, n in Counter(e.targets[0] for e in examples).items() if n == 1]:
+        more = f" and {len(lone) - 5:,} more" if lone[5:] else ""
+        intake.notes.append(f"Only one example has the label {', '.join(lone[:5])}{more}.")
     return replace(intake, examples=examples)
+
+
+def _marks(labels: Collection[str]) -> set[str]:
+    """Those that mean "no label". -1 and - do so unless they are one end of a scale."""
+    marks = set(filter(_NO_LABEL.fullmatch, labels))
+    others = set(labels) - marks - {"-1", "-"}
+    on_a_scale = others <= {"0", "1", "+1"} or any(re.match(r"-\d", label) for label in others)
+    return marks | (set() if on_a_scale else {"-1"}) | (set() if "+" in others else {"-"})

@@ -1,12 +1,17 @@
 """Recognizes how a user's file or folder is laid out, and hands it to its reader."""
 
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
+from retaug.data.dataset import split_in
 from retaug.data.formats import captioned, grids, labelled
-from retaug.data.formats.archives import unpack, visible_files
+from retaug.data.formats.archives import is_archive, unpack, visible_files
 from retaug.data.formats.intake import FEWEST_EXAMPLES, Intake
+from retaug.data.formats.photos import is_photo
 from retaug.data.formats.tables import TableOptions, read_table
 from retaug.data.sets import habeas
+from retaug.data.text import script_warning
 from retaug.errors import RetaugError
 
 
@@ -14,18 +19,44 @@ def take_in(path: Path, options: TableOptions, *, beside: bool = True) -> Intake
     """`beside` lets a file of captions reach for the photos in and around its folder."""
     if not path.exists():
         raise RetaugError(f"{path} does not exist; give a dataset's name, a file or a folder.")
-    path = opened(path)
-    if path.is_dir():
-        return _from_folder(path.resolve(), options)
-    if path.suffix.lower() != ".json":
-        table = read_table(path, options)
-        if table.optional_column("photo") is None or options.label_column not in (None, 0):
-            return labelled.from_table(table)
+    if (found := opened(path)).is_dir():
+        intake = _from_folder(found.resolve(), options)
+    else:  # a table out of an archive or a folder had no photos beside it
+        intake = _from_file(found, options, beside and found == path)
+    if not intake.examples:
+        raise RetaugError(f"{path.name} holds no example{_usual_cause(intake.skipped)}.")
+    texts = (text for example in intake.examples for text in (example.input, *example.targets))
+    if intake.task == "label":
+        texts = (example.input for example in intake.examples)
+    if warning := next(filter(None, map(script_warning, texts)), None):
+        intake.notes.append(warning)
+    return intake
+
+
+def opened(path: Path) -> Path:
+    """An archive's folder; or, for one of a single table and perhaps a read-me, that table."""
+    if is_archive(path):
+        path = unpack(path)
+    files = visible_files(path) if path.is_dir() else []
+    tables = _tables(files)
+    alone = len(tables) == 1 and len(files) < 5 and not any(map(is_photo, files))
+    return tables[0] if alone else path
+
+
+def _from_file(path: Path, options: TableOptions, beside: bool) -> Intake:
+    table = read_table(path, options)
+    photo = table.optional_column("photo")
+    if photo is None or options.label_column not in (None, 0, "0"):
+        return labelled.from_table(table)
+    if table.photos:
+        return captioned.from_table(table.photos, visible_files(table.photos), table, path.name)
     if not beside:
         raise RetaugError(f"{path.name} is no labelled table; put captions and photos in one zip.")
-    path = path.resolve()
-    folder = path.parent.parent if path.parent.name == "annotations" else path.parent
-    return captioned.from_folder(folder, visible_files(folder), options, path)
+    folder = path.parent.resolve()
+    above = folder.name == "annotations" or table.rows[0].cells[photo].startswith(("../", "..\\"))
+    where = f"{folder.name}/{path.name}" if above else path.name
+    folder = folder.parent if above else folder
+    return captioned.from_table(folder, visible_files(folder), table, where)
 
 
 def _from_folder(folder: Path, options: TableOptions) -> Intake:
@@ -35,24 +66,27 @@ def _from_folder(folder: Path, options: TableOptions) -> Intake:
         return _from_folder(folder / min(tops), options)
     if sum(map(habeas.is_source, files)) >= min(FEWEST_EXAMPLES, max(len(files) / 4, 1)):
         return habeas.from_folder(folder, files, options.encoding)
-    if sum(map(captioned.is_photo, files)) > len(files) / 4:
+    if sum(map(is_photo, files)) > len(files) / 4:
         return captioned.from_folder(folder, files, options)
-    if len(files) == 1:
-        return labelled.from_table(read_table(files[0], options))
-    if sum(map(_is_table, files)) > 1:
-        raise RetaugError("The folder has several tables; join them, with a column named split.")
-    return labelled.from_folders(folder, files, options.encoding)
+    tables = files if len(files) == 1 else _tables(files)
+    tables = tables or [path for path in files if path.parent == folder and split_in(path.name)]
+    texts = [p for p in files if p.parent != folder and p.suffix.lower() in labelled.TEXT_SUFFIXES]
+    if not tables or len(texts) > len(tables):
+        return labelled.from_folders(folder, files, options.encoding)
+    if len(tables) == 1:
+        return _from_file(tables[0], options, beside=False)
+    return labelled.from_tables(folder, tables, options)
 
 
-def opened(path: Path) -> Path:
-    """A zip's folder; or, for a zip or folder of one table and perhaps a read-me, that table."""
-    if path.is_file() and path.suffix.lower() == ".zip":
-        path = unpack(path)
-    files = visible_files(path) if path.is_dir() else []
-    tables = list(filter(_is_table, files))
-    alone = len(tables) == 1 and len(files) < 5 and not any(map(captioned.is_photo, files))
-    return tables[0] if alone else path
+def _tables(files: Sequence[Path]) -> list[Path]:
+    """A .txt is more often a read-me, and a .json beside other tables describes them."""
+    tables = [path for path in files if path.suffix.lower() in set(grids.SUFFIXES) - {".txt"}]
+    return [path for path in tables if path.suffix.lower() != ".json"] or tables
 
 
-def _is_table(path: Path) -> bool:
-    return path.suffix.lower() in set(grids.SUFFIXES) - {".txt"}
+def _usual_cause(skipped: Sequence[grids.Skipped]) -> str:
+    """A photo lacks its caption for one of the other reasons, so that is the last to be named."""
+    causes = [one for one in skipped if one.reason != captioned.UNCAPTIONED] or skipped
+    counts = Counter(reason for _, reason in causes)
+    usual = max(causes, key=lambda one: counts[one.reason], default=None)
+    return f" ({usual.where}: {usual.reason.rstrip('.')})" if usual else ""

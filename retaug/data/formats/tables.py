@@ -8,9 +8,9 @@ from statistics import mean
 from typing import Literal
 
 from retaug.data.dataset import SPLIT_NAMES
-from retaug.data.formats import photos
 from retaug.data.formats.delimited import TITLE_ROWS, Row, usual_width
-from retaug.data.formats.grids import Skipped, read_grid
+from retaug.data.formats.grids import Skipped, check_size, read_grid
+from retaug.data.formats.photos import is_photo_name
 from retaug.errors import RetaugError
 
 Role = Literal["text", "label", "photo", "split", "group"]
@@ -21,10 +21,14 @@ _NAMES: dict[Role, tuple[str, ...]] = {
         "message", "tweet", "document", "caption", "captions",
     ),
     "label": ("label", "labels", "class", "sentiment", "category", "target", "intent", "topic"),
-    "photo": ("file name", "filename", "file", "image", "image name", "photo", "path"),
+    "photo": (
+        "file name", "filename", "file", "image", "image name", "image id", "image path", "img",
+        "photo", "photo id", "path",
+    ),
     "split": ("split", "partition", "subset", "set"),
     "group": ("group",),
 }  # fmt: skip
+_NUMBERED_CAPTION = re.compile(r"(caption|sentence|text|comment|description) ?\d+|caption")
 _SAMPLE = 2000
 
 
@@ -50,6 +54,11 @@ class Table:
     skipped: list[Skipped]  # rows that could not be read
     notes: list[str]  # what was assumed
     options: TableOptions
+    unit: str = "line"  # what a row's number counts
+    photos: Path | None = None  # the folder that embedded photos were written to
+
+    def where(self, row: Row) -> str:
+        return f"{self.unit} {row.line}"
 
     def column(self, role: Role) -> int:
         found = self.optional_column(role)
@@ -63,21 +72,50 @@ class Table:
     def optional_column(self, role: Role) -> int | None:
         if (wanted := getattr(self.options, f"{role}_column")) is not None:
             return self._chosen(wanted, role) if str(wanted) != "0" else None
+        if role == "photo":
+            return self._photo_column()
         for names in (_NAMES[role][:1], _NAMES[role]):
-            if named := [n for n, name in enumerate(self.names) if _plain(name) in names]:
-                vague = role == "photo" or (role == "split" and names != _NAMES[role][:1])
+            if named := self._named(names):
+                vague = role == "split" and names != _NAMES[role][:1]
                 if len(named) == 1 and (not vague or self._looks_like(role, named[0])):
                     return named[0]
                 return None
         fitting = [n for n in self._unclaimed(role) if self._looks_like(role, n)]
         return fitting[0] if len(fitting) == 1 else None
 
-    def use(self, *roles: Role) -> str:
+    def caption_columns(self) -> list[int]:
+        """The text column, or caption_0, caption_1 and so on."""
+        found = [
+            n for n, name in enumerate(self.names) if _NUMBERED_CAPTION.fullmatch(_plain(name))
+        ]
+        return found if found[1:] and self.options.text_column is None else [self.column("text")]
+
+    def use(self, **roles: int | list[int] | None) -> str:
         """Says which column serves for what, and which for nothing."""
-        used = {n: role for role in roles if (n := self.optional_column(role)) is not None}
-        parts = [f"{role} from {self.names[n]!r}" for n, role in used.items()]
-        unused = ", ".join(repr(name) for n, name in enumerate(self.names) if n not in used)
-        return f"{self.name}: {', '.join(parts)}{f'; not used: {unused}' if unused else ''}."
+        used = {
+            role: [n] if isinstance(n, int) else n for role, n in roles.items() if n is not None
+        }
+        rest = sorted(set(range(len(self.names))).difference(*used.values()))
+        parts = ", ".join(f"{role} from {self._quoted(n, ' and ')}" for role, n in used.items())
+        unused = f"; not used: {self._quoted(rest, ', ')}" if rest else ""
+        return f"{self.name}: {parts}{unused}."
+
+    def _quoted(self, columns: Sequence[int], between: str) -> str:
+        return between.join(repr(self.names[n]) for n in columns)
+
+    def _named(self, names: Sequence[str]) -> list[int]:
+        return [n for n, name in enumerate(self.names) if _plain(name) in names]
+
+    def _photo_column(self) -> int | None:
+        named = self._named(_NAMES["photo"])
+        for columns in (self._named(_NAMES["photo"][:1]), named, self._unclaimed("photo")):
+            if fitting := [n for n in columns if self._looks_like("photo", n)]:
+                return fitting[0] if len(fitting) == 1 else None
+        # A name without its extension looks like any id, so it counts only beside captions.
+        captions = any(_plain(name).startswith("caption") for name in self.names)
+        return (
+            named[0] if len(named) == 1 and captions and not self._named(_NAMES["label"]) else None
+        )
 
     def _chosen(self, wanted: str | int, role: Role) -> int:
         named = [n for n, name in enumerate(self.names) if _plain(name) == _plain(str(wanted))]
@@ -104,7 +142,7 @@ class Table:
         if role == "split":
             return all(value.lower() in SPLIT_NAMES for value in values)
         if role == "photo":
-            return sum(map(_is_photo_name, values)) > len(values) / 2
+            return sum(map(is_photo_name, values)) > len(values) / 2
         if role == "label":
             return 1 < len(set(values)) <= max(2, len(values) * 0.6) and _words(values) < 5
         prose = _words(values) >= 2 and any(re.search(r"[^\W\d_]{2}", value) for value in values)
@@ -125,11 +163,15 @@ def read_table(path: Path, options: TableOptions) -> Table:
                 notes.append(f"Line {rows[0].line} was taken for the header (see --no-header).")
             rows = rows[1:]
             # In a text file, cells past the last name are a text that was cut at a comma.
-            while names and not names[-1] and path.suffix.lower() != ".xlsx":
+            while names and not names[-1] and path.suffix.lower() not in (".xlsx", ".xlsm"):
                 names.pop()
         elif rows and options.header is None:
-            notes.append(f"No header was found, so line {rows[0].line} is data (see --header).")
+            parted = f", in {width} columns" if (width := usual_width(rows)) > 1 else ""
+            notes.append(
+                f"No header was found: line {rows[0].line} is data{parted} (see --header)."
+            )
         names = names or [""] * usual_width(rows)
+    check_size(path, cells=len(names) * len(rows))
     whole = []
     for row in rows:
         if any(cell.strip() for cell in row.cells[len(names) :]):
@@ -143,7 +185,7 @@ def read_table(path: Path, options: TableOptions) -> Table:
         why = " ({}: {})".format(*skipped[0]) if skipped else ""
         raise RetaugError(f"{path.name} has no rows to read{why}; check that it is the right file.")
     names = [name or f"column {n}" for n, name in enumerate(names, 1)]
-    return Table(path.name, names, whole, skipped, notes, options)
+    return Table(path.name, names, whole, skipped, notes, options, grid.unit, grid.photos)
 
 
 def _body_start(rows: Sequence[Row], options: TableOptions) -> tuple[int, bool]:
@@ -191,7 +233,7 @@ def _looks_like_header(rows: Sequence[Row]) -> bool:
         return True
     if len(rows) < 2 or not _are_names(first) or _repeats(rows):
         return False
-    if any(cell.strip().isdecimal() or _is_photo_name(cell) for cell in first):
+    if any(cell.strip().isdecimal() or is_photo_name(cell) for cell in first):
         return False
     longest = max(_words([cell]) for cell in first)
     usual = _words([" ".join(row.cells) for row in rows[1:]])
@@ -204,7 +246,3 @@ def _plain(name: str) -> str:
 
 def _words(values: Sequence[str]) -> float:
     return mean(len(value.split()) for value in values)
-
-
-def _is_photo_name(value: str) -> bool:
-    return "://" not in value and value.strip().lower().partition("#")[0].endswith(photos.SUFFIXES)

@@ -1,0 +1,62 @@
+"""Finds the records, one for each row of a table, in the shapes that JSON files have."""
+
+from typing import Any
+
+from retaug.data.dataset import split_in
+from retaug.data.formats.photos import is_photo_name
+from retaug.errors import RetaugError
+
+
+def records_in(content: Any, name: str) -> list[Any]:
+    """A row that cannot be read is given as the error that says why."""
+    try:
+        return _records(content, name)
+    except (KeyError, TypeError, AttributeError, ValueError) as error:
+        raise RetaugError(
+            f"{name} holds no table that is known; save it as an array of objects, one a row."
+        ) from error
+
+
+def _records(content: Any, name: str) -> list[Any]:
+    match content:
+        case list():
+            return [{"text": row} if isinstance(row, str) else row for row in content]
+        case {"images": list(images), "annotations": list(annotations)}:
+            return _coco(images, annotations, name)
+        case {"images": [{"sentences": _}, *_] as images}:  # Karpathy's
+            return [
+                {"file_name": image["filename"], "caption": said["raw"], "split": image["split"]}
+                for image in images
+                for said in image["sentences"]
+            ]
+    if any(map(is_photo_name, content.keys())):
+        return [
+            {"file_name": photo} | (said if isinstance(said, dict) else {"caption": said})
+            for photo, said in content.items()
+        ]
+    arrays = {key: v for key, v in content.items() if isinstance(v, list) and v}
+    tables = {key: rows for key, rows in arrays.items() if isinstance(rows[0], dict)}
+    if len(tables) == 1:  # {"data": [...]}
+        return next(iter(tables.values()))
+    if tables and all(map(split_in, tables)):
+        return [{"split": split_in(key)} | row for key, rows in tables.items() for row in rows]
+    if not any(isinstance(value, list | dict) for value in content.values()):
+        return [content]
+    # What is left is by column, as pandas writes by default.
+    columns = {k: dict(enumerate(v)) if k in arrays else v for k, v in content.items()}
+    (rows,) = {tuple(column.keys()) for column in columns.values()}
+    return [{key: column[row] for key, column in columns.items()} for row in rows]
+
+
+def _coco(images: list[Any], annotations: list[Any], name: str) -> list[Any]:
+    if not any("caption" in note for note in annotations):
+        raise RetaugError(f"{name} holds boxes or other annotations, but no captions.")
+    photos = {str(image["id"]): image["file_name"] for image in images}
+    # COCO publishes no captions for its test photos, so its val photos serve as the test.
+    split = {"split": "test"} if split_in(name) == "validation" else {}
+    return [
+        {"file_name": photos[photo], "caption": note.get("caption"), **split}
+        if (photo := str(note.get("image_id"))) in photos
+        else RetaugError(f"no photo is listed with the id {photo}")
+        for note in annotations
+    ]
