@@ -10,6 +10,7 @@ from typer import Argument, Context, Typer
 import retaug
 from retaug.cli.options import DatasetName, Encoder, Json, reads_tables
 from retaug.cli.output import complain, say
+from retaug.cli.showing import show
 from retaug.data.formats.tables import TableOptions
 from retaug.data.sets import flickr8k, habeas
 from retaug.data.sets.public import PUBLIC, fetch_public, find_public
@@ -17,6 +18,7 @@ from retaug.folders import data_folder
 from retaug.memory.hub import fetch_encoders
 
 data = Typer(rich_markup_mode=None)
+data.command()(show)
 
 
 @data.callback(invoke_without_command=True)
