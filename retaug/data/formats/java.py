@@ -22,6 +22,7 @@ _PREPARED = 400  # lexemes that HabeasCorpus's prepared form keeps
 _MOST_IMPORTED = 300  # lexemes of imports that still leave room for the class
 _LONGEST_KEPT = 8000  # characters; a prepared form is shorter
 _LITERALS = {'""': "<string>", "'c'": "<char>", "0": "<number>"}
+_IMPORT = re.compile(r"import\s+(static\s+)?\w+\.")  # not a prepared form's, which is cut already
 _ACRONYMS = re.compile(r"(?<![A-Z])[A-Z]{2,}s\b")
 _LICENCE = re.compile(r"licensed (to|under)|copyright (\(c\)|©|\d{4})", re.IGNORECASE)
 
@@ -157,10 +158,11 @@ def _is_markdown(lexeme: str) -> bool:
 def _code(source: str) -> Iterator[_Lexeme]:
     """The first lexemes; without the imports, if the class would else be cut off for them."""
     lexemes = (one for one in _lexemes(source) if not one.text.startswith(("//", "/*")))
-    first = list(islice(lexemes, _PREPARED + 1))
-    if len(first) > _PREPARED and len(list(_without_imports(first))) <= _PREPARED - _MOST_IMPORTED:
+    first = list(islice(lexemes, _PREPARED))
+    crowded = len(first) - len(list(_without_imports(first))) > _MOST_IMPORTED
+    if crowded and _IMPORT.search(source):
         return islice(_without_imports(chain(first, lexemes)), _PREPARED)
-    return islice(first, _PREPARED)
+    return iter(first)
 
 
 def _without_imports(lexemes: Iterable[_Lexeme]) -> Iterator[_Lexeme]:
