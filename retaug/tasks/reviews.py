@@ -18,6 +18,7 @@ from retaug.tasks.recipes import PAPER, Recipe
 from retaug.tasks.task import Contrast, Task, text_of
 from retaug.tasks.variants import MemorySettings, Variant, ablations
 
+_ENDS = 100_000, 100_000  # tokens that are kept of a huge text; a network reads far fewer
 _PLAIN = Variant("No retrieval", Network("classifier", width=128))
 _COLLAPSING = Retrieval("avg", normalized=False, exclude_group=False, head_start=20.0)
 _BEST_CONTROL = Variant(
@@ -69,10 +70,15 @@ class Reviews(Task):
         return learn_words(texts, "review", donor, unlabelled=dataset.unlabelled)
 
     def spans(self, content: str) -> list[text.Span]:
-        return text.spans(content, "review")
+        return text.spans(content, "review", _ENDS)
 
     def numbered(self, content: str, words: Words) -> Sequence[int]:
-        return words.encode_text(content)
+        return words.encode(
+            text.tokenize(content, "review", _ENDS if len(content) > _ENDS[0] else None)
+        )
+
+    def warning(self, content: str) -> str:
+        return text.script_warning(content)
 
     def batch(self, path: Path, options: TableOptions) -> tuple[Iterable[Item], list[str]]:
         if (path := opened(path)).is_dir():

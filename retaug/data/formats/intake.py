@@ -13,12 +13,13 @@ from retaug.data.formats.tables import Table
 from retaug.errors import RetaugError
 
 FEWEST_EXAMPLES = 30
+LABELLED = "label"  # a reader names the task whose examples it found
 
 
 class Summary(NamedTuple):
     """What a user should see before anything is trained."""
 
-    task: Task
+    task: str
     size: int
     columns: list[str]  # a sentence for each table
     labels: dict[str, int]  # commonest first; empty unless the task has labels
@@ -30,7 +31,7 @@ class Summary(NamedTuple):
 
 @dataclass
 class Intake:
-    task: str = "label"
+    task: str = LABELLED
     examples: list[Example] = field(default_factory=list)
     splits: dict[str, str] = field(default_factory=dict)  # by origin, where the source names one
     skipped: list[Skipped] = field(default_factory=list)
@@ -39,8 +40,12 @@ class Intake:
     table: Table | None = None  # for labelled texts that came as one
     columns: list[str] = field(default_factory=list)  # those of the notes that name the columns
 
+    @property
+    def has_labels(self) -> bool:
+        return self.task == LABELLED
+
     def summary(self, examples: int = 5) -> Summary:
-        labels = Counter(e.targets[0] for e in self.examples if self.task == "label")
+        labels = Counter(e.targets[0] for e in self.examples if self.has_labels)
         splits = Counter(self.splits[e.origin] for e in self.examples if e.origin in self.splits)
         step = max(len(self.examples) // max(examples, 1), 1)  # files are often sorted by label
         return Summary(

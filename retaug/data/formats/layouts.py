@@ -26,7 +26,7 @@ def take_in(path: Path, options: TableOptions, *, beside: bool = True) -> Intake
     if not intake.examples:
         raise RetaugError(f"{path.name} holds no example{_usual_cause(intake.skipped)}.")
     texts = (text for example in intake.examples for text in (example.input, *example.targets))
-    if intake.task == "label":
+    if intake.has_labels:
         texts = (example.input for example in intake.examples)
     if warning := next(filter(None, map(script_warning, texts)), None):
         intake.notes.append(warning)
