@@ -65,7 +65,9 @@ def train(
     run = runs.Run(
         variant, seed, recipe, epochs, name, reconstruction=reconstruction, warm_up=warm_up
     )
-    return open_model(runs.train(data, prepare(data, setup, run.settings(TASKS[data.task])), run))
+    return open_model(
+        runs.train(data, prepare(data, setup, run.settings(TASKS[data.task], data.name)), run)
+    )
 
 
 def evaluate(model: Place | Model, *, bertscore: bool = False) -> dict[str, float]:

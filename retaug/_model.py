@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from PIL import Image
 
 from retaug.analysis.attribution import Attribution, attribute
 from retaug.analysis.discrepancy import Paths, own_paths
-from retaug.analysis.effects import Effect, effects
+from retaug.analysis.effects import Effect, NeighborEffect, effects, neighbor_effects
 from retaug.data.formats.layouts import take_in
 from retaug.data.formats.photos import PhotoLike
 from retaug.data.formats.tables import TableOptions
@@ -75,12 +76,13 @@ class Model:
         source: Input,
         *,
         k: int = 5,
-        neighbor: str = "nearest",
-        target: str | None = None,
+        neighbor: str | Sequence[str] = "nearest",
+        target: str | Sequence[str] | None = None,
         share: float | None = None,
         seed: int = 0,
         beam: int | None = None,
         prefix: str = "",
+        read: int | None = None,
     ) -> Explanation:
         """Predicts, and keeps all that the prediction yields.
 
@@ -88,20 +90,26 @@ class Model:
             source: A text; Java as a string or a Path; or a photo or digit as a path, bytes or
                 a PIL image. Pass an earlier Explanation to spare the encoder a second run.
             k: How many neighbors to list.
-            neighbor: What the network gets: "nearest" (as many as it reads), or just one:
-                "random", an example's id, or "none".
-            target: A caption or label to give it in place of any neighbor's.
+            neighbor: What the network gets: "nearest", "random", "none", an example's id, or a
+                list of ids.
+            target: A caption or label, or a list of them, to give it in place of any neighbor's.
             share: Forces the retrieved share, from 0 to 1.
             seed: Picks the random neighbor.
             beam: The width of a captioner's search; 1 is greedy. By default the model's own.
             prefix: Words that a caption is forced to begin with.
+            read: How many nearest or random neighbors the network gets. By default, as many
+                nearest ones as it was trained with, or one random one.
         """
-        request = Request(k, neighbor, target, share, seed, beam, prefix)
+        request = Request(k, neighbor, target, share, seed, beam, prefix, read)
         return self._predictor.explain(self._encoded(source), request)
 
     def effects(self, seen: Explanation) -> list[Effect]:
         """Each written word's probability, or the label's, with and without the neighbor."""
-        return effects(self._predictor, self._own(seen))
+        return effects(self._as_for(seen), seen)
+
+    def neighbor_effects(self, seen: Explanation) -> list[NeighborEffect]:
+        """For each neighbor that was read, what the answer loses when it alone is left out."""
+        return neighbor_effects(self._as_for(seen), seen)
 
     def attribution(self, seen: Explanation) -> Attribution:
         """Integrated gradients for each word of a text, and deletion curves that test them."""
@@ -175,6 +183,10 @@ class Model:
             return encode(task, encoder, source)
         fits = (source.task, source.encoder) == (task, encoder)
         return source if fits else self._encoded(source.content)
+
+    def _as_for(self, seen: Explanation) -> Predictor:
+        """Knowing the words that were new in that explanation."""
+        return replace(self._predictor, words=conditions_of(self._own(seen)).words)
 
     def _own(self, seen: Explanation) -> Explanation:
         if seen.model != self.name:

@@ -77,7 +77,8 @@ def memory_of(keys, **fields):
 
 def tiny_card(task, variant_name, **settings):
     """`settings` replace groups of the variant's, or fields of its retrieval or its network's."""
-    variant = TASKS[task].variants[variant_name]
+    dataset, _, name = variant_name.rpartition("+")  # as in "everyday+best"
+    variant = TASKS[task].variant(name, dataset)
     groups = {name: settings.pop(name) for name in vars(variant) if name in settings}
     if variant.retrieval:
         own = {name: settings.pop(name) for name in vars(variant.retrieval) if name in settings}
@@ -94,6 +95,9 @@ def tiny(task, variant_name, **settings):
     vocabulary = [*SPECIAL, "cat", "dog", "good", "bad"]
     style = "review" if task == "label" else "caption"
     words = Words(vocabulary, np.eye(len(vocabulary), dtype=np.float32), style)
+    card = tiny_card(task, variant_name, **settings)
+    if card.variant.memory.open_vocabulary:  # "bad" can only be copied
+        words = replace(words, written=len(vocabulary) - 1)
     memory = memory_of([[0, 0], [1, 0], [5, 0]])
     if TASKS[task].writes:  # the captions are "cat", "dog" and "dog", or "bad dog" as words
         tables = {"weighted": words.vectors[[4, 5, 5]], "words": word_table([[4], [5], [7, 5]])}
@@ -105,7 +109,7 @@ def tiny(task, variant_name, **settings):
             target_rows=np.array([0, 1, 1], np.int32),
             targets={"avg": words.vectors[[7, 6]]},
         )
-    predictor = checkpoints.untrained(tiny_card(task, variant_name, **settings), words, memory)
+    predictor = checkpoints.untrained(card, words, memory)
     if predictor.augmentation and predictor.target_kind != "words":
         targets = memory.target(predictor.target_kind, slice(None))
         predictor.augmentation.measure(torch.from_numpy(targets))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from retaug.analysis.metrics import caption_scores
+from retaug.analysis.metrics import caption_scores, plain
 from retaug.data.dataset import Dataset
 from retaug.memory.memory import Memory
 from retaug.tasks.labeler import Labeler
@@ -20,7 +20,9 @@ Controls = dict[str, dict[str, float]]  # scores by control; "changed" is the sh
 
 def copied_captions(memory: Memory, dataset: Dataset) -> list[str]:
     """What each memory entry would hand over: its first caption."""
-    first = {example.id: example.targets[0] for example in dataset.train}
+    first = {
+        example.id: example.targets[0] for example in (*dataset.train, *dataset.captions_alone)
+    }
     return [first[name] for name in memory.ids]
 
 
@@ -36,6 +38,12 @@ def caption_controls(
         "oracle": model.captions(split, model.targets(_oracle_rows(stored, references))),
         "copy": [stored[row] for row in split.neighbors[:, 0]],
     }
+    if split.neighbors.shape[1] > 1:
+        examples = {example.id: example for example in (*dataset.train, *dataset.captions_alone)}
+        found = ([examples[model.memory.ids[row]] for row in rows] for rows in split.neighbors)
+        written["typical"] = [most_typical([c for e in near for c in e.targets]) for near in found]
+    if model.task.has_regions:
+        written["blind"] = model.captions(split, blind=True)
     return {
         name: caption_scores(captions, references) | {"changed": _changed(captions, outputs)}
         for name, captions in written.items()
@@ -77,6 +85,15 @@ def label_controls(
         for name, answer in answered.items()
     }
     return controls, absent
+
+
+def most_typical(captions: Sequence[str]) -> str:
+    """The one that has most in common with the others, by phrases of one to four words."""
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    counter = TfidfVectorizer(ngram_range=(1, 4), token_pattern=r"\S+", use_idf=False, binary=True)
+    phrases = counter.fit_transform(map(plain, captions))
+    return captions[int((phrases @ phrases.T).sum(1).argmax())]
 
 
 def voted(labels: NDArray[np.integer]) -> NDArray[np.int64]:

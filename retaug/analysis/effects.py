@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from retaug.analysis.intervals import Rows, bootstrap
 from retaug.errors import RetaugError
 from retaug.memory.words import END, PAD
-from retaug.networks.attention import Retrieved
 from retaug.tasks.explanation import Explanation, conditions_of
 from retaug.tasks.predictor import Predictor
 from retaug.tasks.splits import Split
@@ -40,14 +39,37 @@ def effects(model: Predictor, seen: Explanation) -> list[Effect]:
     conditions = conditions_of(seen)
     if (given := conditions.targets) is None:
         raise RetaugError(f"{model.name} reads no neighbor; choose a retrieval model.")
-    average = np.broadcast_to(model.average_target(), given.shape)
-    retrieved = Retrieved(
-        for_cell_state=model.tensor(np.stack([given, average, average, given])),
-        for_attention=model.tensor(np.stack([given, average, given, average])),
-        share=conditions.forced_share,
-    )
-    texts, table = model.answer_under(seen, retrieved)
+    average = model.absent_like(given)
+    retrieved = model.retrieved(np.stack([given, average, given, average]), conditions.forced_share)
+    assert retrieved is not None
+    first = model.tensor(np.stack([given, average, average, given]))
+    texts, table = model.answer_under(seen, retrieved._replace(for_cell_state=first))
     return [Effect(text, *row) for text, row in zip(texts, table.T.tolist(), strict=True)]
+
+
+@dataclass(frozen=True)
+class NeighborEffect:
+    """What the answer loses when one of the neighbors that were read is left out."""
+
+    id: str
+    share: float | None  # its part of the retrieved share
+    effect: float  # the drop in probability; for a caption, the mean over its words
+
+
+def neighbor_effects(model: Predictor, seen: Explanation) -> list[NeighborEffect]:
+    conditions = conditions_of(seen)
+    if (given := conditions.targets) is None or not (seen.given and seen.given.neighbors):
+        raise RetaugError(f"{model.name} read no neighbor here; use a retrieval model's own.")
+
+    def chances(targets: Values) -> list[float]:
+        retrieved = model.retrieved(targets, conditions.forced_share)
+        assert retrieved is not None
+        return model.answer_under(seen, retrieved)[1].mean(1).tolist()
+
+    others = np.stack([np.delete(given, n, axis=0) for n in range(len(given))])
+    without = chances(others if len(given) > 1 else model.absent_like(given))
+    pairs, (whole,) = zip(seen.given.neighbors, without, strict=True), chances(given)
+    return [NeighborEffect(one.id, one.share, whole - left) for one, left in pairs]
 
 
 def word_effects(

@@ -38,7 +38,7 @@ def look_up_test(card: Card, model: Predictor, dataset: Dataset) -> Split:
 def evaluate(model: Predictor, dataset: Dataset, split: Split, *, full: bool) -> Evaluation:
     """`full` adds what takes longer: the controls, share against effect, and maps."""
     if isinstance(model, Writer):
-        return _captions(model, dataset, split, full)
+        return _captions(model.knowing_inputs(split.examples), dataset, split, full)
     assert isinstance(model, Labeler)
     return _labels(model, split, full)
 

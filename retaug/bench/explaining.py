@@ -29,7 +29,7 @@ def explain() -> Iterator[Measurement]:
     pairs = {
         "explain a photo / its encoder's bare pass": (
             whole,
-            partial(torch.no_grad()(resnet), encoders.pixels([photo])),
+            partial(torch.no_grad()(resnet), encoders.pixels(PHOTO_ENCODER, [photo])),
         ),
         "explain a review / its encoder's bare pass": (
             partial(labeler.explain, review),

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Context, Typer
+from typer import Argument, Context, Option, Typer
 
 import retaug
 from retaug.cli.options import DatasetName, Encoder, Json, reads_tables
@@ -15,7 +15,7 @@ from retaug.data.formats.tables import TableOptions
 from retaug.data.sets import flickr8k, habeas
 from retaug.data.sets.public import PUBLIC, fetch_public, find_public
 from retaug.folders import data_folder
-from retaug.memory.hub import fetch_encoders
+from retaug.memory import hub
 
 data = Typer(rich_markup_mode=None)
 data.command()(show)
@@ -48,9 +48,11 @@ def fetch(
 
 
 @data.command()
-def encoders() -> None:
-    """Download the three encoders, so that the shipped models work offline."""
-    fetch_encoders()
+def encoders(large: Annotated[bool, Option(help="Also SigLIP, which is 780 MB.")] = True) -> None:
+    """Download the encoders, so that the shipped models work offline."""
+    for name in hub.PINNED:
+        if large or name != hub.SHARED_ENCODER:
+            hub.fetch(name)
     say(False, {}, "The encoders are here.")
 
 

@@ -102,7 +102,7 @@ def reproduce(
     dataset = open_dataset(TABLES[table].dataset, TableOptions())
     task = TASKS[dataset.task]
     runs = series.planned(task, TABLES[table].variants, recipe, TABLES[table].seeds)
-    collection = prepare(dataset, Setup(out=out), runs[0].settings(task))
+    collection = prepare(dataset, Setup(out=out), runs[0].settings(task, dataset.name))
     for card in series.reproduce(dataset, collection, runs):
         text = f"{card.name:<32} {scores_text(card.scores)}"
         say(as_json, {"name": card.name, "metrics": card.scores}, text)

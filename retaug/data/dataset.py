@@ -39,6 +39,7 @@ class Dataset:
     task: str = field(kw_only=True)  # its name
     has_labels: bool = False  # else its targets are sentences
     unlabelled: Sequence[str] = field(default=(), repr=False)
+    captions_alone: Sequence[Example] = field(default=(), repr=False)  # more to train on
     terms: str = ""
     photo_folder: Path | None = None  # of a user's photos
     fingerprint: str = ""  # of a user's contents and groups, which can change under the same ids
@@ -50,7 +51,8 @@ class Dataset:
     @cached_property
     def digest(self) -> str:
         """Covers members and targets, but not how a public dataset's photos were compressed."""
-        parts = [digest(*(digest(e.id, *e.targets) for e in s)) for s in self.splits.values()]
+        groups = (*self.splits.values(), *filter(None, [self.captions_alone]))
+        parts = [digest(*(digest(e.id, *e.targets) for e in s)) for s in groups]
         return digest(*parts, *filter(None, [self.fingerprint]))
 
     @cached_property

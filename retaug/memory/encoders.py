@@ -1,10 +1,13 @@
 """The frozen encoders that give keys and, for photos, regions. Safe to share between threads."""
 
+import json
 import math
+import os
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,18 +21,31 @@ from retaug.memory.hub import from_hub
 from retaug.memory.packed import Vectors
 
 TEXT_PIECES = 128  # what the published sentence encoder reads of a text
-_GRID = 7
-_IMAGENET_MEAN = torch.tensor([0.485, 0.456, 0.406])
-_IMAGENET_STD = torch.tensor([0.229, 0.224, 0.225])
+GRID = 7
 # Loading is not re-entrant, and a tokenizer shared by threads fails with "Already borrowed".
-_lock = threading.RLock()
+LOCK = threading.RLock()
 
 # Encoders round to 16 bits, so that a fresh input gets the same features as a cached one.
 Half = NDArray[np.float16]
 
 
 def device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    """RETAUG_DEVICE if it is set; else a GPU that can really compute, or the processor."""
+    return _device(os.environ.get("RETAUG_DEVICE", ""))
+
+
+@cache
+def _device(asked: str) -> torch.device:
+    try:
+        chosen = torch.device(asked or ("cuda" if torch.cuda.is_available() else "cpu"))
+        (torch.ones(1, device=chosen) + 1).item()  # torch also lists GPUs that it has no code for
+    except (RuntimeError, AssertionError, ImportError) as error:
+        if asked:
+            raise EncoderError(
+                f"RETAUG_DEVICE is {asked!r}, which torch cannot use; set it to cpu."
+            ) from error
+        return torch.device("cpu")
+    return chosen
 
 
 @dataclass(frozen=True)
@@ -55,7 +71,7 @@ class TextEncoder(Encoder):
 
     def encode(self, inputs: Sequence[str]) -> Half:
         openings = [" ".join(text.split(maxsplit=TEXT_PIECES)[:TEXT_PIECES]) for text in inputs]
-        with _lock:
+        with LOCK:
             network = text_network(self.name)
             vectors = network.encode(openings, batch_size=16, show_progress_bar=False)
         return np.asarray(vectors, np.float16)
@@ -68,9 +84,11 @@ class PhotoEncoder(Encoder):
 
     @torch.no_grad()
     def encode(self, inputs: Sequence[Image.Image]) -> Half:
-        with _lock:
+        with LOCK:
             network = photo_network(self.name)
-        maps: torch.Tensor = network(pixels(inputs)).last_hidden_state  # (photos, channels, 7, 7)
+        maps: torch.Tensor = network(
+            pixels(self.name, inputs)
+        ).last_hidden_state  # (photos, channels, 7, 7)
         if maps.ndim == 3:
             maps = _patch_map(self.name, maps)
         return maps.flatten(2).transpose(1, 2).contiguous().half().cpu().numpy()
@@ -91,13 +109,25 @@ def _patch_map(encoder: str, tokens: torch.Tensor) -> torch.Tensor:
             "transformer with one class token."
         )
     patches = tokens[:, 1:].transpose(1, 2).unflatten(2, (side, side))
-    regions = torch.nn.functional.adaptive_avg_pool2d(patches, _GRID)
+    regions = torch.nn.functional.adaptive_avg_pool2d(patches, GRID)
     return torch.cat([regions, tokens[:, 0, :, None, None].expand_as(regions)], dim=1)
 
 
-def pixels(photos: Sequence[Image.Image]) -> torch.Tensor:
+def pixels(encoder: str, photos: Sequence[Image.Image]) -> torch.Tensor:
+    """Scaled as the encoder's own configuration says, but squashed, never cropped."""
+    mean, spread = _normalization(encoder)
     squashed = torch.from_numpy(np.stack([np.asarray(squash(photo)) for photo in photos]))
-    return ((squashed / 255 - _IMAGENET_MEAN) / _IMAGENET_STD).permute(0, 3, 1, 2).to(device())
+    return ((squashed / 255 - mean) / spread).permute(0, 3, 1, 2).to(device())
+
+
+@cache
+def _normalization(encoder: str) -> tuple[torch.Tensor, torch.Tensor]:
+    from transformers.utils import cached_file
+
+    path = from_hub(encoder, cached_file, filename="preprocessor_config.json")
+    own = json.loads(Path(path).read_text("utf-8"))
+    own = own if own.get("do_normalize", True) else {}
+    return torch.tensor(own.get("image_mean", 0.0)), torch.tensor(own.get("image_std", 1.0))
 
 
 @cache
@@ -112,7 +142,7 @@ def photo_network(encoder: str) -> Any:
 def text_network(encoder: str) -> Any:
     from sentence_transformers import SentenceTransformer
 
-    network = pretrained(encoder, SentenceTransformer)
+    network = pretrained(encoder, SentenceTransformer, device=str(device()))
     network.max_seq_length = min(TEXT_PIECES, network.max_seq_length)
     return network
 

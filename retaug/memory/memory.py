@@ -16,7 +16,7 @@ from retaug.memory.packed import (
     Vectors,
 )
 from retaug.memory.search import Found
-from retaug.memory.tuning import Tuning
+from retaug.memory.tuning import Centering, Tuning
 from retaug.memory.words import TargetKind
 
 _QUERIES_AT_ONCE = 1024
@@ -32,8 +32,9 @@ class Memory:
     labels: Sequence[str]  # class names; empty for captions
     target_rows: NDArray[np.int32]  # each entry's row in the tables of `targets`: its class, if any
     targets: Mapping[str, NDArray[Any] | Matrix | Extended]
-    tuning: Tuning | None = None
+    tuning: Tuning | Centering | None = None
     catalog: Catalog = field(default_factory=Catalog)
+    brought: NDArray[np.bool_] | None = None  # which entries are the user's own
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -73,6 +74,8 @@ class Memory:
         if self.tuning is None:
             return encoded
         keys = self.tuning.keys(encoded, texts)
+        if isinstance(self.tuning, Centering):  # there, a stored key is that of the captions
+            return keys
         known = [n for n, name in enumerate(names) if name in self._named]
         keys[known] = self.keys[np.array([self._named[names[n]] for n in known], np.int64)]
         return keys
@@ -117,7 +120,7 @@ class Memory:
         """
         rows, targets = added.target_rows, dict(self.targets)
         if added.targets and not self.labels:
-            targets = {k: Extended(self.targets[k], table[:]) for k, table in added.targets.items()}
+            targets = {k: _joined(self.targets[k], table[:]) for k, table in added.targets.items()}
             rows = rows + max((self.targets[kind].shape[0] for kind in targets), default=0)
         ids, contents = [*self.ids, *added.ids], [*self.contents, *added.contents]
         return replace(
@@ -128,5 +131,17 @@ class Memory:
             keys=EditedKeys(added.keys[:], self.keys, kept),
             target_rows=np.concatenate([self.target_rows, rows])[kept],
             targets=targets,
+            brought=np.concatenate([_brought(self), _brought(added)])[kept],
             catalog=Joined(self.catalog, added.catalog, frozenset(added.ids)),
         )
+
+
+def _brought(memory: Memory) -> NDArray[np.bool_]:
+    return np.zeros(len(memory), bool) if memory.brought is None else memory.brought
+
+
+def _joined(table: Any, added: NDArray[Any]) -> NDArray[Any] | Extended:
+    if added.dtype.kind == "f":
+        return Extended(table, added)
+    width = max(table.shape[1], added.shape[1])  # rows of words are padded to the longest
+    return np.concatenate([np.pad(t[:], [(0, 0), (0, width - t.shape[1])]) for t in (table, added)])

@@ -24,19 +24,27 @@ def text_vectors(kind: TargetKind, texts: Sequence[str], words: Words) -> Vector
     return np.stack([weights[rows] @ words.vectors[rows] / weights[rows].sum() for rows in known])
 
 
-def telling_words(photos: Sequence[Sequence[str]], words: Words) -> NDArray[np.int32]:
-    """(photos, 10): the words that most of a photo's captions have, and few other photos'."""
+def telling_words(
+    photos: Sequence[Sequence[str]], words: Words, width: int = TELLING_WORDS
+) -> NDArray[np.int32]:
+    """(photos, width): the words that most of a photo's captions have, and few other photos'."""
     counts = [
         Counter(n for text in texts for n in sorted(set(words.encode_text(text)) - {UNKNOWN}))
         for texts in photos
     ]
     spread = np.bincount([n for own in counts for n in own], minlength=len(words.vocabulary))
     rarity = np.sqrt(np.log(len(photos) / (1 + spread)).clip(min=0))
-    return word_table([sorted(own, key=lambda n: (-own[n] * rarity[n], n)) for own in counts])
+    return word_table(
+        [sorted(own, key=lambda n: (-own[n] * rarity[n], n)) for own in counts], width
+    )
 
 
-def word_table(rows: Sequence[Sequence[int]]) -> NDArray[np.int32]:
-    return np.array([[*row, *[PAD] * TELLING_WORDS][:TELLING_WORDS] for row in rows], np.int32)
+def word_table(
+    rows: Sequence[Sequence[int]], width: int | None = TELLING_WORDS
+) -> NDArray[np.int32]:
+    """Without a `width`, no row is cut."""
+    width = width or max(1, *map(len, rows))
+    return np.array([[*row, *[PAD] * width][:width] for row in rows], np.int32)
 
 
 def class_means(vectors: Vectors, labels: NDArray[np.int32]) -> Vectors:

@@ -39,15 +39,30 @@ class Tuning:
         if len(self.phrases):
             inputs = _matrix([_phrases(text) for text in texts], self.phrases)
         else:
-            inputs = _unit(encoded)
+            inputs = unit(encoded)
         return self.joined(encoded, inputs @ self.weights.T + self.offset)
 
     def joined(self, encoded: Vectors, predictions: Vectors) -> Vectors:
         predictions = (
-            _LABEL_WEIGHT * predictions.clip(-1, 1) if len(self.phrases) else _unit(predictions)
+            _LABEL_WEIGHT * predictions.clip(-1, 1) if len(self.phrases) else unit(predictions)
         )
-        shortened = _unit((_unit(encoded) - self.center) @ self.axes.T)
+        shortened = unit((unit(encoded) - self.center) @ self.axes.T)
         return np.concatenate([shortened, predictions], axis=1, dtype=np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Centering:
+    """In a shared space, photos and sentences lie in two clouds. This lays one on the other."""
+
+    center: Vectors  # of the photos
+    sentences: Vectors  # the center of their captions
+
+    def keys(self, encoded: Vectors, texts: Sequence[str]) -> Vectors:
+        return unit(encoded - self.center)
+
+    def sentence_keys(self, each: Sequence[Vectors]) -> Vectors:
+        """`each` has the vectors of an entry's sentences."""
+        return unit(np.stack([own.mean(0) for own in each]) - self.sentences)
 
 
 def tune_on_captions(
@@ -59,10 +74,10 @@ def tune_on_captions(
 
     words = TfidfVectorizer(analyzer=lambda text: tokenize(text, "caption")).fit_transform(captions)
     truths = words @ randomized_svd(words, _DIMENSIONS, random_state=0)[2].T
-    truths, inputs = truths - truths.mean(0), _unit(keys)
+    truths, inputs = truths - truths.mean(0), unit(keys)
 
     def fit(rows: Any) -> tuple[Vectors, Vectors]:
-        return _ridge(inputs[rows], truths[rows], _WORDS_PENALTY)
+        return ridge(inputs[rows], truths[rows], _WORDS_PENALTY)
 
     return _tuned(keys, inputs, fit, families, np.empty(0, np.uint32))
 
@@ -86,7 +101,7 @@ def tune_on_labels(
     def fit(rows: Any) -> tuple[Vectors, Vectors]:
         uses = 1 + inputs[rows].sign().T @ members[rows].astype(np.float32)  # (phrases, classes)
         unevenness = np.ptp(np.log(uses / uses.sum(0)), axis=1)
-        weights, offset = _ridge(
+        weights, offset = ridge(
             inputs[rows] @ diags_array(unevenness), truths[rows], _LABEL_PENALTY
         )
         return (weights * unevenness).astype(np.float16), offset
@@ -97,7 +112,7 @@ def tune_on_labels(
 def _tuned(
     keys: Vectors, inputs: Any, fit: Any, families: NDArray[np.int32], phrases: Phrases
 ) -> tuple[Tuning, Vectors]:
-    sample = _unit(keys[:: len(keys) // _SAMPLE + 1])
+    sample = unit(keys[:: len(keys) // _SAMPLE + 1])
     axes = np.linalg.svd(sample - sample.mean(0), full_matrices=False).Vh[:_DIMENSIONS]
     weights, offset = fit(np.arange(len(keys)))
     tuning = Tuning(sample.mean(0), axes, weights, offset, phrases)
@@ -108,7 +123,7 @@ def _tuned(
     return tuning, tuning.joined(keys, predictions)
 
 
-def _ridge(inputs: Any, truths: Vectors, penalty: float) -> tuple[Vectors, Vectors]:
+def ridge(inputs: Any, truths: Vectors, penalty: float) -> tuple[Vectors, Vectors]:
     from sklearn.linear_model import Ridge
 
     fitted = Ridge(penalty, tol=1e-3).fit(inputs, truths)
@@ -136,5 +151,5 @@ def _matrix(texts: Sequence[Phrases], known: Phrases) -> Any:
     return csr_array((values, np.concatenate(columns), starts), (len(texts), len(known)))
 
 
-def _unit(vectors: Vectors) -> Vectors:
+def unit(vectors: Vectors) -> Vectors:
     return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12))

@@ -12,7 +12,7 @@ import numpy as np
 from retaug.data.text import Style, tokenize
 from retaug.errors import RetaugError
 from retaug.memory.packed import Vectors
-from retaug.memory.words import DIMENSIONS, SPECIAL, START, UNKNOWN, Words
+from retaug.memory.words import DIMENSIONS, SPECIAL, START, UNKNOWN, Words, any_word_vectors
 
 _TINY_CORPUS, _LARGE_CORPUS = 100_000, 1_000_000  # tokens
 _FEWEST_FILES = 8  # that hold a word which no comment has
@@ -61,6 +61,18 @@ def learn_words(
     special[UNKNOWN] = table.mean(0)
     special[START] = np.random.default_rng(0).normal(0, table.std(), table.shape[1])
     return Words([*SPECIAL, *vectors], np.concatenate([special, table]), style)
+
+
+def open_words(texts: Sequence[str], style: Style) -> Words:
+    """Keeps every word that could be a loose word of the memory; the commoner can be written."""
+    counts = Counter(word for text in texts for word in tokenize(text, style))
+    large = counts.total() > _LARGE_CORPUS  # there, a word that occurs once or twice is a typo
+    words = [word for word, count in counts.most_common() if count >= (3 if large else 1)]
+    fewest = 8 if large else 2 if counts.total() < _TINY_CORPUS / 10 else 3
+    vectors = any_word_vectors(words)
+    special = np.tile(vectors.mean(0), (len(SPECIAL), 1))
+    written = len(SPECIAL) + sum(counts[word] >= fewest for word in words)
+    return Words([*SPECIAL, *words], np.concatenate([special, vectors]), style, written)
 
 
 def _fasttext(

@@ -1,7 +1,7 @@
 """A dataset's vocabulary and its frozen word vectors."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retaug.data.text import Style, tokenize
+from retaug.memory.hub import TEXT_ENCODER
 
 SPECIAL = ("<pad>", "<unknown>", "<start>", "<end>")
 PAD, UNKNOWN, START, END = range(len(SPECIAL))
@@ -22,6 +23,10 @@ class Words:
     vocabulary: Sequence[str]
     vectors: NDArray[np.float32]  # (vocabulary, dimensions)
     style: Style
+    # An open vocabulary's vectors come from a sentence encoder, which has one for any word. Only
+    # its first `written` words can be written; the others, and new ones, can be copied.
+    written: int | None = None
+    new_vectors: NDArray[np.float32] | None = None  # of the words past `vectors`, standardized
 
     @cached_property
     def numbers(self) -> dict[str, int]:
@@ -31,7 +36,17 @@ class Words:
     def standardized(self) -> NDArray[np.float32]:
         """What the networks read. Their first layer could absorb this, but learns faster so."""
         centered = self.vectors - self.vectors[UNKNOWN]  # which holds the mean
-        return np.asarray(centered / centered.std(), np.float32)
+        scale = centered.shape[1] ** -0.5 if self.written else centered.std()
+        return np.asarray(centered / scale, np.float32)
+
+    def with_new(self, words: Iterable[str]) -> "Words":
+        """An open vocabulary takes them in. Another stays as it is."""
+        if not self.written or not (new := sorted(set(words) - self.numbers.keys())):
+            return self
+        vectors = (any_word_vectors(new) - self.vectors[UNKNOWN]) * self.vectors.shape[1] ** 0.5
+        if self.new_vectors is not None:
+            vectors = np.concatenate([self.new_vectors, vectors])
+        return replace(self, vocabulary=[*self.vocabulary, *new], new_vectors=vectors)
 
     def encode(self, words: Iterable[str]) -> list[int]:
         return [self.numbers.get(word, UNKNOWN) for word in words]
@@ -41,3 +56,9 @@ class Words:
 
     def sentence(self, numbers: Iterable[int]) -> str:
         return " ".join(self.vocabulary[n] for n in numbers if n not in (PAD, START, END))
+
+
+def any_word_vectors(words: Sequence[str]) -> NDArray[np.float32]:
+    from retaug.memory.encoders import TextEncoder
+
+    return TextEncoder(TEXT_ENCODER).encode(words).astype(np.float32)

@@ -21,6 +21,7 @@ class Retrieved(NamedTuple):
     for_cell_state: Tensor  # (batch, neighbors, dimensions)
     for_attention: Tensor
     share: float | None = None  # overrides level 2
+    new_words: Tensor | None = None  # the vectors of words that are numbered past the vocabulary
 
 
 class Candidates(NamedTuple):
@@ -109,11 +110,11 @@ class Augmentation(nn.Module):
 
     def mix(self, context: Tensor, retrieved: Candidates, queries: Tensor) -> Mixed:
         if retrieved.keys is None:
-            weights, r = torch.ones_like(context[..., :1]), retrieved.vectors.expand_as(context)
+            count = retrieved.vectors.shape[1]  # trained on one, it takes the mean of several
+            weights = context.new_full((*context.shape[:2], count), 1 / count)
         else:
             weights = (queries @ retrieved.keys + retrieved.bias).softmax(-1)
-            r = weights @ retrieved.vectors
-        pair = torch.stack([self.norm(context), r], dim=2)
+        pair = torch.stack([self.norm(context), weights @ retrieved.vectors], dim=2)
         if retrieved.share is not None:
             shares = pair.new_tensor([1 - retrieved.share, retrieved.share]).expand(pair.shape[:3])
             return Mixed((shares[..., None] * pair).sum(2), shares, weights)

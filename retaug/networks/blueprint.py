@@ -15,6 +15,7 @@ class Blueprint(NamedTuple):
     zoneout: float
     retrieval: Retrieval | None
     word_vectors: Tensor  # (vocabulary, dimensions), frozen
+    written_words: int  # how many of them, from the first, a decoder has to score
     channels: int | None  # of a photo's regions; None where the input is a sequence of words
     target_size: int  # of f(y)
     class_targets: Tensor  # (classes, target_size); a decoder has no classes

@@ -13,7 +13,7 @@ from retaug.memory.words import PAD, START
 from retaug.networks.attention import Retrieved
 
 State = TypeVar("State")
-# By name. The pages draw "input" (level 1), "shares" (level 2) and "neighbors".
+# By name. The pages draw "input" (level 1), "shares" (level 2), "neighbors" and "copy".
 Attention = dict[str, Tensor]
 
 

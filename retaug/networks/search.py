@@ -34,6 +34,7 @@ def search(
     retrieved: Retrieved | None,
     settings: Search,
     prefix: Sequence[int] = (),
+    function_words: Sequence[int] = (),
 ) -> Beams:
     """Keeps the steps only for a single input: a batch's scores would take much memory."""
     beam, steps = settings.beam, []
@@ -44,6 +45,7 @@ def search(
     totals[:, 0] = 0  # the beams start out alike, so only one may branch
     ended = torch.zeros_like(totals, dtype=torch.bool)
     forced = {**dict(enumerate(prefix)), MAX_WORDS: END}  # a beam might never end by itself
+    repeatable = words.new_tensor(function_words)
     for t in range(MAX_WORDS + 1):
         state, step = decoder.step(state, words[..., -1])
         steps += [step] * (len(source) == 1)
@@ -51,6 +53,8 @@ def search(
         size = scores.shape[-1]
         if t in forced:
             scores[..., torch.arange(size) != forced[t]] = -torch.inf
+        elif settings.most_uses:
+            scores.scatter_(-1, _spent(words, settings.most_uses, repeatable), -torch.inf)
         if ended.any():
             scores[ended] = -torch.inf
             scores[..., PAD][ended] = 0
@@ -68,6 +72,17 @@ def search(
         order = (totals / (words[..., 1:] != PAD).sum(-1) ** power).argsort(descending=True)
         words, totals, lineage = (in_rows(part, order) for part in (words, totals, lineage))
     return Beams(words[..., 1:], totals, _along(stacked(steps), lineage[0, 0]) if steps else None)
+
+
+def _spent(words: Tensor, most_uses: int, repeatable: Tensor) -> Tensor:
+    """The words so far that may not come next; <pad> stands in place of the others."""
+    used_up = (words[..., None] == words[..., None, :]).sum(-1) >= most_uses
+    barred = used_up & ~torch.isin(words, repeatable)
+    barred[..., -1] = True
+    barred[..., 2:] |= (words[..., :-2] == words[..., -2:-1]) & (
+        words[..., 1:-1] == words[..., -1:]
+    )
+    return words * barred
 
 
 def _along(steps: Step, rows: Tensor) -> Step:

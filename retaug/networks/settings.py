@@ -24,6 +24,10 @@ class Retrieval:
     exclude_group: bool = True  # never retrieve from the input's own group
     head_start: float = 0.0  # added to the neighbor's level-2 score, to bring about a collapse
     vote: bool = False  # the neighbors' labels also count directly toward a class's score
+    in_order: bool = False  # a lone sentence's words come in their order, not as loose words
+    # Entries that a user brought are read alone, if they are at most this much farther than the
+    # nearest entry. Their few words would else be outvoted.
+    margin: float | None = None
 
 
 @dataclass(frozen=True)
@@ -47,3 +51,4 @@ class Regularizer:
 class Search:
     beam: int = 1  # 1 is greedy
     length_power: float = 0.0  # captions are ranked by log-probability / length ** this
+    most_uses: int | None = None  # of a word such as "crowd"; nor may three words come twice

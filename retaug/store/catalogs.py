@@ -1,6 +1,6 @@
 """The catalog of a collection's own memory: its dataset, as far as that is at hand."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from pathlib import Path
@@ -10,7 +10,9 @@ from PIL import Image
 
 from retaug.data.dataset import Dataset, Example
 from retaug.data.formats.photos import read_photo
+from retaug.data.sets import flickr8k
 from retaug.data.sets.public import PUBLIC
+from retaug.errors import RetaugError
 from retaug.memory.catalog import Catalog, Content
 from retaug.store.arrays import load_json
 from retaug.store.collections import OWN, Collection
@@ -30,9 +32,8 @@ class DatasetCatalog(Catalog):
             yield replace(task.shown(name, examples.get(name)), description=described.get(name))
 
     def photo(self, example_id: str) -> Image.Image | None:
-        if not self._photo_bytes or example_id not in self.examples:
-            return None
-        return read_photo(self.source(example_id), example_id)
+        content = self._photo(example_id)
+        return read_photo(content, example_id) if content else None
 
     @property
     def examples(self) -> Mapping[str, Example]:
@@ -47,25 +48,28 @@ class DatasetCatalog(Catalog):
 
     @property
     def has_test_split(self) -> bool:
-        if self.collection.task.has_regions:
-            return bool(self._photo_bytes and self.examples)
-        return self.collection.source == OWN or PUBLIC[self.collection.source].is_complete()
+        if self.collection.source == OWN:
+            folder = self._own()[0].photo_folder
+            return not folder or folder.is_dir()
+        public = PUBLIC[self.collection.source]
+        return bool(public.photo and flickr8k.find()) or public.is_complete()
 
     def source(self, example_id: str) -> bytes | str:
         """The input of an example that is at hand, or of a test example."""
-        example = self.examples.get(example_id) or _test_split(self.collection)[example_id]
-        if photo_bytes := self._photo_bytes:
-            return photo_bytes(example.input)
-        return self.collection.task.as_source(example)
+        if not self.collection.task.has_regions:
+            example = self.examples.get(example_id) or _test_split(self.collection)[example_id]
+            return self.collection.task.as_source(example)
+        if content := self._photo(example_id):
+            return content
+        raise RetaugError(f"The photo {example_id} is not at hand; get its dataset first.")
 
-    @property
-    def _photo_bytes(self) -> Callable[[str], bytes] | None:
+    def _photo(self, example_id: str) -> bytes | None:
         if self.collection.source != OWN:
-            return PUBLIC[self.collection.source].photo_bytes
-        dataset = self._own()[0]
-        return (
-            dataset.photo_bytes if dataset.photo_folder and dataset.photo_folder.is_dir() else None
-        )
+            photo = PUBLIC[self.collection.source].photo
+            return photo(example_id) if photo else None
+        dataset, examples = self._own()
+        has_it = dataset.photo_bytes and example_id in examples and self.has_test_split
+        return dataset.photo_bytes(example_id) if has_it and dataset.photo_bytes else None
 
     def _own(self) -> tuple[Dataset, dict[str, Example]]:
         return _own(self.collection, self.collection.examples.stat().st_mtime_ns)

@@ -29,6 +29,7 @@ def untrained(card: Card, words: Words, memory: Memory) -> Predictor:
         *(variant.network.width, variant.network.dropout, variant.strength("zoneout")),
         retrieval=variant.retrieval,
         word_vectors=vectors,
+        written_words=words.written or len(vectors),
         channels=memory.encoder_channels if task.has_regions else None,
         target_size=size,
         class_targets=classes,

@@ -31,6 +31,7 @@ class Collection:
     terms: str = ""
     vectors: str | None = None  # the name of the user's fastText file, if one was given
     tuned: bool = False  # whether a model's memory has tuned keys
+    open_vocabulary: bool = False  # whether a model can copy any word
 
     @property
     def name(self) -> str:
@@ -42,7 +43,7 @@ class Collection:
 
     @property
     def words(self) -> Path:
-        return self.shared / "words.safetensors"
+        return self.shared / f"words{'-open' * self.open_vocabulary}.safetensors"
 
     @property
     def examples(self) -> Path:
@@ -55,7 +56,9 @@ class Collection:
 
     def per_encoder(self, kind: str) -> Path:
         """A shared file that depends on the keys: the memory, its map, or the test's distances."""
-        keys = slug(Path(self.encoder).name) + self.tuned * "-tuned"
+        keys = (
+            slug(Path(self.encoder).name) + self.tuned * "-tuned" + self.open_vocabulary * "-open"
+        )
         return self.shared / f"{kind}-{keys}.safetensors"
 
     def about(self) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from retaug.files import digest
 from retaug.memory.keys import LARGE, Keys
 from retaug.memory.memory import Memory
-from retaug.memory.tuning import Tuning
+from retaug.memory.tuning import Centering, Tuning
 from retaug.memory.words import Words
 from retaug.store.arrays import damaged, load_arrays, save_arrays
 from retaug.store.catalogs import DatasetCatalog
@@ -39,12 +39,13 @@ def _shared(collection: Collection, _changed: int) -> Shared:
 
 
 def save_words(words: Words, path: Path) -> None:
-    save_arrays(path, {"vectors": words.vectors}, vocabulary=words.vocabulary, style=words.style)
+    notes = {"vocabulary": words.vocabulary, "style": words.style, "written": words.written}
+    save_arrays(path, {"vectors": words.vectors}, **notes)
 
 
 def load_words(path: Path) -> Words:
     arrays, notes = load_arrays(path)
-    return Words(notes["vocabulary"], arrays["vectors"], notes["style"])
+    return Words(notes["vocabulary"], arrays["vectors"], notes["style"], notes.get("written"))
 
 
 def save_memory(memory: Memory, path: Path) -> None:
@@ -73,7 +74,7 @@ def load_memory(path: Path) -> Memory:
         keys=Keys(arrays["keys"]),
         target_rows=arrays["target_rows"],
         targets=_under("targets/", arrays),
-        tuning=Tuning(**tuning) if tuning else None,
+        tuning=(Tuning if "axes" in tuning else Centering)(**tuning) if tuning else None,
     )
 
 

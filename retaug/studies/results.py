@@ -18,6 +18,8 @@ CONTROLS = {
     "oracle": "Oracle (knows the answer)",
     "opposite": "Opposite label",
     "copy": "Copied, with no network",
+    "typical": "Their most typical caption, with no network",
+    "blind": "True, with the photo withheld",
 }
 RIVALS = {"copy": "Copy the neighbor, no network", "tfidf": "TF-IDF linear model"}
 

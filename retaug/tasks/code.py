@@ -10,14 +10,14 @@ from retaug.data.formats.batches import Item, java_items
 from retaug.data.formats.grids import read_text
 from retaug.data.formats.tables import TableOptions
 from retaug.data.sets import samples
-from retaug.data.text import Span
+from retaug.data.text import MAX_WORDS, Span
 from retaug.memory.catalog import Content
 from retaug.memory.word_learning import learn_words
 from retaug.memory.words import Words
-from retaug.networks.settings import Network, Retrieval
+from retaug.networks.settings import Network, Retrieval, Search
 from retaug.tasks.recipes import PAPER, Recipe
 from retaug.tasks.task import Contrast, Task, text_of
-from retaug.tasks.variants import SAMPLING, ZONEOUT, Variant, late_arnet
+from retaug.tasks.variants import SAMPLING, ZONEOUT, MemorySettings, Variant, late_arnet
 
 _DIMENSIONS = 100  # of the word vectors; an LSTM reads 300 of them for every comment
 _PLAIN = Variant("No retrieval", Network("lstm_decoder", 128, 0.2))
@@ -33,15 +33,27 @@ VARIANTS = {
     "encdec-sampling": _ENCDEC.but("Encoder-decoder, scheduled sampling", regularizer=SAMPLING),
     "encdec-arnet": _ENCDEC.but("Encoder-decoder, ARNet", regularizer=_ARNET),
     "icr-weighted": _PLAIN.but("Retrieval, norm-weighted words", retrieval=Retrieval("weighted")),
+    "best": Variant(
+        "Best",
+        Network("copying_decoder", dropout=0.1, options={"hiding": 0.1}),
+        Retrieval("words", neighbors=4),
+        search=Search(beam=3, length_power=1.0, most_uses=2),
+        memory=MemorySettings(open_vocabulary=True),
+        recipe="best",
+    ),
 }
 RECIPES = {
+    "best": Recipe(
+        "best", epochs=16, batch=32, rate=4e-3, schedule="late", select_by="bleu4",
+        optimizer="soap", neighbor_dropout=0.03, own_words=0.4, bfloat16=True,
+    ),
     "default": Recipe("default", epochs=8, batch=32, rate=6e-3, schedule="late", optimizer="soap"),
     "paper": PAPER,
-}
+}  # fmt: skip
 
 
 class Code(Task):
-    name, used_by = "comment", "`retaug comment`"
+    name, style, used_by = "comment", "comment", "`retaug comment`"
     input_noun, output_noun, examples_noun = "code", "comment", "commented classes"
     writes, repeats_targets = True, True
     default_model = published_model = "habeas/icr-weighted"
@@ -52,6 +64,7 @@ class Code(Task):
         Contrast("ARNet", "baseline", "arnet"),
     )
     variants, recipes, paper_width = VARIANTS, RECIPES, 256
+    loose_words = MAX_WORDS
 
     def read(self, source: Any, name: str = "The file") -> str:
         is_file = isinstance(source, Path)

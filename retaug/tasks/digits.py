@@ -38,7 +38,7 @@ RECIPES = {
 
 
 class Digits(Task):
-    name, used_by = "digit", "the app's Digits page"
+    name, style, used_by = "digit", "pixels", "the app's Digits page"
     input_noun, output_noun, examples_noun = "digit", "label", "digits"
     writes, has_memory = False, False
     half_weights = True  # rounding to 8 bits would add up over 784 steps

@@ -57,6 +57,7 @@ def edited(model: Predictor, edits: Sequence[Edit]) -> Predictor:
         raise RetaugError(f"{model.name} has no memory to edit; choose another dataset's.")
     if len(edits) > MAX_EDITS:
         raise RetaugError(f"A memory takes {MAX_EDITS:,} edits; for more, train on the new data.")
+    model = model.knowing(edit.target for edit in edits)
     rows, entries = dict(memory.rows), list[_Entry]()  # a relabelled entry is made anew too
     new_families = count(int(memory.families.max()) + 1)
     for edit in edits:
@@ -66,7 +67,7 @@ def edited(model: Predictor, edits: Sequence[Edit]) -> Predictor:
             del rows[edit.id]
             continue
         if kind := model.target_kind:
-            model.typed_target(kind, edit.target)  # refuses what the model cannot read
+            model.typed_targets(kind, [edit.target])  # refuses what the model cannot read
         if edit.action == "add":
             shown = Content(edit.id, edit.text or None)
             entry = _Entry(shown, edit.id, next(new_families), _key(model, edit))
@@ -104,6 +105,7 @@ def _as_memory(model: Predictor, entries: Sequence[_Entry], photos: dict[str, by
         keys=Keys(keys.reshape(len(entries), model.memory.keys.shape[1])),
         target_rows=np.arange(len(entries), dtype=np.int32),
         targets={},
+        brought=np.array([entry.shown.id.startswith(_ADDED) for entry in entries], bool),
         catalog=Listed({e.shown.id: e.shown for e in entries}, photos, model.memory.catalog),
     )
     return model.with_targets(keyed, [[entry.target] for entry in entries]) if entries else keyed

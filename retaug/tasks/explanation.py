@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from retaug.errors import RetaugError
+from retaug.memory.words import Words
 from retaug.tasks.inputs import Encoded
 from retaug.tasks.task import Task
 
@@ -52,6 +53,8 @@ class Token:
     runners_up: dict[str, float] | None = None
     attention: float | None = None  # None for a word that the classifier did not read
     span: tuple[int, int] | None = None  # in Explanation.input
+    copied: float | None = None  # the part of its probability that came by copying
+    copied_from: str | None = None  # mostly: a neighbor's id, "typed" or "input"
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +62,7 @@ class Conditions:
     """What the network was given, for the analyses that run it again. No part of the public API."""
 
     encoded: Encoded
+    words: Words  # with any that were new to the model
     targets: NDArray[np.float32] | None  # f(y) of each neighbor that it read
     forced_share: float | None
     edits: int  # to the memory
@@ -83,6 +87,7 @@ class Explanation:
     word_map: WordMap | None = field(default=None, repr=False)
     source: tuple[Token, ...] = field(default=(), repr=False)  # the code that was read
     beliefs: NDArray[np.float32] | None = field(default=None, repr=False)  # (pixels, labels)
+    unknown_words: tuple[str, ...] = ()  # of a typed target, which never reached the network
 
     @property
     def input(self) -> Image.Image | str:
@@ -114,6 +119,7 @@ class Explanation:
                 "forced_share": self._conditions.forced_share,
                 "forced_prefix": self._conditions.forced_prefix or None,
                 "memory_edits": self._conditions.edits or None,
+                "unknown_words": self.unknown_words or None,
                 "tokens": [_present(vars(token).items()) for token in self.tokens],
                 "neighbors": [_present(vars(neighbor).items()) for neighbor in self.neighbors],
             }.items()

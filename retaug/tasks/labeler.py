@@ -41,8 +41,8 @@ class Labels:
 class Labeler(Predictor):
     """Its network is a `Classifier`."""
 
-    def typed_target(self, kind: TargetKind, text: str) -> Vectors:
-        return np.asarray(self.memory.targets[kind][self.label_number(text)])
+    def typed_targets(self, kind: TargetKind, texts: Sequence[str]) -> Vectors:
+        return np.asarray(self.memory.targets[kind][[self.label_number(text) for text in texts]])
 
     def with_targets(self, keyed: Memory, targets: Sequence[Sequence[str]]) -> Memory:
         classes = np.array([self.label_number(labels[0]) for labels in targets], np.int32)
@@ -95,7 +95,7 @@ class Labeler(Predictor):
         probabilities = reading.scores[0].softmax(-1)
         order = probabilities.argsort(descending=True, stable=True).tolist()
         return self.explanation(
-            Conditions(encoded, lookup.targets, request.share, len(self.edits)),
+            Conditions(encoded, self.words, lookup.targets, request.share, len(self.edits)),
             lookup.with_shares(reading.neighbor_attention),
             output=self.memory.labels[order[0]],
             tokens=tuple(

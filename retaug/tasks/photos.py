@@ -13,7 +13,7 @@ from retaug.data.formats.photos import photo_id, read_photo, squash
 from retaug.data.formats.tables import TableOptions
 from retaug.data.sets import samples
 from retaug.memory.catalog import Content
-from retaug.memory.hub import PHOTO_ENCODER, STRONGER_PHOTO_ENCODER
+from retaug.memory.hub import PHOTO_ENCODER, SHARED_ENCODER, STRONGER_PHOTO_ENCODER
 from retaug.memory.word_learning import learn_words
 from retaug.memory.words import Words
 from retaug.networks.settings import Network, Regularizer, Retrieval, Search
@@ -58,7 +58,25 @@ VARIANTS = {
     "best": _BEST_CONTROL.but("Best", retrieval=Retrieval("words", neighbors=8)),
     "best-control": _BEST_CONTROL,
 }
+_EVERYDAY_CONTROL = Variant(
+    "Everyday, without retrieval",
+    Network("copying_decoder", dropout=0.2),
+    search=Search(beam=3, length_power=0.75, most_uses=1),
+    memory=MemorySettings(SHARED_ENCODER, open_vocabulary=True),
+    recipe="everyday",
+)
+EVERYDAY = {
+    "best": _EVERYDAY_CONTROL.but(
+        "Everyday", retrieval=Retrieval("words", neighbors=8, in_order=True, margin=0.05)
+    ),
+    "best-control": _EVERYDAY_CONTROL,
+}
 RECIPES = {
+    "everyday": Recipe(
+        "everyday", epochs=5, batch=32, rate=3e-3, schedule="late", weight_decay=0.05,
+        optimizer="soap", region_dropout=0.2, smoothing=0.1, neighbor_dropout=0.03,
+        input_dropout=0.05, own_words=0.15, bfloat16=True,
+    ),
     "default": Recipe("default", epochs=10, batch=32, rate=2e-3, weight_decay=0.01),
     "paper": PAPER,
     "best": Recipe(
@@ -69,7 +87,7 @@ RECIPES = {
 
 
 class Photos(Task):
-    name, used_by = "caption", "`retaug caption`"
+    name, style, used_by = "caption", "caption", "`retaug caption`"
     input_noun, output_noun, examples_noun = "photo", "caption", "captioned photos"
     writes = has_regions = has_bertscore = True
     default_encoder = PHOTO_ENCODER
@@ -80,7 +98,8 @@ class Photos(Task):
         Contrast("Retrieval", "baseline", "icr-weighted"),
         Contrast("ARNet", "arnet-control", "arnet"),
     )
-    variants, recipes = VARIANTS, RECIPES
+    variants, recipes, loose_words = VARIANTS, RECIPES, 12
+    dataset_variants = {"everyday": EVERYDAY}  # noqa: RUF012
 
     def read(self, source: Any, name: str = "The file") -> Image.Image:
         return read_photo(source, name)
@@ -93,8 +112,9 @@ class Photos(Task):
 
     def encoder(self, name: str) -> "Encoder":
         from retaug.memory.encoders import PhotoEncoder
+        from retaug.memory.siglip import SharedEncoder
 
-        return PhotoEncoder(name)
+        return (SharedEncoder if name == SHARED_ENCODER else PhotoEncoder)(name)
 
     def for_encoder(self, content: Image.Image) -> Image.Image:
         return squash(content)

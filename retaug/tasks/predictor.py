@@ -3,7 +3,7 @@
 import random
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from retaug.data.dataset import Dataset, Example
+from retaug.data.text import tokenize
 from retaug.errors import RetaugError
 from retaug.memory.catalog import Content
 from retaug.memory.memory import Memory
@@ -38,12 +39,23 @@ class Request:
     """The options of `Model.explain`, which documents them."""
 
     k: int = 5
-    neighbor: str = "nearest"
-    target: str | None = None
+    neighbor: str | Sequence[str] = "nearest"
+    target: str | Sequence[str] | None = None
     share: float | None = None
     seed: int = 0
     beam: int | None = None
     prefix: str = ""
+    read: int | None = None
+
+    @property
+    def ids(self) -> list[str]:
+        return (
+            [self.neighbor] if isinstance(self.neighbor, str) else [*dict.fromkeys(self.neighbor)]
+        )
+
+    @property
+    def targets(self) -> list[str]:
+        return [self.target] if isinstance(self.target, str) else [*(self.target or ())]
 
 
 class Lookup(NamedTuple):
@@ -82,8 +94,8 @@ class Predictor(ABC):
         """The answer's words, and their probabilities (batch, words) with each of `retrieved`."""
 
     @abstractmethod
-    def typed_target(self, kind: TargetKind, text: str) -> Vectors:
-        """f(y) of a caption or label that need not be in the memory: (dimensions,)."""
+    def typed_targets(self, kind: TargetKind, texts: Sequence[str]) -> Vectors:
+        """f(y) of captions or labels that need not be in the memory: (texts, dimensions)."""
 
     @abstractmethod
     def with_targets(self, keyed: Memory, targets: Sequence[Sequence[str]]) -> Memory:
@@ -96,6 +108,20 @@ class Predictor(ABC):
     @property
     def augmentation(self) -> Augmentation | None:
         return next((m for m in self.network.children() if isinstance(m, Augmentation)), None)
+
+    def knowing(self, texts: Iterable[str]) -> Self:
+        """With the words of these captions, if its vocabulary is open."""
+        if not self.words.written:
+            return self
+        words = self.words.with_new(word for t in texts for word in tokenize(t, self.words.style))
+        return self if words is self.words else replace(self, words=words)
+
+    def unknown_words(self, texts: Iterable[str]) -> tuple[str, ...]:
+        """Those of these captions that never reach the network."""
+        if not self.task.writes or self.target_kind in (None, "contextual"):
+            return ()
+        words = (word for text in texts for word in tokenize(text, self.words.style))
+        return tuple(word for word in dict.fromkeys(words) if word not in self.words.numbers)
 
     def reading(self, memory: Memory) -> Self:
         """This model with another memory, if it can read that one."""
@@ -127,8 +153,8 @@ class Predictor(ABC):
     def padded(self, texts: Sequence[Sequence[int]]) -> Tensor:
         return pad_sequence([self.tensor(np.array(text, np.int64)) for text in texts], True, PAD)
 
-    def look_up(self, dataset: Dataset, examples: Sequence[Example]) -> Split:
-        return look_up(dataset, examples, self.memory, self.variant.neighbors, self._groups)
+    def look_up(self, dataset: Dataset, examples: Sequence[Example], read: int = 0) -> Split:
+        return look_up(dataset, examples, self.memory, read or self.variant.neighbors, self._groups)
 
     def targets(self, rows: NDArray[np.int64]) -> Vectors | None:
         """(inputs, neighbors, dimensions), for one row or several of each input."""
@@ -142,6 +168,11 @@ class Predictor(ABC):
             return augmentation.center.cpu().numpy()
         return np.zeros_like(self.memory.targets[str(kind)][0])
 
+    def absent_like(self, targets: Vectors) -> Vectors:
+        return np.zeros_like(targets) + (
+            0 if self.target_kind == "words" else self.average_target()
+        )
+
     def absent(self, inputs: int) -> Vectors:
         return np.tile(self.average_target(), (inputs, 1, 1))
 
@@ -150,32 +181,37 @@ class Predictor(ABC):
         if targets is None:
             return None
         both = self.tensor(np.array(targets, ndmin=3))
-        return Retrieved(both, both, share)
+        new = self.words.new_vectors
+        return Retrieved(both, both, share, None if new is None else self.tensor(new))
 
     def retrieve(self, encoded: Encoded, request: Request) -> Lookup:
         self.check(request)
-        memory, kind, count = self.memory, self.target_kind, self.variant.neighbors
+        memory, kind = self.memory, self.target_kind
         if not len(memory):
             return Lookup(())
-        names = [encoded.content_id]
+        names, count = [encoded.content_id], request.read or self.variant.neighbors
         key = memory.queries(encoded.key[None], [str(encoded.content)], names)
-        rows = memory.search(key, max(request.k, count), names, groups=self._groups)[1][0].tolist()
-        shown = self._neighbors(key, rows[: request.k])
+        found = memory.search(key, max(request.k, count), names, groups=self._groups)[1][0]
+        shown = self._neighbors(key, found[: request.k].tolist())
         if kind is None:
             return Lookup(tuple(shown.values()))
-        if request.target is not None:
-            typed = self.typed_target(kind, request.target)[None]
-            return Lookup(tuple(shown.values()), Given("typed", target=request.target), typed)
-        if request.neighbor == "none":
+        if request.targets:
+            given = Given("typed", target=" | ".join(request.targets))
+            return Lookup(tuple(shown.values()), given, self.typed_targets(kind, request.targets))
+        if request.neighbor == "none" or not request.ids or request.read == 0:
             return Lookup(tuple(shown.values()), Given("none"), self.average_target()[None])
         if request.neighbor == "nearest":
-            given, rows = Given("nearest"), rows[:count]
+            brought = self._brought(key[0], found[0])[:count]
+            given, rows = Given("nearest"), (brought if len(brought) else found[:count]).tolist()
         elif request.neighbor == "random":
-            given, rows = Given("random"), [random.Random(request.seed).randrange(len(memory))]
+            draw = random.Random(request.seed)
+            drawn = (draw.randrange(len(memory)) for _ in range(request.read or 1))
+            given, rows = Given("random"), list(dict.fromkeys(drawn))
         else:
-            given, rows = Given("chosen"), [memory.row(request.neighbor)]
+            given, rows = Given("chosen"), [memory.row(name) for name in request.ids]
         read: dict[int, Neighbor] = self._neighbors(key, rows, used=True)
-        shown |= {row: one for row, one in read.items() if row in shown or row == rows[0]}
+        unlisted = given.kind == "nearest" and rows == found[: len(rows)].tolist()
+        shown |= {row: one for row, one in read.items() if row in shown or not unlisted}
         labels = Counter(neighbor.label for neighbor in read.values())
         given = Given(given.kind, read[rows[0]], labels.most_common(1)[0][0], (*read.values(),))
         return Lookup(tuple(shown.values()), given, memory.target(kind, np.array(rows)))
@@ -201,14 +237,18 @@ class Predictor(ABC):
         if not 1 <= request.k <= MAX_NEIGHBORS:
             raise RetaugError(f"k is {request.k}; ask for 1 to {MAX_NEIGHBORS} neighbors.")
         swaps = (request.neighbor != "nearest") + (request.target is not None)
-        if swaps and kind is None:
+        if (swaps or request.read is not None) and kind is None:
             raise RetaugError(f"{name} reads no neighbor; choose a retrieval model to swap one.")
         if swaps > 1:
             raise RetaugError("Both a neighbor and a target were given; pass one of them.")
+        counts = request.read or 0, len(request.ids), len(request.targets)
+        if not all(0 <= count <= MAX_NEIGHBORS for count in counts):
+            raise RetaugError(f"A model reads 0 to {MAX_NEIGHBORS} neighbors; ask for so many.")
         if request.neighbor not in ("nearest", "random", "none"):
-            self.memory.row(request.neighbor)
+            for example_id in request.ids:
+                self.memory.row(example_id)
         if request.target is not None and kind:
-            self.typed_target(kind, request.target)
+            self.typed_targets(kind, request.targets or [""])
         if request.beam is not None and not 1 <= request.beam <= MAX_BEAM:
             raise RetaugError(f"The beam is {request.beam}; use 1 to {MAX_BEAM}.")
         if request.share is not None and not self.variant.multi_level:
@@ -219,6 +259,16 @@ class Predictor(ABC):
     @property
     def _groups(self) -> bool:
         return not self.variant.retrieval or self.variant.retrieval.exclude_group
+
+    def _brought(self, key: Vectors, nearest: int) -> NDArray[np.int64]:
+        """The user's own entries that are about as near as the nearest entry, nearest first."""
+        memory, margin = self.memory, self.variant.retrieval and self.variant.retrieval.margin
+        if not margin or memory.brought is None:
+            return np.empty(0, np.int64)
+        rows = np.flatnonzero(memory.brought)
+        distances = np.linalg.norm(memory.keys[rows] - key, axis=1)
+        near = distances <= np.linalg.norm(memory.keys[nearest] - key) + margin
+        return np.asarray(rows[near][np.argsort(distances[near], kind="stable")])
 
     def _neighbors(self, key: Vectors, rows: list[int], used: bool = False) -> dict[int, Neighbor]:
         memory = self.memory

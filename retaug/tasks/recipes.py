@@ -19,6 +19,9 @@ class Recipe:
     region_dropout: float = 0.0  # of a photo's channels
     smoothing: float = 0.0  # of the labels
     neighbor_dropout: float = 0.0  # the share of examples that get no neighbor
+    input_dropout: float = 0.0  # the share of examples that get no photo
+    own_words: float = 0.0  # the share whose nearest neighbor has the very words to be written
+    bfloat16: bool = False  # for the arithmetic, where the processor has it
     most_neighbors: int | None = None  # in training; in use, the variant may read more
     every_step: float = 0.0  # the weight of asking for the label all along the sequence
     calibrated: bool = False  # the scores' scale, and any vote's, are fitted to validation data

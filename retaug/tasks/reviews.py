@@ -50,7 +50,7 @@ RECIPES = {
 
 
 class Reviews(Task):
-    name, used_by = "label", "`retaug classify`"
+    name, style, used_by = "label", "review", "`retaug classify`"
     input_noun, output_noun, examples_noun = "text", "label", "texts"
     writes = False
     default_model, published_model = "imdb/best", "imdb/sar-avg"

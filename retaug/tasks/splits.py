@@ -1,7 +1,7 @@
 """Many examples at once: encoded, made into a memory, or looked up in one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from retaug.memory import building
 from retaug.memory.features import Features
 from retaug.memory.keys import Keys
 from retaug.memory.memory import Memory
+from retaug.memory.targets import telling_words
 from retaug.memory.words import Words
 from retaug.tasks import TASKS
 
@@ -82,6 +83,12 @@ def training_memory(dataset: Dataset, encoder: str, words: Words, tuned: bool) -
     memory, examples = keyed(dataset, encoder)
     if dataset.has_labels:
         return building.with_labels(memory, examples, words, tuned)
+    if dataset.captions_alone:
+        examples = [*examples, *dataset.captions_alone]
+        memory = building.keyed_by_captions(memory, examples)
+    if words.written:
+        loose = telling_words([example.targets for example in examples], words, task.loose_words)
+        return replace(memory, targets={"words": loose})
     if tuned:
         return building.with_tuned_keys(memory, examples, words)
     return building.with_first_captions(memory, examples, words, task.target_kinds)

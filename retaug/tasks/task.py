@@ -13,10 +13,11 @@ from retaug.data.dataset import Dataset, Example
 from retaug.data.formats.batches import Item
 from retaug.data.formats.intake import Intake
 from retaug.data.formats.tables import TableOptions
-from retaug.data.text import Span
+from retaug.data.text import Span, Style
 from retaug.errors import RetaugError
 from retaug.memory.catalog import Content
 from retaug.memory.hub import TEXT_ENCODER
+from retaug.memory.word_learning import open_words
 from retaug.memory.words import TargetKind, Words
 from retaug.tasks.recipes import Recipe
 from retaug.tasks.variants import Variant
@@ -42,6 +43,7 @@ class Task(ABC):
     examples_noun: str
     used_by: str  # the command or page that runs its models
     writes: bool  # words; else it names a class
+    style: Style  # of the tokenizer
     has_regions = False  # else the network reads a sequence of tokens
     has_memory = True
     repeats_targets = False  # so that scores are also given without the repeated ones
@@ -49,6 +51,7 @@ class Task(ABC):
 
     default_encoder = TEXT_ENCODER
     default_model: str
+    fallback_model = ""  # answers if the default's encoder cannot be had
     published_model: str  # reads one neighbor at most, whose effect is then plain to see
     dataset: str  # the public one
     small_below = 0  # with fewer training examples, a user's models start from that dataset's
@@ -59,7 +62,9 @@ class Task(ABC):
     contrasts: Sequence[Contrast]
     rivals: Sequence[str] = ("copy",)
     target_kinds: Sequence[TargetKind] = ()  # of a first caption
+    loose_words = 10  # of each entry, for a model that copies
     variants: Mapping[str, Variant]
+    dataset_variants: Mapping[str, Mapping[str, Variant]] = {}  # of a dataset with its own table
     recipes: Mapping[str, Recipe]
     paper_width = 512
     paper_options: Mapping[str, int] = {}
@@ -74,6 +79,11 @@ class Task(ABC):
 
     @abstractmethod
     def learn_words(self, dataset: Dataset, donor: Words | Path | None) -> Words: ...
+
+    def open_words(self, dataset: Dataset) -> Words:
+        """For a model that copies."""
+        examples = (*dataset.train, *dataset.captions_alone)
+        return open_words([text for e in examples for text in e.targets], self.style)
 
     def encoder(self, name: str) -> "Encoder":
         from retaug.memory.encoders import TextEncoder
@@ -135,11 +145,13 @@ class Task(ABC):
         """The variants that a study trains."""
         return list(dict.fromkeys(name for _, *pair in self.contrasts for name in pair))
 
-    def variant(self, name: str) -> Variant:
-        if name not in self.variants:
-            known = ", ".join(self.variants)
-            raise RetaugError(f"There is no variant {name!r}; use one of {known}.")
-        return self.variants[name]
+    def variants_of(self, dataset: str) -> Mapping[str, Variant]:
+        return self.dataset_variants.get(dataset, self.variants)
+
+    def variant(self, name: str, dataset: str = "") -> Variant:
+        if name not in (known := self.variants_of(dataset)):
+            raise RetaugError(f"There is no variant {name!r}; use one of {', '.join(known)}.")
+        return known[name]
 
     def plan(
         self, name: str, variant: Variant, epochs: int | None, examples: int

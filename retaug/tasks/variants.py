@@ -10,6 +10,7 @@ from retaug.networks.settings import Network, Regularizer, Retrieval, Search
 class MemorySettings:
     encoder: str | None = None  # in place of the dataset's
     tuned: bool = False  # whether the keys are tuned for the task
+    open_vocabulary: bool = False  # whether any word has a vector, and so can be copied
 
 
 @dataclass(frozen=True)

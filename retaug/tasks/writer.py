@@ -4,26 +4,32 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from retaug.data.dataset import Example
 from retaug.data.text import MAX_WORDS, checked, tokenize
 from retaug.errors import RetaugError
+from retaug.memory.encoders import Half
 from retaug.memory.memory import Memory
 from retaug.memory.packed import Vectors
 from retaug.memory.targets import text_vectors, word_table
-from retaug.memory.words import END, PAD, UNKNOWN, TargetKind
+from retaug.memory.tuning import Centering
+from retaug.memory.words import END, PAD, START, UNKNOWN, TargetKind
 from retaug.networks.attention import Retrieved
 from retaug.networks.search import search, writable
 from retaug.tasks.explanation import Conditions, Explanation, Token, WordMap, conditions_of
 from retaug.tasks.inputs import Encoded
-from retaug.tasks.predictor import Predictor, Request
+from retaug.tasks.predictor import Lookup, Predictor, Request
 from retaug.tasks.splits import Split
 
 RUNNERS_UP = 5
+MAX_TARGET = 200  # words of a typed caption, or of a sentence in a memory
+_FUNCTION_WORDS = "a an the and or of to in on at with by for from is are it its his her their"
 _BATCH = 100
 
 
@@ -36,10 +42,23 @@ class Batch(NamedTuple):
 class Writer(Predictor):
     """Its network is a `Decoder`."""
 
-    def typed_target(self, kind: TargetKind, text: str) -> Vectors:
-        if kind != "contextual" and set(self.words.encode_text(checked(text))) <= {UNKNOWN}:
-            raise RetaugError("The model knows no word of that caption; use plainer English words.")
-        return np.asarray(self._table(kind, [[checked(text)]])[0])
+    def typed_targets(self, kind: TargetKind, texts: Sequence[str]) -> Vectors:
+        cleaned = [checked(text) for text in texts]
+        for words in (tokenize(text, self.words.style, (MAX_TARGET + 1, 0)) for text in cleaned):
+            if len(words) > MAX_TARGET:
+                raise RetaugError(f"A caption given to a model has at most {MAX_TARGET} words.")
+            unread = kind != "contextual" and self.words.numbers.keys().isdisjoint(words)
+            if unread and not self.words.written:
+                raise RetaugError(
+                    "The model knows no word of that caption; use plainer English words."
+                )
+        return self._table(kind, [[text] for text in cleaned])
+
+    def knowing_inputs(self, examples: Sequence[Example]) -> "Writer":
+        """With the words of these inputs, if it can copy them."""
+        if not self.words.written or self.task.has_regions:
+            return self
+        return self.knowing({span.word for e in examples for span in self.task.spans(e.input)})
 
     def with_targets(self, keyed: Memory, targets: Sequence[Sequence[str]]) -> Memory:
         kind = self.target_kind
@@ -49,12 +68,12 @@ class Writer(Predictor):
         """What the decoder is given of one input, as a batch."""
         if encoded.regions is None:
             return self._read([encoded.content])
-        return self.tensor(encoded.regions[None]).float()
+        return self._regions(encoded.regions[None])
 
     def sources(self, split: Split, rows: Sequence[int]) -> Tensor:
         if not self.task.has_regions:
             return self._read([split.examples[row].input for row in rows])
-        return self.tensor(split.features.take(rows)).float()
+        return self._regions(split.features.take(rows))
 
     def references(self, captions: Sequence[str]) -> Tensor:
         """As the decoder should write them: cut to length, ended and padded."""
@@ -62,10 +81,13 @@ class Writer(Predictor):
 
     @torch.inference_mode()
     def explain(self, encoded: Encoded, request: Request) -> Explanation:
+        spans = self.task.spans(encoded.content)
+        if (knowing := self.knowing([*request.targets, *(s.word for s in spans)])) is not self:
+            return knowing.explain(encoded, request)
         lookup, prefix = self.retrieve(encoded, request), self._known(request.prefix)
-        retrieved = self.retrieved(lookup.targets, request.share)
+        source, retrieved = self.source(encoded), self.retrieved(lookup.targets, request.share)
         settings = replace(self.variant.search, beam=request.beam or self.variant.search.beam)
-        beams = search(self.network, self.source(encoded), retrieved, settings, prefix)
+        beams = search(self.network, source, retrieved, settings, prefix, self._function_words)
         assert beams.steps is not None
         best = [word for word in beams.words[0, 0].tolist() if word not in (PAD, END)]
         attention = {name: weights[: len(best)] for name, weights in beams.steps.attention.items()}
@@ -75,15 +97,18 @@ class Writer(Predictor):
             on_input = on_input.view(len(best), math.isqrt(on_input.shape[1]), -1)
         log_probabilities = beams.steps.scores.log_softmax(-1)
         ranked = zip(beams.words[0].tolist(), beams.log_probabilities[0].tolist(), strict=True)
-        spans, forced = self.task.spans(encoded.content), self.words.sentence(prefix)
+        tokens = [
+            self._token(word, log_probabilities[t], t, shares[t] if shares else None)
+            for t, word in enumerate(best)
+        ]
+        if "copy" in attention:
+            tokens = self._with_copies(tokens, attention["copy"], lookup, source)
+        forced = self.words.sentence(prefix)
         return self.explanation(
-            Conditions(encoded, lookup.targets, request.share, len(self.edits), forced),
+            Conditions(encoded, self.words, lookup.targets, request.share, len(self.edits), forced),
             lookup.with_shares(None if on_neighbors is None else on_neighbors.mean(0)),
             output=self.words.sentence(best),
-            tokens=tuple(
-                self._token(word, log_probabilities[t], t, shares[t] if shares else None)
-                for t, word in enumerate(best)
-            ),
+            tokens=tuple(tokens),
             probabilities={
                 self.words.sentence(words): math.exp(total)
                 for words, total in ranked
@@ -94,6 +119,7 @@ class Writer(Predictor):
             regions=None if on_input is None else on_input.cpu().numpy(),
             word_map=self._word_map(lookup.targets, on_neighbors),
             source=tuple(Token(word, span=(start, end)) for word, start, end in spans),
+            unknown_words=self.unknown_words(request.targets),
         )
 
     def answer_under(self, seen: Explanation, retrieved: Retrieved) -> tuple[list[str], Tensor]:
@@ -110,12 +136,43 @@ class Writer(Predictor):
             retrieved = self.retrieved(None if targets is None else targets[start : rows.stop])
             yield Batch(rows, self.sources(split, rows), retrieved)
 
-    def captions(self, split: Split, targets: Vectors | None = None) -> list[str]:
+    def captions(
+        self, split: Split, targets: Vectors | None = None, blind: bool = False
+    ) -> list[str]:
+        """`blind` withholds the photo: the decoder gets zeros for its regions."""
+        if (knowing := self.knowing_inputs(split.examples)).words is not self.words:
+            return knowing.captions(split, targets, blind)
+        settings, repeatable = self.variant.search, self._function_words
         found = (
-            search(self.network, batch.source, batch.retrieved, self.variant.search)
-            for batch in self.batches(split, targets)
+            search(self.network, source * (not blind), retrieved, settings, (), repeatable)
+            for _, source, retrieved in self.batches(split, targets)
         )
         return [self.words.sentence(row) for beams in found for row in beams.words[:, 0].tolist()]
+
+    @cached_property
+    def _function_words(self) -> list[int]:
+        return self.words.encode(_FUNCTION_WORDS.split())
+
+    def _regions(self, features: Half) -> Tensor:
+        tuning, regions = self.memory.tuning, self.tensor(features).float()
+        return regions - self.tensor(tuning.center) if isinstance(tuning, Centering) else regions
+
+    def _with_copies(
+        self, tokens: list[Token], copy: Tensor, lookup: Lookup, source: Tensor
+    ) -> list[Token]:
+        """`copy` has, for each word, the probability of copying each word that was on offer."""
+        assert lookup.targets is not None and lookup.given is not None
+        code = [] if source.is_floating_point() else source[0].tolist()
+        offered = np.array([*lookup.targets.ravel(), *code])
+        names = [n.id for n in lookup.given.neighbors] or ["typed"] * len(lookup.targets)
+        owners = [*np.repeat(names, lookup.targets.shape[1]).tolist(), *["input"] * len(code)]
+        noted = []
+        for token, chances in zip(tokens, copy.cpu().numpy(), strict=True):
+            own = chances * (offered == self.words.numbers[token.text])
+            part = min(float(own.sum()) / max(token.probability or 0, 1e-30), 1)
+            origin = owners[own.argmax()] if part else None
+            noted.append(replace(token, copied=part, copied_from=origin))
+        return noted
 
     def _read(self, contents: Sequence[object]) -> Tensor:
         return self.padded([self.task.numbered(one, self.words) or [UNKNOWN] for one in contents])
@@ -128,7 +185,12 @@ class Writer(Predictor):
             for captions in targets
         )  # the vocabulary begins with the commonest, so a high number is a telling word
         ranked = [sorted(own, key=lambda n: -own[n] * math.log(n)) for own in known]
-        return np.asarray(word_table(ranked))
+        if not self.words.written:
+            return np.asarray(word_table(ranked))
+        for row, captions in enumerate(targets):
+            if len(captions) == 1 and self.variant.retrieval and self.variant.retrieval.in_order:
+                ranked[row] = [START, *self.words.encode_text(captions[0])]
+        return np.asarray(word_table(ranked, width=None))
 
     def _known(self, prefix: str) -> list[int]:
         words = tokenize(prefix, self.words.style)
@@ -142,7 +204,7 @@ class Writer(Predictor):
     def _word_map(self, targets: Vectors | None, attention: Tensor | None) -> WordMap | None:
         if self.target_kind != "words" or targets is None or attention is None:
             return None
-        distinct = np.setdiff1d(targets, [PAD]).astype(int)
+        distinct = np.setdiff1d(targets, [PAD, START]).astype(int)
         weights = attention.cpu().numpy() @ (targets.reshape(-1, 1) == distinct)
         order = np.argsort(-weights.sum(0), kind="stable")
         words = tuple(self.words.vocabulary[n] for n in distinct[order])

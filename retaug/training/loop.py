@@ -81,7 +81,9 @@ def backpropagate(objective: Objective[Any], rows: Sequence[int], progress: floa
     own = rows[processes.rank :: processes.size]
     weight = objective.terms(own) / objective.terms(rows)
     # A process that gets no row runs one anyway, so that the same weights have gradients in all.
-    loss = weight * objective.loss(own or rows[:1], progress)
+    quick = objective.recipe.bfloat16 and torch.cpu.get_capabilities().get("avx512_bf16", False)
+    with torch.autocast("cpu", torch.bfloat16, enabled=bool(quick)):
+        loss = weight * objective.loss(own or rows[:1], progress)
     torch.autograd.backward(loss)
     gradients = [p.grad for p in objective.modules.parameters() if p.grad is not None]
     if processes.size > 1:

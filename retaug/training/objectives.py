@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from itertools import product
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 import torch
@@ -16,7 +16,6 @@ from retaug.memory.words import PAD
 from retaug.networks.attention import Retrieved, drop_channels
 from retaug.networks.decoder import unrolled
 from retaug.tasks.labeler import Labeler
-from retaug.tasks.predictor import Predictor
 from retaug.tasks.recipes import Recipe
 from retaug.tasks.splits import Split
 from retaug.tasks.writer import Writer
@@ -66,15 +65,19 @@ class Writing(Objective[Writer]):
         self.lengths = [captions.shape[1] for captions in self.captions]
         self.word_counts = [int((captions != PAD).sum()) for captions in self.captions]
 
-    def loss(self, rows: Sequence[int], progress: float) -> Tensor:
-        network, variant, words = self.model.network, self.model.variant, self._words(rows)
+    def batch(self, rows: Sequence[int]) -> tuple[Tensor, Retrieved | None, Tensor]:
         source = drop_channels(self.model.sources(self.train, rows), self.recipe.region_dropout)
+        return source, self.retrieved(rows), self.words(rows)
+
+    def loss(self, rows: Sequence[int], progress: float) -> Tensor:
+        network, variant = self.model.network, self.model.variant
+        source, retrieved, words = self.batch(rows)
         if sampling := variant.strength("sampling", progress):
-            trace = unrolled(network, source, self.retrieved(rows), words, sampling)
+            trace = unrolled(network, source, retrieved, words, sampling)
         else:
-            trace = network(source, self.retrieved(rows), words)
+            trace = network(source, retrieved, words)
         smoothed = trace.log_probabilities.lerp(trace.mean_log_probabilities, self.recipe.smoothing)
-        loss: Tensor = -smoothed.sum() / self.terms(rows)
+        loss: Tensor = -smoothed.sum() / (words != PAD).sum()
         if weight := variant.strength("arnet", progress):
             first = None if trace.first_hidden is None else trace.first_hidden.flatten(0, 1)
             hidden, real = trace.hidden.flatten(0, 1), (words != PAD).flatten(0, 1)
@@ -89,7 +92,7 @@ class Writing(Objective[Writer]):
         scores = caption_scores(self.model.captions(self.validation), references)
         return scores[self.recipe.select_by]
 
-    def _words(self, rows: Sequence[int]) -> Tensor:
+    def words(self, rows: Sequence[int]) -> Tensor:
         """(photos, captions, steps); photos may differ in their number of captions."""
         photos = [self.captions[row] for row in rows]
         most, longest = np.max([captions.shape for captions in photos], axis=0)
@@ -152,12 +155,3 @@ class Labeling(Objective[Labeler]):
         answers = model.answers(texts, model.of_rows(self.validation.neighbors))
         truth = model.label_numbers(examples)
         return torch.from_numpy(answers.probabilities), torch.from_numpy(truth)
-
-
-def objective_for(
-    model: Predictor, train: Split, validation: Split, recipe: Recipe
-) -> Objective[Any]:
-    if isinstance(model, Writer):
-        return Writing(model, train, validation, recipe)
-    assert isinstance(model, Labeler)
-    return Labeling(model, train, validation, recipe)

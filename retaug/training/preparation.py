@@ -63,9 +63,14 @@ def prepare(dataset: Dataset, setup: Setup, variant: Variant | None = None) -> C
     """With the memory that `variant` needs. What is on disk is skipped, so this also resumes."""
     collection = claim(dataset, setup)
     if variant:
-        encoder = setup.encoder or variant.memory.encoder or collection.encoder
-        collection = replace(collection, encoder=encoder, tuned=variant.memory.tuned)
+        memory = variant.memory
+        encoder = setup.encoder or memory.encoder or collection.encoder
+        collection = replace(
+            collection, encoder=encoder, tuned=memory.tuned, open_vocabulary=memory.open_vocabulary
+        )
     with processes.main_first(), lock(collection.shared):
+        if collection.open_vocabulary and not collection.words.is_file():
+            save_words(collection.task.open_words(dataset), collection.words)
         if not collection.words.is_file():
             if collection.vectors and not setup.vectors:
                 raise RetaugError(
@@ -86,7 +91,8 @@ def claim(dataset: Dataset, setup: Setup) -> Collection:
     """The folder that holds these very data, or a new one. Quick: nothing is encoded yet."""
     root, public = (setup.out or own_models()).resolve(), dataset.name in PUBLIC
     task = TASKS[dataset.task]
-    encoder = setup.encoder or task.default_encoder
+    usual = next(iter(task.variants_of(dataset.name).values())).memory
+    encoder = setup.encoder or usual.encoder or task.default_encoder
     # The shipped models keep their names, so the user's own take another.
     name = f"my-{dataset.name}" if public and not setup.out else dataset.name
     vectors = setup.vectors.name if setup.vectors else None
@@ -102,6 +108,7 @@ def claim(dataset: Dataset, setup: Setup) -> Collection:
                 break
         source = dataset.name if public else OWN
         new = Collection(folder, task, source, encoder, dataset.digest, dataset.terms, vectors)
+        new = replace(new, open_vocabulary=usual.open_vocabulary)
         shipped = read_collection(SHIPPED_MODELS / dataset.name) if public else None
         with atomic(folder) as draft:
             drafted = replace(new, folder=draft)

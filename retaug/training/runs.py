@@ -22,8 +22,8 @@ from retaug.tasks.predictor import Predictor
 from retaug.tasks.task import Task
 from retaug.tasks.variants import Variant
 from retaug.training import processes
+from retaug.training.copying import objective_for
 from retaug.training.loop import fit
-from retaug.training.objectives import objective_for
 from retaug.training.preparation import shipped_relative
 from retaug.training.recording import record
 from retaug.training.snapshots import Snapshot
@@ -40,8 +40,8 @@ class Run:
     reconstruction: float | None = None
     warm_up: int | None = None
 
-    def settings(self, task: Task) -> Variant:
-        variant = task.variant(self.variant)
+    def settings(self, task: Task, dataset: str = "") -> Variant:
+        variant = task.variant(self.variant, dataset)
         if self.reconstruction is None and self.warm_up is None:
             return variant
         if not (arnet := variant.regularizer) or arnet.kind != "arnet":
@@ -62,7 +62,9 @@ def plan_card(dataset: Dataset, collection: Collection, run: Run) -> Card:
     if run.seed < 0:
         raise RetaugError(f"The seed is {run.seed}; use 0 or more.")
     task = collection.task
-    variant, recipe = task.plan(run.recipe, run.settings(task), run.epochs, len(dataset.train))
+    variant, recipe = task.plan(
+        run.recipe, run.settings(task, collection.source), run.epochs, len(dataset.train)
+    )
     return Card(run.folder(collection), collection, run.variant, variant, run.seed, recipe)
 
 
@@ -105,7 +107,7 @@ def fit_card(dataset: Dataset, card: Card, first_stage: Card | None) -> Card:
     with processes.main_first():
         splits = [model.look_up(dataset, split) for split in (dataset.train, dataset.validation)]
     snapshot = Snapshot(card.folder, digest(_settings(card), shared_digest))
-    history = fit(objective_for(model, splits[0], splits[1], card.recipe), card, snapshot)
+    history = fit(objective_for(model, dataset, splits[0], splits[1], card.recipe), card, snapshot)
     card = replace(card, started_from=started_from, shared_digest=shared_digest, history=history)
     with processes.main_first():
         if processes.is_main():

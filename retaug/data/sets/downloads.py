@@ -1,14 +1,21 @@
-"""Fetches whole files with a checksum, and single members of a remote zip by HTTP range."""
+"""Fetches whole files with a checksum, single photos, and members of a remote zip by HTTP range."""
 
+import hashlib
+import ssl
 import zipfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from retaug.data.formats.photos import read_photo
 from retaug.errors import RetaugError
-from retaug.files import atomic
+from retaug.files import atomic, lock, write_json
+from retaug.folders import workspace
+from retaug.progress import console
 
 TIMEOUT_SECONDS = 30.0
+_MOST_PHOTO_BYTES = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -22,27 +29,65 @@ class Download:
 
 
 def fetch(download: Download, folder: Path) -> Path:
-    """Downloads into `folder`, with a progress bar, unless the file is there already."""
-    import pooch
+    """Into `folder`, with a progress bar. A download that broke off goes on where it stopped."""
     import requests
 
-    path = folder / download.name
-    if path.is_file():
-        return path
-    pooch.get_logger().setLevel("WARNING")
-    downloader = pooch.HTTPDownloader(progressbar=True, timeout=TIMEOUT_SECONDS)
-    with atomic(path) as draft:
+    path, partial = folder / download.name, folder / f".{download.name}.partial"
+    with lock(path):
+        if path.is_file():
+            return path
         try:
-            pooch.retrieve(
-                download.url, download.checksum, draft.name, draft.parent, downloader=downloader
-            )
+            _append(download.url, partial)
         except requests.RequestException as error:
-            raise _unreachable(download) from error
-        except ValueError as error:
+            raise _failed(download.url, getattr(error.response, "status_code", None)) from error
+        except OSError as error:
+            raise RetaugError(
+                f"Cannot write {path} ({error.strerror}); free some space."
+            ) from error
+        algorithm, _, expected = download.checksum.partition(":")
+        with partial.open("rb") as file:
+            found = hashlib.file_digest(file, algorithm).hexdigest()
+        if found != expected:
+            partial.unlink()
             raise RetaugError(
                 f"{download.name} arrived with the wrong checksum and was discarded; try again."
-            ) from error
-    return path
+            )
+        return partial.replace(path)
+
+
+def _append(url: str, partial: Path) -> None:
+    import requests
+    from tqdm import tqdm
+
+    have = partial.stat().st_size if partial.is_file() else 0
+    headers = {"Range": f"bytes={have}-"} if have else {}
+    with requests.get(url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS) as response:
+        if response.status_code == 416:  # nothing is left
+            return
+        response.raise_for_status()
+        partial.parent.mkdir(parents=True, exist_ok=True)
+        size = int(response.headers.get("Content-Length", 0))
+        with (
+            partial.open("ab" if response.status_code == 206 else "wb") as file,
+            tqdm(total=size, unit="B", unit_scale=True, disable=console.quiet) as bar,
+        ):
+            for chunk in response.iter_content(2**14):
+                bar.update(file.write(chunk))
+
+
+def fetch_bytes(url: str) -> bytes:
+    import requests
+    from urllib3.exceptions import HTTPError
+
+    try:
+        with requests.get(url, stream=True, timeout=TIMEOUT_SECONDS) as response:
+            response.raise_for_status()
+            content = response.raw.read(_MOST_PHOTO_BYTES, decode_content=True)
+            return content + response.raw.read(1)  # which notices a body that was cut off
+    except (requests.RequestException, HTTPError) as error:
+        raise _failed(
+            url, getattr(getattr(error, "response", None), "status_code", None)
+        ) from error
 
 
 def fetch_member(download: Download, member: str) -> bytes:
@@ -52,18 +97,41 @@ def fetch_member(download: Download, member: str) -> bytes:
     try:
         return _remote_zip(download.url).read(member)
     except (aiohttp.ClientError, OSError, ValueError, KeyError, zipfile.BadZipFile) as error:
-        raise _unreachable(download) from error
+        status = getattr(error.__cause__ or error, "status", None)
+        raise _failed(download.url, status) from error
+
+
+def kept_photo(name: str, download: Callable[[], bytes]) -> bytes:
+    """Each is downloaded once, into the workspace, as the data folder may be read-only."""
+    if not (path := workspace() / "cache" / "photos" / name).is_file():
+        read_photo(content := download(), f"The download of {name}")  # a portal's page is not kept
+        with atomic(path) as draft:
+            draft.write_bytes(content)
+    return path.read_bytes()
+
+
+def accept_terms() -> None:
+    write_json(workspace() / "accepted-terms.json", {"photos": True})
+
+
+def terms_accepted() -> bool:
+    """Until then, no photo is downloaded for a neighbor."""
+    return (workspace() / "accepted-terms.json").is_file()
 
 
 @cache
 def _remote_zip(url: str) -> zipfile.ZipFile:
     import aiohttp
+    import certifi
     import fsspec
 
     settings = {"timeout": aiohttp.ClientTimeout(total=TIMEOUT_SECONDS), "trust_env": True}
-    remote = fsspec.filesystem("http", client_kwargs=settings)
+    (trusted := ssl.create_default_context()).load_verify_locations(certifi.where())
+    remote = fsspec.filesystem("http", client_kwargs=settings, ssl=trusted)
     return zipfile.ZipFile(remote.open(url, block_size=2**18))
 
 
-def _unreachable(download: Download) -> RetaugError:
-    return RetaugError(f"Cannot download {download.url}; check the network and try again.")
+def _failed(url: str, status: int | None) -> RetaugError:
+    if status:
+        return RetaugError(f"Cannot download {url}: its server answers with error {status}.")
+    return RetaugError(f"Cannot download {url}; check the network and try again.")

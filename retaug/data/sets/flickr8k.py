@@ -9,9 +9,9 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from retaug.data.dataset import Dataset, Example
-from retaug.data.sets.downloads import Download, fetch_member
+from retaug.data.sets.downloads import Download, fetch_member, kept_photo
 from retaug.errors import RetaugError
-from retaug.files import atomic, write_json
+from retaug.files import write_json
 from retaug.folders import data_folder, workspace
 
 TERMS = (
@@ -56,16 +56,13 @@ class Copy:
         """From disk if it is there; else from the publisher's zip, and then kept."""
         if name not in self.examples or Path(name).name != name:
             raise RetaugError(f"Flickr8k has no photo {name}; choose one of its file names.")
-        kept = data_folder() / "flickr8k" / "fetched" / name
+        kept = data_folder() / "flickr8k" / "fetched" / name  # where earlier releases kept it
         for path in (*(self.folder / place / name for place in _PHOTO_FOLDERS), kept):
             if path.is_file():
                 return path.read_bytes()
         if (self.folder / PHOTOS.name).is_file():
             return _member(self.folder / PHOTOS.name, f"{_IN_ZIP}/{name}")
-        content = fetch_member(PHOTOS, f"{_IN_ZIP}/{name}")
-        with atomic(kept) as draft:
-            draft.write_bytes(content)
-        return content
+        return kept_photo(name, lambda: fetch_member(PHOTOS, f"{_IN_ZIP}/{name}"))
 
     def _text(self, name: str) -> str:
         if (self.folder / CAPTIONS.name).is_file():
@@ -100,8 +97,9 @@ def at_hand() -> dict[str, Example]:
     return copy.examples if (copy := find()) else {}
 
 
-def photo_bytes(name: str) -> bytes:
-    return (find() or Copy(data_folder() / "flickr8k")).photo_bytes(name)
+def photo_if_allowed(name: str) -> bytes | None:
+    """The captions are only ever fetched with the terms shown."""
+    return copy.photo_bytes(name) if (copy := find()) else None
 
 
 def is_complete() -> bool:

@@ -17,7 +17,10 @@ TERMS = (
     "HabeasCorpus: Movshovitz-Attias and Cohen, ACL 2013. Its sources are under the Apache-2.0 "
     "and BSD-3-Clause licences."
 )
-HOW_TO_GET = "clone github.com/habeascorpus/habeascorpus-data-withComments and run: retaug train FOLDER/eclipse_workspace"
+HOW_TO_GET = (
+    "clone github.com/habeascorpus/habeascorpus-data-withComments and run: retaug train "
+    "FOLDER/eclipse_workspace"
+)
 
 
 def is_source(path: Path) -> bool:

@@ -1,10 +1,10 @@
 """The public datasets that retaug knows by name."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from retaug.data.dataset import Dataset, Example
-from retaug.data.sets import flickr8k, habeas, imdb, mnist
+from retaug.data.sets import everyday, flickr8k, habeas, imdb, mnist
 from retaug.data.sets.downloads import Download, fetch
 from retaug.errors import RetaugError
 from retaug.folders import data_folder
@@ -20,7 +20,8 @@ class PublicDataset:
     size: str = ""
     folder: str = ""  # of the downloads, in the data folder
     at_hand: Callable[[], Mapping[str, Example]] = dict  # by id, even if the rest is missing
-    photo_bytes: Callable[[str], bytes] | None = None
+    photo: Callable[[str], bytes | None] | None = None  # None until its terms are accepted
+    parts: Mapping[str, Callable[[str], bool]] = field(default_factory=dict)  # of its memory
 
 
 PUBLIC = {
@@ -28,7 +29,7 @@ PUBLIC = {
         *("Flickr8k photos", flickr8k.read, flickr8k.is_complete, flickr8k.TERMS),
         *((flickr8k.CAPTIONS, flickr8k.PHOTOS), "1.1 GB", "flickr8k"),
         at_hand=flickr8k.at_hand,
-        photo_bytes=flickr8k.photo_bytes,
+        photo=flickr8k.photo_if_allowed,
     ),
     "imdb": PublicDataset(
         *("IMDB reviews", imdb.read, lambda: imdb.archive() is not None, imdb.TERMS),
@@ -40,6 +41,13 @@ PUBLIC = {
     ),
     "pmnist": PublicDataset(
         "Permuted MNIST", mnist.read, mnist.is_complete, mnist.TERMS, mnist.FILES, "12 MB", "mnist"
+    ),
+    "everyday": PublicDataset(
+        *("Everyday photos", everyday.read, everyday.is_complete, everyday.TERMS),
+        *((flickr8k.CAPTIONS, flickr8k.PHOTOS), "1.1 GB", "flickr8k"),
+        at_hand=everyday.at_hand,
+        photo=everyday.photo_if_allowed,
+        parts=everyday.PARTS,
     ),
 }
 

@@ -1,0 +1,222 @@
+"""The papers' design over the neighbors' loose words, which it can also copy.
+
+The first LSTM layer reads the words so far, and asks both levels of attention. The second reads
+their answer. The next word is then written from a softmax over the words that it was trained on,
+or copied: from a neighbor or, for code, from the source. No layer waits for the one above it, so
+teacher forcing runs on torch's fused kernel.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import layer_norm, linear, pad
+
+from retaug.memory.words import PAD, START, UNKNOWN
+from retaug.networks import decoder
+from retaug.networks.attention import Augmentation, Candidates, Retrieved
+from retaug.networks.blueprint import Blueprint
+from retaug.networks.decoder import Attention, Step, Trace
+from retaug.networks.lstm import prepare_for_long_inputs
+
+_COMMON = 30  # the commonest words, which are never hidden
+_NEVER = -1e4
+
+
+class Source(NamedTuple):
+    """What stays the same at every step."""
+
+    lexicon: Tensor  # (words, dimensions): a frozen vector for every word that may come up
+    is_new: Tensor  # (words,): those that can only be copied
+    vectors: Tensor  # (batch, regions, width)
+    keys: Tensor  # (batch, width // 2, regions)
+    bias: Tensor  # (batch, 1, regions)
+    neighbors: Candidates | None
+    copyable: Tensor  # (batch, n): the neighbors' words, then those of any code
+    before: Tensor  # (batch, n): the word that each follows, where that is known
+    copy_keys: Tensor  # (batch, width // 2, n)
+
+
+class State(NamedTuple):
+    source: Source
+    layers: Tensor  # (batch, rows, 4, width): each layer's hidden and cell state
+
+
+class CopyingDecoder(nn.Module):
+    """In training, the share `hiding` of the words pass for new ones, so that it learns to copy."""
+
+    word_vectors: Tensor
+
+    def __init__(self, plan: Blueprint, *, hiding: float = 0.15) -> None:
+        super().__init__()
+        width, half, self.hiding = plan.width, plan.width // 2, hiding
+        self.register_buffer("word_vectors", plan.word_vectors, persistent=False)
+        self.meaning = nn.Linear(plan.word_vectors.shape[1], width)
+        # Read and written alike. A new word reads the row of <unknown>.
+        self.own_vectors = nn.Parameter(torch.randn(plan.written_words, width) / width**0.5)
+        self.word_bias = nn.Parameter(torch.zeros(plan.written_words))
+        if plan.channels is None:
+            self.reader = nn.LSTM(width, half, batch_first=True)
+            prepare_for_long_inputs(self.reader)
+        self.whole, self.parts = (nn.Linear(plan.channels or half, width) for _ in range(2))
+        self.first_hidden = nn.Linear(width, 2 * width)
+        self.lower = nn.LSTM(width, width, batch_first=True)
+        self.upper = nn.LSTM(2 * width, width, batch_first=True)
+        self.query, self.key = nn.Linear(width, half), nn.Linear(width, half, bias=False)
+        self.output, self.dropout = nn.Linear(2 * width, width), nn.Dropout(plan.dropout)
+        self.retrieves = plan.retrieval is not None
+        if plan.retrieval:
+            self.augmentation = Augmentation(plan.retrieval, width, width)
+            self.facts = nn.Sequential(nn.Linear(6, 32), nn.GELU(), nn.Linear(32, 2 * width))
+            self.copy_key = nn.Linear(width, half)
+            self.copy_query = nn.Linear(width, half + 2)
+
+    def start(self, source: Tensor, retrieved: Retrieved | None, rows: int) -> State:
+        lexicon = self.word_vectors
+        if retrieved and retrieved.new_words is not None:
+            lexicon = torch.cat([lexicon, retrieved.new_words])
+        numbers = torch.arange(len(lexicon), device=source.device)
+        is_new = numbers >= len(self.own_vectors)
+        if self.training and self.retrieves:
+            is_new |= (torch.rand(len(numbers)) < self.hiding).to(source.device) & (
+                numbers > _COMMON
+            )
+        if source.is_floating_point():
+            code, real = numbers.new_empty(len(source), 0), torch.ones_like(source[..., 0]).bool()
+            whole = source.mean(1, keepdim=True)
+            whole, parts = (layer_norm(x, x.shape[-1:]) for x in (whole, source - whole))
+        else:
+            code, real = source, source != PAD
+            parts = self.reader(self._embed(code, lexicon, is_new))[0]
+            whole = parts.masked_fill(~real[..., None], -1).amax(1, keepdim=True)
+        vectors = (whole := self.whole(whole)) + self.parts(parts)
+        hidden = self.first_hidden(whole[:, 0]).tanh().unflatten(1, (2, -1))
+        cell_state, neighbors = torch.zeros_like(hidden), None
+        copyable = before = code[:, :0]
+        copy_keys = vectors[:, :0].mT
+        if retrieved:
+            words, present, before, loose = self._loose(
+                retrieved.for_attention, code, lexicon, is_new
+            )
+            neighbors = self.augmentation.candidates(loose, retrieved.share, present)
+            copyable = torch.cat([words, code], dim=1)
+            before = torch.cat([before, pad(code, (1, 0))[:, :-1]], dim=1)
+            copied = torch.cat([loose, vectors[:, : code.shape[1]]], dim=1)
+            copy_keys = _scaled(self.copy_key(copied))
+            if retrieved.for_cell_state is not retrieved.for_attention:
+                _, present, _, loose = self._loose(retrieved.for_cell_state, code, lexicon, is_new)
+            r = self.augmentation.cell_state(loose * present[..., None], present)
+            cell_state = cell_state + r[:, None]
+        level_1 = vectors, _scaled(self.key(vectors)), ~real[:, None] * _NEVER
+        fixed = Source(lexicon, is_new, *level_1, neighbors, copyable, before, copy_keys)
+        layers = torch.stack([hidden, cell_state], dim=2).flatten(1, 2)
+        return State(fixed, layers[:, None].expand(-1, rows, -1, -1))
+
+    def step(self, state: State, words: Tensor) -> tuple[State, Step]:
+        state, hidden, output, attention = self._run(state, words[..., None])
+        attention = {name: weights[:, :, 0] for name, weights in attention.items()}
+        written = linear(output[:, :, 0], self.own_vectors, self.word_bias).softmax(-1)
+        chances = pad(written, (0, len(state.source.lexicon) - written.shape[-1]))
+        if (copy := attention.get("copy")) is not None:
+            places = state.source.copyable[:, None].expand_as(copy)
+            chances = (chances * _rest(copy)[..., None]).scatter_add(-1, places, copy)
+        return state, Step(chances.clamp(min=1e-30).log(), hidden[:, :, 0], attention)
+
+    def reorder(self, state: State, rows: Tensor) -> State:
+        return State(state.source, decoder.in_rows(state.layers, rows))
+
+    def forward(self, source: Tensor, retrieved: Retrieved | None, words: Tensor) -> Trace:
+        first = self.start(source, retrieved, words.shape[1])
+        _, hidden, output, attention = self._run(first, decoder.shifted(words))
+        scores = linear(output[words != PAD], self.own_vectors, self.word_bias).float()
+        known = words.masked_fill(words >= len(self.own_vectors), UNKNOWN)
+        own, mean = decoder.likelihoods(scores, known)
+        if (copy := attention.get("copy")) is not None:
+            same = first.source.copyable[:, None, None] == words[..., None]
+            # In training, a new word that no neighbor has is written, if only as <unknown>.
+            barred = first.source.is_new[words] & (same.any(-1) | (not self.training))
+            chances = own.exp() * _rest(copy) * ~barred + (copy * same).sum(-1)
+            own = chances.clamp(min=1e-30).log() * (words != PAD)
+        return Trace(own, mean, hidden, attention, first.layers[:, :, 2])
+
+    def _run(self, state: State, words: Tensor) -> tuple[State, Tensor, Tensor, Attention]:
+        """Along `words` (batch, rows, steps). Gives the states, and what words are scored from."""
+        source, shape = state.source, words.shape
+        old = state.layers.flatten(0, 1).transpose(0, 1).contiguous().split(1)
+        read = self.dropout(self._embed(words, source.lexicon, source.is_new))
+        lower, lower_state = self.lower(read.flatten(0, 1), old[:2])
+        query = self.query(lower).reshape(shape[0], shape[1] * shape[2], -1)
+        on_input = (query @ source.keys + source.bias).softmax(-1)
+        context, attention = on_input @ source.vectors, {"input": on_input}
+        if source.neighbors is None:
+            context = layer_norm(context, context.shape[-1:])  # as level 2 would have
+        else:
+            context, shares, on_neighbors = self.augmentation.mix(context, source.neighbors, query)
+        context = context.reshape_as(lower)
+        upper, upper_state = self.upper(self.dropout(torch.cat([lower, context], -1)), old[2:])
+        output = self.output(self.dropout(torch.cat([upper, context], dim=-1)))
+        if source.neighbors is not None:
+            copy = self._copy(source, upper.reshape(*query.shape[:2], -1), words.flatten(1))
+            from_them = copy[..., : on_neighbors.shape[-1]]
+            on_neighbors = from_them + on_neighbors * _rest(from_them)[..., None]
+            attention |= {"shares": shares, "neighbors": on_neighbors, "copy": copy}
+        layers = torch.cat([*lower_state, *upper_state]).transpose(0, 1).unflatten(0, shape[:2])
+        attention = {name: weights.unflatten(1, shape[1:]) for name, weights in attention.items()}
+        hidden, output = (part.unflatten(0, shape[:2]) for part in (upper, output))
+        return State(source, layers), hidden, output, attention
+
+    def _copy(self, source: Source, hidden: Tensor, last: Tensor) -> Tensor:
+        """The probability of copying each copyable word. What is left is that of writing."""
+        assert source.neighbors is not None
+        query, goes_on, writes = self.copy_query(hidden).split([hidden.shape[-1] // 2, 1, 1], -1)
+        follows = source.before[:, None] == last[..., None]
+        scores = (query @ source.copy_keys).float() + 4 * goes_on.float() * follows
+        scores = scores.masked_fill(source.copyable[:, None] == PAD, _NEVER)
+        if source.neighbors.share is not None:  # a forced share of 0 must end all copying from them
+            weight = scores.new_tensor(2 * source.neighbors.share).log()
+            scores[..., : source.neighbors.vectors.shape[1]] += weight
+        return torch.cat([4 * writes.float(), scores], dim=-1).softmax(-1)[..., 1:]
+
+    def _embed(self, words: Tensor, lexicon: Tensor, is_new: Tensor) -> Tensor:
+        distinct, places = words.unique(return_inverse=True)
+        own = self.own_vectors[distinct.masked_fill(is_new[distinct], UNKNOWN)]
+        table = self.meaning(lexicon[distinct]) + own * own.shape[1] ** 0.5 / 2
+        return nn.functional.embedding(places, table)
+
+    def _loose(
+        self, table: Tensor, code: Tensor, lexicon: Tensor, is_new: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """`table` is (batch, neighbors, words); a row that begins with <start> is in order.
+
+        Gives the words, which are real, the word before each, and a vector for each.
+        """
+        table = table.long()
+        in_order = (table[..., :1] == START).expand_as(table)
+        before = (pad(table, (1, 0))[..., :-1] * in_order).flatten(1)
+        words = table.masked_fill(table == START, PAD).flatten(1)
+        present, count = words != PAD, table.any(-1).sum(1, keepdim=True).clamp(min=1)
+        votes = (words[:, None] == words[..., None]).sum(-1)
+        ranks, places = (torch.arange(n, device=table.device).log1p() for n in table.shape[1:])
+        facts = (
+            2 * votes / count,
+            count.log().expand_as(words),
+            ranks[:, None].expand_as(table).flatten(1),
+            places.expand_as(table).flatten(1),
+            in_order.flatten(1),
+            (words[..., None] == code[:, None]).any(-1),
+        )
+        scale, shift = self.facts(torch.stack([f.float() for f in facts], -1)).chunk(2, -1)
+        vectors = self._embed(words, lexicon, is_new) * (1 + scale) + shift
+        return words, present, before, vectors
+
+
+def _scaled(keys: Tensor) -> Tensor:
+    scaled: Tensor = keys.mT / keys.shape[-1] ** 0.5
+    return scaled
+
+
+def _rest(probabilities: Tensor) -> Tensor:
+    return (1 - probabilities.sum(-1)).clamp(min=1e-6)
+
+
+NETWORK = CopyingDecoder
