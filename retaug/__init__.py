@@ -11,7 +11,19 @@ from retaug.errors import RetaugError
 
 if TYPE_CHECKING:
     from retaug import nn, plots
-    from retaug._api import audit, compare, evaluate, export, list_models, load, study, train
+    from retaug._api import (
+        audit,
+        compare,
+        evaluate,
+        experiment,
+        export,
+        list_memories,
+        list_models,
+        load,
+        save_memory,
+        study,
+        train,
+    )
     from retaug._model import Model
     from retaug.data.formats.tables import TableOptions
     from retaug.tasks.explanation import Explanation
@@ -24,11 +36,14 @@ __all__ = [
     "audit",
     "compare",
     "evaluate",
+    "experiment",
     "export",
+    "list_memories",
     "list_models",
     "load",
     "nn",
     "plots",
+    "save_memory",
     "study",
     "train",
 ]

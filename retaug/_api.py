@@ -1,15 +1,19 @@
 """The public functions. The command line calls these very ones."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from retaug._model import Model, card_of, open_model
+from retaug._model import Model, card_of, open_model, predictor_of, read_memory
 from retaug.analysis import evaluation
 from retaug.analysis.bertscore import bertscores
+from retaug.analysis.experiment import Experiment
+from retaug.analysis.experiment import experiment as run_experiment
+from retaug.data.formats.layouts import take_in
 from retaug.data.formats.tables import TableOptions
 from retaug.errors import RetaugError
-from retaug.store import checkpoints, sharing
+from retaug.store import checkpoints, memories, sharing
 from retaug.store.cards import Card, find_card, installed
-from retaug.store.collections import collections, read_collection
+from retaug.store.collections import Collection, collections, read_collection
 from retaug.store.datasets import dataset_of
 from retaug.studies import audit as auditing
 from retaug.studies import comparison, series
@@ -17,7 +21,7 @@ from retaug.studies.results import load_results
 from retaug.studies.verdicts import Study
 from retaug.tasks import TASKS
 from retaug.training import runs
-from retaug.training.preparation import Setup, open_dataset, prepare
+from retaug.training.preparation import Setup, open_dataset, prepare, report_reading
 
 Place = str | Path
 
@@ -65,9 +69,9 @@ def train(
     run = runs.Run(
         variant, seed, recipe, epochs, name, reconstruction=reconstruction, warm_up=warm_up
     )
-    return open_model(
-        runs.train(data, prepare(data, setup, run.settings(TASKS[data.task], data.name)), run)
-    )
+    draft = Collection(Path(), TASKS[data.task], data.name, "", "")
+    planned = runs.plan_card(data, draft, run)  # refuses bad settings before anything is written
+    return open_model(runs.train(data, prepare(data, setup, planned.variant), run))
 
 
 def evaluate(model: Place | Model, *, bertscore: bool = False) -> dict[str, float]:
@@ -85,6 +89,40 @@ def evaluate(model: Place | Model, *, bertscore: bool = False) -> dict[str, floa
         found = bertscores([result.notes["outputs"]], [e.targets for e in dataset.test])
         result.scores["bertscore"] = float(found.mean())
     return result.scores
+
+
+def experiment(
+    model: Place | Model,
+    data: Place,
+    *,
+    neighbors: Sequence[int] | None = None,
+    table: TableOptions | None = None,
+) -> Experiment:
+    """Scores a model on all the examples of a file or folder, with and without retrieval.
+
+    `neighbors` are the numbers of them to try; by default 0, 1, 2, 4, 8, 16 and the model's own.
+    """
+    model = model if isinstance(model, Model) else load(model)
+    intake = take_in(Path(data), table or TableOptions())
+    report_reading(intake)
+    return run_experiment(predictor_of(model), intake, neighbors)
+
+
+def list_memories() -> list[str]:
+    """The names of the saved memories, which `Model.with_memory` takes."""
+    return memories.names()
+
+
+def save_memory(
+    name: str,
+    source: Place | Sequence[str],
+    *,
+    labelled: bool = False,
+    table: TableOptions | None = None,
+) -> None:
+    """Keeps sentences, captioned photos, Java or, with `labelled`, texts in the workspace."""
+    report_reading(intake := read_memory(source, not labelled, table))
+    memories.save(name, intake)
 
 
 def compare(

@@ -6,25 +6,30 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from PIL import Image
 
 from retaug.analysis.attribution import Attribution, attribute
 from retaug.analysis.discrepancy import Paths, own_paths
 from retaug.analysis.effects import Effect, NeighborEffect, effects, neighbor_effects
+from retaug.data.formats.intake import Intake
 from retaug.data.formats.layouts import take_in
 from retaug.data.formats.photos import PhotoLike
+from retaug.data.formats.sentences import from_sentences, sentences_or_examples
 from retaug.data.formats.tables import TableOptions
+from retaug.data.sets.public import PUBLIC
 from retaug.errors import EncoderError, RetaugError
 from retaug.memory.catalog import Content
-from retaug.store import checkpoints
+from retaug.store import checkpoints, memories
 from retaug.store import edits as saved
 from retaug.store.cards import Card
+from retaug.store.encodings import encode_input
 from retaug.studies.results import load_results
 from retaug.tasks.edits import Edit, addition, edited
 from retaug.tasks.explanation import Explanation, conditions_of
-from retaug.tasks.inputs import Encoded, encode
+from retaug.tasks.inputs import Encoded
 from retaug.tasks.labeler import Labeler
-from retaug.tasks.memories import memory_of
+from retaug.tasks.memories import part_of, with_examples
 from retaug.tasks.predictor import Predictor, Request
 from retaug.tasks.writer import Writer
 
@@ -37,7 +42,10 @@ class Model:
     It never changes, so threads may share it. Editing the memory gives a new Model.
     """
 
-    def __init__(self, card: Card, unedited: Predictor, edits: Sequence[Edit] = ()) -> None:
+    def __init__(
+        self, card: Card, unedited: Predictor, edits: Sequence[Edit] = (), notes: Sequence[str] = ()
+    ) -> None:
+        self._notes = tuple(notes)
         self._card, self._unedited, self._predictor = card, unedited, edited(unedited, edits)
 
     def __repr__(self) -> str:
@@ -57,9 +65,14 @@ class Model:
         return list(self._predictor.memory.labels)
 
     @property
+    def notes(self) -> tuple[str, ...]:
+        """What was assumed, skipped or left unread of a memory that `with_memory` gave it."""
+        return self._notes
+
+    @property
     def scores(self) -> dict[str, float]:
-        """On the test split, as stored; memory edits play no part in them."""
-        return dict(self._card.scores)
+        """On the test split, as stored; edits and other memories play no part in them."""
+        return dict(load_results(self._card).scores) if self._card.scores else {}
 
     @property
     def controls(self) -> dict[str, dict[str, float]]:
@@ -131,16 +144,38 @@ class Model:
         """An example's photo; None if the dataset is not at hand."""
         return self._predictor.memory.catalog.photo(example_id)
 
-    def with_memory(self, source: "Model | str | Path") -> "Model":
-        """This model, reading another model's memory or the examples of a file or folder."""
-        own = self._unedited
-        if not isinstance(source, Model):
-            memory = memory_of(own, take_in(Path(source), TableOptions()))
-        elif predictor_of(source).words.vocabulary == own.words.vocabulary:
-            memory = predictor_of(source).memory
-        else:
-            raise RetaugError(f"{source.name} knows other words than {self.name}; pass its data.")
-        return Model(self._card, own.reading(memory))
+    def with_memory(
+        self,
+        source: "Model | str | Path | Sequence[str]",
+        *,
+        add: bool = False,
+        table: TableOptions | None = None,
+    ) -> "Model":
+        """This model with another memory, and no training. Its `notes` say what was left out.
+
+        Args:
+            source: A list of sentences, or a file with one to a line; any data that `train`
+                reads; the name of a saved memory; "flickr8k" or "coco", the two parts of
+                everyday/best's own; or another model, for its memory.
+            add: Whether the new entries join the memory, or replace it.
+            table: How to read a table.
+        """
+        own, public = self._predictor, PUBLIC.get(self._card.data.source)
+        if isinstance(source, Model):
+            other = predictor_of(source)
+            if not np.array_equal(other.words.vectors, own.words.vectors):
+                raise RetaugError(f"{other.name} knows other words than {own.name}; pass its data.")
+            if add:
+                raise RetaugError("A model's memory cannot be added to another; pass its data.")
+            return Model(
+                self._card, replace(own.reading(other.memory), words=other.words, edits=())
+            )
+        if public and source in (list(public.parts) or [self._card.data.source]):
+            part = part_of(own.memory, public.parts[str(source)]) if public.parts else own.memory
+            if not len(part):
+                raise RetaugError(f"This memory has no entry of {source}; load the model afresh.")
+            return self if add else Model(self._card, replace(own.reading(part), edits=()))
+        return with_intake(self, read_memory(source, own.task.has_regions, table), add)
 
     def add_example(self, source: Input, target: str) -> "Model":
         return self._with(addition(self._encoded(source), target))
@@ -180,7 +215,7 @@ class Model:
         task, encoder = self._card.data.task, self._card.data.encoder
         source = conditions_of(source).encoded if isinstance(source, Explanation) else source
         if not isinstance(source, Encoded):
-            return encode(task, encoder, source)
+            return encode_input(self._card.data, source)
         fits = (source.task, source.encoder) == (task, encoder)
         return source if fits else self._encoded(source.content)
 
@@ -211,7 +246,27 @@ def predictor_of(model: Model) -> Predictor:
 
 def with_edits(model: Model, edits: Sequence[Edit]) -> Model:
     """In place of those that it has."""
-    return Model(model._card, model._unedited, edits)
+    return Model(model._card, model._unedited, edits, model.notes)
+
+
+def with_intake(model: Model, intake: Intake, add: bool) -> Model:
+    predictor, notes = with_examples(replace(model._predictor, edits=()), intake, add)
+    return Model(model._card, predictor, (), (*model.notes * add, *notes))
+
+
+def read_memory(
+    source: str | Path | Sequence[str], sentences: bool, table: TableOptions | None = None
+) -> Intake:
+    """`sentences` says whether a file without photos holds captions, and not labelled texts."""
+    if not isinstance(source, str | Path):
+        return from_sentences((f"sentence {n}", line) for n, line in enumerate(source, 1))
+    if source in memories.names():
+        return memories.load(str(source))
+    if not Path(source).exists():
+        raise RetaugError(
+            f"This model has no memory {str(source)[:80]!r}; give a file, a folder or a saved one."
+        )
+    return (sentences_or_examples if sentences else take_in)(Path(source), table or TableOptions())
 
 
 def attempt(model: Model, source: Input | RetaugError, **options: Any) -> Explanation | RetaugError:

@@ -7,7 +7,19 @@ import zipfile
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import numpy as np
+from PIL import Image
+
 from retaug.data.sets.downloads import Download
+
+STALLS = b"this file never arrives"
+
+
+def noise(seed):
+    """A PNG of about 100 KB."""
+    pixels = np.random.default_rng(seed).integers(256, size=(180, 180, 3), dtype=np.uint8)
+    Image.fromarray(pixels).save(png := io.BytesIO(), "PNG")
+    return png.getvalue()
 
 
 def zipped(members):
@@ -21,6 +33,7 @@ class Publisher(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.files, self.sent, self.closing = {}, 0, threading.Event()
+        self.breaks = True
 
     def offer(self, name, content):
         self.files[f"/{name}"] = content
@@ -30,7 +43,7 @@ class Publisher(ThreadingHTTPServer):
 
 class Handler(BaseHTTPRequestHandler):
     def do_HEAD(self):
-        if "stalls" in self.path:
+        if self.server.files.get(self.path) == STALLS or "stalls" in self.path:
             self.server.closing.wait(20)
             return b""
         if self.path not in self.server.files:
@@ -39,12 +52,17 @@ class Handler(BaseHTTPRequestHandler):
         content = whole = self.server.files[self.path]
         self.send_response(206 if "Range" in self.headers else 200)
         if "Range" in self.headers:
-            start, end = map(int, self.headers["Range"].removeprefix("bytes=").split("-"))
+            first, last = self.headers["Range"].removeprefix("bytes=").split("-")
+            start, end = int(first), int(last or len(whole) - 1)
             content = whole[start : end + 1]
             self.send_header("Content-Range", f"bytes {start}-{end}/{len(whole)}")
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
-        return content[: len(content) // 2] if "breaks" in self.path else content
+        return (
+            content[: len(content) // 2]
+            if "breaks" in self.path and self.server.breaks
+            else content
+        )
 
     def do_GET(self):
         content = self.do_HEAD()

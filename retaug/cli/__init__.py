@@ -17,7 +17,7 @@ def _commands(only_app: bool) -> typer.Typer:
     app.command("app", context_settings={"ignore_unknown_options": True})(serve.serve)
     if only_app:
         return app
-    from retaug.cli import datasets, predict, report, train
+    from retaug.cli import datasets, memories, predict, report, train
 
     for command in (
         report.models,
@@ -36,6 +36,7 @@ def _commands(only_app: bool) -> typer.Typer:
     ):
         app.command()(command)
     app.add_typer(datasets.data, name="data")
+    app.add_typer(memories.memory, name="memory")
     return app
 
 

@@ -1,23 +1,30 @@
 """Options that several commands share."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import retaug
+from retaug.cli.output import complain
 from retaug.data.formats.tables import TableOptions
 
+Command = Callable[..., None]
 Json = Annotated[bool, Option("--json", help="Print JSON Lines, and nothing else.")]
-ModelName = Annotated[str, Option(help="A name from `retaug models`, or a model's folder.")]
 DatasetName = Annotated[
     str, Argument(help="A name from `retaug data`, one used before, or a table, folder or zip.")
 ]
 Out = Annotated[Path | None, Option(help="A folder for models, in place of the workspace's.")]
 Encoder = Annotated[str | None, Option(help="A Hugging Face model or a folder, for the keys.")]
 Vectors = Annotated[Path | None, Option(help="A fastText .bin or .vec file to start from.")]
+Memory = Annotated[
+    str | None,
+    Option(help="Another memory: a file of sentences, your data, a saved one, flickr8k or coco."),
+]
+AddedMemory = Annotated[str | None, Option(help="The same, but added to the model's own.")]
 RecipeName = Annotated[str, Option(help="default, or paper for the published settings.")]
 
 _COLUMN = Annotated[str | None, Option(help="A name, a position from 1, or 0 for none.")]
@@ -29,20 +36,35 @@ _TABLE_FLAGS = {
 }
 
 
-def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
-    """Offers a command's `table` parameter as one flag for each field of TableOptions."""
+def with_memories(model: "retaug.Model", memory: str | None, added: str | None) -> "retaug.Model":
+    model = model.with_memory(memory) if memory else model
+    model = model.with_memory(added, add=True) if added else model
+    for note in model.notes:
+        complain(note)
+    return model
 
-    @wraps(command)
-    def with_flags(**given: Any) -> None:
-        table = TableOptions(**{name: given.pop(name) for name in _TABLE_FLAGS})
-        command(table=table, **given)
 
-    signature, keyword = inspect.signature(command), inspect.Parameter.KEYWORD_ONLY
-    own = [parameter for name, parameter in signature.parameters.items() if name != "table"]
-    flags = [
-        inspect.Parameter(name, keyword, default=None, annotation=annotation)
-        for name, annotation in _TABLE_FLAGS.items()
-    ]
-    vars(with_flags)["__signature__"] = signature.replace(parameters=[*own, *flags])
-    with_flags.__annotations__ = {p.name: p.annotation for p in (*own, *flags)}
-    return with_flags
+def with_flags(
+    name: str, kind: Callable[..., Any], annotations: Mapping[str, Any]
+) -> Callable[[Command], Command]:
+    """Offers a command's parameter `name` as one flag for each field of the dataclass `kind`."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def gathered(**given: Any) -> None:
+            command(**{name: kind(**{flag: given.pop(flag) for flag in annotations})}, **given)
+
+        signature, keyword = inspect.signature(command), inspect.Parameter.KEYWORD_ONLY
+        own = [one for one in signature.parameters.values() if one.name != name]
+        flags = [
+            inspect.Parameter(flag, keyword, default=getattr(kind, flag), annotation=annotation)
+            for flag, annotation in annotations.items()
+        ]
+        vars(gathered)["__signature__"] = signature.replace(parameters=[*own, *flags])
+        gathered.__annotations__ = {one.name: one.annotation for one in (*own, *flags)}
+        return gathered
+
+    return decorate
+
+
+reads_tables = with_flags("table", TableOptions, _TABLE_FLAGS)

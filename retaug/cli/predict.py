@@ -2,6 +2,8 @@
 
 import sys
 from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,128 +11,143 @@ from typer import Argument, Exit, Option
 
 import retaug
 from retaug.analysis.batch import COLUMNS, result_row
-from retaug.cli.options import Json, ModelName, reads_tables
+from retaug.cli.options import AddedMemory, Json, Memory, reads_tables, with_flags, with_memories
 from retaug.cli.output import complain, say
-from retaug.data.formats.batches import Item, java_items, photo_items
+from retaug.data.formats.batches import Item
 from retaug.data.formats.exports import to_csv
 from retaug.data.formats.tables import TableOptions
-from retaug.errors import RetaugError
+from retaug.errors import EncoderError, RetaugError
 from retaug.files import atomic
 from retaug.store.cards import find_card
 from retaug.tasks import CODE, PHOTOS, REVIEWS
-from retaug.tasks.explanation import task_of
 from retaug.tasks.task import Task
 
-Neighbor = Annotated[str, Option(help="A training example's id, or nearest, random or none.")]
-Target = Annotated[str | None, Option(help="A caption or label to use in place of a neighbor's.")]
-K = Annotated[int, Option("--k", "-k", help="How many neighbors to list.")]
 Beam = Annotated[int | None, Option(help="The width of the search; by default the model's own.")]
-Edits = Annotated[str | None, Option(help="Use the memory edits saved under this name.")]
-Csv = Annotated[Path | None, Option(help="Also write the results to this CSV file.")]
 
 
+@dataclass(frozen=True)
+class Flags:
+    model: Annotated[str | None, Option(help="A name from `retaug models`, or a folder.")] = None
+    neighbor: Annotated[
+        list[str] | None, Option(help="An example's id (repeat it for several), random or none.")
+    ] = None
+    target: Annotated[
+        list[str] | None, Option(help="A caption or label in place of a neighbor's; or several.")
+    ] = None
+    read: Annotated[int | None, Option(help="How many neighbors the model reads.")] = None
+    k: Annotated[int, Option("--k", "-k", help="How many neighbors to list.")] = 5
+    memory: Memory = None
+    add_memory: AddedMemory = None
+    edits: Annotated[str | None, Option(help="Use the memory edits saved under this name.")] = None
+    csv: Annotated[Path | None, Option(help="Also write the results to this CSV file.")] = None
+    as_json: Json = False
+
+
+predicts = with_flags("flags", Flags, Flags.__annotations__)
+
+
+@predicts
 def caption(
     photos: Annotated[list[Path], Argument(help="Photos, or folders or zips of them.")],
-    model: ModelName = PHOTOS.default_model,
-    neighbor: Neighbor = "nearest",
-    target: Target = None,
+    *,
     beam: Beam = None,
-    k: K = 5,
-    edits: Edits = None,
-    csv: Csv = None,
-    as_json: Json = False,
+    flags: Flags,
 ) -> None:
     """Caption photos."""
-    items = [item for path in photos for item in photo_items(path)]
-    options = {"neighbor": neighbor, "target": target, "beam": beam, "k": k}
-    _predict(_model(model, PHOTOS, edits), items, options, csv, as_json)
+    items = chain(*(PHOTOS.batch(path, TableOptions())[0] for path in photos))
+    _predict(PHOTOS, list(items), flags, beam)
 
 
 @reads_tables
+@predicts
 def classify(
     text: Annotated[str | None, Argument(help="The text, or - for standard input.")] = None,
     *,
     file: Annotated[Path | None, Option(help="A table, or a folder or zip of texts.")] = None,
-    model: ModelName = REVIEWS.default_model,
-    neighbor: Neighbor = "nearest",
-    target: Target = None,
-    k: K = 5,
-    edits: Edits = None,
-    csv: Csv = None,
-    as_json: Json = False,
+    flags: Flags,
     table: TableOptions,
 ) -> None:
     """Label a text, or every row of a table."""
     if (text is None) == (file is None):
         raise RetaugError("Give either a text or --file, and not both.")
-    items: Iterable[Item]
     if file is None:
-        items = [Item("", sys.stdin.read() if text == "-" else str(text))]
-    else:
-        items, notes = REVIEWS.batch(file, table)
-        for note in notes:
-            complain(note)
-    options = {"neighbor": neighbor, "target": target, "k": k}
-    _predict(_model(model, REVIEWS, edits), items, options, csv, as_json)
+        text = sys.stdin.read() if text == "-" else str(text)
+        if any("\udc80" <= character <= "\udcff" for character in text):
+            raise RetaugError("The text is not UTF-8; save it in a file, and give its --encoding.")
+        return _predict(REVIEWS, [Item("", text)], flags)
+    items, notes = REVIEWS.batch(file, table)
+    for note in notes:
+        complain(note)
+    return _predict(REVIEWS, items, flags)
 
 
+@predicts
 def comment(
     sources: Annotated[list[Path], Argument(help="Java files, or folders or zips of them.")],
-    model: ModelName = CODE.default_model,
-    neighbor: Neighbor = "nearest",
-    target: Target = None,
+    *,
     beam: Beam = None,
-    k: K = 5,
-    edits: Edits = None,
     encoding: Annotated[str | None, Option(help="If it is not UTF-8: cp1252, ...")] = None,
-    csv: Csv = None,
-    as_json: Json = False,
+    flags: Flags,
 ) -> None:
     """Write a comment for each Java class."""
-    items = (item for path in sources for item in java_items(path, encoding))
-    options = {"neighbor": neighbor, "target": target, "beam": beam, "k": k}
-    _predict(_model(model, CODE, edits), items, options, csv, as_json)
+    options = TableOptions(encoding=encoding)
+    _predict(CODE, chain(*(CODE.batch(path, options)[0] for path in sources)), flags, beam)
 
 
-def _model(name: str, task: Task, edits: str | None) -> "retaug.Model":
-    if (its := find_card(name).data.task) != task:
-        raise RetaugError(f"{name} is a model for {its.used_by}; try --model {task.default_model}")
-    model = retaug.load(name)
-    return model.load_edits(edits) if edits else model
-
-
-def _predict(
-    model: "retaug.Model",
-    items: Iterable[Item],
-    options: dict[str, Any],
-    csv: Path | None,
-    as_json: bool,
-) -> None:
+def _predict(task: Task, items: Iterable[Item], flags: Flags, beam: int | None = None) -> None:
     """A bad input costs one line on standard error; the others still get their answers."""
-    from retaug._model import attempt, predictor_of
-    from retaug.tasks.predictor import Request
+    from retaug._model import attempt
 
-    predictor_of(model).check(Request(**options))
-    rows, failed = [], False
+    ids = flags.neighbor or ["nearest"]
+    options: dict[str, Any] = {"read": flags.read, "k": flags.k, "beam": beam}
+    options |= {"neighbor": ids if ids[1:] else ids[0], "target": flags.target or None}
+    model, rows, failed = _model(task, flags.model or task.default_model, flags, options), [], False
     for item in items:
-        result = attempt(model, item.source, **options)
+        try:
+            result = attempt(model, item.source, **options)
+        except EncoderError as error:
+            if (
+                flags.model
+                or flags.memory
+                or flags.add_memory
+                or task.fallback_model in ("", model.name)
+            ):
+                raise
+            model = _model(task, task.fallback_model, flags, options)
+            result = attempt(model, item.source, **options)
+            complain(f"{error} {model.name} answers in its place; it knows fewer subjects.")
         row = result_row(item, result)
-        if csv:
-            rows.append(row)
+        rows += [row] * bool(flags.csv)
         if isinstance(result, RetaugError):
             place = "" if isinstance(item.source, Path) else item.path or item.where
             complain(f"{place}: {result}" if place else str(result))
             failed = True
             continue
-        if warning := task_of(result).warning(result.input):
-            complain(f"{item.input}: {warning}")
-        record = {"input": item.input, **({"where": item.where} if item.where else {})}
         name = item.input if isinstance(item.source, Path) or item.path else item.where
+        if warning := task.warning(result.input):
+            complain(f"{name}: {warning}" if name else warning)
+        record = {"input": item.input, **({"where": item.where} if item.where else {})}
         far = ", far from memory" if result.far_from_memory else ""
         answer = f"{result.output} ({row[COLUMNS.index('confidence')]:.2f}{far})"
-        say(as_json, record | result.to_dict(), f"{name}: {answer}" if name else answer)
-    if csv:
-        with atomic(csv) as draft:
+        say(flags.as_json, record | result.to_dict(), f"{name}: {answer}" if name else answer)
+    if flags.csv:
+        with atomic(flags.csv) as draft:
             draft.write_bytes(to_csv(COLUMNS, rows))
     if failed:
         raise Exit(1)
+
+
+def _model(task: Task, name: str, flags: Flags, options: dict[str, Any]) -> "retaug.Model":
+    """Refuses bad options once, before a batch."""
+    from retaug._model import predictor_of
+    from retaug.tasks.predictor import Request
+
+    if (its := find_card(name).data.task) != task:
+        raise RetaugError(f"{name} is a model for {its.used_by}; try --model {task.default_model}")
+    model = with_memories(retaug.load(name), flags.memory, flags.add_memory)
+    model = model.load_edits(flags.edits) if flags.edits else model
+    request = Request(**options)
+    (predictor := predictor_of(model).knowing(request.targets)).check(request)
+    if unknown := predictor.unknown_words(request.targets):
+        complain(f"{name} does not know these words, and leaves them out: {', '.join(unknown)}.")
+    return model

@@ -1,16 +1,19 @@
 """retaug models, evaluate, compare, results and bench"""
 
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 import retaug
 from retaug.analysis.metrics import BRIEF
-from retaug.cli.options import Json
+from retaug.cli.options import AddedMemory, Json, Memory, reads_tables, with_memories
 from retaug.cli.output import complain, say, scores_text
+from retaug.data.formats.tables import TableOptions
 from retaug.errors import RetaugError
 from retaug.store.cards import installed, read_card
+from retaug.studies.results import CONTROLS
 
 Name = Annotated[str, Argument(help="A name from `retaug models`, or a model's folder.")]
 
@@ -32,14 +35,47 @@ def models(as_json: Json = False) -> None:
         raise Exit(1)
 
 
+@reads_tables
 def evaluate(
     model: Name,
+    *,
+    data: Annotated[Path | None, Option(help="Your own examples, in place of that split.")] = None,
+    neighbors: Annotated[
+        list[int] | None, Option(help="With --data: a number of neighbors to try. Repeat it.")
+    ] = None,
+    memory: Memory = None,
+    add_memory: AddedMemory = None,
     bertscore: Annotated[bool, Option(help="Add BERTScore; downloads 1.4 GB once.")] = False,
     as_json: Json = False,
+    table: TableOptions,
 ) -> None:
-    """Run a model afresh on the test split."""
-    scores = retaug.evaluate(model, bertscore=bertscore)
-    say(as_json, {"model": model, "metrics": scores}, f"{model}  {scores_text(scores)}")
+    """Run a model afresh on the test split, or on your data with and without retrieval."""
+    if data is None:
+        if neighbors or memory or add_memory:
+            raise RetaugError("Other neighbors or memories are tried on your own data; add --data.")
+        scores = retaug.evaluate(model, bertscore=bertscore)
+        say(as_json, {"model": model, "metrics": scores}, f"{model}  {scores_text(scores)}")
+        return
+    if bertscore:
+        raise RetaugError("BERTScore is measured on the test split only; leave out --data.")
+    loaded = with_memories(retaug.load(model), memory, add_memory)
+    found = retaug.experiment(loaded, data, neighbors=neighbors, table=table)
+    say(as_json, {"model": model, "metrics": found.scores}, f"{model}  {scores_text(found.scores)}")
+    for count, scores in found.by_neighbors.items():
+        text = f"  {count:>3} neighbors  {scores_text(scores)}"
+        say(as_json, {"neighbors": count, "metrics": scores}, text)
+    for name, scores in found.controls.items():
+        say(
+            as_json,
+            {"control": name, "metrics": scores},
+            f"  {CONTROLS[name]}  {scores_text(scores)}",
+        )
+    hurt = [case for case in found.cases if (case.gain or 0) < 0]
+    if hurt and not as_json:
+        print(f"Retrieval hurt {len(hurt):,} of {len(found.cases):,} examples, these most:")
+    for case in found.cases if as_json else hurt[:10]:
+        text = f"  {case.gain or 0:+.2f}  {case.where}: {case.without_retrieval} -> {case.output}"
+        say(as_json, asdict(case), text)
 
 
 def compare(

@@ -1,6 +1,6 @@
 """What a memory's ids stand for. A public dataset may be missing, so this can come up empty."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from PIL import Image
@@ -53,15 +53,15 @@ class Listed(Catalog):
     """Holds its entries itself, and asks `others` for the photos that it lacks."""
 
     entries: Mapping[str, Content]
-    photos: Mapping[str, bytes] = field(default_factory=dict)
+    photos: Mapping[str, Callable[[], bytes]] = field(default_factory=dict)
     others: Catalog = field(default_factory=Catalog)
 
     def contents(self, ids: Sequence[str]) -> Iterator[Content]:
         return (self.entries[name] for name in ids)
 
     def photo(self, example_id: str) -> Image.Image | None:
-        jpeg = self.photos.get(example_id)
-        return read_photo(jpeg) if jpeg else self.others.photo(example_id)
+        read = self.photos.get(example_id)
+        return read_photo(read(), example_id) if read else self.others.photo(example_id)
 
 
 @dataclass(frozen=True)

@@ -65,6 +65,10 @@ class Encoder:
     def regions(self, features: Half) -> Half | None:
         return None
 
+    def probe(self) -> Vectors:
+        """The key of an input that never changes."""
+        return np.asarray(self.keys(self.encode(["Two dogs run through the snow."]))[0])
+
 
 class TextEncoder(Encoder):
     """A sentence embedding is its own key."""
@@ -98,6 +102,9 @@ class PhotoEncoder(Encoder):
 
     def regions(self, features: Half) -> Half:
         return features
+
+    def probe(self) -> Vectors:
+        return np.asarray(self.keys(self.encode([Image.radial_gradient("L").convert("RGB")]))[0])
 
 
 def _patch_map(encoder: str, tokens: torch.Tensor) -> torch.Tensor:

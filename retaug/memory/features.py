@@ -1,6 +1,7 @@
 """Encodes each input once, in chunks that survive a kill, and reads it back from disk as needed."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -53,9 +54,11 @@ class Features:
 
 
 def _index(folder: Path) -> dict[str, tuple[Path, int]]:
-    return {
-        name: (path, row)
-        for path in sorted(folder.glob("*.npy"))
-        if path.with_suffix(".txt").is_file()
-        for row, name in enumerate(path.with_suffix(".txt").read_text("ascii").split())
-    }
+    """A chunk that is damaged is left out, and so made anew."""
+    places: dict[str, tuple[Path, int]] = {}
+    for path in sorted(folder.glob("*.npy")):
+        with suppress(OSError, ValueError, EOFError):
+            names = path.with_suffix(".txt").read_text("ascii").split()
+            if len(np.load(path, mmap_mode="r")) == len(names):
+                places |= {name: (path, row) for row, name in enumerate(names)}
+    return places

@@ -105,6 +105,11 @@ class Memory:
             rows[part] = np.take_along_axis(found, allowed_first, 1)
         return distances, rows
 
+    def barred(self, name: str) -> NDArray[np.bool_]:
+        """The entries that the input with this id or content id may not retrieve."""
+        own = self.families[self._named[name]] if name in self._named else -1
+        return np.asarray(self.families == own)
+
     @cached_property
     def _named(self) -> dict[str, int]:
         return {name: row for row, name in enumerate(self.contents)} | self.rows

@@ -4,6 +4,7 @@ from retaug.plots.captions import attention_map
 from retaug.plots.explanations import attention_bars, effect_bars
 from retaug.plots.exports import to_html
 from retaug.plots.neighbors import neighbor_bars, word_map
+from retaug.plots.papers import overview, save
 from retaug.plots.texts import deletion_curves
 
 __all__ = [
@@ -12,6 +13,8 @@ __all__ = [
     "deletion_curves",
     "effect_bars",
     "neighbor_bars",
+    "overview",
+    "save",
     "to_html",
     "word_map",
 ]

@@ -37,10 +37,10 @@ def plain(text: str) -> str:
     return html.escape(text, quote=False).replace("#", "&#35;").replace("$", "&#36;")
 
 
-def wrapped(text: str, most: int = 160) -> str:
+def wrapped(text: str, most: int = 160, width: int = 50) -> str:
     """For hover boxes, which never wrap by themselves."""
     text = text if len(text) <= most else f"{text[:most]}…"
-    return "<br>".join(plain(line) for line in textwrap.wrap(text, 50))
+    return "<br>".join(plain(line) for line in textwrap.wrap(text, width))
 
 
 def word_axis(words: Sequence[str], **more: Any) -> dict[str, Any]:

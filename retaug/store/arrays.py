@@ -14,7 +14,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from retaug.errors import RetaugError
-from retaug.files import atomic
+from retaug.files import atomic, digest
 from retaug.memory.packed import Packed, pack
 
 FORMAT = 2
@@ -31,7 +31,9 @@ def save_arrays(path: Path, arrays: Mapping[str, NDArray[Any]], **notes: Any) ->
             stored |= {f"{name}:low": packed.low, f"{name}:step": packed.step}
             array = packed.levels
         stored[name] = np.ascontiguousarray(array)
-    header = json.dumps(notes | {"format": FORMAT}, separators=(",", ":"))
+    header = json.dumps(
+        notes | {"format": FORMAT, "digest": _digest(stored)}, separators=(",", ":")
+    )
     with atomic(path) as draft:
         draft.write_bytes(save(stored, {"retaug": header}))
 
@@ -48,6 +50,8 @@ def load_arrays(path: Path, mapped_from: float = np.inf) -> tuple[dict[str, Any]
                 name: _mapped(path, name) if name in large else file.get_tensor(name)
                 for name in names
             }
+        if "digest" in notes and not large and notes.pop("digest") != _digest(stored):
+            raise damaged(path)
         for name in packed:
             matrix = Packed(stored.pop(f"{name}:low"), stored.pop(f"{name}:step"), stored[name])
             stored[name] = matrix if name in large else matrix[:]
@@ -65,6 +69,10 @@ def load_json(path: Path) -> dict[str, Any]:
 
 def damaged(path: Path) -> RetaugError:
     return RetaugError(f"{path} is missing or damaged; restore it from a copy, or make it again.")
+
+
+def _digest(stored: Arrays) -> str:
+    return digest(*(stored[name].tobytes() for name in sorted(stored)))
 
 
 def _mapped(path: Path, name: str) -> NDArray[np.uint8]:

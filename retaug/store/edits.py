@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
+from retaug.data.sets.public import PUBLIC
 from retaug.errors import RetaugError
 from retaug.files import atomic
-from retaug.folders import workspace
+from retaug.folders import SHIPPED_MODELS, workspace
 from retaug.store.arrays import FORMAT
-from retaug.store.collections import Collection, checked_name
+from retaug.store.collections import Collection, checked_name, read_collection
 from retaug.tasks.edits import Edit
 
 
@@ -20,7 +21,8 @@ def saved_path(collection: Collection, name: str) -> Path:
 
 
 def saved_names(collection: Collection) -> list[str]:
-    return sorted(path.stem for path in saved_path(collection, "any").parent.glob("*.json"))
+    folders = (saved_path(home, "any").parent for home in _homes(collection))
+    return sorted({path.stem for folder in folders for path in folder.glob("*.json")})
 
 
 def save(collection: Collection, name: str, edits: Sequence[Edit]) -> None:
@@ -29,10 +31,17 @@ def save(collection: Collection, name: str, edits: Sequence[Edit]) -> None:
 
 
 def load(collection: Collection, name: str) -> tuple[Edit, ...]:
-    if not (path := saved_path(collection, name)).is_file():
-        known = ", ".join(saved_names(collection)) or "none"
-        raise RetaugError(f"No edits are saved as {name!r}; those saved are: {known}.")
-    return from_json(collection, path.read_bytes())
+    for home in _homes(collection):
+        if (path := saved_path(home, name)).is_file():
+            return from_json(collection, path.read_bytes())
+    known = ", ".join(saved_names(collection)) or "none"
+    raise RetaugError(f"No edits are saved as {name!r}; those saved are: {known}.")
+
+
+def _homes(collection: Collection) -> list[Collection]:
+    """Edits also fit a dataset whose memory has theirs as a part."""
+    parts = PUBLIC[collection.source].parts if collection.source in PUBLIC else {}
+    return [collection, *filter(None, (read_collection(SHIPPED_MODELS / part) for part in parts))]
 
 
 def to_json(collection: Collection, edits: Sequence[Edit]) -> str:
@@ -45,7 +54,7 @@ def from_json(collection: Collection, content: bytes) -> tuple[Edit, ...]:
         stored = json.loads(content)
         if stored["format"] > FORMAT:
             raise RetaugError("These edits were saved by a newer release; upgrade retaug.")
-        if stored["data_digest"] != collection.data_digest:
+        if stored["data_digest"] not in {home.data_digest for home in _homes(collection)}:
             raise RetaugError(f"These edits are not for {collection.name}; choose their dataset.")
         usual = {"encoder": stored["encoder"]}
         return tuple(_checked(Edit(**usual | edit)) for edit in stored["edits"])

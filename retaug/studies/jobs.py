@@ -43,8 +43,9 @@ def start(collection: Collection) -> None:
                 stdout=subprocess.DEVNULL,
                 stderr=log,
                 start_new_session=True,
+                creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),  # the same, on Windows
             )
-        write_json(record, {"pid": child.pid, "created": child.create_time()})
+        write_json(record, {"pid": child.pid})
 
 
 def is_running(collection: Collection) -> bool:
@@ -95,10 +96,10 @@ def _record(collection: Collection) -> Path:
 
 
 def _process(collection: Collection) -> psutil.Process | None:
-    """The time of creation tells the study from a later process that got its number."""
+    """Its command tells the study from a later process that got its number."""
     with suppress(FileNotFoundError, psutil.Error):
         noted = json.loads(_record(collection).read_text("utf-8"))
         process = psutil.Process(noted["pid"])
-        if process.create_time() == noted["created"] and process.status() != psutil.STATUS_ZOMBIE:
+        if {"study", str(collection.folder)} <= set(process.cmdline()):
             return process
     return None

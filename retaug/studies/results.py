@@ -1,5 +1,6 @@
 """A model's stored test results. Reading them needs neither the dataset nor a network."""
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -82,6 +83,11 @@ def _results(
     seeds = [examples | read_cached(path)[0] for path in paths]
     maps = {n.removeprefix("map/"): seeds[0].pop(n) for n in list(seeds[0]) if n.startswith("map/")}
     scores = card.scores if card else metrics.scores(seeds[0])
+    measured = metrics.scores(seeds[0]).items()
+    if card and not all(math.isclose(scores.get(n, -1), s, abs_tol=1e-4) for n, s in measured):
+        raise RetaugError(
+            f"The scores of {name} differ from its stored results; restore {card.folder}."
+        )
     if not card and (unseen := examples.get("unseen")) is not None and unseen.any():
         scores |= metrics.unseen_scores(seeds[0], unseen)
     notes = read_cached(paths[0])[1]

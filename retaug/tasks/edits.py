@@ -2,9 +2,9 @@
 
 import base64
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import count
 from typing import Literal
 
@@ -81,8 +81,10 @@ def edited(model: Predictor, edits: Sequence[Edit]) -> Predictor:
             entry = replace(entry, shown=shown)
         rows[edit.id] = len(memory) + len(entries)
         entries.append(replace(entry, target=edit.target))
-    photos = {edit.id: base64.b64decode(edit.jpeg) for edit in edits if edit.jpeg}
+    photos = {edit.id: partial(base64.b64decode, edit.jpeg) for edit in edits if edit.jpeg}
     changed = memory.edited(_as_memory(model, entries, photos), np.array([*rows.values()], int))
+    if len(set(changed.families.tolist())) < 2:  # else some input would have no neighbor
+        raise RetaugError("The memory needs examples of two groups at least; add one first.")
     return replace(model.reading(changed), edits=tuple(edits))
 
 
@@ -95,7 +97,9 @@ class _Entry:
     target: str = ""
 
 
-def _as_memory(model: Predictor, entries: Sequence[_Entry], photos: dict[str, bytes]) -> Memory:
+def _as_memory(
+    model: Predictor, entries: Sequence[_Entry], photos: Mapping[str, Callable[[], bytes]]
+) -> Memory:
     keys = np.array([entry.key for entry in entries], np.float32)
     keyed = replace(
         model.memory,

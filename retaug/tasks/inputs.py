@@ -1,5 +1,6 @@
 """One input, checked and run through its frozen encoder."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,10 +23,13 @@ class Encoded:
     regions: NDArray[np.float16] | None = field(default=None, repr=False)  # (regions, channels)
 
 
-def encode(task: Task, encoder_name: str, source: Any) -> Encoded:
+def encode(
+    task: Task, encoder_name: str, source: Any, stored: Mapping[str, NDArray[np.float16]] = {}
+) -> Encoded:
+    """`stored` has features by content id, for which the encoder need not run."""
     content, encoder = task.read(source), task.encoder(encoder_name)
-    features = encoder.encode([prepared := task.for_encoder(content)])
-    # A large photo is then scaled only once.
-    name = task.content_id(prepared if task.has_regions else content)
+    prepared = task.for_encoder(content)
+    name = task.content_id(prepared if task.has_regions else content)  # a photo is scaled once
+    features = stored[name][None] if name in stored else encoder.encode([prepared])
     key, regions = encoder.keys(features)[0], encoder.regions(features)
     return Encoded(task, content, name, encoder_name, key, None if regions is None else regions[0])

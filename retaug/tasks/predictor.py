@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -46,6 +47,13 @@ class Request:
     beam: int | None = None
     prefix: str = ""
     read: int | None = None
+
+    def __post_init__(self) -> None:
+        for option in (self.neighbor, [self.prefix], () if self.target is None else self.target):
+            if not isinstance(option, Sequence) or not all(isinstance(one, str) for one in option):
+                raise RetaugError(
+                    "A neighbor, a target and a prefix are given as text; pass strings."
+                )
 
     @property
     def ids(self) -> list[str]:
@@ -135,8 +143,6 @@ class Predictor(ABC):
             )
         if list(memory.labels) != list(own.labels) or (kind and kind not in memory.targets):
             raise RetaugError(f"That memory lacks the targets that {self.name} reads.")
-        if len(set(memory.families.tolist())) < 2:  # else some input would have no neighbor
-            raise RetaugError("The memory needs examples of two groups at least; add one first.")
         return replace(self, memory=memory)
 
     def entries(self, ids: Sequence[str]) -> Iterator[Content]:
@@ -154,12 +160,29 @@ class Predictor(ABC):
         return pad_sequence([self.tensor(np.array(text, np.int64)) for text in texts], True, PAD)
 
     def look_up(self, dataset: Dataset, examples: Sequence[Example], read: int = 0) -> Split:
-        return look_up(dataset, examples, self.memory, read or self.variant.neighbors, self._groups)
+        """Where it reads a user's own entries alone, the other places hold the row -1."""
+        split = look_up(
+            dataset, examples, self.memory, read or self.variant.neighbors, self._groups
+        )
+        if (
+            self.memory.brought is not None
+            and self.variant.retrieval
+            and self.variant.retrieval.margin
+        ):
+            keys = self.memory.queries(split.features.keys(), [], [])
+            for key, example, rows in zip(keys, examples, split.neighbors, strict=True):
+                name = self.task.example_id(dataset, example)
+                if len(brought := self._brought(key, name, rows[0])[: len(rows)]):
+                    rows[:] = np.pad(brought, (0, len(rows) - len(brought)), constant_values=-1)
+        return split
 
     def targets(self, rows: NDArray[np.int64]) -> Vectors | None:
         """(inputs, neighbors, dimensions), for one row or several of each input."""
-        kind = self.target_kind
-        return self.memory.target(kind, rows.reshape(len(rows), -1)) if kind else None
+        if not (kind := self.target_kind):
+            return None
+        targets = self.memory.target(kind, rows := rows.reshape(len(rows), -1))
+        targets[rows < 0] = PAD
+        return targets
 
     def average_target(self) -> Vectors:
         """Stands for "no neighbor": the slot is filled, but says nothing about any example."""
@@ -176,7 +199,9 @@ class Predictor(ABC):
     def absent(self, inputs: int) -> Vectors:
         return np.tile(self.average_target(), (inputs, 1, 1))
 
-    def retrieved(self, targets: Vectors | None, share: float | None = None) -> Retrieved | None:
+    def retrieved(
+        self, targets: NDArray[Any] | None, share: float | None = None
+    ) -> Retrieved | None:
         """`targets` are those of a batch, of one input, or of its one neighbor."""
         if targets is None:
             return None
@@ -201,10 +226,10 @@ class Predictor(ABC):
         if request.neighbor == "none" or not request.ids or request.read == 0:
             return Lookup(tuple(shown.values()), Given("none"), self.average_target()[None])
         if request.neighbor == "nearest":
-            brought = self._brought(key[0], found[0])[:count]
+            brought = self._brought(key[0], names[0], found[0])[:count]
             given, rows = Given("nearest"), (brought if len(brought) else found[:count]).tolist()
         elif request.neighbor == "random":
-            draw = random.Random(request.seed)
+            draw = random.Random(int(request.seed))
             drawn = (draw.randrange(len(memory)) for _ in range(request.read or 1))
             given, rows = Given("random"), list(dict.fromkeys(drawn))
         else:
@@ -217,8 +242,9 @@ class Predictor(ABC):
         return Lookup(tuple(shown.values()), given, memory.target(kind, np.array(rows)))
 
     def explanation(self, conditions: Conditions, lookup: Lookup, **answer: Any) -> Explanation:
-        content, limit = str(conditions.encoded.content), self.far_distance
-        far = limit is not None and self.remoteness(lookup.shown[0].distance, content) > limit
+        far = bool(lookup.shown) and self.is_far(
+            lookup.shown[0].distance, conditions.encoded.content
+        )
         return Explanation(
             model=self.name,
             neighbors=lookup.shown,
@@ -228,12 +254,22 @@ class Predictor(ABC):
             **answer,
         )
 
+    def is_far(self, distance: float, content: object) -> bool:
+        limit = self.far_distance
+        return limit is not None and bool(self.remoteness(distance, str(content)) > limit)
+
     def remoteness(self, distance: float, content: str) -> float:
         """How far an input is from the memory, given its nearest neighbor's distance."""
         return distance
 
     def check(self, request: Request) -> None:
         name, kind = self.name, self.target_kind
+        numbers = {"k": request.k, "seed": request.seed, "beam": request.beam, "read": request.read}
+        for option, number in numbers.items():
+            if not isinstance(number, Integral) and (number is not None or option in ("k", "seed")):
+                raise RetaugError(f"{option} is {number!r}; give a whole number.")
+        if not isinstance(request.share, Real | None):
+            raise RetaugError(f"The share is {request.share!r}; use a value from 0 to 1.")
         if not 1 <= request.k <= MAX_NEIGHBORS:
             raise RetaugError(f"k is {request.k}; ask for 1 to {MAX_NEIGHBORS} neighbors.")
         swaps = (request.neighbor != "nearest") + (request.target is not None)
@@ -260,12 +296,12 @@ class Predictor(ABC):
     def _groups(self) -> bool:
         return not self.variant.retrieval or self.variant.retrieval.exclude_group
 
-    def _brought(self, key: Vectors, nearest: int) -> NDArray[np.int64]:
+    def _brought(self, key: Vectors, name: str, nearest: int) -> NDArray[np.int64]:
         """The user's own entries that are about as near as the nearest entry, nearest first."""
         memory, margin = self.memory, self.variant.retrieval and self.variant.retrieval.margin
         if not margin or memory.brought is None:
             return np.empty(0, np.int64)
-        rows = np.flatnonzero(memory.brought)
+        rows = np.flatnonzero(memory.brought & ~memory.barred(name))
         distances = np.linalg.norm(memory.keys[rows] - key, axis=1)
         near = distances <= np.linalg.norm(memory.keys[nearest] - key) + margin
         return np.asarray(rows[near][np.argsort(distances[near], kind="stable")])

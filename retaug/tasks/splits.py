@@ -46,7 +46,8 @@ def look_up(
         nowhere = np.empty((len(examples), 0), np.int64)
         return Split(examples, features_of(dataset, [], ""), nowhere, np.empty(0, np.float32))
     task, features = TASKS[dataset.task], features_of(dataset, examples, memory.encoder)
-    names = [e.id if e.id in memory.rows else task.example_id(dataset, e) for e in examples]
+    known = memory.rows if dataset.name else {}  # other data may happen to use the same ids
+    names = [e.id if e.id in known else task.example_id(dataset, e) for e in examples]
     found = []
     for part in (slice(start, start + _AT_ONCE) for start in range(0, len(names), _AT_ONCE)):
         keys = memory.queries(features.keys(part), [e.input for e in examples[part]], names[part])

@@ -159,7 +159,7 @@ class Task(ABC):
         """The variant as the recipe `name` sizes it, and the recipe for its stage."""
         if name not in ("default", "paper"):
             raise RetaugError(f"There is no recipe {name!r}; use default or paper.")
-        if epochs is not None and epochs < 1:
+        if epochs is not None and (not isinstance(epochs, int) or epochs < 1):
             raise RetaugError(f"Cannot train for {epochs} epochs; ask for at least one.")
         recipe = self.recipes[variant.recipe if name == "default" else name]
         if name == "paper":

@@ -46,7 +46,7 @@ class Copying(Writing):
             source = drop_channels(source, recipe.region_dropout) * (1 - blind)[:, None, None]
         if (targets := model.targets(neighbors)) is None:
             return source, None, words
-        tables = []
+        tables: list[list[list[int]]] = []
         for own, found, table in zip(words, neighbors, targets.tolist(), strict=True):
             luck = draw.random()
             if luck < recipe.neighbor_dropout:

@@ -6,6 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from retaug.data.dataset import Dataset
+from retaug.data.formats.intake import Intake
 from retaug.data.formats.layouts import take_in
 from retaug.data.formats.tables import TableOptions
 from retaug.data.sets.public import PUBLIC
@@ -15,6 +16,7 @@ from retaug.folders import SHIPPED_MODELS
 from retaug.progress import console, one_line
 from retaug.store.collections import OWN, Collection, own_models, read_collection, slug
 from retaug.store.datasets import dataset_of, save_dataset
+from retaug.store.encodings import save_probe
 from retaug.store.shared import load_words, save_memory, save_words
 from retaug.tasks import TASKS
 from retaug.tasks.splits import training_memory
@@ -37,14 +39,15 @@ def open_dataset(source: str | Path, options: TableOptions, out: Path | None = N
         if collection := read_collection(folder):
             return dataset_of(collection)
     path = Path(source)
-    intake = take_in(path, options)
-    for note in intake.notes:
-        console.print(one_line(note))
-    for where, reason in intake.skipped:
-        console.print(one_line(f"Skipped {where}: {reason}"))
+    report_reading(intake := take_in(path, options))
     dataset = TASKS[intake.task].split(intake, own_name(path.resolve().stem))
     console.print(TASKS[dataset.task].summary(dataset))
     return dataset
+
+
+def report_reading(intake: Intake) -> None:
+    for note in (*intake.notes, *(f"Skipped {where}: {why}" for where, why in intake.skipped)):
+        console.print(one_line(note))
 
 
 def own_name(title: str) -> str:
@@ -61,7 +64,19 @@ def shipped_relative(dataset: Dataset) -> Collection | None:
 
 def prepare(dataset: Dataset, setup: Setup, variant: Variant | None = None) -> Collection:
     """With the memory that `variant` needs. What is on disk is skipped, so this also resumes."""
+    known = set((setup.out or own_models()).resolve().glob("*"))
     collection = claim(dataset, setup)
+    try:
+        return _prepared(dataset, setup, collection, variant)
+    except RetaugError:
+        if collection.folder not in known:  # else a mistyped encoder or file would stick to it
+            shutil.rmtree(collection.folder, ignore_errors=True)
+        raise
+
+
+def _prepared(
+    dataset: Dataset, setup: Setup, collection: Collection, variant: Variant | None
+) -> Collection:
     if variant:
         memory = variant.memory
         encoder = setup.encoder or memory.encoder or collection.encoder
@@ -72,10 +87,6 @@ def prepare(dataset: Dataset, setup: Setup, variant: Variant | None = None) -> C
         if collection.open_vocabulary and not collection.words.is_file():
             save_words(collection.task.open_words(dataset), collection.words)
         if not collection.words.is_file():
-            if collection.vectors and not setup.vectors:
-                raise RetaugError(
-                    f"{collection.name} needs {collection.vectors}; give it with --vectors."
-                )
             console.print("Learning word vectors")
             relative = shipped_relative(dataset)
             donor = setup.vectors or (load_words(relative.words) if relative else None)
@@ -84,6 +95,7 @@ def prepare(dataset: Dataset, setup: Setup, variant: Variant | None = None) -> C
             console.print("Building the memory")
             words = load_words(collection.words)
             save_memory(training_memory(dataset, collection.encoder, words, collection.tuned), path)
+            save_probe(collection)
     return collection
 
 
@@ -100,7 +112,8 @@ def claim(dataset: Dataset, setup: Setup) -> Collection:
         for number in count(1):
             folder = root / (name if number == 1 else f"{name}-{number}")
             found = read_collection(folder)
-            if found and found.data_digest == dataset.digest and vectors in (None, found.vectors):
+            fits = found and (found.vectors == vectors or (not vectors and found.words.is_file()))
+            if found and fits and found.data_digest == dataset.digest:
                 if dataset.photo_folder and dataset_of(found).photo_folder != dataset.photo_folder:
                     save_dataset(dataset, found.examples)  # the photos were moved
                 return replace(found, encoder=setup.encoder or found.encoder)

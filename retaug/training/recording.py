@@ -10,12 +10,14 @@ from retaug.analysis.evaluation import Evaluation, evaluate, look_up_test
 from retaug.data.dataset import Dataset
 from retaug.data.text import tokenize
 from retaug.files import lock, write_json
+from retaug.memory.hub import SHARED_ENCODER
 from retaug.memory.memory import Memory
 from retaug.progress import console
 from retaug.store import checkpoints
 from retaug.store.arrays import FORMAT, Arrays, load_json, save_arrays
 from retaug.store.cards import RESULTS, Card
 from retaug.store.collections import Collection
+from retaug.store.encodings import save_samples
 from retaug.tasks.predictor import Predictor
 from retaug.tasks.splits import look_up
 from retaug.tasks.writer import Writer
@@ -33,6 +35,8 @@ def record(dataset: Dataset, card: Card) -> Card:
     with lock(card.data.shared):
         if not card.data.per_encoder("test").is_file():
             _save_examples(card, dataset, model.memory)
+        if card.data.encoder == SHARED_ENCODER:
+            save_samples(card.data)
         if len(model.memory):
             draw_map(card.data, model.memory)
         if isinstance(model, Writer) and card.data.source == "flickr8k":

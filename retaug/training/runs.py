@@ -59,8 +59,8 @@ class Run:
 
 
 def plan_card(dataset: Dataset, collection: Collection, run: Run) -> Card:
-    if run.seed < 0:
-        raise RetaugError(f"The seed is {run.seed}; use 0 or more.")
+    if not isinstance(run.seed, int) or not 0 <= run.seed < 2**63:
+        raise RetaugError(f"The seed is {run.seed!r}; use a whole number from 0 to 2**63 - 1.")
     task = collection.task
     variant, recipe = task.plan(
         run.recipe, run.settings(task, collection.source), run.epochs, len(dataset.train)

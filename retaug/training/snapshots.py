@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save
+from safetensors.torch import load, save
 from torch import Tensor, nn
 
 from retaug.files import atomic, digest
@@ -57,7 +57,8 @@ class Snapshot:
         if not (history := self.history()):
             return [], {}
         parts: dict[str, dict[str, Tensor]] = {}
-        for key, tensor in load_file(self.path).items():
+        # Not mapped: Windows cannot replace a file while it is.
+        for key, tensor in load(self.path.read_bytes()).items():
             part, name = key.split("/")
             parts.setdefault(part, {})[name] = tensor
         modules.load_state_dict(parts.pop("now"))

@@ -1,3 +1,4 @@
+import json
 import random
 from dataclasses import replace
 
@@ -6,12 +7,12 @@ from streamlit.testing.v1 import AppTest
 
 from retaug import RetaugError
 from retaug.data.dataset import families
-from retaug.data.sets import downloads, flickr8k, imdb
+from retaug.data.sets import coco, downloads, flickr8k, imdb
 from retaug.data.sets.downloads import fetch
 from retaug.data.sets.public import PUBLIC, fetch_public
 from retaug.folders import data_folder
 from retaug.store.collections import collections
-from tests.publisher import publishing, zipped
+from tests.publisher import noise, publishing, zipped
 
 NAMES = [f"{n}.jpg" for n in range(40)]
 CAPTIONS = zipped(
@@ -23,7 +24,7 @@ CAPTIONS = zipped(
         },
     }
 )
-PHOTOS = {name: random.Random(name).randbytes(100_000) for name in NAMES}
+PHOTOS = {name: noise(n) for n, name in enumerate(NAMES)}
 
 
 @pytest.fixture
@@ -75,13 +76,53 @@ def test_one_photo_comes_by_range_and_is_kept(flickr):
         ("stalls.zip", b"content", "Cannot download"),
     ],
 )
-def test_a_failed_download_leaves_nothing(publisher, tmp_path, monkeypatch, name, served, message):
+def test_a_failed_download_is_not_taken_for_whole(
+    publisher, tmp_path, monkeypatch, name, served, message
+):
     monkeypatch.setattr(downloads, "TIMEOUT_SECONDS", 0.5 if "stalls" in name else 30)
     download = publisher.offer(name, b"content")
     publisher.files[f"/{name}"] = served
     with pytest.raises(RetaugError, match=message):
         fetch(download, tmp_path / "into")
-    assert list((tmp_path / "into").iterdir()) == []
+    assert not (tmp_path / "into" / name).exists()
+
+
+def test_a_download_goes_on_where_it_broke_off_and_a_404_is_called_so(publisher, tmp_path):
+    download = publisher.offer("breaks.zip", content := random.randbytes(200_000))
+    with pytest.raises(RetaugError, match="check the network"):
+        fetch(download, tmp_path)
+    publisher.breaks = False
+    assert fetch(download, tmp_path).read_bytes() == content and publisher.sent < 220_000
+    with pytest.raises(RetaugError, match="error 404"):
+        fetch(replace(download, url=f"{download.url}.gone"), tmp_path)
+
+
+def test_a_coco_photo_is_fetched_once_and_only_after_its_terms(publisher, monkeypatch):
+    monkeypatch.setattr(coco, "HOST", f"http://127.0.0.1:{publisher.server_port}")
+    old, new, portal = "COCO_val2014_000000000042.jpg", "000000000139.jpg", "000000000001.jpg"
+    publisher.offer(f"val2014/{old}", PHOTOS["1.jpg"])
+    publisher.offer(f"val2017/{portal}", b"<html>Please log in</html>")
+    assert coco.photo_if_allowed(old) is None and not publisher.sent
+    downloads.accept_terms()
+    assert coco.photo_if_allowed(old) == PHOTOS["1.jpg"]
+    for name, cause in ((new, "error 404"), (portal, "is not a photo")):
+        with pytest.raises(RetaugError, match=cause):
+            coco.photo_if_allowed(name)
+    publisher.files.clear()
+    assert coco.photo_if_allowed(old) == PHOTOS["1.jpg"]
+
+
+def test_cocos_captions_are_read_out_of_its_archives(publisher, monkeypatch):
+    monkeypatch.setattr(coco, "HOST", f"http://127.0.0.1:{publisher.server_port}")
+    notes = [{"image_id": n // 2, "caption": f"Thing {n} "} for n in range(4)]
+    for folder in ("val2014", "val2017"):
+        members = {f"annotations/captions_{folder}.json": json.dumps({"annotations": notes})}
+        publisher.offer(f"annotations/annotations_train{folder}.zip", zipped(members))
+    coco.fetch_captions(["COCO_val2014_000000000001.jpg", "000000000000.jpg", "other.jpg"])
+    assert {name: one.targets for name, one in coco.at_hand().items()} == {
+        "COCO_val2014_000000000001.jpg": ("Thing 2", "Thing 3"),
+        "000000000000.jpg": ("Thing 0", "Thing 1"),
+    }
 
 
 def test_one_click_in_the_app_fetches_the_captions(flickr):

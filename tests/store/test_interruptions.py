@@ -22,7 +22,7 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no 
 either = pytest.mark.parametrize("fate", ["killed", "full disk"])
 
 
-def cut_short(fate, before, write, limit=2000):
+def cut_short(fate, before, write, limit=2000, drafts=True):
     handling = "SIG_DFL" if fate == "killed" else "SIG_IGN"
     script = (
         f"import resource, signal\n{before}\nsignal.signal(signal.SIGXFSZ, signal.{handling})\n"
@@ -35,15 +35,15 @@ def cut_short(fate, before, write, limit=2000):
         assert done.returncode == -signal.SIGXFSZ, done.stderr
     else:
         assert "RetaugError: Cannot write" in done.stderr
-    assert bool(list(workspace().parent.rglob(".retaug-draft-*"))) == (fate == "killed")
+    assert bool(list(workspace().parent.rglob(".retaug-draft-*"))) == (fate == "killed" and drafts)
 
 
 @either
-def test_half_a_download_is_not_kept(fate, tmp_path):
+def test_half_a_download_is_completed(fate, tmp_path):
     with publishing() as publisher:
         download = publisher.offer("data.zip", content := os.urandom(100_000))
         before = "from retaug.data.sets.downloads import *"
-        cut_short(fate, before, f"fetch({download!r}, Path({str(tmp_path)!r}))")
+        cut_short(fate, before, f"fetch({download!r}, Path({str(tmp_path)!r}))", drafts=False)
         assert fetch(download, tmp_path).read_bytes() == content
 
 
@@ -107,10 +107,10 @@ def test_an_abandoned_draft_is_swept_away_but_not_a_live_one(tmp_path):
     assert {path.name for path in tmp_path.iterdir()} == {".retaug-draft-live", "new.json"}
 
 
-def test_half_an_encoder_is_completed():
+def test_half_an_encoder_is_completed(tmp_path):
     def construct(name, local_files_only=False):
         if local_files_only:  # what sentence-transformers raises if its last file is missing
             raise TypeError
         return "whole"
 
-    assert hub.from_hub("encoder", construct) == "whole"
+    assert hub.from_hub(str(tmp_path), construct) == "whole"

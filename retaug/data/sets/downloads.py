@@ -83,7 +83,7 @@ def fetch_bytes(url: str) -> bytes:
         with requests.get(url, stream=True, timeout=TIMEOUT_SECONDS) as response:
             response.raise_for_status()
             content = response.raw.read(_MOST_PHOTO_BYTES, decode_content=True)
-            return content + response.raw.read(1)  # which notices a body that was cut off
+            return bytes(content + response.raw.read(1))  # which notices a body that was cut off
     except (requests.RequestException, HTTPError) as error:
         raise _failed(
             url, getattr(getattr(error, "response", None), "status_code", None)

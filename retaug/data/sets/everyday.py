@@ -33,4 +33,4 @@ def at_hand() -> Mapping[str, Example]:
 
 
 def photo_if_allowed(name: str) -> bytes | None:
-    return (coco if coco.is_its(name) else flickr8k).photo_if_allowed(name)
+    return coco.photo_if_allowed(name) if coco.is_its(name) else flickr8k.photo_if_allowed(name)

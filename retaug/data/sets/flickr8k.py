@@ -74,12 +74,12 @@ class Copy:
 
 
 def find() -> Copy | None:
-    """The copy that the user pointed to, else the one in the data folder."""
+    """The copy that the user pointed to, else the data folder's; but one with photos first."""
     folders = [data_folder() / "flickr8k"]
     if _link().is_file():
         folders.insert(0, Path(json.loads(_link().read_text("utf-8"))["folder"]))
     copies = (_copy(folder, folder.stat().st_mtime_ns) for folder in folders if folder.is_dir())
-    return next((copy for copy in copies if copy.examples), None)
+    return max((copy for copy in copies if copy.examples), key=Copy.has_all_photos, default=None)
 
 
 def use_copy(folder: Path) -> None:
