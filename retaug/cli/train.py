@@ -85,7 +85,7 @@ def study(
 
 def reproduce(
     table: Annotated[
-        str, Argument(help="captions, arnet, reviews, best-captions, best-reviews, code or digits.")
+        str, Argument(help="everyday, captions, arnet, reviews, code, digits, best-code, ...")
     ],
     recipe: RecipeName = "default",
     out: Out = None,

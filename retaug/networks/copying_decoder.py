@@ -6,6 +6,7 @@ or copied: from a neighbor or, for code, from the source. No layer waits for the
 teacher forcing runs on torch's fused kernel.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -14,7 +15,7 @@ from torch.nn.functional import layer_norm, linear, pad
 
 from retaug.memory.words import PAD, START, UNKNOWN
 from retaug.networks import decoder
-from retaug.networks.attention import Augmentation, Candidates, Retrieved
+from retaug.networks.attention import Augmentation, Candidates, Retrieved, drop_channels
 from retaug.networks.blueprint import Blueprint
 from retaug.networks.decoder import Attention, Step, Trace
 from retaug.networks.lstm import prepare_for_long_inputs
@@ -63,7 +64,7 @@ class CopyingDecoder(nn.Module):
         self.lower = nn.LSTM(width, width, batch_first=True)
         self.upper = nn.LSTM(2 * width, width, batch_first=True)
         self.query, self.key = nn.Linear(width, half), nn.Linear(width, half, bias=False)
-        self.output, self.dropout = nn.Linear(2 * width, width), nn.Dropout(plan.dropout)
+        self.output, self.dropout = nn.Linear(2 * width, width), plan.dropout
         self.retrieves = plan.retrieval is not None
         if plan.retrieval:
             self.augmentation = Augmentation(plan.retrieval, width, width)
@@ -143,8 +144,9 @@ class CopyingDecoder(nn.Module):
         """Along `words` (batch, rows, steps). Gives the states, and what words are scored from."""
         source, shape = state.source, words.shape
         old = state.layers.flatten(0, 1).transpose(0, 1).contiguous().split(1)
-        read = self.dropout(self._embed(words, source.lexicon, source.is_new))
-        lower, lower_state = self.lower(read.flatten(0, 1), old[:2])
+        drop = partial(drop_channels, probability=self.dropout * self.training)
+        read = self._embed(words, source.lexicon, source.is_new).flatten(0, 1)
+        lower, lower_state = self.lower(drop(read), old[:2])
         query = self.query(lower).reshape(shape[0], shape[1] * shape[2], -1)
         on_input = (query @ source.keys + source.bias).softmax(-1)
         context, attention = on_input @ source.vectors, {"input": on_input}
@@ -153,8 +155,8 @@ class CopyingDecoder(nn.Module):
         else:
             context, shares, on_neighbors = self.augmentation.mix(context, source.neighbors, query)
         context = context.reshape_as(lower)
-        upper, upper_state = self.upper(self.dropout(torch.cat([lower, context], -1)), old[2:])
-        output = self.output(self.dropout(torch.cat([upper, context], dim=-1)))
+        upper, upper_state = self.upper(drop(torch.cat([lower, context], -1)), old[2:])
+        output = self.output(drop(torch.cat([upper, context], dim=-1)))
         if source.neighbors is not None:
             copy = self._copy(source, upper.reshape(*query.shape[:2], -1), words.flatten(1))
             from_them = copy[..., : on_neighbors.shape[-1]]

@@ -24,8 +24,10 @@ _ABLATIONS = ("memory-only", "attention-only", "raw")
 _TARGETS = ("avg", "weighted", "contextual")
 _RIVALS = ("zoneout", "sampling", "arnet")
 TABLES = {
+    "everyday": Table("everyday", "The everyday captioner", ("best-control", "best")),
     "best-captions": Table("flickr8k", "The best captioner", ("best-control", "best")),
     "best-reviews": Table("imdb", "The best classifier", ("best-control", "best")),
+    "best-code": Table("habeas", "The best code model", ("best",)),
     "captions": Table(
         "flickr8k",
         "Retrieval for captions",
@@ -160,6 +162,7 @@ CLAIMS = (
 )
 # What neither paper tried.
 QUESTIONS = (
+    Claim("everyday", "Retrieval improves the everyday captioner", "best-control", "best", "cider"),
     Claim("flickr8k", "Retrieval improves the best captioner", "best-control", "best", "cider"),
     Claim("flickr8k", "Retrieval improves the best captioner", "best-control", "best", "bleu4"),
     Claim("imdb", "Retrieval improves the best classifier", "best-control", "best", "accuracy"),

@@ -44,7 +44,7 @@ VARIANTS = {
 }
 RECIPES = {
     "best": Recipe(
-        "best", epochs=16, batch=32, rate=4e-3, schedule="late", select_by="bleu4",
+        "best", epochs=14, batch=64, rate=5e-3, schedule="late", select_by="bleu4",
         optimizer="soap", neighbor_dropout=0.03, own_words=0.4, bfloat16=True,
     ),
     "default": Recipe("default", epochs=8, batch=32, rate=6e-3, schedule="late", optimizer="soap"),
@@ -56,7 +56,7 @@ class Code(Task):
     name, style, used_by = "comment", "comment", "`retaug comment`"
     input_noun, output_noun, examples_noun = "code", "comment", "commented classes"
     writes, repeats_targets = True, True
-    default_model = published_model = "habeas/icr-weighted"
+    default_model, published_model = "habeas/best", "habeas/icr-weighted"
     dataset, small_below, samples = "habeas", 4_000, tuple(samples.CLASSES)
     metric, target_kinds = "bleu4", ("weighted",)
     contrasts = (

@@ -60,7 +60,7 @@ VARIANTS = {
 }
 _EVERYDAY_CONTROL = Variant(
     "Everyday, without retrieval",
-    Network("copying_decoder", dropout=0.2),
+    Network("copying_decoder", dropout=0.15),
     search=Search(beam=3, length_power=0.75, most_uses=1),
     memory=MemorySettings(SHARED_ENCODER, open_vocabulary=True),
     recipe="everyday",
@@ -73,7 +73,7 @@ EVERYDAY = {
 }
 RECIPES = {
     "everyday": Recipe(
-        "everyday", epochs=5, batch=32, rate=3e-3, schedule="late", weight_decay=0.05,
+        "everyday", epochs=4, batch=64, rate=4e-3, schedule="late", weight_decay=0.05,
         optimizer="soap", region_dropout=0.2, smoothing=0.1, neighbor_dropout=0.03,
         input_dropout=0.05, own_words=0.15, bfloat16=True,
     ),
@@ -91,7 +91,8 @@ class Photos(Task):
     input_noun, output_noun, examples_noun = "photo", "caption", "captioned photos"
     writes = has_regions = has_bertscore = True
     default_encoder = PHOTO_ENCODER
-    default_model, published_model = "flickr8k/best", "flickr8k/icr-weighted"
+    default_model, fallback_model = "everyday/best", "flickr8k/best"
+    published_model = "flickr8k/icr-weighted"
     dataset, small_below, samples = "flickr8k", 5_000, tuple(samples.PHOTOS)
     metric, target_kinds = "cider", ("avg", "weighted", "contextual")
     contrasts = (

@@ -6,10 +6,14 @@ import subprocess
 import sys
 
 import pytest
+from PIL import Image
 
 import retaug
 from retaug import cli
 from retaug.data.sets import samples
+from retaug.errors import EncoderError
+from retaug.memory import siglip
+from tests.made_up import write_table
 
 PHOTO = samples.photo_path("cat")
 
@@ -31,7 +35,7 @@ def run(capsys, monkeypatch):
 def test_models_and_data(run):
     code, lines, _ = run("models", "--json")
     assert code == 0 and [line["name"] for line in lines] == retaug.list_models()
-    assert [line["present"] for line in run("data", "--json")[1]] == [False] * 4
+    assert [line["present"] for line in run("data", "--json")[1]] == [False] * 5
 
 
 def test_caption_goes_on_after_a_bad_file(run, tmp_path):
@@ -40,7 +44,7 @@ def test_caption_goes_on_after_a_bad_file(run, tmp_path):
     shutil.copy(PHOTO, folder / "b.PNG")
     code, (line,), (complaint,) = run("caption", folder, "--json")
     assert code == 1 and "a.jpg is not a photo" in complaint
-    assert (line["input"], line["model"]) == (str(folder / "b.PNG"), "flickr8k/best")
+    assert (line["input"], line["model"]) == (str(folder / "b.PNG"), "everyday/best")
     assert line["output"] == " ".join(token["text"] for token in line["tokens"])
     assert all(0 < token["retrieved_share"] < 1 for token in line["tokens"])
 
@@ -76,11 +80,44 @@ def test_comment_goes_on_after_a_bad_file(run, tmp_path):
     assert code == 1 and complaints[0].endswith(
         "A.java: That is not Java code; give the source of a class."
     )
-    assert (line["input"], line["model"]) == (str(tmp_path / "B.JAVA"), "habeas/icr-weighted")
+    assert (line["input"], line["model"]) == (str(tmp_path / "B.JAVA"), "habeas/best")
     assert line["output"] == retaug.load(line["model"]).explain(source).output
     assert all(0 < token["retrieved_share"] < 1 for token in line["tokens"])
     assert line["neighbors"][0]["id"].endswith(".java")
     assert "--encoding" in run("comment", tmp_path / "B.JAVA")[2][0]
+
+
+def test_a_memory_is_saved_listed_used_and_deleted(run, tmp_path):
+    (path := tmp_path / "pets.txt").write_text("a tabby named Zorblax\na bus in the rain\n")
+    assert run("memory", "save", "pets", path)[0] == 0
+    assert run("memory", "--json")[1] == [{"name": "pets", "task": "caption", "entries": 2}]
+    assert "zorblax" in run("caption", PHOTO, "--memory", "pets")[1][0]
+    assert "zorblax" in run("caption", PHOTO, "--add-memory", path, "--read", 3)[1][0]
+    assert run("memory", "delete", "pets")[0] == 0 and run("memory")[1] == []
+
+
+def test_evaluate_tries_each_number_of_neighbors_on_a_table(run, tmp_path):
+    rows = [(samples.REVIEWS["delighted"], "positive"), (samples.REVIEWS["sarcastic"], "positive")]
+    table = write_table(tmp_path / "t.csv", [*rows, ("Great fun.", "negative")])
+    _, lines, _ = run("evaluate", "imdb/best", "--data", table, "--neighbors", 4, "--json")
+    assert [line.get("neighbors") for line in lines[:4]] == [None, 0, 4, 64]
+    model, cases = retaug.load("imdb/best"), lines[4:]
+    for case in cases:
+        chances = [model.explain(case["input"], read=n).probabilities for n in (64, 0)]
+        (label,) = case["references"]
+        assert case["gain"] == pytest.approx(chances[0][label] - chances[1][label], abs=1e-4)
+    assert len(cases) == 3 and cases == sorted(cases, key=lambda case: case["gain"])
+
+
+def test_where_the_large_encoder_cannot_be_had_the_older_model_answers(run, tmp_path, monkeypatch):
+    def offline(name):
+        raise EncoderError("Cannot download it.")
+
+    monkeypatch.setattr(siglip, "photo_tower", offline)
+    Image.open(PHOTO).rotate(5).save(own := tmp_path / "own.png")
+    code, (line,), (complaint,) = run("caption", own, "--json")
+    assert (code, line["model"]) == (0, "flickr8k/best") and "flickr8k/best answers" in complaint
+    assert run("caption", own, "--model", "everyday/best")[0] == 1
 
 
 def test_compare(run):
@@ -111,6 +148,8 @@ def test_compare(run):
         (["evaluate", "imdb/baseline"], "retaug data fetch imdb"),
         (["train", "flickr8k"], "retaug data fetch flickr8k"),
         (["compare", "imdb/baseline", "flickr8k/baseline"], "different test examples"),
+        (["classify", "caf\udce9"], "not UTF-8"),
+        (["caption", PHOTO, "--memory", "nowhere"], "no memory 'nowhere'"),
         (["data", "fetch", "other"], "no dataset 'other'"),
     ],
 )
@@ -121,7 +160,8 @@ def test_bad_input_gets_one_line(run, arguments, cause):
 
 def test_an_encoder_that_cannot_be_fetched_gets_one_line(tmp_path):
     offline = {"HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
-    command = [sys.executable, "-m", "retaug", "caption", PHOTO, PHOTO]
+    Image.open(PHOTO).rotate(5).save(own := tmp_path / "own.png")
+    command = [sys.executable, "-m", "retaug", "caption", own, own]
     done = subprocess.run(command, env=os.environ | offline, capture_output=True, text=True)
     (complaint,) = done.stderr.splitlines()
     assert done.returncode == 1 and "Cannot download the encoder facebook/dinov2-small" in complaint
