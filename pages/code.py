@@ -1,9 +1,10 @@
 from retaug.tasks import CODE
 from retaug.ui import navigation, show
-from retaug.ui.explain import captions
+from retaug.ui.explain import captions, page
 
 navigation.enter(
-    "Code", "The model writes a Java class's comment from its code and from a neighbor's comment."
+    "Code",
+    "The model writes a Java class's comment from its code and from the comments of similar classes, its neighbors.",
 )
 with show.problems():
-    captions.page(CODE)
+    page.draw(CODE, captions.PARTS)

@@ -5,7 +5,7 @@ import streamlit as st
 from retaug import plots
 from retaug.plots.markup import differences, share_bar
 from retaug.ui import address, gallery, inputs, navigation, pickers, session, show
-from retaug.ui.explain import captions
+from retaug.ui.explain import answers, captions
 from retaug.ui.views import VIEWS
 
 USUAL = ("baseline", "icr-weighted", "sar-avg", "arnet", "best")
@@ -44,8 +44,10 @@ with show.problems():
             gallery.input_card(seen[0].input)
         right.caption(captions.HOW_TO_READ_BARS)
 
-    crowded = collection.task.writes and len(seen) * max(len(s.tokens) for s in seen) > 60
-    across = 2 if crowded else len(cards)  # or the words under the bars would overlap
+    crowded = len(seen) * max(len(one.tokens) for one in seen) > 60
+    across = (
+        min(2, len(cards)) if crowded else len(cards)
+    )  # or the words under the bars would overlap
     columns = [c for _ in cards[::across] for c in st.columns(across)]
     for n, (column, card, one) in enumerate(zip(columns, cards, seen, strict=False)):
         # The bars stand at the bottom, so that they line up whatever the captions' lengths.
@@ -56,11 +58,12 @@ with show.problems():
                 f'<div class="quiet">{escape(card.name)}</div><div class="answer small">'
                 f"{differences(one.output, seen[0].output)}{sure}</div></div>"
             )
+            answers.warnings(one)
             with st.container():
                 bars = figures[n].update_layout(showlegend=False, yaxis_title=None)
                 show.figure(bars, f"bars-{n}")
-                if not collection.task.writes:
-                    st.html(share_bar(one.retrieved_share or 0))
+                if not collection.task.writes and one.retrieved_share is not None:
+                    st.html(share_bar(one))
                 scores = show.titled(card.scores, brief=True).items()
                 brief = (f"{title} {value:.3f}" for title, value in scores)
                 show.quiet(f"Test split: {', '.join(brief)}")

@@ -11,13 +11,13 @@ navigation.enter(
 )
 with show.problems():
     offered = pickers.cards(DIGITS)
-    with st.popover("Settings", icon=":material/tune:"):
-        cards = pickers.several_models(offered, list(offered)[:4], width=420)
+    with (bar := show.row()):
+        cards = pickers.several_models(offered, list(offered)[:4], width=480)
     pickers.missing_models(offered, *address.get("models").split(",")[:4])
     if not cards:
-        show.notice("Choose at least one variant in Settings.")
+        show.notice("Choose at least one variant.")
         st.stop()
-    chosen = inputs.pick(cards[0].data)
+    chosen = inputs.pick(cards[0].data, bar)
     encoded = session.encoded(cards[0].data, chosen.source)
     digits.reading(
         [(card.variant.title, session.unedited(card).explain(encoded)) for card in cards]

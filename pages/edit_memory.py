@@ -8,7 +8,7 @@ from retaug.ui.memory import editing
 navigation.enter(
     "Edit memory",
     "Add, remove or relabel training examples, and the model's answers follow with no training. "
-    "The edits hold on Photos, Reviews, Code and Compare and in batch scoring, in this tab only.",
+    "The edits hold on Photos, Reviews, Code and Compare and in batch scoring, for you alone.",
 )
 with show.problems():
     readers = {name: card for name, card in pickers.cards().items() if card.variant.retrieval}
@@ -23,7 +23,7 @@ with show.problems():
     model = session.model(card)
     after = model.explain(session.encoded(card.data, source))
     if problem := st.session_state.pop("edit-problem", None):
-        show.notice(problem, "error")
+        show.problem(problem)
 
     answers = st.container()
     if collection.task.has_regions:
@@ -36,12 +36,13 @@ with show.problems():
         editing.history(model)
 
     show.section("Its neighbors", "Remove or relabel one, or search for any other example.")
-    query = address.text(
-        "Search", "find", placeholder="Words, or an id", label_visibility="collapsed"
-    )
-    shown = swap.found(model, query) if query else after.neighbors
-    gallery.cards(predictor_of(model), shown, "editable", editing.card_actions(model))
-    gallery.offer_photos(collection)
+    with show.row("center"):
+        query = gallery.search_box(label_visibility="collapsed")
+        gallery.offer_photos(collection)
+    if query:
+        gallery.found(predictor_of(model), query, "editable", editing.card_actions(model))
+    else:
+        gallery.cards(predictor_of(model), after.neighbors, "editable", editing.card_actions(model))
     if predictor_of(model).edits:
         st.subheader("Which other predictions change", anchor=False)
         editing.changes(model)

@@ -5,11 +5,11 @@ from retaug.ui import address, gallery, inputs, navigation, pickers, session, sh
 from retaug.ui.memory.browsing import Browser
 
 ALL = "All labels"
+TOOLS = {"click": "Click a dot to open it", "lasso": "Draw a lasso"}
 
 navigation.enter(
     "Neighbors",
-    "Each dot is a training example, placed by UMAP near those with similar keys. Click one to "
-    "open it, or draw a lasso around a region.",
+    "Each dot is a training example, placed near those that the model finds similar.",
 )
 with show.problems():
     with st.container(horizontal=True):
@@ -18,10 +18,12 @@ with show.problems():
         name = pickers.dataset([one.name for one in mapped]).name
         collection = pickers.keys([one for one in mapped if one.name == name])
         browser = Browser(collection)
-        query = address.text("Search", "find", placeholder="Words, or an id")
+        query = gallery.search_box()
         label = None
         if labels := browser.memory.labels:
-            label = address.choice(st.selectbox, "Label", "label", [ALL, *labels], width=200)
+            label = address.choice(
+                st.selectbox, "Label", "label", [ALL, *labels], drops=["page"], width=200
+            )
     session.note_edits(collection, "are not drawn: this is the stored memory")
     rows = browser.matching(query, None if label == ALL else label)
     with st.expander("Put your own input on the map"):
@@ -35,24 +37,31 @@ with show.problems():
 
     left, right = st.columns([3, 1], gap="medium")
     with left:
-        lassoed = browser.draw(rows, focus)
-    with right:
+        with show.row("center"):
+            tool = address.choice(
+                st.segmented_control,
+                "On the map",
+                "tool",
+                list(TOOLS),
+                format_func=TOOLS.get,
+                label_visibility="collapsed",
+            )
+            gallery.offer_photos(collection)
+        lassoed = browser.draw(rows, focus, tool == "lasso")
+    with right, st.container(key="opened"):
         if focus and example:
             gallery.cards(browser.memory, [browser.entry(browser.memory.row(example))], "open")
             address.button("Back to the input", "close", "example", values={}, type="tertiary")
         elif focus:
             st.caption("The star is this input, placed from its neighbors.")
             gallery.input_card(session.encoded(collection, source).content)
-    gallery.offer_photos(collection)
 
-    if focus and (example or not (len(lassoed) or query)):
+    if focus and (example or (lassoed is None and not query)):
         show.section("Its nearest neighbors", "Open one to walk on. Its own group is left out.")
         browser.cards(focus.neighbors, "near")
-    if len(lassoed):
-        show.section(
-            f"{len(lassoed):,} in the lasso", "Of those that fit the search and the label."
-        )
-        st.button("Let go of them", on_click=browser.let_go)
+    show.section("Examples", "Those that fit the search and the label, best match first.")
+    if lassoed is None:
+        browser.page_of(rows, "examples")
     else:
-        show.section(f"{len(rows):,} examples", "Those that fit the search and the label.")
-    browser.page_of(lassoed if len(lassoed) else rows)
+        st.button("Let go of the lasso", on_click=browser.let_go)
+        browser.page_of(lassoed, "in the lasso")

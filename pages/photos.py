@@ -1,9 +1,10 @@
 from retaug.tasks import PHOTOS
 from retaug.ui import navigation, show
-from retaug.ui.explain import captions
+from retaug.ui.explain import captions, page
 
 navigation.enter(
-    "Photos", "The model writes a caption from the photo and from its neighbors' captions."
+    "Photos",
+    "The model writes a caption from the photo and from the captions of similar training photos, its neighbors.",
 )
 with show.problems():
-    captions.page(PHOTOS)
+    page.draw(PHOTOS, captions.PARTS)

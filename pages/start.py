@@ -4,11 +4,16 @@ from retaug.ui import navigation
 
 navigation.enter(
     "See how a model uses its training data",
-    "These recurrent models look up the training example nearest to your photo or review, and "
-    "read its caption or label as a second input. At every word they split their attention "
-    "between your input (blue) and that retrieved example (orange). Because the neighbor is an "
-    "input, you can change it and watch the answer change.",
+    "These models look up the training examples nearest to your photo or review, and read their "
+    "captions or labels as a second input. At every word they split their attention between your "
+    "input (blue) and those neighbors (orange). Change a neighbor, and watch the answer change.",
 )
+with st.container(horizontal=True):
+    if st.button("Take the five-step tour", type="primary", icon=":material/explore:"):
+        st.switch_page(navigation.page("tour"))
+    if st.button("Try your own photo", icon=":material/photo_camera:"):
+        st.switch_page(navigation.page("photos"))
+live = st.container(key="live")
 st.html("""
 <div class="drawing" role="img" aria-label="Your input and its neighbor's target both feed an LSTM">
   <div class="box">Your photo or review</div><div class="arrow"></div>
@@ -32,8 +37,6 @@ st.html("""
   </div>
   <div class="arrow"></div><div class="box">The answer</div>
 </div>""")
-if st.button("Take the five-step tour", type="primary", icon=":material/explore:"):
-    st.switch_page(navigation.page("tour"))
 
 WAYS_IN = {
     "photos": ("Photos", "Caption a photo, see where the model looked, and swap its neighbor."),
@@ -53,3 +56,20 @@ for row in (ways[:5], ways[5:]):
         with column:
             navigation.link(name, f"**{title}**")
             st.caption(sentence)
+
+
+@st.fragment(run_every=0.5)
+def wait_for_the_browser() -> None:
+    """Loading the model would hold up the text, so it waits until the browser calls back."""
+    if st.session_state.get("start-drawn"):
+        st.rerun()
+    st.session_state["start-drawn"] = True
+
+
+with live:
+    if st.session_state.get("start-drawn"):
+        with st.spinner("Loading a live example"):
+            from retaug.ui.explain import example
+        example.draw()
+    else:
+        wait_for_the_browser()

@@ -4,10 +4,15 @@ from retaug.data.sets.samples import PHOTOS
 from retaug.ui import address, navigation, show
 from retaug.ui.explain import tour
 
-step = address.integer("step", 1, len(tour.STEPS), 1)
+step = address.integer("step", 1, len(tour.STEPS) + 1, 1)
+if step > len(tour.STEPS):
+    navigation.enter("Now your own photo", ":gray[The end of the tour.]")
+    tour.ending()
+    tour.turn_to(step - 1, "Back")
+    st.stop()
 title, view = list(tour.STEPS.items())[step - 1]
 navigation.enter(title, f":gray[Step {step} of {len(tour.STEPS)}. Every view runs the real model.]")
-with st.container(horizontal=True, vertical_alignment="center"):
+with show.row("center"):
     tour.turn_to(step - 1, "Back")
     tour.turn_to(step + 1, "Next", type="primary")
     st.space("stretch")

@@ -53,16 +53,15 @@ def start() -> Iterator[Measurement]:
 
 
 def click() -> Iterator[Measurement]:
-    redraw, words = Path(__file__).with_name("redraw.js").read_text("utf-8"), cycle((2, 4, 6))
+    redraw, words = Path(__file__).with_name("redraw.js").read_text("utf-8"), cycle((0, 2, 3))
 
-    def redrawn(tab: "Page", button: str, figure: str) -> float:
-        seconds = float(tab.locator(button).first.evaluate(redraw, figure))
+    def redrawn(tab: "Page", button: str, marks: str) -> float:
+        seconds = float(tab.locator(button).first.evaluate(redraw, marks))
         _settle(tab)
         return seconds
 
-    def word(figure: str) -> float:
-        button = f".st-key-at-word button >> nth={next(words)}"
-        return redrawn(photos, button, f".st-key-figure-{figure}")
+    def word() -> float:
+        return redrawn(photos, f"button[data-word='{next(words)}']", ".photo")
 
     with (
         empty_workspace() as folder,
@@ -71,17 +70,16 @@ def click() -> Iterator[Measurement]:
         serving(_script(folder, _ONE_BUTTON)) as least,
     ):
         photos, other = _open(_tab(browser), f"{app.url}/photos"), _open(_tab(browser), least.url)
-        simple = partial(redrawn, other, ".st-key-draw button", ".st-key-bars")
-        for figure in ("attention-map", "runners-up"):
-            times = in_turns(partial(word, figure), simple, 15)
-            yield ratio(f"click a word to its {figure} / one button and figure", *times)
+        simple = partial(redrawn, other, ".st-key-draw button", ".st-key-bars .barlayer path")
+        times = in_turns(word, simple, 15)
+        yield ratio("click a word to its lit photo / one button and figure", *times)
 
 
 def large_map() -> Iterator[Measurement]:
-    def after_click(button: str) -> float:
+    def after_click(number: int) -> float:
         before = tab.locator(".st-key-gallery-near").inner_text()
         started = time.perf_counter()
-        tab.locator(f"{button} button").click()
+        tab.locator(".st-key-gallery-near button").nth(number).click()
         changed = "text => document.querySelector('.st-key-gallery-near')?.innerText != text"
         tab.wait_for_function(changed, arg=before)
         tab.wait_for_selector(_IDLE)
@@ -93,7 +91,7 @@ def large_map() -> Iterator[Measurement]:
         yield Measurement(f"make the map of {_POINTS:,} synthetic keys", {"seconds": mapping})
         tab, address = _tab(browser), f"{app.url}/neighbors?dataset={collection.name}"
         first, again = (timed(lambda: _open(tab, address)) for _ in range(2))
-        steps = sorted(after_click(f".st-key-open-near-{n}") for n in range(5))
+        steps = sorted(map(after_click, range(5)))
         values = {"first visit": first, "next visit": again, "open a neighbor": steps[2]}
         yield Measurement("Neighbors with that map, in seconds", values)
 
@@ -152,9 +150,7 @@ def _settle(tab: "Page") -> None:
 
 
 def _upload(tab: "Page", name: str, jpeg: bytes) -> None:
-    shown = (
-        "document.querySelector('.st-key-figure-attention-map .js-plotly-plot')?.data?.[0].source"
-    )
+    shown = "document.querySelector('.photo')?.src"
     before = tab.evaluate(shown)
     tab.locator("input[type=file]").set_input_files(
         {"name": name, "mimeType": "image/jpeg", "buffer": jpeg}

@@ -1,8 +1,8 @@
-// Clicks a button, and gives the seconds until the figure shows something else.
-async (button, figure) => {
+// Clicks a button, and gives the seconds until the marks that a selector finds show something else.
+async (button, marks) => {
   const drawn = () =>
-    [...document.querySelectorAll(`${figure} :is(.barlayer path, .imagelayer image)`)]
-      .map((mark) => mark.getAttribute("d") ?? mark.getAttribute("href"))
+    [...document.querySelectorAll(marks)]
+      .map((mark) => mark.getAttribute("d") ?? mark.getAttribute("src"))
       .join("");
   const before = drawn();
   const started = performance.now();

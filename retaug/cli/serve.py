@@ -17,6 +17,11 @@ def serve(
     """Open the app. Other options, such as --server.address, go to Streamlit."""
     command = [sys.executable, "-m", "streamlit", "run", str(APP_ROOT / "app.py")]
     command += [*(["--server.port", str(port)] if port else []), *(streamlit_options or [])]
+    elsewhere = any(option.startswith("--server.address") for option in command)
+    for_others = elsewhere or "STREAMLIT_SERVER_ADDRESS" in os.environ
+    if for_others or os.environ.get("RETAUG_LOCAL_ACCESS") == "0":
+        # Visitors then come under names that we cannot know. The flag still overrides this.
+        os.environ.setdefault("STREAMLIT_SERVER_ALLOWED_HOSTS", "*")
     if sys.platform == "win32":  # where exec does not replace the process
         raise typer.Exit(subprocess.call(command))
     os.execv(sys.executable, command)

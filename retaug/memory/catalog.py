@@ -1,11 +1,16 @@
 """What a memory's ids stand for. A public dataset may be missing, so this can come up empty."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from PIL import Image
 
 from retaug.data.formats.photos import read_photo
+from retaug.files import digest
+
+_LETTER = r"[^\W_\u0e00-\u0eff\u2e80-\u9fff]"  # of a script that parts its words with spaces
+_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
 @dataclass(frozen=True)
@@ -28,13 +33,22 @@ class Content:
         return self.text or self.description or " ".join(self.captions)
 
 
-def matching(examples: Iterable[Content], query: str) -> Iterator[str]:
-    """The ids of those with this id, or with every word of the query."""
-    query = query.strip().lower()
+def matching(examples: Iterable[Content], query: str) -> list[str]:
+    """The ids of those with this id, or with every word of the query, whole.
+
+    Those that use the words most for their length come first.
+    """
+    words, scores = query.casefold().split(), {}
+    patterns = [re.compile(rf"(?<!{_LETTER}){re.escape(word)}(?!{_LETTER})") for word in words]
     for example in examples:
-        text = example.words.lower()
-        if query == example.id.lower() or all(word in text for word in query.split()):
-            yield example.id
+        text = f"{example.words} {_HUMP.sub(' ', example.name or '')}".casefold()
+        if query.strip().casefold() == example.id.casefold():
+            scores[example.id] = float("inf")
+        elif all(word in text for word in words):  # far quicker than the patterns
+            counts = [len(pattern.findall(text)) for pattern in patterns]
+            if all(counts):
+                scores[example.id] = sum(n / (n + 1 + len(text) / 1000) for n in counts)
+    return sorted(scores, key=lambda name: (-scores[name], digest(name)))  # never as stored
 
 
 class Catalog:

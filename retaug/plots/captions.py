@@ -1,30 +1,71 @@
 """Figures of one caption or comment."""
 
+from html import escape
+from typing import NamedTuple
+
 import numpy as np
 import plotly.graph_objects as go
 from PIL import Image
 
 from retaug.errors import RetaugError
-from retaug.plots.markup import data_uri, shrunk
-from retaug.plots.style import INPUT, RETRIEVED, figure, plain, word_axis
+from retaug.plots.markup import data_uri, retrieved_name, shrunk
+from retaug.plots.style import INPUT, NEUTRAL, RETRIEVED, figure, plain, word_axis
 from retaug.tasks.explanation import Explanation, task_of
 
 _CONFIDENCE = "#5b6472"
 
 
+class Part(NamedTuple):
+    """One source that the words drew on."""
+
+    name: str
+    color: str
+    shares: list[float]  # for each word
+
+
+def parts(seen: Explanation) -> list[Part]:
+    """What every drawing of a word's bar is made of. A model without attention has none."""
+    retrieved = [token.retrieved_share or 0 for token in seen.tokens]
+    own = Part(task_of(seen).input_noun.capitalize(), INPUT, [1 - share for share in retrieved])
+    if seen.retrieved_share is not None:
+        return [own, Part(retrieved_name(seen), RETRIEVED, retrieved)]
+    return [] if seen.regions is None else [own]
+
+
+def words_over_bars(seen: Explanation, chosen: int) -> str:
+    """The answer as HTML: each word is a button, with its bars under it."""
+    sure = Part("Confidence", NEUTRAL, [token.probability or 0 for token in seen.tokens])
+    drawn, words = parts(seen) or [sure], []
+    for n, token in enumerate(seen.tokens):
+        bars = "".join(
+            f'<i style="height:{p.shares[n]:.1%};background:{p.color}"></i>' for p in drawn
+        )
+        title = ", ".join(f"{p.name} {p.shares[n]:.0%}" for p in (*parts(seen), sure))
+        words.append(
+            f'<button data-word="{n}" aria-pressed="{str(n == chosen).lower()}" title="{title}">'
+            f'{escape(token.text)}<span class="bars">{bars}</span></button>'
+        )
+    legend = "".join(
+        f'<span><i style="background:{p.color}"></i>{p.name} {p.shares[chosen]:.0%}</span>'
+        for p in drawn
+    )
+    lead = "Attention" if parts(seen) else "This model has no attention. Its confidence"
+    hint = "Click a word to see where the model looked." * (seen.regions is not None)
+    return (
+        f'<div class="answer words">{" ".join(words)}</div><div class="quiet legend">'
+        f"<span>{lead} for “{escape(seen.tokens[chosen].text)}”:</span>{legend}{hint}</div>"
+    )
+
+
 def share_bars(seen: Explanation) -> go.Figure:
     words = [token.text for token in seen.tokens]
-    retrieved = np.array([token.retrieved_share or 0 for token in seen.tokens])
     shared = {
         "x": list(range(len(words))),
         "hovertext": [plain(word) for word in words],
         "hovertemplate": "%{hovertext}: %{y:.1%}",
     }
-    name = task_of(seen).input_noun.capitalize()
-    traces = [go.Bar(y=(1 - retrieved).tolist(), name=name, marker_color=INPUT, **shared)]
-    if seen.retrieved_share is not None:
-        name = f"Retrieved {task_of(seen).output_noun}"
-        traces.append(go.Bar(y=retrieved.tolist(), name=name, marker_color=RETRIEVED, **shared))
+    traces = [go.Bar(y=p.shares, name=p.name, marker_color=p.color, **shared) for p in parts(seen)]
+    title = "Share of attention" if traces else "Confidence"
     marker = {"color": "white", "size": 8, "line": {"color": _CONFIDENCE, "width": 2}}
     sure = [token.probability for token in seen.tokens]
     traces.append(go.Scatter(y=sure, name="Confidence", mode="markers", marker=marker, **shared))
@@ -32,7 +73,20 @@ def share_bars(seen: Explanation) -> go.Figure:
         traces,
         barmode="group",
         xaxis=word_axis(words),
-        yaxis={"title": "Share of attention", "tickformat": ".0%", "range": [0, 1.04]},
+        yaxis={"title": title, "tickformat": ".0%", "range": [0, 1.04]},
+    )
+
+
+def lit_photo(seen: Explanation, word: int, side: int = 480) -> Image.Image:
+    assert not isinstance(seen.input, str)
+    photo = shrunk(seen.input, side)
+    if seen.regions is None:
+        return photo
+    weights = seen.regions[word]
+    light = Image.fromarray(weights / weights.max()).resize(photo.size, Image.Resampling.BICUBIC)
+    mask = Image.fromarray((np.asarray(light).clip(0, 1) ** 0.6 * 255).astype(np.uint8))
+    return Image.composite(
+        photo, Image.blend(photo, Image.new("RGB", photo.size, "#0b1626"), 0.62), mask
     )
 
 
@@ -42,10 +96,8 @@ def attention_map(seen: Explanation, word: int) -> go.Figure:
         raise RetaugError(f"{seen.model} attends to no photo; use an attentive captioner.")
     if not 0 <= word < len(seen.tokens):
         raise RetaugError(f"There is no word {word}; use 0 to {len(seen.tokens) - 1}.")
-    photo, weights = shrunk(seen.input, 640), seen.regions[word]
-    light = Image.fromarray(weights / weights.max()).resize(photo.size, Image.Resampling.BICUBIC)
-    mask = Image.fromarray((np.asarray(light).clip(0, 1) ** 0.6 * 255).astype(np.uint8))
-    dimmed = Image.blend(photo, Image.new("RGB", photo.size, "#0b1626"), 0.62)
+    photo, weights = lit_photo(seen, word, 640), seen.regions[word]
+    name = plain(f"Attention for “{seen.tokens[word].text}”, word {word + 1}")
     across, down = photo.width / weights.shape[1], photo.height / weights.shape[0]
     values = go.Heatmap(
         z=weights.tolist(),
@@ -53,12 +105,15 @@ def attention_map(seen: Explanation, word: int) -> go.Figure:
         dx=across,
         y0=(down - 1) / 2,
         dy=down,
-        name="Attention",
+        name=name,
         opacity=0,
         showscale=False,
         hovertemplate="%{z:.1%} of the attention<extra></extra>",
     )
-    lit = go.Image(source=data_uri(Image.composite(photo, dimmed, mask)), hoverinfo="skip")
+    lit = go.Image(source=data_uri(photo), hoverinfo="skip")
     hidden = {"visible": False, "fixedrange": True}
-    margin = dict.fromkeys("lrtb", 0)
-    return figure([lit, values], height=340, margin=margin, xaxis=hidden, yaxis=hidden)
+    margin, title = (
+        dict.fromkeys("lrb", 0),
+        {"text": name, "x": 0.5, "xanchor": "center", "font_size": 14},
+    )
+    return figure([lit, values], 360, title=title, margin=margin, xaxis=hidden, yaxis=hidden)

@@ -19,49 +19,72 @@ _STYLE = (
     "body{font:16px/1.5 system-ui,sans-serif;max-width:56rem;margin:2rem auto;padding:0 1rem}"
     "td,th{text-align:left;vertical-align:top;padding:.3rem .8rem .3rem 0}"
     ".words{display:grid;grid-template-columns:repeat(auto-fill,minmax(9rem,1fr));gap:.6rem}"
+    ".pair{display:flex;gap:2rem;margin:1rem 0}.pair>div{flex:1}.answer{font-weight:600}"
     "figure{margin:0}img{max-width:100%}"
 )
 
 
 def numbers_csv(figure: go.Figure) -> bytes:
-    names = ("series", "label", "x", "y", "value", "low", "high")
-    return to_csv(names, (row for trace in figure.data for row in _rows(trace)))
+    """A row for each mark, under the names that the figure gives to its axes."""
+    marks = [t for t in figure.data if t.type != "image" and t.hoverinfo != "skip"]  # no decoration
+    rows = [
+        ({"Series": unescape(trace.name or "")} if len(marks) > 1 else {}) | row
+        for trace in marks
+        for row in _rows(trace, figure.layout)
+    ]
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    return to_csv(names, ([row.get(name, "") for name in names] for row in rows))
 
 
-def _rows(trace: Any) -> Iterator[list[object]]:
-    series = unescape(trace.name or "")
+def _rows(trace: Any, layout: Any) -> Iterator[dict[str, object]]:
+    name, across, up = unescape(trace.name or "Value"), layout.xaxis, layout.yaxis
     if trace.type == "heatmap":
         for y, values in enumerate(trace.z):
             for x, value in enumerate(values):
-                yield [
-                    series,
-                    unescape(trace.text[y][x]) if trace.text else "",
-                    x,
-                    y,
-                    value,
-                    "",
-                    "",
-                ]
-    elif trace.type != "image" and trace.hoverinfo != "skip":  # else it is decoration
-        for n, (x, y) in enumerate(zip(trace.x, trace.y, strict=True)):
-            label = unescape(trace.hovertext[n].replace("<br>", " ")) if trace.hovertext else ""
-            bounds = ["", ""]
-            for middle, error in ((x, trace.error_x), (y, trace.error_y)):
-                if error.array is not None:
-                    bounds = [middle - error.arrayminus[n], middle + error.array[n]]
-            yield [series, label, x, y, "", *bounds]
+                down = trace.y[y] if trace.y else y
+                along = trace.x[x] if trace.x else x
+                yield _cell(up, "Row", down) | _cell(across, "Column", along) | {name: value}
+        return
+    for n, (x, y) in enumerate(zip(trace.x, trace.y, strict=True)):
+        lying = getattr(trace, "orientation", None) == "h"
+        row = _cell(across, name if lying else "x", x) | _cell(up, "y", y)
+        label = trace.hovertext and unescape(trace.hovertext[n].replace("<br>", " "))
+        if label and label not in row.values():
+            row["Label"] = label
+        for middle, error in ((x, trace.error_x), (y, trace.error_y)):
+            if error.array is not None:
+                row |= {"Low": middle - error.arrayminus[n], "High": middle + error.array[n]}
+        yield row
 
 
-def to_html(seen: Explanation, model: "Model | None" = None) -> str:
-    """One page that needs no network. With `model` it adds the neighbors' words and effects."""
-    figures = {"Attention": attention_bars(seen)}
+def _cell(axis: Any, untitled: str, value: Any) -> dict[str, object]:
+    """An axis of words gives the word, not the number that stands for it."""
+    title = axis.title.text and unescape(axis.title.text)
+    if axis.ticktext and isinstance(axis.ticktext[0], str) and value in axis.tickvals:
+        named = title or ("Name" if untitled in ("x", "y") else untitled)
+        return {named: unescape(axis.ticktext[axis.tickvals.index(value)])}
+    return {title or untitled: value}
+
+
+def to_html(
+    seen: Explanation, model: "Model | None" = None, *, before: Explanation | None = None
+) -> str:
+    """One page that needs no network.
+
+    With `model` it adds the neighbors' words and effects, and with `before` the answer as it was
+    before a change.
+    """
+    figures = {"Each word": attention_bars(seen)}
     if model and seen.given:
         figures["What the neighbor adds"] = effect_bars(model.effects(seen))
     if seen.given and len(seen.given.neighbors) > 1:
         figures["Each neighbor's part"] = neighbor_bars(seen)
     if seen.word_map:
         figures["Word to word"] = word_map(seen)
-    body = [f"<h1>{escape(seen.output)}</h1><p>{escape(_conditions(seen))}</p>", _input(seen)]
+    body = [f"<h1>{escape(seen.output)}</h1><p>{escape(_conditions(seen))}</p>"]
+    if before and before is not seen:
+        body.append(markup.before_and_after(before, seen))
+    body.append(_input(seen))
     for number, (title, figure) in enumerate(figures.items()):
         figure.update_layout(template="plotly_white")
         drawing = figure.to_html(
@@ -101,7 +124,7 @@ def _input(seen: Explanation) -> str:
     if seen.regions is None:
         return photo
     words = "".join(
-        f'<figure><img alt="" src="{captions.attention_map(seen, n).data[0].source}">'
+        f'<figure><img alt="" src="{markup.data_uri(captions.lit_photo(seen, n))}">'
         f"<figcaption>{escape(token.text)}</figcaption></figure>"
         for n, token in enumerate(seen.tokens)
     )

@@ -34,9 +34,13 @@ def memory_map(
     points: Points,
     groups: Mapping[str, NDArray[np.int64]],
     hover: Mapping[int, str],
-    marked: Mapping[str, Points],
+    marked: Mapping[str, tuple[Points, Sequence[int]]],
+    outline: Points | None = None,
 ) -> go.Figure:
-    """`groups` are the rows to draw, by label. `marked` are neighbors, then the one they are of."""
+    """`groups` are the rows to draw, by label. `outline` is that of a lasso.
+
+    `marked` are the places and rows of neighbors, then of the one they are of.
+    """
     drawn = sum(map(len, groups.values()))
     # In a crowd, faint dots keep the last label from painting over the others.
     size, opacity = (7, 0.7) if drawn < 1500 else (4, 0.6) if drawn < 10_000 else (3, 0.3)
@@ -54,14 +58,17 @@ def memory_map(
         for n, (name, rows) in enumerate(groups.items())
     ]
     styles = ((RETRIEVED, "circle", 10), (INPUT, "star", 20))
-    for (name, places), (color, symbol, size) in zip(marked.items(), styles, strict=False):
-        outline = {"color": "white", "width": 1.5}
-        marker = {"color": color, "symbol": symbol, "size": size, "line": outline}
-        style = {"mode": "markers", "marker": marker, "hoverinfo": "name"}
+    for (name, (places, own)), (color, symbol, size) in zip(marked.items(), styles, strict=False):
+        edge = {"color": "white", "width": 1.5}
+        marker = {"color": color, "symbol": symbol, "size": size, "line": edge}
+        style = {"mode": "markers", "marker": marker, "hoverinfo": "name", "customdata": own}
         traces.append(go.Scattergl(**_xy(places), name=name, **style, unselected_marker_opacity=1))
-    return figure(
-        traces, 480, xaxis=_HIDDEN, yaxis=_HIDDEN, dragmode="lasso", legend_itemsizing="constant"
-    )
+    if outline is not None:
+        ring, line = np.concatenate([outline, outline[:1]]), {"color": NEUTRAL, "dash": "dot"}
+        traces.append(
+            go.Scattergl(**_xy(ring), name="Lasso", mode="lines", line=line, hoverinfo="skip")
+        )
+    return figure(traces, 480, xaxis=_HIDDEN, yaxis=_HIDDEN, legend_itemsizing="constant")
 
 
 def state_map(points: Points, references: Sequence[str], outputs: Sequence[str]) -> go.Figure:

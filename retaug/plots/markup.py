@@ -9,7 +9,7 @@ from html import escape
 from PIL import Image
 
 from retaug.plots.style import ACCENT, AGAINST, FOR, INPUT, RETRIEVED, faded
-from retaug.tasks.explanation import Explanation
+from retaug.tasks.explanation import Explanation, task_of
 
 _UNREAD_SHOWN = 20_000  # characters
 
@@ -27,9 +27,10 @@ def data_uri(photo: Image.Image, form: str = "JPEG") -> str:
 
 def differences(text: str, other: str) -> str:
     """`text`, with the words marked that `other` does not have in that place."""
-    words = text.split()
-    same = SequenceMatcher(None, words, other.split(), autojunk=False).get_matching_blocks()
-    kept = {n for block in same for n in range(block.a, block.a + block.size)}
+    words, first = text.split(), text <= other
+    one, two = sorted((text, other))  # so that both sides align alike
+    same = SequenceMatcher(None, one.split(), two.split(), autojunk=False).get_matching_blocks()
+    kept = {(block.a if first else block.b) + n for block in same for n in range(block.size)}
     style = f"background:{faded(ACCENT, 0.3)};color:inherit;border-radius:4px;padding:0 2px"
     return " ".join(
         escape(word) if n in kept else f'<mark style="{style}">{escape(word)}</mark>'
@@ -37,10 +38,34 @@ def differences(text: str, other: str) -> str:
     )
 
 
-def share_bar(retrieved: float) -> str:
+def retrieved_name(seen: Explanation) -> str:
+    empty = seen.given is not None and seen.given.kind == "none"
+    return "Empty slot" if empty else f"Retrieved {task_of(seen).output_noun}"
+
+
+def before_and_after(before: Explanation, after: Explanation) -> str:
+    def side(title: str, seen: Explanation, other: Explanation) -> str:
+        facts = [f"{seen.probabilities[seen.output]:.1%}"] if not task_of(seen).writes else []
+        if seen.given and seen.given.target:
+            mixed = len({neighbor.label for neighbor in seen.given.neighbors}) > 1
+            facts.append(f"given {'mostly ' * mixed}“{seen.given.target}”")
+        if seen.retrieved_share is not None:
+            facts.append(f"{retrieved_name(seen).lower()}: {seen.retrieved_share:.0%} of attention")
+        return (
+            f'<div><div class="quiet">{escape(" · ".join([title, *facts]))}</div>'
+            f'<div class="answer small">{differences(seen.output, other.output)}</div></div>'
+        )
+
+    title = "After" if after.output != before.output else "After: the same answer"
+    return f'<div class="pair">{side("Before", before, after)}{side(title, after, before)}</div>'
+
+
+def share_bar(seen: Explanation) -> str:
+    retrieved, name = seen.retrieved_share or 0, retrieved_name(seen)
     return (
         '<div style="display:flex;justify-content:space-between;gap:1em;font-size:.875em">'
-        f"<span>Text {1 - retrieved:.0%}</span><span>Retrieved label {retrieved:.0%}</span></div>"
+        f"<span>Attention on the text {1 - retrieved:.0%}</span>"
+        f"<span>{name} {retrieved:.0%}</span></div>"
         '<div style="display:flex;height:14px;border-radius:4px;overflow:hidden">'
         f'<div style="flex:1;background:{INPUT}"></div>'
         f'<div style="width:{retrieved:.2%};background:{RETRIEVED}"></div></div>'

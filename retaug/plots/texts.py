@@ -68,7 +68,7 @@ def _bars(
     result.update_layout(bargap=0.1 if len(read) < 150 else 0).update_xaxes(
         title="Word number", tickvals=places[ticks].tolist(), ticktext=(read[ticks] + 1).tolist()
     )
-    for n in _tallest_apart(places, heights):
+    for n in _tallest_apart(places, heights, words):
         anchor = "bottom" if heights[n] >= 0 else "top"
         label = {"text": plain(words[n]), "showarrow": False, "yanchor": anchor}
         result.add_annotation(x=places[n], y=heights[n], **label)
@@ -80,11 +80,12 @@ def _bars(
     return result
 
 
-def _tallest_apart(places: np.ndarray, heights: np.ndarray) -> list[int]:
-    """The tallest bars whose labels will not print over each other."""
+def _tallest_apart(places: np.ndarray, heights: np.ndarray, words: list[str]) -> list[int]:
+    """The tallest bars whose labels will not print over each other, even in a narrow figure."""
     across, up = places / max(places.max(), 1), heights / max(np.abs(heights).max(), 1e-12)
     chosen: list[int] = []
     for n in np.argsort(-np.abs(heights))[: 2 * _NAMED].tolist():
-        if all(abs(across[n] - across[m]) > 0.1 or abs(up[n] - up[m]) > 0.12 for m in chosen):
+        level = (m for m in chosen if abs(up[n] - up[m]) < 0.14)
+        if all(abs(across[n] - across[m]) > (len(words[n] + words[m]) + 1) / 80 for m in level):
             chosen.append(n)
     return chosen[:_NAMED]

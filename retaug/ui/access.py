@@ -1,6 +1,7 @@
-"""Whether visitors may use the server's own folders and start training."""
+"""Whether a visitor may use the server's own folders and start training."""
 
 import os
+import re
 from pathlib import Path
 
 import streamlit as st
@@ -11,13 +12,22 @@ OFF = (
     "This server does not let visitors use its folders or start training. Run retaug on your own "
     "machine for that."
 )
+_LOOPBACK = r"(localhost|127\.0\.0\.1|\[?::1\]?)(:\d+)?"
+_PROXY_HEADER = re.compile(r"forwarded|^via$|-ip$|^(cf|tailscale|x-original)-", re.IGNORECASE)
 
 
 def is_allowed() -> bool:
-    """RETAUG_LOCAL_ACCESS decides if set; else only an app that listens on localhost allows it."""
+    """RETAUG_LOCAL_ACCESS decides if set; else the request must be local beyond doubt."""
     if setting := os.environ.get("RETAUG_LOCAL_ACCESS"):
         return setting.lower() in ("1", "true", "yes", "on")
-    return st.get_option("server.address") in ("localhost", "127.0.0.1", "::1")
+    headers = st.context.headers
+    origin = headers.get("Origin", "").partition("://")[2]  # a proxy may rewrite Host, but not this
+    places = (st.get_option("server.address") or "", headers.get("Host", ""), origin)
+    return (
+        st.context.ip_address is None  # which stands for loopback
+        and all(re.fullmatch(_LOOPBACK, place) for place in places)
+        and not any(map(_PROXY_HEADER.search, headers))
+    )
 
 
 def typed_path(text: str) -> Path:

@@ -4,10 +4,11 @@ The address is the only truth. Anything in it may have been typed by hand: a val
 on offer falls back to the default.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 Widget = Callable[..., Any]
 # What is about one input and one model, and so is dropped when either changes.
@@ -42,7 +43,7 @@ def choice(
     value = get(name) if get(name) in options else fallback
     if widget in (st.pills, st.segmented_control):
         more |= {"required": True, "wrap": True}
-    widget(label, options, **_bound(name, value, drops), **more)
+    widget(label, options, **_bound(name, value, drops, key=more.pop("key", "")), **more)
     return value
 
 
@@ -65,9 +66,24 @@ def slider(
     return value
 
 
-def text(label: str, name: str, default: str = "", **more: Any) -> str:
+def number(label: str, name: str, high: int, **more: Any) -> int:
+    """Of an input, from 1."""
+    value = integer(name, 1, high, 1)
+    st.number_input(label, 1, high, **_bound(name, value, PER_ANSWER), **more)
+    return value
+
+
+def tabs(name: str, titles: Mapping[str, str]) -> tuple[str, DeltaGenerator]:
+    """The open tab's name, and its panel."""
+    names = {title: tab for tab, title in titles.items()}
+    opened = get(name) if get(name) in titles else next(iter(titles))
+    panels = st.tabs(list(names), **_bound(name, titles[opened], (), names.__getitem__))
+    return opened, panels[list(titles).index(opened)]
+
+
+def text(label: str, name: str, default: str = "", drops: Sequence[str] = (), **more: Any) -> str:
     value = get(name, default)
-    st.text_input(label, **_bound(name, value, ()), **more)
+    st.text_input(label, **_bound(name, value, drops), **more)
     return value.strip()
 
 
@@ -76,8 +92,13 @@ def button(label: str, key: str, *dropped: str, values: dict[str, object], **mor
 
 
 def _bound(
-    name: str, value: object, drops: Sequence[str], written: Callable[[Any], str] = str
+    name: str,
+    value: object,
+    drops: Sequence[str],
+    written: Callable[[Any], str] = str,
+    key: str = "",
 ) -> dict[str, Any]:
-    key = f"at-{name}"
-    st.session_state[key] = value
+    key = key or f"at-{name}"
+    if key not in st.session_state or st.session_state[key] != value:  # spare what is being typed
+        st.session_state[key] = value
     return {"key": key, "on_change": lambda: put(*drops, **{name: written(st.session_state[key])})}

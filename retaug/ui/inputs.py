@@ -1,11 +1,13 @@
 """Choosing the input: a sample, a held-out example, or the visitor's own.
 
-The visitor's own stays in the session, where every page finds it; it never enters the address.
+The visitor's own lies on their desk, where every page finds it; it never enters the address.
 """
 
+import secrets
 from typing import NamedTuple
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from retaug.data.formats import photos
 from retaug.data.sets import samples
@@ -15,7 +17,7 @@ from retaug.store.catalogs import DatasetCatalog
 from retaug.store.collections import OWN, Collection
 from retaug.studies.results import read_cached
 from retaug.tasks.task import Task
-from retaug.ui import address, show
+from retaug.ui import address, desk, show
 from retaug.ui.views import VIEWS
 
 YOURS, HELD_OUT = "yours", "test split"
@@ -26,103 +28,152 @@ class Chosen(NamedTuple):
     reference: str = ""  # its caption or comment, if one is known
 
 
-def own(task: Task) -> bytes | str | None:
-    return st.session_state.get(f"own-{task.name}")
+class Own(NamedTuple):
+    source: bytes | str = ""
+    tag: str = ""  # random; in an address, it tells this input from another visitor's
 
 
-def pick(collection: Collection) -> Chosen:
+class Refused(NamedTuple):
+    text: str
+    typed_over: str
+    reason: str
+
+
+def own(task: Task) -> Own:
+    found: Own = desk.mine().get(f"own-{task.name}", Own())
+    return found
+
+
+def refused(task: Task) -> Refused | None:
+    """Text that is in the editor, but that the page does not answer."""
+    return desk.mine().get(f"refused-{task.name}")
+
+
+def pick(
+    collection: Collection, bar: DeltaGenerator | None = None, editor: DeltaGenerator | None = None
+) -> Chosen:
+    """The choices go into the row `bar` and a text's editor into `editor`; by default both here."""
     task, catalog = collection.task, DatasetCatalog(collection)
-    names = task.samples
-    test = _test_ids(collection) if catalog.has_test_split else []
-    options = [*names, *([HELD_OUT] if test else []), *([YOURS] if own(task) else [])]
-    default = YOURS if own(task) else HELD_OUT if collection.source == OWN and test else names[0]
-    left, right = st.columns([3, 2], vertical_alignment="top")
-    with right:
-        _uploader(task)
-    with left:
+    names, mine = task.samples, own(task)
+    has_test = catalog.has_test_split and collection.per_encoder("test").is_file()
+    options = [*names, *[HELD_OUT] * has_test, *[YOURS] * bool(mine.source)]
+    usual = YOURS if mine.source else HELD_OUT if collection.source == OWN else None
+    key = f"at-sample-{mine.tag}"  # a new one for a new input, or an old choice would come back
+    _follow_new_input(mine, key)
+    _forget_foreign_link(options, mine)
+    with bar or show.row():
         name = address.choice(
             st.pills,
             f"Pick a {VIEWS[task].noun}",
             "sample",
             options,
-            default,
-            address.PER_ANSWER,
-            format_func=str.capitalize,
+            usual,
+            (*address.PER_ANSWER, "own"),
+            key=key,
+            format_func=lambda name: name.capitalize() + " (fails)" * (name in samples.FAILURES),
         )
-        chosen = (
-            Chosen(own(task) or "")
-            if name == YOURS
-            else _sample(name if name in names else names[0])
-        )
-        if name == HELD_OUT:
-            with show.problems():
-                chosen = _held_out(catalog, test)
-    if name == YOURS and not address.get("sample"):
-        address.put(sample=YOURS)  # so that whoever gets the link is told what it lacks
-    if address.get("sample") in {YOURS, HELD_OUT} - set(options):
-        lacking = "an upload" if address.get("sample") == YOURS else "a dataset"
-        show.notice(f"This link was made with {lacking} that is not here, so it shows a sample.")
+        uploader(task, f"Or {VIEWS[task].drop}")
+    chosen = _sample(name if name in names else names[0])
+    if name == YOURS:
+        chosen = Chosen(mine.source)
+        if (address.get("sample"), address.get("own")) != (YOURS, mine.tag):
+            address.put(sample=YOURS, own=mine.tag)  # whoever gets the link is told what it lacks
+    elif name == HELD_OUT:
+        with show.problems(), show.row("center"):
+            chosen = _held_out(collection)
     if isinstance(chosen.source, str):
-        _editor(task, chosen.source)
-    if problem := st.session_state.pop("input-problem", None):
-        show.notice(problem, "error")
+        with editor or st.container():
+            _editor(task, chosen.source)
+    if draft := refused(task):
+        show.problem(f"{draft.reason} The answer is still for the earlier {VIEWS[task].noun}.")
+    upload_problem()
     return chosen
+
+
+def uploader(task: Task, label: str) -> bool:
+    """Gives whether a file has just been taken."""
+    key = f"upload-{task.name}-{own(task).tag}"  # it empties once its file is on the desk
+
+    def take() -> None:
+        if file := st.session_state.get(key):
+            st.session_state["upload-problem"] = _keep(task, file.getvalue(), file.name)
+
+    # No list of endings: a photo with a wrong one still opens, and others get our own message.
+    most = (4 * MAX_CHARACTERS if VIEWS[task].edit else photos.MAX_BYTES) // 10**6
+    st.file_uploader(label, key=key, on_change=take, max_upload_size=most, width=150)
+    return st.session_state.get("upload-problem") == ""
+
+
+def upload_problem() -> None:
+    if problem := st.session_state.pop("upload-problem", None):
+        show.problem(problem)
+
+
+def _follow_new_input(mine: Own, key: str) -> None:
+    """The click that ends the typing may be sent with the old address, so the move is repeated."""
+    replaced = st.session_state.pop("replaced-sample", None)
+    behind = replaced == (mine.tag, address.get("sample")) and address.get("own") != mine.tag
+    if behind and st.session_state.get(key, YOURS) == YOURS:
+        st.session_state["replaced-sample"] = replaced
+        address.put(*address.PER_ANSWER, sample=YOURS, own=mine.tag)
+
+
+def _forget_foreign_link(options: list[str], mine: Own) -> None:
+    asked = address.get("sample")
+    foreign = asked == YOURS and address.get("own") not in ("", mine.tag)
+    if foreign or asked in {YOURS, HELD_OUT} - set(options):
+        lacking = "an upload" if asked == YOURS else "a dataset"
+        show.notice(
+            f"This link was made with {lacking} that is not here, so it shows another input, "
+            "without the link's changes."
+        )
+        address.put(*address.PER_ANSWER, "sample", "own")
 
 
 def _sample(name: str) -> Chosen:
     return Chosen(samples.sample(name), samples.reference(name))
 
 
-def _test_ids(collection: Collection) -> list[str]:
-    path = collection.per_encoder("test")
-    return list(read_cached(path)[1]["ids"]) if path.is_file() else []
-
-
-def _held_out(catalog: DatasetCatalog, ids: list[str]) -> Chosen:
-    number = address.integer("number", 1, len(ids), 1)
-    st.session_state["number"] = number
-    st.number_input(
-        f"Test example, of {len(ids):,}",
-        1,
-        len(ids),
-        key="number",
-        on_change=lambda: address.put(*address.PER_ANSWER, number=st.session_state["number"]),
-        width=200,
+def _held_out(collection: Collection) -> Chosen:
+    catalog, (columns, about) = (
+        DatasetCatalog(collection),
+        read_cached(collection.per_encoder("test")),
     )
+    count = len(about["ids"])
+    row = address.number(f"Test example, of {count:,}", "number", count, width=170) - 1
     with st.spinner("Reading the test split"):
-        source = catalog.source(ids[number - 1])
-    return Chosen(source, next(iter(next(catalog.contents([ids[number - 1]])).captions), ""))
-
-
-def _uploader(task: Task) -> None:
-    def take() -> None:
-        if file := st.session_state[f"upload-{task.name}"]:
-            _keep(task, file.getvalue(), file.name)
-
-    # No list of endings: a photo with a wrong one still opens, and others get our own message.
-    st.file_uploader(
-        f"Or drop {VIEWS[task].drop}",
-        key=f"upload-{task.name}",
-        on_change=take,
-        max_upload_size=(4 * MAX_CHARACTERS if VIEWS[task].edit else photos.MAX_BYTES) // 10**6,
-    )
+        source = catalog.source(about["ids"][row])
+    reference = next(iter(next(catalog.contents([about["ids"][row]])).captions), "")
+    if about["labels"]:
+        show.quiet(f"True label: {about['labels'][columns['truth'][row]]}")
+    elif reference:
+        show.quiet(f"Reference {collection.task.output_noun}: {reference}")
+    return Chosen(source, reference)
 
 
 def _editor(task: Task, text: str) -> None:
-    st.session_state["typed"], wording = text, VIEWS[task]
-    with st.container(key=f"editor-{task.name}"), st.form("editor", border=False):
-        st.text_area(wording.edit, key="typed", height=110)
-        st.form_submit_button(
-            wording.submit, on_click=lambda: _keep(task, st.session_state["typed"])
-        )
+    """In no form: a text is then taken as soon as the visitor turns to any other control."""
+    key, slot, draft = f"typed-{task.name}", f"refused-{task.name}", refused(task)
+    if draft and draft.typed_over != text:
+        desk.mine()[slot] = draft = None
+    if st.session_state.get(key) != (shown := draft.text if draft else text):
+        st.session_state[key] = shown
+
+    def take() -> None:
+        reason = _keep(task, typed := st.session_state[key])
+        desk.mine()[slot] = Refused(typed, text, reason) if reason else None
+
+    st.text_area(VIEWS[task].edit, key=key, height=150, on_change=take)
+    st.button(VIEWS[task].submit)  # something to turn to
 
 
-def _keep(task: Task, source: bytes | str, name: str = "") -> None:
-    """A bad input leaves the page as it was."""
+def _keep(task: Task, source: bytes | str, name: str = "") -> str:
+    """Gives the reason if the input is refused, which leaves the page as it was."""
     try:
         content = task.read(source, name)
     except RetaugError as error:
-        st.session_state["input-problem"] = str(error)
-    else:
-        st.session_state[f"own-{task.name}"] = content if isinstance(content, str) else source
-        address.put(*address.PER_ANSWER, sample=YOURS)
+        return str(error)
+    mine = Own(content if isinstance(content, str) else source, secrets.token_hex(3))
+    desk.mine()[f"own-{task.name}"] = mine
+    st.session_state["replaced-sample"] = mine.tag, address.get("sample")
+    return ""

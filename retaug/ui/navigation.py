@@ -7,44 +7,44 @@ from pathlib import Path
 
 import streamlit as st
 
-from retaug.folders import APP_ROOT
+from retaug.folders import APP_ROOT, workspace
+from retaug.ui import desk
 
 _HERE = Path(__file__).parent
-_TITLES = {
-    "start": "Start",
-    "photos": "Photos",
-    "reviews": "Reviews",
-    "code": "Code",
-    "digits": "Digits",
-    "neighbors": "Neighbors",
-    "edit_memory": "Edit memory",
-    "hidden_states": "Hidden states",
-    "compare": "Compare",
-    "results": "Results",
-    "your_data": "Your data",
-    "tour": "Tour",
+_MENU = {
+    "": ("start", "tour"),
+    "Explain": ("photos", "reviews", "code", "digits"),
+    "Memory": ("neighbors", "edit_memory"),
+    "Models": ("compare", "results", "hidden_states"),
+    "Your data": ("your_data",),
 }
 
 
 def page(name: str) -> st.Page:
     return st.Page(
         APP_ROOT / "pages" / f"{name}.py",
-        title=_TITLES[name],
+        title=name.replace("_", " ").capitalize(),
         default=name == "start",
-        visibility="hidden" if name == "tour" else "visible",
     )
 
 
 def run() -> None:
     st.set_page_config(page_icon=_HERE / "icon.svg", layout="wide")
-    current = st.navigation([page(name) for name in _TITLES], position="top")
+    menu = {group: [page(name) for name in names] for group, names in _MENU.items()}
+    current = st.navigation(menu, position="top")
     st.html(_HERE / "style.css")
     with st.container(key="script"):
-        script = (_HERE / "downloads.js").read_text("utf-8")
+        script = (_HERE / "clicks.js").read_text("utf-8") + desk.cookie_script()
         st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)
     st.session_state["navigated"] = True
     _fetch_encoders()
+    above = st.container()
     current.run()
+    if current.url_path != "your_data" and any(workspace().glob("runs/study-*.json")):
+        from retaug.ui.your_data import studies  # last, because it imports torch
+
+        with above:
+            studies.note_running()
 
 
 @st.cache_resource(show_spinner=False)
@@ -62,11 +62,12 @@ def enter(title: str, lead: str) -> None:
     if not st.session_state.get("navigated"):
         run()
         st.stop()
-    st.title(title, anchor=False)
-    st.markdown(lead)
+    with st.container(key="heading"):
+        st.title(title, anchor=False, width="content")
+        st.markdown(lead, width="content")
 
 
 def link(name: str, label: str, **address: str) -> None:
-    """`label` is Markdown: never a user's text."""
+    """`label` is Markdown: a user's text must go through `show.literal`."""
     arrow = ":material/arrow_forward:"
     st.page_link(page(name), label=label, icon=arrow, icon_position="right", query_params=address)

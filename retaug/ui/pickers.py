@@ -9,22 +9,23 @@ import streamlit as st
 from retaug.data.sets.public import PUBLIC
 from retaug.errors import RetaugError
 from retaug.store.cards import Card, readable_cards
-from retaug.store.collections import Collection, collections
+from retaug.store.collections import OWN, Collection, collections
 from retaug.tasks import TASKS
 from retaug.tasks.task import Task
 from retaug.ui import address, show
 
 
 def cards(*tasks: Task, dataset: str | None = None) -> dict[str, Card]:
+    """The user's own come first."""
     return {
         name: card
-        for name, card in readable_cards().items()
+        for name, card in sorted(readable_cards().items(), key=lambda c: c[1].data.source != OWN)
         if (not tasks or card.data.task in tasks) and dataset in (None, card.data.name)
     }
 
 
 def title(card: Card) -> str:
-    return f"{card.variant.title} ({card.name})"
+    return f"{card.name}: {card.variant.title}"
 
 
 def model(
@@ -58,19 +59,6 @@ def several_models(offered: dict[str, Card], default: Sequence[str], **more: Any
     return [
         offered[n] for n in address.several("Variants", "models", list(offered), default, **more)
     ]
-
-
-def model_and_k(task: Task) -> tuple[Card, int]:
-    """The folded settings of Photos, Reviews and Code."""
-    offered = cards(task)
-    missing_models(offered, address.get("model"))
-    with st.container(horizontal=True, vertical_alignment="center"):
-        with st.popover("Settings", icon=":material/tune:"):
-            card = model(offered, width=420)
-            read = card.variant.neighbors
-            k = address.slider("Neighbors to show", "k", 1, max(read, 20), min(max(read, 5), 10))
-        show.quiet(title(card))
-    return card, k
 
 
 def missing_models(offered: dict[str, Card], *asked: str) -> None:
@@ -107,4 +95,6 @@ def keys(memories: Sequence[Collection]) -> Collection:
     named = {Path(one.encoder).name + ", tuned" * one.tuned: one for one in memories}
     if len(named) == 1:
         return memories[0]
-    return named[address.choice(st.selectbox, "Keys", "keys", list(named), width=240)]
+    return named[
+        address.choice(st.selectbox, "Keys", "keys", list(named), drops=["page"], width=240)
+    ]

@@ -1,18 +1,18 @@
-"""What sessions share (models, encodings: none ever changes) and what each keeps (its edits)."""
+"""What sessions share (models, encodings: none ever changes) and what each visitor edits."""
 
 from dataclasses import replace
 from pathlib import Path
 
 import streamlit as st
 
-from retaug._model import Model, card_of, open_model, predictor_of, with_edits
+from retaug._model import Model, open_model, with_edits
 from retaug.plots.markup import shrunk
 from retaug.store.cards import CARD, Card, read_card
 from retaug.store.collections import Collection
 from retaug.tasks import TASKS
 from retaug.tasks.edits import Edit
 from retaug.tasks.inputs import Encoded, encode
-from retaug.ui import navigation
+from retaug.ui import desk, navigation
 
 _SHOWN_SIDE = 800
 
@@ -27,11 +27,15 @@ def unedited(card: Card) -> Model:
 
 
 def edits(collection: Collection) -> tuple[Edit, ...]:
-    return tuple(st.session_state.get(f"edits-{collection.name}", ()))
+    return next(reversed(history(collection)), ())
 
 
-def keep_edits(edited: Model) -> None:
-    st.session_state[f"edits-{card_of(edited).data.name}"] = predictor_of(edited).edits
+def history(collection: Collection) -> list[tuple[Edit, ...]]:
+    """The edits as they stood after each change, so that even loading others can be undone."""
+    states: list[tuple[Edit, ...]] = desk.mine().setdefault(
+        f"edits-{collection.name}-{collection.data_digest}", []
+    )
+    return states
 
 
 def note_edits(collection: Collection, consequence: str = "apply here") -> None:

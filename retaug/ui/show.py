@@ -1,20 +1,50 @@
 """Puts things on the page. Streamlit reads text as Markdown, so a user's text goes through here."""
 
 import re
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from html import escape
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import plotly.graph_objects as go
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from retaug.analysis.metrics import BRIEF, TITLES
 from retaug.data.formats.exports import to_csv
+from retaug.data.formats.tables import Role
 from retaug.errors import RetaugError
+from retaug.folders import APP_ROOT, data_folder, workspace
 from retaug.plots.exports import numbers_csv
 
 _PLAIN_TABLE_ROWS = 2000
+# The library's messages name the command line's flags. These are the controls that stand for them.
+_CONTROLS = {
+    r"name its encoding \(--encoding[^)]*\)": "choose its encoding under “Encoding”",
+    **{f"with --{role}-column": f"under “{role.capitalize()} column”" for role in get_args(Role)},
+    r"--(no-)?header": "“Has a header row”",
+    r"with --sheet": "under “Sheet”",
+    r"with --vectors": "under “Settings”",
+    r"delete it, or choose another --name": "delete it under “Studies”",
+}
+
+
+def worded(message: str) -> str:
+    """A message of the library, with controls for its flags and without the server's folders."""
+    for flag, control in _CONTROLS.items():
+        message = re.sub(flag, control, message)
+    for root in (workspace(), data_folder(), APP_ROOT, tempfile.gettempdir()):
+        message = re.sub(rf"{re.escape(str(root))}([/\\][^\s/\\]+)*[/\\]", "", message)
+    return message
+
+
+def problem(message: str) -> None:
+    notice(worded(message), "error")
+
+
+def row(align: Literal["center", "bottom"] = "bottom", **more: Any) -> DeltaGenerator:
+    return st.container(horizontal=True, vertical_alignment=align, **more)
 
 
 def notice(text: str, kind: Literal["error", "warning", "info"] = "info") -> None:
@@ -43,7 +73,7 @@ def problems() -> Iterator[None]:
     try:
         yield
     except RetaugError as error:
-        notice(str(error), "error")
+        problem(str(error))
 
 
 def download(label: str, content: Any, name: str, **more: Any) -> None:

@@ -26,12 +26,12 @@ VIEWS: dict[Task, View] = {
         prefix_hint="two people", batch="A zip of photos",
     ),
     REVIEWS: View(
-        "reviews", "text", "a text file", "Or type, paste or change the text", "Classify",
+        "reviews", "text", "a text file", "Your text", "Classify",
         batch="A table, or a zip of texts", batch_columns=True,
     ),
     CODE: View(
-        "code", "class", "a Java file", "Or paste or change the code", "Write its comment",
+        "code", "class", "a Java file", "Your code", "Write its comment",
         "tests the parser", "this class", "A zip of Java sources", exports_table=False,
     ),
-    DIGITS: View("digits", "digit", "a picture of one digit", side_by_side="digits"),
+    DIGITS: View("digits", "digit", "your own picture", side_by_side="digits"),
 }  # fmt: skip

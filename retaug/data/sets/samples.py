@@ -20,12 +20,6 @@ PHOTOS = {
     "rocket": Photo("rocket.jpg", "a white rocket stands between towers under a dark blue sky"),
 }
 REVIEWS = {
-    "mixed": (  # worded to sit near the boundary, where a neighbor can tip the answer
-        "I wanted to love this one. The harbor town is pretty, and the actress who plays the "
-        "lighthouse keeper's daughter is a real find. But the story wanders for two hours, the "
-        "villain has nothing to do, and the ending arrives like a bill. I doubt I will watch it "
-        "again."
-    ),
     "delighted": (
         "What a joy. Three retired postmen set out to deliver a forty-year-old letter, and I "
         "laughed until the last ten minutes, when I cried instead. The script is sharp, the cast "
@@ -36,15 +30,21 @@ REVIEWS = {
         "The monster looks like a wet sofa, the dialogue is painful, and the twist is on the "
         "poster. I have had more suspense waiting for a kettle. Save your money."
     ),
+    "grim but good": (
+        "This is an ugly, miserable story about cruel people in a dying mining town, and I could "
+        "not look away. Nothing is explained and nobody is forgiven. It is not fun, and it is not "
+        "for everyone, but a week later I am still thinking about that final shot."
+    ),
     "sarcastic": (
         "A masterpiece, truly. I have never slept so well in a cinema. The director has found a "
         "brilliant way to make a bank robbery feel like queueing at the bank, and I thank him for "
         "the wonderful chance to study the ceiling. Highly recommended to insomniacs."
     ),
-    "grim but good": (
-        "This is an ugly, miserable story about cruel people in a dying mining town, and I could "
-        "not look away. Nothing is explained and nobody is forgiven. It is not fun, and it is not "
-        "for everyone, but a week later I am still thinking about that final shot."
+    "mixed": (
+        "I wanted to love this one. The harbor town is pretty, and the actress who plays the "
+        "lighthouse keeper's daughter is a real find. But the story wanders for two hours, the "
+        "villain has nothing to do, and the ending arrives like a bill. I doubt I will watch it "
+        "again."
     ),
 }
 CLASSES = {  # each file in java_samples, with a comment to be fed under teacher forcing
@@ -53,6 +53,7 @@ CLASSES = {  # each file in java_samples, with a comment to be fed under teacher
     "test": "tests for the date parser",
     "cache": "a map that keeps only the most recently used entries",
 }
+FAILURES = ("sarcastic", "mixed", "cache")  # of the default models; the app marks them so
 
 
 def reference(name: str) -> str:

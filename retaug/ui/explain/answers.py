@@ -6,11 +6,14 @@ import streamlit as st
 
 from retaug import Explanation, Model, plots
 from retaug._model import card_of
+from retaug.studies.results import load_results
 from retaug.tasks.explanation import task_of
-from retaug.ui import session, show
+from retaug.ui import show
+from retaug.ui.explain import controls
+from retaug.ui.explain.swap import Outcome
 
 
-def warnings(model: Model, seen: Explanation) -> None:
+def warnings(seen: Explanation) -> None:
     if seen.far_from_memory:
         show.notice(
             "This input is far from everything in the memory, farther than 99% of validation "
@@ -19,10 +22,14 @@ def warnings(model: Model, seen: Explanation) -> None:
         )
     if warning := task_of(seen).warning(seen.input):
         show.notice(warning, "warning")
-    session.note_edits(card_of(model).data)
 
 
-def among_neighbors(seen: Explanation) -> None:
+def has_parts(seen: Explanation) -> bool:
+    return bool(seen.word_map or (seen.given and len(seen.given.neighbors) > 1))
+
+
+def among_neighbors(model: Model, result: Outcome) -> None:
+    seen = result.after
     several = seen.given is not None and len(seen.given.neighbors) > 1
     both = several and seen.word_map is not None
     left, right = st.columns([2, 3], gap="medium") if both else (st.container(), st.container())
@@ -36,9 +43,14 @@ def among_neighbors(seen: Explanation) -> None:
             show.figure(plots.word_map(seen), "word-map")
 
 
-def take_away(model: Model, seen: Explanation) -> None:
-    st.divider()
-    with st.container(horizontal=True, vertical_alignment="center"):
-        show.download("Offline page", lambda: plots.to_html(seen, model), "explanation.html")
-        show.download("JSON", lambda: json.dumps(seen.to_dict(), indent=1), "explanation.json")
-        st.caption("The page's address holds this view, but never an upload.")
+def over_the_test_split(model: Model, result: Outcome) -> None:
+    controls.over_the_test_split(load_results(card_of(model)))
+
+
+def take_away(model: Model, result: Outcome) -> None:
+    before, after, _ = result
+    show.section("Take it with you", "The page's address holds this view too, but never an upload.")
+    with show.row():
+        page = lambda: plots.to_html(after, model, before=before)  # noqa: E731
+        show.download("Offline page", page, "explanation.html")
+        show.download("JSON", lambda: json.dumps(after.to_dict(), indent=1), "explanation.json")

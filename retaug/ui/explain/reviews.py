@@ -3,15 +3,17 @@
 from html import escape
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
-from retaug import Explanation, Model, plots
-from retaug._model import predictor_of
+from retaug import Explanation, Model, RetaugError, plots
+from retaug._model import card_of, predictor_of
 from retaug.plots.explanations import probability_bars
 from retaug.plots.markup import shaded_text, share_bar
 from retaug.plots.style import ACCENT, RETRIEVED
 from retaug.plots.texts import attribution_bars
-from retaug.ui import address, show
+from retaug.ui import address, session, show
 from retaug.ui.explain import swap
+from retaug.ui.explain.page import Parts, Tab
 
 _STRIKABLE = 400  # distinct words on offer
 
@@ -26,55 +28,52 @@ def strikable(seen: Explanation) -> dict[str, str]:
     return {str(first[word]): word for word in words}
 
 
-def struck_text(seen: Explanation) -> str | None:
+def _struck(model: Model, seen: Explanation) -> list[swap.Change]:
     offered = strikable(seen)
     words = {offered[place] for place in address.get("strike").split(",") if place in offered}
     positions = [n for n, token in enumerate(seen.tokens) if token.text in words]
-    return seen.without(positions) if positions else None
+    if not positions:
+        return []
+    try:
+        return [{"source": session.encoded(card_of(model).data, seen.without(positions))}]
+    except RetaugError:  # no word is left, which `explain` will say
+        return [{"source": seen.without(positions)}]
 
 
-def answer(seen: Explanation) -> None:
-    left, right = st.columns([3, 2], gap="large")
-    with right:
+def _answer(seen: Explanation, slot: DeltaGenerator) -> None:
+    slot.html(shaded_text(seen))
+    with show.row("center"):
         sure = seen.probabilities[seen.output]
-        st.html(f'<div class="answer">{escape(seen.output)}, {sure:.1%}</div>')
-        show.figure(probability_bars(seen.probabilities, seen.output, ACCENT), "probabilities")
+        st.html(f'<div class="answer">{escape(seen.output)}, {sure:.1%}</div>', width="content")
         if seen.retrieved_share is not None:
-            st.caption("How the model split its attention:")
-            st.html(share_bar(seen.retrieved_share))
+            st.html(share_bar(seen))
+    show.figure(plots.attention_bars(seen).update_layout(height=195), "attention")
+
+
+def _effects(model: Model, result: swap.Outcome) -> None:
+    seen = result.after
+    left, right = st.columns(2, gap="medium")
     with left:
-        read = sum(token.attention is not None for token in seen.tokens)
-        part = (
-            f" It read {read:,} of {len(seen.tokens):,} words." if read < len(seen.tokens) else ""
+        show.section("Every label", "The probability that the model gives to each.")
+        show.figure(probability_bars(seen.probabilities, seen.output, ACCENT), "probabilities")
+    if not seen.given:
+        return
+    (effect,) = model.effects(seen)
+    second = "Attention and vote cut" if predictor_of(model).network.votes else "Attention cut"
+    chances = {
+        "With the neighbor": effect.probability,
+        "Initial memory cut": effect.without_initial_memory,
+        second: effect.without_attention,
+        "Both cut": effect.without_neighbor,
+    }
+    with right:
+        show.section(
+            "What the neighbor really did", "The answer's probability as its two paths are cut."
         )
-        st.caption(f"The deeper the blue, the more attention the model paid to the word.{part}")
-        st.html(shaded_text(seen))
+        show.figure(probability_bars(chances, "With the neighbor", RETRIEVED), "effects")
 
 
-def bars_and_effects(model: Model, seen: Explanation) -> None:
-    left, right = st.columns([3, 2], gap="medium") if seen.given else (st.container(), None)
-    with left:
-        show.section("Attention on each word", "Hover over a bar for its word; drag to zoom in.")
-        show.figure(plots.attention_bars(seen), "attention")
-    if right:
-        with right:
-            show.section(
-                "What the neighbor really did", "The answer's probability as its two paths are cut."
-            )
-            (effect,) = model.effects(seen)
-            chances = {
-                "With the neighbor": effect.probability,
-                "Initial memory cut": effect.without_initial_memory,
-                "Attention and vote cut"
-                if predictor_of(model).network.votes
-                else "Attention cut": effect.without_attention,
-                "Both cut": effect.without_neighbor,
-            }
-            drawing = probability_bars(chances, "With the neighbor", RETRIEVED)
-            show.figure(drawing.update_layout(height=220), "effects")
-
-
-def steering(model: Model, result: swap.Outcome) -> None:
+def _steering(model: Model, result: swap.Outcome) -> None:
     before, after, _ = result
     show.section("Steer", "Strike words out, and see the probability and the neighbors move.")
     left, right = st.columns(2, gap="medium")
@@ -96,7 +95,8 @@ def steering(model: Model, result: swap.Outcome) -> None:
         )
 
 
-def attribution(model: Model, seen: Explanation) -> None:
+def _attribution(model: Model, result: swap.Outcome) -> None:
+    seen = result.after
     show.section(
         "Which words carry the answer",
         "Attention is not evidence. Integrated gradients credit each word: green speaks for the "
@@ -111,3 +111,14 @@ def attribution(model: Model, seen: Explanation) -> None:
         show.figure(plots.deletion_curves(found), "deletion")
     with st.expander("The text, shaded by attribution"):
         st.html(shaded_text(seen, found.scores))
+
+
+PARTS = Parts(
+    _answer,
+    _struck,
+    {
+        "steer": Tab("Steer", _steering),
+        "words": Tab("Telling words", _attribution),
+        "effect": Tab("Real effect", _effects),
+    },
+)

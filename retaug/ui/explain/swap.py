@@ -1,17 +1,13 @@
 """Swapping the neighbor and forcing its share: what Photos, Reviews and Code have in common."""
 
-import math
-from collections.abc import Callable
-from html import escape
-from itertools import islice
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import streamlit as st
 
 from retaug import Explanation, Model, RetaugError
 from retaug._model import card_of, predictor_of
-from retaug.memory.catalog import matching
-from retaug.plots.markup import differences
+from retaug.plots import markup
 from retaug.tasks.explanation import Neighbor, task_of
 from retaug.ui import address, gallery, show
 from retaug.ui.views import VIEWS
@@ -23,49 +19,54 @@ _KINDS = {
     "none": "None",
     "typed": "My own",
 }
-
-
-def requested(model: Model, before: Explanation) -> dict[str, Any]:
-    """The options of `explain` that the address asks for, as far as this model has them."""
-    variant, kind = card_of(model).variant, address.get("swap")
-    options: dict[str, Any] = {}
-    if variant.multi_level and (share := address.integer("share", 0, 100, -1)) >= 0:
-        options["share"] = share / 100
-    if not variant.retrieval:
-        return options
-    if kind in ("random", "none"):
-        options |= {"neighbor": kind, "seed": address.integer("seed", 0, 10**7, 0)}
-    elif kind == "chosen" and address.get("neighbor"):
-        options["neighbor"] = address.get("neighbor")
-    elif kind == "typed" and model.labels:
-        options["target"] = _label(model, before)
-    elif kind == "typed" and address.get("target").strip():
-        options["target"] = address.get("target").strip()
-    return options
+Change = dict[str, Any]  # arguments of `explain` that stand or fall together
 
 
 class Outcome(NamedTuple):
     before: Explanation
-    after: Explanation  # `before` itself if nothing was changed, or the change was refused
-    refusal: str = ""
+    after: Explanation  # `before` itself if nothing was changed, or every change was refused
+    refusals: Sequence[str] = ()
 
 
-def attempt(before: Explanation, change: Callable[[], Explanation], wanted: bool) -> Outcome:
-    try:
-        return Outcome(before, change() if wanted else before)
-    except RetaugError as error:
-        return Outcome(before, before, str(error))
+def requested(model: Model, before: Explanation) -> list[Change]:
+    """The changes that the address asks for, as far as this model has them."""
+    variant, changes = card_of(model).variant, list[Change]()
+    kind = address.get("swap") if variant.retrieval else ""
+    if kind in ("random", "none"):
+        changes.append({"neighbor": kind, "seed": address.integer("seed", 0, 10**7, 0)})
+    elif kind == "chosen" and address.get("neighbor"):
+        changes.append({"neighbor": address.get("neighbor")})
+    elif kind == "typed" and model.labels:
+        changes.append({"target": _label(model, before)})
+    elif kind == "typed" and address.get("target").strip():
+        changes.append({"target": address.get("target").strip()})
+    if variant.multi_level and (share := address.integer("share", 0, 100, -1)) >= 0:
+        changes.append({"share": share / 100})
+    return changes
+
+
+def attempt(model: Model, before: Explanation, changes: Sequence[Change], **usual: Any) -> Outcome:
+    """A change that is refused costs only itself."""
+    after, options, refusals = before, {"source": before, **usual}, []
+    for change in changes:
+        try:
+            after = model.explain(**options | change)
+            options |= change
+        except RetaugError as error:
+            refusals.append(str(error))
+    return Outcome(before, after, refusals)
 
 
 def outcome(result: Outcome, place: str) -> None:
-    if result.refusal:
-        show.notice(result.refusal, "error")
-    elif result.after is not result.before:
-        before_and_after(result.before, result.after)
-    else:
-        return
-    undo = {"type": "tertiary", "icon": ":material/undo:"}
-    address.button("Undo my changes", f"reset-{place}", *address.PER_ANSWER, values={}, **undo)
+    for refusal in result.refusals:
+        show.problem(refusal)
+    if result.refusals or result.after is not result.before:
+        with show.row("center"):
+            if result.after is not result.before:
+                before_and_after(result.before, result.after)
+            undo = {"type": "tertiary", "icon": ":material/undo:"}
+            dropped = [name for name in address.PER_ANSWER if name != "word"]
+            address.button("Undo my changes", f"reset-{place}", *dropped, values={}, **undo)
 
 
 def _label(model: Model, before: Explanation) -> str:
@@ -74,32 +75,11 @@ def _label(model: Model, before: Explanation) -> str:
     return address.get("target") if address.get("target") in model.labels else next(others)
 
 
-def neighbors(model: Model, result: Outcome) -> None:
-    """The swap's controls, its outcome, and the nearest examples."""
-    before, after, _ = result
-    if before.given:
-        show.section("Change the neighbor", _what_it_reads(model, len(before.given.neighbors)))
-        _controls(model, before)
-    else:
-        show.section(
-            "Nearest training examples",
-            "This model does not read them. Choose a retrieval model in Settings to swap one in.",
-        )
-    outcome(result, "swap")
-    answer = after.output if model.labels else None
-    gallery.cards(
-        predictor_of(model),
-        after.neighbors,
-        "nearest",
-        use_button if before.given else None,
-        answer,
-    )
-    gallery.offer_photos(card_of(model).data)
-
-
-def _what_it_reads(model: Model, count: int) -> str:
+def what_it_reads(model: Model, before: Explanation) -> str:
     task = card_of(model).data.task
-    if count > 1:
+    if not before.given:
+        return "The training examples that are most like the input."
+    if (count := len(before.given.neighbors)) > 1:
         what = "labels" if model.labels else "most telling caption words"
         return (
             f"The model reads the {what} of its {count} nearest examples, whose cards are orange. "
@@ -118,66 +98,39 @@ def use_button(neighbor: Neighbor, key: str) -> None:
     address.button(label, f"use-{key}", values=values, disabled=alone, width="stretch")
 
 
-def _controls(model: Model, before: Explanation) -> None:
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        kind = address.choice(
-            st.segmented_control,
-            "Neighbor",
-            "swap",
-            list(_KINDS),
-            format_func=_KINDS.get,
-            label_visibility="collapsed",
-        )
-        if kind == "random":
-            seed = address.integer("seed", 0, 10**7, 0) + 1
-            address.button("Draw again", "draw", values={"seed": seed}, icon=":material/casino:")
-        elif kind == "typed" and model.labels:
-            hidden = {"label_visibility": "collapsed", "width": 220}
-            address.choice(
-                st.selectbox, "Label", "target", model.labels, _label(model, before), (), **hidden
-            )
-        elif kind == "typed":
-            like = VIEWS[task_of(before)].target_hint
-            hint, label = (
-                f"Type a {task_of(before).output_noun}: {like}",
-                task_of(before).output_noun.capitalize(),
-            )
-            address.text(label, "target", placeholder=hint, label_visibility="collapsed")
-        elif kind == "chosen":
-            hint = "Search all training examples by words or id"
-            address.text("Search", "find", placeholder=hint, label_visibility="collapsed")
+def controls(model: Model, before: Explanation) -> None:
+    """For a row."""
+    hidden: dict[str, Any] = {"label_visibility": "collapsed"}
+    kind = address.choice(
+        st.segmented_control, "Neighbor", "swap", list(_KINDS), format_func=_KINDS.get, **hidden
+    )
+    if kind == "random":
+        seed = address.integer("seed", 0, 10**7, 0) + 1
+        address.button("Draw again", "draw", values={"seed": seed}, icon=":material/casino:")
+    elif kind == "typed" and model.labels:
+        label = _label(model, before)
+        address.choice(st.selectbox, "Label", "target", model.labels, label, width=220, **hidden)
+    elif kind == "typed":
+        task = task_of(before)
+        hint = f"Type a {task.output_noun}: {VIEWS[task].target_hint}"
+        address.text(task.output_noun.capitalize(), "target", placeholder=hint, **hidden)
+    elif kind == "chosen":
+        gallery.search_box(**hidden)
+
+
+def details(model: Model, before: Explanation) -> None:
+    """What some of the controls need below their row."""
+    kind = address.get("swap") if before.given else ""
     if kind == "none":
         empty = predictor_of(model).target_kind == "words"
         held = "no word" if empty else "the average of all targets, which describes no example"
-        st.caption(f"The slot now holds {held}.")
+        st.caption(f"The neighbor's slot now holds {held}. Attention can still go to that slot.")
     if kind == "chosen" and (query := address.get("find").strip()):
-        gallery.cards(predictor_of(model), found(model, query), "found", use_button)
-
-
-def found(model: Model, query: str) -> list[Neighbor]:
-    memory = predictor_of(model).memory
-    ids = list(islice(matching(memory.entries(memory.ids), query), 5))
-    if not ids:
-        show.notice("No training example has all of those words; try fewer.")
-    return [Neighbor(name, math.nan, memory.label(memory.row(name))) for name in ids]
+        gallery.found(predictor_of(model), query, "found", use_button)
 
 
 def before_and_after(before: Explanation, after: Explanation) -> None:
-    def side(title: str, seen: Explanation, other: Explanation) -> str:
-        facts = [f"{seen.probabilities[seen.output]:.1%}"] if not task_of(seen).writes else []
-        if seen.given and seen.given.target:
-            mixed = len({neighbor.label for neighbor in seen.given.neighbors}) > 1
-            facts.append(f"given {'mostly ' * mixed}“{seen.given.target}”")
-        if seen.retrieved_share is not None:
-            facts.append(f"retrieved share {seen.retrieved_share:.0%}")
-        return (
-            f'<div><div class="quiet">{title}</div><div class="answer small">'
-            f"{differences(seen.output, other.output)}</div>"
-            f'<div class="quiet">{escape(" · ".join(facts))}</div></div>'
-        )
-
-    title = "After" if after.output != before.output else "After: the same answer"
-    st.html(f'<div class="pair">{side("Before", before, after)}{side(title, after, before)}</div>')
+    st.html(markup.before_and_after(before, after))
 
 
 def share_control(model: Model) -> None:

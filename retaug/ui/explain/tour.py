@@ -1,4 +1,4 @@
-"""The tour's five steps. Each says what to look for, and draws a live view."""
+"""The tour's five steps, each with what to look for and a live view, and its ending."""
 
 from collections.abc import Callable
 from html import escape
@@ -10,7 +10,8 @@ from retaug._model import card_of, predictor_of
 from retaug.data.sets import samples
 from retaug.store.cards import find_card
 from retaug.studies.results import load_results
-from retaug.ui import address, gallery, navigation, session, show
+from retaug.tasks import PHOTOS
+from retaug.ui import address, gallery, inputs, navigation, session, show
 from retaug.ui.explain import captions, controls, swap
 from retaug.ui.models import states
 
@@ -29,22 +30,24 @@ def _retrieval(photo: str) -> None:
         "that photo's caption. **Give it another neighbor** and see if its own caption follows."
     )
     model, before = _explained(_RETRIEVING, photo)
-    after = model.explain(before, **swap.requested(model, before))
+    after = swap.attempt(model, before, swap.requested(model, before)).after
     left, right = st.columns([1, 3], vertical_alignment="center")
     with left:
         gallery.input_card(before.input)
     with right:
         swap.before_and_after(before, after)
-    gallery.cards(predictor_of(model), after.neighbors, "tour", swap.use_button)
+    gallery.cards(predictor_of(model), after.neighbors, "tour", swap.use_button, strip=True)
     gallery.offer_photos(card_of(model).data)
 
 
 def _first_level(photo: str) -> None:
     st.markdown(
         "For each word, the first level of attention weighs 49 regions of the photo and blends "
-        "them into one vector. **Choose a word** to light up the regions that it drew on."
+        "them into one vector. **Click a word** to light up the regions that it drew on."
     )
-    captions.answer(_explained(_RETRIEVING, photo)[1], steerable=False)
+    left, right = st.columns([1, 2], gap="medium")
+    with right:
+        captions.answer(_explained(_RETRIEVING, photo)[1], left.empty(), steerable=False)
 
 
 def _second_level(photo: str) -> None:
@@ -53,7 +56,7 @@ def _second_level(photo: str) -> None:
         "**Force the share** toward either end and see which words survive."
     )
     model, before = _explained(_RETRIEVING, photo)
-    after = model.explain(before, **swap.requested(model, before))
+    after = swap.attempt(model, before, swap.requested(model, before)).after
     swap.share_control(model)
     swap.before_and_after(before, after)
     show.figure(plots.attention_bars(after), "shares")
@@ -89,6 +92,18 @@ def _exposure_bias(photo: str) -> None:
     navigation.link("hidden_states", "See whether ARNet narrows this gap")
 
 
+def ending() -> None:
+    st.markdown(
+        "You have seen a model read a neighbor's caption, split its attention between that and "
+        "the photo, and drift once it is fed its own words. **Upload a photo of your own**, and "
+        "see which training photos it brings to mind."
+    )
+    if inputs.uploader(PHOTOS, "Your own photo"):
+        st.switch_page(navigation.page("photos"), query_params={"sample": inputs.YOURS})
+    inputs.upload_problem()
+    navigation.link("photos", "Or go on with the samples")
+
+
 STEPS: dict[str, Callable[[str], None]] = {
     "Retrieval": _retrieval,
     "Attention on the photo": _first_level,
@@ -99,5 +114,5 @@ STEPS: dict[str, Callable[[str], None]] = {
 
 
 def turn_to(step: int, label: str, **more: object) -> None:
-    if 1 <= step <= len(STEPS):
+    if 1 <= step <= len(STEPS) + 1:
         address.button(label, f"to-{step}", *address.PER_ANSWER, values={"step": step}, **more)

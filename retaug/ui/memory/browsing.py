@@ -1,6 +1,7 @@
 """The parts of the Neighbors page: one memory as a map and a gallery."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +20,7 @@ from retaug.ui import address, gallery, show
 
 Rows = NDArray[np.int64]
 _MOST_DRAWN = 30_000  # more points only hide each other, and slow the browser
-_PAGE, _NEIGHBORS, _HOVER = 15, 10, 70
+_PAGE, _NEIGHBORS, _HOVER = 18, 10, 70
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Browser:
     def __init__(self, collection: Collection) -> None:
         self.collection = collection
         # Kept apart from the chart, which forgets its selection whenever it is drawn anew.
-        self._lasso = f"lasso-{collection.name}"
+        self._lasso = f"lasso-{collection.name}-{collection.per_encoder('map').stem}"
         self.memory = load_shared(collection).memory
         self.points = read_cached(collection.per_encoder("map"))[0]["points"].astype(np.float32)
 
@@ -44,7 +45,7 @@ class Browser:
         rows = memory.by_id
         if query:
             ids = matching(memory.entries(memory.ids), query)
-            rows = rows[np.isin(rows, [memory.rows[name] for name in ids])]
+            rows = np.array([memory.rows[name] for name in ids], np.int64)
         return (
             rows if label is None else rows[memory.target_rows[rows] == memory.labels.index(label)]
         )
@@ -64,8 +65,11 @@ class Browser:
             "The input", place(self._points(near), np.array([n.distance for n in near])), near
         )
 
-    def draw(self, rows: Rows, focus: Focus | None) -> Rows:
-        """Gives the rows inside the lasso, if there is one. A click opens an example."""
+    def draw(self, rows: Rows, focus: Focus | None, lasso: bool) -> Rows | None:
+        """Gives the rows inside the lasso, if there is one. A click opens an example.
+
+        Streamlit reports no clicks while the lasso is in hand, so `lasso` chooses between them.
+        """
         memory = self.memory
         drawn = rows[:: len(rows) // _MOST_DRAWN + 1]
         groups = {
@@ -73,30 +77,38 @@ class Browser:
         }
         shown = memory.catalog.contents([memory.ids[row] for row in drawn])
         hover = {row: one.words[:_HOVER] for row, one in zip(drawn.tolist(), shown, strict=True)}
-        marked = (
-            {"Its neighbors": self._points(focus.neighbors), focus.title: focus.point[None]}
-            if focus
-            else {}
-        )
-        key = f"map-{self.collection.name}"
+        marked: dict[str, tuple[Points, Sequence[int]]] = {}
+        if focus:
+            near = [memory.rows[neighbor.id] for neighbor in focus.neighbors]
+            marked = {
+                "Its neighbors": (self.points[near], near),
+                focus.title: (focus.point[None], []),
+            }
+        tool = "lasso" if lasso else "points"
+        key = f"map-{self.collection.name}-{tool}"
 
         def on_select() -> None:
-            found = (p.get("customdata") for p in st.session_state[key]["selection"]["points"])
+            selection = st.session_state[key]["selection"]
+            found = (point.get("customdata") for point in selection["points"])
             chosen = [row for row in found if isinstance(row, int) and 0 <= row < len(memory)]
-            if len(chosen) == 1:
-                address.put(example=memory.ids[chosen[0]])
-            elif chosen:
-                st.session_state[self._lasso] = chosen
+            if chosen and selection["lasso"]:
+                ring = selection["lasso"][-1]
+                st.session_state[self._lasso] = chosen, np.array([ring["x"], ring["y"]]).T
                 address.put("page", "example")
+            elif chosen:
+                address.put(example=memory.ids[chosen[-1]])
 
-        drawing = memory_map(self.points, groups or {"": drawn}, hover, marked)
-        show.figure(drawing, "map", key=key, on_select=on_select)
+        inside, outline = st.session_state.get(self._lasso, ([], None))
+        drawing = memory_map(self.points, groups or {"": drawn}, hover, marked, outline)
+        drawing.layout.dragmode = "lasso" if lasso else "pan"
+        show.figure(drawing, "map", key=key, on_select=on_select, selection_mode=tool)
         if len(drawn) < len(rows):
             st.caption(f"The map draws {len(drawn):,} of {len(rows):,}; search to see the others.")
-        return rows[np.isin(rows, st.session_state.get(self._lasso, []))]
+        return rows[np.isin(rows, inside)] if inside else None
 
     def let_go(self) -> None:
-        del st.session_state[self._lasso]
+        st.session_state.pop(self._lasso, None)
+        address.put("page")
 
     def cards(self, neighbors: list[Neighbor], name: str) -> None:
         def open_button(neighbor: Neighbor, key: str) -> None:
@@ -104,14 +116,8 @@ class Browser:
 
         gallery.cards(self.memory, neighbors, name, open_button)
 
-    def page_of(self, rows: Rows) -> None:
-        pages = max(math.ceil(len(rows) / _PAGE), 1)
-        page = address.integer("page", 1, pages, 1)
-        self.cards([self.entry(row) for row in rows[(page - 1) * _PAGE :][:_PAGE]], "all")
-        with st.container(horizontal=True, vertical_alignment="center"):
-            address.button("Previous", "previous", values={"page": page - 1}, disabled=page == 1)
-            address.button("Next", "next", values={"page": page + 1}, disabled=page == pages)
-            st.caption(f"Page {page:,} of {pages:,}")
+    def page_of(self, rows: Rows, what: str) -> None:
+        self.cards([self.entry(row) for row in rows[gallery.pager(len(rows), _PAGE, what)]], "all")
 
     def entry(self, row: int, distance: float = math.nan) -> Neighbor:
         return Neighbor(self.memory.ids[row], distance, self.memory.label(row))

@@ -1,7 +1,8 @@
-"""The parts of the Edit memory page. Edits live in the visitor's session, and nowhere else."""
+"""The parts of the Edit memory page. Edits lie on the visitor's desk, and nowhere else."""
 
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import streamlit as st
 
@@ -9,11 +10,12 @@ from retaug import Explanation, Model
 from retaug._model import card_of, predictor_of, with_edits
 from retaug.data.sets import samples
 from retaug.errors import RetaugError
+from retaug.files import digest
 from retaug.store import edits
 from retaug.store.catalogs import DatasetCatalog
 from retaug.tasks.explanation import Neighbor
 from retaug.tasks.inputs import Encoded
-from retaug.ui import access, gallery, session, show
+from retaug.ui import access, gallery, inputs, session, show
 from retaug.ui.explain import swap
 from retaug.ui.views import VIEWS
 
@@ -21,38 +23,48 @@ _EDITS_PROBED, _NEAR_EACH = 3, 8
 _DONE = {"add": "Added", "remove": "Removed", "relabel": "Relabelled"}
 
 
-def apply(change: Callable[[], Model]) -> None:
-    """For a widget's callback. A refused edit changes nothing."""
+def _apply(model: Model, change: Callable[[Model], Model]) -> None:
+    """To the latest edits, which a quick visitor's page may lack. A refused one changes nothing."""
+    card = card_of(model)
     try:
-        session.keep_edits(change())
+        session.history(card.data).append(predictor_of(change(session.model(card))).edits)
     except RetaugError as error:
         st.session_state["edit-problem"] = str(error)
 
 
-def _target_form(model: Model, key: str, verb: str, change: Callable[[str], Model]) -> None:
+def _target_form(
+    model: Model, key: str, verb: str, change: Callable[[Model, str], Model], **more: Any
+) -> None:
     form = st.form(f"form-{key}", border=False)
     with form.container(horizontal=True, vertical_alignment="bottom"):
         if model.labels:
-            st.selectbox("Label", model.labels, key=f"target-{key}")
+            target = st.selectbox("Label", model.labels, key=f"target-{key}")
         else:
             task = card_of(model).data.task
             hint = VIEWS[task].target_hint
-            st.text_input(task.output_noun.capitalize(), key=f"target-{key}", placeholder=hint)
-        target = lambda: change(st.session_state[f"target-{key}"])  # noqa: E731
-        st.form_submit_button(verb, on_click=apply, args=(target,))
+            target = st.text_input(
+                task.output_noun.capitalize(), key=f"target-{key}", placeholder=hint
+            )
+        # No callback, which would still hold the input from before the visitor typed.
+        if st.form_submit_button(verb, **more) and not more.get("disabled"):
+            _apply(model, lambda latest: change(latest, target))
+            st.rerun()
 
 
 def add_form(model: Model, seen: Explanation) -> None:
-    _target_form(model, "add", "Add this input to the memory", lambda t: model.add_example(seen, t))
+    verb, unread = "Add this input to the memory", bool(inputs.refused(card_of(model).data.task))
+    _target_form(model, "add", verb, lambda one, t: one.add_example(seen, t), disabled=unread)
 
 
-def card_actions(model: Model) -> Callable[[Neighbor, str], None]:
+def card_actions(model: Model) -> gallery.Actions:
     def draw(neighbor: Neighbor, key: str) -> None:
         with st.container(horizontal=True, horizontal_alignment="distribute", gap=None):
-            remove = (lambda: model.remove_example(neighbor.id),)
-            st.button("Remove", f"remove-{key}", on_click=apply, args=remove, type="tertiary")
+            remove = (model, lambda one: one.remove_example(neighbor.id))
+            st.button("Remove", f"remove-{key}", on_click=_apply, args=remove, type="tertiary")
             with st.popover("Relabel", type="tertiary"):
-                _target_form(model, key, "Apply", lambda t: model.relabel_example(neighbor.id, t))
+                _target_form(
+                    model, key, "Apply", lambda one, t: one.relabel_example(neighbor.id, t)
+                )
 
     return draw
 
@@ -63,7 +75,13 @@ def history(model: Model) -> None:
         show.quiet(f"{_DONE[edit.action]} {edit.id}" + (f": {edit.target}" if edit.target else ""))
     with st.container(horizontal=True):
         none = not predictor_of(model).edits
-        st.button("Undo", icon=":material/undo:", on_click=apply, args=(model.undo,), disabled=none)
+        states = session.history(collection)
+        st.button(
+            "Undo",
+            icon=":material/undo:",
+            on_click=lambda: states and states.pop(),
+            disabled=not states,
+        )
         with st.popover("Save", disabled=none), show.problems():
             name = st.text_input("Name", "my-edits")
             path = edits.saved_path(collection, name.strip())
@@ -78,13 +96,17 @@ def history(model: Model) -> None:
                 "Download", lambda: edits.to_json(collection, predictor_of(model).edits), path.name
             )
         with st.popover("Load"):
-            for n, name in enumerate(edits.saved_names(collection) if access.is_allowed() else []):
-                load = (lambda name=name: model.load_edits(name),)
-                st.button(show.literal(name), f"load-{n}", on_click=apply, args=load)
+            st.caption("Loaded edits take the place of yours. Undo brings yours back.")
+            for name in edits.saved_names(collection) if access.is_allowed() else []:
+                load = (model, lambda one, name=name: one.load_edits(name))
+                st.button(show.literal(name), f"load-{digest(name)}", on_click=_apply, args=load)
 
             def take() -> None:
                 if file := st.session_state["edits-file"]:
-                    apply(lambda: with_edits(model, edits.from_json(collection, file.getvalue())))
+                    _apply(
+                        model,
+                        lambda one: with_edits(one, edits.from_json(collection, file.getvalue())),
+                    )
 
             st.file_uploader(
                 "A file of edits", "json", key="edits-file", on_change=take, max_upload_size=100

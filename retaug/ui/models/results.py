@@ -1,6 +1,7 @@
 """The views of the Results page. They read stored results only, so they open at once."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import streamlit as st
@@ -13,7 +14,7 @@ from retaug.studies import comparison
 from retaug.studies.published import published_scores
 from retaug.studies.results import Results
 from retaug.studies.verdicts import Study
-from retaug.ui import address, navigation, show
+from retaug.ui import address, gallery, navigation, show
 from retaug.ui.explain import controls
 from retaug.ui.views import VIEWS
 
@@ -92,11 +93,10 @@ def two_models(models: Sequence[Results]) -> None:
     usual = next(
         (name for name in ("icr-weighted", "sar-avg", "arnet") if name in named), list(named)[-1]
     )
+    more: dict[str, Any] = {"drops": ("fixed", "broken"), "width": 220}
     with st.container(horizontal=True):
-        first = named[address.choice(st.selectbox, "First", "first", list(named), width=220)]
-        second = named[
-            address.choice(st.selectbox, "Second", "second", list(named), usual, width=220)
-        ]
+        first = named[address.choice(st.selectbox, "First", "first", list(named), **more)]
+        second = named[address.choice(st.selectbox, "Second", "second", list(named), usual, **more)]
         metric = _metric([first, second])
     if first is second:
         show.notice("Choose two different models.")
@@ -129,30 +129,25 @@ def _fixed_and_broken(first: Results, second: Results) -> None:
         ("Test examples that only one got right." if first.labels else "By each one's CIDEr.")
         + ("" if catalog.has_test_split else " Opening one needs the dataset: see `retaug data`."),
     )
-    outputs = first.outputs, second.outputs
     page = VIEWS[first.data.task].side_by_side
+    where = {"dataset": first.data.name, "models": f"{first.name},{second.name}"}
+    written = [one.outputs for one in (first, second)]
+    shuffled = np.random.default_rng(0).permutation(len(gains))  # a split is often sorted by label
     for column, verb, sign in zip(
-        st.columns(2, border=True), ("Fixed", "Broke"), (1, -1), strict=True
+        st.columns(2, border=True), ("fixed", "broken"), (1, -1), strict=True
     ):
-        count = int((sign * gains > 0).sum())
+        ranked = shuffled[np.argsort(-sign * gains[shuffled], kind="stable")]
+        rows = ranked[sign * gains[ranked] > 0].tolist()
         with column:
-            st.markdown(f"**{verb}: {count:,}**")
-            for row in np.argsort(-sign * gains, kind="stable")[: min(count, _EXAMPLES)].tolist():
-                change = " → ".join(written[row] for written in outputs if written)
+            for row in rows[gallery.pager(len(rows), _EXAMPLES, verb, verb)]:
+                change = " → ".join(
+                    one[row] if one else "(the neighbor's text, copied)" for one in written
+                )
                 with st.container(gap=None):
                     show.quiet(f"Example {row + 1:,}: {change}")
                     if openable:
-                        where = {
-                            "dataset": first.data.name,
-                            "models": f"{first.name},{second.name}",
-                        }
-                        navigation.link(
-                            page,
-                            f"Open in {page.capitalize()}",
-                            **where,
-                            sample="test split",
-                            number=str(row + 1),
-                        )
+                        label, number = f"Open in {page.capitalize()}", str(row + 1)
+                        navigation.link(page, label, **where, sample="test split", number=number)
 
 
 def _slices(first: Results, second: Results, metric: str) -> None:

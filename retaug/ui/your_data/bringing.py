@@ -1,21 +1,27 @@
 """From a user's file to a collection: read it, audit it, fix it, and start its study."""
 
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import streamlit as st
 
+from retaug.data.dataset import Dataset, Example
 from retaug.data.formats.intake import Intake
 from retaug.data.formats.layouts import take_in
-from retaug.data.formats.tables import TableOptions
+from retaug.data.formats.photos import read_photo
+from retaug.data.formats.tables import Role, TableOptions
+from retaug.errors import RetaugError
+from retaug.files import digest
+from retaug.plots.markup import data_uri, shrunk
 from retaug.store.shared import load_shared
 from retaug.studies import jobs
 from retaug.studies.audit import Finding, audit
 from retaug.tasks import TASKS
 from retaug.training.preparation import Setup, claim, own_name, prepare
 from retaug.training.recording import draw_map
-from retaug.ui import access, address, navigation, show
+from retaug.ui import access, address, desk, navigation, show
 from retaug.ui.views import VIEWS
 from retaug.ui.your_data import uploads
 
@@ -24,20 +30,16 @@ Fixes = dict[str, str | None]
 
 def bring() -> None:
     st.caption(
-        "A labelled table (CSV, TSV, XLSX, JSON Lines, Parquet), or a zip: a folder of text files "
-        "for each class, photos with their captions, or Java sources."
+        "A labelled table (CSV, TSV, XLSX, JSON Lines, Parquet), or a zip or tar file: a folder of "
+        "text files for each class, photos with their captions, or Java sources."
     )
     if not (found := uploads.source("Your table or zip", "data")):
         return
     path, on_server = found
-    options = uploads.options(path, ("text", "label", "split", "group"), "data")
+    options = uploads.options(path, get_args(Role), "data")
     state = _state(path, options, on_server)
     intake, dataset = state["intake"], state["dataset"]
-    show.notice(TASKS[intake.task].summary(dataset))
-    if not intake.table or path.suffix.lower() == ".zip" or path.is_dir():  # not yet previewed
-        first = intake.examples[:: len(intake.examples) // 5]
-        st.dataframe([{"Input": e.input[:300], "Target": e.targets[0]} for e in first])
-    uploads.skipped(intake.skipped, intake.notes)
+    _what_was_read(intake, dataset)
 
     show.section("Look, with no training", "Finds duplicates, leaks, disputed labels and outliers.")
     if "findings" not in state and st.button("Audit the data"):
@@ -60,7 +62,10 @@ def bring() -> None:
         study = st.button("Run the study", type="primary")
         browse = st.button("Only browse its memory")
         with st.popover("Settings", icon=":material/tune:"):
-            vectors = st.text_input("Your own fastText vectors (the path of a .bin or .vec file)")
+            vectors = st.text_input(
+                "Your own fastText vectors (the path of a .bin or .vec file)",
+                **desk.bound("vectors", ""),
+            )
     if not (study or browse):
         return
     setup = Setup(vectors=access.typed_path(vectors) if vectors.strip() else None)
@@ -76,15 +81,51 @@ def bring() -> None:
     st.rerun()
 
 
+def _what_was_read(intake: Intake, dataset: Dataset) -> None:
+    task, summary = TASKS[intake.task], intake.summary()
+    lead = f"Check this before you train. The task is to {'write' if task.writes else 'choose'}"
+    show.section("What was read", f"{lead} a {task.output_noun} for each {VIEWS[task].noun}.")
+    show.notice(task.summary(dataset))
+    for sentence in summary.columns:
+        show.quiet(sentence)
+    left, right = st.columns([1, 2]) if summary.labels else (None, st.container())
+    if left:
+        counts = [{"Label": label, "Examples": count} for label, count in summary.labels.items()]
+        left.dataframe(counts, hide_index=True)
+    rows = [
+        {
+            "Where": e.origin,
+            **_shown(dataset, e),
+            task.output_noun.capitalize(): " | ".join(e.targets),
+        }
+        for e in summary.examples
+    ]
+    right.dataframe(rows, hide_index=True, **_table_style(dataset))
+    uploads.skipped(summary.skipped, summary.notes)
+
+
+def _shown(dataset: Dataset, example: Example) -> dict[str, str]:
+    if not dataset.photo_folder:
+        return {"Example": example.input[:300]}
+    with suppress(RetaugError):  # it may have been moved since it was read
+        return {"Photo": data_uri(shrunk(read_photo(dataset.source(example)), 128))}
+    return {}
+
+
+def _table_style(dataset: Dataset, **columns: Any) -> dict[str, Any]:
+    columns["Photo"] = st.column_config.ImageColumn()
+    return {"column_config": columns, "row_height": 72 if dataset.photo_folder else None}
+
+
 def _state(path: Path, options: TableOptions, on_server: bool) -> dict[str, Any]:
     """Reads the data once for each file and way of reading it."""
     key = (path, path.stat().st_mtime_ns, options)
-    if st.session_state.get("own-data", {}).get("key") != key:
+    if desk.mine().get("own-data", {}).get("key") != key:
         with st.spinner("Reading"):
             intake = take_in(path, options, beside=on_server)
             dataset = TASKS[intake.task].split(intake, own_name(path.resolve().stem))
-        st.session_state["own-data"] = {"key": key, "intake": intake, "dataset": dataset}
-    state: dict[str, Any] = st.session_state["own-data"]
+        desk.mine()["own-data"] = {"key": key, "intake": intake, "dataset": dataset}
+    state: dict[str, Any] = desk.mine()["own-data"]
     return state
 
 
@@ -96,12 +137,17 @@ def _fixes(state: dict[str, Any], intake: Intake) -> Fixes:
     counts = Counter(finding.kind for finding in findings)
     show.quiet(", ".join(f"{kind}: {count:,}" for kind, count in counts.items()))
     examples = {example.origin: example for example in intake.examples}
-    labelled = state["dataset"].has_labels
+    dataset = state["dataset"]
+    labelled = dataset.has_labels
     reasons: dict[str, list[Finding]] = {}
     for finding in findings:
         reasons.setdefault(finding.where, []).append(finding)
+    if "shown" not in state:  # photos are slow to read, so only once
+        state["shown"] = {where: _shown(dataset, examples[where]) for where in reasons}
+    key = f"fixes-{digest(repr(state['key']))}"
+    hint = "Choose a kind, or tick rows below"
     dropped = st.multiselect(
-        "Drop every", list(counts), placeholder="Choose a kind, or tick rows below"
+        "Drop every", list(counts), placeholder=hint, **desk.bound(f"drop-{key}", [])
     )
     rows = [
         {
@@ -109,12 +155,13 @@ def _fixes(state: dict[str, Any], intake: Intake) -> Fixes:
             **({"Label": examples[where].targets[0]} if labelled else {}),
             "Where": where,
             "Finding": "; ".join(f"{finding.kind}: {finding.reason}" for finding in found),
-            "Example": examples[where].input[:300] if labelled else examples[where].targets[0],
+            **state["shown"][where],
+            **({} if labelled else {"Text": examples[where].targets[0]}),
         }
         for where, found in reasons.items()
     ]
     # The editor forgets its edits whenever its rows change, so they are kept here.
-    by_hand, key = state.setdefault("by_hand", {}), f"fixes-{id(state)}"
+    by_hand = state.setdefault("by_hand", {})
     rows = [row | by_hand.get(number, {}) for number, row in enumerate(rows)]
 
     def keep() -> None:
@@ -127,8 +174,10 @@ def _fixes(state: dict[str, Any], intake: Intake) -> Fixes:
         key=key,
         on_change=keep,
         hide_index=True,
-        column_config={"Label": st.column_config.SelectboxColumn(options=labels, required=True)},
-        disabled=("Where", "Finding", "Example"),
+        disabled=("Where", "Finding", "Example", "Photo", "Text"),
+        **_table_style(
+            dataset, Label=st.column_config.SelectboxColumn(options=labels, required=True)
+        ),
     )
     return {
         str(row["Where"]): None if row["Drop"] else str(row["Label"])

@@ -7,14 +7,16 @@ from retaug.analysis.batch import COLUMNS, result_row
 from retaug.data.formats.layouts import opened
 from retaug.data.formats.tables import TableOptions
 from retaug.tasks import REVIEWS
-from retaug.ui import pickers, session, show
+from retaug.ui import desk, pickers, session, show
 from retaug.ui.views import VIEWS
-from retaug.ui.your_data import uploads
+from retaug.ui.your_data import studies, uploads
 
 
 def score() -> None:
     offered = pickers.cards(*(task for task, view in VIEWS.items() if view.batch))
-    card = pickers.model(offered, default=REVIEWS.default_model, width=520)
+    card = pickers.model(
+        offered, default=studies.own_model(offered) or REVIEWS.default_model, width=520
+    )
     task, view = card.data.task, VIEWS[card.data.task]
     if not (found := uploads.source(view.batch, "batch")):
         return
@@ -34,8 +36,8 @@ def score() -> None:
             )
             bar.progress(number / len(items))
         bar.empty()
-        st.session_state["scored"] = key, rows
-    scored_key, rows = st.session_state.get("scored", (None, []))
+        desk.mine()["scored"] = key, rows
+    scored_key, rows = desk.mine().get("scored", (None, []))
     if scored_key == key:
         hidden = () if view.batch_columns else ("input",)  # a path on the server
         show.table([{n: v for n, v in row.items() if n not in hidden} for row in rows], "scored")

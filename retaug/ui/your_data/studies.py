@@ -1,4 +1,4 @@
-"""Watching, cancelling and resuming a study, and taking its models away."""
+"""Watching, cancelling, resuming and deleting a study, and taking its models away."""
 
 import shutil
 import tempfile
@@ -7,12 +7,32 @@ from pathlib import Path
 import streamlit as st
 
 from retaug.plots.scores import training_curves
+from retaug.store import deleting
+from retaug.store.cards import CARD, Card
 from retaug.store.collections import OWN, Collection, collections
 from retaug.store.sharing import export
 from retaug.studies import jobs
 from retaug.studies.verdicts import read_study
-from retaug.ui import access, navigation, pickers, show
+from retaug.ui import access, address, navigation, pickers, show
 from retaug.ui.models import results
+from retaug.ui.views import VIEWS
+
+
+def own_model(offered: dict[str, Card]) -> str | None:
+    """The user's best model, by validation, of the dataset that they trained on last."""
+    own = [card for card in offered.values() if card.data.source == OWN and card.scores]
+    if not own:
+        return None
+    latest = max(own, key=lambda card: (card.folder / CARD).stat().st_mtime).data.name
+    return max((c for c in own if c.data.name == latest), key=lambda c: c.validation_score).name
+
+
+def note_running() -> None:
+    """For the top of any page."""
+    for name, collection in collections().items() if access.is_allowed() else ():
+        if jobs.is_running(collection):
+            label = f"A study of {show.literal(name)} is running"
+            navigation.link("your_data", label, view="studies", dataset=name)
 
 
 def studies() -> None:
@@ -23,17 +43,39 @@ def studies() -> None:
     collection = pickers.dataset(names)
     if jobs.is_running(collection):
         _watch(collection)
-    elif study := read_study(collection):
+        return
+    if study := read_study(collection):
         results.verdict(study)
+        best = own_model(pickers.cards(dataset=collection.name)) or ""
+        navigation.link(
+            VIEWS[collection.task].page, f"Try your model, {show.literal(best)}", model=best
+        )
+        navigation.link("your_data", "Score a batch with it", view="score", model=best)
         navigation.link("results", "Open the results", dataset=collection.name)
         navigation.link("neighbors", "Browse the memory", dataset=collection.name)
         show.download("Export the models", lambda: _zipped(collection), f"{collection.name}.zip")
     else:
         done = jobs.progress(collection)
         show.notice(f"Not running. {done.epochs_done} of {done.epochs} epochs are done, and kept.")
-        show.quiet(jobs.last_message(collection))
+        show.quiet(show.worded(jobs.last_message(collection)))
         label = "Resume" if done.epochs_done else "Start"
         st.button(label, type="primary", on_click=jobs.start, args=(collection,))
+    _deleting(collection)
+
+
+def _deleting(collection: Collection) -> None:
+    ways = {
+        "Delete its study and models": deleting.delete_models,
+        "Delete the whole dataset": deleting.delete_dataset,
+    }
+    with st.popover("Delete", icon=":material/delete:"):
+        st.caption("This cannot be undone. The files that you brought stay where they are.")
+        for label, delete in ways.items():
+            # Keyed by dataset, so that a second click cannot reach the next one.
+            if st.button(label, f"remove-{delete.__name__}-{collection.name}"):
+                delete(collection)
+                address.put(*["dataset"] * (not collection.folder.exists()))
+                st.rerun()
 
 
 @st.fragment(run_every=3)
@@ -48,7 +90,7 @@ def _watch(collection: Collection) -> None:
         min(done.epochs_done / done.epochs, 1.0),
         f"{done.epochs_done} of {done.epochs} epochs{left}",
     )
-    show.quiet(jobs.last_message(collection))
+    show.quiet(show.worded(jobs.last_message(collection)))
     st.button("Cancel", on_click=jobs.cancel, args=(collection,))
     st.caption("It goes on if you close this page. Cancelling keeps every finished epoch.")
     if done.curves:

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import streamlit as st
 
 from retaug.data.formats import grids
-from retaug.data.formats.archives import unpack
+from retaug.data.formats.archives import is_archive, unpack
 from retaug.data.formats.tables import Role, TableOptions, read_table
-from retaug.files import atomic
+from retaug.files import atomic, digest
 from retaug.store.collections import slug
-from retaug.ui import access, show
+from retaug.ui import access, desk, show
 
 _PREVIEW, _WIDTH = 5, 165
 _ENCODINGS = {
@@ -26,36 +26,40 @@ _ENCODINGS = {
 _HEADERS = {None: "Find out", True: "Yes", False: "No"}
 
 
+class _Upload(NamedTuple):
+    name: str
+    path: Path
+    folder: "tempfile.TemporaryDirectory[str]"  # deleted once no desk holds it
+
+
 def source(label: str, name: str) -> tuple[Path, bool] | None:
-    """The file or folder, and whether it is the server's own."""
+    """The file or folder that was given last, and whether it is the server's own."""
+    mine, slot, typed_slot = desk.mine(), f"{name}-upload", f"{name}-path"
+    upload: _Upload | None = mine.get(slot)
+    if upload:
+        with show.row("center"):
+            st.markdown(f"Your upload: **{show.literal(upload.name)}**", width="content")
+            st.button("Use another file", on_click=mine.pop, args=(slot, None))
+        if is_archive(upload.path) and not access.is_allowed():  # so that it goes with the desk too
+            return unpack(upload.path, upload.path.parent / "unpacked" / upload.path.stem), False
+        return upload.path, False
     left, right = st.columns([3, 2]) if access.is_allowed() else (st.container(), None)
-    file = left.file_uploader(label, key=f"{name}-file")
-    typed = (
-        right.text_input("Or a file or folder on this machine", key=f"{name}-path") if right else ""
-    )
-    if file:
-        if (
-            f"{name}-folder" not in st.session_state
-            or st.session_state[f"{name}-id"] != file.file_id
-        ):
-            # Deleted when it is replaced, or when the session ends.
-            st.session_state[f"{name}-folder"] = tempfile.TemporaryDirectory()
-            st.session_state[f"{name}-id"] = file.file_id
-        given = Path(file.name)
-        path = Path(
-            st.session_state[f"{name}-folder"].name, f"{slug(given.stem)}.{slug(given.suffix)}"
-        )
-        if not path.exists():
-            with atomic(path) as draft:
-                draft.write_bytes(file.getbuffer())
-        if path.suffix.lower() == ".zip" and not access.is_allowed():
-            path = unpack(path, path.with_suffix(""))  # so that it, too, goes with the session
-        return path, False
+    if file := left.file_uploader(label, key=f"{name}-file"):
+        folder, given = tempfile.TemporaryDirectory(), Path(file.name)
+        path = Path(folder.name, f"{slug(given.stem)}.{slug(given.suffix)}")
+        with atomic(path) as draft:
+            draft.write_bytes(file.getbuffer())
+        mine[slot] = _Upload(file.name, path, folder)
+        st.rerun()
+    if not right:
+        return None
+    typed = right.text_input("Or a file or folder on this machine", **desk.bound(typed_slot, ""))
     return (access.typed_path(typed), True) if typed.strip() else None
 
 
 def options(path: Path, roles: tuple[Role, ...], name: str) -> TableOptions:
     """Previews a table, and offers what was found about it for confirmation."""
+    name = f"{name}-{digest(str(path))}"  # another file starts afresh
     with st.container(horizontal=True):
         chosen = TableOptions(
             encoding=_select("Encoding", _ENCODINGS, f"{name}-encoding"),
@@ -66,7 +70,7 @@ def options(path: Path, roles: tuple[Role, ...], name: str) -> TableOptions:
         preview = _preview(path, path.stat().st_mtime_ns, chosen, roles) if is_table else None
         columns: dict[str, Any] = {}
         for role in roles:
-            label, key = f"{role.capitalize()} column", f"{name}-{role}-{hash((path, chosen))}"
+            label, key = f"{role.capitalize()} column", f"{name}-{role}-{hash(chosen)}"
             if preview:
                 offered = {0: "None"} | dict(enumerate(preview.rows[0], 1))
                 found = preview.columns[role]
@@ -94,16 +98,19 @@ def _preview(path: Path, changed: int, options: TableOptions, roles: tuple[Role,
 
 def _select(label: str, titles: dict[Any, str], key: str, index: int = 0) -> Any:
     values = {title: value for value, title in titles.items()}
-    return values[st.selectbox(label, list(values), index, key=key, width=_WIDTH)]
+    offered = list(values)
+    return values[st.selectbox(label, offered, width=_WIDTH, **desk.bound(key, offered[index]))]
 
 
 def _typed(label: str, key: str) -> str | None:
-    return st.text_input(label, key=key, placeholder="Find out", width=_WIDTH) or None
+    return st.text_input(label, placeholder="Find out", width=_WIDTH, **desk.bound(key, "")) or None
 
 
 def skipped(rows: list[grids.Skipped], notes: list[str]) -> None:
     for note in notes[:10]:
-        show.quiet(note)
+        show.quiet(show.worded(note))
     if rows:
         show.notice(f"Skipped: {len(rows):,}. Each is listed with its reason.", "warning")
-        show.table([{"Where": where, "Why": reason} for where, reason in rows], "skipped")
+        show.table(
+            [{"Where": where, "Why": show.worded(reason)} for where, reason in rows], "skipped"
+        )
