@@ -4,7 +4,8 @@ from retaug.ui.explain import captions, page
 
 navigation.enter(
     "Code",
-    "The model writes a Java class's comment from its code and from the comments of similar classes, its neighbors.",
+    "The model writes a Java class's comment from its code and from the comments of similar "
+    "classes, its neighbors.",
 )
 with show.problems():
     page.draw(CODE, captions.PARTS)

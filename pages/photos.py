@@ -4,7 +4,8 @@ from retaug.ui.explain import captions, page
 
 navigation.enter(
     "Photos",
-    "The model writes a caption from the photo and from the captions of similar training photos, its neighbors.",
+    "The model writes a caption from the photo and from the captions of similar training "
+    "photos, its neighbors.",
 )
 with show.problems():
     page.draw(PHOTOS, captions.PARTS)

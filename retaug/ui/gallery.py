@@ -89,7 +89,7 @@ def _card(
     part = "" if neighbor.share is None else f" {neighbor.share:.0%}"
     tags = {"used": f"Used{part}"} if neighbor.used else {}
     if neighbor.distance >= 0:
-        tags["distance"] = f"distance {neighbor.distance:.2f}"
+        tags["distance"] = f"{neighbor.distance:.2f} away"
     if neighbor.label is not None:
         disagrees = answer not in (None, neighbor.label)
         tags["disagrees" if disagrees else "label"] = neighbor.label + disagrees * ", disagrees"

@@ -57,7 +57,8 @@ def pick(
     names, mine = task.samples, own(task)
     has_test = catalog.has_test_split and collection.per_encoder("test").is_file()
     options = [*names, *[HELD_OUT] * has_test, *[YOURS] * bool(mine.source)]
-    usual = YOURS if mine.source else HELD_OUT if collection.source == OWN else None
+    steered = any(map(address.get, address.PER_ANSWER))  # then the link was made on a sample
+    usual = YOURS if mine.source and not steered else HELD_OUT if collection.source == OWN else None
     key = f"at-sample-{mine.tag}"  # a new one for a new input, or an old choice would come back
     _follow_new_input(mine, key)
     _forget_foreign_link(options, mine)
@@ -83,7 +84,7 @@ def pick(
             chosen = _held_out(collection)
     if isinstance(chosen.source, str):
         with editor or st.container():
-            _editor(task, chosen.source)
+            _editor(task, chosen.source, 140 if editor else 100)
     if draft := refused(task):
         show.problem(f"{draft.reason} The answer is still for the earlier {VIEWS[task].noun}.")
     upload_problem()
@@ -151,7 +152,7 @@ def _held_out(collection: Collection) -> Chosen:
     return Chosen(source, reference)
 
 
-def _editor(task: Task, text: str) -> None:
+def _editor(task: Task, text: str, height: int) -> None:
     """In no form: a text is then taken as soon as the visitor turns to any other control."""
     key, slot, draft = f"typed-{task.name}", f"refused-{task.name}", refused(task)
     if draft and draft.typed_over != text:
@@ -163,7 +164,7 @@ def _editor(task: Task, text: str) -> None:
         reason = _keep(task, typed := st.session_state[key])
         desk.mine()[slot] = Refused(typed, text, reason) if reason else None
 
-    st.text_area(VIEWS[task].edit, key=key, height=150, on_change=take)
+    st.text_area(VIEWS[task].edit, key=key, height=height, on_change=take)
     st.button(VIEWS[task].submit)  # something to turn to
 
 

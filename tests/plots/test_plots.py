@@ -23,7 +23,9 @@ def test_a_repeated_word_keeps_its_own_bars():
     assert [a + b for a, b in zip(photo.y, retrieved.y, strict=True)] == pytest.approx(
         [1] * len(photo.y)
     )
-    cells = [float(row["value"]) for row in rows(plots.attention_map(seen, 1))]
+    cells = [
+        float(row["Attention for “dog”, word 2"]) for row in rows(plots.attention_map(seen, 1))
+    ]
     assert cells == seen.regions[1].ravel().tolist()
 
 
@@ -45,9 +47,16 @@ def test_a_users_text_stays_text_in_an_export():
 
 def test_intervals_and_names_reach_the_csv():
     (row,) = rows(interval_plot({"=a<b>": (0.5, 0.25, 1.0)}, "Score"))
-    assert (row["label"], row["x"], row["low"], row["high"]) == ("'=a<b>", "0.5", "0.25", "1.0")
+    assert row == {"Name": "'=a<b>", "Score": "0.5", "Low": "0.25", "High": "1.0"}
 
 
 def test_differences_are_marked():
     marked = markup.differences("a red dog runs", "a dog runs fast")
     assert marked.count("<mark") == 1 and ">red</mark>" in marked
+    sides = markup.differences("dog cat", "cat dog"), markup.differences("cat dog", "dog cat")
+    assert all(">dog</mark>" in side and ">cat</mark>" not in side for side in sides)
+
+
+def test_a_model_without_attention_gets_no_attention_bars():
+    seen = frozen(tiny("caption", "encdec")).explain(photo_at(0))
+    assert [trace.name for trace in plots.attention_bars(seen).data] == ["Confidence"]

@@ -69,8 +69,23 @@ class Visit:
         return self.settled()
 
     def click(self, text, nth=0):
-        choices = self.page.locator("button, a, label, summary").filter(visible=True)
+        choices = self.page.locator("button, a, label, summary, [role=tab]").filter(visible=True)
         choices.filter(has=self.page.get_by_text(text, exact=True)).nth(nth).click()
+        return self.settled()
+
+    def go(self, group, page):
+        """By the menu, which keeps the session."""
+        self.page.get_by_test_id("stTopNavSection").filter(has_text=group).last.click()
+        self.page.get_by_test_id("stTopNavDropdownLink").filter(has_text=page).last.click()
+        return self.settled()
+
+    def reload(self):
+        return self.open(self.page.url)
+
+    def word(self, number):
+        self.page.locator(f"[data-word='{number}']").click()
+        chosen = self.page.locator("[data-word][aria-pressed=true]")
+        expect(chosen).to_have_attribute("data-word", str(number))
         return self.settled()
 
     def type(self, label, text):
@@ -106,9 +121,13 @@ class Visit:
     def texts(self, selector):
         return self.page.locator(selector).all_inner_texts()
 
+    def in_view(self, selector):
+        expect(self.page.locator(selector).first).to_be_in_viewport(ratio=0.98)
+        return self
+
     @property
     def answer(self):
-        return self.page.locator(".answer").first.inner_text()
+        return " ".join(self.page.locator(".answer").first.text_content().split())
 
 
 @pytest.fixture
@@ -117,7 +136,7 @@ def visit(browser):
     contexts, asked = [], []
 
     def visit(url):
-        contexts.append(context := browser.new_context(viewport={"width": 1400, "height": 1000}))
+        contexts.append(context := browser.new_context(viewport={"width": 1366, "height": 768}))
         context.set_default_timeout(PATIENCE)
         context.on("request", lambda request: asked.append(request.url))
         return Visit(context.new_page()).open(url)

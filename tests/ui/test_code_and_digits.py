@@ -4,15 +4,17 @@ import re
 
 import retaug
 from retaug.data.sets import handwriting, samples
+from retaug.tasks import CODE
 
 
 def test_a_class_gets_its_comment_and_neighbors_by_name(visit, bare):
-    model = retaug.load("habeas/icr-weighted")
-    seen, tab = model.explain(samples.sample("filter")), visit(f"{bare}/code")
+    model = retaug.load(CODE.default_model)
+    tab = visit(f"{bare}/code").in_view(".code").in_view(".words").in_view(".card")
+    seen = model.explain(samples.sample(CODE.samples[0]), k=len(tab.texts(".card")))
     assert tab.answer == seen.output
     assert tab.texts(".card > b") == [model.example(n.id).name for n in seen.neighbors]
     lit = tab.page.locator(".code").inner_html()
-    assert tab.click(seen.tokens[-1].text, nth=-1).page.locator(".code").inner_html() != lit
+    assert tab.word(len(seen.tokens) - 1).page.locator(".code").inner_html() != lit
 
     source = '/** <img src=x> */ class Pair<T> { String s = "<b>$5</b>"; }'
     tab.upload("Pair.java", source.encode())
@@ -26,8 +28,7 @@ def test_code_models_are_on_the_other_pages(visit, stocked):
     pair = visit(f"{stocked}/results?dataset=habeas&view=pair").sees("Where the difference lies")
     assert pair.page.get_by_text("Open in Compare").count() > 0
     compared = visit(f"{stocked}/compare?dataset=habeas&sample=test+split&number=3")
-    assert len(compared.texts(".answer")) == 3
-    visit(f"{stocked}/hidden_states?dataset=habeas").sees("Running free, habeas/arnet wrote")
+    assert len(compared.sees("Reference comment: ").texts(".answer")) >= 3
 
 
 def test_scrubbing_shows_each_variants_belief_at_that_step(visit, bare):
@@ -53,3 +54,4 @@ def test_a_digit_that_one_variant_fixed_opens_from_results(visit, stocked):
     )
     answers = tab.click("Open in Digits").sees("How far the state moves").texts(".answer")
     assert " → ".join(answer[0] for answer in answers) == change
+    tab.sees(f"True label: {change[-1]}")

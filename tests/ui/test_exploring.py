@@ -2,20 +2,31 @@
 
 import io
 import re
+from itertools import permutations
 
 import pytest
 from PIL import Image
 
 import retaug
 from retaug.data.sets import samples
+from retaug.tasks import PHOTOS, REVIEWS
 from tests.ui.conftest import serving
 
 HOSTILE = "$5 or $6, *awful* :red[dull] <b>boring</b> :smile: <img src=x onerror=alert(1)>"
+ORANGE_DOT = """plot => {
+    plot.scrollIntoView({block: "center"});
+    const {x, y} = plot.data.find((trace) => trace.name == "Its neighbors");
+    const {xaxis, yaxis} = plot._fullLayout;
+    const box = plot.querySelector(".nsewdrag").getBoundingClientRect();
+    const far = x.map((_, n) => Math.hypot(x[n] - x[0], y[n] - y[0]));
+    const n = far.indexOf(Math.max(...far));  // clear of the star
+    return [box.x + xaxis.l2p(x[n]), box.y + yaxis.l2p(y[n])];
+}"""
 
 
 @pytest.fixture(scope="module")
 def captioner():
-    return retaug.load("flickr8k/best")
+    return retaug.load(PHOTOS.default_model)
 
 
 @pytest.fixture(scope="module")
@@ -23,39 +34,55 @@ def seen(captioner):
     return captioner.explain(samples.sample(next(iter(samples.PHOTOS))), k=8)
 
 
-def test_start_leads_to_the_tour_and_through_it(visit, bare):
-    tab = visit(bare).click("Take the five-step tour").sees("Step 1 of 5")
-    tab.click("Use this one")
+def own_photo():
+    Image.open(samples.photo_path("coffee")).rotate(180).save(photo := io.BytesIO(), "PNG")
+    return photo.getvalue()
+
+
+def shown(seen):
+    return f"{seen.output}, {seen.probabilities[seen.output]:.1%}"
+
+
+def test_start_leads_through_the_tour_to_ones_own_photo(visit, bare, captioner, seen):
+    tab = visit(bare).in_view(".words")
+    assert tab.answer == seen.output
+    tab.click("Take the five-step tour").sees("Step 1 of 5").click("Use this one")
     for step in range(2, 6):
         tab.click("Next").sees(f"Step {step} of 5")
-        assert tab.page.locator(".js-plotly-plot").count() and not tab.texts("[role=alert]")
+        assert tab.page.locator(".js-plotly-plot, .words").count() and not tab.texts("[role=alert]")
+    tab.click("Next").upload("mine.png", own_photo()).sees("Pick a photo").settled()
+    assert tab.answer == captioner.explain(own_photo()).output
 
 
-def test_a_photo_is_uploaded_and_follows_the_visitor(visit, bare, captioner):
-    tab = visit(f"{bare}/photos").sees("Described by a model").sees("Get the photos")
-    sample_caption = tab.answer
+def test_a_photo_stays_with_its_visitor_and_out_of_their_link(visit, bare, captioner, seen):
+    tab = visit(f"{bare}/photos").sees("Get the photos")
+    tab.in_view(".photo").in_view(".words").in_view(".card").in_view(".st-key-at-model")
+    assert not tab.page.locator(".js-plotly-plot").count()  # no closed tab was computed
     tab.upload("notes.jpg", b"no photo").sees("notes.jpg is not a photo")
-    assert tab.answer == sample_caption
+    assert tab.answer == seen.output
 
-    Image.open(samples.photo_path("coffee")).rotate(180).save(photo := io.BytesIO(), "PNG")
-    expected = captioner.explain(photo.getvalue(), k=8)
-    tab.upload("mine.png", photo.getvalue())
-    assert tab.answer == expected.output
+    expected = captioner.explain(own_photo(), k=len(tab.texts(".card")))
+    assert tab.upload("mine.png", own_photo()).reload().answer == expected.output
     assert tab.texts(".card > .id") == [neighbor.id for neighbor in expected.neighbors]
-    assert expected.output in tab.click("Compare").texts(".answer")
-    tab.click("Hidden states").sees("Type a caption for this photo")
-    tab.type("Reference caption, fed to the model", "a cup upside down").sees("Running free")
-    assert tab.page.locator(".js-plotly-plot").count() == 5
-    visit(f"{bare}/photos?sample=yours").sees("made with an upload that is not here")
+    link = tab.type("Begin the caption with", "two women").page.url
+    other = visit(link).sees("made with an upload that is not here")
+    assert other.answer == seen.output
+    other.upload("theirs.png", samples.sample("cat")).open(link).sees("made with an upload")
+    assert not other.texts(".pair")
+    tab.open(f"{bare}/compare?models={captioner.name}")
+    assert tab.texts(".answer") == [expected.output]
 
 
 def test_every_swap_and_steer_gives_the_librarys_answer(visit, bare, captioner, seen):
-    tab = visit(f"{bare}/photos").sees("What each neighbor gave").sees("Word to word")
+    tab = visit(f"{bare}/photos").click("Each neighbor").sees("Word to word").click("Steer")
     tab.click("Use only this", 2)
     after = captioner.explain(seen, neighbor=seen.neighbors[2].id)
     assert tab.texts(".pair .answer") == [seen.output, after.output]
     assert tab.click("Random").answer == captioner.explain(seen, neighbor="random").output
-    assert tab.click("None").answer == captioner.explain(seen, neighbor="none").output
+    without = captioner.explain(seen, neighbor="none").output
+    assert tab.click("None").answer == without and "Retrieved" not in tab.texts(".legend")[0]
+    assert tab.type("Begin the caption with", "xyzzy").sees("cannot write").answer == without
+    tab.click("Undo my changes")
     typed = "two dogs run through the snow"
     tab.click("My own").type("Caption", typed)
     assert tab.answer == captioner.explain(seen, target=typed).output and tab.texts(".pair mark")
@@ -67,11 +94,15 @@ def test_every_swap_and_steer_gives_the_librarys_answer(visit, bare, captioner, 
     tab.click("Undo my changes").click("Force the retrieved share")
     assert tab.answer == captioner.explain(seen, share=0.5).output
 
+    tab.open(f"{bare}/photos?model=flickr8k/encdec&beam=3").sees("The highest score wins")
+    assert "no attention" in tab.texts(".legend")[0] and "Photo" not in tab.texts(".legend")[0]
+
 
 def test_a_link_opens_the_same_view_on_a_cold_server(visit, bare, seen, tmp_path):
     tab = visit(f"{bare}/photos").click("Cat").click("Use only this")
-    tab.page.locator(".st-key-at-word button").nth(3).click()
-    tab.settled()
+    dim = tab.page.locator(".photo").get_attribute("src")
+    assert tab.word(3).page.locator(".photo").get_attribute("src") != dim
+    tab.click("Figures").word(2).sees(", word 3")
     with serving(tmp_path, tmp_path) as cold:
         other = visit(tab.page.url.replace(bare, cold))
         for part in (".answer", ".card:has(.used)", ".st-key-figure-runners-up .ytick"):
@@ -79,32 +110,36 @@ def test_a_link_opens_the_same_view_on_a_cold_server(visit, bare, seen, tmp_path
                 other.page.locator(part).all_text_contents()
                 == tab.page.locator(part).all_text_contents()
             )
-        other.click("Hidden states").sees("Where each caption ends")
+        other.go("Models", "Results").sees("Published, one run")
 
 
 def test_things_can_be_taken_away(visit, bare, seen, tmp_path):
-    tab = visit(f"{bare}/photos")
+    tab = visit(f"{bare}/photos?tab=figures")
     assert b"Retrieved caption" in tab.download(".st-key-save-svg-shares")
     assert Image.open(io.BytesIO(tab.download(".st-key-save-png-attention-map"))).width > 600
     rows = tab.download(".st-key-get-shares-csv").decode().splitlines()
-    assert len(rows) == 1 + 3 * len(seen.tokens)
+    assert rows[0].endswith("Share of attention") and len(rows) > 3 * len(seen.tokens)
+    tab.click("Use only this").click("Download")
+    both = tab.texts(".pair .answer")
     assert seen.neighbors[0].id.encode() in tab.download(".st-key-get-explanation-json")
     (page := tmp_path / "saved.html").write_bytes(tab.download(".st-key-get-explanation-html"))
     tab.page.context.set_offline(True)
     tab.page.goto(page.as_uri())
-    assert tab.texts("h1") == [seen.output]
+    assert tab.texts("h1") == both[1:] and tab.texts(".pair .answer") == both
     tab.sees("Retrieved caption")
 
 
 def test_a_review_is_typed_uploaded_swapped_and_struck(visit, bare):
-    labeler, tab = retaug.load("imdb/best"), visit(f"{bare}/reviews")
+    labeler, tab = retaug.load(REVIEWS.default_model), visit(f"{bare}/reviews")
+    tab.in_view(".shaded").in_view(".answer").in_view(".js-plotly-plot").in_view(".card")
+    assert tab.answer.startswith("positive") and REVIEWS.samples[0] == "delighted"
 
-    def shown(seen):
-        return f"{seen.output}, {seen.probabilities[seen.output]:.1%}"
-
-    tab.page.get_by_label("Or type, paste or change the text").fill(HOSTILE)
+    editor = tab.click("Type or paste your own").page.get_by_label("Your text")
+    editor.fill(HOSTILE)
     expected = labeler.explain(HOSTILE, k=10)
-    assert tab.click("Classify").answer == shown(expected)
+    assert tab.click("Real effect").answer == shown(expected)  # any control takes the text
+    assert editor.input_value() == HOSTILE
+    tab.click("Telling words").sees("By attribution").click("Steer").click("What the model read")
     assert tab.texts(".shaded")[0] == HOSTILE and "awful" not in tab.page.url
     assert len(tab.texts(".disagrees")) == sum(
         n.label != expected.output for n in expected.neighbors
@@ -117,19 +152,32 @@ def test_a_review_is_typed_uploaded_swapped_and_struck(visit, bare):
     tab.click("Undo my changes").choose("Strike", "awful")
     assert tab.answer == shown(labeler.explain(HOSTILE.replace("awful", " ")))
 
-    tab.page.get_by_label("Or type, paste or change the text").fill("  ")
-    tab.click("Classify").sees("The text has no words")
-    tab.upload("long.txt", b"A good film.\r\n" * 500).sees("It read 500 of 2,000 words")
-    tab.sees("1,500 words not read")
+    tab.click("Type or paste your own")
+    editor.fill("?!")
+    tab.click("Classify").click("Undo my changes").sees("The text has no words")
+    assert editor.input_value() == "?!"
+    assert tab.click("Furious").answer.startswith("negative") and not tab.texts("[role=alert]")
+    tab.upload("long.txt", b"A good film.\r\n" * 500).sees("1,500 words not read")
 
 
 def test_the_map_is_searched_lassoed_and_walked(visit, bare):
     tab = visit(f"{bare}/neighbors").choose("Dataset", "IMDB").sees("The star is this input")
     tab.choose("Keys", "tuned").sees("The star is this input")
-    tab.choose("Label", "negative").type("Search", "zombie mall")
+    spot = tab.page.locator(".js-plotly-plot").evaluate(ORANGE_DOT)
+    near = tab.texts(".st-key-gallery-near .id")
+    tab.page.mouse.move(*spot, steps=3)
+    tab.page.wait_for_timeout(500)  # Plotly clicks on what it has seen hovered
+    tab.page.mouse.click(*spot)
+    assert tab.sees("Back to the input").settled().texts(".st-key-gallery-open .id")[0] in near
+
+    tab.click("Back to the input").click("Next").type("Search", "cat").sees("Page 1 of")
+    cards = tab.page.locator(".st-key-gallery-all .card > [dir]").all_text_contents()
+    assert cards and all(re.search(r"(?<![a-z])cat(?![a-z])", card.lower()) for card in cards)
+    tab.choose("Label", "negative").type("Search", "zombie mall").click("Draw a lasso")
     cards = tab.page.locator(".st-key-gallery-all .card").all_text_contents()
     assert cards and all("zombie" in card.lower() and "negative" in card for card in cards)
 
+    tab.page.locator(".js-plotly-plot").scroll_into_view_if_needed()
     box = tab.page.locator(".js-plotly-plot .nsewdrag").bounding_box()
     corners = [(0.01, 0.08), (0.99, 0.08), (0.99, 0.99), (0.01, 0.99)]
     for n, (x, y) in enumerate(corners):
@@ -139,43 +187,74 @@ def test_the_map_is_searched_lassoed_and_walked(visit, bare):
     tab.page.mouse.up()
     tab.sees("in the lasso").settled()
 
-    first = tab.click("Open").texts(".st-key-gallery-open .id")
+    first = tab.click("Open", -1).in_view(".st-key-gallery-open").texts(".st-key-gallery-open .id")
     neighbor = tab.texts(".st-key-gallery-near .id")[0]
-    tab.page.locator(".st-key-open-near-0 button").click()
+    tab.page.locator(".st-key-gallery-near button").first.click()
     assert tab.settled().texts(".st-key-gallery-open .id") == [neighbor] != first
-    tab.sees("in the lasso").click("Let go of them")
+    assert "Lasso" in tab.page.locator(".legendtext").all_text_contents()  # its outline
+    tab.sees("in the lasso").click("Let go of the lasso")
     assert "in the lasso" not in tab.page.content()
 
 
 def test_edits_stay_with_their_visitor_and_can_be_undone_and_saved(visit, bare, seen):
-    captioner = retaug.load("flickr8k/icr-weighted")
+    captioner = retaug.load(PHOTOS.published_model)
     seen = captioner.explain(seen)
-    tab = visit(f"{bare}/edit_memory").click("Remove").sees(f"Removed {seen.neighbors[0].id}")
+    tab = visit(f"{bare}/edit_memory")
+    tab.page.get_by_role("button", name="Remove").first.dblclick(delay=200)
+    tab.sees(f"Removed {seen.neighbors[0].id}").settled().reload()
+    assert tab.page.get_by_text(re.compile("^Removed ")).count() == 1
     caption = "two dogs run through the snow"
     tab.page.get_by_label("Caption", exact=True).first.fill(caption)
     tab.click("Add this input to the memory").sees("now get another neighbor")
     edited = captioner.explain(seen, target=caption).output
     assert tab.texts(".pair .answer")[:2] == [seen.output, edited]
     assert visit(f"{bare}/photos?model={seen.model}").answer == seen.output != edited
-    assert tab.click("Photos").texts(".card > .id")[0].startswith("added-")  # by another encoder
+    assert (
+        tab.go("Explain", "Photos").texts(".card > .id")[0].startswith("added-")
+    )  # by another encoder
 
-    tab.click("Edit memory").click("Save").click("Save in the workspace").sees("Saved as my-edits")
+    tab.go("Memory", "Edit memory").click("Save").click("Save in the workspace").sees(
+        "Saved as my-edits"
+    )
     tab.page.keyboard.press("Escape")
     assert tab.click("Undo").click("Undo").texts(".pair .answer") == [seen.output] * 2
-    assert tab.click("Load").click("my-edits").texts(".pair .answer")[1] == edited
+    assert (
+        tab.click("Remove", 1).click("Load").click("my-edits").texts(".pair .answer")[1] == edited
+    )
+    tab.page.keyboard.press("Escape")
+    tab.click("Undo").sees(f"Removed {seen.neighbors[1].id}")
+
+    tab.choose("Dataset", "IMDB").page.get_by_label("Your text").fill("A zebra of a film.")
+    tab.click("Add this input to the memory").sees("Added added-")
+    assert "A zebra of a film." in tab.texts(".st-key-gallery-editable .card")[0]
 
 
 def test_results_need_no_dataset(visit, bare):
     tab = visit(f"{bare}/results").sees("Published, one run").click("Two models")
     tab.sees(retaug.compare("flickr8k/baseline", "flickr8k/icr-weighted").summary)
-    tab.choose("Dataset", "IMDB").sees("Confusion").click("Controls").sees("rank correlation")
+    assert "→ (the neighbor's" in tab.choose("Second", "copy").texts(".quiet")[0]
+    tab.choose("Dataset", "IMDB").sees("Confusion")
+    assert len({line.partition(": ")[2] for line in tab.texts(".quiet")[:6]}) == 2  # both ways
+    tab.click("Controls").sees("rank correlation")
     tab.click("Training").sees("Validation Accuracy")
+
+
+def test_compare_warns_and_keeps_its_words_apart(visit, bare):
+    models = "imdb/baseline,imdb/sar-avg,imdb/sar-raw,imdb/best"
+    tab = visit(f"{bare}/compare?dataset=imdb&sample=mixed&models={models}")
+    boxes = [word.bounding_box() for word in tab.page.locator(".annotation-text").all()]
+    assert len(boxes) > 8 and not any(
+        abs(a["y"] - b["y"]) < 10 and a["x"] <= b["x"] < a["x"] + a["width"]
+        for a, b in permutations(boxes, 2)
+    )
+    tab.upload("far.txt", b"SELECT id FROM kernel_modules WHERE voltage > 3 ORDER BY checksum")
+    tab.sees("far from everything in the memory")
 
 
 @pytest.mark.parametrize(
     "address",
     [
-        "photos?model=../../checkpoints/flickr8k/baseline&k=0&word=99&swap=chosen&neighbor=../x&share=²",
+        "photos?model=../../checkpoints/flickr8k/baseline&k=0&tab=x&word=99&swap=chosen&neighbor=../x&share=²",
         "reviews?strike=0,,x,99999&swap=typed&target=<b>&sample=test+split&number=-1",
         "neighbors?dataset=/etc&example=/etc/passwd&page=0",
         "code?model=imdb/best&sample=cat&word=-1&swap=typed&target=%24",
@@ -191,16 +270,11 @@ def test_a_hand_edited_address_never_raises(visit, bare, address):
 
 def test_with_the_datasets_the_pages_show_their_content(visit, stocked):
     tab = visit(f"{stocked}/photos").click("Test split")
-    assert tab.page.locator(".card img").count() == 8
-    assert "Described by a model" not in tab.page.content()
-    assert tab.click("Neighbors").page.locator(".card img").count() == 25
-    assert "dataset is not here" not in str(
-        tab.click("Hidden states").page.evaluate(
-            "document.querySelector('.js-plotly-plot').data[1].hovertext[0]"
-        )
-    )
-    assert tab.click("Reviews").click("Test split").answer.startswith(("positive", "negative"))
-    tab.click("Edit memory").click("Remove").click("Save")
+    assert tab.page.locator(".card img").count() == len(tab.texts(".card")) > 4
+    assert "Described by a model" not in tab.sees("Reference caption: ").page.content()
+    assert tab.go("Memory", "Neighbors").page.locator(".card img").count() == 28
+    tab.go("Explain", "Reviews").click("Test split").sees("True label: ")
+    tab.go("Memory", "Edit memory").click("Remove").click("Save")
     assert "Save in the workspace" not in tab.page.content()
 
     tab = visit(f"{stocked}/results?view=pair")

@@ -9,22 +9,25 @@ from playwright.sync_api import expect
 
 import retaug
 from retaug.data.sets import samples
+from retaug.tasks import PHOTOS, REVIEWS
 from tests.publisher import publishing
 from tests.ui.conftest import PATIENCE, Visit, serving
 
 
 def test_eight_visitors_of_a_cold_server_each_get_their_own_answer(browser, tmp_path):
     expected = {}
-    for name, model in zip(samples.PHOTOS, ("icr-weighted", "best") * 2, strict=False):
-        seen = retaug.load(f"flickr8k/{model}").explain(samples.sample(name), k=4)
+    for name, model in zip(
+        samples.PHOTOS, (PHOTOS.published_model, PHOTOS.default_model) * 2, strict=False
+    ):
+        seen = retaug.load(model).explain(samples.sample(name), k=4)
         expected["photos?" + urlencode({"sample": name, "model": seen.model, "k": 4})] = (
             seen,
             seen.output,
         )
     for name in list(samples.REVIEWS)[:4]:
-        seen = retaug.load("imdb/best").explain(samples.REVIEWS[name], k=4)
+        seen = retaug.load(REVIEWS.default_model).explain(samples.REVIEWS[name], k=4)
         shown = f"{seen.output}, {seen.probabilities[seen.output]:.1%}"
-        expected[f"reviews?sample={name}&k=4"] = seen, shown
+        expected["reviews?" + urlencode({"sample": name, "k": 4})] = seen, shown
     tabs = [Visit(browser.new_page(viewport={"width": 400, "height": 300})) for _ in expected]
     with serving(tmp_path, tmp_path) as url:
         for tab, address in zip(tabs, expected, strict=True):
