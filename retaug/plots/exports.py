@@ -61,7 +61,7 @@ def _cell(axis: Any, untitled: str, value: Any) -> dict[str, object]:
     """An axis of words gives the word, not the number that stands for it."""
     title = axis.title.text and unescape(axis.title.text)
     if axis.ticktext and isinstance(axis.ticktext[0], str) and value in axis.tickvals:
-        named = title or ("Name" if untitled in ("x", "y") else untitled)
+        named = title or {"x": "Word", "y": "Name"}.get(untitled, untitled)
         return {named: unescape(axis.ticktext[axis.tickvals.index(value)])}
     return {title or untitled: value}
 

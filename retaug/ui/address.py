@@ -83,7 +83,7 @@ def tabs(name: str, titles: Mapping[str, str]) -> tuple[str, DeltaGenerator]:
 
 def text(label: str, name: str, default: str = "", drops: Sequence[str] = (), **more: Any) -> str:
     value = get(name, default)
-    st.text_input(label, **_bound(name, value, drops), **more)
+    st.text_input(label, **_bound(name, value, drops, typed=True), **more)
     return value.strip()
 
 
@@ -97,8 +97,9 @@ def _bound(
     drops: Sequence[str],
     written: Callable[[Any], str] = str,
     key: str = "",
+    typed: bool = False,
 ) -> dict[str, Any]:
     key = key or f"at-{name}"
-    if key not in st.session_state or st.session_state[key] != value:  # spare what is being typed
+    if not typed or st.session_state.get(key) != value:  # setting a box wipes what is being typed
         st.session_state[key] = value
     return {"key": key, "on_change": lambda: put(*drops, **{name: written(st.session_state[key])})}

@@ -6,7 +6,7 @@ window.retaugClicks ??= document.addEventListener("click", (event) => {
   if (event.detail > 1 && within('[class*="st-key-remove-"]')) event.stopPropagation();
 
   const word = within("button[data-word]");
-  if (word) document.querySelectorAll(".st-key-at-word button")[word.dataset.word].click();
+  if (word) document.querySelectorAll(".st-key-hidden-words button")[word.dataset.word].click();
 
   if (within('[class*="st-key-open-"] button')) {
     document.querySelector(".st-key-opened").scrollIntoView({ behavior: "smooth" });

@@ -22,10 +22,15 @@ def mine() -> dict[str, Any]:
 
 def bound(key: str, default: object) -> dict[str, Any]:
     """The arguments that make a widget keep its value here."""
-    value = mine().get(key, default)
-    if key not in st.session_state or st.session_state[key] != value:
-        st.session_state[key] = value
+    st.session_state[key] = mine().get(key, default)
     return {"key": key, "on_change": lambda: mine().update({key: st.session_state[key]})}
+
+
+def text(label: str, key: str, **more: Any) -> str:
+    """Not bound, because setting a box wipes what is being typed in it."""
+    typed: str = st.text_input(label, mine().get(key, ""), key=key, **more)
+    mine()[key] = typed
+    return typed
 
 
 def cookie_script() -> str:

@@ -154,17 +154,18 @@ def _held_out(collection: Collection) -> Chosen:
 
 def _editor(task: Task, text: str, height: int) -> None:
     """In no form: a text is then taken as soon as the visitor turns to any other control."""
-    key, slot, draft = f"typed-{task.name}", f"refused-{task.name}", refused(task)
+    slot, draft = f"refused-{task.name}", refused(task)
     if draft and draft.typed_over != text:
         desk.mine()[slot] = draft = None
-    if st.session_state.get(key) != (shown := draft.text if draft else text):
-        st.session_state[key] = shown
+    shown, key = draft.text if draft else text, st.session_state.get("editor", "")
+    if st.session_state.get(key) != shown:  # a new box, so that an old text cannot pass for typing
+        key = st.session_state["editor"] = f"typed-{task.name}-{secrets.token_hex(3)}"
 
     def take() -> None:
         reason = _keep(task, typed := st.session_state[key])
         desk.mine()[slot] = Refused(typed, text, reason) if reason else None
 
-    st.text_area(VIEWS[task].edit, key=key, height=height, on_change=take)
+    st.text_area(VIEWS[task].edit, shown, key=key, height=height, on_change=take)
     st.button(VIEWS[task].submit)  # something to turn to
 
 

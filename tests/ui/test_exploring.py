@@ -118,7 +118,7 @@ def test_things_can_be_taken_away(visit, bare, seen, tmp_path):
     assert b"Retrieved caption" in tab.download(".st-key-save-svg-shares")
     assert Image.open(io.BytesIO(tab.download(".st-key-save-png-attention-map"))).width > 600
     rows = tab.download(".st-key-get-shares-csv").decode().splitlines()
-    assert rows[0].endswith("Share of attention") and len(rows) > 3 * len(seen.tokens)
+    assert rows[0].endswith('"Word","Share of attention"') and len(rows) > 3 * len(seen.tokens)
     tab.click("Use only this").click("Download")
     both = tab.texts(".pair .answer")
     assert seen.neighbors[0].id.encode() in tab.download(".st-key-get-explanation-json")

@@ -56,7 +56,8 @@ def _words(seen: Explanation, slot: DeltaGenerator, steerable: bool, drawn_for: 
                     address.put(prefix=" ".join([*words[:place], word]), word=place)
                     st.rerun()  # the whole page, not just the fragment
     # Hidden: clicks.js hands it the clicks on the words, since plain HTML cannot call the server.
-    address.choice(st.pills, "Word", "word", [str(n) for n in range(len(words))], str(place))
+    places = [str(n) for n in range(len(words))]
+    address.choice(st.pills, "Word", "word", places, str(place), key="hidden-words")
 
 
 def _forced(model: Model, before: Explanation) -> list[swap.Change]:

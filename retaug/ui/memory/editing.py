@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
 import streamlit as st
 
@@ -33,7 +32,7 @@ def _apply(model: Model, change: Callable[[Model], Model]) -> None:
 
 
 def _target_form(
-    model: Model, key: str, verb: str, change: Callable[[Model, str], Model], **more: Any
+    model: Model, key: str, verb: str, change: Callable[[Model, str], Model], disabled: bool = False
 ) -> None:
     form = st.form(f"form-{key}", border=False)
     with form.container(horizontal=True, vertical_alignment="bottom"):
@@ -45,8 +44,13 @@ def _target_form(
             target = st.text_input(
                 task.output_noun.capitalize(), key=f"target-{key}", placeholder=hint
             )
-        # No callback, which would still hold the input from before the visitor typed.
-        if st.form_submit_button(verb, **more) and not more.get("disabled"):
+        # The callback only notes the wish: it would still hold the input from before any typing.
+        st.form_submit_button(
+            verb, on_click=st.session_state.update, args=({"wish": key},), disabled=disabled
+        )
+    if st.session_state.get("wish") == key:
+        del st.session_state["wish"]
+        if not disabled:
             _apply(model, lambda latest: change(latest, target))
             st.rerun()
 

@@ -62,9 +62,9 @@ def bring() -> None:
         study = st.button("Run the study", type="primary")
         browse = st.button("Only browse its memory")
         with st.popover("Settings", icon=":material/tune:"):
-            vectors = st.text_input(
+            vectors = desk.text(
                 "Your own fastText vectors (the path of a .bin or .vec file)",
-                **desk.bound("vectors", ""),
+                "vectors",
             )
     if not (study or browse):
         return

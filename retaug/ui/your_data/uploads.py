@@ -34,7 +34,7 @@ class _Upload(NamedTuple):
 
 def source(label: str, name: str) -> tuple[Path, bool] | None:
     """The file or folder that was given last, and whether it is the server's own."""
-    mine, slot, typed_slot = desk.mine(), f"{name}-upload", f"{name}-path"
+    mine, slot = desk.mine(), f"{name}-upload"
     upload: _Upload | None = mine.get(slot)
     if upload:
         with show.row("center"):
@@ -53,7 +53,8 @@ def source(label: str, name: str) -> tuple[Path, bool] | None:
         st.rerun()
     if not right:
         return None
-    typed = right.text_input("Or a file or folder on this machine", **desk.bound(typed_slot, ""))
+    with right:
+        typed = desk.text("Or a file or folder on this machine", f"{name}-path")
     return (access.typed_path(typed), True) if typed.strip() else None
 
 
@@ -103,7 +104,7 @@ def _select(label: str, titles: dict[Any, str], key: str, index: int = 0) -> Any
 
 
 def _typed(label: str, key: str) -> str | None:
-    return st.text_input(label, placeholder="Find out", width=_WIDTH, **desk.bound(key, "")) or None
+    return desk.text(label, key, placeholder="Find out", width=_WIDTH) or None
 
 
 def skipped(rows: list[grids.Skipped], notes: list[str]) -> None:
