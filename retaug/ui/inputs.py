@@ -157,7 +157,7 @@ def _editor(task: Task, text: str, height: int) -> None:
     slot, draft = f"refused-{task.name}", refused(task)
     if draft and draft.typed_over != text:
         desk.mine()[slot] = draft = None
-    shown, key = draft.text if draft else text, st.session_state.get("editor", "")
+    shown, key = draft.text if draft else text, st.session_state.get("editor", "none yet")
     if st.session_state.get(key) != shown:  # a new box, so that an old text cannot pass for typing
         key = st.session_state["editor"] = f"typed-{task.name}-{secrets.token_hex(3)}"
 

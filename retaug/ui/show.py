@@ -35,7 +35,7 @@ def worded(message: str) -> str:
     for flag, control in _CONTROLS.items():
         message = re.sub(flag, control, message)
     for root in (workspace(), data_folder(), APP_ROOT, tempfile.gettempdir()):
-        message = re.sub(rf"{re.escape(str(root))}([/\\][^\s/\\]+)*[/\\]", "", message)
+        message = re.sub(rf"(?<!\w){re.escape(str(root))}([/\\][^\s/\\]+)*[/\\]", "", message)
     return message
 
 
