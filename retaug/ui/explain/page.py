@@ -79,7 +79,7 @@ def _shown(card: Card) -> tuple[int, int, int]:
 
 def _explained(model: Model, source: bytes | str, parts: Parts) -> swap.Outcome:
     card = card_of(model)
-    options = {"k": address.integer("k", *_shown(card))}
+    options: swap.Change = {"k": address.integer("k", *_shown(card))}
     if beam := card.data.task.writes and address.integer("beam", 1, 5, 0):
         options["beam"] = beam
     before = model.explain(session.encoded(card.data, source), **options)

@@ -12,6 +12,7 @@ from retaug.errors import RetaugError
 from retaug.files import digest
 from retaug.store import edits
 from retaug.store.catalogs import DatasetCatalog
+from retaug.tasks.edits import Edit
 from retaug.tasks.explanation import Neighbor
 from retaug.tasks.inputs import Encoded
 from retaug.ui import access, gallery, inputs, session, show
@@ -73,6 +74,10 @@ def card_actions(model: Model) -> gallery.Actions:
     return draw
 
 
+def _undo(states: list[tuple[Edit, ...]]) -> None:
+    del states[-1:]
+
+
 def history(model: Model) -> None:
     collection = card_of(model).data
     for edit in predictor_of(model).edits:
@@ -81,10 +86,7 @@ def history(model: Model) -> None:
         none = not predictor_of(model).edits
         states = session.history(collection)
         st.button(
-            "Undo",
-            icon=":material/undo:",
-            on_click=lambda: states and states.pop(),
-            disabled=not states,
+            "Undo", icon=":material/undo:", on_click=_undo, args=(states,), disabled=not states
         )
         with st.popover("Save", disabled=none), show.problems():
             name = st.text_input("Name", "my-edits")
