@@ -6,32 +6,53 @@ from retaug import plots
 from retaug.plots.markup import differences, share_bar
 from retaug.ui import address, gallery, inputs, navigation, pickers, session, show
 from retaug.ui.explain import answers, captions
+from retaug.ui.memory import choosing
 from retaug.ui.views import VIEWS
 
 USUAL = ("baseline", "icr-weighted", "sar-avg", "arnet", "best")
 
 navigation.enter(
     "Compare",
-    "One input through up to four variants. Marked words differ from the first column's, and all "
-    "bars share one scale.",
+    "One input through up to four variants, or memories. Marked words differ from the first "
+    "column's, and all bars share one scale.",
 )
 with show.problems():
     with st.container(horizontal=True):
         comparable = pickers.cards(
             *(t for t, view in VIEWS.items() if view.side_by_side == "compare")
         )
-        collection = pickers.dataset([card.data.name for card in comparable.values()])
+        collection = pickers.dataset([card.data.name for card in comparable.values()], "everyday")
         offered = pickers.cards(dataset=collection.name)
         usual = [f"{collection.name}/{v}" for v in USUAL]
-        default = [name for name in usual if name in offered] or list(offered)[:2]
-        cards = pickers.several_models(offered, default)
+        default = [name for name in usual if name in offered]
+        cards = pickers.several_models(offered, default if default[1:] else list(offered)[:2])
+        titles = choosing.with_additions(collection)
+        memories = [choosing.OWN]
+        if len(titles) > 1:
+            memories = (
+                address.several(
+                    "Memories",
+                    "memories",
+                    list(titles),
+                    memories,
+                    format_func=titles.get,
+                    max_selections=4,
+                )
+                or memories
+            )
     pickers.missing_models(offered, *address.get("models").split(",")[:4])
     source = inputs.pick(cards[0].data if cards else collection).source
     if not cards:
         show.notice("Choose at least one variant.")
         st.stop()
     session.note_edits(collection)
-    seen = [session.model(card).explain(session.encoded(card.data, source)) for card in cards]
+    # A model that reads no neighbor would give the same answer with every memory.
+    pairs = [(c, m) for c in cards for m in (memories if c.variant.retrieval else [choosing.OWN])]
+    cards, memories = map(list, zip(*pairs, strict=True))
+    seen = [
+        choosing.applied(session.model(card), memory).explain(session.encoded(card.data, source))
+        for card, memory in pairs
+    ]
     figures = [plots.attention_bars(one) for one in seen]
     if not collection.task.writes:
         tallest = max(max(figure.data[0].y) for figure in figures)
@@ -45,16 +66,16 @@ with show.problems():
         right.caption(captions.HOW_TO_READ_BARS)
 
     crowded = len(seen) * max(len(one.tokens) for one in seen) > 60
-    across = (
-        min(2, len(cards)) if crowded else len(cards)
-    )  # or the words under the bars would overlap
+    across = min(2 if crowded else 4, len(cards))  # or the words under the bars would overlap
     columns = [c for _ in cards[::across] for c in st.columns(across)]
     for n, (column, card, one) in enumerate(zip(columns, cards, seen, strict=False)):
         # The bars stand at the bottom, so that they line up whatever the captions' lengths.
         with column.container(border=True, height="stretch", vertical_alignment="distribute"):
             sure = f", {one.probabilities[one.output]:.1%}" if not collection.task.writes else ""
+            own = memories[n] == choosing.OWN
+            title = card.variant.title + ("" if own else f" · {titles[memories[n]]}")
             st.html(
-                f"<div><b>{escape(card.variant.title)}</b>"
+                f"<div><b>{escape(title)}</b>"
                 f'<div class="quiet">{escape(card.name)}</div><div class="answer small">'
                 f"{differences(one.output, seen[0].output)}{sure}</div></div>"
             )
@@ -66,4 +87,6 @@ with show.problems():
                     st.html(share_bar(one))
                 scores = show.titled(card.scores, brief=True).items()
                 brief = (f"{title} {value:.3f}" for title, value in scores)
-                show.quiet(f"Test split: {', '.join(brief)}")
+                show.quiet(
+                    f"Test split{'' if own else ', with its own memory'}: {', '.join(brief)}"
+                )

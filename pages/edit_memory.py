@@ -1,7 +1,7 @@
 import streamlit as st
 
 from retaug._model import predictor_of
-from retaug.ui import address, gallery, inputs, navigation, pickers, session, show
+from retaug.ui import address, gallery, inputs, navigation, pickers, pictures, session, show
 from retaug.ui.explain import swap
 from retaug.ui.memory import editing
 
@@ -38,7 +38,7 @@ with show.problems():
     show.section("Its neighbors", "Remove or relabel one, or search for any other example.")
     with show.row("center"):
         query = gallery.search_box(label_visibility="collapsed")
-        gallery.offer_photos(collection)
+        pictures.offer(collection)
     if query:
         gallery.found(predictor_of(model), query, "editable", editing.card_actions(model))
     else:

@@ -1,7 +1,7 @@
 import streamlit as st
 
-from retaug.store.collections import collections
-from retaug.ui import address, gallery, inputs, navigation, pickers, session, show
+from retaug.ui import address, gallery, inputs, navigation, pickers, pictures, session, show
+from retaug.ui.memory import choosing
 from retaug.ui.memory.browsing import Browser
 
 ALL = "All labels"
@@ -12,12 +12,19 @@ navigation.enter(
     "Each dot is a training example, placed near those that the model finds similar.",
 )
 with show.problems():
-    with st.container(horizontal=True):
-        memories = [*collections().values(), *(card.data for card in pickers.cards().values())]
-        mapped = [one for one in memories if one.per_encoder("map").is_file()]
-        name = pickers.dataset([one.name for one in mapped]).name
-        collection = pickers.keys([one for one in mapped if one.name == name])
-        browser = Browser(collection)
+    bar, notices = show.row(), st.container()
+    with bar:
+        cards = [c for c in pickers.cards().values() if c.data.per_encoder("map").is_file()]
+        name = pickers.dataset(
+            [c.data.name for c in cards], None if address.get("keys") else "everyday"
+        ).name
+        card = pickers.keys([card for card in cards if card.data.name == name])
+        collection, memory = card.data, address.get("memory")
+        choosing.control(collection)
+        with notices:
+            model = choosing.applied(session.unedited(card), memory)
+            choosing.notes(model)
+        browser = Browser(model, memory)
         query = gallery.search_box()
         label = None
         if labels := browser.memory.labels:
@@ -46,11 +53,11 @@ with show.problems():
                 format_func=TOOLS.get,
                 label_visibility="collapsed",
             )
-            gallery.offer_photos(collection)
+            pictures.offer(collection)
         lassoed = browser.draw(rows, focus, tool == "lasso")
     with right, st.container(key="opened"):
         if focus and example:
-            gallery.cards(browser.memory, [browser.entry(browser.memory.row(example))], "open")
+            gallery.cards(browser.model, [browser.entry(browser.memory.row(example))], "open")
             address.button("Back to the input", "close", "example", values={}, type="tertiary")
         elif focus:
             st.caption("The star is this input, placed from its neighbors.")

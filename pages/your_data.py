@@ -1,11 +1,12 @@
 import streamlit as st
 
 from retaug.ui import address, navigation, show
-from retaug.ui.your_data import bringing, scoring, studies
+from retaug.ui.your_data import bringing, evaluating, scoring, studies
 
 VIEWS = {
     "bring": ("Bring data", bringing.bring),
     "studies": ("Studies", studies.studies),
+    "test": ("Test a model", evaluating.evaluate),
     "score": ("Score a batch", scoring.score),
 }
 

@@ -30,7 +30,7 @@ class Content:
         """Whatever describes the example, for search and hover."""
         if self.name:
             return " ".join((self.name, *self.captions))
-        return self.text or self.description or " ".join(self.captions)
+        return self.text or self.description or " ".join(self.captions or self.handed)
 
 
 def matching(examples: Iterable[Content], query: str) -> list[str]:
@@ -61,6 +61,10 @@ class Catalog:
         """May read from the network, and so may fail."""
         return None
 
+    def is_photo(self, example_id: str) -> bool:
+        """Whether or not it is at hand."""
+        return False
+
 
 @dataclass(frozen=True)
 class Listed(Catalog):
@@ -77,6 +81,9 @@ class Listed(Catalog):
         read = self.photos.get(example_id)
         return read_photo(read(), example_id) if read else self.others.photo(example_id)
 
+    def is_photo(self, example_id: str) -> bool:
+        return example_id in self.photos or self.others.is_photo(example_id)
+
 
 @dataclass(frozen=True)
 class Joined(Catalog):
@@ -91,3 +98,6 @@ class Joined(Catalog):
 
     def photo(self, example_id: str) -> Image.Image | None:
         return (self.second if example_id in self.in_second else self.first).photo(example_id)
+
+    def is_photo(self, example_id: str) -> bool:
+        return (self.second if example_id in self.in_second else self.first).is_photo(example_id)

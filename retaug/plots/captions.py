@@ -9,10 +9,11 @@ from PIL import Image
 
 from retaug.errors import RetaugError
 from retaug.plots.markup import data_uri, retrieved_name, shrunk
-from retaug.plots.style import INPUT, NEUTRAL, RETRIEVED, figure, plain, word_axis
-from retaug.tasks.explanation import Explanation, task_of
+from retaug.plots.style import COPIED, INPUT, NEUTRAL, RETRIEVED, figure, plain, word_axis
+from retaug.tasks.explanation import Explanation, Token, task_of
 
 _CONFIDENCE = "#5b6472"
+_TOLD_FROM = 0.2
 
 
 class Part(NamedTuple):
@@ -25,11 +26,29 @@ class Part(NamedTuple):
 
 def parts(seen: Explanation) -> list[Part]:
     """What every drawing of a word's bar is made of. A model without attention has none."""
-    retrieved = [token.retrieved_share or 0 for token in seen.tokens]
-    own = Part(task_of(seen).input_noun.capitalize(), INPUT, [1 - share for share in retrieved])
-    if seen.retrieved_share is not None:
-        return [own, Part(retrieved_name(seen), RETRIEVED, retrieved)]
-    return [] if seen.regions is None else [own]
+    copied = np.array([token.copied or 0 for token in seen.tokens])
+    retrieved = (1 - copied) * [token.retrieved_share or 0 for token in seen.tokens]
+    found = [
+        Part(task_of(seen).input_noun.capitalize(), INPUT, (1 - copied - retrieved).tolist()),
+        Part(retrieved_name(seen), RETRIEVED, retrieved.tolist()),
+        Part("Copied", COPIED, copied.tolist()),
+    ]
+    has = seen.regions, seen.retrieved_share, seen.tokens[0].copied
+    return [part for part, value in zip(found, has, strict=True) if value is not None]
+
+
+def origin(seen: Explanation, token: Token) -> str:
+    """Where a word was copied from, if that is worth telling."""
+    if (token.copied or 0) < _TOLD_FROM:
+        return ""
+    listed = [
+        *dict.fromkeys(
+            n.id for n in (*seen.neighbors, *(seen.given.neighbors if seen.given else ()))
+        )
+    ]
+    if token.copied_from in listed:
+        return f"neighbor {listed.index(token.copied_from) + 1}"
+    return "the code" if token.copied_from == "input" else "typed text"
 
 
 def words_over_bars(seen: Explanation, chosen: int) -> str:
@@ -41,15 +60,20 @@ def words_over_bars(seen: Explanation, chosen: int) -> str:
             f'<i style="height:{p.shares[n]:.1%};background:{p.color}"></i>' for p in drawn
         )
         title = ", ".join(f"{p.name} {p.shares[n]:.0%}" for p in (*parts(seen), sure))
+        short = (
+            origin(seen, token).replace("neighbor ", "#").removeprefix("the ").removesuffix(" text")
+        )
         words.append(
             f'<button data-word="{n}" aria-pressed="{str(n == chosen).lower()}" title="{title}">'
-            f'{escape(token.text)}<span class="bars">{bars}</span></button>'
+            f'{escape(token.text)}<span class="bars" data-from="{short}">{bars}</span></button>'
         )
     legend = "".join(
         f'<span><i style="background:{p.color}"></i>{p.name} {p.shares[chosen]:.0%}</span>'
         for p in drawn
     )
-    lead = "Attention" if parts(seen) else "This model has no attention. Its confidence"
+    if source := origin(seen, seen.tokens[chosen]):
+        legend = f"{legend.removesuffix('</span>')}, from {source}</span>"
+    lead = "Sources" if parts(seen) else "This model has no attention. Its confidence"
     hint = "Click a word to see where the model looked." * (seen.regions is not None)
     return (
         f'<div class="answer words">{" ".join(words)}</div><div class="quiet legend">'
@@ -65,7 +89,10 @@ def share_bars(seen: Explanation) -> go.Figure:
         "hovertemplate": "%{hovertext}: %{y:.1%}",
     }
     traces = [go.Bar(y=p.shares, name=p.name, marker_color=p.color, **shared) for p in parts(seen)]
-    title = "Share of attention" if traces else "Confidence"
+    if len(traces) == 3:
+        told = [origin(seen, token) for token in seen.tokens]
+        traces[2].update(text=told, textposition="inside", textangle=-90, textfont_color="white")
+    title = ("Confidence", "Share of attention", "Share of attention", "Share")[len(traces)]
     marker = {"color": "white", "size": 8, "line": {"color": _CONFIDENCE, "width": 2}}
     sure = [token.probability for token in seen.tokens]
     traces.append(go.Scatter(y=sure, name="Confidence", mode="markers", marker=marker, **shared))

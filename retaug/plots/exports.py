@@ -138,7 +138,7 @@ def _neighbor(neighbor: Neighbor, model: "Model | None") -> str:
         described = content.description and f"Described by a model: {content.description}"
         words += [
             content.name or (content.text or "")[:400],
-            *content.captions[:1],
+            *(content.captions[:1] or [", ".join(content.handed)]),
             described or "",
         ]
     name = f"{neighbor.id} (used)" if neighbor.used else neighbor.id

@@ -1,17 +1,23 @@
 """How the retrieved share divides: among the neighbors, and among their words."""
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 import numpy as np
 import plotly.graph_objects as go
 
 from retaug.errors import RetaugError
-from retaug.plots.style import RETRIEVED, category, faded, figure, plain, word_axis
+from retaug.plots.style import INPUT, RETRIEVED, category, faded, figure, plain, word_axis
 from retaug.tasks.explanation import Explanation
+
+if TYPE_CHECKING:
+    from retaug.analysis.effects import NeighborEffect
 
 _WORDS_SHOWN = 16
 
 
-def neighbor_bars(seen: Explanation) -> go.Figure:
-    """A bar for each neighbor that the model read, nearest first."""
+def neighbor_bars(seen: Explanation, effects: Sequence["NeighborEffect"] = ()) -> go.Figure:
+    """A bar for each neighbor that the model read, nearest first, with any effects as marks."""
     if not (seen.given and seen.given.neighbors):
         raise RetaugError(f"{seen.model} read no neighbor here; use a retrieval model's own.")
     read = list(enumerate(seen.given.neighbors, 1))
@@ -31,11 +37,15 @@ def neighbor_bars(seen: Explanation) -> go.Figure:
                 hovertemplate="%{hovertext}: %{y:.1%}<extra></extra>",
             )
         )
+    if effects:
+        marker = {"symbol": "diamond", "color": INPUT, "size": 9}
+        x, y = [rank for rank, _ in read], [one.effect for one in effects]
+        traces.append(go.Scatter(x=x, y=y, name="Effect", mode="markers", marker=marker))
     ticks = {"tick0": 1, "dtick": 1 + len(read) // 12}
     return figure(
         traces,
         xaxis={"title": "Neighbor, nearest first", "range": [0.4, len(read) + 0.6], **ticks},
-        yaxis={"title": "Part of the retrieved share", "tickformat": ".1~%"},
+        yaxis={"title": "Share and effect" if effects else "Share", "tickformat": ".1~%"},
         barmode="overlay",
     )
 

@@ -11,6 +11,7 @@ import plotly.graph_objects as go
 
 INPUT = "#3a86d4"
 RETRIEVED = "#f08c28"
+COPIED = "#8a6fd6"
 FORCED = INPUT
 FREE = "#e0464b"
 NEUTRAL = "#8b93a1"

@@ -35,6 +35,9 @@ class DatasetCatalog(Catalog):
         content = self._photo(example_id)
         return read_photo(content, example_id) if content else None
 
+    def is_photo(self, example_id: str) -> bool:
+        return self.collection.task.has_regions
+
     @property
     def examples(self) -> Mapping[str, Example]:
         source = self.collection.source

@@ -2,24 +2,41 @@
 
 import shutil
 from dataclasses import astuple, replace
+from functools import lru_cache
 from pathlib import Path
 
 from retaug.data.dataset import Example
 from retaug.data.formats.archives import is_inside
 from retaug.data.formats.intake import Intake
 from retaug.data.formats.photos import read_photo, squash
+from retaug.data.sets.public import PUBLIC
 from retaug.errors import RetaugError
 from retaug.files import atomic, write_json
 from retaug.folders import workspace
 from retaug.store.arrays import FORMAT, damaged, load_json
 from retaug.store.collections import checked_name
 from retaug.tasks import TASKS
+from retaug.tasks.task import Task
 
 _FILE = "memory.json"
 
 
-def names() -> list[str]:
-    return sorted(path.parent.name for path in folder("any").parent.glob(f"[!.]*/{_FILE}"))
+def names(task: Task | None = None) -> list[str]:
+    paths = sorted(folder("any").parent.glob(f"[!.]*/{_FILE}"))
+    return [
+        path.parent.name
+        for path in paths
+        if not task or _task(path, path.stat().st_mtime_ns) in (task.name, None)
+    ]
+
+
+@lru_cache(maxsize=256)
+def _task(path: Path, _changed: int) -> str | None:
+    """None for a damaged one, which is listed so that loading it can say so."""
+    try:
+        return str(load_json(path)["task"])
+    except (RetaugError, KeyError):
+        return None
 
 
 def folder(name: str) -> Path:
@@ -32,6 +49,8 @@ def save(name: str, intake: Intake) -> None:
         raise RetaugError(
             f"A memory is saved as {name!r} already; delete it, or choose another name."
         )
+    if any(name in (dataset, *public.parts) for dataset, public in PUBLIC.items()):
+        raise RetaugError(f"{name} is the name of a shipped memory; choose another.")
     if not intake.examples:
         raise RetaugError("That memory has no entry; give it a sentence or an example.")
     with atomic(folder(name)) as draft:

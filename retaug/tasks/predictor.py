@@ -147,11 +147,12 @@ class Predictor(ABC):
 
     def entries(self, ids: Sequence[str]) -> Iterator[Content]:
         """Those of the memory, with the loose words that this model gets of each."""
-        for content in self.memory.entries(ids):
-            if self.target_kind == "words":
-                numbers = self.memory.target("words", np.array(self.memory.row(content.id)))
-                content = replace(content, handed=(*self.words.sentence(numbers.tolist()).split(),))
-            yield content
+        contents = self.memory.entries(ids)
+        if self.target_kind != "words":
+            return contents
+        table = self.memory.target("words", np.array([*map(self.memory.row, ids)], np.int64))
+        handed = ((*self.words.sentence(numbers).split(),) for numbers in table.tolist())
+        return (replace(one, handed=words) for one, words in zip(contents, handed, strict=True))
 
     def tensor(self, array: NDArray[np.generic]) -> Tensor:
         return torch.from_numpy(array).to(next(self.network.parameters()).device)

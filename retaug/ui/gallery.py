@@ -1,59 +1,56 @@
-"""Cards of training examples, and the way to Flickr8k's photos where they are missing."""
+"""Cards of training examples, and the search among them."""
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from html import escape
 from typing import Any
 
 import streamlit as st
 from PIL import Image
 
-from retaug.data.sets import flickr8k
-from retaug.data.sets.downloads import fetch
-from retaug.errors import RetaugError
+from retaug.data.text import tokenize
 from retaug.files import digest
-from retaug.folders import data_folder
 from retaug.memory.catalog import Content, matching
-from retaug.memory.memory import Memory
 from retaug.plots.markup import data_uri, shrunk
-from retaug.store.catalogs import DatasetCatalog
-from retaug.store.collections import Collection
 from retaug.tasks.explanation import Neighbor
 from retaug.tasks.predictor import Predictor
-from retaug.ui import access, address, show
+from retaug.ui import address, pictures, show
 
 _EXCERPT, _WHOLE = 170, 20_000  # characters
+_MEANINGS = {
+    "used": "Its part of the attention on all the neighbors",
+    "effect": "How much less probable the answer is without this one neighbor",
+}
 Actions = Callable[[Neighbor, str], None]
 
 
 def cards(
-    source: Predictor | Memory,
+    model: Predictor,
     neighbors: Sequence[Neighbor],
     name: str,
     actions: Actions | None = None,
     answer: str | None = None,
     strip: bool = False,
+    effects: Mapping[str, float] = {},
 ) -> None:
     """`actions` draws a card's buttons, given a key of that example. A `strip` is one row.
 
     A label other than `answer` is flagged. A neighbor's distance is NaN where it is not known.
     """
-    catalog = (source if isinstance(source, Memory) else source.memory).catalog
-    problem, contents = "", source.entries([neighbor.id for neighbor in neighbors])
-    with st.container(key=f"{'strip' if strip else 'gallery'}-{name}"):
-        for neighbor in neighbors:
-            key, photo = f"{name}-{digest(neighbor.id)}", None
-            try:  # after one failure, waiting for each of the others would only waste time
-                photo = None if problem else catalog.photo(neighbor.id)
-            except RetaugError as error:
-                problem = str(error)
-            with st.container(border=True, key=f"card-{key}", height="stretch"):
-                st.html(_card(neighbor, next(contents), photo, answer))
-                if actions:
-                    actions(neighbor, key)
-    if problem:
-        show.notice(show.worded(problem), "warning")
+    ids = [neighbor.id for neighbor in neighbors]
+    grid = st.container(key=f"{'strip' if strip else 'gallery'}-{name}")
+    photos = pictures.pictures(model.memory.catalog, ids, name)
+    for number, (one, content) in enumerate(zip(neighbors, model.entries(ids), strict=True), 1):
+        key, tags = f"{name}-{digest(one.id)}", _tags(one, answer, effects.get(one.id))
+        rank = f'<span class="rank">{number}</span>' * strip
+        with grid.container(border=True, key=f"card-{key}", height="stretch"):
+            st.html(
+                f'<div class="card">{photos.get(one.id, "")}<div class="tags">{rank}{tags}</div>'
+                f'{_body(content)}<div class="id">{escape(one.id)}</div></div>'
+            )
+            if actions:
+                actions(one, key)
 
 
 def search_box(**more: Any) -> str:
@@ -62,7 +59,7 @@ def search_box(**more: Any) -> str:
 
 def found(model: Predictor, query: str, name: str, actions: Actions) -> None:
     memory = model.memory
-    ids = matching(memory.entries(memory.ids), query)
+    ids = matching(model.entries(memory.ids), query)
     if not ids:
         show.notice("No training example has all of those words; try fewer.")
         return
@@ -83,26 +80,29 @@ def pager(count: int, size: int, what: str, name: str = "page") -> slice:
     return slice((page - 1) * size, page * size)
 
 
-def _card(
-    neighbor: Neighbor, content: Content, photo: Image.Image | None, answer: str | None
-) -> str:
-    part = "" if neighbor.share is None else f" {neighbor.share:.0%}"
-    tags = {"used": f"Used{part}"} if neighbor.used else {}
+def _tags(neighbor: Neighbor, answer: str | None, effect: float | None) -> str:
+    tags = {}
+    if neighbor.used:
+        tags["used"] = "Used" if neighbor.share is None else f"Share {neighbor.share:.0%}"
+    if effect is not None:
+        tags["effect"] = f"Effect {effect:+z.1%}"
     if neighbor.distance >= 0:
         tags["distance"] = f"{neighbor.distance:.2f} away"
     if neighbor.label is not None:
         disagrees = answer not in (None, neighbor.label)
         tags["disagrees" if disagrees else "label"] = neighbor.label + disagrees * ", disagrees"
-    spans = "".join(
-        f'<span class="tag {kind}">{escape(text)}</span>' for kind, text in tags.items()
+    return "".join(
+        f'<span class="tag {kind}" title="{_MEANINGS.get(kind, "")}">{escape(text)}</span>'
+        for kind, text in tags.items()
     )
-    image = f'<img alt="" src="{data_uri(shrunk(photo, 320))}">' if photo else ""
+
+
+def _body(content: Content) -> str:
     name = f"<b>{escape(content.name)}</b>" if content.name else ""
-    handed = f'<div class="handed">{escape(", ".join(content.handed))}</div>' * bool(content.handed)
-    return (
-        f'<div class="card">{image}<div class="tags">{spans}</div>{name}{_words(content)}{handed}'
-        f'<div class="id">{escape(neighbor.id)}</div></div>'
-    )
+    words = escape(", ".join(content.handed))
+    handed = f'<div class="handed"><span class="id">Its words:</span> {words}</div>'
+    is_sentence = [*content.handed] == tokenize(" ".join(content.captions), "caption")
+    return name + _words(content) + handed * (bool(words) and not is_sentence)
 
 
 def _words(content: Content) -> str:
@@ -112,7 +112,7 @@ def _words(content: Content) -> str:
     if content.captions:
         first, *others = (re.sub(r" ([.,])", r"\1", text) for text in content.captions)
         return _folded(first, f"{len(others)} more", "\n\n".join(others))
-    if content.name:
+    if content.name or content.handed:
         return ""
     text = content.text or "This text is not at hand."
     if len(text) <= _EXCERPT:
@@ -130,20 +130,3 @@ def input_card(content: Image.Image | str) -> None:
         st.html(f'<div class="card">{_words(Content("", text=content))}</div>')
     else:
         st.html(f'<img class="photo" alt="The input" src="{data_uri(shrunk(content, 480))}">')
-
-
-def offer_photos(collection: Collection) -> None:
-    """One button, and only where Flickr8k is missing."""
-    if not (describer := DatasetCatalog(collection).describer):
-        return
-    with st.popover("Get the photos", icon=":material/photo_library:"), show.problems():
-        show.quiet(f"Flickr8k's photos are not here, so {describer} describes them.")
-        st.markdown(flickr8k.TERMS)
-        if st.button("Accept and fetch the captions (2.3 MB)", type="primary"):
-            with st.spinner("Downloading"):
-                fetch(flickr8k.CAPTIONS, data_folder() / "flickr8k")
-            st.rerun()
-        st.caption("Each photo is then fetched when it is first shown, and kept.")
-        if access.is_allowed() and (folder := st.text_input("Use a copy I have (its folder)")):
-            flickr8k.use_copy(access.typed_path(folder))
-            st.rerun()

@@ -49,9 +49,9 @@ def run() -> None:
 
 @st.cache_resource(show_spinner=False)
 def _fetch_encoders() -> None:
-    """Once a server, and a moment after its first page: then one online run is enough, whichever
-    pages it opened. A failure is left for the page that needs the encoder to report."""
-    command = [sys.executable, "-m", "retaug", "data", "encoders"]
+    """Once a server, and a moment after its first page: then one online run is enough for all but
+    the large one. A failure is left for the page that needs the encoder to report."""
+    command = [sys.executable, "-m", "retaug", "data", "encoders", "--no-large"]
     later = threading.Timer(3, subprocess.run, [command], {"capture_output": True})
     later.daemon = True
     later.start()

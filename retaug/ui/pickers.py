@@ -10,7 +10,7 @@ from retaug.data.sets.public import PUBLIC
 from retaug.errors import RetaugError
 from retaug.store.cards import Card, readable_cards
 from retaug.store.collections import OWN, Collection, collections
-from retaug.tasks import TASKS
+from retaug.tasks import PHOTOS, TASKS
 from retaug.tasks.task import Task
 from retaug.ui import address, show
 
@@ -47,7 +47,7 @@ def model(
     )
     titles = {name: title(card) for name, card in offered.items()}
     several = len({card.data.name for card in offered.values()}) > 1  # then ids may not carry over
-    more["drops"] = address.PER_ANSWER if several else ("word", "prefix")
+    more["drops"] = (*address.PER_ANSWER, "read") if several else ("word", "prefix")
     chosen = address.choice(
         st.selectbox, label, name, list(offered), usual, format_func=titles.get, **more
     )
@@ -69,7 +69,7 @@ def missing_models(offered: dict[str, Card], *asked: str) -> None:
 
 
 def dataset(names: Sequence[str], default: str | None = None) -> Collection:
-    """Choosing another dataset starts the page afresh."""
+    """Choosing another dataset starts the page afresh. A link may name just its models."""
     found = {n: one for n, one in collections().items() if n in names}
     if not found:
         raise RetaugError("No dataset has a model yet; train one with: retaug train")
@@ -77,12 +77,13 @@ def dataset(names: Sequence[str], default: str | None = None) -> Collection:
         show.notice(
             f"There is no dataset {address.get('dataset')[:80]!r} here; choose another.", "error"
         )
+    linked = [value.partition("/")[0] for value in st.query_params.values() if "/" in value]
     chosen = address.choice(
         st.selectbox,
         "Dataset",
         "dataset",
         list(found),
-        default,
+        next((name for name in [*linked, default, PHOTOS.dataset] if name in found), None),
         drops=[name for name in st.query_params if name != "view"],
         format_func=lambda name: PUBLIC[name].title if name in PUBLIC else name,
         width=260,
@@ -90,11 +91,15 @@ def dataset(names: Sequence[str], default: str | None = None) -> Collection:
     return found[chosen]
 
 
-def keys(memories: Sequence[Collection]) -> Collection:
-    """One of a dataset's memories, which differ in their keys."""
-    named = {Path(one.encoder).name + ", tuned" * one.tuned: one for one in memories}
+def keys(offered: Sequence[Card]) -> Card:
+    """A model for one of a dataset's memories, which differ in their keys."""
+    named: dict[str, Card] = {}
+    for card in sorted(
+        offered, key=lambda c: (c.data.tuned, not c.variant.retrieval, -c.variant.neighbors)
+    ):
+        named.setdefault(Path(card.data.encoder).name + ", tuned" * card.data.tuned, card)
     if len(named) == 1:
-        return memories[0]
+        return next(iter(named.values()))
     return named[
         address.choice(st.selectbox, "Keys", "keys", list(named), drops=["page"], width=240)
     ]

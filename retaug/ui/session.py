@@ -1,17 +1,19 @@
 """What sessions share (models, encodings: none ever changes) and what each visitor edits."""
 
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from pathlib import Path
 
 import streamlit as st
 
 from retaug._model import Model, open_model, with_edits
+from retaug.memory import hub
 from retaug.plots.markup import shrunk
 from retaug.store.cards import CARD, Card, read_card
 from retaug.store.collections import Collection
-from retaug.tasks import TASKS
+from retaug.store.encodings import encode_input, is_stored
 from retaug.tasks.edits import Edit
-from retaug.tasks.inputs import Encoded, encode
+from retaug.tasks.inputs import Encoded
 from retaug.ui import desk, navigation
 
 _SHOWN_SIDE = 800
@@ -45,7 +47,31 @@ def note_edits(collection: Collection, consequence: str = "apply here") -> None:
 
 
 def encoded(collection: Collection, source: bytes | str) -> Encoded:
-    return _encoded(collection.task.name, collection.encoder, source)
+    if _lacks_encoder(collection) and not is_stored(collection, source):
+        fetch_encoder(collection)
+    return _encoded(collection, (collection.folder, collection.encoder), source)
+
+
+def fetch_encoder(collection: Collection) -> None:
+    """The large one, with its size and a progress bar. The download outlives a click."""
+    if not _lacks_encoder(collection):
+        return
+    name, bar = collection.encoder, st.empty()
+    text = f"Downloading the photo encoder, SigLIP ({hub.size_text(name)}). This happens once."
+    download = _download(name)
+    while not wait([download], 0.5).done:
+        bar.progress(hub.fraction_here(name), text)
+    bar.empty()
+    download.result()
+
+
+def _lacks_encoder(collection: Collection) -> bool:
+    return collection.encoder == hub.SHARED_ENCODER and not hub.is_here(collection.encoder)
+
+
+@st.cache_resource(ttl=60, show_spinner=False)  # after a failure, clicks do not each wait again
+def _download(name: str) -> Future[None]:
+    return ThreadPoolExecutor(1).submit(hub.fetch, name)
 
 
 @st.cache_resource(max_entries=32, show_spinner="Loading the model")
@@ -54,8 +80,8 @@ def _model(folder: Path, changed: int) -> Model:
 
 
 @st.cache_resource(max_entries=32, show_spinner="Running the encoder (its first use downloads it)")
-def _encoded(task: str, encoder: str, source: bytes | str) -> Encoded:
-    result = encode(TASKS[task], encoder, source)
+def _encoded(_collection: Collection, place: object, source: bytes | str) -> Encoded:
+    result = encode_input(_collection, source)
     if isinstance(result.content, str):
         return result
     return replace(result, content=shrunk(result.content, _SHOWN_SIDE))

@@ -12,6 +12,11 @@ from retaug.ui import show
 from retaug.ui.explain import controls
 from retaug.ui.explain.swap import Outcome
 
+_SHARE_AND_EFFECT = (
+    "A bar is its share of the attention on the neighbors. A diamond is its effect: what the "
+    "answer's probability loses when it alone is left out."
+)
+
 
 def warnings(seen: Explanation) -> None:
     if seen.far_from_memory:
@@ -35,8 +40,8 @@ def among_neighbors(model: Model, result: Outcome) -> None:
     left, right = st.columns([2, 3], gap="medium") if both else (st.container(), st.container())
     if several:
         with left:
-            show.section("What each neighbor gave", "How the retrieved share divides among them.")
-            show.figure(plots.neighbor_bars(seen), "neighbor-shares")
+            show.section("What each neighbor gave", _SHARE_AND_EFFECT)
+            show.figure(plots.neighbor_bars(seen, model.neighbor_effects(seen)), "neighbor-shares")
     if seen.word_map:
         with right:
             show.section("Word to word", "Which retrieved words each written word attended to.")

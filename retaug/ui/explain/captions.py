@@ -21,7 +21,8 @@ from retaug.ui.views import VIEWS
 
 HOW_TO_READ_BARS = (
     "For each word, blue is the share of attention on the input and orange the share on what "
-    "was retrieved. The dot is the model's confidence in the word."
+    "was retrieved. Purple, for a model that can, is the part that it copied. "
+    "The dot is the model's confidence in the word."
 )
 HOW_TO_READ_EFFECTS = (
     "How far each word's probability drops without the neighbor: in all (bars), and when only "

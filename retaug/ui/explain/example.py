@@ -6,7 +6,7 @@ from retaug._model import predictor_of
 from retaug.data.sets import samples
 from retaug.store.cards import find_card
 from retaug.tasks import PHOTOS
-from retaug.ui import gallery, session, show
+from retaug.ui import gallery, pictures, session, show
 from retaug.ui.explain import captions
 
 
@@ -14,9 +14,11 @@ def draw() -> None:
     with show.problems():
         card = find_card(PHOTOS.default_model)
         model = session.unedited(card)
-        seen = model.explain(session.encoded(card.data, samples.sample(PHOTOS.samples[0])))
+        seen = model.explain(session.encoded(card.data, samples.sample(PHOTOS.samples[0])), k=8)
         left, right = st.columns([1, 2], gap="medium")
         with right:
             captions.answer(seen, left.empty(), steerable=False)
-        st.caption("Its neighbors, the training photos that are most like this one:")
+        with show.row("center"):
+            st.caption("Its neighbors, the training photos most like this one:", width="content")
+            pictures.offer(card.data)
         gallery.cards(predictor_of(model), seen.neighbors, "start", strip=True)

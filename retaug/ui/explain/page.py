@@ -5,6 +5,7 @@ Deeper views are tabs below it, and only the open one is computed.
 """
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import streamlit as st
@@ -12,10 +13,13 @@ from streamlit.delta_generator import DeltaGenerator
 
 from retaug import Explanation, Model
 from retaug._model import card_of, predictor_of
-from retaug.store.cards import Card
+from retaug.errors import EncoderError
+from retaug.store.cards import Card, find_card
+from retaug.tasks.inputs import Encoded
 from retaug.tasks.task import Task
-from retaug.ui import address, gallery, inputs, pickers, session, show
+from retaug.ui import address, gallery, inputs, pickers, pictures, session, show
 from retaug.ui.explain import answers, swap
+from retaug.ui.memory import choosing
 from retaug.ui.views import VIEWS
 
 
@@ -33,6 +37,7 @@ class Parts(NamedTuple):
     tabs: Mapping[str, Tab]  # by their names in the address
 
 
+_MOST_EFFECTS = 16  # on the cards; each costs a run of the network
 _LAST_TABS = {
     "neighbors": Tab("Each neighbor", answers.among_neighbors, answers.has_parts),
     "test": Tab("Test split", answers.over_the_test_split, lambda seen: seen.given),
@@ -50,8 +55,19 @@ def draw(task: Task, parts: Parts) -> None:
     with notices:
         card = _model_controls(task, bar)
         source = inputs.pick(card.data, bar, editor).source
-        model = session.model(card)
-        result = _explained(model, source, parts)
+        try:
+            encoded = session.encoded(card.data, source)
+        except EncoderError as error:
+            if card.name != task.default_model or not task.fallback_model:
+                raise
+            card = find_card(task.fallback_model)
+            encoded = session.encoded(card.data, source)
+            show.notice(
+                f"{error} {card.name} answers in its place; it knows fewer subjects.", "warning"
+            )
+        model = choosing.applied(session.model(card), address.get("memory"))
+        choosing.notes(model)
+        result = _explained(model, encoded, parts)
         answers.warnings(result.after)
         session.note_edits(card.data)
     with right:
@@ -71,18 +87,24 @@ def _model_controls(task: Task, bar: DeltaGenerator) -> Card:
         return pickers.model(offered, default=task.default_model, width=300)
 
 
+def _read(card: Card) -> tuple[int, int, int]:
+    """How many neighbors the model may read at least and at most, and how many it usually does."""
+    return 1, max(card.variant.neighbors, 32), card.variant.neighbors
+
+
 def _shown(card: Card) -> tuple[int, int, int]:
-    """How many neighbors the strip may show at least and at most, and how many it usually does."""
-    read = card.variant.neighbors
-    return 1, max(read, 20), min(max(read, 5), 10)
+    """The same for the strip."""
+    return 1, _read(card)[1], min(max(address.integer("read", *_read(card)), 5), 10)
 
 
-def _explained(model: Model, source: bytes | str, parts: Parts) -> swap.Outcome:
+def _explained(model: Model, encoded: Encoded, parts: Parts) -> swap.Outcome:
     card = card_of(model)
     options: swap.Change = {"k": address.integer("k", *_shown(card))}
     if beam := card.data.task.writes and address.integer("beam", 1, 5, 0):
         options["beam"] = beam
-    before = model.explain(session.encoded(card.data, source), **options)
+    if read := card.variant.retrieval and address.integer("read", *_read(card)[:2], 0):
+        options["read"] = read
+    before = model.explain(encoded, **options)
     changes = [*swap.requested(model, before), *parts.steering(model, before)]
     return swap.attempt(model, before, changes, **options)
 
@@ -96,9 +118,20 @@ def _neighbors(model: Model, result: swap.Outcome) -> None:
             swap.controls(model, before)
         else:
             st.caption("This model does not read them. Choose a retrieval model to swap one in.")
-        with st.popover("How many", type="tertiary"):
+        with st.popover("How many"):
+            if before.given:
+                address.slider("Neighbors to read", "read", *_read(card), ["swap"], width=260)
             address.slider("Neighbors to show", "k", *_shown(card), width=260)
-        gallery.offer_photos(card.data)
-    swap.details(model, before)
-    use, answer = swap.use_button if before.given else None, after.output if model.labels else None
-    gallery.cards(predictor_of(model), after.neighbors, "nearest", use, answer, strip=True)
+        choosing.control(card.data)
+        pictures.offer(card.data)
+    swap.details(model, result)
+    several = after.given and 1 < len(after.given.neighbors) <= _MOST_EFFECTS
+    gallery.cards(
+        predictor_of(model),
+        after.neighbors[: len(before.neighbors) + _MOST_EFFECTS],
+        "nearest",
+        partial(swap.card_actions, result) if before.given else None,
+        after.output if model.labels else None,
+        strip=True,
+        effects={one.id: one.effect for one in model.neighbor_effects(after)} if several else {},
+    )

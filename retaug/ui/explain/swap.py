@@ -1,6 +1,8 @@
 """Swapping the neighbor and forcing its share: what Photos, Reviews and Code have in common."""
 
+import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import streamlit as st
@@ -35,7 +37,7 @@ def requested(model: Model, before: Explanation) -> list[Change]:
     if kind in ("random", "none"):
         changes.append({"neighbor": kind, "seed": address.integer("seed", 0, 10**7, 0)})
     elif kind == "chosen" and address.get("neighbor"):
-        changes.append({"neighbor": address.get("neighbor")})
+        changes.append({"neighbor": address.get("neighbor").split("\n")})
     elif kind == "typed" and model.labels:
         changes.append({"target": _label(model, before)})
     elif kind == "typed" and address.get("target").strip():
@@ -60,6 +62,8 @@ def attempt(model: Model, before: Explanation, changes: Sequence[Change], **usua
 def outcome(result: Outcome, place: str) -> None:
     for refusal in result.refusals:
         show.problem(refusal)
+    if unknown := result.after.unknown_words:
+        show.notice(f"The model does not know, and so leaves out: {', '.join(unknown)}.", "warning")
     if result.refusals or result.after is not result.before:
         with show.row("center"):
             if result.after is not result.before:
@@ -83,7 +87,8 @@ def what_it_reads(model: Model, before: Explanation) -> str:
         what = "labels" if model.labels else "most telling caption words"
         return (
             f"The model reads the {what} of its {count} nearest examples, whose cards are orange. "
-            "Give it a single one in their place, and watch the answer."
+            "Untick some, or give it a single one, and watch the answer. A neighbor's share is its "
+            "part of the attention, and its effect is what the answer loses without it."
         )
     return (
         f"The neighbor's {'first ' * task.has_regions}{task.output_noun} is an input of the "
@@ -93,9 +98,30 @@ def what_it_reads(model: Model, before: Explanation) -> str:
 
 def use_button(neighbor: Neighbor, key: str) -> None:
     alone = neighbor.used and neighbor.share is None
-    label = "In use" if alone else "Use only this" if neighbor.used else "Use this one"
+    label = "In use" if alone else "Only this" if neighbor.used else "Use this"
     values: dict[str, object] = {"swap": "chosen", "neighbor": neighbor.id}
     address.button(label, f"use-{key}", values=values, disabled=alone, width="stretch")
+
+
+def card_actions(result: Outcome, neighbor: Neighbor, key: str) -> None:
+    """A tick that adds the neighbor to those that are read or takes it away, and the button."""
+    usual, read = (seen.given.neighbors if seen.given else () for seen in result[:2])
+    others = [one for one in read if one.id != neighbor.id]
+    ticked = st.session_state[f"tick-{key}"] = len(others) < len(read)
+    # The model also sees their order. One that was searched for has no distance, and goes last.
+    toggled = others if ticked else [*others, neighbor]
+    ids = [
+        one.id
+        for one in sorted(toggled, key=lambda one: one.distance if one.distance >= 0 else math.inf)
+    ]
+    kind = "nearest" if ids == [one.id for one in usual] else "chosen" if ids else "none"
+    values = {"swap": kind, "neighbor": "\n".join(ids) * (kind == "chosen")}
+    with show.row("center", gap="xsmall", wrap=False):
+        st.checkbox(
+            "Read this neighbor", key=f"tick-{key}", on_change=address.put, kwargs=values,
+            label_visibility="collapsed",
+        )  # fmt: skip
+        use_button(neighbor, key)
 
 
 def controls(model: Model, before: Explanation) -> None:
@@ -118,15 +144,15 @@ def controls(model: Model, before: Explanation) -> None:
         gallery.search_box(**hidden)
 
 
-def details(model: Model, before: Explanation) -> None:
+def details(model: Model, result: Outcome) -> None:
     """What some of the controls need below their row."""
-    kind = address.get("swap") if before.given else ""
+    kind = address.get("swap") if result.before.given else ""
     if kind == "none":
         empty = predictor_of(model).target_kind == "words"
         held = "no word" if empty else "the average of all targets, which describes no example"
         st.caption(f"The neighbor's slot now holds {held}. Attention can still go to that slot.")
     if kind == "chosen" and (query := address.get("find").strip()):
-        gallery.found(predictor_of(model), query, "found", use_button)
+        gallery.found(predictor_of(model), query, "found", partial(card_actions, result))
 
 
 def before_and_after(before: Explanation, after: Explanation) -> None:

@@ -11,7 +11,7 @@ from retaug.data.sets import samples
 from retaug.store.cards import find_card
 from retaug.studies.results import load_results
 from retaug.tasks import PHOTOS
-from retaug.ui import address, gallery, inputs, navigation, session, show
+from retaug.ui import address, gallery, inputs, navigation, pictures, session, show
 from retaug.ui.explain import captions, controls, swap
 from retaug.ui.models import states
 
@@ -36,8 +36,8 @@ def _retrieval(photo: str) -> None:
         gallery.input_card(before.input)
     with right:
         swap.before_and_after(before, after)
+    pictures.offer(card_of(model).data)
     gallery.cards(predictor_of(model), after.neighbors, "tour", swap.use_button, strip=True)
-    gallery.offer_photos(card_of(model).data)
 
 
 def _first_level(photo: str) -> None:

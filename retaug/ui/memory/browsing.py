@@ -3,13 +3,17 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import streamlit as st
 from numpy.typing import NDArray
 
+from retaug import Model
+from retaug._model import card_of, predictor_of
 from retaug.analysis.projections import Points, place
 from retaug.memory.catalog import matching
+from retaug.memory.memory import Memory
 from retaug.plots.maps import memory_map
 from retaug.store.collections import Collection
 from retaug.store.shared import load_shared
@@ -33,18 +37,20 @@ class Focus:
 
 
 class Browser:
-    def __init__(self, collection: Collection) -> None:
-        self.collection = collection
+    def __init__(self, model: Model, name: str) -> None:
+        """`name` is that of the model's memory."""
+        self.collection, self.model = card_of(model).data, predictor_of(model)
+        self.memory, self.points = self.model.memory, _points(self.collection, self.model.memory)
         # Kept apart from the chart, which forgets its selection whenever it is drawn anew.
-        self._lasso = f"lasso-{collection.name}-{collection.per_encoder('map').stem}"
-        self.memory = load_shared(collection).memory
-        self.points = read_cached(collection.per_encoder("map"))[0]["points"].astype(np.float32)
+        self._lasso = f"lasso-{model.name}-{name}-{len(self.memory)}"
 
     def matching(self, query: str, label: str | None) -> Rows:
         memory = self.memory
         rows = memory.by_id
+        if memory.brought is not None:  # the user's own first
+            rows = rows[np.argsort(~memory.brought[rows], kind="stable")]
         if query:
-            ids = matching(memory.entries(memory.ids), query)
+            ids = matching(self.model.entries(memory.ids), query)
             rows = np.array([memory.rows[name] for name in ids], np.int64)
         return (
             rows if label is None else rows[memory.target_rows[rows] == memory.labels.index(label)]
@@ -75,7 +81,13 @@ class Browser:
         groups = {
             label: drawn[memory.target_rows[drawn] == n] for n, label in enumerate(memory.labels)
         }
-        shown = memory.catalog.contents([memory.ids[row] for row in drawn])
+        if not groups and memory.brought is not None and memory.brought.any():
+            groups = {
+                "Its own": drawn[~memory.brought[drawn]],
+                "Added": drawn[memory.brought[drawn]],
+            }
+            groups = {title: some for title, some in groups.items() if len(some)}
+        shown = self.model.entries([memory.ids[row] for row in drawn])
         hover = {row: one.words[:_HOVER] for row, one in zip(drawn.tolist(), shown, strict=True)}
         marked: dict[str, tuple[Points, Sequence[int]]] = {}
         if focus:
@@ -114,7 +126,7 @@ class Browser:
         def open_button(neighbor: Neighbor, key: str) -> None:
             address.button("Open", f"open-{key}", values={"example": neighbor.id}, width="stretch")
 
-        gallery.cards(self.memory, neighbors, name, open_button)
+        gallery.cards(self.model, neighbors, name, open_button)
 
     def page_of(self, rows: Rows, what: str) -> None:
         self.cards([self.entry(row) for row in rows[gallery.pager(len(rows), _PAGE, what)]], "all")
@@ -128,3 +140,16 @@ class Browser:
 
     def _points(self, neighbors: list[Neighbor]) -> Points:
         return self.points[[self.memory.rows[neighbor.id] for neighbor in neighbors]]
+
+
+@lru_cache(maxsize=8)
+def _points(collection: Collection, memory: Memory) -> Points:
+    """The stored map's. Any entry that it lacks is placed beside its neighbors there."""
+    stored = load_shared(collection).memory
+    mapped = read_cached(collection.per_encoder("map"))[0]["points"].astype(np.float32)
+    rows = np.array([stored.rows.get(name, -1) for name in memory.ids])
+    points, new = mapped[rows], np.flatnonzero(rows < 0)
+    if len(new):
+        distances, near = stored.search(memory.keys[new], _NEIGHBORS, [""] * len(new))
+        points[new] = [place(mapped[n], d) for n, d in zip(near, distances, strict=True)]
+    return np.asarray(points)

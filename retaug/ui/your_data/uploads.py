@@ -12,6 +12,7 @@ from retaug.data.formats.archives import is_archive, unpack
 from retaug.data.formats.tables import Role, TableOptions, read_table
 from retaug.files import atomic, digest
 from retaug.store.collections import slug
+from retaug.tasks.task import Task
 from retaug.ui import access, desk, show
 
 _PREVIEW, _WIDTH = 5, 165
@@ -32,18 +33,20 @@ class _Upload(NamedTuple):
     folder: "tempfile.TemporaryDirectory[str]"  # deleted once no desk holds it
 
 
-def source(label: str, name: str) -> tuple[Path, bool] | None:
+def source(label: str, name: str, on_server: bool = True) -> tuple[Path, bool] | None:
     """The file or folder that was given last, and whether it is the server's own."""
     mine, slot = desk.mine(), f"{name}-upload"
     upload: _Upload | None = mine.get(slot)
     if upload:
         with show.row("center"):
             st.markdown(f"Your upload: **{show.literal(upload.name)}**", width="content")
-            st.button("Use another file", on_click=mine.pop, args=(slot, None))
+            st.button("Use another file", f"{name}-another", on_click=mine.pop, args=(slot, None))
         if is_archive(upload.path) and not access.is_allowed():  # so that it goes with the desk too
             return unpack(upload.path, upload.path.parent / "unpacked" / upload.path.stem), False
         return upload.path, False
-    left, right = st.columns([3, 2]) if access.is_allowed() else (st.container(), None)
+    left, right = (
+        st.columns([3, 2]) if on_server and access.is_allowed() else (st.container(), None)
+    )
     if file := left.file_uploader(label, key=f"{name}-file"):
         folder, given = tempfile.TemporaryDirectory(), Path(file.name)
         path = Path(folder.name, f"{slug(given.stem)}.{slug(given.suffix)}")
@@ -56,6 +59,11 @@ def source(label: str, name: str) -> tuple[Path, bool] | None:
     with right:
         typed = desk.text("Or a file or folder on this machine", f"{name}-path")
     return (access.typed_path(typed), True) if typed.strip() else None
+
+
+def roles(task: Task) -> tuple[Role, ...]:
+    """The columns that a table of its examples needs."""
+    return ("photo", "text") if task.has_regions else () if task.writes else ("text", "label")
 
 
 def options(path: Path, roles: tuple[Role, ...], name: str) -> TableOptions:

@@ -1,0 +1,159 @@
+"""Giving a model another memory: a part of its own, a saved one, or one that the visitor brings.
+
+In an address a memory has a name from `on_offer`. A "+" before it adds it to the model's own.
+"""
+
+import secrets
+from pathlib import Path
+from typing import NamedTuple
+
+import streamlit as st
+
+from retaug import Model, RetaugError
+from retaug._model import card_of, predictor_of, with_intake
+from retaug.data.formats.intake import Intake
+from retaug.data.formats.layouts import opened, take_in
+from retaug.data.formats.sentences import from_sentences, sentences_or_examples
+from retaug.data.formats.tables import TableOptions
+from retaug.data.sets.public import PUBLIC
+from retaug.memory.hub import SHARED_ENCODER
+from retaug.store import memories
+from retaug.store.collections import Collection
+from retaug.ui import access, address, desk, session, show
+from retaug.ui.your_data import uploads
+
+OWN, YOURS, _SAVED = "own", "yours", "saved-"
+_PARTS = {"flickr8k": "Flickr8k alone", "coco": "COCO alone"}
+_EXAMPLE = "a tabby cat named Biscuit\nan espresso in a crimson demitasse"
+
+
+class _Brought(NamedTuple):
+    intake: Intake
+    tag: str
+    upload: object  # keeps an upload's photos on disk
+
+
+def on_offer(collection: Collection) -> dict[str, str]:
+    """Titles by name."""
+    public = PUBLIC.get(collection.source)
+    return {
+        OWN: "Its own",
+        **{name: _PARTS[name] for name in (public.parts if public else ())},
+        **({YOURS: "Yours"} if _brought(collection) else {}),
+        **{_SAVED + name: f"Saved: {name}" for name in memories.names(collection.task)},
+    }
+
+
+def with_additions(collection: Collection) -> dict[str, str]:
+    titles = on_offer(collection)
+    return titles | {f"+{n}": f"{title}, added" for n, title in titles.items() if _can_add(n)}
+
+
+def applied(model: Model, name: str) -> Model:
+    """A memory that cannot be read is reported, and the model keeps its own."""
+    card, plain = card_of(model), name.removeprefix("+")
+    if name in ("", OWN):
+        return model
+    with show.problems():
+        if name not in with_additions(card.data):
+            raise RetaugError("The link's memory is not here, so the model reads its own.")
+        stamp: object = None
+        if brought := plain == YOURS and _brought(card.data):
+            stamp = brought.tag
+        elif plain.startswith(_SAVED):
+            stamp = memories.folder(plain.removeprefix(_SAVED)).stat().st_mtime_ns
+        if stamp:
+            session.fetch_encoder(card.data)
+        key = (card.folder, card.weights_digest, hash(predictor_of(model).edits), stamp)
+        return _applied(model, name, key)
+    return model
+
+
+@st.cache_resource(max_entries=16, show_spinner="Giving each entry of the memory its key")
+def _applied(_model: Model, name: str, key: object) -> Model:
+    plain = name.removeprefix("+")
+    if not _can_add(plain):
+        return _model.with_memory(plain)
+    brought = plain == YOURS and _brought(card_of(_model).data)
+    intake = brought.intake if brought else memories.load(plain.removeprefix(_SAVED))
+    return with_intake(_model, intake, add=name != plain)
+
+
+def notes(model: Model) -> None:
+    for note in model.notes[:3]:
+        show.quiet(show.worded(note))
+    if len(model.notes) > 3:
+        with st.expander(f"{len(model.notes) - 3:,} more notes on this memory"):
+            show.table([{"Note": show.worded(note)} for note in model.notes[3:]], "notes")
+
+
+def control(collection: Collection) -> None:
+    titles, asked = with_additions(collection), address.get("memory")
+    name = asked if asked in titles else OWN
+    label = show.literal(f"Memory: {titles[name][0].lower()}{titles[name][1:]}")
+    with st.popover(label, icon=":material/database:", key="memory"), st.container(width=480):
+        st.caption("The memory is where neighbors are looked up. Another one needs no training.")
+        address.choice(
+            st.selectbox, "Memory", "memory", list(titles), OWN, address.PER_ANSWER,
+            format_func=titles.get,
+        )  # fmt: skip
+        with show.problems():
+            _bring(collection)
+        if access.is_allowed():
+            with show.problems():
+                _keep(collection, name.removeprefix("+"))
+
+
+def _bring(collection: Collection) -> None:
+    task, sentences = collection.task, collection.encoder == SHARED_ENCODER
+    slot, typed = f"memory-{task.name}", ""
+    if sentences:
+        label, kept = "Your own sentences, one to a line", desk.mine().get("sentences", "")
+        typed = st.text_area(label, kept, key="sentences", placeholder=_EXAMPLE)
+        desk.mine()["sentences"] = typed
+    what = f"{'Or a' if sentences else 'A'} file of {'sentences or ' * sentences}"
+    found, options = uploads.source(what + task.examples_noun, slot, on_server=False), None
+    if found:
+        with st.expander("How to read it"):
+            options = uploads.options(opened(found[0]), uploads.roles(task), slot)
+    with show.row():
+        replace, add = st.button("Use in its place", type="primary"), st.button("Add to its own")
+    if not (replace or add):
+        return
+    intake = from_sentences((f"line {n}", line) for n, line in enumerate(typed.splitlines(), 1))
+    if found and intake.examples:
+        raise RetaugError("There are both typed sentences and a file; take one of them away.")
+    if found:
+        intake = _read(found[0], options or TableOptions(), task.has_regions)
+    if not intake.examples:
+        raise RetaugError(f"There is nothing to read yet; give it {task.examples_noun} above.")
+    desk.mine()[slot] = _Brought(intake, secrets.token_hex(8), desk.mine().get(f"{slot}-upload"))
+    address.put(*address.PER_ANSWER, memory="+" * add + YOURS)
+    st.rerun()
+
+
+def _read(path: Path, options: TableOptions, sentences: bool) -> Intake:
+    with st.spinner("Reading"):
+        return (sentences_or_examples if sentences else take_in)(path, options, beside=False)
+
+
+def _keep(collection: Collection, name: str) -> None:
+    if name.startswith(_SAVED) and st.button("Delete this saved memory", type="tertiary"):
+        memories.delete(name.removeprefix(_SAVED))
+        address.put("memory", *address.PER_ANSWER)
+        st.rerun()
+    if brought := name == YOURS and _brought(collection):
+        with show.row():
+            title = desk.text("Its name", "memory-name", placeholder="my-shop")
+            if st.button("Save this memory"):
+                memories.save(title := title.strip(), brought.intake)
+                address.put(memory=address.get("memory").replace(YOURS, _SAVED + title))
+                st.rerun()
+
+
+def _brought(collection: Collection) -> _Brought | None:
+    return desk.mine().get(f"memory-{collection.task.name}")
+
+
+def _can_add(name: str) -> bool:
+    return name == YOURS or name.startswith(_SAVED)
