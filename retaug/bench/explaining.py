@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from functools import partial
 
 import torch
+from PIL import ImageOps
 
 from retaug._api import load
 from retaug.bench.measuring import Measurement, in_turns, ratio, timed
 from retaug.data.formats.photos import read_photo
 from retaug.data.sets import samples
 from retaug.memory import encoders
-from retaug.memory.hub import PHOTO_ENCODER, TEXT_ENCODER
+from retaug.memory.hub import PHOTO_ENCODER, SHARED_ENCODER, TEXT_ENCODER
+from retaug.memory.siglip import photo_tower
 from retaug.tasks import PHOTOS, REVIEWS
 
 _ROUNDS = 31
@@ -30,6 +32,12 @@ def explain() -> Iterator[Measurement]:
         "explain a photo / its encoder's bare pass": (
             whole,
             partial(torch.no_grad()(resnet), encoders.pixels(PHOTO_ENCODER, [photo])),
+        ),
+        "the same for everyday/best": (
+            partial(load(PHOTOS.default_model).explain, own := ImageOps.mirror(photo)),  # no sample
+            partial(
+                torch.no_grad()(photo_tower(SHARED_ENCODER)), encoders.pixels(SHARED_ENCODER, [own])
+            ),
         ),
         "explain a review / its encoder's bare pass": (
             partial(labeler.explain, review),

@@ -20,7 +20,7 @@ _OPENING = """\
 
 `retaug results` writes this page from the shipped models. Every score comes from running the \
 stored weights on the whole test split, with greedy decoding but for the `best` \
-captioners' beam; `retaug evaluate MODEL` measures it again. \
+models' beam; `retaug evaluate MODEL` measures it again. \
 Intervals are 95%. [Method](method.md) says how each is computed, and \
 [how this set-up differs](method.md#differences-from-the-papers) from the papers'. `icr-raw` \
 and `sar-raw` are [exhibits](method.md#retrieval), and `sar-raw` was made to collapse.

@@ -3,7 +3,6 @@ import random
 from dataclasses import replace
 
 import pytest
-from streamlit.testing.v1 import AppTest
 
 from retaug import RetaugError
 from retaug.data.dataset import families
@@ -125,17 +124,11 @@ def test_cocos_captions_are_read_out_of_its_archives(publisher, monkeypatch):
     }
 
 
-def test_one_click_in_the_app_fetches_the_captions(flickr):
-    def page():
-        from retaug.store.collections import collections
-        from retaug.ui.gallery import offer_photos
-
-        offer_photos(collections()["flickr8k"])
-
-    app = AppTest.from_function(page, default_timeout=60).run()
-    assert "non-commercial" in app.markdown[0].value and flickr8k.find() is None
-    app.button[0].click().run()
-    assert not app.exception and not app.button and len(flickr8k.at_hand()) == len(NAMES)
+def test_once_the_terms_are_accepted_a_photo_brings_flickr8ks_captions(flickr):
+    assert flickr8k.photo_if_allowed("1.jpg") is None and not flickr.sent
+    downloads.accept_terms()
+    assert flickr8k.photo_if_allowed("1.jpg") == PHOTOS["1.jpg"]
+    assert len(flickr8k.at_hand()) == len(NAMES)
 
 
 def test_kaggles_copy_can_be_used(tmp_path):

@@ -6,6 +6,7 @@ from itertools import permutations
 
 import pytest
 from PIL import Image
+from playwright.sync_api import expect
 
 import retaug
 from retaug.data.sets import samples
@@ -46,7 +47,7 @@ def shown(seen):
 def test_start_leads_through_the_tour_to_ones_own_photo(visit, bare, captioner, seen):
     tab = visit(bare).in_view(".words")
     assert tab.answer == seen.output
-    tab.click("Take the five-step tour").sees("Step 1 of 5").click("Use this one")
+    tab.click("Take the five-step tour").sees("Step 1 of 5").click("Use this")
     for step in range(2, 6):
         tab.click("Next").sees(f"Step {step} of 5")
         assert tab.page.locator(".js-plotly-plot, .words").count() and not tab.texts("[role=alert]")
@@ -55,7 +56,7 @@ def test_start_leads_through_the_tour_to_ones_own_photo(visit, bare, captioner, 
 
 
 def test_a_photo_stays_with_its_visitor_and_out_of_their_link(visit, bare, captioner, seen):
-    tab = visit(f"{bare}/photos").sees("Get the photos")
+    tab = visit(f"{bare}/photos").sees("Show the photos")
     tab.in_view(".photo").in_view(".words").in_view(".card").in_view(".st-key-at-model")
     assert not tab.page.locator(".js-plotly-plot").count()  # no closed tab was computed
     tab.upload("notes.jpg", b"no photo").sees("notes.jpg is not a photo")
@@ -75,7 +76,7 @@ def test_a_photo_stays_with_its_visitor_and_out_of_their_link(visit, bare, capti
 
 def test_every_swap_and_steer_gives_the_librarys_answer(visit, bare, captioner, seen):
     tab = visit(f"{bare}/photos").click("Each neighbor").sees("Word to word").click("Steer")
-    tab.click("Use only this", 2)
+    tab.click("Only this", 2)
     after = captioner.explain(seen, neighbor=seen.neighbors[2].id)
     assert tab.texts(".pair .answer") == [seen.output, after.output]
     assert tab.click("Random").answer == captioner.explain(seen, neighbor="random").output
@@ -86,20 +87,21 @@ def test_every_swap_and_steer_gives_the_librarys_answer(visit, bare, captioner, 
     typed = "two dogs run through the snow"
     tab.click("My own").type("Caption", typed)
     assert tab.answer == captioner.explain(seen, target=typed).output and tab.texts(".pair mark")
-    tab.type("Caption", "xyzzy").sees("knows no word of that caption")
-    tab.click("Any example").type("Search", "dog").click("Use this one")
+    tab.click("Any example").type("Search", "dog").click("Use this")
     assert "dog" in tab.texts(".card:has(.used)")[0]
     tab.click("Undo my changes").type("Begin the caption with", "two women")
     assert tab.answer == captioner.explain(seen, prefix="two women").output
     tab.click("Undo my changes").click("Force the retrieved share")
     assert tab.answer == captioner.explain(seen, share=0.5).output
 
+    tab.open(f"{bare}/photos?model=flickr8k/best&swap=typed&target=a+xyzzy").sees("out: xyzzy")
+    tab.type("Caption", "xyzzy").sees("knows no word of that caption")
     tab.open(f"{bare}/photos?model=flickr8k/encdec&beam=3").sees("The highest score wins")
     assert "no attention" in tab.texts(".legend")[0] and "Photo" not in tab.texts(".legend")[0]
 
 
 def test_a_link_opens_the_same_view_on_a_cold_server(visit, bare, seen, tmp_path):
-    tab = visit(f"{bare}/photos").click("Cat").click("Use only this")
+    tab = visit(f"{bare}/photos").click("Cat").click("Only this")
     dim = tab.page.locator(".photo").get_attribute("src")
     assert tab.word(3).page.locator(".photo").get_attribute("src") != dim
     tab.click("Figures").word(2).sees(", word 3")
@@ -118,8 +120,8 @@ def test_things_can_be_taken_away(visit, bare, seen, tmp_path):
     assert b"Retrieved caption" in tab.download(".st-key-save-svg-shares")
     assert Image.open(io.BytesIO(tab.download(".st-key-save-png-attention-map"))).width > 600
     rows = tab.download(".st-key-get-shares-csv").decode().splitlines()
-    assert rows[0].endswith('"Word","Share of attention"') and len(rows) > 3 * len(seen.tokens)
-    tab.click("Use only this").click("Download")
+    assert rows[0].endswith('"Word","Share"') and len(rows) > 3 * len(seen.tokens)
+    tab.click("Only this").click("Download")
     both = tab.texts(".pair .answer")
     assert seen.neighbors[0].id.encode() in tab.download(".st-key-get-explanation-json")
     (page := tmp_path / "saved.html").write_bytes(tab.download(".st-key-get-explanation-html"))
@@ -261,6 +263,7 @@ def test_compare_warns_and_keeps_its_words_apart(visit, bare):
         "digits?models=flickr8k/best,pmnist/arnet&step=785&sample=test+split",
         "compare?models=imdb/baseline,,x&dataset=flickr8k",
         "hidden_states?left=imdb/baseline&pairs=1e9&projection=x",
+        "photos?memory=/etc/passwd&read=0&swap=chosen&neighbor=%0A",
         "results?view=pair&first=x&second=baseline&metric=accuracy",
     ],
 )
@@ -270,9 +273,10 @@ def test_a_hand_edited_address_never_raises(visit, bare, address):
 
 def test_with_the_datasets_the_pages_show_their_content(visit, stocked):
     tab = visit(f"{stocked}/photos").click("Test split")
-    assert tab.page.locator(".card img").count() == len(tab.texts(".card")) > 4
     assert "Described by a model" not in tab.sees("Reference caption: ").page.content()
-    assert tab.go("Memory", "Neighbors").page.locator(".card img").count() == 28
+    expect(tab.open(f"{stocked}/photos?memory=flickr8k").page.locator(".card img")).to_have_count(8)
+    tab.open(f"{stocked}/neighbors?dataset=flickr8k")
+    expect(tab.page.locator(".card img")).to_have_count(28)
     tab.go("Explain", "Reviews").click("Test split").sees("True label: ")
     tab.go("Memory", "Edit memory").click("Remove").click("Save")
     assert "Save in the workspace" not in tab.page.content()

@@ -41,7 +41,7 @@ def test_eight_visitors_of_a_cold_server_each_get_their_own_answer(browser, tmp_
     assert len(tabs) == 8
 
 
-def test_after_one_visit_to_start_every_model_works_offline(visit, tmp_path, monkeypatch):
+def test_after_one_visit_to_start_every_small_encoder_works_offline(visit, tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_CACHE", str(cache := tmp_path / "hub"))
     with serving(tmp_path, tmp_path) as url:
         visit(url)
