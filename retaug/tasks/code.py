@@ -44,7 +44,7 @@ VARIANTS = {
 }
 RECIPES = {
     "best": Recipe(
-        "best", epochs=14, batch=64, rate=5e-3, schedule="late", select_by="bleu4",
+        "best", epochs=12, batch=64, rate=5e-3, schedule="late", select_by="bleu4",
         optimizer="soap", neighbor_dropout=0.03, own_words=0.4, bfloat16=True,
     ),
     "default": Recipe("default", epochs=8, batch=32, rate=6e-3, schedule="late", optimizer="soap"),

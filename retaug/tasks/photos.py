@@ -73,7 +73,7 @@ EVERYDAY = {
 }
 RECIPES = {
     "everyday": Recipe(
-        "everyday", epochs=4, batch=64, rate=4e-3, schedule="late", weight_decay=0.05,
+        "everyday", epochs=3, batch=64, rate=4e-3, schedule="late", weight_decay=0.05,
         optimizer="soap", region_dropout=0.2, smoothing=0.1, neighbor_dropout=0.03,
         input_dropout=0.05, own_words=0.15, bfloat16=True,
     ),
