@@ -7,6 +7,7 @@ from hypothesis import settings
 from retaug.data.sets.public import PUBLIC
 from retaug.folders import data_folder
 
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run in two processes
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
 

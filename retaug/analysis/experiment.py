@@ -43,8 +43,8 @@ class Experiment:
 def experiment(model: Predictor, intake: Intake, counts: Sequence[int] | None = None) -> Experiment:
     task, usual = model.task, model.variant.neighbors
     if intake.task != task.name:
-        found = TASKS[intake.task].examples_noun
-        raise RetaugError(f"{model.name} is scored on {task.examples_noun}, and those are {found}.")
+        other = TASKS[intake.task].examples_noun
+        raise RetaugError(f"{model.name} is scored on {task.examples_noun}, and those are {other}.")
     counts = (
         sorted({0, usual, *(_COUNTS if counts is None else counts)}) if model.target_kind else []
     )
@@ -59,8 +59,8 @@ def experiment(model: Predictor, intake: Intake, counts: Sequence[int] | None = 
     far = (model.is_far(d, e.input) for d, e in zip(split.distances, split.examples, strict=True))
     found = zip(split.examples, outputs, others, gains, far, strict=True)
     cases = [
-        Case(example.origin, example.input, example.targets, output, other, gain, is_far)
-        for example, output, other, gain, is_far in found
+        Case(example.origin, example.input, example.targets, output, without, gain, is_far)
+        for example, output, without, gain, is_far in found
     ]
     by_neighbors = {count: runs[count][1] for count in counts}
     controls = _controls(model, _nearest(split, usual)) if isinstance(model, Writer) else {}
