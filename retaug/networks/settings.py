@@ -25,9 +25,8 @@ class Retrieval:
     head_start: float = 0.0  # added to the neighbor's level-2 score, to bring about a collapse
     vote: bool = False  # the neighbors' labels also count directly toward a class's score
     in_order: bool = False  # a lone sentence's words come in their order, not as loose words
-    # Entries that a user brought are read alone, if they are at most this much farther than the
-    # nearest entry. Their few words would else be outvoted.
-    margin: float | None = None
+    # Entries that a user brought are read alone if one is this near, or they would be outvoted.
+    reach: float | None = None
 
 
 @dataclass(frozen=True)

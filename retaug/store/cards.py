@@ -36,7 +36,7 @@ class Card:
     weights_digest: str = ""  # where it is given, a changed byte is noticed
     history: list[dict[str, float]] = field(default_factory=list)
     scores: dict[str, float] = field(default_factory=dict)  # on the test split
-    far_distance: float | None = None  # 99% of validation inputs are less remote
+    far_distance: float | None = None  # nearly all validation inputs are less remote
 
     @property
     def name(self) -> str:

@@ -79,7 +79,7 @@ class Explanation:
     probabilities: dict[str, float]  # of every label, or of each beam's caption; the output first
     neighbors: tuple[Neighbor, ...]  # the k nearest; then the one used, if it is not among them
     given: Given | None
-    far_from_memory: bool  # more remote than 99% of validation inputs
+    far_from_memory: bool  # more remote than 90% of validation photos, or 99% of texts
     retrieved_share: float | None  # for a caption, the mean over its words
     hidden: NDArray[np.float32] = field(repr=False)  # (words written or read, width)
     regions: NDArray[np.float32] | None = field(repr=False)  # (words, rows, columns or source)

@@ -67,7 +67,7 @@ _EVERYDAY_CONTROL = Variant(
 )
 EVERYDAY = {
     "best": _EVERYDAY_CONTROL.but(
-        "Everyday", retrieval=Retrieval("words", neighbors=8, in_order=True, margin=0.05)
+        "Everyday", retrieval=Retrieval("words", neighbors=8, in_order=True, reach=1.25)
     ),
     "best-control": _EVERYDAY_CONTROL,
 }
@@ -95,6 +95,7 @@ class Photos(Task):
     published_model = "flickr8k/icr-weighted"
     dataset, small_below, samples = "flickr8k", 5_000, tuple(samples.PHOTOS)
     metric, target_kinds = "cider", ("avg", "weighted", "contextual")
+    far_percentile = 90  # any photo resembles some other, so 99 would hardly ever warn
     contrasts = (
         Contrast("Retrieval", "baseline", "icr-weighted"),
         Contrast("ARNet", "arnet-control", "arnet"),

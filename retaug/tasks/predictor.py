@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 MAX_NEIGHBORS = 100
 MAX_BEAM = 10
+_ABOUT_AS_NEAR = 0.05
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ class Predictor(ABC):
     network: Any
     words: Words
     memory: Memory
-    far_distance: float | None = None  # 99% of validation inputs are less remote
+    far_distance: float | None = None  # nearly all validation inputs are less remote
     edits: tuple["Edit", ...] = ()  # that gave this memory
 
     @abstractmethod
@@ -165,15 +166,11 @@ class Predictor(ABC):
         split = look_up(
             dataset, examples, self.memory, read or self.variant.neighbors, self._groups
         )
-        if (
-            self.memory.brought is not None
-            and self.variant.retrieval
-            and self.variant.retrieval.margin
-        ):
+        if self._reach:
             keys = self.memory.queries(split.features.keys(), [], [])
             for key, example, rows in zip(keys, examples, split.neighbors, strict=True):
                 name = self.task.example_id(dataset, example)
-                if len(brought := self._brought(key, name, rows[0])[: len(rows)]):
+                if len(brought := self._brought(key, name)[: len(rows)]):
                     rows[:] = np.pad(brought, (0, len(rows) - len(brought)), constant_values=-1)
         return split
 
@@ -227,7 +224,7 @@ class Predictor(ABC):
         if request.neighbor == "none" or not request.ids or request.read == 0:
             return Lookup(tuple(shown.values()), Given("none"), self.average_target()[None])
         if request.neighbor == "nearest":
-            brought = self._brought(key[0], names[0], found[0])[:count]
+            brought = self._brought(key[0], names[0])[:count]
             given, rows = Given("nearest"), (brought if len(brought) else found[:count]).tolist()
         elif request.neighbor == "random":
             draw = random.Random(int(request.seed))
@@ -297,14 +294,18 @@ class Predictor(ABC):
     def _groups(self) -> bool:
         return not self.variant.retrieval or self.variant.retrieval.exclude_group
 
-    def _brought(self, key: Vectors, name: str, nearest: int) -> NDArray[np.int64]:
-        """The user's own entries that are about as near as the nearest entry, nearest first."""
-        memory, margin = self.memory, self.variant.retrieval and self.variant.retrieval.margin
-        if not margin or memory.brought is None:
+    @property
+    def _reach(self) -> float | None:
+        retrieval = self.variant.retrieval
+        return retrieval.reach if retrieval and self.memory.brought is not None else None
+
+    def _brought(self, key: Vectors, name: str) -> NDArray[np.int64]:
+        """The user's own entries that fit best, nearest first; none if none is within reach."""
+        if not self._reach:
             return np.empty(0, np.int64)
-        rows = np.flatnonzero(memory.brought & ~memory.barred(name))
-        distances = np.linalg.norm(memory.keys[rows] - key, axis=1)
-        near = distances <= np.linalg.norm(memory.keys[nearest] - key) + margin
+        rows = np.flatnonzero(~self.memory.barred(name) & np.asarray(self.memory.brought))
+        distances = np.linalg.norm(self.memory.keys[rows] - key, axis=1)
+        near = distances <= min(self._reach, distances.min(initial=np.inf) + _ABOUT_AS_NEAR)
         return np.asarray(rows[near][np.argsort(distances[near], kind="stable")])
 
     def _neighbors(self, key: Vectors, rows: list[int], used: bool = False) -> dict[int, Neighbor]:

@@ -58,6 +58,7 @@ class Task(ABC):
     samples: Sequence[str]
 
     metric = "accuracy"
+    far_percentile = 99  # of validation inputs' remoteness; past it, an answer gets a warning
     has_bertscore = False  # which only suits plain English
     contrasts: Sequence[Contrast]
     rivals: Sequence[str] = ("copy",)

@@ -22,8 +22,6 @@ from retaug.tasks.predictor import Predictor
 from retaug.tasks.splits import look_up
 from retaug.tasks.writer import Writer
 
-_FAR_PERCENTILE = 99
-
 
 def record(dataset: Dataset, card: Card) -> Card:
     """The card is written last: a card with scores means that everything else is there."""
@@ -51,7 +49,7 @@ def far_distance(model: Predictor, dataset: Dataset) -> float | None:
         return None
     distances = look_up(dataset, dataset.validation, model.memory).distances.tolist()
     found = map(model.remoteness, distances, (example.input for example in dataset.validation))
-    return float(np.percentile(list(found), _FAR_PERCENTILE))
+    return float(np.percentile(list(found), model.task.far_percentile))
 
 
 def save_evaluation(path: Path, result: Evaluation) -> None:

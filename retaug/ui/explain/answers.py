@@ -21,8 +21,8 @@ _SHARE_AND_EFFECT = (
 def warnings(seen: Explanation) -> None:
     if seen.far_from_memory:
         show.notice(
-            "This input is far from everything in the memory, farther than 99% of validation "
-            "inputs. Distrust the answer.",
+            "This input is far from everything in the memory, farther than at least "
+            f"{task_of(seen).far_percentile}% of validation inputs. Distrust the answer.",
             "warning",
         )
     if warning := task_of(seen).warning(seen.input):
