@@ -10,6 +10,7 @@ from PIL import Image
 from retaug.analysis.attribution import Attribution, attribute
 from retaug.analysis.discrepancy import Paths, own_paths
 from retaug.analysis.effects import Effect, effects
+from retaug.analysis.recovery import Mistake, own_mistake
 from retaug.data.formats.layouts import take_in
 from retaug.data.formats.photos import PhotoLike
 from retaug.data.formats.tables import TableOptions
@@ -18,6 +19,8 @@ from retaug.memory.catalog import Content
 from retaug.store import checkpoints
 from retaug.store import edits as saved
 from retaug.store.cards import Card
+from retaug.studies.exposure import Exposure, exposure_of
+from retaug.studies.ladder import rung_exposures
 from retaug.studies.results import load_results
 from retaug.tasks.edits import Edit, addition, edited
 from retaug.tasks.explanation import Explanation, conditions_of
@@ -111,9 +114,19 @@ class Model:
 
     def paths(self, seen: Explanation, reference: str) -> Paths:
         """A captioner's states when it is fed `reference`, and when it ran free."""
-        if not isinstance(self._predictor, Writer):
-            raise RetaugError(f"{self.name} writes no words; use a captioner.")
-        return own_paths(self._predictor, self._own(seen), reference)
+        return own_paths(writer_of(self), self._own(seen), reference)
+
+    def mistake(self, seen: Explanation, reference: str, place: int, word: str) -> Mistake:
+        """What follows when it is fed `reference` with `word` at `place`, counted from 0."""
+        return own_mistake(writer_of(self), self._own(seen), reference, place, word)
+
+    def exposure(self) -> Exposure:
+        """A captioner's gap and its recovery from a wrong word, over the test split."""
+        return exposure_of(self._card)
+
+    def ladder(self) -> dict[float, Exposure]:
+        """The same for each lambda that was tried for this ARNet; empty if none was."""
+        return rung_exposures(self._card)
 
     def example(self, example_id: str) -> Content:
         """The text and label, or the captions, of an example in the memory."""
@@ -194,6 +207,12 @@ def card_of(model: Model) -> Card:
 
 
 def predictor_of(model: Model) -> Predictor:
+    return model._predictor
+
+
+def writer_of(model: Model) -> Writer:
+    if not isinstance(model._predictor, Writer):
+        raise RetaugError(f"{model.name} writes no words; use a captioner.")
     return model._predictor
 
 

@@ -4,11 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from retaug.analysis.intervals import Interval, bootstrap, mean_interval
-from retaug.data.text import checked
+from retaug.data.text import MAX_WORDS, checked, tokenize
+from retaug.errors import RetaugError
 from retaug.memory.words import PAD
+from retaug.networks.attention import Retrieved
 from retaug.tasks.explanation import Explanation, conditions_of
 from retaug.tasks.splits import Split
 from retaug.tasks.writer import Writer
@@ -38,14 +42,27 @@ def cosine_distance(u: States, v: States) -> NDArray[np.float32]:
     return np.asarray(np.maximum(1 - (u * v).sum(-1) / np.maximum(norms, 1e-12), 0), np.float32)
 
 
-def own_paths(model: Writer, seen: Explanation, reference: str) -> Paths:
+def unit(states: States) -> States:
+    """Between these, squared Euclidean distance is twice d, so that a map of them shows d."""
+    return np.asarray(states / np.maximum(np.linalg.norm(states, axis=1, keepdims=True), 1e-12))
+
+
+def fed_words(model: Writer, reference: str) -> list[str]:
+    """A typed reference's words, as typed but for case and punctuation."""
+    words = tokenize(checked(reference), model.words.style)
+    if len(words) > MAX_WORDS:
+        raise RetaugError(f"The reference has {len(words)} words; use {MAX_WORDS} at most.")
+    return words
+
+
+def given_to(model: Writer, seen: Explanation) -> tuple[Tensor, Retrieved | None]:
     given = conditions_of(seen)
-    source, retrieved = (
-        model.source(given.encoded),
-        model.retrieved(given.targets, given.forced_share),
-    )
-    words = model.references([checked(reference), seen.output])
-    hidden = model.network(source, retrieved, words[None]).hidden[0]
+    return model.source(given.encoded), model.retrieved(given.targets, given.forced_share)
+
+
+def own_paths(model: Writer, seen: Explanation, reference: str) -> Paths:
+    words = model.references([" ".join(fed_words(model, reference)), seen.output])
+    hidden = model.network(*given_to(model, seen), words[None]).hidden[0]
     forced, free = ([model.words.vocabulary[n] for n in row if n != PAD] for row in words.tolist())
     states = hidden.cpu().numpy()
     return Paths(forced, free, states[0, : len(forced)], states[1, : len(free)])
@@ -68,14 +85,34 @@ def end_states(paths: Sequence[Paths]) -> tuple[States, States]:
     return np.stack([p.forced[-1] for p in paths]), np.stack([p.free[-1] for p in paths])
 
 
+def forced_as_published(model: Writer, split: Split) -> States:
+    """u as ARNet's authors take it: after the padding up to the batch's longest reference, and
+    with dropout on it."""
+    last = []
+    for batch in model.batches(split):
+        words = model.references([split.examples[row].targets[0] for row in batch.rows])
+        last.append(model.network(batch.source, batch.retrieved, words[:, None]).hidden[:, 0, -1])
+    u = torch.cat(last).cpu().numpy()
+    return np.where(np.random.default_rng(0).random(u.shape) < model.variant.network.dropout, 0, u)
+
+
+def pair_columns(u: States, v: States) -> dict[str, NDArray[np.float32]]:
+    """Each u's distance to its own v, and on average to those of all other inputs."""
+    others = (unit(v).sum(0) - unit(v)) / max(len(v) - 1, 1)
+    return {"d_pw": cosine_distance(u, v), "d_pw_strangers": 1 - (unit(u) * others).sum(1)}
+
+
 def mean_centroid(u: States, v: States) -> Interval:
     """d_mc"""
     return bootstrap(lambda rows: float(cosine_distance(u[rows].mean(0), v[rows].mean(0))), len(u))
 
 
 def gap_by_step(paths: Sequence[Paths]) -> list[Interval]:
+    return by_step([path.gaps for path in paths])
+
+
+def by_step(runs: Sequence[NDArray[np.float32]]) -> list[Interval]:
     """Ends where too few inputs are still running to give a mean."""
-    gaps = [path.gaps for path in paths]
-    steps = ([gap[t] for gap in gaps if t < len(gap)] for t in range(max(map(len, gaps))))
-    fewest = min(_FEWEST_PER_STEP, len(paths))
+    steps = ([run[t] for run in runs if t < len(run)] for t in range(max(map(len, runs))))
+    fewest = min(_FEWEST_PER_STEP, len(runs))
     return [mean_interval(np.array(step)) for step in steps if len(step) >= fewest]

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from retaug.analysis import controls, discrepancy, effects, metrics, projections
-from retaug.analysis.intervals import mean_interval
+from retaug.analysis import controls, discrepancy, effects, metrics, projections, recovery
 from retaug.analysis.java_metrics import meteor, spice
 from retaug.data.dataset import Dataset
 from retaug.errors import RetaugError
@@ -35,42 +34,36 @@ def look_up_test(card: Card, model: Predictor, dataset: Dataset) -> Split:
     return model.look_up(dataset, dataset.test)
 
 
-def evaluate(model: Predictor, dataset: Dataset, split: Split, *, full: bool) -> Evaluation:
-    """`full` adds what takes longer: the controls, share against effect, and maps."""
+def evaluate(
+    model: Predictor, dataset: Dataset, split: Split, *, full: bool, java: bool = True
+) -> Evaluation:
+    """`full` adds the controls, share against effect and maps, and `java` METEOR and SPICE."""
     if isinstance(model, Writer):
-        return _captions(model, dataset, split, full)
+        return _captions(model, dataset, split, full, java)
     assert isinstance(model, Labeler)
     return _labels(model, split, full)
 
 
-def _captions(model: Writer, dataset: Dataset, split: Split, full: bool) -> Evaluation:
+def _captions(model: Writer, dataset: Dataset, split: Split, full: bool, java: bool) -> Evaluation:
     outputs = model.captions(split)
     references = [example.targets for example in split.examples]
-    paths = discrepancy.split_paths(model, split, outputs)
-    u, v = discrepancy.end_states(paths)
+    u, v = discrepancy.end_states(discrepancy.split_paths(model, split, outputs))
     columns = {
         **metrics.caption_columns(outputs, references),
-        **spice(outputs, references),
-        "d_pw": discrepancy.cosine_distance(u, v),
+        **(spice(outputs, references) if java else {}),
+        **discrepancy.pair_columns(u, v),
+        "mistake_cost": recovery.costs(recovery.split_mistakes(model, split)),
     }
-    d_mc = discrepancy.mean_centroid(u, v)
     unseen = np.flatnonzero(dataset.unseen).tolist() if model.task.repeats_targets else []
-    scores = metrics.scores(columns) | {"d_mc": d_mc.value} | meteor(outputs, references, unseen)
+    scores = metrics.scores(columns) | {"d_mc": discrepancy.mean_centroid(u, v).value}
+    scores |= meteor(outputs, references, unseen) if java else {}
     if unseen:
         scores |= metrics.unseen_scores(columns, dataset.unseen)
         scores[f"d_mc{metrics.UNSEEN}"] = discrepancy.mean_centroid(u[unseen], v[unseen]).value
     result = Evaluation(columns, scores, {"outputs": outputs})
     if not full:
         return result
-    result.notes |= {
-        "d_mc": d_mc,
-        "d_pw": mean_interval(columns["d_pw"]),
-        "gap_by_step": discrepancy.gap_by_step(paths),
-    }
-    # On unit vectors, Euclidean neighbors are cosine neighbors: the map then shows d.
-    states = np.concatenate([u, v])
-    states /= np.linalg.norm(states, axis=1, keepdims=True)
-    result.maps = {"umap": projections.umap(states), "pca": projections.pca(states)}
+    result.maps = {"umap": projections.umap(discrepancy.unit(np.concatenate([u, v])))}
     if model.target_kind:
         result.notes["controls"] = controls.caption_controls(model, dataset, split, outputs)
     if model.variant.multi_level:

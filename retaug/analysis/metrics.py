@@ -19,13 +19,17 @@ TITLES = {
     "bertscore": "BERTScore",
     "d_mc": "d_mc",
     "d_pw": "d_pw",
+    "d_pw_strangers": "d_pw of strangers",
+    "d_pw_ratio": "d_pw ratio",
+    "mistake_cost": "Cost of a mistake",
     "accuracy": "Accuracy",
     "f1": "F-score",
     "calibration_error": "Calibration error",
 }
 BRIEF = ("bleu4", "cider", "accuracy")  # for where there is little room
 UNSEEN = "_unseen"  # ends the name of a score without the test comments that training had too
-LOWER_IS_BETTER = ("d_mc", "d_pw", "calibration_error")
+EXPOSURE = ("d_mc", "d_pw", "d_pw_strangers", "d_pw_ratio", "mistake_cost")
+LOWER_IS_BETTER = ("d_mc", "d_pw", "d_pw_ratio", "mistake_cost", "calibration_error")
 _CALIBRATION_BINS = 10
 
 
@@ -109,6 +113,10 @@ def _mean(values: NDArray[Any]) -> float:
     return float(values.mean(dtype=np.float64))
 
 
+def _ratio(above: NDArray[Any], below: NDArray[Any]) -> float:
+    return _mean(above) / max(_mean(below), 1e-12)
+
+
 def _accuracy(truth: NDArray[np.integer], answer: NDArray[np.integer]) -> float:
     return _mean(truth == answer)
 
@@ -130,6 +138,9 @@ def _calibration_error(
 METRICS: dict[str, tuple[Callable[..., float], tuple[str, ...]]] = {
     **{f"bleu{order}": (partial(_bleu, order), ("ngrams",)) for order in (1, 2, 3, 4)},
     **{name: (_mean, (name,)) for name in ("rouge_l", "cider", "spice", "bertscore", "d_pw")},
+    "d_pw_strangers": (_mean, ("d_pw_strangers",)),
+    "d_pw_ratio": (_ratio, ("d_pw", "d_pw_strangers")),
+    "mistake_cost": (_mean, ("mistake_cost",)),
     "accuracy": (_accuracy, ("truth", "answer")),
     "f1": (_macro_f1, ("truth", "answer")),
     "calibration_error": (_calibration_error, ("truth", "answer", "confidence")),

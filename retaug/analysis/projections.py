@@ -22,6 +22,12 @@ def pca(vectors: Points, dimensions: int = 2) -> Points:
     return _principal(vectors, dimensions)(vectors)
 
 
+def turned(points: Points, like: Points) -> Points:
+    """Rotated or mirrored, but not scaled, to lie as near as it can to a map of the same things."""
+    left, _, right = np.linalg.svd(points.T @ like)
+    return np.asarray(points @ left @ right, np.float32)
+
+
 def umap(vectors: Matrix) -> Points:
     """Falls back on PCA for a handful of points. Of very many, it maps some and places the rest."""
     from retaug.memory.search import blocks, nearest

@@ -32,7 +32,6 @@ class Trace(NamedTuple):
     mean_log_probabilities: Tensor  # over the vocabulary, for label smoothing
     hidden: Tensor
     attention: Attention
-    first_hidden: Tensor | None = None  # (batch, rows, width), before any word
 
 
 class Decoder(Protocol[State]):

@@ -89,7 +89,7 @@ class LstmDecoder(nn.Module):
 
     def forward(self, source: Tensor, retrieved: Retrieved | None, words: Tensor) -> Trace:
         """As `decoder.unrolled`, but each distinct word is read once, and no padding is scored."""
-        state = first = self.start(source, retrieved, words.shape[1])
+        state = self.start(source, retrieved, words.shape[1])
         distinct, places = decoder.shifted(words).unique(return_inverse=True)
         read = nn.functional.embedding(places, self.word_gates(self.word_vectors[distinct]))
         steps = []
@@ -99,7 +99,7 @@ class LstmDecoder(nn.Module):
         outputs, hidden, attentions = zip(*steps, strict=True)
         scores = self.emit(torch.stack(outputs, 2)[words != PAD])
         along = torch.stack(hidden, 2), decoder.stacked_attention(attentions)
-        return Trace(*decoder.likelihoods(scores, words), *along, first.lstm.hidden)
+        return Trace(*decoder.likelihoods(scores, words), *along)
 
     def _advance(self, state: State, word_gates: Tensor) -> tuple[State, Tensor, Attention]:
         """Also gives what the next word is scored from."""

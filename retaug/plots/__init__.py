@@ -3,7 +3,9 @@
 from retaug.plots.captions import attention_map
 from retaug.plots.explanations import attention_bars, effect_bars
 from retaug.plots.exports import to_html
+from retaug.plots.maps import path_map, state_map
 from retaug.plots.neighbors import neighbor_bars, word_map
+from retaug.plots.states import gap_against_quality, mistake_curves, recovery_curves
 from retaug.plots.texts import deletion_curves
 
 __all__ = [
@@ -11,7 +13,12 @@ __all__ = [
     "attention_map",
     "deletion_curves",
     "effect_bars",
+    "gap_against_quality",
+    "mistake_curves",
     "neighbor_bars",
+    "path_map",
+    "recovery_curves",
+    "state_map",
     "to_html",
     "word_map",
 ]

@@ -7,7 +7,7 @@ import numpy as np
 import plotly.graph_objects as go
 from numpy.typing import NDArray
 
-from retaug.analysis.projections import Points, pca
+from retaug.analysis.projections import Points, pca, turned
 from retaug.plots.style import (
     ACCENT,
     FORCED,
@@ -24,6 +24,7 @@ from retaug.plots.style import (
 
 if TYPE_CHECKING:
     from retaug.analysis.discrepancy import Paths
+    from retaug.studies.exposure import Exposure
 
 _HIDDEN = {"visible": False}
 _FORCED_MARKER = {"color": FORCED, "size": 7}
@@ -64,20 +65,34 @@ def memory_map(
     )
 
 
-def state_map(points: Points, references: Sequence[str], outputs: Sequence[str]) -> go.Figure:
-    """`points` are all forced end states, then all free ones. Draws a pair for each output."""
-    forced, free = (half[: len(outputs)] for half in np.split(points.astype(float), 2))
-    hover = [
-        f"Fed: {wrapped(reference)}<br>Wrote: {wrapped(output)}"
-        for reference, output in zip(references, outputs, strict=True)
-    ]
+def state_map(
+    exposure: "Exposure",
+    like: "Exposure | None" = None,
+    *,
+    published: bool = False,
+    pairs: int = 150,
+    references: Sequence[str] = (),
+) -> go.Figure:
+    """The end states of the first test examples, turned and scaled as in the map of `like`."""
+    points, other = (
+        np.array((one.published_gap if published else one.gap).points, np.float32)
+        for one in (exposure, like or exposure)
+    )
+    forced, free = (half[:pairs] for half in np.split(turned(points, other), 2))
+    hover = [f"Wrote: {wrapped(output)}" for output in exposure.outputs[:pairs]]
+    for n, reference in enumerate(references[: len(hover)]):
+        hover[n] = f"Fed: {wrapped(reference)}<br>{hover[n]}"
     shared = {"mode": "markers", "hovertext": hover, "hoverinfo": "text"}
     traces = [
         _links(forced, free),
         go.Scatter(**_xy(forced), name="Teacher forcing", marker=_FORCED_MARKER, **shared),
         go.Scatter(**_xy(free), name="Free running", marker=_FREE_MARKER, **shared),
     ]
-    return figure(traces, 380, xaxis=_HIDDEN, yaxis=_HIDDEN)
+    x, y = (
+        {**_HIDDEN, "range": [low - 0.1 * (high - low), high + 0.1 * (high - low)]}
+        for low, high in zip(other.min(0).tolist(), other.max(0).tolist(), strict=True)
+    )
+    return figure(traces, 340, xaxis=x, yaxis=y)
 
 
 def path_map(paths: "Paths") -> go.Figure:

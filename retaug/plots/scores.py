@@ -23,7 +23,7 @@ def interval_plot(
         go.Scatter(
             x=[bounds[0] for bounds in intervals.values()],
             y=list(range(len(names))),
-            error_x=_errors(list(intervals.values())),
+            error_x=error_bars(list(intervals.values())),
             name="Measured, with its 95% interval",
             mode="markers",
             marker={"color": ACCENT, "size": 10},
@@ -52,20 +52,24 @@ def interval_plot(
     )
 
 
-def gap_curves(curves: Mapping[str, Sequence[Bounds]]) -> go.Figure:
+def gap_curves(
+    curves: Mapping[str, Sequence[Bounds]],
+    steps_title: str = "Step",
+    title: str = "Cosine distance",
+) -> go.Figure:
     traces = [
         go.Scatter(
             x=list(range(1, len(steps) + 1)),
             y=[bounds[0] for bounds in steps],
-            error_y=_errors(steps) | {"color": faded(category(n), 0.5)},
+            error_y=error_bars(steps) | {"color": faded(category(n), 0.5)},
             name=plain(name),
             mode="lines+markers",
             line_color=category(n),
         )
         for n, (name, steps) in enumerate(curves.items())
     ]
-    yaxis = {"title": "Cosine distance", "rangemode": "tozero", "hoverformat": ".3f"}
-    return figure(traces, xaxis_title="Step", showlegend=True, yaxis=yaxis)
+    yaxis = {"title": title, "rangemode": "tozero", "hoverformat": ".3f"}
+    return figure(traces, 360, xaxis_title=steps_title, showlegend=True, yaxis=yaxis)
 
 
 def share_effect_curves(tenths: Mapping[str, Sequence[Sequence[float]]]) -> go.Figure:
@@ -127,7 +131,7 @@ def confusion_matrix(table: NDArray[np.int64], labels: Sequence[str]) -> go.Figu
     )
 
 
-def _errors(intervals: Sequence[Bounds]) -> dict[str, Any]:
+def error_bars(intervals: Sequence[Bounds]) -> dict[str, Any]:
     return {
         "array": [high - value for value, _, high in intervals],
         "arrayminus": [value - low for value, low, _ in intervals],

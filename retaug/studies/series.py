@@ -15,7 +15,8 @@ from retaug.store.arrays import load_arrays, save_arrays
 from retaug.store.cards import Card, read_card
 from retaug.store.collections import Collection
 from retaug.store.shared import load_shared
-from retaug.studies import rivals
+from retaug.studies import ladder, rivals
+from retaug.studies.exposure import save_exposure
 from retaug.studies.results import result_paths, rival_path, seed_path
 from retaug.studies.verdicts import Study, read_study
 from retaug.tasks.task import Task
@@ -80,9 +81,16 @@ def add_bertscores(dataset: Dataset, cards: Sequence[Card]) -> None:
 
 
 def reproduce(dataset: Dataset, collection: Collection, runs: Sequence[Run]) -> list[Card]:
-    train_all(dataset, collection, runs)
     folders = [run.folder(collection) for run in runs if not run.hidden]
+    cards = {run: train(dataset, collection, run) for run in runs if not run.hidden}
+    for arnet, control in ladder.CONTROLS.items():
+        if Run(arnet) in cards and Run(control) in cards:  # so not under the paper's recipe
+            ladder.climb(dataset, cards[Run(arnet)], cards[Run(control)])
+    processes.wait()
+    train_all(dataset, collection, runs)
     with processes.main_first():
+        for card in cards.values() if collection.task.writes else ():
+            save_exposure(dataset, card)
         score_rivals(dataset, collection)
         if collection.task.has_bertscore:
             add_bertscores(dataset, [read_card(folder) for folder in folders])

@@ -17,25 +17,27 @@ from retaug.memory.words import Words
 from retaug.networks.settings import Network, Retrieval
 from retaug.tasks.recipes import PAPER, Recipe
 from retaug.tasks.task import Contrast, Task, text_of
-from retaug.tasks.variants import SAMPLING, ZONEOUT, Variant, late_arnet
+from retaug.tasks.variants import SAMPLING, ZONEOUT, Variant
 
 _DIMENSIONS = 100  # of the word vectors; an LSTM reads 300 of them for every comment
 _PLAIN = Variant("No retrieval", Network("lstm_decoder", 128, 0.2))
 _ENCDEC = Variant("Encoder-decoder", Network("lstm_decoder", 128, 0.2, {"attention": False}))
-_ARNET = late_arnet(0.005, start=0.5)
 VARIANTS = {
     "baseline": _PLAIN,
     "zoneout": _PLAIN.but("Zoneout", regularizer=ZONEOUT),
     "sampling": _PLAIN.but("Scheduled sampling", regularizer=SAMPLING),
-    "arnet": _PLAIN.but("ARNet", regularizer=_ARNET),
+    "arnet": _PLAIN.continued("ARNet", "baseline", arnet=0.1),
+    "arnet-control": _PLAIN.continued("Trained on, no ARNet", "baseline"),
     "encdec": _ENCDEC,
     "encdec-zoneout": _ENCDEC.but("Encoder-decoder, zoneout", regularizer=ZONEOUT),
     "encdec-sampling": _ENCDEC.but("Encoder-decoder, scheduled sampling", regularizer=SAMPLING),
-    "encdec-arnet": _ENCDEC.but("Encoder-decoder, ARNet", regularizer=_ARNET),
+    "encdec-control": _ENCDEC.continued("Encoder-decoder, trained on", "encdec"),
+    "encdec-arnet": _ENCDEC.continued("Encoder-decoder, ARNet", "encdec", arnet=0.1),
     "icr-weighted": _PLAIN.but("Retrieval, norm-weighted words", retrieval=Retrieval("weighted")),
 }
 RECIPES = {
     "default": Recipe("default", epochs=8, batch=32, rate=6e-3, schedule="late", optimizer="soap"),
+    "continued": Recipe("continued", 1, 32, 3e-3, "late", optimizer="soap"),
     "paper": PAPER,
 }
 
@@ -49,7 +51,7 @@ class Code(Task):
     metric, target_kinds = "bleu4", ("weighted",)
     contrasts = (
         Contrast("Retrieval", "baseline", "icr-weighted"),
-        Contrast("ARNet", "baseline", "arnet"),
+        Contrast("ARNet", "arnet-control", "arnet"),
     )
     variants, recipes, paper_width = VARIANTS, RECIPES, 256
 

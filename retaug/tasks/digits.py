@@ -16,22 +16,28 @@ from retaug.memory.words import SPECIAL, Words
 from retaug.networks.settings import Network, Regularizer
 from retaug.tasks.recipes import PAPER, Recipe
 from retaug.tasks.task import Contrast, Task
-from retaug.tasks.variants import Variant, late_arnet
+from retaug.tasks.variants import Variant
 
 if TYPE_CHECKING:
     from retaug.memory.encoders import Encoder
 
 _READER = Network("classifier", 128, 0.0, {"attention": False, "first_words": digits.PIXELS})
+_PLAIN = Variant("Plain LSTM", _READER)
 VARIANTS = {
-    "baseline": Variant("Plain LSTM", _READER),
+    "baseline": _PLAIN,
     "dropout": Variant("Dropout", replace(_READER, dropout=0.1)),
     "zoneout": Variant("Zoneout", _READER, regularizer=Regularizer("zoneout", 0.15)),
-    "arnet": Variant("ARNet", _READER, regularizer=late_arnet(0.001, start=2 / 3)),
+    "arnet": _PLAIN.continued("ARNet", "baseline", arnet=0.001),
+    "arnet-control": _PLAIN.continued("Trained on, no ARNet", "baseline"),
 }
 RECIPES = {
     "default": Recipe(
         "default", 3, 32, 0.01, "late", clip=1.0, select_by="accuracy", optimizer="soap",
         every_step=0.5,
+    ),
+    "continued": Recipe(
+        "continued", 1, 32, 5e-4, "late", clip=1.0, select_by="accuracy", optimizer="soap",
+        every_step=0.5, epoch_share=0.1,
     ),
     "paper": replace(PAPER, rate=1e-3, clip=1.0, select_by="accuracy"),
 }  # fmt: skip
@@ -45,7 +51,7 @@ class Digits(Task):
     default_encoder = "none"
     default_model = published_model = "pmnist/arnet"
     dataset, samples = "pmnist", tuple(handwriting.STROKES)
-    contrasts, rivals = (Contrast("ARNet", "baseline", "arnet"),), ()
+    contrasts, rivals = (Contrast("ARNet", "arnet-control", "arnet"),), ()
     variants, recipes, paper_width = VARIANTS, RECIPES, 128
 
     def read(self, source: Any, name: str = "The picture") -> Image.Image:

@@ -16,7 +16,7 @@ from retaug.memory.catalog import Content
 from retaug.memory.hub import PHOTO_ENCODER, STRONGER_PHOTO_ENCODER
 from retaug.memory.word_learning import learn_words
 from retaug.memory.words import Words
-from retaug.networks.settings import Network, Regularizer, Retrieval, Search
+from retaug.networks.settings import Network, Retrieval, Search
 from retaug.tasks.recipes import PAPER, Recipe
 from retaug.tasks.task import Contrast, Task
 from retaug.tasks.variants import SAMPLING, ZONEOUT, MemorySettings, Variant, ablations
@@ -28,7 +28,6 @@ _PLAIN = Variant("No retrieval", Network("lstm_decoder"))
 _ENCDEC = Variant("Encoder-decoder", Network("lstm_decoder", options={"attention": False}))
 _WEIGHTED = Retrieval("weighted")
 _ICR = _PLAIN.but("Retrieval, norm-weighted words", retrieval=_WEIGHTED)
-_ARNET = Regularizer("arnet", 0.001, warm_up_epochs=1)
 _BEST_CONTROL = Variant(
     "Best, without retrieval",
     Network("lstm_decoder", dropout=0.3, options={"direct": True}),
@@ -44,14 +43,14 @@ VARIANTS = {
     **ablations("icr", _PLAIN, _WEIGHTED),
     "zoneout": _PLAIN.but("Zoneout", regularizer=ZONEOUT),
     "sampling": _PLAIN.but("Scheduled sampling", regularizer=SAMPLING),
-    "arnet": _PLAIN.but("ARNet", continues="baseline", regularizer=_ARNET),
-    "arnet-control": _PLAIN.but("Extra epochs, no ARNet", continues="baseline"),
+    "arnet": _PLAIN.continued("ARNet", "baseline", arnet=0.1),
+    "arnet-control": _PLAIN.continued("Trained on, no ARNet", "baseline"),
     "encdec": _ENCDEC,
     "encdec-zoneout": _ENCDEC.but("Encoder-decoder, zoneout", regularizer=ZONEOUT),
     "encdec-sampling": _ENCDEC.but("Encoder-decoder, sampling", regularizer=SAMPLING),
-    "encdec-control": _ENCDEC.but("Encoder-decoder, extra epochs", continues="encdec"),
-    "encdec-arnet": _ENCDEC.but("Encoder-decoder, ARNet", continues="encdec", regularizer=_ARNET),
-    "icr-arnet": _ICR.but("Retrieval with ARNet", continues="icr-weighted", regularizer=_ARNET),
+    "encdec-control": _ENCDEC.continued("Encoder-decoder, trained on", "encdec"),
+    "encdec-arnet": _ENCDEC.continued("Encoder-decoder, ARNet", "encdec", arnet=0.1),
+    "icr-arnet": _ICR.continued("Retrieval with ARNet", "icr-weighted", arnet=0.1),
     "icr-raw": _ICR.but(
         "Retrieval, not normalized", retrieval=replace(_WEIGHTED, normalized=False)
     ),
@@ -60,6 +59,7 @@ VARIANTS = {
 }
 RECIPES = {
     "default": Recipe("default", epochs=10, batch=32, rate=2e-3, weight_decay=0.01),
+    "continued": Recipe("continued", 1, 32, 1e-3, "late", weight_decay=0.01),
     "paper": PAPER,
     "best": Recipe(
         "best", epochs=7, batch=32, rate=4e-3, weight_decay=0.05, optimizer="soap",

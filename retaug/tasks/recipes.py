@@ -22,6 +22,7 @@ class Recipe:
     most_neighbors: int | None = None  # in training; in use, the variant may read more
     every_step: float = 0.0  # the weight of asking for the label all along the sequence
     calibrated: bool = False  # the scores' scale, and any vote's, are fitted to validation data
+    epoch_share: float = 1.0  # of the batches, after which an epoch ends
 
 
 PAPER = Recipe("paper", epochs=100, batch=32, rate=4e-4, schedule="plateau", select_by="bleu4")

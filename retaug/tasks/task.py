@@ -156,8 +156,6 @@ class Task(ABC):
             variant = replace(variant, network=network)
         else:
             recipe = replace(recipe, batch=max(4, min(recipe.batch, examples // _FEWEST_STEPS)))
-            if variant.continues:
-                recipe = replace(recipe, epochs=4, rate=5e-4)
         return variant, replace(recipe, epochs=epochs or recipe.epochs)
 
 

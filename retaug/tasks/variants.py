@@ -28,6 +28,14 @@ class Variant:
     def but(self, title: str, **groups: Any) -> "Variant":
         return replace(self, title=title, **groups)
 
+    def continued(self, title: str, first: str, arnet: float = 0.0) -> "Variant":
+        """A second stage of the variant `first`: with that lambda, or the paired control.
+
+        Lambda fades in, as a fresh ARNet's error would else swamp the task's.
+        """
+        regularizer = Regularizer("arnet", arnet, ramp=0.25, power=2.0) if arnet else None
+        return self.but(title, continues=first, recipe="continued", regularizer=regularizer)
+
     def strength(self, kind: str, progress: float = 1.0) -> float:
         """Of that kind of regularizer, when training has come this far; 0 if it has none."""
         own = self.regularizer
@@ -49,11 +57,6 @@ class Variant:
 
 ZONEOUT = Regularizer("zoneout", 0.05)
 SAMPLING = Regularizer("sampling", 0.25, ramp=1.0)
-
-
-def late_arnet(strength: float, start: float) -> Regularizer:
-    """Joins a single run. It fades in, as a fresh ARNet's error would else swamp the task's."""
-    return Regularizer("arnet", strength, start, ramp=0.1, power=2.0)
 
 
 def ablations(prefix: str, base: Variant, both: Retrieval) -> dict[str, Variant]:

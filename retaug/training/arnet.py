@@ -1,6 +1,5 @@
 """ARNet: a second LSTM that recovers each decoder state from the next. Used in training only."""
 
-import torch
 from torch import Tensor, nn
 
 
@@ -10,12 +9,12 @@ class ARNet(nn.Module):
         self.lstm = nn.LSTM(width, width, batch_first=True)
         self.recover = nn.Linear(width, width)
 
-    def forward(self, first: Tensor | None, hidden: Tensor, real: Tensor) -> Tensor:
-        """Squared error, summed over units and averaged over real steps.
+    def forward(self, hidden: Tensor, real: Tensor) -> Tensor:
+        """Squared error, summed over units and divided by the real steps, as cross-entropy is.
 
-        hidden is (rows, steps, width), real (rows, steps), and the state before them zero or first.
+        hidden is (rows, steps, width), and real (rows, steps). The first step recovers nothing:
+        the state before it is no LSTM's output, and is so large that it would take the gradient.
         """
-        first = torch.zeros_like(hidden[:, 0]) if first is None else first
-        previous = torch.cat([first[:, None], hidden[:, :-1]], dim=1)
-        predicted: Tensor = self.recover(self.lstm(hidden)[0][real])
-        return (predicted - previous[real]).square().sum(-1).mean()
+        later = real[:, 1:]
+        predicted: Tensor = self.recover(self.lstm(hidden)[0][:, 1:][later])
+        return (predicted - hidden[:, :-1][later]).square().sum() / real.sum()

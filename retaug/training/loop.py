@@ -32,10 +32,12 @@ def fit(objective: Objective[Any], card: Card, snapshot: Snapshot) -> History:
         ):
             break
         started = time.monotonic()
-        # Seeding each epoch anew leaves no random state to save.
-        random = np.random.default_rng([card.seed, len(history)])
+        # Seeding each epoch anew leaves no random state to save. Seeding it by its number gives a
+        # control the same batches and dropout, with or without a warm-up (which counts below 0).
+        random = np.random.default_rng([card.seed, epoch % 2**32])
         torch.manual_seed(int(random.integers(2**62)) + processes.rank)
         batches = similar_lengths(objective.lengths, recipe.batch, random)
+        batches = batches[: math.ceil(recipe.epoch_share * len(batches))]
         modules.train()
         objective.model.network.requires_grad_(epoch >= 0)  # frozen in a warm-up
         total = 0.0

@@ -76,9 +76,8 @@ class Writing(Objective[Writer]):
         smoothed = trace.log_probabilities.lerp(trace.mean_log_probabilities, self.recipe.smoothing)
         loss: Tensor = -smoothed.sum() / self.terms(rows)
         if weight := variant.strength("arnet", progress):
-            first = None if trace.first_hidden is None else trace.first_hidden.flatten(0, 1)
             hidden, real = trace.hidden.flatten(0, 1), (words != PAD).flatten(0, 1)
-            loss = loss + weight * self.modules["arnet"](first, hidden, real)
+            loss = loss + weight * self.modules["arnet"](hidden, real)
         return loss
 
     def terms(self, rows: Sequence[int]) -> int:
@@ -119,7 +118,7 @@ class Labeling(Objective[Labeler]):
             loss = loss + self.recipe.every_step * cross_entropy(along, asked)
         if weight := self.model.variant.strength("arnet", progress):
             real = words != PAD  # one label, but a sum over all steps
-            error = self.modules["arnet"](None, reading.hidden, real)
+            error = self.modules["arnet"](reading.hidden, real)
             loss = loss + weight * error * real.sum() / len(rows)
         return loss
 

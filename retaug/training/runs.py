@@ -39,6 +39,7 @@ class Run:
     hidden: bool = False  # trained for its scores alone, and then deleted
     reconstruction: float | None = None
     warm_up: int | None = None
+    first_seed: int | None = None  # of the stage that it continues, if not its own
 
     def settings(self, task: Task) -> Variant:
         variant = task.variant(self.variant)
@@ -121,10 +122,11 @@ def _settings(card: Card) -> str:
 
 
 def _first_stage(dataset: Dataset, card: Card, run: Run) -> Card | None:
-    """The stage-1 model with the same seed: one that exists, here or shipped, or a new one."""
+    """The stage-1 model: one that exists, here or shipped, or a new one."""
     if not card.variant.continues:
         return None
-    first = Run(card.variant.continues, run.seed, run.recipe, hidden=run.hidden)
+    seed = run.seed if run.first_seed is None else run.first_seed
+    first = Run(card.variant.continues, seed, run.recipe, hidden=run.hidden and seed > 0)
     wanted = plan_card(dataset, card.data, first)
     shared_digest = load_shared(card.data)[2]
     for folder in (wanted.folder, SHIPPED_MODELS / card.data.source / first.variant):
@@ -133,7 +135,7 @@ def _first_stage(dataset: Dataset, card: Card, run: Run) -> Card | None:
             fits = folder == wanted.folder or _settings(found) == _settings(wanted)
             if fits and found.shared_digest == shared_digest:
                 return found
-    return (trained_weights if run.hidden else train)(dataset, card.data, first)
+    return (trained_weights if first.hidden else train)(dataset, card.data, first)
 
 
 def _borrow_weights(model: Predictor, card: Card, dataset: Dataset) -> str | None:
