@@ -81,7 +81,9 @@ def _measured(dataset: Dataset | None, card: Card) -> Exposure:
     u, v = discrepancy.end_states(paths)
     strength = card.variant.strength("arnet")
     return Exposure(
-        card.variant.title + f", λ = {strength:g}" * bool(strength),
+        card.variant.title
+        + f", λ = {strength:g}" * bool(strength)
+        + f", seed {card.seed}" * bool(card.seed),
         metric,
         bootstrap(lambda rows: score(metric, columns, rows), len(outputs)),
         _gap(u, v),

@@ -66,6 +66,15 @@ def rung_exposures(card: Card) -> dict[float, Exposure]:
     }
 
 
+def rivals(card: Card, cards: Sequence[Card]) -> list[Card]:
+    """The other ways in which the same network was trained on the same data."""
+
+    def kind(one: Card) -> tuple[object, ...]:
+        return one.data.folder, one.variant.network, one.variant.retrieval
+
+    return [one for one in cards if one != card and kind(one) == kind(card)]
+
+
 def climb(dataset: Dataset, card: Card, control: Card) -> None:
     """Trains what the ladder of `card` still lacks. All seeds continue seed 0's first stage."""
     own, rungs = card.variant.strength("arnet"), read_ladder(card)

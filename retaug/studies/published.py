@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from retaug.store.cards import Card
 from retaug.studies.results import Results
 
 
@@ -22,7 +23,8 @@ class Claim(NamedTuple):
 
 _ABLATIONS = ("memory-only", "attention-only", "raw")
 _TARGETS = ("avg", "weighted", "contextual")
-_RIVALS = ("zoneout", "sampling", "arnet")
+_ATTENTIVE = ("baseline", "zoneout", "sampling", "arnet-control", "arnet")
+_ENCDECS = ("encdec", "encdec-zoneout", "encdec-sampling", "encdec-control", "encdec-arnet")
 TABLES = {
     "best-captions": Table("flickr8k", "The best captioner", ("best-control", "best")),
     "best-reviews": Table("imdb", "The best classifier", ("best-control", "best")),
@@ -34,11 +36,7 @@ TABLES = {
     "arnet": Table(
         "flickr8k",
         "ARNet and its rivals",
-        (
-            *("baseline", "zoneout", "sampling", "arnet-control", "arnet"),
-            *("encdec", "encdec-zoneout", "encdec-sampling", "encdec-control", "encdec-arnet"),
-            "icr-arnet",
-        ),
+        (*_ATTENTIVE, *_ENCDECS, "icr-arnet"),
     ),
     "reviews": Table(
         "imdb",
@@ -48,11 +46,14 @@ TABLES = {
     "code": Table(
         "habeas",
         "Code comments",
-        ("encdec", *(f"encdec-{name}" for name in _RIVALS), "baseline", *_RIVALS, "icr-weighted"),
+        (*_ENCDECS, *_ATTENTIVE, "icr-weighted"),
         seeds=1,
     ),
     "digits": Table(
-        "pmnist", "Permuted digits", ("baseline", "dropout", "zoneout", "arnet"), seeds=1
+        "pmnist",
+        "Permuted digits",
+        ("baseline", "dropout", "zoneout", "arnet-control", "arnet"),
+        seeds=1,
     ),
 }
 
@@ -76,15 +77,22 @@ _REVIEWS = {
     "sar-memory-only": 0.8935,
     "sar-attention-only": 0.8949,
 }
-_CODE = {  # BLEU-4, ROUGE-L, d_mc, d_pw
-    "encdec":          (.047, .188, .643, .722),
+_CODE = {  # BLEU-4, ROUGE-L
+    "encdec":          (.047, .188),
     "encdec-zoneout":  (.047, .181),
     "encdec-sampling": (.051, .194),
-    "encdec-arnet":    (.058, .213, .641, .699),
-    "baseline":        (.088, .256, .594, .712),
+    "encdec-arnet":    (.058, .213),
+    "baseline":        (.088, .256),
     "zoneout":         (.086, .220),
     "sampling":        (.089, .270),
-    "arnet":           (.120, .289, .322, .465),
+    "arnet":           (.120, .289),
+}  # fmt: skip
+# Under another protocol than our scores: the data, then d_mc and d_pw without ARNet and with it.
+_GAPS = {
+    ("flickr8k", "arnet"):        ("COCO", .773, .760, .491, .595),
+    ("flickr8k", "encdec-arnet"): ("COCO", .747, .719, .514, .561),
+    ("habeas", "arnet"):          ("code", .594, .712, .322, .465),
+    ("habeas", "encdec-arnet"):   ("code", .643, .722, .641, .699),
 }  # fmt: skip
 _DIGITS = {"baseline": 0.914, "dropout": 0.925, "zoneout": 0.931, "arnet": 0.933}
 # By dataset and variant. ARNet's captions are on COCO, another scale, so only its claims are here.
@@ -95,12 +103,16 @@ _SCORES = {
     },
     **{("imdb", name): {"accuracy": accuracy} for name, accuracy in _REVIEWS.items()},
     **{
-        ("habeas", name): dict(zip(("bleu4", "rouge_l", "d_mc", "d_pw"), row, strict=False))
+        ("habeas", name): dict(zip(("bleu4", "rouge_l"), row, strict=True))
         for name, row in _CODE.items()
     },
     **{("pmnist", name): {"accuracy": accuracy} for name, accuracy in _DIGITS.items()},
 }
 
+_PAIRS = (
+    ("the attentive decoder's", "arnet-control", "arnet"),
+    ("the encoder-decoder's", "encdec-control", "encdec-arnet"),
+)
 CLAIMS = (
     *(
         Claim("flickr8k", text, control, variant, "cider")
@@ -116,16 +128,7 @@ CLAIMS = (
             ("ARNet beats scheduled sampling", "sampling", "arnet"),
         )
     ),
-    Claim(
-        "flickr8k", "ARNet narrows the attentive decoder's gap", "arnet-control", "arnet", "d_pw"
-    ),
-    Claim(
-        "flickr8k",
-        "ARNet narrows the encoder-decoder's gap",
-        "encdec-control",
-        "encdec-arnet",
-        "d_pw",
-    ),
+    *(Claim("flickr8k", f"ARNet narrows {whose} gap", a, b, "d_pw") for whose, a, b in _PAIRS),
     *(
         Claim("imdb", text, control, variant, "accuracy")
         for text, control, variant in (
@@ -138,19 +141,18 @@ CLAIMS = (
     *(
         Claim("habeas", f"Code: {text}", control, variant, metric)
         for text, control, variant, metric in (
-            ("ARNet improves the attentive decoder", "baseline", "arnet", "bleu4"),
-            ("ARNet improves the encoder-decoder", "encdec", "encdec-arnet", "bleu4"),
+            ("ARNet improves the attentive decoder", "arnet-control", "arnet", "bleu4"),
+            ("ARNet improves the encoder-decoder", "encdec-control", "encdec-arnet", "bleu4"),
             ("ARNet beats zoneout", "zoneout", "arnet", "bleu4"),
             ("ARNet beats scheduled sampling", "sampling", "arnet", "bleu4"),
             ("attention improves comments", "encdec", "baseline", "bleu4"),
-            ("ARNet narrows the attentive decoder's gap", "baseline", "arnet", "d_pw"),
-            ("ARNet narrows the encoder-decoder's gap", "encdec", "encdec-arnet", "d_pw"),
+            *((f"ARNet narrows {whose} gap", a, b, "d_pw") for whose, a, b in _PAIRS),
         )
     ),
     *(
         Claim("pmnist", f"Digits: {text}", control, variant, "accuracy")
         for text, control, variant in (
-            ("ARNet beats the plain LSTM", "baseline", "arnet"),
+            ("ARNet beats the plain LSTM", "arnet-control", "arnet"),
             ("ARNet beats dropout", "dropout", "arnet"),
             ("ARNet beats zoneout", "zoneout", "arnet"),
             ("dropout beats the plain LSTM", "baseline", "dropout"),
@@ -165,6 +167,23 @@ QUESTIONS = (
     Claim("imdb", "Retrieval improves the best classifier", "best-control", "best", "accuracy"),
     Claim("habeas", "Retrieval improves code comments", "baseline", "icr-weighted", "bleu4"),
 )
+# Whether a narrower gap is more than states that crowd together, or wording.
+CHECKS = tuple(
+    Claim(dataset, f"{prefix}ARNet lowers {whose} {what}", control, variant, metric)
+    for dataset, prefix in (("flickr8k", ""), ("habeas", "Code: "))
+    for whose, control, variant in _PAIRS
+    for what, metric in (("ratio", "d_pw_ratio"), ("cost of a mistake", "mistake_cost"))
+)
+
+
+def published_gaps(card: Card) -> str:
+    """A sentence, if the paper has this kind of ARNet."""
+    if not (row := _GAPS.get((card.data.source, card.variant_name))):
+        return ""
+    form = (
+        "The paper, on {0}, has d_pw go from {2:.3f} to {4:.3f}, and d_mc from {1:.3f} to {3:.3f}."
+    )
+    return form.format(*row)
 
 
 def published_scores(results: Results) -> dict[str, float]:

@@ -4,9 +4,18 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from retaug.analysis import metrics
 from retaug.folders import SHIPPED_MODELS
-from retaug.store.cards import readable_cards
-from retaug.studies import comparison
-from retaug.studies.published import CLAIMS, QUESTIONS, TABLES, Claim, published_scores
+from retaug.store.cards import Card, readable_cards
+from retaug.studies import comparison, ladder
+from retaug.studies.exposure import exposure_of
+from retaug.studies.published import (
+    CHECKS,
+    CLAIMS,
+    QUESTIONS,
+    TABLES,
+    Claim,
+    published_gaps,
+    published_scores,
+)
 from retaug.studies.results import CONTROLS, Results, load_results, load_rivals
 
 _HELD = {"better": "held", "worse": "reversed", "too close to call": "too close to call"}
@@ -32,8 +41,8 @@ def markdown() -> str:
         c for c in readable_cards().values() if c.data.folder.parent == SHIPPED_MODELS.resolve()
     ]
     shipped = {card.name: load_results(card) for card in cards if card.scores}
-    parts = [_OPENING, *_claims(shipped), *_tables(shipped), *_controls(shipped), *_seeds(shipped)]
-    return "\n".join(parts)
+    parts = [_OPENING, *_claims(shipped), *_tables(shipped), *_ladders(shipped)]
+    return "\n".join([*parts, *_controls(shipped), *_seeds(shipped)])
 
 
 def _claims(shipped: dict[str, Results]) -> Iterator[str]:
@@ -60,6 +69,9 @@ def _claims(shipped: dict[str, Results]) -> Iterator[str]:
     yield _table(["Claim", "Contrast", "Difference", "Seeds", "Here"], map(row, CLAIMS))
     yield "## What retrieval adds beyond the papers\n"
     yield _table(["Claim", "Contrast", "Difference", "Seeds", "Here"], map(row, QUESTIONS))
+    yield "## Whether ARNet's narrower gap means anything\n"
+    yield "[Method](method.md#exposure-bias) explains the ratio and the cost of a mistake.\n"
+    yield _table(["Claim", "Contrast", "Difference", "Seeds", "Here"], map(row, CHECKS))
 
 
 def _tables(shipped: dict[str, Results]) -> Iterator[str]:
@@ -75,7 +87,7 @@ def _tables(shipped: dict[str, Results]) -> Iterator[str]:
             if name != "arnet" and published_scores(one):
                 rows.append(("*published*", published_scores(one)))
         shown = [m for m in metrics.TITLES if any(m in scores for _, scores in rows)]
-        shown = [m for m in shown if m in _COLUMNS.get(name, set(shown) - set(_GAPS))]
+        shown = [m for m in shown if m in _COLUMNS.get(name, set(shown) - set(metrics.EXPOSURE))]
         yield f"## {table.title}\n"
         if (new := present[0].columns.get("unseen")) is not None:
             yield (
@@ -89,6 +101,57 @@ def _tables(shipped: dict[str, Results]) -> Iterator[str]:
         missing = [f"`{v}`" for v in table.variants if f"{table.dataset}/{v}" not in shipped]
         lacking = f"Not trained: {', '.join(missing)}. " if missing else ""
         yield f"{lacking}A dash is not measured. `retaug reproduce {name}` trains this table.\n"
+
+
+def _ladders(shipped: dict[str, Results]) -> Iterator[str]:
+    yield "## ARNet's ladders\n"
+    yield (
+        "λ = 0 is the control. The bold λ ships, chosen on validation data by "
+        "[a fixed rule](method.md#choosing-λ). A cell with several values has one for each seed.\n"
+    )
+    for name, one in shipped.items():
+        if one.card and (rungs := ladder.read_ladder(one.card)):
+            yield f"### `{name}`\n"
+            yield _rungs(rungs, one.data.task.metric, one.card.variant.strength("arnet"))
+            if one.data.task.writes:
+                yield from _methods(one.card, [r.card for r in shipped.values() if r.card])
+
+
+def _rungs(rungs: Sequence[ladder.Rung], metric: str, own: float) -> str:
+    wanted = [(split, m) for split in ("validation", "test") for m in (metric, "d_pw")]
+    shown = [(split, m) for split, m in wanted if m in rungs[0].test]
+
+    def row(strength: float) -> list[str]:
+        seeds = [rung for rung in rungs if rung.strength == strength]
+        cells = (", ".join(_number(getattr(r, split)[m]) for r in seeds) for split, m in shown)
+        return [f"**{strength:g}**" if strength == own else f"{strength:g}", *cells]
+
+    headings = ["λ", *(f"{metrics.TITLES[m]}, {split}" for split, m in shown)]
+    return _table(headings, map(row, sorted({rung.strength for rung in rungs})))
+
+
+def _methods(card: Card, cards: Sequence[Card]) -> Iterator[str]:
+    rivals = map(exposure_of, ladder.rivals(card, cards))
+    yield f"Seed 0, on the test split. {published_gaps(card)}"
+    yield "Only the last two columns follow its protocol.\n"
+    yield _table(
+        [
+            *("Model", "d_pw", "Strangers", "Ratio", "Cost of a mistake (nats)"),
+            *("d_pw as published", "d_mc as published"),
+        ],
+        (
+            [
+                one.title,
+                *(
+                    _number(n.value)
+                    for n in (one.gap.d_pw, one.gap.d_pw_strangers, one.gap.d_pw_ratio)
+                ),
+                "{:.2f} ({:.2f} to {:.2f})".format(*one.recovery.cost),
+                *(_number(n.value) for n in (one.published_gap.d_pw, one.published_gap.d_mc)),
+            ]
+            for one in (*rivals, *ladder.rung_exposures(card).values())
+        ),
+    )
 
 
 def _controls(shipped: dict[str, Results]) -> Iterator[str]:

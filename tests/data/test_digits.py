@@ -16,6 +16,7 @@ from retaug.data.dataset import Example
 from retaug.data.formats import digits
 from retaug.data.sets import handwriting, mnist
 from retaug.folders import data_folder
+from retaug.networks.settings import Regularizer
 from retaug.plots.digits import moves
 from retaug.tasks import TASKS
 from retaug.tasks.recipes import Recipe
@@ -54,11 +55,12 @@ def test_the_order_is_a_permutation_that_never_changes():
     assert digits.ORDER[:4].tolist() == [693, 85, 647, 392]
 
 
-def test_arnet_and_its_control_are_one_run_until_arnet_joins():
+def test_arnet_and_its_control_continue_the_plain_model():
     write_mnist()
-    plain, arnet = (retaug.train("pmnist", name) for name in ("baseline", "arnet"))
-    losses = [[entry["loss"] for entry in model._card.history] for model in (plain, arnet)]
-    assert losses[0][:2] == losses[1][:2] and losses[0][2] != losses[1][2]
+    names = ("baseline", "arnet-control", "arnet")
+    plain, control, arnet = (retaug.train("pmnist", name) for name in names)
+    assert control._card.started_from == arnet._card.started_from == plain.name
+    assert control._card.history[0]["loss"] < arnet._card.history[0]["loss"]
     assert plain.scores["accuracy"] == 1
 
 
@@ -124,7 +126,7 @@ def test_each_regularizer_changes_what_is_learned_from_the_same_batches(name):
 
 
 def test_arnets_error_reaches_the_readers_weights():
-    model = tiny("digit", "arnet")
+    model = tiny("digit", "arnet", regularizer=Regularizer("arnet", 0.001, start=2 / 3))
     digit = SimpleNamespace(
         examples=[Example("", "\1" * digits.PIXELS, ("no",))], neighbors=np.zeros((1, 0), int)
     )

@@ -141,12 +141,13 @@ def test_scheduled_sampling_feeds_the_models_own_words():
     assert not torch.allclose(sampled, network(features, None, truth).hidden)
 
 
-def test_arnet_sums_over_units_averages_over_real_steps_and_detaches_nothing():
+def test_arnet_sums_over_units_leaves_out_the_first_step_and_detaches_nothing():
     arnet = ARNet(2)
     nn.init.zeros_(arnet.recover.weight), nn.init.zeros_(arnet.recover.bias)
     hidden = torch.tensor([[[3.0, 4.0], [7.0, 7.0], [9.0, 9.0]]], requires_grad=True)
-    loss = arnet(torch.tensor([[1.0, 2.0]]), hidden, torch.tensor([[True, True, False]]))
-    assert loss.item() == (5 + 25) / 2
+    loss = arnet(hidden, torch.tensor([[True, True, False]]))
+    assert loss.item() == 25 / 2  # two real steps, of which the second recovers the first
+    assert arnet(hidden[:, :1], torch.tensor([[True]])).item() == 0
     loss.backward()
     assert hidden.grad.tolist() == [[[3, 4], [0, 0], [0, 0]]]
 
@@ -194,8 +195,8 @@ def test_a_beams_trace_is_what_its_words_give_under_teacher_forcing(beam, name):
 
 
 def test_a_regularizers_schedule_by_hand():
-    late = TASKS["comment"].variants["arnet"]
-    strengths = [late.strength("arnet", progress) for progress in (0.4, 0.55, 0.6, 1)]
+    late = Regularizer("arnet", 0.005, start=0.5, ramp=0.1, power=2)
+    strengths = [late.at(progress) for progress in (0.4, 0.55, 0.6, 1)]
     assert strengths == pytest.approx([0, 0.005 / 4, 0.005, 0.005])
     sampling = TASKS["caption"].variants["sampling"]
     assert (sampling.strength("sampling", 0.4), sampling.strength("arnet")) == (0.1, 0)

@@ -98,9 +98,11 @@ def test_arnet_and_its_control_continue_one_baseline(tmp_path, monkeypatch):
     assert arnet._card.started_from == control._card.started_from == baseline.name
     assert weights(arnet).keys() == weights(baseline).keys()  # the reconstructor is not kept
     faint, strong = (
-        retaug.train("balls", "arnet", epochs=1, reconstruction=weight, name=str(weight))
+        retaug.train("balls", "arnet", epochs=1, reconstruction=weight, warm_up=1, name=str(weight))
         for weight in (1e-12, 10.0)
-    )  # the same batches and dropout, so that only lambda differs
+    )
+    # In spite of the warm-up, the control has had the same batches and dropout.
+    assert faint._card.history[1]["loss"] == pytest.approx(control._card.history[0]["loss"])
     sizes = [
         np.square(m.explain(folder / "0.png", prefix="a red ball").hidden[:3]).sum()
         for m in (faint, strong)

@@ -27,7 +27,7 @@ def test_code_models_are_on_the_other_pages(visit, stocked):
     assert pair.page.get_by_text("Open in Compare").count() > 0
     compared = visit(f"{stocked}/compare?dataset=habeas&sample=test+split&number=3")
     assert len(compared.texts(".answer")) == 3
-    visit(f"{stocked}/hidden_states?dataset=habeas").sees("Running free, habeas/arnet wrote")
+    visit(f"{stocked}/hidden_states?dataset=habeas").sees("Where each comment ends")
 
 
 def test_scrubbing_shows_each_variants_belief_at_that_step(visit, bare):

@@ -44,8 +44,8 @@ def test_a_photo_is_uploaded_and_follows_the_visitor(visit, bare, captioner):
     assert tab.texts(".card > .id") == [neighbor.id for neighbor in expected.neighbors]
     assert expected.output in tab.click("Compare").texts(".answer")
     tab.click("Hidden states").sees("Type a caption for this photo")
-    tab.type("Reference caption, fed to the model", "a cup upside down").sees("Running free")
-    assert tab.page.locator(".js-plotly-plot").count() == 5
+    tab.type("Reference caption, fed to the model", "a cup upside down")
+    tab.sees("Without the mistake")
     visit(f"{bare}/photos?sample=yours").sees("made with an upload that is not here")
 
 
@@ -181,7 +181,7 @@ def test_results_need_no_dataset(visit, bare):
         "code?model=imdb/best&sample=cat&word=-1&swap=typed&target=%24",
         "digits?models=flickr8k/best,pmnist/arnet&step=785&sample=test+split",
         "compare?models=imdb/baseline,,x&dataset=flickr8k",
-        "hidden_states?left=imdb/baseline&pairs=1e9&projection=x",
+        "hidden_states?left=imdb/baseline&pairs=1e9&projection=x&lambda=nan&word=99&target=<b>",
         "results?view=pair&first=x&second=baseline&metric=accuracy",
     ],
 )
