@@ -78,10 +78,12 @@ def rivals(card: Card, cards: Sequence[Card]) -> list[Card]:
 def climb(dataset: Dataset, card: Card, control: Card) -> None:
     """Trains what the ladder of `card` still lacks. All seeds continue seed 0's first stage."""
     own, rungs = card.variant.strength("arnet"), read_ladder(card)
-    steps = [(strength, seed) for seed in range(SEEDS) for strength in (0.0, own)]
-    steps += [(strength, 0) for strength in STRENGTHS[card.data.source] if strength != own]
+    steps = [(strength, 0) for strength in (0.0, own, *STRENGTHS[card.data.source])]
+    if card.data.task.writes:  # the rule needs the control's seeds, and a verdict both sides'
+        repeated = (0.0, own) if card.variant_name in card.data.task.arms else (0.0,)
+        steps += [(strength, seed) for seed in range(1, SEEDS) for strength in repeated]
     processes.wait()  # until all have read the ladder
-    for strength, seed in steps:
+    for strength, seed in dict.fromkeys(steps):
         if any((rung.strength, rung.seed) == (strength, seed) for rung in rungs):
             continue
         trained = shipped = card if strength else control

@@ -30,9 +30,7 @@ def test_the_rule_takes_the_smallest_gap_that_costs_no_more_than_the_spread():
     tried = [(0.1, 0, 0.55, 0.3), (0.2, 0, 0.461, 0.2), (0.3, 0, 0.459, 0.1), (0.3, 1, 0.5, 0.1)]
     assert ladder.chosen(rungs(*tried), "cider") == 0.2
     assert ladder.chosen(rungs((0.1, 0, 0.4, 0.3), (0.2, 0, 0.3, 0.2)), "cider") == 0.1
-    digits = [
-        Rung(s, 0, {"accuracy": a}, {}) for s, a in ((0, 0.9), (1, 0.91), (2, 0.92), (3, 0.9))
-    ]
+    digits = [Rung(s, 0, {"accuracy": a}, {}) for s, a in enumerate((0.9, 0.91, 0.92, 0.9))]
     assert ladder.chosen(digits, "accuracy") == 2
 
 
@@ -56,8 +54,8 @@ def test_a_ladder_is_climbed_once_and_feeds_the_figures(tmp_path, monkeypatch):
     _, control, arnet = series.reproduce(dataset, collection, runs)
     own = arnet.variant.strength("arnet")
     steps = [(rung.strength, rung.seed) for rung in ladder.read_ladder(arnet)]
-    assert steps == [(0, 0), (own, 0), (0, 1), (own, 1), (10, 0)]
-    assert len(load_results(control).seeds) == len(load_results(arnet).seeds) == 2
+    assert steps == [(0, 0), (own, 0), (10, 0), (0, 1)]
+    assert len(load_results(control).seeds) == 2
     assert not list(collection.folder.glob(".enc*"))
 
     model = retaug.load(arnet.folder)
