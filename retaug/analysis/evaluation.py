@@ -39,7 +39,7 @@ def evaluate(
 ) -> Evaluation:
     """`full` adds the controls, share against effect and maps, and `java` METEOR and SPICE."""
     if isinstance(model, Writer):
-        return _captions(model, dataset, split, full, java)
+        return _captions(model.knowing_inputs(split.examples), dataset, split, full, java)
     assert isinstance(model, Labeler)
     return _labels(model, split, full)
 

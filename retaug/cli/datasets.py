@@ -5,17 +5,19 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Context, Typer
+from typer import Argument, Context, Option, Typer
 
 import retaug
 from retaug.cli.options import DatasetName, Encoder, Json, reads_tables
 from retaug.cli.output import complain, say
 from retaug.cli.showing import show
 from retaug.data.formats.tables import TableOptions
-from retaug.data.sets import flickr8k, habeas
+from retaug.data.sets import coco, flickr8k, habeas
 from retaug.data.sets.public import PUBLIC, fetch_public, find_public
 from retaug.folders import data_folder
-from retaug.memory.hub import fetch_encoders
+from retaug.memory import hub
+from retaug.store.arrays import load_arrays
+from retaug.store.collections import collections
 
 data = Typer(rich_markup_mode=None)
 data.command()(show)
@@ -38,19 +40,24 @@ def status(context: Context, as_json: Json = False) -> None:
 
 @data.command()
 def fetch(
-    name: Annotated[str, Argument(help="flickr8k, imdb or pmnist.")], as_json: Json = False
+    name: Annotated[str, Argument(help="flickr8k, everyday, imdb or pmnist.")],
+    as_json: Json = False,
 ) -> None:
     """Download a dataset into the data folder (RETAUG_DATA)."""
     if (dataset := find_public(name)).downloads:
         complain(dataset.terms)
     fetch_public(name)
+    if dataset.parts and not coco.at_hand():  # just those that the shipped memory has
+        coco.fetch_captions(load_arrays(collections()[name].per_encoder("memory"))[1]["ids"])
     say(as_json, {"name": name, "present": True}, f"{name} is here.")
 
 
 @data.command()
-def encoders() -> None:
-    """Download the three encoders, so that the shipped models work offline."""
-    fetch_encoders()
+def encoders(large: Annotated[bool, Option(help="Also SigLIP, which is 780 MB.")] = True) -> None:
+    """Download the encoders, so that the shipped models work offline."""
+    for name in hub.PINNED:
+        if large or name != hub.SHARED_ENCODER:
+            hub.fetch(name)
     say(False, {}, "The encoders are here.")
 
 

@@ -85,7 +85,7 @@ def study(
 
 def reproduce(
     table: Annotated[
-        str, Argument(help="captions, arnet, reviews, best-captions, best-reviews, code or digits.")
+        str, Argument(help="everyday, captions, arnet, reviews, code, digits, best-code, ...")
     ],
     recipe: RecipeName = "default",
     out: Out = None,
@@ -102,7 +102,7 @@ def reproduce(
     dataset = open_dataset(TABLES[table].dataset, TableOptions())
     task = TASKS[dataset.task]
     runs = series.planned(task, TABLES[table].variants, recipe, TABLES[table].seeds)
-    collection = prepare(dataset, Setup(out=out), runs[0].settings(task))
+    collection = prepare(dataset, Setup(out=out), runs[0].settings(task, dataset.name))
     for card in series.reproduce(dataset, collection, runs):
         text = f"{card.name:<32} {scores_text(card.scores)}"
         say(as_json, {"name": card.name, "metrics": card.scores}, text)

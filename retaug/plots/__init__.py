@@ -5,6 +5,7 @@ from retaug.plots.explanations import attention_bars, effect_bars
 from retaug.plots.exports import to_html
 from retaug.plots.maps import path_map, state_map
 from retaug.plots.neighbors import neighbor_bars, word_map
+from retaug.plots.papers import overview, save
 from retaug.plots.states import gap_against_quality, mistake_curves, recovery_curves
 from retaug.plots.texts import deletion_curves
 
@@ -16,8 +17,10 @@ __all__ = [
     "gap_against_quality",
     "mistake_curves",
     "neighbor_bars",
+    "overview",
     "path_map",
     "recovery_curves",
+    "save",
     "state_map",
     "to_html",
     "word_map",

@@ -26,8 +26,10 @@ _TARGETS = ("avg", "weighted", "contextual")
 _ATTENTIVE = ("baseline", "zoneout", "sampling", "arnet-control", "arnet")
 _ENCDECS = ("encdec", "encdec-zoneout", "encdec-sampling", "encdec-control", "encdec-arnet")
 TABLES = {
+    "everyday": Table("everyday", "The everyday captioner", ("best-control", "best")),
     "best-captions": Table("flickr8k", "The best captioner", ("best-control", "best")),
     "best-reviews": Table("imdb", "The best classifier", ("best-control", "best")),
+    "best-code": Table("habeas", "The best code model", ("best",)),
     "captions": Table(
         "flickr8k",
         "Retrieval for captions",
@@ -162,6 +164,7 @@ CLAIMS = (
 )
 # What neither paper tried.
 QUESTIONS = (
+    Claim("everyday", "Retrieval improves the everyday captioner", "best-control", "best", "cider"),
     Claim("flickr8k", "Retrieval improves the best captioner", "best-control", "best", "cider"),
     Claim("flickr8k", "Retrieval improves the best captioner", "best-control", "best", "bleu4"),
     Claim("imdb", "Retrieval improves the best classifier", "best-control", "best", "accuracy"),

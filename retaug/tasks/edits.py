@@ -2,9 +2,9 @@
 
 import base64
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import count
 from typing import Literal
 
@@ -57,6 +57,7 @@ def edited(model: Predictor, edits: Sequence[Edit]) -> Predictor:
         raise RetaugError(f"{model.name} has no memory to edit; choose another dataset's.")
     if len(edits) > MAX_EDITS:
         raise RetaugError(f"A memory takes {MAX_EDITS:,} edits; for more, train on the new data.")
+    model = model.knowing(edit.target for edit in edits)
     rows, entries = dict(memory.rows), list[_Entry]()  # a relabelled entry is made anew too
     new_families = count(int(memory.families.max()) + 1)
     for edit in edits:
@@ -66,7 +67,7 @@ def edited(model: Predictor, edits: Sequence[Edit]) -> Predictor:
             del rows[edit.id]
             continue
         if kind := model.target_kind:
-            model.typed_target(kind, edit.target)  # refuses what the model cannot read
+            model.typed_targets(kind, [edit.target])  # refuses what the model cannot read
         if edit.action == "add":
             shown = Content(edit.id, edit.text or None)
             entry = _Entry(shown, edit.id, next(new_families), _key(model, edit))
@@ -80,8 +81,10 @@ def edited(model: Predictor, edits: Sequence[Edit]) -> Predictor:
             entry = replace(entry, shown=shown)
         rows[edit.id] = len(memory) + len(entries)
         entries.append(replace(entry, target=edit.target))
-    photos = {edit.id: base64.b64decode(edit.jpeg) for edit in edits if edit.jpeg}
+    photos = {edit.id: partial(base64.b64decode, edit.jpeg) for edit in edits if edit.jpeg}
     changed = memory.edited(_as_memory(model, entries, photos), np.array([*rows.values()], int))
+    if len(set(changed.families.tolist())) < 2:  # else some input would have no neighbor
+        raise RetaugError("The memory needs examples of two groups at least; add one first.")
     return replace(model.reading(changed), edits=tuple(edits))
 
 
@@ -94,7 +97,9 @@ class _Entry:
     target: str = ""
 
 
-def _as_memory(model: Predictor, entries: Sequence[_Entry], photos: dict[str, bytes]) -> Memory:
+def _as_memory(
+    model: Predictor, entries: Sequence[_Entry], photos: Mapping[str, Callable[[], bytes]]
+) -> Memory:
     keys = np.array([entry.key for entry in entries], np.float32)
     keyed = replace(
         model.memory,
@@ -104,6 +109,7 @@ def _as_memory(model: Predictor, entries: Sequence[_Entry], photos: dict[str, by
         keys=Keys(keys.reshape(len(entries), model.memory.keys.shape[1])),
         target_rows=np.arange(len(entries), dtype=np.int32),
         targets={},
+        brought=np.array([entry.shown.id.startswith(_ADDED) for entry in entries], bool),
         catalog=Listed({e.shown.id: e.shown for e in entries}, photos, model.memory.catalog),
     )
     return model.with_targets(keyed, [[entry.target] for entry in entries]) if entries else keyed

@@ -1,7 +1,7 @@
 """Many examples at once: encoded, made into a memory, or looked up in one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from retaug.memory import building
 from retaug.memory.features import Features
 from retaug.memory.keys import Keys
 from retaug.memory.memory import Memory
+from retaug.memory.targets import telling_words
 from retaug.memory.words import Words
 from retaug.tasks import TASKS
 
@@ -45,7 +46,8 @@ def look_up(
         nowhere = np.empty((len(examples), 0), np.int64)
         return Split(examples, features_of(dataset, [], ""), nowhere, np.empty(0, np.float32))
     task, features = TASKS[dataset.task], features_of(dataset, examples, memory.encoder)
-    names = [e.id if e.id in memory.rows else task.example_id(dataset, e) for e in examples]
+    known = memory.rows if dataset.name else {}  # other data may happen to use the same ids
+    names = [e.id if e.id in known else task.example_id(dataset, e) for e in examples]
     found = []
     for part in (slice(start, start + _AT_ONCE) for start in range(0, len(names), _AT_ONCE)):
         keys = memory.queries(features.keys(part), [e.input for e in examples[part]], names[part])
@@ -82,6 +84,12 @@ def training_memory(dataset: Dataset, encoder: str, words: Words, tuned: bool) -
     memory, examples = keyed(dataset, encoder)
     if dataset.has_labels:
         return building.with_labels(memory, examples, words, tuned)
+    if dataset.captions_alone:
+        examples = [*examples, *dataset.captions_alone]
+        memory = building.keyed_by_captions(memory, examples)
+    if words.written:
+        loose = telling_words([example.targets for example in examples], words, task.loose_words)
+        return replace(memory, targets={"words": loose})
     if tuned:
         return building.with_tuned_keys(memory, examples, words)
     return building.with_first_captions(memory, examples, words, task.target_kinds)

@@ -22,8 +22,8 @@ from retaug.tasks.predictor import Predictor
 from retaug.tasks.task import Task
 from retaug.tasks.variants import Variant
 from retaug.training import processes
+from retaug.training.copying import objective_for
 from retaug.training.loop import fit
-from retaug.training.objectives import objective_for
 from retaug.training.preparation import shipped_relative
 from retaug.training.recording import record
 from retaug.training.snapshots import Snapshot
@@ -41,8 +41,8 @@ class Run:
     warm_up: int | None = None
     first_seed: int | None = None  # of the stage that it continues, if not its own
 
-    def settings(self, task: Task) -> Variant:
-        variant = task.variant(self.variant)
+    def settings(self, task: Task, dataset: str = "") -> Variant:
+        variant = task.variant(self.variant, dataset)
         if self.reconstruction is None and self.warm_up is None:
             return variant
         if not (arnet := variant.regularizer) or arnet.kind != "arnet":
@@ -60,10 +60,12 @@ class Run:
 
 
 def plan_card(dataset: Dataset, collection: Collection, run: Run) -> Card:
-    if run.seed < 0:
-        raise RetaugError(f"The seed is {run.seed}; use 0 or more.")
+    if not isinstance(run.seed, int) or not 0 <= run.seed < 2**63:
+        raise RetaugError(f"The seed is {run.seed!r}; use a whole number from 0 to 2**63 - 1.")
     task = collection.task
-    variant, recipe = task.plan(run.recipe, run.settings(task), run.epochs, len(dataset.train))
+    variant, recipe = task.plan(
+        run.recipe, run.settings(task, collection.source), run.epochs, len(dataset.train)
+    )
     return Card(run.folder(collection), collection, run.variant, variant, run.seed, recipe)
 
 
@@ -106,7 +108,7 @@ def fit_card(dataset: Dataset, card: Card, first_stage: Card | None) -> Card:
     with processes.main_first():
         splits = [model.look_up(dataset, split) for split in (dataset.train, dataset.validation)]
     snapshot = Snapshot(card.folder, digest(_settings(card), shared_digest))
-    history = fit(objective_for(model, splits[0], splits[1], card.recipe), card, snapshot)
+    history = fit(objective_for(model, dataset, splits[0], splits[1], card.recipe), card, snapshot)
     card = replace(card, started_from=started_from, shared_digest=shared_digest, history=history)
     with processes.main_first():
         if processes.is_main():

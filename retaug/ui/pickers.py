@@ -9,22 +9,23 @@ import streamlit as st
 from retaug.data.sets.public import PUBLIC
 from retaug.errors import RetaugError
 from retaug.store.cards import Card, readable_cards
-from retaug.store.collections import Collection, collections
-from retaug.tasks import TASKS
+from retaug.store.collections import OWN, Collection, collections
+from retaug.tasks import PHOTOS, TASKS
 from retaug.tasks.task import Task
 from retaug.ui import address, show
 
 
 def cards(*tasks: Task, dataset: str | None = None) -> dict[str, Card]:
+    """The user's own come first."""
     return {
         name: card
-        for name, card in readable_cards().items()
+        for name, card in sorted(readable_cards().items(), key=lambda c: c[1].data.source != OWN)
         if (not tasks or card.data.task in tasks) and dataset in (None, card.data.name)
     }
 
 
 def title(card: Card) -> str:
-    return f"{card.variant.title} ({card.name})"
+    return f"{card.name}: {card.variant.title}"
 
 
 def model(
@@ -46,7 +47,7 @@ def model(
     )
     titles = {name: title(card) for name, card in offered.items()}
     several = len({card.data.name for card in offered.values()}) > 1  # then ids may not carry over
-    more["drops"] = address.PER_ANSWER if several else ("word", "prefix")
+    more["drops"] = (*address.PER_ANSWER, "read") if several else ("word", "prefix")
     chosen = address.choice(
         st.selectbox, label, name, list(offered), usual, format_func=titles.get, **more
     )
@@ -60,19 +61,6 @@ def several_models(offered: dict[str, Card], default: Sequence[str], **more: Any
     ]
 
 
-def model_and_k(task: Task) -> tuple[Card, int]:
-    """The folded settings of Photos, Reviews and Code."""
-    offered = cards(task)
-    missing_models(offered, address.get("model"))
-    with st.container(horizontal=True, vertical_alignment="center"):
-        with st.popover("Settings", icon=":material/tune:"):
-            card = model(offered, width=420)
-            read = card.variant.neighbors
-            k = address.slider("Neighbors to show", "k", 1, max(read, 20), min(max(read, 5), 10))
-        show.quiet(title(card))
-    return card, k
-
-
 def missing_models(offered: dict[str, Card], *asked: str) -> None:
     """Says so when a link names a model that this installation lacks."""
     for name in asked:
@@ -81,7 +69,7 @@ def missing_models(offered: dict[str, Card], *asked: str) -> None:
 
 
 def dataset(names: Sequence[str], default: str | None = None) -> Collection:
-    """Choosing another dataset starts the page afresh."""
+    """Choosing another dataset starts the page afresh. A link may name just its models."""
     found = {n: one for n, one in collections().items() if n in names}
     if not found:
         raise RetaugError("No dataset has a model yet; train one with: retaug train")
@@ -89,12 +77,13 @@ def dataset(names: Sequence[str], default: str | None = None) -> Collection:
         show.notice(
             f"There is no dataset {address.get('dataset')[:80]!r} here; choose another.", "error"
         )
+    linked = [value.partition("/")[0] for value in st.query_params.values() if "/" in value]
     chosen = address.choice(
         st.selectbox,
         "Dataset",
         "dataset",
         list(found),
-        default,
+        next((name for name in [*linked, default, PHOTOS.dataset] if name in found), None),
         drops=[name for name in st.query_params if name != "view"],
         format_func=lambda name: PUBLIC[name].title if name in PUBLIC else name,
         width=260,
@@ -102,9 +91,15 @@ def dataset(names: Sequence[str], default: str | None = None) -> Collection:
     return found[chosen]
 
 
-def keys(memories: Sequence[Collection]) -> Collection:
-    """One of a dataset's memories, which differ in their keys."""
-    named = {Path(one.encoder).name + ", tuned" * one.tuned: one for one in memories}
+def keys(offered: Sequence[Card]) -> Card:
+    """A model for one of a dataset's memories, which differ in their keys."""
+    named: dict[str, Card] = {}
+    for card in sorted(
+        offered, key=lambda c: (c.data.tuned, not c.variant.retrieval, -c.variant.neighbors)
+    ):
+        named.setdefault(Path(card.data.encoder).name + ", tuned" * card.data.tuned, card)
     if len(named) == 1:
-        return memories[0]
-    return named[address.choice(st.selectbox, "Keys", "keys", list(named), width=240)]
+        return next(iter(named.values()))
+    return named[
+        address.choice(st.selectbox, "Keys", "keys", list(named), drops=["page"], width=240)
+    ]
