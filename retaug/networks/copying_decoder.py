@@ -138,7 +138,7 @@ class CopyingDecoder(nn.Module):
             barred = first.source.is_new[words] & (same.any(-1) | (not self.training))
             chances = own.exp() * _rest(copy) * ~barred + (copy * same).sum(-1)
             own = chances.clamp(min=1e-30).log() * (words != PAD)
-        return Trace(own, mean, hidden, attention, first.layers[:, :, 2])
+        return Trace(own, mean, hidden, attention)
 
     def _run(self, state: State, words: Tensor) -> tuple[State, Tensor, Tensor, Attention]:
         """Along `words` (batch, rows, steps). Gives the states, and what words are scored from."""

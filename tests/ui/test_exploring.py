@@ -72,6 +72,9 @@ def test_a_photo_stays_with_its_visitor_and_out_of_their_link(visit, bare, capti
     assert not other.texts(".pair")
     tab.open(f"{bare}/compare?models={captioner.name}")
     assert tab.texts(".answer") == [expected.output]
+    tab.go("Models", "Hidden states").sees("Type a caption for this photo")
+    tab.type("Reference caption, fed to the model", "a cup upside down")
+    tab.sees("Without the mistake")
 
 
 def test_every_swap_and_steer_gives_the_librarys_answer(visit, bare, captioner, seen):
@@ -262,7 +265,7 @@ def test_compare_warns_and_keeps_its_words_apart(visit, bare):
         "code?model=imdb/best&sample=cat&word=-1&swap=typed&target=%24",
         "digits?models=flickr8k/best,pmnist/arnet&step=785&sample=test+split",
         "compare?models=imdb/baseline,,x&dataset=flickr8k",
-        "hidden_states?left=imdb/baseline&pairs=1e9&projection=x",
+        "hidden_states?left=imdb/baseline&pairs=1e9&projection=x&lambda=nan&word=99&target=<b>",
         "photos?memory=/etc/passwd&read=0&swap=chosen&neighbor=%0A",
         "results?view=pair&first=x&second=baseline&metric=accuracy",
     ],
