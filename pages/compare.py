@@ -4,16 +4,23 @@ import streamlit as st
 
 from retaug import plots
 from retaug.plots.markup import differences, share_bar
+from retaug.tasks.ideas import idea
+from retaug.tasks.systems import SYSTEMS
 from retaug.ui import address, gallery, inputs, navigation, pickers, session, show
 from retaug.ui.explain import answers, captions
 from retaug.ui.memory import choosing
 from retaug.ui.views import VIEWS
 
 USUAL = ("baseline", "icr-weighted", "sar-avg", "arnet", "best")
+SETS = {
+    "From NIC to retrieval": (*SYSTEMS, "icr-weighted"),
+    "With and without retrieval": ("baseline", "icr-weighted", "sar-avg", "best-control", "best"),
+    "ARNet and its rivals": ("arnet-control", "zoneout", "sampling", "arnet"),
+}
 
 navigation.enter(
     "Compare",
-    "One input through up to four variants, or memories. Marked words differ from the first "
+    "One input through several models, or memories. Marked words differ from the first "
     "column's, and all bars share one scale.",
 )
 with show.problems():
@@ -40,7 +47,17 @@ with show.problems():
                 )
                 or memories
             )
-    pickers.missing_models(offered, *address.get("models").split(",")[:4])
+    with show.row("center", gap="xsmall"):
+        st.caption("Ready-made sets:", width="content")
+        for label, variants in SETS.items():
+            # A dataset that lacks most of a set borrows it from a public one.
+            for dataset in (collection.name, collection.task.dataset, "flickr8k"):
+                names = [n for v in variants if (n := f"{dataset}/{v}") in comparable]
+                if 2 * len(names) > len(variants):
+                    chosen = {"dataset": dataset, "models": ",".join(names)}
+                    address.button(label, label, "memories", values=chosen)
+                    break
+    pickers.missing_models(offered, *address.get("models").split(",")[: pickers.MOST_COMPARED])
     source = inputs.pick(cards[0].data if cards else collection).source
     if not cards:
         show.notice("Choose at least one variant.")
@@ -65,7 +82,7 @@ with show.problems():
             gallery.input_card(seen[0].input)
         right.caption(captions.HOW_TO_READ_BARS)
 
-    crowded = len(seen) * max(len(one.tokens) for one in seen) > 60
+    crowded = min(len(seen), 4) * max(len(one.tokens) for one in seen) > 60
     across = min(2 if crowded else 4, len(cards))  # or the words under the bars would overlap
     columns = [c for _ in cards[::across] for c in st.columns(across)]
     for n, (column, card, one) in enumerate(zip(columns, cards, seen, strict=False)):
@@ -77,7 +94,8 @@ with show.problems():
             st.html(
                 f"<div><b>{escape(title)}</b>"
                 f'<div class="quiet">{escape(card.name)}</div><div class="answer small">'
-                f"{differences(one.output, seen[0].output)}{sure}</div></div>"
+                f"{differences(one.output, seen[0].output)}{sure}</div>"
+                f'<div class="quiet">{escape(idea(card.variant))}</div></div>'
             )
             answers.warnings(one)
             with st.container():

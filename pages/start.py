@@ -46,7 +46,7 @@ WAYS_IN = {
     "neighbors": ("Neighbors", "Browse a memory as a map, and walk from example to example."),
     "edit_memory": ("Edit memory", "Add, remove or relabel examples, with no training."),
     "hidden_states": ("Hidden states", "See exposure bias, and what ARNet does about it."),
-    "compare": ("Compare", "Send one input through up to four variants, side by side."),
+    "compare": ("Compare", "Send one input through several models, side by side."),
     "results": ("Results", "Test scores with intervals, beside the published ones."),
     "your_data": ("Your data", "Audit your own table or photos. Does retrieval help there?"),
 }

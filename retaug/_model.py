@@ -1,6 +1,6 @@
 """The public face of a trained model."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
@@ -99,6 +99,7 @@ class Model:
         beam: int | None = None,
         prefix: str = "",
         read: int | None = None,
+        attributes: Mapping[str, float] | None = None,
     ) -> Explanation:
         """Predicts, and keeps all that the prediction yields.
 
@@ -115,8 +116,10 @@ class Model:
             prefix: Words that a caption is forced to begin with.
             read: How many nearest or random neighbors the network gets. By default, as many
                 nearest ones as it was trained with, or one random one.
+            attributes: For a captioner that detects attributes, probabilities to use in place
+                of its own: {"dog": 0, "cat": 1} strikes one and adds another.
         """
-        request = Request(k, neighbor, target, share, seed, beam, prefix, read)
+        request = Request(k, neighbor, target, share, seed, beam, prefix, read, attributes or {})
         return self._predictor.explain(self._encoded(source), request)
 
     def effects(self, seen: Explanation) -> list[Effect]:

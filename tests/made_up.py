@@ -113,6 +113,8 @@ def tiny(task, variant_name, **settings):
     if predictor.augmentation and predictor.target_kind != "words":
         targets = memory.target(predictor.target_kind, slice(None))
         predictor.augmentation.measure(torch.from_numpy(targets))
+    if detector := getattr(predictor, "detector", None):
+        detector.fit([(torch.randn(20, 4, 2), torch.randint(4, 8, (20, 1, 2)))], ())
     return predictor
 
 

@@ -51,11 +51,14 @@ def caption(
     photos: Annotated[list[Path], Argument(help="Photos, or folders or zips of them.")],
     *,
     beam: Beam = None,
+    strike: Annotated[list[str] | None, Option(help="An attribute to take away.")] = None,
+    add: Annotated[list[str] | None, Option(help="An attribute to add.")] = None,
     flags: Flags,
 ) -> None:
     """Caption photos."""
     items = chain(*(PHOTOS.batch(path, TableOptions())[0] for path in photos))
-    _predict(PHOTOS, list(items), flags, beam)
+    attributes = dict.fromkeys(strike or (), 0) | dict.fromkeys(add or (), 1)
+    _predict(PHOTOS, list(items), flags, beam=beam, attributes=attributes)
 
 
 @reads_tables
@@ -91,15 +94,15 @@ def comment(
 ) -> None:
     """Write a comment for each Java class."""
     options = TableOptions(encoding=encoding)
-    _predict(CODE, chain(*(CODE.batch(path, options)[0] for path in sources)), flags, beam)
+    _predict(CODE, chain(*(CODE.batch(path, options)[0] for path in sources)), flags, beam=beam)
 
 
-def _predict(task: Task, items: Iterable[Item], flags: Flags, beam: int | None = None) -> None:
+def _predict(task: Task, items: Iterable[Item], flags: Flags, **options: Any) -> None:
     """A bad input costs one line on standard error; the others still get their answers."""
     from retaug._model import attempt
 
     ids = flags.neighbor or ["nearest"]
-    options: dict[str, Any] = {"read": flags.read, "k": flags.k, "beam": beam}
+    options |= {"read": flags.read, "k": flags.k}
     options |= {"neighbor": ids if ids[1:] else ids[0], "target": flags.target or None}
     model, rows, failed = _model(task, flags.model or task.default_model, flags, options), [], False
     for item in items:

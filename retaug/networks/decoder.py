@@ -13,7 +13,7 @@ from retaug.memory.words import PAD, START
 from retaug.networks.attention import Retrieved
 
 State = TypeVar("State")
-# By name. The pages draw "input" (level 1), "shares" (level 2), "neighbors" and "copy".
+# By name: "input" (level 1), "shares" (level 2), "neighbors", "copy", or a decoder's own.
 Attention = dict[str, Tensor]
 
 
@@ -32,6 +32,7 @@ class Trace(NamedTuple):
     mean_log_probabilities: Tensor  # over the vocabulary, for label smoothing
     hidden: Tensor
     attention: Attention
+    penalty: Tensor | float = 0.0  # a decoder's own addition to the loss, summed over the captions
 
 
 class Decoder(Protocol[State]):

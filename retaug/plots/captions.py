@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import plotly.graph_objects as go
+from numpy.typing import NDArray
 from PIL import Image
 
 from retaug.errors import RetaugError
@@ -26,6 +27,8 @@ class Part(NamedTuple):
 
 def parts(seen: Explanation) -> list[Part]:
     """What every drawing of a word's bar is made of. A model without attention has none."""
+    if "gate" in seen.attention:
+        return [Part("Gate on the photo", INPUT, seen.attention["gate"].tolist())]
     copied = np.array([token.copied or 0 for token in seen.tokens])
     retrieved = (1 - copied) * [token.retrieved_share or 0 for token in seen.tokens]
     found = [
@@ -73,7 +76,8 @@ def words_over_bars(seen: Explanation, chosen: int) -> str:
     )
     if source := origin(seen, seen.tokens[chosen]):
         legend = f"{legend.removesuffix('</span>')}, from {source}</span>"
-    lead = "Sources" if parts(seen) else "This model has no attention. Its confidence"
+    lacks = f"This model has no attention{' on regions' * bool(seen.attributes)}. Its confidence"
+    lead = "Sources" if parts(seen) else lacks
     hint = "Click a word to see where the model looked." * (seen.regions is not None)
     return (
         f'<div class="answer words">{" ".join(words)}</div><div class="quiet legend">'
@@ -107,9 +111,10 @@ def share_bars(seen: Explanation) -> go.Figure:
 def lit_photo(seen: Explanation, word: int, side: int = 480) -> Image.Image:
     assert not isinstance(seen.input, str)
     photo = shrunk(seen.input, side)
-    if seen.regions is None:
-        return photo
-    weights = seen.regions[word]
+    return photo if seen.regions is None else lit_by(photo, seen.regions[word])
+
+
+def lit_by(photo: Image.Image, weights: NDArray[np.float32]) -> Image.Image:
     light = Image.fromarray(weights / weights.max()).resize(photo.size, Image.Resampling.BICUBIC)
     mask = Image.fromarray((np.asarray(light).clip(0, 1) ** 0.6 * 255).astype(np.uint8))
     return Image.composite(

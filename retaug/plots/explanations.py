@@ -53,8 +53,10 @@ def effect_bars(effects: Sequence["Effect"]) -> go.Figure:
     )
 
 
-def probability_bars(probabilities: Mapping[str, float], chosen: str, color: str) -> go.Figure:
-    shown = list(probabilities.items())[:8]
+def probability_bars(
+    probabilities: Mapping[str, float], chosen: str, color: str, most: int = 8
+) -> go.Figure:
+    shown = list(probabilities.items())[:most]
     names = [name for name, _ in shown]
     bars = go.Bar(
         x=[probability for _, probability in shown],

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import plotly.graph_objects as go
+from numpy.typing import NDArray
 
 from retaug.errors import RetaugError
 from retaug.plots.style import INPUT, RETRIEVED, category, faded, figure, plain, word_axis
@@ -57,12 +58,20 @@ def word_map(seen: Explanation) -> go.Figure:
     words, weights = seen.word_map.words, seen.word_map.weights
     written = [token.text for token in seen.tokens]
     shown = np.sort(np.lexsort((-weights.max(0), ~np.isin(words, written)))[:_WORDS_SHOWN])
+    return word_grid(seen, [words[n] for n in shown], weights[:, shown], "Retrieved", RETRIEVED)
+
+
+def word_grid(
+    seen: Explanation, names: Sequence[str], weights: NDArray[np.float32], title: str, color: str
+) -> go.Figure:
+    """`weights` is (written words, names)."""
+    written = [token.text for token in seen.tokens]
     cells = go.Heatmap(
-        z=weights[:, shown].T.astype(float).round(4).tolist(),
-        text=[[plain(f"{word} ← {words[n]}") for word in written] for n in shown],
+        z=weights.T.astype(float).round(4).tolist(),
+        text=[[plain(f"{word} ← {name}") for word in written] for name in names],
         zmin=0,
         name="Attention",
-        colorscale=[[0, faded(RETRIEVED, 0.05)], [1, RETRIEVED]],
+        colorscale=[[0, faded(color, 0.05)], [1, color]],
         showscale=False,
         hovertemplate="%{text}: %{z:.1%}<extra></extra>",
         xgap=2,
@@ -70,8 +79,8 @@ def word_map(seen: Explanation) -> go.Figure:
     )
     return figure(
         [cells],
-        max(300, 90 + 19 * len(shown)),
+        max(300, 90 + 19 * len(names)),
         margin={"t": 8},
         xaxis=word_axis(written, title="Written"),
-        yaxis=word_axis([words[n] for n in shown], title="Retrieved", autorange="reversed"),
+        yaxis=word_axis(names, title=title, autorange="reversed"),
     )

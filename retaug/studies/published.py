@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from retaug.store.cards import Card
 from retaug.studies.results import Results
+from retaug.tasks.systems import SYSTEMS
 
 
 class Table(NamedTuple):
@@ -40,6 +41,7 @@ TABLES = {
         "ARNet and its rivals",
         (*_ATTENTIVE, *_ENCDECS, "icr-arnet"),
     ),
+    "systems": Table("flickr8k", "The systems that ARNet is compared with", tuple(SYSTEMS)),
     "reviews": Table(
         "imdb",
         "Retrieval for reviews",
@@ -48,7 +50,7 @@ TABLES = {
     "code": Table(
         "habeas",
         "Code comments",
-        (*_ENCDECS, *_ATTENTIVE, "icr-weighted"),
+        (*_ENCDECS, *_ATTENTIVE, "reviewnet", "icr-weighted"),
         seeds=1,
     ),
     "digits": Table(
@@ -87,6 +89,7 @@ _CODE = {  # BLEU-4, ROUGE-L
     "baseline":        (.088, .256),
     "zoneout":         (.086, .220),
     "sampling":        (.089, .270),
+    "reviewnet":       (.057, .200),
     "arnet":           (.120, .289),
 }  # fmt: skip
 # Under another protocol than our scores: the data, then d_mc and d_pw without ARNet and with it.

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from retaug.analysis import metrics
 from retaug.folders import SHIPPED_MODELS
 from retaug.store.cards import Card, readable_cards
-from retaug.studies import comparison, ladder
+from retaug.studies import comparison, history, ladder
 from retaug.studies.exposure import exposure_of
 from retaug.studies.published import (
     CHECKS,
@@ -98,6 +98,10 @@ def _tables(shipped: dict[str, Results]) -> Iterator[str]:
             ["Model", *(metrics.TITLES[m] for m in shown)],
             ([title, *(_number(scores.get(m)) for m in shown)] for title, scores in rows),
         )
+        if len(systems := history.systems(present)) > 1:
+            beside = history.rows(systems)
+            yield f"{history.order(systems)} [Their ideas](systems.md) have a page of their own.\n"
+            yield _table(list(beside[0]), (list(row.values()) for row in beside))
         missing = [f"`{v}`" for v in table.variants if f"{table.dataset}/{v}" not in shipped]
         lacking = f"Not trained: {', '.join(missing)}. " if missing else ""
         yield f"{lacking}A dash is not measured. `retaug reproduce {name}` trains this table.\n"

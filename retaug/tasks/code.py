@@ -1,6 +1,7 @@
 """Java classes get comments."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -16,6 +17,7 @@ from retaug.memory.word_learning import learn_words
 from retaug.memory.words import Words
 from retaug.networks.settings import Network, Retrieval, Search
 from retaug.tasks.recipes import PAPER, Recipe
+from retaug.tasks.systems import SYSTEMS
 from retaug.tasks.task import Contrast, Task, text_of
 from retaug.tasks.variants import SAMPLING, ZONEOUT, MemorySettings, Variant
 
@@ -34,6 +36,7 @@ VARIANTS = {
     "encdec-control": _ENCDEC.continued("Encoder-decoder, trained on", "encdec"),
     "encdec-arnet": _ENCDEC.continued("Encoder-decoder, ARNet", "encdec", arnet=0.1),
     "icr-weighted": _PLAIN.but("Retrieval, norm-weighted words", retrieval=Retrieval("weighted")),
+    "reviewnet": replace(SYSTEMS["reviewnet"], network=replace(_PLAIN.network, kind="reviewnet")),
     "best": Variant(
         "Best",
         Network("copying_decoder", dropout=0.1, options={"hiding": 0.1}),

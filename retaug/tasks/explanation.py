@@ -88,6 +88,9 @@ class Explanation:
     source: tuple[Token, ...] = field(default=(), repr=False)  # the code that was read
     beliefs: NDArray[np.float32] | None = field(default=None, repr=False)  # (pixels, labels)
     unknown_words: tuple[str, ...] = ()  # of a typed target, which never reached the network
+    attributes: dict[str, float] = field(default_factory=dict)  # the likeliest that were detected
+    # All that a decoder weighed, by its own names, with a row for each word.
+    attention: dict[str, NDArray[np.float32]] = field(default_factory=dict, repr=False)
 
     @property
     def input(self) -> Image.Image | str:
@@ -120,6 +123,7 @@ class Explanation:
                 "forced_prefix": self._conditions.forced_prefix or None,
                 "memory_edits": self._conditions.edits or None,
                 "unknown_words": self.unknown_words or None,
+                "attributes": self.attributes or None,
                 "tokens": [_present(vars(token).items()) for token in self.tokens],
                 "neighbors": [_present(vars(neighbor).items()) for neighbor in self.neighbors],
             }.items()

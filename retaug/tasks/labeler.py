@@ -77,8 +77,8 @@ class Labeler(Predictor):
         return distance * (1 + float(np.mean(np.equal(self.numbered(content), UNKNOWN))))
 
     def check(self, request: Request) -> None:
-        if request.beam not in (None, 1) or request.prefix:
-            raise RetaugError(f"{self.name} writes no words; leave out the beam and prefix.")
+        if request.beam not in (None, 1) or request.prefix or request.attributes:
+            raise RetaugError(f"{self.name} writes no words; leave out the options for captions.")
         super().check(request)
 
     @torch.no_grad()

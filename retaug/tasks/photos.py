@@ -18,6 +18,7 @@ from retaug.memory.word_learning import learn_words
 from retaug.memory.words import Words
 from retaug.networks.settings import Network, Retrieval, Search
 from retaug.tasks.recipes import PAPER, Recipe
+from retaug.tasks.systems import SYSTEMS
 from retaug.tasks.task import Contrast, Task
 from retaug.tasks.variants import SAMPLING, ZONEOUT, MemorySettings, Variant, ablations
 
@@ -54,6 +55,7 @@ VARIANTS = {
     "icr-raw": _ICR.but(
         "Retrieval, not normalized", retrieval=replace(_WEIGHTED, normalized=False)
     ),
+    **SYSTEMS,
     "best": _BEST_CONTROL.but("Best", retrieval=Retrieval("words", neighbors=8)),
     "best-control": _BEST_CONTROL,
 }

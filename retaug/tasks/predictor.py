@@ -3,8 +3,8 @@
 import random
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -48,6 +48,7 @@ class Request:
     beam: int | None = None
     prefix: str = ""
     read: int | None = None
+    attributes: Mapping[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for option in (self.neighbor, [self.prefix], () if self.target is None else self.target):
@@ -55,6 +56,8 @@ class Request:
                 raise RetaugError(
                     "A neighbor, a target and a prefix are given as text; pass strings."
                 )
+        if not isinstance(self.attributes, Mapping):
+            raise RetaugError("Attributes are given with probabilities, as in {'dog': 0}.")
 
     @property
     def ids(self) -> list[str]:

@@ -25,6 +25,7 @@ class Variant:
     memory: MemorySettings = field(default_factory=MemorySettings)
     continues: str | None = None  # the variant whose weights this one starts from
     recipe: str = "default"  # that trains it, unless the paper's is asked for
+    idea: str = field(default="", compare=False)  # a sentence on its network, with a citation
 
     def but(self, title: str, **groups: Any) -> "Variant":
         return replace(self, title=title, **groups)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from retaug.memory.targets import text_vectors, word_table
 from retaug.memory.tuning import Centering
 from retaug.memory.words import END, PAD, START, UNKNOWN, TargetKind
 from retaug.networks.attention import Retrieved
+from retaug.networks.attributes import Detector, likeliest
 from retaug.networks.search import search, writable
 from retaug.tasks.explanation import Conditions, Explanation, Token, WordMap, conditions_of
 from retaug.tasks.inputs import Encoded
@@ -41,6 +43,28 @@ class Batch(NamedTuple):
 
 class Writer(Predictor):
     """Its network is a `Decoder`."""
+
+    @property
+    def detector(self) -> Detector | None:
+        return next((m for m in self.network.children() if isinstance(m, Detector)), None)
+
+    @cached_property
+    def attributes(self) -> set[str]:
+        """The words that it can detect."""
+        numbers = self.detector.counted.nonzero()[:, 0].tolist() if self.detector else []
+        return {self.words.vocabulary[number] for number in numbers}
+
+    def check(self, request: Request) -> None:
+        super().check(request)
+        for word, probability in request.attributes.items():
+            if word not in self.attributes:
+                raise RetaugError(
+                    f"{str(word)[:40]!r} is no attribute; use a common word, in lower case."
+                    if self.attributes
+                    else f"{self.name} detects no attributes; use lstm-a5 or semantic-attention."
+                )
+            if not isinstance(probability, Real) or not 0 <= float(probability) <= 1:
+                raise RetaugError(f"The probability of {word} is {probability!r}; use 0 to 1.")
 
     def typed_targets(self, kind: TargetKind, texts: Sequence[str]) -> Vectors:
         cleaned = [checked(text) for text in texts]
@@ -85,9 +109,16 @@ class Writer(Predictor):
         if (knowing := self.knowing([*request.targets, *(s.word for s in spans)])) is not self:
             return knowing.explain(encoded, request)
         lookup, prefix = self.retrieve(encoded, request), self._known(request.prefix)
-        source, retrieved = self.source(encoded), self.retrieved(lookup.targets, request.share)
+        source, attributes = self.source(encoded), {}
+        if self.detector:
+            found = self.detector(source)
+            for word, probability in request.attributes.items():
+                found[0, self.words.numbers[word]] = probability
+            lookup = lookup._replace(targets=found.cpu().numpy())
+            attributes = {self.words.vocabulary[n]: float(found[0, n]) for n in likeliest(found[0])}
+        retrieved = self.retrieved(lookup.targets, request.share)
         settings = replace(self.variant.search, beam=request.beam or self.variant.search.beam)
-        beams = search(self.network, source, retrieved, settings, prefix, self._function_words)
+        beams = search(self.network, source, retrieved, settings, prefix, self.function_words)
         assert beams.steps is not None
         best = [word for word in beams.words[0, 0].tolist() if word not in (PAD, END)]
         attention = {name: weights[: len(best)] for name, weights in beams.steps.attention.items()}
@@ -120,6 +151,8 @@ class Writer(Predictor):
             word_map=self._word_map(lookup.targets, on_neighbors),
             source=tuple(Token(word, span=(start, end)) for word, start, end in spans),
             unknown_words=self.unknown_words(request.targets),
+            attributes=attributes,
+            attention={name: weights.cpu().numpy() for name, weights in attention.items()},
         )
 
     def answer_under(self, seen: Explanation, retrieved: Retrieved) -> tuple[list[str], Tensor]:
@@ -142,7 +175,7 @@ class Writer(Predictor):
         """`blind` withholds the photo: the decoder gets zeros for its regions."""
         if (knowing := self.knowing_inputs(split.examples)).words is not self.words:
             return knowing.captions(split, targets, blind)
-        settings, repeatable = self.variant.search, self._function_words
+        settings, repeatable = self.variant.search, self.function_words
         found = (
             search(self.network, source * (not blind), retrieved, settings, (), repeatable)
             for _, source, retrieved in self.batches(split, targets)
@@ -150,7 +183,7 @@ class Writer(Predictor):
         return [self.words.sentence(row) for beams in found for row in beams.words[:, 0].tolist()]
 
     @cached_property
-    def _function_words(self) -> list[int]:
+    def function_words(self) -> list[int]:
         return self.words.encode(_FUNCTION_WORDS.split())
 
     def _regions(self, features: Half) -> Tensor:

@@ -64,6 +64,9 @@ class Writing(Objective[Writer]):
         self.captions = [model.references(example.targets) for example in train.examples]
         self.lengths = [captions.shape[1] for captions in self.captions]
         self.word_counts = [int((captions != PAD).sum()) for captions in self.captions]
+        if model.detector:
+            batches = ((one.source, self.words(one.rows)) for one in model.batches(train))
+            model.detector.fit(batches, model.function_words)
 
     def batch(self, rows: Sequence[int]) -> tuple[Tensor, Retrieved | None, Tensor]:
         source = drop_channels(self.model.sources(self.train, rows), self.recipe.region_dropout)
@@ -77,7 +80,7 @@ class Writing(Objective[Writer]):
         else:
             trace = network(source, retrieved, words)
         smoothed = trace.log_probabilities.lerp(trace.mean_log_probabilities, self.recipe.smoothing)
-        loss: Tensor = -smoothed.sum() / (words != PAD).sum()
+        loss: Tensor = (trace.penalty - smoothed.sum()) / (words != PAD).sum()
         if weight := variant.strength("arnet", progress):
             hidden, real = trace.hidden.flatten(0, 1), (words != PAD).flatten(0, 1)
             loss = loss + weight * self.modules["arnet"](hidden, real)

@@ -45,6 +45,8 @@ class Run:
         variant = task.variant(self.variant, dataset)
         if self.reconstruction is None and self.warm_up is None:
             return variant
+        if self._adds_arnet(task, dataset):
+            variant = variant.continued(f"{variant.title}, with ARNet", self.variant, arnet=1.0)
         if not (arnet := variant.regularizer) or arnet.kind != "arnet":
             raise RetaugError(f"{self.variant} has no ARNet to tune; use a variant such as arnet.")
         weight = arnet.strength if self.reconstruction is None else self.reconstruction
@@ -55,8 +57,18 @@ class Run:
 
     def folder(self, collection: Collection) -> Path:
         recipe = "" if self.recipe == "default" else f"-{self.recipe}"
-        name = self.name or f"{self.variant}{recipe}{f'-seed{self.seed}' if self.seed else ''}"
+        variant = self.variant + "-with-arnet" * self._adds_arnet(
+            collection.task, collection.source
+        )
+        name = self.name or f"{variant}{recipe}{f'-seed{self.seed}' if self.seed else ''}"
         return collection.folder / f"{'.' if self.hidden else ''}{checked_name(name)}"
+
+    def _adds_arnet(self, task: Task, dataset: str) -> bool:
+        """A lambda gives any plain decoder a second stage."""
+        if self.reconstruction is None or not task.writes:
+            return False
+        variant = task.variant(self.variant, dataset)
+        return variant.recipe == "default" and not variant.regularizer
 
 
 def plan_card(dataset: Dataset, collection: Collection, run: Run) -> Card:
@@ -119,7 +131,7 @@ def fit_card(dataset: Dataset, card: Card, first_stage: Card | None) -> Card:
 
 
 def _settings(card: Card) -> str:
-    variant = asdict(card.variant) | {"title": None}
+    variant = asdict(card.variant) | {"title": None, "idea": None}
     return json.dumps([variant, card.seed, asdict(card.recipe), card.data.encoder], sort_keys=True)
 
 

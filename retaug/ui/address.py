@@ -12,7 +12,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 Widget = Callable[..., Any]
 # What is about one input and one model, and so is dropped when either changes.
-PER_ANSWER = ("word", "prefix", "strike", "swap", "neighbor", "target", "share", "example")
+PER_ANSWER = ("word", "prefix", "strike", "add", "swap", "neighbor", "target", "share", "example")
 
 
 def get(name: str, default: str = "") -> str:

@@ -11,21 +11,29 @@ from retaug.errors import RetaugError
 from retaug.store.cards import Card, readable_cards
 from retaug.store.collections import OWN, Collection, collections
 from retaug.tasks import PHOTOS, TASKS
+from retaug.tasks.ideas import FAMILIES, family
 from retaug.tasks.task import Task
 from retaug.ui import address, show
 
+MOST_COMPARED = 8
+
 
 def cards(*tasks: Task, dataset: str | None = None) -> dict[str, Card]:
-    """The user's own come first."""
+    """The user's own come first, and a dataset's stand together by family."""
+
+    def rank(card: Card) -> tuple[bool, str, int]:
+        return card.data.source != OWN, card.data.name, FAMILIES.index(family(card.variant))
+
     return {
         name: card
-        for name, card in sorted(readable_cards().items(), key=lambda c: c[1].data.source != OWN)
+        for name, card in sorted(readable_cards().items(), key=lambda item: rank(item[1]))
         if (not tasks or card.data.task in tasks) and dataset in (None, card.data.name)
     }
 
 
 def title(card: Card) -> str:
-    return f"{card.name}: {card.variant.title}"
+    """Typing any part of it in a picker finds the model."""
+    return f"{card.name}: {card.variant.title} [{family(card.variant)}]"
 
 
 def model(
@@ -55,7 +63,8 @@ def model(
 
 
 def several_models(offered: dict[str, Card], default: Sequence[str], **more: Any) -> list[Card]:
-    more |= {"format_func": lambda name: offered[name].folder.name, "max_selections": 4}
+    names = {n: f"{card.folder.name} [{family(card.variant)}]" for n, card in offered.items()}
+    more |= {"format_func": names.get, "max_selections": MOST_COMPARED}
     return [
         offered[n] for n in address.several("Variants", "models", list(offered), default, **more)
     ]

@@ -55,8 +55,9 @@ def test_every_weight_of_every_variant_is_trained(task, name):
     retrieved = model.retrieved(model.targets(rows))
     if task in ("caption", "comment"):
         source = model.source(photo_at(1)) if task == "caption" else torch.tensor([[6, 7, 4]])
+        model.network.train(name == "hard-attention")  # only REINFORCE reaches its attention
         trace = model.network(source, retrieved, torch.tensor([[[4, 5, END]]]))
-        scores = trace.log_probabilities
+        scores = trace.log_probabilities + trace.penalty
     else:
         scores = model.network(torch.tensor([[4, 5, 6]]), retrieved).scores
     scores.square().sum().backward()

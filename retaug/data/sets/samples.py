@@ -13,10 +13,10 @@ class Photo(NamedTuple):
 
 
 PHOTOS = {
+    "coffee": Photo("coffee.png", "a red cup of coffee sits on a wooden table"),
     "photographer": Photo("camera.png", "a man in a dark coat looks through a camera on a tripod"),
     "astronaut": Photo("astronaut.png", "a smiling woman in an orange suit stands beside a flag"),
     "cat": Photo("chelsea.png", "a close up of a brown cat with green eyes"),
-    "coffee": Photo("coffee.png", "a red cup of coffee sits on a wooden table"),
     "rocket": Photo("rocket.jpg", "a white rocket stands between towers under a dark blue sky"),
 }
 REVIEWS = {
@@ -53,7 +53,7 @@ CLASSES = {  # each file in java_samples, with a comment to be fed under teacher
     "test": "tests for the date parser",
     "cache": "a map that keeps only the most recently used entries",
 }
-FAILURES = ("sarcastic", "mixed", "cache")  # of the default models; the app marks them so
+FAILURES = ("rocket", "sarcastic", "mixed", "cache")  # of the default models; the app marks them so
 
 
 def reference(name: str) -> str:

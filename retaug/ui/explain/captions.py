@@ -15,7 +15,7 @@ from retaug.plots.markup import data_uri
 from retaug.plots.style import ACCENT
 from retaug.tasks.explanation import task_of
 from retaug.ui import address, show
-from retaug.ui.explain import swap
+from retaug.ui.explain import swap, workings
 from retaug.ui.explain.page import Parts, Tab
 from retaug.ui.views import VIEWS
 
@@ -62,7 +62,8 @@ def _words(seen: Explanation, slot: DeltaGenerator, steerable: bool, drawn_for: 
 
 
 def _forced(model: Model, before: Explanation) -> list[swap.Change]:
-    return [{"prefix": prefix}] if (prefix := address.get("prefix").strip()) else []
+    prefix = address.get("prefix").strip()
+    return [{"prefix": prefix}] * bool(prefix) + workings.requested(model)
 
 
 def _steering(model: Model, result: swap.Outcome) -> None:
@@ -124,6 +125,8 @@ PARTS = Parts(
     answer,
     _forced,
     {
+        "attributes": Tab("Attributes", workings.attributes, lambda seen: seen.attributes),
+        "reviews": Tab("Review steps", workings.reviews, workings.has_reviews),
         "steer": Tab("Steer", _steering),
         "figures": Tab("Figures", _figures),
         "effect": Tab("Real effect", _effects, lambda seen: seen.given),

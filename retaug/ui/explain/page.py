@@ -15,6 +15,7 @@ from retaug import Explanation, Model
 from retaug._model import card_of, predictor_of
 from retaug.errors import EncoderError
 from retaug.store.cards import Card, find_card
+from retaug.tasks.ideas import idea
 from retaug.tasks.inputs import Encoded
 from retaug.tasks.task import Task
 from retaug.ui import address, gallery, inputs, pickers, pictures, session, show
@@ -72,6 +73,8 @@ def draw(task: Task, parts: Parts) -> None:
         session.note_edits(card.data)
     with right:
         parts.answer(result.after, slot)
+        if card.variant.idea:
+            show.quiet(idea(card.variant))
     swap.outcome(result, "swap")
     _neighbors(model, result)
     tabs = {n: tab for n, tab in {**parts.tabs, **_LAST_TABS}.items() if tab.suits(result.after)}

@@ -10,7 +10,7 @@ from retaug.analysis import metrics
 from retaug.analysis.intervals import Interval
 from retaug.plots import scores as drawings
 from retaug.store.catalogs import DatasetCatalog
-from retaug.studies import comparison
+from retaug.studies import comparison, history
 from retaug.studies.published import published_scores
 from retaug.studies.results import Results
 from retaug.studies.verdicts import Study
@@ -61,6 +61,11 @@ def table(models: Sequence[Results]) -> None:
     if missing := [t for n, t in metrics.TITLES.items() if n in published_names - measured]:
         st.caption(f"Not measured here: {', '.join(missing)}.")
 
+    if len(found := history.systems(models)) > 1:
+        order, published_beside = _history(found, [one.scores for one in found.values()])
+        show.section("The systems that ARNet is compared with", order)
+        show.table(published_beside, "history", height="content")
+
     show.section(
         "How sure is each score?",
         "The bars resample the test examples. They leave out the luck of training, which the "
@@ -86,6 +91,11 @@ def table(models: Sequence[Results]) -> None:
 def _interval(_results: Results, metric: str, scores: dict[str, float]) -> Interval:
     """The scores identify the results."""
     return comparison.interval(_results, metric)
+
+
+@st.cache_data(max_entries=16, show_spinner="Resampling the test split")
+def _history(_found: dict[str, Results], scores: object) -> tuple[str, list[dict[str, str]]]:
+    return history.order(_found), history.rows(_found)
 
 
 def two_models(models: Sequence[Results]) -> None:

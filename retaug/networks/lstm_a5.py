@@ -1,0 +1,27 @@
+"""LSTM-A5 (Yao and others, 2017): the photo comes first, and its attributes join every word."""
+
+from torch import Tensor, nn
+
+from retaug.networks.attention import Retrieved
+from retaug.networks.attributes import WithAttributes
+from retaug.networks.blueprint import Blueprint
+from retaug.networks.stepwise import Advanced, Lstm, State, in_every_row
+
+
+class LstmA5(WithAttributes):
+    def __init__(self, plan: Blueprint) -> None:
+        super().__init__(plan)
+        self.embed_attributes = nn.Linear(len(self.detector.counted), plan.width, bias=False)
+        self.lstm = Lstm(plan.width, plan.width)
+
+    def start(self, source: Tensor, retrieved: Retrieved | None, rows: int) -> State:
+        photo, probabilities = self.detected(source, retrieved)
+        attributes = self.embed_attributes(probabilities)[:, None]
+        return State((attributes,), in_every_row(self.lstm(photo), rows))
+
+    def advance(self, state: State, word: Tensor) -> Advanced:
+        new = self.lstm(word + state.given[0], state.recurrent)
+        return new, new.hidden, {}
+
+
+NETWORK = LstmA5

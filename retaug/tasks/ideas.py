@@ -1,0 +1,35 @@
+"""Says in a sentence what a variant is, and which family it belongs to."""
+
+from retaug.tasks.variants import Variant
+
+FAMILIES = ("best", "plain", "retrieval", "exposure bias", "history")
+_REGULARIZERS = {
+    "zoneout": "In training, some units keep their old value at each step (Krueger and others, "
+    "2017).",
+    "sampling": "In training, it is sometimes fed its own last word and not the true one (Bengio "
+    "and others, 2015).",
+    "arnet": "In training, a second LSTM must recover each state from the next (Chen and others, "
+    "2018).",
+}
+
+
+def family(variant: Variant) -> str:
+    if variant.regularizer or variant.continues:
+        return "exposure bias"
+    if variant.memory.tuned or variant.memory.open_vocabulary:
+        return "best"
+    return "history" if variant.idea else "retrieval" if variant.retrieval else "plain"
+
+
+def idea(variant: Variant) -> str:
+    if variant.regularizer:
+        return f"{variant.idea} {_REGULARIZERS[variant.regularizer.kind]}".strip()
+    if variant.continues:
+        return "Trained as long as ARNet, but without it: the control that ARNet has to beat."
+    if variant.retrieval:
+        what = "nearest training example"
+        what = f"{variant.neighbors} {what}s" if variant.neighbors > 1 else what
+        return f"Beside its input it reads the answer of the {what} (Ramos and others, 2021)."
+    if variant.network.options.get("attention", True):
+        return variant.idea or "An LSTM attends over its input (Bahdanau and others, 2015)."
+    return "An LSTM without attention, which answers from one summary (Sutskever and others, 2014)."
