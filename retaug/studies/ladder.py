@@ -27,7 +27,7 @@ from retaug.training.runs import Run, trained_weights
 SEEDS = 3
 CONTROLS = {"arnet": "arnet-control", "encdec-arnet": "encdec-control"}
 STRENGTHS = {
-    "flickr8k": (0.01, 0.03, 0.1, 0.3),
+    "flickr8k": (0.03, 0.1, 0.3, 1.0),
     "habeas": (0.03, 0.1, 0.3, 1.0),
     "pmnist": (1e-5, 1e-4, 1e-3, 1e-2),
 }

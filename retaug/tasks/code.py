@@ -41,7 +41,7 @@ VARIANTS = {
         "Best",
         Network("copying_decoder", dropout=0.1, options={"hiding": 0.1}),
         Retrieval("words", neighbors=4),
-        search=Search(beam=3, length_power=1.0, most_uses=2),
+        search=Search(beam=5, length_power=2.5, most_uses=2),
         memory=MemorySettings(open_vocabulary=True),
         recipe="best",
     ),

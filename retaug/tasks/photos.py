@@ -79,7 +79,7 @@ RECIPES = {
         input_dropout=0.05, own_words=0.15, bfloat16=True,
     ),
     "default": Recipe("default", epochs=10, batch=32, rate=2e-3, weight_decay=0.01),
-    "continued": Recipe("continued", 1, 32, 1e-3, "late", weight_decay=0.01),
+    "continued": Recipe("continued", 2, 32, 3e-3, "late", weight_decay=0.01, optimizer="soap"),
     "paper": PAPER,
     "best": Recipe(
         "best", epochs=7, batch=32, rate=4e-3, weight_decay=0.05, optimizer="soap",
