@@ -21,6 +21,7 @@ from retaug.studies.results import load_results
 from retaug.studies.verdicts import Study
 from retaug.tasks import TASKS
 from retaug.training import runs
+from retaug.training.fitting import cross_validate
 from retaug.training.preparation import Setup, open_dataset, prepare, report_reading
 
 Place = str | Path
@@ -77,12 +78,15 @@ def train(
 def evaluate(model: Place | Model, *, bertscore: bool = False) -> dict[str, float]:
     """Runs the stored weights afresh on the test split, with the memory unedited.
 
+    A small table has no test split, and is cross-validated afresh, which trains its folds again.
     `bertscore` adds that metric for a captioner. It takes minutes, and a download of 1.4 GB.
     """
     predictor = checkpoints.load(card := _card(model))
     if bertscore and not card.data.task.writes:
         raise RetaugError(f"{card.name} writes no words, so it has no BERTScore.")
     dataset = dataset_of(card.data)
+    if card.data.cross_validated:
+        return cross_validate(dataset, card)
     split = evaluation.look_up_test(card, predictor, dataset)
     result = evaluation.evaluate(predictor, dataset, split, full=False)
     if bertscore:
@@ -140,18 +144,30 @@ def study(
     vectors: Place | None = None,
     table: TableOptions | None = None,
 ) -> Study:
-    """Does retrieval help here? Three seeds, beside cheap rivals. Resumes as `train` does."""
+    """Does retrieval help here, and which model is worth using? Resumes as `train` does."""
     setup = _setup(out, encoder, vectors)
     data = open_dataset(dataset, table or TableOptions(), setup.out)
-    return series.run_study(data, prepare(data, setup))
+    return series.run_study(data, setup)
 
 
 def audit(
-    dataset: Place, *, encoder: str | None = None, table: TableOptions | None = None
+    dataset: Place,
+    *,
+    encoder: str | None = None,
+    table: TableOptions | None = None,
+    top: int | None = None,
 ) -> list[auditing.Finding]:
-    """Duplicates, leaks between splits, doubtful labels and outliers. Trains nothing."""
+    """Duplicates, leaks between splits, outliers and doubtful labels, the most doubtful first.
+
+    With `top`, it gives just that many rows by their doubt, whether or not they are disputed.
+    """
+    if top is not None and (not isinstance(top, int) or top < 1):
+        raise RetaugError(f"Cannot list the top {top} rows; ask for at least one.")
     data = open_dataset(dataset, table or TableOptions())
-    return auditing.audit(data, encoder)
+    if top and not data.has_labels:
+        raise RetaugError("Only labels are ranked by doubt; audit these data without --top.")
+    found = auditing.audit(data, encoder)
+    return found.ranking[:top] if top else found.findings
 
 
 def export(dataset: Place, destination: Place) -> Path:

@@ -1,6 +1,8 @@
 """Which words of a text carry its label, and a test of that claim by deleting them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -8,9 +10,10 @@ from numpy.typing import NDArray
 
 from retaug.memory.words import UNKNOWN
 from retaug.tasks.explanation import Conditions, Explanation, conditions_of
-from retaug.tasks.labeler import Labeler
+from retaug.tasks.labeler import Labeler, Text
 
 _STEPS = 32
+_UNREAD = 200  # first words that are tried, where no LSTM's window says which
 _RANDOM_ORDERS = 5
 _FRACTIONS = (0.0, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5)
 
@@ -26,25 +29,41 @@ class Attribution:
 
 
 def attribute(model: Labeler, seen: Explanation) -> Attribution:
-    given = conditions_of(seen)
-    window = model.network.window(len(seen.tokens))
+    given, label = conditions_of(seen), model.label_number(seen.output)
+    window = model.network.window(len(seen.tokens)) or [*range(min(len(seen.tokens), _UNREAD))]
     words = np.array(model.words.encode(seen.tokens[position].text for position in window))
-    label = model.label_number(seen.output)
-    scores = _integrated_gradients(model, given, words, label)
-    attention = np.array([seen.tokens[position].attention for position in window], float)
-    random = np.random.default_rng(0)
-    orders = {
-        "attribution": [np.argsort(-scores)],
-        "attention": [np.argsort(-attention)],
-        "random": [random.permutation(len(words)) for _ in range(_RANDOM_ORDERS)],
-    }
-    counts = sorted({round(fraction * len(words)) for fraction in _FRACTIONS})
-    curves = {}
-    for name, tries in orders.items():
-        texts = [np.delete(words, o[:n]).tolist() or [UNKNOWN] for o in tries for n in counts]
+
+    def chances(deletions: Sequence[Any]) -> NDArray[np.float32]:
+        """Of the label, with each of these sets of places in the window deleted."""
+        if model.linear:
+            contents = [seen.without(window[n] for n in places) for places in deletions]
+            encoder = model.task.encoder(given.encoded.encoder)
+            texts = model.as_texts(contents, lambda: encoder.keys(encoder.encode(contents)))
+        else:
+            kept = (np.delete(words, places).tolist() or [UNKNOWN] for places in deletions)
+            texts = [Text(one, np.zeros(len(model.memory.labels), np.float32)) for one in kept]
         targets = None if given.targets is None else np.tile(given.targets, (len(texts), 1, 1))
-        probabilities = model.answers(texts, targets, given.forced_share).probabilities[:, label]
-        curves[name] = probabilities.reshape(len(tries), -1).mean(0).tolist()
+        return model.answers(texts, targets, given.forced_share).probabilities[:, label]
+
+    if model.linear:  # phrases have no gradient, so each word is left out in turn
+        found = chances([[], *([n] for n in range(len(window)))]).astype(float).clip(1e-7, 1 - 1e-7)
+        odds = np.log(found / (1 - found))
+        scores = odds[0] - odds[1:]
+    else:
+        scores = _integrated_gradients(model, given, words, label)
+    random, orders = np.random.default_rng(0), {"attribution": [np.argsort(-scores)]}
+    if model.has_lstm:
+        attention = np.array([seen.tokens[position].attention for position in window], float)
+        orders["attention"] = [np.argsort(-attention)]
+    orders["random"] = [random.permutation(len(words)) for _ in range(_RANDOM_ORDERS)]
+    counts = sorted({round(fraction * len(words)) for fraction in _FRACTIONS})
+    curves = {
+        name: chances([o[:n] for o in tries for n in counts])
+        .reshape(len(tries), -1)
+        .mean(0)
+        .tolist()
+        for name, tries in orders.items()
+    }
     by_position = dict(zip(window, scores.tolist(), strict=True))
     return Attribution(
         label=seen.output,

@@ -4,26 +4,36 @@ from statistics import geometric_mean
 
 from retaug.data.formats.batches import Item
 from retaug.errors import RetaugError
+from retaug.memory.memory import Memory
 from retaug.tasks.explanation import Explanation
 
-COLUMNS = (
+_COLUMNS = (
     "where", "input", "output", "confidence", "far_from_memory", "neighbors", "distances", "error",
 )  # fmt: skip
 
 
-def result_row(item: Item, result: Explanation | RetaugError) -> list[object]:
-    """In the order of COLUMNS. A caption's confidence is the geometric mean over its words."""
+def confidence(seen: Explanation) -> float:
+    """A caption's is the geometric mean over its words."""
+    words = [token.probability for token in seen.tokens if token.probability]
+    return geometric_mean(words) if words else seen.probabilities[seen.output]
+
+
+def result_row(item: Item, result: Explanation | RetaugError, memory: Memory) -> dict[str, object]:
+    """A table's own columns come first."""
+    row: dict[str, object] = {}
+    for name, cell in item.cells:
+        while name in row or name in _COLUMNS:
+            name = f"your {name}"
+        row[name] = cell
     if isinstance(result, RetaugError):
-        return [item.where, item.input, *[None] * 5, str(result)]
-    words = [token.probability for token in result.tokens if token.probability]
-    confidence = geometric_mean(words) if words else result.probabilities[result.output]
-    return [
-        item.where,
-        item.input,
-        result.output,
-        round(confidence, 4),
-        result.far_from_memory,
-        " | ".join(neighbor.id for neighbor in result.neighbors),
-        " | ".join(f"{neighbor.distance:.3f}" for neighbor in result.neighbors),
-        "",
-    ]
+        found: list[object] = [*[None] * 5, str(result)]
+    else:
+        entries = memory.entries([neighbor.id for neighbor in result.neighbors])
+        named = (
+            f"{e.origin or 'text'} ({e.label}): {e.text[:80]}" if e.label and e.text else e.id
+            for e in entries
+        )
+        distances = " | ".join(f"{neighbor.distance:.3f}" for neighbor in result.neighbors)
+        sure = round(confidence(result), 4)
+        found = [result.output, sure, result.far_from_memory, " | ".join(named), distances, ""]
+    return row | dict(zip(_COLUMNS, [item.where, item.input, *found], strict=True))

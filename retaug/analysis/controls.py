@@ -51,10 +51,10 @@ def caption_controls(
 
 
 def label_controls(
-    model: Labeler, split: Split, own: NDArray[np.float32]
-) -> tuple[Controls, NDArray[np.float32]]:
-    """`own` are the probabilities with the true neighbors. Also returns those with none."""
-    texts = [model.numbered(example.input) for example in split.examples]
+    model: Labeler, split: Split, own: NDArray[np.float32], absent: NDArray[np.float32]
+) -> dict[str, NDArray[np.int64]]:
+    """The answers under each, given the probabilities with the true neighbors and with none."""
+    texts = model.texts(split)
     truth = model.label_numbers(split.examples)
     labels = model.memory.target_rows
     nearest, answers = labels[split.neighbors], own.argmax(1)  # (texts, neighbors)
@@ -71,8 +71,7 @@ def label_controls(
         result[new] = fresh.probabilities.argmax(1)
         return result
 
-    absent = model.answers(texts, model.absent(len(texts))).probabilities
-    answered = {
+    return {
         "true": answers,
         "random": given(labels[_random_rows(model, split)]),
         "absent": absent.argmax(1),
@@ -80,11 +79,6 @@ def label_controls(
         "opposite": flipped,
         "copy": voted(nearest),
     }
-    controls = {
-        name: {"accuracy": float(np.mean(answer == truth)), "changed": _changed(answer, answers)}
-        for name, answer in answered.items()
-    }
-    return controls, absent
 
 
 def most_typical(captions: Sequence[str]) -> str:

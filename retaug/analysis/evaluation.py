@@ -1,11 +1,13 @@
 """Runs a model on the test split: its scores, and everything that the pages show about it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from retaug.analysis import controls, discrepancy, effects, metrics, projections, recovery
+from retaug.analysis.intervals import Rows
 from retaug.analysis.java_metrics import meteor, spice
 from retaug.data.dataset import Dataset
 from retaug.errors import RetaugError
@@ -41,7 +43,7 @@ def evaluate(
     if isinstance(model, Writer):
         return _captions(model.knowing_inputs(split.examples), dataset, split, full, java)
     assert isinstance(model, Labeler)
-    return _labels(model, split, full)
+    return evaluate_labels([(model, split)], full=full)
 
 
 def _captions(model: Writer, dataset: Dataset, split: Split, full: bool, java: bool) -> Evaluation:
@@ -72,15 +74,35 @@ def _captions(model: Writer, dataset: Dataset, split: Split, full: bool, java: b
     return result
 
 
-def _labels(model: Labeler, split: Split, full: bool) -> Evaluation:
-    texts = [model.numbered(example.input) for example in split.examples]
-    own, shares = model.answers(texts, model.of_rows(split.neighbors))
-    columns = dict(metrics.label_columns(own, model.label_numbers(split.examples)))
+def evaluate_labels(
+    parts: Sequence[tuple[Labeler, Split]], *, full: bool, order: Rows | slice = slice(None)
+) -> Evaluation:
+    """Each model answers its own examples, and `order` arranges them all."""
+    found = [_answered(model, split, full) for model, split in parts]
+    joined = {name: np.concatenate([one[name] for one in found])[order] for name in found[0]}
+    truth, model = joined["truth"], parts[0][0]
+    columns = dict(metrics.label_columns(joined["own"], truth))
     result = Evaluation(columns, metrics.scores(columns))
     if full and model.target_kind:
-        result.notes["controls"], absent = controls.label_controls(model, split, own)
-        moves = np.take_along_axis(np.abs(own - absent), own.argmax(1)[:, None], 1)
+        result.notes["controls"] = {
+            name: {
+                "accuracy": float(np.mean(joined[name] == truth)),
+                "changed": float(np.mean(joined[name] != joined["true"])),
+            }
+            for name in ("true", "random", "absent", "oracle", "opposite", "copy")
+        }
         if model.variant.multi_level:
-            found = effects.share_against_effect(list(shares[:, None]), list(moves))
-            result.notes["share_against_effect"] = found
+            both = list(joined["share"][:, None]), list(joined["move"])
+            result.notes["share_against_effect"] = effects.share_against_effect(*both)
     return result
+
+
+def _answered(model: Labeler, split: Split, full: bool) -> Arrays:
+    texts = model.texts(split)
+    own, shares = model.answers(texts, model.of_rows(split.neighbors))
+    found: Arrays = {"own": own, "share": shares, "truth": model.label_numbers(split.examples)}
+    if full and model.target_kind:
+        absent = model.answers(texts, model.absent(len(texts))).probabilities
+        found["move"] = np.take_along_axis(np.abs(own - absent), own.argmax(1)[:, None], 1)
+        found |= controls.label_controls(model, split, own, absent)
+    return found

@@ -1,7 +1,7 @@
 """Scores a model on a user's own examples: with each number of neighbors, and one by one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -63,28 +63,24 @@ def experiment(model: Predictor, intake: Intake, counts: Sequence[int] | None = 
         for example, output, without, gain, is_far in found
     ]
     by_neighbors = {count: runs[count][1] for count in counts}
-    controls = _controls(model, _nearest(split, usual)) if isinstance(model, Writer) else {}
+    controls = _controls(model, split.nearest(usual)) if isinstance(model, Writer) else {}
     return Experiment(
         model.name, scores, by_neighbors, controls, sorted(cases, key=lambda c: c.gain or 0)
     )
-
-
-def _nearest(split: Split, count: int) -> Split:
-    return replace(split, neighbors=split.neighbors[:, :count])
 
 
 def _run(
     model: Predictor, split: Split, count: int
 ) -> tuple[list[str], dict[str, float], np.ndarray]:
     """The outputs, their scores, and how well each example went."""
-    split, examples = _nearest(split, count or 1), split.examples
+    split, examples = split.nearest(count or 1), split.examples
     absent = None if count else model.absent(len(examples))
     if isinstance(model, Writer):
         outputs = model.captions(split, absent)
         columns = metrics.caption_columns(outputs, [example.targets for example in examples])
         return outputs, metrics.scores(columns), columns["cider"]
     assert isinstance(model, Labeler)
-    truth, texts = model.label_numbers(examples), [model.numbered(e.input) for e in examples]
+    truth, texts = model.label_numbers(examples), model.texts(split)
     chances = model.answers(
         texts, model.of_rows(split.neighbors) if count else absent
     ).probabilities

@@ -23,7 +23,7 @@ TITLES = {
     "d_pw_ratio": "d_pw ratio",
     "mistake_cost": "Cost of a mistake",
     "accuracy": "Accuracy",
-    "f1": "F-score",
+    "f1": "Macro F1",
     "calibration_error": "Calibration error",
 }
 BRIEF = ("bleu4", "cider", "accuracy")  # for where there is little room
@@ -96,11 +96,25 @@ def on_unseen(scores: Mapping[str, float]) -> dict[str, float]:
     return {name.removesuffix(UNSEEN): s for name, s in scores.items() if name.endswith(UNSEEN)}
 
 
-def confusion(truth: NDArray[np.integer], answer: NDArray[np.integer]) -> NDArray[np.int64]:
+def label_metric(truth: NDArray[np.integer]) -> str:
+    """Where one class is twice as common as another, accuracy would overlook the rare one."""
+    counts = np.unique(truth, return_counts=True)[1]
+    return "f1" if counts.max() >= 2 * counts.min() else "accuracy"
+
+
+def confusion(
+    truth: NDArray[np.integer], answer: NDArray[np.integer], classes: int = 0
+) -> NDArray[np.int64]:
     """Rows are true classes, columns answers."""
-    classes = int(max(truth.max(), answer.max())) + 1
+    classes = classes or int(max(truth.max(), answer.max())) + 1
     cells = truth.astype(np.int64) * classes + answer
     return np.bincount(cells, minlength=classes**2).reshape(classes, classes)
+
+
+def class_scores(table: NDArray[np.int64], number: int) -> dict[str, float]:
+    right, answers, examples = table[number, number], table[:, number].sum(), table[number].sum()
+    below = {"Precision": answers, "Recall": examples, "F1": (answers + examples) / 2}
+    return {name: float(right / count) if count else 0.0 for name, count in below.items()}
 
 
 def _bleu(order: int, ngrams: NDArray[np.int16]) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from retaug.bench import commands, explaining, pages, refusals, searching, training
+from retaug.bench import commands, explaining, pages, refusals, searching, tables, training
 from retaug.bench.measuring import Measurement
 from retaug.errors import RetaugError
 
@@ -16,8 +16,8 @@ _BENCHES = {
     "server": pages.server_memory,
     "growth": commands.growth,
     "refusals": refusals.refusals,
-    "study": commands.study,
-    "audit": commands.audit,
+    "study": tables.study,
+    "audit": tables.audit,
 }
 
 

@@ -1,41 +1,22 @@
-"""Whole commands on a user's kind of data: a study, the audit's aim, and ten times the size."""
+"""How a whole command's time and memory grow with ten times the data."""
 
-import json
-import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from retaug.bench import tables
+from retaug.bench.cuts import drawn, sentences
 from retaug.bench.measuring import Finished, Measurement, empty_workspace, run
 from retaug.bench.synthetic import photo_crops
 from retaug.data.formats.exports import to_csv
 from retaug.data.formats.intake import FEWEST_EXAMPLES
-from retaug.data.sets import imdb
 from retaug.errors import RetaugError
-
-_TEXTS, _NOISE = 5000, 0.05
-
-
-def study() -> Iterator[Measurement]:
-    seconds = _run_on("study", lambda folder: _table(folder, _short_texts(_TEXTS))).seconds
-    yield Measurement(f"study {_TEXTS:,} short texts, from file to verdict", {"seconds": seconds})
-
-
-def audit() -> Iterator[Measurement]:
-    rows = _short_texts(_TEXTS)
-    planted = set(random.Random(1).sample(range(_TEXTS), int(_NOISE * _TEXTS)))
-    for row in planted:
-        rows[row] = rows[row][0], "positive" if rows[row][1] == "negative" else "negative"
-    findings = map(json.loads, _run_on("audit", lambda f: _table(f, rows)).output.splitlines())
-    disputed = (found for found in findings if found["kind"] == "disputed label")
-    flagged = {int(found["where"].removeprefix("line ")) - 2 for found in disputed}
-    hits = len(flagged & planted)
-    values = {"precision": hits / max(len(flagged), 1), "recall": hits / len(planted)}
-    yield Measurement(f"audit them with {_NOISE:.0%} of the labels flipped", values)
 
 
 def growth() -> Iterator[Measurement]:
     def table(count: int) -> Finished:
-        return _run_on("audit", lambda folder: _table(folder, _short_texts(count)))
+        return _run_on(
+            "audit", lambda folder: tables.table(folder / "texts.csv", drawn(sentences(), count))
+        )
 
     def photos(count: int) -> Finished:
         return _run_on("audit", lambda folder: _photos(folder, count))
@@ -54,16 +35,6 @@ def growth() -> Iterator[Measurement]:
                 "memory ratio": large.megabytes / small.megabytes,
             },
         )
-
-
-def _short_texts(count: int) -> list[tuple[str, str]]:
-    """Pang and Lee's sentence polarity data (ACL 2005)."""
-    return random.Random(0).sample(imdb.packaged_reviews("rotten_tomatoes"), count)
-
-
-def _table(folder: Path, rows: Sequence[tuple[str, str]]) -> Path:
-    (path := folder / "texts.csv").write_bytes(to_csv(("text", "label"), rows))
-    return path
 
 
 def _photos(folder: Path, count: int) -> Path:

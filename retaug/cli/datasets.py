@@ -70,12 +70,18 @@ def use(folder: Path) -> None:
 
 @reads_tables
 def audit(
-    dataset: DatasetName, *, encoder: Encoder = None, as_json: Json = False, table: TableOptions
+    dataset: DatasetName,
+    *,
+    top: Annotated[int | None, Option(help="List just the N most doubtful labels.")] = None,
+    encoder: Encoder = None,
+    as_json: Json = False,
+    table: TableOptions,
 ) -> None:
-    """List duplicates, leaks between splits, doubtful labels and outliers."""
-    findings = retaug.audit(dataset, encoder=encoder, table=table)
-    for finding in findings:
-        say(as_json, asdict(finding), f"{finding.kind:<15} {finding.where}: {finding.reason}")
+    """List doubtful labels, most doubtful first, with duplicates, leaks and outliers."""
+    findings = retaug.audit(dataset, encoder=encoder, table=table, top=top)
+    for one in findings:
+        doubt = "" if one.score is None else f"{one.score:4.0%} "
+        say(as_json, asdict(one), f"{doubt}{one.kind:<18} {one.where}: {one.reason}")
     if not as_json:
         counts = Counter(finding.kind for finding in findings)
         print(", ".join(f"{kind}: {count}" for kind, count in counts.items()) or "Nothing found.")

@@ -33,6 +33,7 @@ _TABLE_FLAGS = {
     "header": Annotated[bool | None, Option(help="Whether the table has a header row.")],
     "encoding": Annotated[str | None, Option(help="If it is not UTF-8: cp1252, utf-16, ...")],
     "sheet": Annotated[str | None, Option(help="Which sheet of an XLSX file.")],
+    "merge_misspelt": Annotated[bool, Option(help="Read negitive as negative, and so on.")],
 }
 
 

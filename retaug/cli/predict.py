@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 import retaug
-from retaug.analysis.batch import COLUMNS, result_row
+from retaug.analysis.batch import confidence, result_row
 from retaug.cli.options import AddedMemory, Json, Memory, reads_tables, with_flags, with_memories
 from retaug.cli.output import complain, say
 from retaug.data.formats.batches import Item
@@ -99,7 +99,7 @@ def comment(
 
 def _predict(task: Task, items: Iterable[Item], flags: Flags, **options: Any) -> None:
     """A bad input costs one line on standard error; the others still get their answers."""
-    from retaug._model import attempt
+    from retaug._model import attempt, predictor_of
 
     ids = flags.neighbor or ["nearest"]
     options |= {"read": flags.read, "k": flags.k}
@@ -119,8 +119,8 @@ def _predict(task: Task, items: Iterable[Item], flags: Flags, **options: Any) ->
             model = _model(task, task.fallback_model, flags, options)
             result = attempt(model, item.source, **options)
             complain(f"{error} {model.name} answers in its place; it knows fewer subjects.")
-        row = result_row(item, result)
-        rows += [row] * bool(flags.csv)
+        if flags.csv:
+            rows.append(result_row(item, result, predictor_of(model).memory))
         if isinstance(result, RetaugError):
             place = "" if isinstance(item.source, Path) else item.path or item.where
             complain(f"{place}: {result}" if place else str(result))
@@ -131,11 +131,11 @@ def _predict(task: Task, items: Iterable[Item], flags: Flags, **options: Any) ->
             complain(f"{name}: {warning}" if name else warning)
         record = {"input": item.input, **({"where": item.where} if item.where else {})}
         far = ", far from memory" if result.far_from_memory else ""
-        answer = f"{result.output} ({row[COLUMNS.index('confidence')]:.2f}{far})"
+        answer = f"{result.output} ({confidence(result):.2f}{far})"
         say(flags.as_json, record | result.to_dict(), f"{name}: {answer}" if name else answer)
     if flags.csv:
         with atomic(flags.csv) as draft:
-            draft.write_bytes(to_csv(COLUMNS, rows))
+            draft.write_bytes(to_csv(list(rows[0]), (row.values() for row in rows)))
     if failed:
         raise Exit(1)
 

@@ -72,11 +72,17 @@ def study(
     as_json: Json = False,
     table: TableOptions,
 ) -> None:
-    """Does retrieval help here? Three seeds, against cheap rivals. Run it again to resume."""
+    """Does retrieval help here, and which model is worth using? Run it again to resume."""
     _join_processes()
     found = retaug.study(dataset, out=out, encoder=encoder, vectors=vectors, table=table)
     for arm, scores in found.arms.items():
-        record = {"arm": arm, "metrics": scores, "dataset": found.dataset, "verdict": found.verdict}
+        record: dict[str, object] = {
+            "arm": arm,
+            "metrics": scores,
+            "dataset": found.dataset,
+            "verdict": found.verdict,
+        }
+        record |= {"model": found.models.get(arm), "recommended": arm == found.recommended}
         say(as_json, record, f"{arm:<14} {scores_text(scores)}")
     if not as_json:
         print("", *(comparison.summary for comparison in found.comparisons), "", sep="\n")

@@ -43,6 +43,8 @@ class Dataset:
     terms: str = ""
     photo_folder: Path | None = None  # of a user's photos
     fingerprint: str = ""  # of a user's contents and groups, which can change under the same ids
+    own_test: bool = True  # whether the source names the test split
+    pooled_from: str = ""  # the digest of the data before their splits were joined
 
     @cached_property
     def labels(self) -> list[str]:
@@ -53,7 +55,7 @@ class Dataset:
         """Covers members and targets, but not how a public dataset's photos were compressed."""
         groups = (*self.splits.values(), *filter(None, [self.captions_alone]))
         parts = [digest(*(digest(e.id, *e.targets) for e in s)) for s in groups]
-        return digest(*parts, *filter(None, [self.fingerprint]))
+        return self.pooled_from or digest(*parts, *filter(None, [self.fingerprint]))
 
     @cached_property
     def unseen(self) -> NDArray[np.bool_]:

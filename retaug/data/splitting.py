@@ -7,11 +7,12 @@ from pathlib import Path
 
 from retaug.data.dataset import Dataset, Example, families, hold_out
 from retaug.data.formats.archives import is_inside
-from retaug.data.formats.intake import FEWEST_EXAMPLES, Intake
+from retaug.data.formats.intake import FEWEST_EXAMPLES, LABELLED, Intake
 from retaug.errors import RetaugError
 from retaug.files import digest
 
 MAX_CLASSES = 1000
+MAX_FOLDED = 5000  # labelled texts; more can spare a test split that decides something
 SPLITS = ("train", "validation", "test")
 _TEST, _VALIDATION = 0.2, 0.125  # of all, and of the rest: 70/10/20
 
@@ -46,6 +47,7 @@ def split(intake: Intake, whole: Dataset, content_id: Callable[[Example], str]) 
     splits: dict[str, list[Example]] = defaultdict(list)
     for example, number in numbered:
         splits[given.get(example.origin) or named.get(number, "train")].append(example)
+    own_test = bool(splits["test"])
     for name, fraction in (("test", _TEST), ("validation", _VALIDATION)):
         if not splits[name] and (rest := splits["train"]):
             splits["train"], splits[name] = hold_out(
@@ -53,15 +55,44 @@ def split(intake: Intake, whole: Dataset, content_id: Callable[[Example], str]) 
             )
     for name in SPLITS:
         if not splits[name]:
-            raise RetaugError(
-                f"No example is left for the {name} split; use more, and smaller, groups."
-            )
+            raise RetaugError(f"No example is left for the {name} split{_cause(intake)}")
     fingerprint = digest(*contents.values(), family.tobytes())
     train, validation, test = (splits[name] for name in SPLITS)
     dataset = replace(whole, train=train, validation=validation, test=test, fingerprint=fingerprint)
     if unseen := set(whole.labels) - set(dataset.labels):
         raise RetaugError(f"The label {min(unseen)!r} has no training example; give it one.")
-    return dataset
+    return replace(dataset, own_test=own_test)
+
+
+def fold_count(examples: int) -> int:
+    return 5 if examples <= 2000 else 3
+
+
+def folds_for(dataset: Dataset) -> int:
+    """0 unless it is a small table of labelled texts."""
+    rows = len(dataset.train) + len(dataset.validation) + len(dataset.test) * (not dataset.own_test)
+    small = dataset.task == LABELLED and dataset.fingerprint and rows <= MAX_FOLDED
+    return fold_count(rows) if small else 0
+
+
+def pooled(dataset: Dataset) -> Dataset:
+    """For folds: all examples train, but for a test split that the source names."""
+    if dataset.pooled_from:
+        return dataset
+    train = [*dataset.train, *dataset.validation, *(() if dataset.own_test else dataset.test)]
+    test = dataset.test if dataset.own_test else train
+    return replace(dataset, train=train, validation=train, test=test, pooled_from=dataset.digest)
+
+
+def _cause(intake: Intake) -> str:
+    if not (groups := {example.group for example in intake.examples} - {None}):
+        return "; bring more examples that differ, and name no split for them."
+    table = intake.table
+    name = f"column {table.names[table.column('group')]!r}" if table else "group column"
+    return (
+        f", because the {name} puts the rows into {len(groups):,} groups, and a group is never "
+        "parted; if that column means something else, pass --group-column 0."
+    )
 
 
 def _check_size(intake: Intake, whole: Dataset) -> None:

@@ -24,6 +24,7 @@ class Content:
     description: str | None = None  # written by a model, where the captions are not at hand
     name: str | None = None  # of a Java class
     handed: tuple[str, ...] = ()  # the loose words that the model gets in place of the captions
+    origin: str = ""  # where it stands in the user's file
 
     @property
     def words(self) -> str:

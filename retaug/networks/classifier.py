@@ -91,13 +91,8 @@ class Classifier(nn.Module):
         context, shares, neighbors = self.augmentation.mix(context, candidates, query)
         scores = self.emit(context[:, 0])
         if self.votes:
-            scores = scores + self.vote_weight * self.log_votes(retrieved.for_attention)
+            scores = scores + self.vote_weight * log_votes(retrieved.for_attention, self.targets)
         return Reading(scores, hidden, weights[:, 0], shares[:, 0], neighbors[:, 0])
-
-    def log_votes(self, targets: Tensor) -> Tensor:
-        """(batch, classes). The average target, which stands for no neighbor, votes for none."""
-        apart = torch.cdist(targets, self.targets, p=1)
-        return ((apart == 0).float().mean(1) + _LEAST_VOTE).log()
 
     def _states(
         self, vectors: Tensor, lengths: Tensor, cell_state: Tensor
@@ -123,6 +118,12 @@ class Classifier(nn.Module):
             return run_with_zoneout(lstm, vectors, first, self.zoneout)
         hidden: Tensor = lstm(vectors, (first.hidden[None], first.cell_state[None]))[0]
         return hidden
+
+
+def log_votes(targets: Tensor, of_classes: Tensor) -> Tensor:
+    """(batch, classes). The average target, which stands for no neighbor, votes for none."""
+    apart = torch.cdist(targets, of_classes, p=1)
+    return ((apart == 0).float().mean(1) + _LEAST_VOTE).log()
 
 
 NETWORK = Classifier

@@ -18,6 +18,8 @@ def attention_bars(seen: Explanation) -> go.Figure:
     """A caption's input and retrieved share for each word, or a text's attention on each word."""
     if seen.beliefs is not None:
         raise RetaugError(f"{seen.model} has no attention; read its explanation's beliefs.")
+    if not len(seen.hidden):
+        raise RetaugError(f"{seen.model} has no attention; draw its attribution.")
     return captions.share_bars(seen) if task_of(seen).writes else texts.word_bars(seen)
 
 

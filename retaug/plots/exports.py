@@ -8,8 +8,9 @@ import plotly.graph_objects as go
 
 from retaug.data.formats.exports import to_csv
 from retaug.plots import captions, code, markup
-from retaug.plots.explanations import attention_bars, effect_bars
+from retaug.plots.explanations import attention_bars, effect_bars, probability_bars
 from retaug.plots.neighbors import neighbor_bars, word_map
+from retaug.plots.style import ACCENT
 from retaug.tasks.explanation import Explanation, Neighbor, conditions_of
 
 if TYPE_CHECKING:
@@ -74,7 +75,11 @@ def to_html(
     With `model` it adds the neighbors' words and effects, and with `before` the answer as it was
     before a change.
     """
-    figures = {"Each word": attention_bars(seen)}
+    figures = (
+        {"Each word": attention_bars(seen)}
+        if len(seen.hidden)
+        else {"Each label": probability_bars(seen.probabilities, seen.output, ACCENT)}
+    )
     if model and seen.given:
         figures["What the neighbor adds"] = effect_bars(model.effects(seen))
     if seen.given and len(seen.given.neighbors) > 1:

@@ -76,6 +76,8 @@ def shaded_text(seen: Explanation, scores: Sequence[float | None] | None = None)
     """The text as typed, shaded by attention, or by signed scores. What was not read is gray."""
     text = str(seen.input)
     values = [token.attention for token in seen.tokens] if scores is None else scores
+    if scores is None and not len(seen.hidden):  # no LSTM, so no attention
+        values = [0] * len(values)
     top = max((abs(value) for value in values if value), default=1)
     parts, written, skipped = [], 0, False
     for token, value in zip(seen.tokens, values, strict=True):

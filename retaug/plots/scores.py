@@ -3,9 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import plotly.graph_objects as go
-from numpy.typing import NDArray
 
 from retaug.analysis.metrics import TITLES
 from retaug.plots.style import ACCENT, NEUTRAL, RETRIEVED, category, faded, figure, plain, word_axis
@@ -109,27 +107,6 @@ def training_curves(
     xaxis = {"title": "Epoch", "tickformat": "d", "dtick": 1}
     height = 380 + 10 * len(traces)  # the legend grows with them
     return figure(traces, height, xaxis=xaxis, yaxis_title=title, legend=below, showlegend=True)
-
-
-def confusion_matrix(table: NDArray[np.int64], labels: Sequence[str]) -> go.Figure:
-    labels = labels[: len(table)]
-    cells = go.Heatmap(
-        z=table.tolist(),
-        zmin=0,
-        name="Test examples",
-        colorscale=[[0, faded(ACCENT, 0.05)], [1, ACCENT]],
-        showscale=False,
-        texttemplate="%{z:,}" if len(labels) <= 12 else None,
-        hovertemplate="%{z:,} examples<extra></extra>",
-        xgap=2,
-        ygap=2,
-    )
-    return figure(
-        [cells],
-        min(180 + 40 * len(labels), 700),
-        xaxis=word_axis(labels, title="Answer"),
-        yaxis=word_axis(labels, title="Truth", autorange="reversed"),
-    )
 
 
 def error_bars(intervals: Sequence[Bounds]) -> dict[str, Any]:

@@ -23,10 +23,12 @@ _SMALL = 4096  # below this many values, bytes save nothing worth their rounding
 Arrays = dict[str, NDArray[Any]]
 
 
-def save_arrays(path: Path, arrays: Mapping[str, NDArray[Any]], **notes: Any) -> None:
+def save_arrays(
+    path: Path, arrays: Mapping[str, NDArray[Any]], exact: bool = False, **notes: Any
+) -> None:
     stored: Arrays = {}
     for name, array in arrays.items():
-        if array.dtype == np.float32 and array.ndim == 2 and array.size >= _SMALL:
+        if array.dtype == np.float32 and array.ndim == 2 and array.size >= _SMALL and not exact:
             packed = pack(array)
             stored |= {f"{name}:low": packed.low, f"{name}:step": packed.step}
             array = packed.levels

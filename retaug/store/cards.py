@@ -18,7 +18,7 @@ CARD = "card.json"
 WEIGHTS = "weights.safetensors"
 RESULTS = "test.safetensors"
 _TABLE_ORDER = sorted(
-    dict.fromkeys(name for task in TASKS.values() for name in task.variants),
+    dict.fromkeys(name for task in TASKS.values() for name in (*task.variants, *task.cheap)),
     key=lambda name: name.startswith("best"),
 )
 
@@ -51,6 +51,8 @@ class Card:
     @property
     def validation_score(self) -> float:
         """Of the epoch that was kept."""
+        if self.data.folds:
+            return self.history[-1]["validation"]
         return max(e["validation"] for e in self.history if e["epoch"] >= self.first_kept_epoch)
 
     def save(self, folder: Path) -> None:

@@ -1,12 +1,15 @@
 """Builds a predictor from its card, and stores and restores its weights."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 
 from retaug.errors import RetaugError
 from retaug.files import digest
+from retaug.memory.linear import Linear
 from retaug.memory.memory import Memory
+from retaug.memory.phrases import Phrases
 from retaug.memory.words import Words
 from retaug.networks.blueprint import Blueprint, build
 from retaug.store import format1
@@ -16,6 +19,8 @@ from retaug.store.shared import load_shared
 from retaug.tasks.labeler import Labeler
 from retaug.tasks.predictor import Predictor
 from retaug.tasks.writer import Writer
+
+_LINEAR = "linear.safetensors"
 
 
 def untrained(card: Card, words: Words, memory: Memory) -> Predictor:
@@ -53,6 +58,10 @@ def load(card: Card) -> Predictor:
     predictor = untrained(card, words, memory)
     restore_weights(predictor, card)
     predictor.network.requires_grad_(False)
+    if card.variant.parts and isinstance(predictor, Labeler):
+        arrays = load_arrays(card.folder / _LINEAR)[0]
+        phrases = Phrases(arrays.pop("buckets"), arrays.pop("rarity"))
+        return replace(predictor, linear=Linear(phrases, **arrays))
     return predictor
 
 
@@ -62,6 +71,10 @@ def save_weights(predictor: Predictor, folder: Path) -> str:
     if predictor.task.half_weights:
         weights = {name: tensor.half() for name, tensor in weights.items()}
     save_arrays(folder / WEIGHTS, {name: tensor.cpu().numpy() for name, tensor in weights.items()})
+    if isinstance(predictor, Labeler) and predictor.linear:
+        arrays = vars(predictor.linear) | vars(predictor.linear.phrases)
+        del arrays["phrases"]
+        save_arrays(folder / _LINEAR, arrays, exact=True)
     return digest(folder / WEIGHTS)
 
 

@@ -32,6 +32,8 @@ class Collection:
     vectors: str | None = None  # the name of the user's fastText file, if one was given
     tuned: bool = False  # whether a model's memory has tuned keys
     open_vocabulary: bool = False  # whether a model can copy any word
+    folds: int = 0  # of a small table, whose models are trained once without each
+    cross_validated: bool = False  # whether those give its scores, in place of a test split
 
     @property
     def name(self) -> str:

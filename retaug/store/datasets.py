@@ -5,7 +5,7 @@ from pathlib import Path
 
 from retaug.data.dataset import Dataset, Example
 from retaug.data.sets.public import PUBLIC
-from retaug.data.splitting import SPLITS
+from retaug.data.splitting import SPLITS, pooled
 from retaug.files import write_json
 from retaug.store.arrays import FORMAT, load_json
 from retaug.store.collections import OWN, Collection
@@ -15,7 +15,7 @@ def save_dataset(dataset: Dataset, path: Path) -> None:
     splits = {name: [astuple(e) for e in split] for name, split in dataset.splits.items()}
     photos = dataset.photo_folder and str(dataset.photo_folder)
     about = {"task": dataset.task, "photos": photos, "fingerprint": dataset.fingerprint}
-    write_json(path, {"format": FORMAT, **about, **splits})
+    write_json(path, {"format": FORMAT, **about, "own_test": dataset.own_test, **splits})
 
 
 def dataset_of(collection: Collection) -> Dataset:
@@ -28,4 +28,10 @@ def dataset_of(collection: Collection) -> Dataset:
     }
     photos = content["photos"] and collection.shared / content["photos"]
     dataset = collection.task.own_dataset(collection.name, splits, photos)
-    return replace(dataset, fingerprint=content["fingerprint"])
+    return replace(
+        dataset, fingerprint=content["fingerprint"], own_test=content.get("own_test", True)
+    )
+
+
+def as_trained(dataset: Dataset, collection: Collection) -> Dataset:
+    return pooled(dataset) if collection.folds else dataset

@@ -28,6 +28,7 @@ class Comparison:
     across_seeds: Interval | None  # of the seeds' means, allowing for their spread too
     seeds: tuple[int, int]
     verdict: Verdict
+    folds: int = 0  # if the scores are cross-validated
 
     @property
     def summary(self) -> str:
@@ -43,6 +44,8 @@ class Comparison:
             if self.across_seeds
             else "Each was trained once, so this does not allow for the spread between seeds."
         )
+        if self.folds:
+            basis = f"This allows for the overlap of the {self.folds} cross-validated folds."
         return (
             f"{claim}: {TITLES[self.metric]} {value:+.4f} (95% interval {low:+.4f} to "
             f"{high:+.4f}). {basis}"
@@ -64,26 +67,29 @@ def score(metric: str, columns: Arrays, rows: Rows | slice = slice(None)) -> flo
 
 
 def interval(results: Results, metric: str) -> Interval:
-    return bootstrap(lambda rows: score(metric, results.columns, rows), len(results.ids))
+    found = bootstrap(lambda rows: score(metric, results.columns, rows), len(results.ids))
+    _, low, high = _widened(found, results)
+    return Interval(found.value, max(low, 0), min(high, 1)) if results.labels else found
 
 
 def compare(first: Results, second: Results, metric: str | None = None) -> Comparison:
-    if first.data.data_digest != second.data.data_digest:
+    if len({(one.data.data_digest, one.data.cross_validated) for one in (first, second)}) > 1:
         raise RetaugError(
             f"{first.name} and {second.name} have different test examples; compare two models of "
             "one dataset."
         )
-    metric = metric or first.data.task.metric
+    metric = metric or first.metric
     if metric not in (known := paired_metrics(first, second)):
         raise RetaugError(f"Cannot compare by {metric!r}; use one of {', '.join(known)}.")
-    difference = _difference(metric, first.seeds[:1], second.seeds[:1])
+    difference = _widened(_difference(metric, first.seeds[:1], second.seeds[:1]), first)
     across_seeds = _across_seeds(metric, first, second)
     _, low, high = across_seeds or difference
     verdict: Verdict = "too close to call"
     if low > 0 or high < 0:
         verdict = "better" if (low > 0) != (metric in LOWER_IS_BETTER) else "worse"
     seeds = len(first.seeds), len(second.seeds)
-    return Comparison(first.name, second.name, metric, difference, across_seeds, seeds, verdict)
+    names, folds = (first.name, second.name), first.data.folds * first.data.cross_validated
+    return Comparison(*names, metric, difference, across_seeds, seeds, verdict, folds)
 
 
 def gains(first: Results, second: Results) -> NDArray[np.float32]:
@@ -114,6 +120,14 @@ def slices(results: Results) -> dict[str, dict[str, Rows]]:
     if "unseen" in columns:
         found["The comment"] = _halves(columns["unseen"], "new", "also in training")
     return found
+
+
+def _widened(found: Interval, results: Results) -> Interval:
+    """The folds' models share most training rows, so they err alike (Nadeau and Bengio, 2003)."""
+    if not results.data.cross_validated:
+        return found
+    factor, value = math.sqrt(1 + results.data.folds / (results.data.folds - 1)), found.value
+    return Interval(value, *(value + factor * (end - value) for end in found[1:]))
 
 
 def _halves(chosen: NDArray[np.bool_], name: str, other: str) -> dict[str, Rows]:

@@ -16,7 +16,8 @@ from retaug.store.cards import CARD, read_card
 from retaug.store.collections import Collection
 from retaug.store.datasets import dataset_of
 from retaug.studies.results import read_cached, seed_path
-from retaug.studies.series import planned
+from retaug.studies.series import study_runs
+from retaug.training.folds import snapshots
 from retaug.training.runs import Run, plan_card
 from retaug.training.snapshots import History, Snapshot
 
@@ -69,12 +70,17 @@ def last_message(collection: Collection) -> str:
 
 def progress(collection: Collection) -> Progress:
     dataset = dataset_of(collection)
-    curves, epochs = {}, 0
-    for run in planned(collection.task, collection.task.arms):
+    curves, epochs, seconds = {}, 0, []
+    for run in study_runs(collection):
         card = plan_card(dataset, collection, run)
-        curves[f"{run.variant}, seed {run.seed}"] = _history(collection, run)
-        epochs += card.recipe.epochs + card.variant.warm_up_epochs
-    seconds = [entry["seconds"] for history in curves.values() for entry in history]
+        if card.variant.network.kind == "vote":  # it has no epochs
+            continue
+        history, times = _history(collection, run), collection.folds + 1
+        epochs += times * (card.recipe.epochs + card.variant.warm_up_epochs)
+        seconds += [entry["seconds"] / times for entry in history] * times
+        if collection.folds and not history:
+            seconds += [entry["seconds"] for one in snapshots(card) for entry in one.history()]
+        curves[f"{run.variant}, seed {run.seed}"] = history
     left = max(epochs - len(seconds), 0) * mean(seconds) if seconds else None
     return Progress({n: h for n, h in curves.items() if h}, len(seconds), epochs, left)
 

@@ -42,6 +42,11 @@ class Results:
     notes: dict[str, Any]
 
     @property
+    def metric(self) -> str:
+        """The one to judge by."""
+        return metrics.label_metric(self.columns["truth"]) if self.labels else self.data.task.metric
+
+    @property
     def outputs(self) -> list[str]:
         if self.labels:
             return [self.labels[answer] for answer in self.columns["answer"]]
@@ -73,6 +78,7 @@ def load_rivals(collection: Collection) -> list[Results]:
         _results(f"{collection.name}/{rival}", title, collection, None, [path])
         for rival, title in RIVALS.items()
         if (path := rival_path(collection, rival)).is_file()
+        and not (collection.folder / rival).is_dir()
     ]
 
 

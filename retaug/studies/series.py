@@ -21,6 +21,7 @@ from retaug.studies.results import result_paths, rival_path, seed_path
 from retaug.studies.verdicts import Study, read_study
 from retaug.tasks.task import Task
 from retaug.training import processes
+from retaug.training.preparation import Setup, prepare
 from retaug.training.recording import save_evaluation
 from retaug.training.runs import Run, train, trained_weights
 
@@ -97,10 +98,23 @@ def reproduce(dataset: Dataset, collection: Collection, runs: Sequence[Run]) -> 
     return [read_card(folder) for folder in folders]
 
 
-def run_study(dataset: Dataset, collection: Collection) -> Study:
-    train_all(dataset, collection, planned(collection.task, collection.task.arms))
-    with processes.main_first():
-        score_rivals(dataset, collection)
+def study_runs(collection: Collection) -> list[Run]:
+    """Folds train each network several times over, so they need no further seeds."""
+    task = collection.task
+    return planned(task, [*task.arms, *task.finalists], seeds=1 if collection.folds else SEEDS)
+
+
+def run_study(dataset: Dataset, setup: Setup) -> Study:
+    collection = prepare(dataset, setup)
+    if study := read_study(collection):
+        return study
+    runs, task = study_runs(collection), collection.task
+    train_all(dataset, collection, [run for run in runs if run.variant in task.arms])
+    for name in task.finalists:  # some need a memory of their own
+        train(dataset, prepare(dataset, setup, task.variant(name)), Run(name))
+    if not task.cheap:
+        with processes.main_first():
+            score_rivals(dataset, collection)
     if (study := read_study(collection)) is None:
         raise RetaugError(f"Models of {collection.name} were deleted meanwhile; run this again.")
     return study

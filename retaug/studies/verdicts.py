@@ -1,25 +1,26 @@
 """Reads a finished study from its collection's stored results, and says what it found."""
 
+import shlex
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 
 from retaug.analysis import metrics
-from retaug.store.cards import CARD, read_card
+from retaug.analysis.metrics import TITLES
+from retaug.store.cards import CARD, Card, installed, read_card
 from retaug.store.collections import Collection
-from retaug.studies.comparison import Comparison, compare
+from retaug.studies.comparison import Comparison, Verdict, compare
 from retaug.studies.results import Results, load_results, load_rivals
 
-_ANSWERS = {
-    "better": "{} helps here.",
-    "worse": "{} hurts here.",
-    "too close to call": "{} makes no clear difference here.",
+_EFFECTS = {
+    "better": "helps",
+    "worse": "hurts",
+    "too close to call": "makes no clear difference",
 }
-_AGAINST_RIVAL = {
-    "better": "The cheap rival ({}) wins: it beats the best network.",
-    "worse": "The best network beats the best cheap rival ({}).",
-    "too close to call": "No network clearly beats the cheap rival ({}).",
-}
+_STANDINGS = {"better": "is clearly below", "worse": "is clearly above"}
+_BEST = "best"
+RUN_IT = "Run it with: "
 
 
 @dataclass(frozen=True)
@@ -28,28 +29,68 @@ class Study:
     arms: dict[str, dict[str, float]]  # each arm's test scores, averaged over its seeds
     comparisons: list[Comparison]
     verdict: str
+    models: dict[str, str]  # by arm, what `load` takes; a rival that is no model has none
+    recommended: str  # an arm
 
 
 def read_study(collection: Collection) -> Study | None:
-    """None until every arm and a rival have been scored."""
-    folders = [collection.folder / name for name in collection.task.arms]
-    cards = [read_card(folder) for folder in folders if (folder / CARD).is_file()]
-    rivals = load_rivals(collection)
-    lacks_rival = not rivals and collection.task.rivals
-    if lacks_rival or sum(bool(card.scores) for card in cards) < len(folders):
+    """None until it is finished. One whose rivals are stored scores needs no finalists."""
+    task, stored = collection.task, load_rivals(collection)
+    folders = (collection.folder / name for name in (*task.arms, *task.finalists))
+    found = [read_card(folder) for folder in folders if (folder / CARD).is_file()]
+    cards = {card.folder.name: card for card in found if card.scores}
+    needed = task.arms if stored or not task.rivals else [*task.arms, *(task.finalists or ["copy"])]
+    if not cards.keys() >= set(needed):
         return None
-    networks = {card.folder.name: load_results(card) for card in cards}
-    comparisons, sentences = [], []
-    for topic, control, variant in collection.task.contrasts:
-        comparisons.append(compare(networks[control], networks[variant]))
-        sentences.append(_ANSWERS[comparisons[-1].verdict].format(topic))
-    if rivals:
-        best = max(cards, key=lambda card: card.validation_score)
-        rival = max(rivals, key=lambda results: results.scores[comparisons[0].metric])
-        comparisons.append(compare(networks[best.folder.name], rival))
-        sentences.append(_AGAINST_RIVAL[comparisons[-1].verdict].format(rival.title))
-    arms = {r.name.rpartition("/")[2]: _mean_scores(r) for r in (*networks.values(), *rivals)}
-    return Study(collection.name, arms, comparisons, " ".join(sentences))
+    arms = {name: load_results(card) for name, card in cards.items()}
+    arms |= {one.name.rpartition("/")[2]: one for one in stored}
+    comparisons, clauses = [], []
+    for topic, control, variant in (*task.contrasts, ("Retrieval", f"{_BEST}-control", _BEST)):
+        if {control, variant} <= arms.keys():
+            comparisons.append(compare(arms[control], arms[variant]))
+            whom = "the best model" if variant == _BEST else "the plain LSTM"
+            clauses.append((topic, comparisons[-1].verdict, whom))
+    chosen, metric = _recommended(cards, arms), comparisons[0].metric
+    models = {name: _loadable(card) for name, card in cards.items()}
+    advice = (
+        f"Use {cards[chosen].name}, whose {TITLES[metric]} is {arms[chosen].scores[metric]:.3f}"
+    )
+    if rivals := [n for n in arms if n != chosen and n in (*task.rivals, *task.cheap)]:
+        rival = max(rivals, key=lambda name: arms[name].scores[metric])
+        comparisons.append(compare(arms[chosen], arms[rival]))
+        standing = _STANDINGS.get(comparisons[-1].verdict, "is too close to call against")
+        advice += (
+            f"; that {standing} the {arms[rival].scores[metric]:.3f} of the cheap rival {rival}"
+        )
+    line = task.command.format(shlex.quote(models[chosen]))
+    verdict = f"{_sentence(clauses)}. {advice}. {RUN_IT}{line}"
+    scores = {name: _mean_scores(one) for name, one in arms.items()}
+    return Study(collection.name, scores, comparisons, verdict, models, chosen)
+
+
+def _sentence(clauses: list[tuple[str, Verdict, str]]) -> str:
+    """Each clause is a topic, what it did, and to which model."""
+    parts = []
+    for topic, group in groupby(clauses, key=lambda clause: clause[0]):
+        effects = {_EFFECTS[verdict]: whom for _, verdict, whom in group}
+        apart = ", but ".join(f"{effect} in {whom}" for effect, whom in effects.items())
+        parts.append(f"{topic} {apart if len(effects) > 1 else next(iter(effects))}")
+    return f"{', and '.join(parts)} here"
+
+
+def _recommended(cards: dict[str, Card], arms: dict[str, Results]) -> str:
+    """The highest of many close scores is mostly luck, so `best` stays unless clearly beaten."""
+    if _BEST not in cards or not cards[_BEST].variant.parts:
+        return max(cards, key=lambda name: cards[name].validation_score)
+    if not cards[_BEST].data.cross_validated:  # a test split chooses nothing
+        return _BEST
+    top = max(cards, key=lambda name: arms[name].scores[arms[name].metric])
+    return top if compare(arms[_BEST], arms[top]).verdict == "better" else _BEST
+
+
+def _loadable(card: Card) -> str:
+    found = installed().get(card.name)
+    return card.name if found and found.resolve() == card.folder else str(card.folder)
 
 
 def _mean_scores(results: Results) -> dict[str, float]:

@@ -59,6 +59,7 @@ RECIPES = {
 
 class Code(Task):
     name, style, used_by = "comment", "comment", "`retaug comment`"
+    command = "retaug comment Some.java --model {}"
     input_noun, output_noun, examples_noun = "code", "comment", "commented classes"
     writes, repeats_targets = True, True
     default_model, published_model = "habeas/best", "habeas/icr-weighted"

@@ -45,6 +45,7 @@ RECIPES = {
 
 class Digits(Task):
     name, style, used_by = "digit", "pixels", "the app's Digits page"
+    command = "retaug evaluate {}"
     input_noun, output_noun, examples_noun = "digit", "label", "digits"
     writes, has_memory = False, False
     half_weights = True  # rounding to 8 bits would add up over 784 steps

@@ -2,7 +2,7 @@
 
 from retaug.tasks.variants import Variant
 
-FAMILIES = ("best", "plain", "retrieval", "exposure bias", "history")
+FAMILIES = ("best", "plain", "retrieval", "exposure bias", "history", "cheap rival")
 _REGULARIZERS = {
     "zoneout": "In training, some units keep their old value at each step (Krueger and others, "
     "2017).",
@@ -16,12 +16,18 @@ _REGULARIZERS = {
 def family(variant: Variant) -> str:
     if variant.regularizer or variant.continues:
         return "exposure bias"
-    if variant.memory.tuned or variant.memory.open_vocabulary:
+    if variant.network.kind == "vote":
+        return "cheap rival"
+    if variant.memory.tuned or variant.memory.open_vocabulary or variant.parts:
         return "best"
     return "history" if variant.idea else "retrieval" if variant.retrieval else "plain"
 
 
 def idea(variant: Variant) -> str:
+    if variant.network.kind == "vote":
+        return f"A cheap rival with no LSTM: it answers by the {' and '.join(variant.parts)} alone."
+    if variant.parts:
+        return "An LSTM, weighed with regressions on the text's phrases and its sentence vector."
     if variant.regularizer:
         return f"{variant.idea} {_REGULARIZERS[variant.regularizer.kind]}".strip()
     if variant.continues:

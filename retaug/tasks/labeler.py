@@ -1,8 +1,8 @@
 """The classifier applied to texts or digits: one explained label, or labels for many."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -11,13 +11,16 @@ from torch import Tensor
 
 from retaug.data.dataset import Example
 from retaug.errors import RetaugError
+from retaug.memory.linear import Linear
 from retaug.memory.memory import Memory
 from retaug.memory.packed import Vectors
 from retaug.memory.words import UNKNOWN, TargetKind
 from retaug.networks.attention import Retrieved
-from retaug.tasks.explanation import Conditions, Explanation, Token
+from retaug.networks.classifier import Reading
+from retaug.tasks.explanation import Conditions, Explanation, Token, conditions_of
 from retaug.tasks.inputs import Encoded
 from retaug.tasks.predictor import Predictor, Request
+from retaug.tasks.splits import Split
 
 _BATCH = 64
 
@@ -38,8 +41,30 @@ class Labels:
         return np.asarray(self.table[self.numbers[rows]])
 
 
+class Text(NamedTuple):
+    numbers: Sequence[int]  # of the words that the network reads
+    prior: Vectors  # (classes,): the linear model's scores
+
+
+@dataclass(frozen=True, eq=False)
 class Labeler(Predictor):
-    """Its network is a `Classifier`."""
+    """Its network is a `Classifier` or a `Vote`."""
+
+    linear: Linear | None = None
+
+    @property
+    def has_lstm(self) -> bool:
+        return self.variant.network.kind != "vote"
+
+    def texts(self, split: Split) -> list[Text]:
+        contents = [example.input for example in split.examples]
+        return self.as_texts(contents, split.features.keys)
+
+    def as_texts(self, contents: Sequence[Any], keys: Callable[[], Vectors]) -> list[Text]:
+        priors = np.zeros((len(contents), len(self.memory.labels)), np.float32)
+        if self.linear:
+            priors = self.linear.scores(contents, keys())
+        return list(map(Text, map(self.numbered, contents), priors))
 
     def typed_targets(self, kind: TargetKind, texts: Sequence[str]) -> Vectors:
         return np.asarray(self.memory.targets[kind][[self.label_number(text) for text in texts]])
@@ -68,7 +93,7 @@ class Labeler(Predictor):
 
     def numbered(self, content: object) -> Sequence[int]:
         numbers = self.task.numbered(content, self.words) or [UNKNOWN]
-        if len(numbers) <= self.network.first_words + self.network.last_words:
+        if not self.has_lstm or len(numbers) <= self.network.first_words + self.network.last_words:
             return numbers
         return [numbers[position] for position in self.network.window(len(numbers))]
 
@@ -84,14 +109,13 @@ class Labeler(Predictor):
     @torch.no_grad()
     def explain(self, encoded: Encoded, request: Request) -> Explanation:
         lookup, spans = self.retrieve(encoded, request), self.task.spans(encoded.content)
-        words = self.padded([self.numbered(encoded.content)])
-        reading = self.network(words, self.retrieved(lookup.targets, request.share))
+        reading = self._read(self._text(encoded), self.retrieved(lookup.targets, request.share))
         weights, beliefs = {}, None
-        if reading.weights is None:  # without attention, any state could give an answer
-            beliefs = self.network.emit(reading.hidden[0]).softmax(-1).cpu().numpy()
-        else:
+        if reading.weights is not None:
             window = self.network.window(len(spans))
             weights = dict(zip(window, reading.weights[0].tolist(), strict=True))
+        elif self.has_lstm:  # without attention, any state could give an answer
+            beliefs = self.network.emit(reading.hidden[0]).softmax(-1).cpu().numpy()
         probabilities = reading.scores[0].softmax(-1)
         order = probabilities.argsort(descending=True, stable=True).tolist()
         return self.explanation(
@@ -110,25 +134,33 @@ class Labeler(Predictor):
         )
 
     def answer_under(self, seen: Explanation, retrieved: Retrieved) -> tuple[list[str], Tensor]:
-        words = self.padded([self.numbered(seen.input)] * len(retrieved.for_attention))
-        probabilities = self.network(words, retrieved).scores.softmax(-1)
+        texts = self._text(conditions_of(seen).encoded) * len(retrieved.for_attention)
+        probabilities = self._read(texts, retrieved).scores.softmax(-1)
         return [seen.output], probabilities[:, [self.label_number(seen.output)]]
 
     @torch.no_grad()
     def answers(
         self,
-        texts: Sequence[Sequence[int]],
+        texts: Sequence[Text],
         targets: Vectors | Labels | None,
         share: float | None = None,
     ) -> Answers:
         probabilities = np.empty((len(texts), len(self.memory.labels)), np.float32)
         shares = np.zeros(len(texts), np.float32)
-        by_length = np.argsort([len(text) for text in texts], kind="stable")
+        by_length = np.argsort([len(text.numbers) for text in texts], kind="stable")
         for start in range(0, len(texts), _BATCH):
             rows = by_length[start : start + _BATCH]
             retrieved = self.retrieved(None if targets is None else targets[rows], share)
-            reading = self.network(self.padded([texts[row] for row in rows]), retrieved)
+            reading = self._read([texts[row] for row in rows], retrieved)
             probabilities[rows] = reading.scores.softmax(-1).cpu().numpy()
             if reading.shares is not None:
                 shares[rows] = reading.shares[:, 1].cpu().numpy()
         return Answers(probabilities, shares)
+
+    def _text(self, encoded: Encoded) -> list[Text]:
+        return self.as_texts([encoded.content], lambda: encoded.key[None])
+
+    def _read(self, texts: Sequence[Text], retrieved: Retrieved | None) -> Reading:
+        reading: Reading = self.network(self.padded([text.numbers for text in texts]), retrieved)
+        priors = self.tensor(np.stack([text.prior for text in texts]))
+        return reading._replace(scores=reading.scores + priors)

@@ -90,6 +90,7 @@ RECIPES = {
 
 class Photos(Task):
     name, style, used_by = "caption", "caption", "`retaug caption`"
+    command = "retaug caption photo.jpg --model {}"
     input_noun, output_noun, examples_noun = "photo", "caption", "captioned photos"
     writes = has_regions = has_bertscore = True
     default_encoder = PHOTO_ENCODER

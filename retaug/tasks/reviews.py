@@ -38,6 +38,14 @@ VARIANTS = {
     "best": _BEST_CONTROL.but("Best", retrieval=Retrieval("avg", neighbors=64, vote=True)),
     "best-control": _BEST_CONTROL,
 }
+_NO_LSTM = Network("vote")
+_VOTE = Retrieval("signs", neighbors=50, initial_memory=False, multi_level=False, vote=True)
+CHEAP = {
+    "copy": Variant("Copy the neighbor", _NO_LSTM, replace(_VOTE, neighbors=1), parts=("vote",)),
+    "vote": Variant("A vote of the neighbors", _NO_LSTM, _VOTE, parts=("vote",)),
+    "tfidf": Variant("Regression on TF-IDF", _NO_LSTM, parts=("phrases",)),
+    "sentence": Variant("Regression on the sentence vector", _NO_LSTM, parts=("sentence vector",)),
+}
 _DEFAULT = Recipe("default", 4, 64, 2e-3, clip=1.0, word_dropout=0.2, select_by="accuracy")
 RECIPES = {
     "default": _DEFAULT,
@@ -51,16 +59,25 @@ RECIPES = {
 
 class Reviews(Task):
     name, style, used_by = "label", "review", "`retaug classify`"
+    command = 'retaug classify "your text" --model {}'
     input_noun, output_noun, examples_noun = "text", "label", "texts"
     writes = False
     default_model, published_model = "imdb/best", "imdb/sar-avg"
     dataset, small_below, samples = "imdb", 20_000, tuple(samples.REVIEWS)
     contrasts, rivals = (Contrast("Retrieval", "baseline", "sar-avg"),), ("copy", "tfidf")
-    variants, recipes = VARIANTS, RECIPES
+    variants, cheap, recipes = VARIANTS, CHEAP, RECIPES
     paper_options = {"first_words": 500, "last_words": 0}  # noqa: RUF012
 
     def read(self, source: Any, name: str = "The file") -> str:
         return text.checked(text_of(source, name))
+
+    def folded(self, variant: Variant) -> Variant:
+        """A few rows teach an LSTM little, so `best` also gets what the cheap rivals know."""
+        if variant.recipe != "best":
+            return variant
+        retrieval = variant.retrieval and replace(variant.retrieval, neighbors=16)
+        parts = ("phrases", "sentence vector")
+        return replace(variant, retrieval=retrieval, memory=MemorySettings(), parts=parts)
 
     def content_id(self, content: str) -> str:
         return text.text_id(content)

@@ -27,6 +27,9 @@ class Split:
     neighbors: NDArray[np.int64]  # (examples, k): rows in the memory, nearest first
     distances: NDArray[np.float32]  # to the nearest
 
+    def nearest(self, count: int) -> "Split":
+        return replace(self, neighbors=self.neighbors[:, :count])
+
 
 def features_of(dataset: Dataset, examples: Sequence[Example], encoder: str) -> Features:
     task = TASKS[dataset.task]

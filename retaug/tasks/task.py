@@ -42,6 +42,7 @@ class Task(ABC):
     output_noun: str
     examples_noun: str
     used_by: str  # the command or page that runs its models
+    command: str  # a line that runs one of them, with {} for its name
     writes: bool  # words; else it names a class
     style: Style  # of the tokenizer
     has_regions = False  # else the network reads a sequence of tokens
@@ -65,6 +66,7 @@ class Task(ABC):
     target_kinds: Sequence[TargetKind] = ()  # of a first caption
     loose_words = 10  # of each entry, for a model that copies
     variants: Mapping[str, Variant]
+    cheap: Mapping[str, Variant] = {}  # rivals that a study trains as models; none ships
     dataset_variants: Mapping[str, Mapping[str, Variant]] = {}  # of a dataset with its own table
     recipes: Mapping[str, Recipe]
     paper_width = 512
@@ -112,7 +114,11 @@ class Task(ABC):
 
     def shown(self, example_id: str, example: Example | None) -> Content:
         """A memory's entry, given the example if it is at hand."""
-        return Content(example_id, text=example.input if example else None)
+        return (
+            Content(example_id, example.input, origin=example.origin)
+            if example
+            else Content(example_id)
+        )
 
     def warning(self, content: Any) -> str:
         """A reason to distrust any answer for this input."""
@@ -138,19 +144,34 @@ class Task(ABC):
     def summary(self, dataset: Dataset) -> str:
         sizes = [len(split) for split in dataset.splits.values()]
         kind = self.examples_noun + f" with {len(dataset.labels)} labels" * dataset.has_labels
+        if (folds := splitting.folds_for(dataset)) and not dataset.own_test:
+            return f"Read {sum(sizes):,} {kind}: so few are cross-validated, in {folds} folds."
+        if folds:
+            return (
+                f"Read {sum(sizes):,} {kind}: {sizes[2]:,} for the test, the others for training."
+            )
         form = "Read {:,} {}: {:,} for training, {:,} for validation and {:,} for the test."
         return form.format(sum(sizes), kind, *sizes)
 
     @property
     def arms(self) -> list[str]:
-        """The variants that a study trains."""
+        """The variants that a study trains with several seeds."""
         return list(dict.fromkeys(name for _, *pair in self.contrasts for name in pair))
+
+    @property
+    def finalists(self) -> list[str]:
+        """Those that it trains once, to find the one worth using."""
+        return ["best-control", "best", *self.cheap] if self.cheap else []
+
+    def folded(self, variant: Variant) -> Variant:
+        """As it is trained on a small table."""
+        return variant
 
     def variants_of(self, dataset: str) -> Mapping[str, Variant]:
         return self.dataset_variants.get(dataset, self.variants)
 
     def variant(self, name: str, dataset: str = "") -> Variant:
-        if name not in (known := self.variants_of(dataset)):
+        if name not in (known := {**self.variants_of(dataset), **self.cheap}):
             raise RetaugError(f"There is no variant {name!r}; use one of {', '.join(known)}.")
         return known[name]
 

@@ -1,7 +1,7 @@
 """A variant is a row of settings. Each task has a table of them."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 from retaug.networks.settings import Network, Regularizer, Retrieval, Search
 
@@ -25,6 +25,8 @@ class Variant:
     memory: MemorySettings = field(default_factory=MemorySettings)
     continues: str | None = None  # the variant whose weights this one starts from
     recipe: str = "default"  # that trains it, unless the paper's is asked for
+    # Of a labeler: what it adds to its network's scores, each weighed on held-out examples.
+    parts: tuple[Literal["vote", "phrases", "sentence vector"], ...] = ()
     idea: str = field(default="", compare=False)  # a sentence on its network, with a citation
 
     def but(self, title: str, **groups: Any) -> "Variant":

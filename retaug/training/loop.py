@@ -57,7 +57,8 @@ def fit(objective: Objective[Any], card: Card, snapshot: Snapshot) -> History:
         }
         history.append(entry)
         scores = [one["validation"] for one in history if one["epoch"] >= first_kept]
-        if scores and scores[-1] == max(scores):  # on a tie, the epoch that has learned longer
+        # On a tie, the epoch that has learned longer. A fold's held-out examples choose nothing.
+        if scores and (scores[-1] == max(scores) or card.data.folds):
             best = {name: tensor.clone() for name, tensor in modules.state_dict().items()}
         if processes.is_main():
             snapshot.save(modules, optimizer, history, best)

@@ -14,6 +14,7 @@ from retaug.analysis.metrics import caption_scores
 from retaug.memory.encoders import device
 from retaug.memory.words import PAD
 from retaug.networks.attention import Retrieved, drop_channels
+from retaug.networks.classifier import log_votes
 from retaug.networks.decoder import unrolled
 from retaug.tasks.labeler import Labeler
 from retaug.tasks.recipes import Recipe
@@ -141,7 +142,10 @@ class Labeling(Objective[Labeler]):
         votes, weights = torch.zeros_like(scores), [0.0]
         if network.votes:
             targets = self.model.tensor(np.asarray(self.model.targets(self.validation.neighbors)))
-            votes, weights = network.log_votes(targets).cpu(), np.linspace(0, 1.5, 31).tolist()
+            votes, weights = (
+                log_votes(targets, network.targets).cpu(),
+                np.linspace(0, 1.5, 31).tolist(),
+            )
         factor, weight = min(
             product(np.geomspace(0.35, 2, 41).tolist(), weights),
             key=lambda pair: float(cross_entropy(pair[0] * scores + pair[1] * votes, truth)),
@@ -152,8 +156,7 @@ class Labeling(Objective[Labeler]):
             network.vote_weight.fill_(weight)
 
     def _validated(self) -> tuple[Tensor, Tensor]:
-        model, examples = self.model, self.validation.examples
-        texts = [model.numbered(example.input) for example in examples]
-        answers = model.answers(texts, model.of_rows(self.validation.neighbors))
-        truth = model.label_numbers(examples)
+        model, split = self.model, self.validation
+        answers = model.answers(model.texts(split), model.of_rows(split.neighbors))
+        truth = model.label_numbers(split.examples)
         return torch.from_numpy(answers.probabilities), torch.from_numpy(truth)

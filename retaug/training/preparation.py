@@ -10,12 +10,13 @@ from retaug.data.formats.intake import Intake
 from retaug.data.formats.layouts import take_in
 from retaug.data.formats.tables import TableOptions
 from retaug.data.sets.public import PUBLIC
+from retaug.data.splitting import folds_for
 from retaug.errors import RetaugError
 from retaug.files import atomic, lock
 from retaug.folders import SHIPPED_MODELS
 from retaug.progress import console, one_line
 from retaug.store.collections import OWN, Collection, own_models, read_collection, slug
-from retaug.store.datasets import dataset_of, save_dataset
+from retaug.store.datasets import as_trained, dataset_of, save_dataset
 from retaug.store.encodings import save_probe
 from retaug.store.shared import load_words, save_memory, save_words
 from retaug.tasks import TASKS
@@ -80,9 +81,11 @@ def _prepared(
     if variant:
         memory = variant.memory
         encoder = setup.encoder or memory.encoder or collection.encoder
+        tuned = memory.tuned and not collection.folds  # such keys would know the held-out labels
         collection = replace(
-            collection, encoder=encoder, tuned=memory.tuned, open_vocabulary=memory.open_vocabulary
+            collection, encoder=encoder, tuned=tuned, open_vocabulary=memory.open_vocabulary
         )
+    dataset = as_trained(dataset, collection)
     with processes.main_first(), lock(collection.shared):
         if collection.open_vocabulary and not collection.words.is_file():
             save_words(collection.task.open_words(dataset), collection.words)
@@ -121,7 +124,8 @@ def claim(dataset: Dataset, setup: Setup) -> Collection:
                 break
         source = dataset.name if public else OWN
         new = Collection(folder, task, source, encoder, dataset.digest, dataset.terms, vectors)
-        new = replace(new, open_vocabulary=usual.open_vocabulary)
+        new = replace(new, open_vocabulary=usual.open_vocabulary, folds=folds_for(dataset))
+        new = replace(new, cross_validated=bool(new.folds) and not dataset.own_test)
         shipped = read_collection(SHIPPED_MODELS / dataset.name) if public else None
         with atomic(folder) as draft:
             drafted = replace(new, folder=draft)

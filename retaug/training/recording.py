@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from retaug.analysis import projections
+from retaug.analysis import metrics, projections
 from retaug.analysis.evaluation import Evaluation, evaluate, look_up_test
 from retaug.data.dataset import Dataset
 from retaug.data.text import tokenize
@@ -14,10 +14,11 @@ from retaug.memory.hub import SHARED_ENCODER
 from retaug.memory.memory import Memory
 from retaug.progress import console
 from retaug.store import checkpoints
-from retaug.store.arrays import FORMAT, Arrays, load_json, save_arrays
+from retaug.store.arrays import FORMAT, Arrays, load_arrays, load_json, save_arrays
 from retaug.store.cards import RESULTS, Card
 from retaug.store.collections import Collection
 from retaug.store.encodings import save_samples
+from retaug.tasks.labeler import Labeler
 from retaug.tasks.predictor import Predictor
 from retaug.tasks.splits import look_up
 from retaug.tasks.writer import Writer
@@ -25,11 +26,15 @@ from retaug.tasks.writer import Writer
 
 def record(dataset: Dataset, card: Card) -> Card:
     """The card is written last: a card with scores means that everything else is there."""
-    console.print(f"Scoring {card.name} on {len(dataset.test):,} test examples")
     model = checkpoints.load(card)
-    split = look_up_test(card, model, dataset)
-    result = evaluate(model, dataset, split, full=True)
-    save_evaluation(card.folder / RESULTS, result)
+    if card.data.cross_validated and isinstance(model, Labeler):  # the folds' models have answered
+        truth = {"truth": model.label_numbers(dataset.test)}
+        scores = metrics.scores(load_arrays(card.folder / RESULTS)[0] | truth)
+    else:
+        console.print(f"Scoring {card.name} on {len(dataset.test):,} test examples")
+        result = evaluate(model, dataset, look_up_test(card, model, dataset), full=True)
+        save_evaluation(card.folder / RESULTS, result)
+        scores = result.scores
     with lock(card.data.shared):
         if not card.data.per_encoder("test").is_file():
             _save_examples(card, dataset, model.memory)
@@ -39,7 +44,7 @@ def record(dataset: Dataset, card: Card) -> Card:
             draw_map(card.data, model.memory)
         if isinstance(model, Writer) and card.data.source == "flickr8k":
             _describe(card, model, dataset)
-    card = replace(card, scores=result.scores, far_distance=far_distance(model, dataset))
+    card = replace(card, scores=scores, far_distance=far_distance(model, dataset))
     card.save(card.folder)
     return card
 

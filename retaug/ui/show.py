@@ -23,6 +23,8 @@ _PLAIN_TABLE_ROWS = 2000
 _CONTROLS = {
     r"name its encoding \(--encoding[^)]*\)": "choose its encoding under “Encoding”",
     **{f"with --{role}-column": f"under “{role.capitalize()} column”" for role in get_args(Role)},
+    r"pass --group-column 0": "choose None under “Group column”",
+    r"pass --merge-misspelt": "merge them below",
     r"--(no-)?header": "“Has a header row”",
     r"with --sheet": "under “Sheet”",
     r"with --vectors": "under “Settings”",

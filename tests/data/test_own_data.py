@@ -153,7 +153,7 @@ def test_a_zipped_table_is_a_table(tmp_path):
 def test_the_cleaned_table_keeps_the_other_columns(tmp_path):
     rows = [(7, "fine", "good"), (8, "=bad()", "good"), (9, "poor", "bad")]
     intake = taken(write_table(tmp_path / "t.csv", rows, ("id", "text", "label")))
-    cleaned = intake.fixed({"line 2": None, "line 3": "bad"}).to_csv().decode("utf-8-sig")
+    cleaned = intake.fixed({"line 2": None, "line 3": "bad"}).written(intake).decode("utf-8-sig")
     assert cleaned.split() == ['"id","text","label"', '"8","\'=bad()","bad"', '"9","poor","bad"']
 
 

@@ -178,7 +178,7 @@ def test_one_column_keeps_its_commas(tmp_path, header):
 )
 def test_what_a_spreadsheet_writes_comes_back_whole(texts, separator):
     rows = [HEADER, *([text, f"label{n % 2}"] for n, text in enumerate(texts))]
-    found = read_delimited(
+    found, _ = read_delimited(
         written(rows, delimiter=separator).replace("\r\n", "\n"), "table", ["text"]
     )
     assert [row.cells for row in found] == rows

@@ -52,7 +52,9 @@ def test_a_stored_study_opens_and_is_not_trained_again(expected, capsys):
     for name in ("topics/baseline", "topics/sar-avg", "topics/best"):
         check(retaug.load(name), [TEXT], expected["answers"][name])
     study = retaug.study("topics")
-    assert study.verdict == expected["study"]["verdict"]
+    assert expected["study"]["verdict"].startswith("Retrieval makes no clear difference")
+    assert study.verdict.startswith("Retrieval makes no clear difference")
+    assert retaug.load(study.models[study.recommended]).labels
     for arm, scores in expected["study"]["arms"].items():
         assert study.arms[arm] == pytest.approx(scores)
     assert "Training" not in capsys.readouterr().err

@@ -25,10 +25,11 @@ def test_from_a_table_to_a_verdict_and_on_to_the_other_pages(visit, tmp_path):
         tab.click("Audit the data").choose("Drop every", "duplicate")
         tab.click("Studies").click("Bring data").reload().sees("my topics.csv")
         cleaned = tab.download('[class*="st-key-get-my-topics-cleaned"]').decode("utf-8-sig")
-        assert 80 < len(rows := list(csv.reader(io.StringIO(cleaned)))) < 91
-        assert rows[0] == ["Message", "Class"] and "'=sport()" in {label for _, label in rows}
+        _, header, *rows = csv.reader(io.StringIO(cleaned), delimiter=";")
+        assert header == ["Message", "Class"] and 80 < len(rows) < 92
+        assert "'=sport()" in {label for _, label in rows}
 
-        tab.click("Run the study").sees("of 24 epochs")
+        tab.click("Run the study").sees("of 96 epochs")
         tab.click("Bring data").sees("Drop every")
         tab.open(f"{url}/results").click("A study of my-topics is running")
         tab.sees("Cancel").click("Cancel").sees("Not running")
@@ -36,9 +37,9 @@ def test_from_a_table_to_a_verdict_and_on_to_the_other_pages(visit, tmp_path):
         tab.sees("cheap rival").settled()
         exported = zipfile.ZipFile(io.BytesIO(tab.download(".st-key-get-my-topics-zip")))
         assert "my-topics/sar-avg/weights.safetensors" in exported.namelist()
-        tab.click("Open the results").sees("cheap rival").click("Two models").sees(
-            LABELS["cooking"]
-        )
+        tab.click("Open the results").sees("cheap rival").click("Classes").sees(LABELS["cooking"])
+        tab.page.locator(".st-key-cell-2-2 button").click()
+        tab.sees(f"Labelled {LABELS['sport']}, and answered {LABELS['sport']}").sees("stadium")
 
         tab.open(f"{url}/your_data?view=studies").page.get_by_text("Try your model").click()
         tab.sees("What the model read").settled()
@@ -51,7 +52,7 @@ def test_from_a_table_to_a_verdict_and_on_to_the_other_pages(visit, tmp_path):
         assert outputs == ["'=sport()", LABELS["weather"]]
 
         folder = tmp_path / "models" / "my-topics"
-        tab.click("Studies").click("Delete").click("Delete its study and models").sees("0 of 24")
+        tab.click("Studies").click("Delete").click("Delete its study and models").sees("0 of 96")
         assert [path.name for path in folder.iterdir()] == ["shared"]
         tab.reload().click("Delete").click("Delete the whole dataset").sees("No study was started")
         assert not list(folder.parent.iterdir())

@@ -1,6 +1,6 @@
 """Many inputs at once: finding them in a table or a folder."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ class Item(NamedTuple):
     where: str  # a table's line, or a file's place in its folder
     source: str | Path | RetaugError  # a text, a photo's path, or why there is neither
     path: Path | None = None  # of the file that a text was read from
+    cells: Sequence[tuple[str, str]] = ()  # of a table's row, under their columns' names
 
     @property
     def input(self) -> str:
@@ -30,7 +31,7 @@ def photo_items(path: Path) -> Iterator[Item]:
 
 
 def java_items(path: Path, encoding: str | None) -> Iterator[Item]:
-    for where, file, _ in _found(path, is_source, ".java files"):
+    for where, file, *_ in _found(path, is_source, ".java files"):
         if not isinstance(file, Path):
             yield Item(where, file)
             continue
@@ -58,8 +59,12 @@ def _found(path: Path, wanted: Callable[[Path], bool], kind: str) -> Iterator[It
 def table_items(table: Table) -> list[Item]:
     """Every row in the file's order, those that cannot be read included."""
     column = table.column("text")
-    items = [Item(table.where(row), row.cells[column]) for row in table.rows]
-    items += [Item(where, RetaugError(reason)) for where, reason in table.skipped]
+    items = [
+        Item(table.where(row), row.cells[column], cells=[*zip(table.names, row.cells, strict=True)])
+        for row in table.rows
+    ]
+    empty = [(name, "") for name in table.names]
+    items += [Item(where, RetaugError(reason), cells=empty) for where, reason in table.skipped]
     return sorted(items, key=lambda item: int(item.where.split()[-1]))
 
 

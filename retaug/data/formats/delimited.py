@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from itertools import islice, pairwise
+from itertools import accumulate, islice, pairwise
 from typing import NamedTuple
 
 from retaug.data.formats.exports import unguarded
@@ -18,7 +18,7 @@ TITLE_ROWS = 20  # a header is looked for this far down
 
 
 class Row(NamedTuple):
-    line: int  # where it starts in the file, from 1
+    line: int  # as a spreadsheet counts: from 1, and a cell's line breaks add none
     cells: list[str]
 
 
@@ -27,8 +27,11 @@ def check_rows(name: str, rows: int) -> None:
         raise RetaugError(f"{name} has more than {MAX_ROWS:,} rows; split it up.")
 
 
-def read_delimited(text: str, name: str, headings: Collection[str]) -> list[Row]:
-    """`text` has plain line ends. `headings` are a text column's usual names, in lower case."""
+def read_delimited(text: str, name: str, headings: Collection[str]) -> tuple[list[Row], str]:
+    """The rows, and their separator. `text` has plain line ends.
+
+    `headings` are a text column's usual names, in lower case.
+    """
     lines = list(islice(_lines(text), 10 * _SAMPLE))
     if hint := re.fullmatch(r'"?sep=(.)"?', lines[0].rstrip("\n") if lines else ""):  # Excel's
         separator: str | None = hint[1]
@@ -42,7 +45,10 @@ def read_delimited(text: str, name: str, headings: Collection[str]) -> list[Row]
     rows = list(_rows(lines, separator or "\0"))
     if separator:
         _refuse_merged(rows, lines, separator, name)
-    return [Row(line, [unguarded(cell) for cell in cells]) for line, cells in rows]
+    breaks = (sum(cell.count("\n") for cell in row.cells) for row in rows)
+    counted = zip(rows, accumulate(breaks, initial=int(bool(hint))), strict=False)
+    found = [Row(line - hidden, [*map(unguarded, cells)]) for (line, cells), hidden in counted]
+    return found, separator or ","
 
 
 def usual_width(rows: Sequence[Row]) -> int:

@@ -14,11 +14,11 @@ def to_csv(names: Sequence[str], rows: Iterable[Iterable[object]]) -> bytes:
     out = io.StringIO()
     # Quoting every text keeps it in one cell where the spreadsheet splits at semicolons too.
     writer = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerows([_inert(cell) for cell in row] for row in (names, *rows))
+    writer.writerows([inert(cell) for cell in row] for row in (names, *rows))
     return out.getvalue().encode("utf-8-sig", errors="replace")
 
 
-def _inert(cell: object) -> object:
+def inert(cell: object) -> object:
     if isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell):
         return f"'{cell}"
     return cell

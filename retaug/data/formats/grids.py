@@ -19,6 +19,7 @@ MAX_BYTES = 500_000_000
 MAX_COLUMNS = 1000
 MAX_CELLS = 50_000_000
 _FOREIGN = (".xls", ".xlsb", ".ods", ".numbers", ".gz", ".xz", ".bz2", ".7z", ".rar", ".pkl")
+FASTTEXT = "__label__"
 _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 _REMEDY = "save it as UTF-8, or name its encoding (--encoding cp1252 or utf-16)."
 
@@ -35,6 +36,8 @@ class Grid(NamedTuple):
     notes: tuple[str, ...] = ()
     unit: str = "line"  # what a row's number counts
     photos: Path | None = None  # the folder that embedded photos were written to
+    separator: str = ""  # of a text file
+    sheet: str = ""  # of a workbook
 
 
 class _Source(NamedTuple):
@@ -100,13 +103,13 @@ def _lines(source: _Source) -> Grid:
             (_FASTTEXT_LABEL.sub("", line), _FASTTEXT_LABEL.findall(line) or None)
             for line in text.split("\n")
         )
-        return Grid(_rows(source.path, enumerate(parts, 1)), ["text", "label"])
-    rows = read_delimited(text, source.path.name, source.headings)
+        return Grid(_rows(source.path, enumerate(parts, 1)), ["text", "label"], separator=FASTTEXT)
+    rows, separator = read_delimited(text, source.path.name, source.headings)
     # Two stray quotes look just like a cell with line breaks, so such cells are pointed out.
     lines = [row.line for row in rows if any("\n" in cell for cell in row.cells)]
     where = ", ".join(map(str, lines[:5])) + (f" and {len(lines) - 5:,} more" if lines[5:] else "")
     note = f"Quotes carry a row over several lines, from line {where}."
-    return Grid(rows, notes=(note,) if lines else ())
+    return Grid(rows, notes=(note,) if lines else (), separator=separator)
 
 
 def _json(source: _Source) -> Grid:
@@ -199,7 +202,8 @@ def _workbook(source: _Source) -> Grid:
     width = max((len(row.cells) for row in rows), default=0)
     check_size(path, cells=width * len(rows))
     padded = [Row(row.line, row.cells + [""] * (width - len(row.cells))) for row in rows]
-    return Grid(padded, notes=(f"Only the sheet {title!r} was read.",) if len(filled) > 1 else ())
+    notes = (f"Only the sheet {title!r} was read.",) if len(filled) > 1 else ()
+    return Grid(padded, notes=notes, sheet=title)
 
 
 _FORMATS: dict[str, Callable[[_Source], Grid]] = {

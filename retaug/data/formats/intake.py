@@ -1,18 +1,22 @@
 """What was read from a user's file or folder, before it is split."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import NamedTuple
 
 from retaug.data.dataset import SPLIT_NAMES, Example
 from retaug.data.formats.exports import to_csv
 from retaug.data.formats.grids import Skipped
+from retaug.data.formats.rewriting import rewritten
 from retaug.data.formats.tables import Table
 from retaug.errors import RetaugError
 
 FEWEST_EXAMPLES = 30
+_MOST_SPELT = 200  # labels that a rare one is held against
 LABELLED = "label"  # a reader names the task whose examples it found
 
 
@@ -82,17 +86,28 @@ class Intake:
         ]
         return replace(self, examples=examples)
 
-    def to_csv(self) -> bytes:
-        """The examples as a table. One that came as a table keeps all its columns."""
-        if self.table:
-            label = self.table.column("label")
-            cells = {self.table.where(row): row.cells for row in self.table.rows}
-            return to_csv(
-                self.table.names,
-                (
-                    [*cells[e.origin][:label], e.targets[0], *cells[e.origin][label + 1 :]]
-                    for e in self.examples
-                ),
+    @property
+    def misspelt(self) -> dict[str, str]:
+        return misspellings(Counter(e.targets[0] for e in self.examples if self.has_labels))
+
+    def merged(self) -> "Intake":
+        meant = self.misspelt
+        return self.fixed({e.origin: meant.get(e.targets[0], "") for e in self.examples})
+
+    @property
+    def suffix(self) -> str:
+        return self.table.path.suffix if self.table else ".csv"
+
+    def written(self, original: "Intake") -> bytes:
+        """As a table. If `original` came as one, this is that file with the fixes made in it."""
+        if table := self.table:
+            lines, label = {table.where(row): row for row in table.rows}, table.column("label")
+            spelt = Counter((e.targets, lines[e.origin].cells[label]) for e in original.examples)
+            holder = {row.cells[label]: row.line for row in table.rows}
+            usual = {targets: holder[cell] for (targets, cell), _ in reversed(spelt.most_common())}
+            kept = {example.origin: usual[example.targets] for example in self.examples}
+            return rewritten(
+                table, {lines[e.origin].line: kept.get(e.origin) for e in original.examples}
             )
         return to_csv(
             ["file_name" if self.photos else "text", self.task, "split", "group"],
@@ -102,3 +117,28 @@ class Intake:
                 for t in e.targets
             ),
         )
+
+
+def misspellings(counts: Counter[str]) -> dict[str, str]:
+    """Rare labels, each with the far commoner one that it nearly spells."""
+
+    def resembles(rare: str, common: str) -> bool:
+        marks = (
+            re.findall(r"\d+|\b\w$|[+-]", label) for label in (rare, common)
+        )  # 2 stars, plan B
+        negated = rare.endswith(common) or common.endswith(rare)  # irrelevant
+        if len(set(map(tuple, marks))) > 1 or (negated and abs(len(rare) - len(common)) > 1):
+            return False
+        return sorted(rare) == sorted(common) or SequenceMatcher(None, rare, common).ratio() >= 0.75
+
+    commonest, found = counts.most_common(_MOST_SPELT), {}
+    for rare, count in counts.items():
+        fitting = (
+            c
+            for c, n in commonest
+            if (n >= 20 * count or (count <= 3 and n >= 5 * count))
+            and resembles(rare.lower(), c.lower())
+        )
+        if meant := next(fitting, None):
+            found[rare] = meant
+    return {rare: meant for rare, meant in found.items() if meant not in found}

@@ -30,7 +30,13 @@ def take_in(path: Path, options: TableOptions, *, beside: bool = True) -> Intake
         texts = (example.input for example in intake.examples)
     if warning := next(filter(None, map(script_warning, texts)), None):
         intake.notes.append(warning)
-    return intake
+    for label, meant in intake.misspelt.items():
+        intake.notes.append(
+            f"The label {label!r} was read as {meant!r}."
+            if options.merge_misspelt
+            else f"The label {label!r} may mean {meant!r}; if so, pass --merge-misspelt."
+        )
+    return intake.merged() if options.merge_misspelt else intake
 
 
 def opened(path: Path) -> Path:
@@ -48,8 +54,10 @@ def _from_file(path: Path, options: TableOptions, beside: bool) -> Intake:
     photo = table.optional_column("photo")
     if photo is None or options.label_column not in (None, 0, "0"):
         return labelled.from_table(table)
-    if table.photos:
-        return captioned.from_table(table.photos, visible_files(table.photos), table, path.name)
+    if table.grid.photos:
+        return captioned.from_table(
+            table.grid.photos, visible_files(table.grid.photos), table, path.name
+        )
     if not beside:
         raise RetaugError(f"{path.name} is no labelled table; put captions and photos in one zip.")
     folder = path.parent.resolve()

@@ -9,7 +9,7 @@ from typing import Literal
 
 from retaug.data.dataset import SPLIT_NAMES
 from retaug.data.formats.delimited import TITLE_ROWS, Row, usual_width
-from retaug.data.formats.grids import Skipped, check_size, read_grid
+from retaug.data.formats.grids import Grid, Skipped, check_size, read_grid
 from retaug.data.formats.photos import is_photo_name
 from retaug.errors import RetaugError
 
@@ -44,21 +44,25 @@ class TableOptions:
     header: bool | None = None
     encoding: str | None = None
     sheet: str | None = None
+    merge_misspelt: bool = False  # a rare label becomes the common one that it resembles
 
 
 @dataclass(frozen=True)
 class Table:
-    name: str
+    path: Path
+    grid: Grid  # as it was in the file
     names: list[str]
     rows: list[Row]  # each as wide as `names`
     skipped: list[Skipped]  # rows that could not be read
     notes: list[str]  # what was assumed
     options: TableOptions
-    unit: str = "line"  # what a row's number counts
-    photos: Path | None = None  # the folder that embedded photos were written to
+
+    @property
+    def name(self) -> str:
+        return self.path.name
 
     def where(self, row: Row) -> str:
-        return f"{self.unit} {row.line}"
+        return f"{self.grid.unit} {row.line}"
 
     def column(self, role: Role) -> int:
         found = self.optional_column(role)
@@ -185,7 +189,7 @@ def read_table(path: Path, options: TableOptions) -> Table:
         why = " ({}: {})".format(*skipped[0]) if skipped else ""
         raise RetaugError(f"{path.name} has no rows to read{why}; check that it is the right file.")
     names = [name or f"column {n}" for n, name in enumerate(names, 1)]
-    return Table(path.name, names, whole, skipped, notes, options, grid.unit, grid.photos)
+    return Table(path, grid, names, whole, skipped, notes, options)
 
 
 def _body_start(rows: Sequence[Row], options: TableOptions) -> tuple[int, bool]:

@@ -73,7 +73,7 @@ def draw(task: Task, parts: Parts) -> None:
         session.note_edits(card.data)
     with right:
         parts.answer(result.after, slot)
-        if card.variant.idea:
+        if card.variant.idea or card.variant.parts:
             show.quiet(idea(card.variant))
     swap.outcome(result, "swap")
     _neighbors(model, result)

@@ -47,7 +47,10 @@ def _answer(seen: Explanation, slot: DeltaGenerator) -> None:
         st.html(f'<div class="answer">{escape(seen.output)}, {sure:.1%}</div>', width="content")
         if seen.retrieved_share is not None:
             st.html(share_bar(seen))
-    show.figure(plots.attention_bars(seen).update_layout(height=195), "attention")
+    if len(seen.hidden):
+        show.figure(plots.attention_bars(seen).update_layout(height=195), "attention")
+    else:
+        st.caption("This model has no attention. “Telling words”, below, shows what counted.")
 
 
 def _effects(model: Model, result: swap.Outcome) -> None:
@@ -99,9 +102,10 @@ def _attribution(model: Model, result: swap.Outcome) -> None:
     seen = result.after
     show.section(
         "Which words carry the answer",
-        "Attention is not evidence. Integrated gradients credit each word: green speaks for the "
-        "answer, pink against it. The curves test both rankings by deleting words in their "
-        "order: the sooner a curve falls, the better its ranking.",
+        "Attention is not evidence. Each word is credited by "
+        + ("leaving it out" if card_of(model).variant.parts else "integrated gradients")
+        + ": green speaks for the answer, pink against it. The curves test the rankings by "
+        "deleting words in their order: the sooner a curve falls, the better its ranking.",
     )
     found = model.attribution(seen)
     left, right = st.columns([3, 2], gap="medium")

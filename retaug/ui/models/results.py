@@ -13,9 +13,10 @@ from retaug.store.catalogs import DatasetCatalog
 from retaug.studies import comparison, history
 from retaug.studies.published import published_scores
 from retaug.studies.results import Results
-from retaug.studies.verdicts import Study
+from retaug.studies.verdicts import RUN_IT, Study
 from retaug.ui import address, gallery, navigation, show
 from retaug.ui.explain import controls
+from retaug.ui.models.classes import classes
 from retaug.ui.views import VIEWS
 
 _EXAMPLES = 6
@@ -26,21 +27,30 @@ def _short(results: Results) -> str:
 
 
 def verdict(study: Study) -> None:
-    show.notice(study.verdict)
+    advice, _, line = study.verdict.partition(RUN_IT)
+    show.notice(advice + RUN_IT)
+    st.code(line, None, wrap_lines=True)
     with st.expander("The differences behind this verdict"):
         for found in study.comparisons:
             show.quiet(found.summary)
 
 
 def _metric(models: Sequence[Results]) -> str:
-    known, usual = comparison.paired_metrics(*models), models[0].data.task.metric
+    known, usual = comparison.paired_metrics(*models), models[0].metric
     return address.choice(
         st.selectbox, "Metric", "metric", known, usual, format_func=metrics.TITLES.get, width=200
     )
 
 
 def table(models: Sequence[Results]) -> None:
-    st.caption("Click a heading to sort. Each of our rows is the stored weights on the test split.")
+    st.caption(
+        "Click a heading to sort. "
+        + (
+            "The scores are cross-validated: each row was answered by a model trained without it."
+            if models[0].data.cross_validated
+            else "Each of our rows is the stored weights on the test split."
+        )
+    )
     if (new := models[0].columns.get("unseen")) is not None:
         st.caption(
             f"{len(new) - new.sum():,} of the {len(new):,} test comments also occur in training, "
@@ -121,14 +131,6 @@ def two_models(models: Sequence[Results]) -> None:
     show.figure(drawing.update_layout(showlegend=False), "difference")
     _fixed_and_broken(first, second)
     _slices(first, second, metric)
-    if first.labels:
-        show.section("Confusion", "Rows are the truth, columns the model's answer.")
-        for n, column in enumerate(st.columns(2, gap="medium")):
-            one = (first, second)[n]
-            counts = metrics.confusion(one.columns["truth"], one.columns["answer"])
-            with column:
-                show.quiet(one.name)
-                show.figure(drawings.confusion_matrix(counts, one.labels), f"confusion-{n}")
 
 
 def _fixed_and_broken(first: Results, second: Results) -> None:
@@ -192,7 +194,7 @@ def neighbor_controls(models: Sequence[Results]) -> None:
 
 
 def training(models: Sequence[Results]) -> None:
-    cards = [one.card for one in models if one.card]
+    cards = [one.card for one in models if one.card and one.card.history[0]["loss"]]
     histories = {card.folder.name: card.history for card in cards}
     st.caption(
         "Each model keeps its best epoch on validation data. A second stage counts from 1 again, "
@@ -208,6 +210,7 @@ def training(models: Sequence[Results]) -> None:
 PARTS: dict[str, tuple[str, Callable[[Sequence[Results]], None]]] = {
     "table": ("Scores", table),
     "pair": ("Two models", two_models),
+    "classes": ("Classes", classes),
     "controls": ("Controls", neighbor_controls),
     "training": ("Training", training),
 }

@@ -1,7 +1,7 @@
 """From a user's file to a collection: read it, audit it, fix it, and start its study."""
 
-from collections import Counter
 from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, get_args
 
@@ -17,15 +17,13 @@ from retaug.files import digest
 from retaug.plots.markup import data_uri, shrunk
 from retaug.store.shared import load_shared
 from retaug.studies import jobs
-from retaug.studies.audit import Finding, audit
+from retaug.studies.audit import audit
 from retaug.tasks import TASKS
 from retaug.training.preparation import Setup, claim, own_name, prepare
 from retaug.training.recording import draw_map
 from retaug.ui import access, address, desk, navigation, show
 from retaug.ui.views import VIEWS
-from retaug.ui.your_data import uploads
-
-Fixes = dict[str, str | None]
+from retaug.ui.your_data import fixing, uploads
 
 
 def bring() -> None:
@@ -41,19 +39,30 @@ def bring() -> None:
     intake, dataset = state["intake"], state["dataset"]
     _what_was_read(intake, dataset)
 
-    show.section("Look, with no training", "Finds duplicates, leaks, disputed labels and outliers.")
-    if "findings" not in state and st.button("Audit the data"):
+    if intake.misspelt and st.toggle(
+        "Merge the misspelt labels", **desk.bound(f"merge-{state['name']}", False)
+    ):
+        intake = intake.merged()
+
+    show.section("Look for faults", "Ranks the labels by doubt, and finds duplicates and outliers.")
+    if "audit" not in state and st.button("Audit the data"):
         with st.spinner("Encoding every example", show_time=True):
-            state["findings"] = audit(dataset)
+            state["audit"] = audit(dataset)
         st.rerun()
-    cleaned = intake.fixed(_fixes(state, intake) if "findings" in state else {})
+    if "audit" in state:
+        shown = state.setdefault(
+            "shown", cache(partial(_shown, dataset))
+        )  # photos are slow to read
+        by_hand = state.setdefault("by_hand", {})
+        intake = intake.fixed(fixing.fixes(intake, state["audit"], by_hand, state["name"], shown))
     if VIEWS[TASKS[intake.task]].exports_table:
-        show.download("The cleaned table", cleaned.to_csv, f"{dataset.name}-cleaned.csv")
+        name = f"{dataset.name}-cleaned{intake.suffix}"
+        show.download("The cleaned table", partial(intake.written, state["intake"]), name)
 
     show.section(
         "Does retrieval help here?",
-        "A study trains with and without retrieval over three seeds, on the data as cleaned "
-        "above, beside cheap rivals.",
+        "A study trains with and without retrieval, beside cheap rivals, on the data as cleaned "
+        "above. It ends with a model to use.",
     )
     if not access.is_allowed():
         show.notice(access.OFF)
@@ -72,7 +81,7 @@ def bring() -> None:
     with st.spinner("Building the memory", show_time=True):
         # Where it can, the study's own process builds the memory, so that a reload loses nothing.
         build = prepare if browse or setup.vectors else claim
-        collection = build(TASKS[intake.task].split(cleaned, dataset.name), setup)
+        collection = build(TASKS[intake.task].split(intake, dataset.name), setup)
         if browse:
             draw_map(collection, load_shared(collection)[1])
             st.switch_page(navigation.page("neighbors"), query_params={"dataset": collection.name})
@@ -100,7 +109,8 @@ def _what_was_read(intake: Intake, dataset: Dataset) -> None:
         }
         for e in summary.examples
     ]
-    right.dataframe(rows, hide_index=True, **_table_style(dataset))
+    photos, height = {"Photo": st.column_config.ImageColumn()}, 72 if intake.photos else None
+    right.dataframe(rows, hide_index=True, column_config=photos, row_height=height)
     uploads.skipped(summary.skipped, summary.notes)
 
 
@@ -112,11 +122,6 @@ def _shown(dataset: Dataset, example: Example) -> dict[str, str]:
     return {}
 
 
-def _table_style(dataset: Dataset, **columns: Any) -> dict[str, Any]:
-    columns["Photo"] = st.column_config.ImageColumn()
-    return {"column_config": columns, "row_height": 72 if dataset.photo_folder else None}
-
-
 def _state(path: Path, options: TableOptions, on_server: bool) -> dict[str, Any]:
     """Reads the data once for each file and way of reading it."""
     key = (path, path.stat().st_mtime_ns, options)
@@ -124,63 +129,11 @@ def _state(path: Path, options: TableOptions, on_server: bool) -> dict[str, Any]
         with st.spinner("Reading"):
             intake = take_in(path, options, beside=on_server)
             dataset = TASKS[intake.task].split(intake, own_name(path.resolve().stem))
-        desk.mine()["own-data"] = {"key": key, "intake": intake, "dataset": dataset}
+        desk.mine()["own-data"] = {
+            "key": key,
+            "name": digest(repr(key)),
+            "intake": intake,
+            "dataset": dataset,
+        }
     state: dict[str, Any] = desk.mine()["own-data"]
     return state
-
-
-def _fixes(state: dict[str, Any], intake: Intake) -> Fixes:
-    findings: list[Finding] = state["findings"]
-    if not findings:
-        show.notice("The audit found nothing.")
-        return {}
-    counts = Counter(finding.kind for finding in findings)
-    show.quiet(", ".join(f"{kind}: {count:,}" for kind, count in counts.items()))
-    examples = {example.origin: example for example in intake.examples}
-    dataset = state["dataset"]
-    labelled = dataset.has_labels
-    reasons: dict[str, list[Finding]] = {}
-    for finding in findings:
-        reasons.setdefault(finding.where, []).append(finding)
-    if "shown" not in state:  # photos are slow to read, so only once
-        state["shown"] = {where: _shown(dataset, examples[where]) for where in reasons}
-    key = f"fixes-{digest(repr(state['key']))}"
-    hint = "Choose a kind, or tick rows below"
-    dropped = st.multiselect(
-        "Drop every", list(counts), placeholder=hint, **desk.bound(f"drop-{key}", [])
-    )
-    rows = [
-        {
-            "Drop": any(finding.kind in dropped for finding in found),
-            **({"Label": examples[where].targets[0]} if labelled else {}),
-            "Where": where,
-            "Finding": "; ".join(f"{finding.kind}: {finding.reason}" for finding in found),
-            **state["shown"][where],
-            **({} if labelled else {"Text": examples[where].targets[0]}),
-        }
-        for where, found in reasons.items()
-    ]
-    # The editor forgets its edits whenever its rows change, so they are kept here.
-    by_hand = state.setdefault("by_hand", {})
-    rows = [row | by_hand.get(number, {}) for number, row in enumerate(rows)]
-
-    def keep() -> None:
-        for number, cells in st.session_state[key]["edited_rows"].items():
-            by_hand.setdefault(int(number), {}).update(cells)
-
-    labels = sorted({e.targets[0] for e in intake.examples}) if labelled else []
-    st.data_editor(
-        rows,
-        key=key,
-        on_change=keep,
-        hide_index=True,
-        disabled=("Where", "Finding", "Example", "Photo", "Text"),
-        **_table_style(
-            dataset, Label=st.column_config.SelectboxColumn(options=labels, required=True)
-        ),
-    )
-    return {
-        str(row["Where"]): None if row["Drop"] else str(row["Label"])
-        for row in rows
-        if row["Drop"] or "Label" in row
-    }

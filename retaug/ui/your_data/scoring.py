@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from retaug._model import attempt
-from retaug.analysis.batch import COLUMNS, result_row
+from retaug._model import attempt, predictor_of
+from retaug.analysis.batch import result_row
 from retaug.data.formats.layouts import opened
 from retaug.data.formats.tables import TableOptions
 from retaug.tasks import REVIEWS
@@ -27,13 +27,11 @@ def score() -> None:
     items = list(read)
     uploads.skipped([], notes)
     session.note_edits(card.data)
-    key = (card.name, session.edits(card.data), hash(tuple(item.input for item in items)))
+    key = (card.name, session.edits(card.data), hash(repr(items)))
     if st.button(f"Score {len(items):,} inputs", type="primary"):
         model, bar, rows = session.model(card), st.progress(0.0), []
         for number, item in enumerate(items, 1):
-            rows.append(
-                dict(zip(COLUMNS, result_row(item, attempt(model, item.source)), strict=True))
-            )
+            rows.append(result_row(item, attempt(model, item.source), predictor_of(model).memory))
             bar.progress(number / len(items))
         bar.empty()
         desk.mine()["scored"] = key, rows

@@ -19,12 +19,16 @@ from retaug.ui.views import VIEWS
 
 
 def own_model(offered: dict[str, Card]) -> str | None:
-    """The user's best model, by validation, of the dataset that they trained on last."""
+    """The one to use of the dataset that the user trained on last."""
     own = [card for card in offered.values() if card.data.source == OWN and card.scores]
     if not own:
         return None
-    latest = max(own, key=lambda card: (card.folder / CARD).stat().st_mtime).data.name
-    return max((c for c in own if c.data.name == latest), key=lambda c: c.validation_score).name
+    latest = max(own, key=lambda card: (card.folder / CARD).stat().st_mtime).data
+    if study := read_study(latest):
+        return study.models[study.recommended]
+    return max(
+        (c for c in own if c.data.name == latest.name), key=lambda c: c.validation_score
+    ).name
 
 
 def note_running() -> None:
@@ -46,12 +50,16 @@ def studies() -> None:
         return
     if study := read_study(collection):
         results.verdict(study)
-        best = own_model(pickers.cards(dataset=collection.name)) or ""
+        best = study.models[study.recommended]
         navigation.link(
             VIEWS[collection.task].page, f"Try your model, {show.literal(best)}", model=best
         )
         navigation.link("your_data", "Score a batch with it", view="score", model=best)
         navigation.link("results", "Open the results", dataset=collection.name)
+        if not collection.task.writes:
+            navigation.link(
+                "results", "See its errors, class by class", dataset=collection.name, view="classes"
+            )
         navigation.link("neighbors", "Browse the memory", dataset=collection.name)
         show.download("Export the models", lambda: _zipped(collection), f"{collection.name}.zip")
     else:

@@ -1,0 +1,97 @@
+"""Writes a user's table again in its own format, with some rows dropped or labelled anew."""
+
+import csv
+import io
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from retaug.data.formats.exports import inert
+from retaug.data.formats.grids import FASTTEXT, read_text
+from retaug.data.formats.records import records_in
+from retaug.data.formats.tables import Table
+
+# By line: None drops the row, and a number gives it the label cell of that line, type and all.
+Changes = Mapping[int, int | None]
+
+
+def rewritten(table: Table, changes: Changes) -> bytes:
+    if table.grid.separator:
+        return _delimited(table, changes)
+    if table.grid.sheet:
+        return _workbook(table, changes)
+    return (_parquet if table.path.suffix.lower() == ".parquet" else _json)(table, changes)
+
+
+def _changed(rows: Mapping[int, Any], label: int | str, changes: Changes) -> Iterator[Any]:
+    for line, row in rows.items():
+        if (donor := changes.get(line, line)) is not None:
+            if donor != line:
+                row = row.copy()
+                row[label] = rows[donor][label]
+            yield row
+
+
+def _delimited(table: Table, changes: Changes) -> bytes:
+    rows = _changed(dict(table.grid.rows), table.column("label"), changes)  # titles and header too
+    if (separator := table.grid.separator) == FASTTEXT:
+        marked = (
+            [*(FASTTEXT + one for one in json.loads(labels or "[]")), text.strip()]
+            for text, labels in rows
+        )
+        return "".join(" ".join(parts) + "\n" for parts in marked).encode(
+            table.options.encoding or "utf-8"
+        )
+    # Quoting every text keeps it in one cell where a spreadsheet splits at semicolons too.
+    quoting: Any = csv.QUOTE_MINIMAL if separator == "\t" else csv.QUOTE_ALL
+    writer = csv.writer(out := io.StringIO(), delimiter=separator, quoting=quoting)
+    writer.writerows(map(inert, cells) for cells in rows)
+    return out.getvalue().encode(table.options.encoding or "utf-8-sig", errors="replace")
+
+
+def _json(table: Table, changes: Changes) -> bytes:
+    text, key = read_text(table.path, table.options.encoding), table.names[table.column("label")]
+    if table.grid.unit == "entry":
+        records = dict(enumerate(records_in(json.loads(text), table.name), 1))
+        return json.dumps([*_changed(records, key, changes)], ensure_ascii=False).encode(
+            errors="replace"
+        )
+    lines = text.split("\n")
+    records = {row.line: json.loads(lines[row.line - 1]) for row in table.grid.rows}
+    kept = (json.dumps(one, ensure_ascii=False) + "\n" for one in _changed(records, key, changes))
+    return "".join(kept).encode(errors="replace")
+
+
+def _parquet(table: Table, changes: Changes) -> bytes:
+    from pyarrow import parquet
+
+    whole, label = parquet.read_table(table.path), table.column("label")
+    places = {n + 1: [n, n] for n in range(len(whole))}  # of a row, and of its label
+    rows, labels = ([pair[side] for pair in _changed(places, 1, changes)] for side in (0, 1))
+    kept = whole.take(rows).set_column(label, whole.field(label), whole[label].take(labels))
+    parquet.write_table(kept, out := io.BytesIO())
+    return out.getvalue()
+
+
+def _workbook(table: Table, changes: Changes) -> bytes:
+    """The one sheet, with its values and their number formats."""
+    import openpyxl
+    from openpyxl.cell import WriteOnlyCell
+
+    def copied(cells: Sequence[Any]) -> Iterator[Any]:
+        for cell in cells:
+            copy = WriteOnlyCell(sheet, cell.value)
+            if cell.value is not None:
+                copy.data_type, copy.number_format = cell.data_type, cell.number_format
+            yield copy
+
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet(table.grid.sheet)
+    with table.path.open("rb") as file:
+        own = openpyxl.load_workbook(file, read_only=True, data_only=True)[table.grid.sheet]
+        own.reset_dimensions()
+        rows = {line: list(cells) for line, cells in enumerate(own.rows, 1)}
+        for cells in _changed(rows, table.column("label"), changes):
+            sheet.append(list(copied(cells)))
+    book.save(out := io.BytesIO())
+    return out.getvalue()
