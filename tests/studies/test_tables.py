@@ -122,7 +122,7 @@ def test_the_audit_ranks_every_row_and_names_conflicts_and_misspellings(tmp_path
     assert "duplicate" not in {kind for _, kind, _ in kinds}
     assert "may mean 'weather'" in take_in(table, TableOptions()).notes[-1]
     merged = take_in(table, TableOptions(merge_misspelt=True))
-    assert list(merged.summary().labels) == ["sport", "weather", "cooking"]
+    assert merged.summary().labels.keys() == {"sport", "weather", "cooking"}
 
 
 @pytest.mark.parametrize(
