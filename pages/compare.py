@@ -2,11 +2,11 @@ from html import escape
 
 import streamlit as st
 
-from retaug import plots
+from retaug.plots.explanations import first_figure
 from retaug.plots.markup import differences, share_bar
 from retaug.tasks.ideas import idea
 from retaug.tasks.systems import SYSTEMS
-from retaug.ui import address, gallery, inputs, navigation, pickers, session, show
+from retaug.ui import address, gallery, guests, inputs, navigation, pickers, session, show
 from retaug.ui.explain import answers, captions
 from retaug.ui.memory import choosing
 from retaug.ui.views import VIEWS
@@ -29,7 +29,7 @@ with show.problems():
             *(t for t, view in VIEWS.items() if view.side_by_side == "compare")
         )
         collection = pickers.dataset([card.data.name for card in comparable.values()], "everyday")
-        offered = pickers.cards(dataset=collection.name)
+        offered = pickers.cards(dataset=collection.name, guests=guests.cards())
         usual = [f"{collection.name}/{v}" for v in USUAL]
         default = [name for name in usual if name in offered]
         cards = pickers.several_models(offered, default if default[1:] else list(offered)[:2])
@@ -70,10 +70,11 @@ with show.problems():
         choosing.applied(session.model(card), memory).explain(session.encoded(card.data, source))
         for card, memory in pairs
     ]
-    figures = [plots.attention_bars(one) for one in seen]
+    figures = [first_figure(one) for one in seen]
     if not collection.task.writes:
-        tallest = max(max(figure.data[0].y) for figure in figures)
-        figures = [figure.update_yaxes(range=[0, 1.15 * tallest]) for figure in figures]
+        by_word = [figure for figure, one in zip(figures, seen, strict=True) if len(one.hidden)]
+        for figure in by_word:
+            figure.update_yaxes(range=[0, 1.15 * max(max(f.data[0].y) for f in by_word)])
     elif not collection.task.has_regions:
         st.caption(captions.HOW_TO_READ_BARS)
     else:
@@ -101,10 +102,12 @@ with show.problems():
             with st.container():
                 bars = figures[n].update_layout(showlegend=False, yaxis_title=None)
                 show.figure(bars, f"bars-{n}")
-                if not collection.task.writes and one.retrieved_share is not None:
+                if not collection.task.writes and len(one.hidden) and one.retrieved_share:
                     st.html(share_bar(one))
                 scores = show.titled(card.scores, brief=True).items()
                 brief = (f"{title} {value:.3f}" for title, value in scores)
-                show.quiet(
-                    f"Test split{'' if own else ', with its own memory'}: {', '.join(brief)}"
-                )
+                where = "Cross-validated" if card.data.cross_validated else "Test split"
+                if scores:
+                    show.quiet(
+                        f"{where}{'' if own else ', with its own memory'}: {', '.join(brief)}"
+                    )

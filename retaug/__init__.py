@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from retaug.errors import RetaugError
+from retaug.protocol import Answer, Example, Reader
 
 if TYPE_CHECKING:
     from retaug import nn, plots
@@ -23,14 +24,18 @@ if TYPE_CHECKING:
         save_memory,
         study,
         train,
+        wrap,
     )
     from retaug._model import Model
     from retaug.data.formats.tables import TableOptions
     from retaug.tasks.explanation import Explanation
 
 __all__ = [
+    "Answer",
+    "Example",
     "Explanation",
     "Model",
+    "Reader",
     "RetaugError",
     "TableOptions",
     "audit",
@@ -46,6 +51,7 @@ __all__ = [
     "save_memory",
     "study",
     "train",
+    "wrap",
 ]
 _HOMES = {
     "Model": "_model",

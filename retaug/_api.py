@@ -1,8 +1,10 @@
 """The public functions. The command line calls these very ones."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from retaug._guests import GuestCard, guest, guest_card, pretrained_card, pretrained_reader
 from retaug._model import Model, card_of, open_model, predictor_of, read_memory
 from retaug.analysis import evaluation
 from retaug.analysis.bertscore import bertscores
@@ -10,7 +12,10 @@ from retaug.analysis.experiment import Experiment
 from retaug.analysis.experiment import experiment as run_experiment
 from retaug.data.formats.layouts import take_in
 from retaug.data.formats.tables import TableOptions
+from retaug.data.sets.public import PUBLIC
 from retaug.errors import RetaugError
+from retaug.pretrained.getting import PREFIX
+from retaug.protocol import Reader
 from retaug.store import checkpoints, memories, sharing
 from retaug.store.cards import Card, find_card, installed
 from retaug.store.collections import Collection, collections, read_collection
@@ -18,8 +23,10 @@ from retaug.store.datasets import dataset_of
 from retaug.studies import audit as auditing
 from retaug.studies import comparison, series
 from retaug.studies.results import load_results
+from retaug.studies.surveys import on_dataset, sampled
 from retaug.studies.verdicts import Study
 from retaug.tasks import TASKS
+from retaug.tasks.guest import Guest
 from retaug.training import runs
 from retaug.training.fitting import cross_validate
 from retaug.training.preparation import Setup, open_dataset, prepare, report_reading
@@ -33,8 +40,16 @@ def list_models() -> list[str]:
 
 
 def load(model: Place) -> Model:
-    """`model` is a name such as "flickr8k/icr-weighted", or a model's folder."""
+    """`model` is a name such as "flickr8k/icr-weighted", a model's folder, or "hf:" and the name
+    or folder of a Hugging Face model, which is downloaded if it is not here."""
+    if isinstance(model, str) and model.startswith(PREFIX):
+        return Model(card := pretrained_card(model), guest(card, pretrained_reader(model)))
     return open_model(find_card(model))
+
+
+def wrap(reader: Reader, memory: Place, *, name: str = "my-model") -> Model:
+    """Explains any `Reader`. Its examples come from the memory of the model `memory`."""
+    return Model(card := guest_card(name, find_card(memory)), guest(card, reader))
 
 
 def train(
@@ -101,15 +116,26 @@ def experiment(
     *,
     neighbors: Sequence[int] | None = None,
     table: TableOptions | None = None,
+    limit: int | None = None,
 ) -> Experiment:
     """Scores a model on all the examples of a file or folder, with and without retrieval.
 
-    `neighbors` are the numbers of them to try; by default 0, 1, 2, 4, 8, 16 and the model's own.
+    `data` may also be a public dataset's name, for its test split. `neighbors` are the numbers
+    of them to try, by default 0, 1, 2, 4, 8, 16 and the model's own, or 0, 1, 4 and 8 for a
+    wrapped or pretrained model. `limit` scores a fixed random sample of that size.
     """
-    model = model if isinstance(model, Model) else load(model)
-    intake = take_in(Path(data), table or TableOptions())
-    report_reading(intake)
-    return run_experiment(predictor_of(model), intake, neighbors)
+    predictor = predictor_of(model if isinstance(model, Model) else load(model))
+    if isinstance(data, str) and data in PUBLIC and not Path(data).exists():
+        return on_dataset(predictor, PUBLIC[data].read(), neighbors, limit)
+    report_reading(intake := take_in(Path(data), table or TableOptions()))
+    if not isinstance(predictor, Guest):
+        intake = replace(intake, examples=sampled(intake.examples, limit))
+        return run_experiment(predictor, intake, neighbors)
+    task = TASKS[intake.task]
+    if intake.has_labels and predictor.memory.brought is None:
+        return on_dataset(predictor, task.split(intake, ""), neighbors, limit)
+    dataset = task.own_dataset("", {"test": intake.examples}, intake.photos)
+    return on_dataset(predictor, dataset, neighbors, limit)
 
 
 def list_memories() -> list[str]:
@@ -179,6 +205,10 @@ def export(dataset: Place, destination: Place) -> Path:
 
 
 def _card(model: Place | Model) -> Card:
+    if str(model).startswith(PREFIX) or (
+        isinstance(model, Model) and isinstance(card_of(model), GuestCard)
+    ):
+        raise RetaugError("That model has no test split; score it on data, as with --data imdb.")
     return card_of(model) if isinstance(model, Model) else find_card(model)
 
 

@@ -30,6 +30,7 @@ from retaug.studies.ladder import rung_exposures
 from retaug.studies.results import load_results
 from retaug.tasks.edits import Edit, addition, edited
 from retaug.tasks.explanation import Explanation, conditions_of
+from retaug.tasks.guest import Guest
 from retaug.tasks.inputs import Encoded
 from retaug.tasks.labeler import Labeler
 from retaug.tasks.memories import part_of, with_examples
@@ -68,6 +69,11 @@ class Model:
         return list(self._predictor.memory.labels)
 
     @property
+    def prompt(self) -> str | None:
+        """A pretrained transformer's, with {examples} where the neighbors go."""
+        return self._predictor.prompt if isinstance(self._predictor, Guest) else None
+
+    @property
     def notes(self) -> tuple[str, ...]:
         """What was assumed, skipped or left unread of a memory that `with_memory` gave it."""
         return self._notes
@@ -80,12 +86,12 @@ class Model:
     @property
     def controls(self) -> dict[str, dict[str, float]]:
         """Stored test scores with other neighbors than the true one; empty without retrieval."""
-        return deepcopy(dict(load_results(self._card).notes.get("controls", {})))
+        return deepcopy(dict(self._stored.get("controls", {})))
 
     @property
     def share_against_effect(self) -> dict[str, Any]:
         """How well the retrieved share predicts the neighbor's effect, over the test split."""
-        return deepcopy(dict(load_results(self._card).notes.get("share_against_effect", {})))
+        return deepcopy(dict(self._stored.get("share_against_effect", {})))
 
     def explain(
         self,
@@ -100,6 +106,8 @@ class Model:
         prefix: str = "",
         read: int | None = None,
         attributes: Mapping[str, float] | None = None,
+        prompt: str | None = None,
+        layer: int | None = None,
     ) -> Explanation:
         """Predicts, and keeps all that the prediction yields.
 
@@ -118,9 +126,13 @@ class Model:
                 nearest ones as it was trained with, or one random one.
             attributes: For a captioner that detects attributes, probabilities to use in place
                 of its own: {"dog": 0, "cat": 1} strikes one and adds another.
+            prompt: For a pretrained transformer, a text in place of its `prompt`.
+            layer: Which of its layers' attention to give, from 0; by default the mean of all.
         """
         request = Request(k, neighbor, target, share, seed, beam, prefix, read, attributes or {})
-        return self._predictor.explain(self._encoded(source), request)
+        return self._predictor.explain(
+            self._encoded(source), replace(request, prompt=prompt, layer=layer)
+        )
 
     def effects(self, seen: Explanation) -> list[Effect]:
         """Each written word's probability, or the label's, with and without the neighbor."""
@@ -133,19 +145,20 @@ class Model:
     def attribution(self, seen: Explanation) -> Attribution:
         """Integrated gradients for each word of a text, and deletion curves that test them."""
         if not isinstance(self._predictor, Labeler) or not isinstance(seen.input, str):
-            raise RetaugError(f"{self.name} labels no text; choose a model of reviews.")
+            raise RetaugError(f"{self.name} is none of retaug's models of texts; choose one.")
         return attribute(self._predictor, self._own(seen))
 
     def paths(self, seen: Explanation, reference: str) -> Paths:
         """A captioner's states when it is fed `reference`, and when it ran free."""
-        return own_paths(writer_of(self), self._own(seen), reference)
+        return own_paths(self._writer_for(seen), seen, reference)
 
     def mistake(self, seen: Explanation, reference: str, place: int, word: str) -> Mistake:
         """What follows when it is fed `reference` with `word` at `place`, counted from 0."""
-        return own_mistake(writer_of(self), self._own(seen), reference, place, word)
+        return own_mistake(self._writer_for(seen), seen, reference, place, word)
 
     def exposure(self) -> Exposure:
         """A captioner's gap and its recovery from a wrong word, over the test split."""
+        writer_of(self)
         return exposure_of(self._card)
 
     def ladder(self) -> dict[float, Exposure]:
@@ -224,6 +237,10 @@ class Model:
         """This model with exactly the saved edits, which fit every model of its dataset."""
         return with_edits(self, saved.load(self._card.data, name))
 
+    @property
+    def _stored(self) -> dict[str, Any]:
+        return {} if isinstance(self._predictor, Guest) else load_results(self._card).notes
+
     def _with(self, edit: Edit) -> "Model":
         return with_edits(self, (*self._predictor.edits, edit))
 
@@ -238,6 +255,9 @@ class Model:
     def _as_for(self, seen: Explanation) -> Predictor:
         """Knowing the words that were new in that explanation."""
         return replace(self._predictor, words=conditions_of(self._own(seen)).words)
+
+    def _writer_for(self, seen: Explanation) -> Writer:
+        return replace(writer_of(self), words=self._as_for(seen).words)
 
     def _own(self, seen: Explanation) -> Explanation:
         if seen.model != self.name:
@@ -261,6 +281,8 @@ def predictor_of(model: Model) -> Predictor:
 
 
 def writer_of(model: Model) -> Writer:
+    if isinstance(model._predictor, Guest):
+        raise RetaugError(f"{model.name} gives no hidden states; use one of the LSTMs.")
     if not isinstance(model._predictor, Writer):
         raise RetaugError(f"{model.name} writes no words; use a captioner.")
     return model._predictor

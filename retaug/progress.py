@@ -1,7 +1,9 @@
 """Private. Progress bars and notes, on standard error so that standard output stays parseable."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 from rich.console import Console
@@ -21,3 +23,16 @@ def tracked(items: Sequence[T], description: str) -> Iterable[T]:
     return track(
         items, description, console=console, transient=True, disable=not console.is_terminal
     )
+
+
+# A slow model tells this what it has written so far.
+writing: ContextVar[Callable[[str], object]] = ContextVar("writing", default=lambda text: None)
+
+
+@contextmanager
+def streaming(show: Callable[[str], object]) -> Iterator[None]:
+    before = writing.set(show)
+    try:
+        yield
+    finally:
+        writing.reset(before)

@@ -4,6 +4,7 @@
 would also remove whatever constant the network keeps there, and credit that to the neighbor.
 """
 
+import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ from retaug.analysis.intervals import Rows, bootstrap
 from retaug.errors import RetaugError
 from retaug.memory.words import END, PAD
 from retaug.tasks.explanation import Explanation, conditions_of
+from retaug.tasks.guest import Guest
+from retaug.tasks.labeler import Labeler
 from retaug.tasks.predictor import Predictor
 from retaug.tasks.splits import Split
 from retaug.tasks.writer import Writer
@@ -37,7 +40,16 @@ class Effect:
 def effects(model: Predictor, seen: Explanation) -> list[Effect]:
     """For a caption, the earlier words stay as they were written."""
     conditions = conditions_of(seen)
-    if (given := conditions.targets) is None:
+    if isinstance(model, Guest):  # which has no two paths to tell apart
+        texts = [token.text for token in seen.tokens] if model.task.writes else [seen.output]
+        both = (
+            model.chances(seen, kept).tolist()
+            for kept in (range(len(conditions.examples or ())), ())
+        )
+        return [
+            Effect(text, p, q, math.nan, math.nan) for text, p, q in zip(texts, *both, strict=True)
+        ]
+    if (given := conditions.targets) is None or not isinstance(model, Writer | Labeler):
         raise RetaugError(f"{model.name} reads no neighbor; choose a retrieval model.")
     average = model.absent_like(given)
     retrieved = model.retrieved(np.stack([given, average, given, average]), conditions.forced_share)
@@ -54,22 +66,34 @@ class NeighborEffect:
     id: str
     share: float | None  # its part of the retrieved share
     effect: float  # the drop in probability; for a caption, the mean over its words
+    words: tuple[float, ...] = ()  # the drop for each of them
 
 
 def neighbor_effects(model: Predictor, seen: Explanation) -> list[NeighborEffect]:
-    conditions = conditions_of(seen)
-    if (given := conditions.targets) is None or not (seen.given and seen.given.neighbors):
+    if not (seen.given and seen.given.neighbors):
         raise RetaugError(f"{model.name} read no neighbor here; use a retrieval model's own.")
+    pairs = zip(seen.given.neighbors, left_out(model, seen), strict=True)
+    return [
+        NeighborEffect(n.id, n.share, float(drop.mean()), (*drop.tolist(),)) for n, drop in pairs
+    ]
 
-    def chances(targets: Values) -> list[float]:
+
+def left_out(model: Predictor, seen: Explanation) -> Values:
+    """(examples, words): the drop in each probability without each example that was read."""
+    conditions = conditions_of(seen)
+    if isinstance(model, Guest):
+        read = range(len(conditions.examples or ()))
+        without = [model.chances(seen, (m for m in read if m != n)) for n in read]
+        return np.asarray(model.chances(seen, read) - np.stack(without))
+
+    def chances(targets: Values) -> Values:
         retrieved = model.retrieved(targets, conditions.forced_share)
-        assert retrieved is not None
-        return model.answer_under(seen, retrieved)[1].mean(1).tolist()
+        assert retrieved is not None and isinstance(model, Writer | Labeler)
+        return np.asarray(model.answer_under(seen, retrieved)[1].cpu())
 
+    given = np.asarray(conditions.targets)
     others = np.stack([np.delete(given, n, axis=0) for n in range(len(given))])
-    without = chances(others if len(given) > 1 else model.absent_like(given))
-    pairs, (whole,) = zip(seen.given.neighbors, without, strict=True), chances(given)
-    return [NeighborEffect(one.id, one.share, whole - left) for one, left in pairs]
+    return chances(given) - chances(others if len(given) > 1 else model.absent_like(given))
 
 
 def word_effects(

@@ -1,7 +1,8 @@
 """Scores a model on a user's own examples: with each number of neighbors, and one by one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -38,6 +39,7 @@ class Experiment:
     by_neighbors: dict[int, dict[str, float]]  # 0 is none; empty for a model without retrieval
     controls: dict[str, dict[str, float]]  # for captions: "blind", and "typical" if it can be had
     cases: list[Case]  # those that retrieval hurt most come first
+    share_against_effect: dict[str, Any] = field(default_factory=dict)  # where it was surveyed
 
 
 def experiment(model: Predictor, intake: Intake, counts: Sequence[int] | None = None) -> Experiment:

@@ -2,12 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 
-from retaug.bench import commands, explaining, pages, refusals, searching, tables, training
+from retaug.bench import (
+    commands,
+    explaining,
+    pages,
+    prompting,
+    refusals,
+    searching,
+    tables,
+    training,
+)
 from retaug.bench.measuring import Measurement
 from retaug.errors import RetaugError
 
 _BENCHES = {
     "explain": explaining.explain,
+    "pretrained": prompting.pretrained,
     "start": pages.start,
     "click": pages.click,
     "train": training.train,

@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -25,12 +25,14 @@ class Server(NamedTuple):
 
 
 @contextmanager
-def serving(script: Path | None = None, **options: Any) -> Iterator[Server]:
+def serving(
+    script: Path | None = None, flags: Sequence[str] = (), **options: Any
+) -> Iterator[Server]:
     """Of `retaug app`, or of another Streamlit script. `options` are those of Popen."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     command = ["streamlit", "run", str(script)] if script else ["retaug", "app"]
-    flags = ["--server.port", str(port), "--server.headless", "true"]
+    flags = [*flags, "--server.port", str(port), "--server.headless", "true"]
     server = psutil.Popen(
         [sys.executable, "-m", *command, *flags], stdout=subprocess.DEVNULL, **options
     )

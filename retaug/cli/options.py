@@ -1,16 +1,19 @@
 """Options that several commands share."""
 
 import inspect
+import sys
 from collections.abc import Callable, Mapping
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Option, confirm
 
 import retaug
 from retaug.cli.output import complain
 from retaug.data.formats.tables import TableOptions
+from retaug.errors import RetaugError
+from retaug.pretrained import getting
 
 Command = Callable[..., None]
 Json = Annotated[bool, Option("--json", help="Print JSON Lines, and nothing else.")]
@@ -35,6 +38,21 @@ _TABLE_FLAGS = {
     "sheet": Annotated[str | None, Option(help="Which sheet of an XLSX file.")],
     "merge_misspelt": Annotated[bool, Option(help="Read negitive as negative, and so on.")],
 }
+
+
+def loaded(name: str) -> "retaug.Model":
+    agree_to_download(name)
+    return retaug.load(name)
+
+
+def agree_to_download(name: str) -> None:
+    """At a terminal it asks. A script has agreed by naming the model."""
+    place = name.removeprefix(getting.PREFIX)
+    if place != name and sys.stdin.isatty() and not getting.local(place):
+        getting.task_of(place)
+        size = getting.download_size(place)
+        if not confirm(f"{place} is a download of {size / 1e6:,.0f} MB. Get it?", err=True):
+            raise RetaugError("Nothing was downloaded.")
 
 
 def with_memories(model: "retaug.Model", memory: str | None, added: str | None) -> "retaug.Model":

@@ -1,23 +1,35 @@
 """retaug caption, retaug classify, retaug comment"""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
+from rich.live import Live
 from typer import Argument, Exit, Option
 
 import retaug
 from retaug.analysis.batch import confidence, result_row
-from retaug.cli.options import AddedMemory, Json, Memory, reads_tables, with_flags, with_memories
+from retaug.cli.options import (
+    AddedMemory,
+    Json,
+    Memory,
+    loaded,
+    reads_tables,
+    with_flags,
+    with_memories,
+)
 from retaug.cli.output import complain, say
 from retaug.data.formats.batches import Item
 from retaug.data.formats.exports import to_csv
 from retaug.data.formats.tables import TableOptions
 from retaug.errors import EncoderError, RetaugError
 from retaug.files import atomic
+from retaug.pretrained.getting import PREFIX
+from retaug.progress import console, one_line, streaming
 from retaug.store.cards import find_card
 from retaug.tasks import CODE, PHOTOS, REVIEWS
 from retaug.tasks.task import Task
@@ -27,7 +39,11 @@ Beam = Annotated[int | None, Option(help="The width of the search; by default th
 
 @dataclass(frozen=True)
 class Flags:
-    model: Annotated[str | None, Option(help="A name from `retaug models`, or a folder.")] = None
+    model: Annotated[
+        str | None, Option(help="A name from `retaug models`, a folder or hf:NAME.")
+    ] = None
+    prompt: Annotated[str | None, Option(help="For hf:NAME, in place of its own.")] = None
+    layer: Annotated[int | None, Option(help="For hf:NAME, whose attention --json gives.")] = None
     neighbor: Annotated[
         list[str] | None, Option(help="An example's id (repeat it for several), random or none.")
     ] = None
@@ -102,12 +118,13 @@ def _predict(task: Task, items: Iterable[Item], flags: Flags, **options: Any) ->
     from retaug._model import attempt, predictor_of
 
     ids = flags.neighbor or ["nearest"]
-    options |= {"read": flags.read, "k": flags.k}
+    options |= {"read": flags.read, "k": flags.k, "prompt": flags.prompt, "layer": flags.layer}
     options |= {"neighbor": ids if ids[1:] else ids[0], "target": flags.target or None}
     model, rows, failed = _model(task, flags.model or task.default_model, flags, options), [], False
     for item in items:
         try:
-            result = attempt(model, item.source, **options)
+            with _words_as_they_come():
+                result = attempt(model, item.source, **options)
         except EncoderError as error:
             if (
                 flags.model
@@ -140,14 +157,28 @@ def _predict(task: Task, items: Iterable[Item], flags: Flags, **options: Any) ->
         raise Exit(1)
 
 
+@contextmanager
+def _words_as_they_come() -> Iterator[None]:
+    if not console.is_terminal:
+        yield
+        return
+    with (
+        Live(console=console, transient=True) as line,
+        streaming(lambda t: line.update(one_line(t))),
+    ):
+        yield
+
+
 def _model(task: Task, name: str, flags: Flags, options: dict[str, Any]) -> "retaug.Model":
     """Refuses bad options once, before a batch."""
+    from retaug._guests import pretrained_card
     from retaug._model import predictor_of
     from retaug.tasks.predictor import Request
 
-    if (its := find_card(name).data.task) != task:
+    card = pretrained_card(name) if name.startswith(PREFIX) else find_card(name)
+    if (its := card.data.task) != task:
         raise RetaugError(f"{name} is a model for {its.used_by}; try --model {task.default_model}")
-    model = with_memories(retaug.load(name), flags.memory, flags.add_memory)
+    model = with_memories(loaded(name), flags.memory, flags.add_memory)
     model = model.load_edits(flags.edits) if flags.edits else model
     request = Request(**options)
     (predictor := predictor_of(model).knowing(request.targets)).check(request)

@@ -1,14 +1,13 @@
 """retaug models, evaluate, compare, results and bench"""
 
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 import retaug
 from retaug.analysis.metrics import BRIEF
-from retaug.cli.options import AddedMemory, Json, Memory, reads_tables, with_memories
+from retaug.cli.options import AddedMemory, Json, Memory, loaded, reads_tables, with_memories
 from retaug.cli.output import complain, say, scores_text
 from retaug.data.formats.tables import TableOptions
 from retaug.errors import RetaugError
@@ -39,7 +38,8 @@ def models(as_json: Json = False) -> None:
 def evaluate(
     model: Name,
     *,
-    data: Annotated[Path | None, Option(help="Your own examples, in place of that split.")] = None,
+    data: Annotated[str | None, Option(help="Your own examples, or a public dataset.")] = None,
+    limit: Annotated[int | None, Option(help="With --data: score a sample of this size.")] = None,
     neighbors: Annotated[
         list[int] | None, Option(help="With --data: a number of neighbors to try. Repeat it.")
     ] = None,
@@ -51,15 +51,15 @@ def evaluate(
 ) -> None:
     """Run a model afresh on the test split, or on your data with and without retrieval."""
     if data is None:
-        if neighbors or memory or add_memory:
-            raise RetaugError("Other neighbors or memories are tried on your own data; add --data.")
+        if neighbors or limit or memory or add_memory:
+            raise RetaugError("Other neighbors, memories or limits are tried on data; add --data.")
         scores = retaug.evaluate(model, bertscore=bertscore)
         say(as_json, {"model": model, "metrics": scores}, f"{model}  {scores_text(scores)}")
         return
     if bertscore:
         raise RetaugError("BERTScore is measured on the test split only; leave out --data.")
-    loaded = with_memories(retaug.load(model), memory, add_memory)
-    found = retaug.experiment(loaded, data, neighbors=neighbors, table=table)
+    chosen = with_memories(loaded(model), memory, add_memory)
+    found = retaug.experiment(chosen, data, neighbors=neighbors, table=table, limit=limit)
     say(as_json, {"model": model, "metrics": found.scores}, f"{model}  {scores_text(found.scores)}")
     for count, scores in found.by_neighbors.items():
         text = f"  {count:>3} neighbors  {scores_text(scores)}"
@@ -70,6 +70,11 @@ def evaluate(
             {"control": name, "metrics": scores},
             f"  {CONTROLS[name]}  {scores_text(scores)}",
         )
+    if fit := found.share_against_effect:
+        text = "  Rank correlation of share and effect {:.2f} ({:.2f} to {:.2f})".format(
+            *fit["spearman"]
+        )
+        say(as_json, {"share_against_effect": fit}, text)
     hurt = [case for case in found.cases if (case.gain or 0) < 0]
     if hurt and not as_json:
         print(f"Retrieval hurt {len(hurt):,} of {len(found.cases):,} examples, these most:")

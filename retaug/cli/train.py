@@ -2,15 +2,26 @@
 
 import io
 import sys
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 import retaug
-from retaug.cli.options import DatasetName, Encoder, Json, Out, RecipeName, Vectors, reads_tables
-from retaug.cli.output import say, scores_text
+from retaug.cli.options import (
+    DatasetName,
+    Encoder,
+    Json,
+    Out,
+    RecipeName,
+    Vectors,
+    loaded,
+    reads_tables,
+)
+from retaug.cli.output import complain, say, scores_text
 from retaug.data.formats.tables import TableOptions
 from retaug.errors import RetaugError
+from retaug.folders import data_folder, workspace
 from retaug.tasks import TASKS
 
 
@@ -102,9 +113,11 @@ def reproduce(
     from retaug.studies.published import TABLES
     from retaug.training.preparation import Setup, open_dataset, prepare
 
+    if table == "pretrained":
+        return _survey(out, as_json)
     _join_processes()
     if table not in TABLES:
-        raise RetaugError(f"There is no table {table!r}; use one of {', '.join(TABLES)}.")
+        raise RetaugError(f"There is no table {table!r}; use pretrained, {', '.join(TABLES)}.")
     dataset = open_dataset(TABLES[table].dataset, TableOptions())
     task = TASKS[dataset.task]
     runs = series.planned(task, TABLES[table].variants, recipe, TABLES[table].seeds)
@@ -112,3 +125,29 @@ def reproduce(
     for card in series.reproduce(dataset, collection, runs):
         text = f"{card.name:<32} {scores_text(card.scores)}"
         say(as_json, {"name": card.name, "metrics": card.scores}, text)
+    return None
+
+
+def _survey(out: Path | None, as_json: bool) -> None:
+    """The pretrained transformers beside the LSTMs. Nothing is trained."""
+    from retaug._model import predictor_of
+    from retaug.data.formats.layouts import take_in
+    from retaug.data.sets import imdb
+    from retaug.studies import surveys
+
+    path, photos = (out or workspace()) / surveys.FILE, data_folder() / surveys.TRIAL_PHOTOS
+    for dataset, names in surveys.SURVEYED.items():
+        if dataset == "imdb":
+            data = imdb.read()
+        elif photos.is_file():
+            intake = take_in(photos, TableOptions())
+            data = TASKS[intake.task].own_dataset("", {"test": intake.examples}, intake.photos)
+        else:
+            complain(f"The captioners are left out, since there is no {photos}.")
+            continue
+        for name in names:
+            if name not in surveys.read_surveys(path):
+                found = surveys.on_dataset(predictor_of(loaded(name)), data, None, surveys.REVIEWS)
+                surveys.keep_survey(path, dataset, found)
+            kept = surveys.read_surveys(path)[name]
+            say(as_json, {"name": name, **kept}, f"{name}  {scores_text(kept['scores']['4'])}")

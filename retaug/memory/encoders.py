@@ -155,8 +155,12 @@ def text_network(encoder: str) -> Any:
 
 
 def pretrained(name: str, construct: Callable[..., Any], **options: Any) -> Any:
+    quiet_transformers()
+    return from_hub(name, construct, **options).eval()
+
+
+def quiet_transformers() -> None:
     from transformers.utils import logging as reports
 
     reports.set_verbosity_error()  # the unused classification head is no news
     reports.disable_progress_bar()
-    return from_hub(name, construct, **options).eval()

@@ -41,7 +41,7 @@ def from_hub(name: str, construct: Callable[..., Any], **options: Any) -> Any:
         return construct(name, local_files_only=True, **options)
     except Exception:  # half a download fails in many ways, and the next call completes it
         if not Path(name).is_dir():
-            _check_hub(name)
+            check_hub(name)
     try:
         return construct(name, **options)
     except Exception as error:  # the libraries share no base class for a model that they cannot use
@@ -59,13 +59,13 @@ def size_text(name: str) -> str:
     return f"{round(PINNED[name].size / 2**20, -1):.0f} MB"
 
 
-def fraction_here(name: str) -> float:
+def fraction_here(name: str, size: int) -> float:
     """How far its download has come."""
     from huggingface_hub import constants
 
     blobs = Path(constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}", "blobs").glob("*")
     try:
-        return min(max((blob.stat().st_size for blob in blobs), default=0) / PINNED[name].size, 1)
+        return min(max((blob.stat().st_size for blob in blobs), default=0) / size, 1)
     except FileNotFoundError:  # it has just been renamed, being whole
         return 1.0
 
@@ -76,7 +76,7 @@ def fetch(name: str) -> None:
 
     if is_here(name):
         return
-    _check_hub(name)
+    check_hub(name)
     console.print(f"Downloading the encoder {name} ({size_text(name)}), once")
     try:  # the weights come last: beside them, a missing vocabulary would pass for an empty one
         for patterns in (["*.json", "*.txt"], [_WEIGHTS]):
@@ -85,7 +85,7 @@ def fetch(name: str) -> None:
         raise _failed(name, "the download broke off; check the network and the disk") from error
 
 
-def _check_hub(name: str) -> None:
+def check_hub(name: str) -> None:
     """One quick request, where the libraries would retry for half a minute and name no cause."""
     from huggingface_hub import errors, get_hf_file_metadata, hf_hub_url
 
@@ -100,4 +100,4 @@ def _check_hub(name: str) -> None:
 
 
 def _failed(name: str, cause: str) -> EncoderError:
-    return EncoderError(f"Cannot download the encoder {name}: {cause}, and try again.")
+    return EncoderError(f"Cannot download {name}: {cause}, and try again.")

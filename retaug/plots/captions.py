@@ -10,6 +10,7 @@ from PIL import Image
 
 from retaug.errors import RetaugError
 from retaug.plots.markup import data_uri, retrieved_name, shrunk
+from retaug.plots.prompts import OTHERS
 from retaug.plots.style import COPIED, INPUT, NEUTRAL, RETRIEVED, figure, plain, word_axis
 from retaug.tasks.explanation import Explanation, Token, task_of
 
@@ -29,6 +30,11 @@ def parts(seen: Explanation) -> list[Part]:
     """What every drawing of a word's bar is made of. A model without attention has none."""
     if "gate" in seen.attention:
         return [Part("Gate on the photo", INPUT, seen.attention["gate"].tolist())]
+    if "examples" in seen.attention:
+        own = [(task_of(seen).input_noun.capitalize(), INPUT, seen.attention["input"])]
+        own += [("Examples", RETRIEVED, seen.attention["examples"].sum(1))]
+        own += [(*OTHERS[name], seen.attention[name]) for name in OTHERS if name in seen.attention]
+        return [Part(name, color, shares.tolist()) for name, color, shares in own]
     copied = np.array([token.copied or 0 for token in seen.tokens])
     retrieved = (1 - copied) * [token.retrieved_share or 0 for token in seen.tokens]
     found = [
@@ -93,10 +99,10 @@ def share_bars(seen: Explanation) -> go.Figure:
         "hovertemplate": "%{hovertext}: %{y:.1%}",
     }
     traces = [go.Bar(y=p.shares, name=p.name, marker_color=p.color, **shared) for p in parts(seen)]
-    if len(traces) == 3:
+    if seen.tokens[0].copied is not None:
         told = [origin(seen, token) for token in seen.tokens]
         traces[2].update(text=told, textposition="inside", textangle=-90, textfont_color="white")
-    title = ("Confidence", "Share of attention", "Share of attention", "Share")[len(traces)]
+    title = ("Confidence", "Share of attention", "Share of attention", "Share")[min(len(traces), 3)]
     marker = {"color": "white", "size": 8, "line": {"color": _CONFIDENCE, "width": 2}}
     sure = [token.probability for token in seen.tokens]
     traces.append(go.Scatter(y=sure, name="Confidence", mode="markers", marker=marker, **shared))

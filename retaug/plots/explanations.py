@@ -1,5 +1,6 @@
 """Figures that suit a caption and a label alike."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -7,7 +8,17 @@ import plotly.graph_objects as go
 
 from retaug.errors import RetaugError
 from retaug.plots import captions, texts
-from retaug.plots.style import AGAINST, CATEGORIES, NEUTRAL, RETRIEVED, figure, plain, word_axis
+from retaug.plots.prompts import label_shares
+from retaug.plots.style import (
+    ACCENT,
+    AGAINST,
+    CATEGORIES,
+    NEUTRAL,
+    RETRIEVED,
+    figure,
+    plain,
+    word_axis,
+)
 from retaug.tasks.explanation import Explanation, task_of
 
 if TYPE_CHECKING:
@@ -18,9 +29,24 @@ def attention_bars(seen: Explanation) -> go.Figure:
     """A caption's input and retrieved share for each word, or a text's attention on each word."""
     if seen.beliefs is not None:
         raise RetaugError(f"{seen.model} has no attention; read its explanation's beliefs.")
-    if not len(seen.hidden):
-        raise RetaugError(f"{seen.model} has no attention; draw its attribution.")
-    return captions.share_bars(seen) if task_of(seen).writes else texts.word_bars(seen)
+    if task_of(seen).writes:
+        return captions.share_bars(seen)
+    if not has_attention(seen):
+        raise RetaugError(f"{seen.model} has no attention; read its effects or its attribution.")
+    if len(seen.hidden):
+        return texts.word_bars(seen)
+    return probability_bars(label_shares(seen), "Examples", RETRIEVED).update_traces(name="Share")
+
+
+def has_attention(seen: Explanation) -> bool:
+    return bool(len(seen.hidden) or seen.attention)
+
+
+def first_figure(seen: Explanation) -> go.Figure:
+    """The attention, or for a classifier without any, each label's probability."""
+    if task_of(seen).writes or has_attention(seen):
+        return attention_bars(seen)
+    return probability_bars(seen.probabilities, seen.output, ACCENT)
 
 
 def effect_bars(effects: Sequence["Effect"]) -> go.Figure:
@@ -31,14 +57,22 @@ def effect_bars(effects: Sequence["Effect"]) -> go.Figure:
         "By initial memory": [e.probability - e.without_initial_memory for e in effects],
         "By attention": [e.probability - e.without_attention for e in effects],
     }
+    paths = {name: drops for name, drops in paths.items() if not math.isnan(drops[0])}  # a guest's
     shared = {
         "x": places,
         "hovertext": [plain(word) for word in words],
         "hovertemplate": "%{hovertext}: %{y:+.1%}",
     }
-    traces = [go.Bar(y=both, name="Both paths", marker_color=RETRIEVED, **shared)]
+    traces = [
+        go.Bar(
+            y=both,
+            name="Both paths" if paths else "All neighbors",
+            marker_color=RETRIEVED,
+            **shared,
+        )
+    ]
     styles = zip(("diamond", "circle"), (CATEGORIES[2], AGAINST), strict=True)
-    for (name, values), (symbol, color) in zip(paths.items(), styles, strict=True):
+    for (name, values), (symbol, color) in zip(paths.items(), styles, strict=False):
         marker = {"symbol": symbol, "color": color, "size": 8}
         traces.append(go.Scatter(y=values, name=name, mode="markers", marker=marker, **shared))
     # A floor on the scale, so that no effect looks like no effect.

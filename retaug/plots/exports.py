@@ -8,10 +8,10 @@ import plotly.graph_objects as go
 
 from retaug.data.formats.exports import to_csv
 from retaug.plots import captions, code, markup
-from retaug.plots.explanations import attention_bars, effect_bars, probability_bars
+from retaug.plots.explanations import effect_bars, first_figure
 from retaug.plots.neighbors import neighbor_bars, word_map
-from retaug.plots.style import ACCENT
-from retaug.tasks.explanation import Explanation, Neighbor, conditions_of
+from retaug.plots.prompts import share_grid
+from retaug.tasks.explanation import Explanation, Neighbor, conditions_of, task_of
 
 if TYPE_CHECKING:
     from retaug import Model
@@ -75,15 +75,18 @@ def to_html(
     With `model` it adds the neighbors' words and effects, and with `before` the answer as it was
     before a change.
     """
-    figures = (
-        {"Each word": attention_bars(seen)}
-        if len(seen.hidden)
-        else {"Each label": probability_bars(seen.probabilities, seen.output, ACCENT)}
-    )
+    figures = {
+        "Each word" if task_of(seen).writes or len(seen.hidden) else "The answer": first_figure(
+            seen
+        )
+    }
+    if "examples" in seen.attention:
+        figures["Attention on each part of the prompt"] = share_grid(seen)
     if model and seen.given:
         figures["What the neighbor adds"] = effect_bars(model.effects(seen))
     if seen.given and len(seen.given.neighbors) > 1:
-        figures["Each neighbor's part"] = neighbor_bars(seen)
+        effects = model.neighbor_effects(seen) if model and not len(seen.hidden) else []
+        figures["Each neighbor's part"] = neighbor_bars(seen, effects)
     if seen.word_map:
         figures["Word to word"] = word_map(seen)
     body = [f"<h1>{escape(seen.output)}</h1><p>{escape(_conditions(seen))}</p>"]

@@ -30,7 +30,7 @@ def neighbor_bars(seen: Explanation, effects: Sequence["NeighborEffect"] = ()) -
             go.Bar(
                 x=list(own),
                 width=0.8,  # else a rare label's bars would spread to fill their gaps
-                y=[1 if one.share is None else one.share for one in own.values()],
+                y=[one.share or float(len(read) == 1) for one in own.values()],
                 name=plain(f"{label} ({len(own)})" if label else "Neighbors"),
                 marker_color=category(n) if label else RETRIEVED,
                 showlegend=bool(label),

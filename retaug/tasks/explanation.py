@@ -10,6 +10,7 @@ from PIL import Image
 
 from retaug.errors import RetaugError
 from retaug.memory.words import Words
+from retaug.protocol import Example
 from retaug.tasks.inputs import Encoded
 from retaug.tasks.task import Task
 
@@ -67,6 +68,9 @@ class Conditions:
     forced_share: float | None
     edits: int  # to the memory
     forced_prefix: str = ""
+    examples: tuple[Example, ...] | None = None  # that a guest read, in place of `targets`
+    prompt: str | None = None  # in place of its own
+    layers: int = 0  # of its attention
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +115,7 @@ class Explanation:
 
     def to_dict(self) -> dict[str, Any]:
         """Ready for JSON. Leaves out the input, the arrays and every None."""
+        guest = self._conditions.examples is not None
         return _present(
             {
                 "model": self.model,
@@ -121,6 +126,8 @@ class Explanation:
                 "given": self.given and asdict(self.given, dict_factory=_present),
                 "forced_share": self._conditions.forced_share,
                 "forced_prefix": self._conditions.forced_prefix or None,
+                "prompt": self._conditions.prompt,
+                "shares": {n: self.attention[n].tolist() for n in self.attention if guest} or None,
                 "memory_edits": self._conditions.edits or None,
                 "unknown_words": self.unknown_words or None,
                 "attributes": self.attributes or None,

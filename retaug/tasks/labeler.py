@@ -134,6 +134,7 @@ class Labeler(Predictor):
         )
 
     def answer_under(self, seen: Explanation, retrieved: Retrieved) -> tuple[list[str], Tensor]:
+        """The answer's words, and their probabilities (batch, words) with each of `retrieved`."""
         texts = self._text(conditions_of(seen).encoded) * len(retrieved.for_attention)
         probabilities = self._read(texts, retrieved).scores.softmax(-1)
         return [seen.output], probabilities[:, [self.label_number(seen.output)]]

@@ -49,6 +49,8 @@ class Request:
     prefix: str = ""
     read: int | None = None
     attributes: Mapping[str, float] = field(default_factory=dict)
+    prompt: str | None = None
+    layer: int | None = None
 
     def __post_init__(self) -> None:
         for option in (self.neighbor, [self.prefix], () if self.target is None else self.target):
@@ -100,10 +102,6 @@ class Predictor(ABC):
 
     @abstractmethod
     def explain(self, encoded: Encoded, request: Request) -> Explanation: ...
-
-    @abstractmethod
-    def answer_under(self, seen: Explanation, retrieved: Retrieved) -> tuple[list[str], Tensor]:
-        """The answer's words, and their probabilities (batch, words) with each of `retrieved`."""
 
     @abstractmethod
     def typed_targets(self, kind: TargetKind, texts: Sequence[str]) -> Vectors:
@@ -265,6 +263,8 @@ class Predictor(ABC):
 
     def check(self, request: Request) -> None:
         name, kind = self.name, self.target_kind
+        if request.prompt is not None or request.layer is not None:
+            raise RetaugError(f"{name} has no prompt and no layers; those are a transformer's.")
         numbers = {"k": request.k, "seed": request.seed, "beam": request.beam, "read": request.read}
         for option, number in numbers.items():
             if not isinstance(number, Integral) and (number is not None or option in ("k", "seed")):

@@ -156,6 +156,7 @@ class Writer(Predictor):
         )
 
     def answer_under(self, seen: Explanation, retrieved: Retrieved) -> tuple[list[str], Tensor]:
+        """The answer's words, and their probabilities (batch, words) with each of `retrieved`."""
         texts, count = [token.text for token in seen.tokens], len(retrieved.for_attention)
         words = self.padded([self.words.encode(texts)] * count)[:, None]
         source = torch.cat([self.source(conditions_of(seen).encoded)] * count)

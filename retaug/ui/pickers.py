@@ -1,6 +1,6 @@
 """Choosing a dataset or a model. Light: reads cards, never weights."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,9 @@ from retaug.ui import address, show
 MOST_COMPARED = 8
 
 
-def cards(*tasks: Task, dataset: str | None = None) -> dict[str, Card]:
+def cards(
+    *tasks: Task, dataset: str | None = None, guests: Mapping[str, Card] = {}
+) -> dict[str, Card]:
     """The user's own come first, and a dataset's stand together by family."""
 
     def rank(card: Card) -> tuple[bool, str, int]:
@@ -26,7 +28,9 @@ def cards(*tasks: Task, dataset: str | None = None) -> dict[str, Card]:
 
     return {
         name: card
-        for name, card in sorted(readable_cards().items(), key=lambda item: rank(item[1]))
+        for name, card in sorted(
+            {**readable_cards(), **guests}.items(), key=lambda item: rank(item[1])
+        )
         if (not tasks or card.data.task in tasks) and dataset in (None, card.data.name)
     }
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import streamlit as st
 
+from retaug._guests import GuestCard
 from retaug._model import Model, open_model, with_edits
 from retaug.memory import hub
 from retaug.plots.markup import shrunk
@@ -14,7 +15,7 @@ from retaug.store.collections import Collection
 from retaug.store.encodings import encode_input, is_stored
 from retaug.tasks.edits import Edit
 from retaug.tasks.inputs import Encoded
-from retaug.ui import desk, navigation
+from retaug.ui import desk, guests, navigation
 
 _SHOWN_SIDE = 800
 
@@ -25,6 +26,8 @@ def model(card: Card) -> Model:
 
 
 def unedited(card: Card) -> Model:
+    if isinstance(card, GuestCard):
+        return guests.model(card)
     return _model(card.folder, (card.folder / CARD).stat().st_mtime_ns)
 
 
@@ -60,7 +63,7 @@ def fetch_encoder(collection: Collection) -> None:
     text = f"Downloading the photo encoder, SigLIP ({hub.size_text(name)}). This happens once."
     download = _download(name)
     while not wait([download], 0.5).done:
-        bar.progress(hub.fraction_here(name), text)
+        bar.progress(hub.fraction_here(name, hub.PINNED[name].size), text)
     bar.empty()
     download.result()
 

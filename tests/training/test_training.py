@@ -12,7 +12,6 @@ from retaug import RetaugError
 from retaug.analysis import evaluation
 from retaug.analysis.bertscore import bertscores
 from retaug.store.arrays import load_arrays
-from retaug.store.cards import find_card
 from retaug.studies import comparison, jobs, series
 from retaug.studies.results import load_results
 from retaug.studies.verdicts import read_study

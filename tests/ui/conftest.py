@@ -15,9 +15,9 @@ expect.set_options(timeout=PATIENCE)
 
 
 @contextmanager
-def serving(home, data, script=None, **environment):
+def serving(home, data, script=None, flags=(), **environment):
     environment |= {"RETAUG_HOME": str(home), "RETAUG_DATA": str(data)}
-    with real.serving(script, env=os.environ | environment, cwd=home) as server:
+    with real.serving(script, flags, env=os.environ | environment, cwd=home) as server:
         yield server.url
 
 

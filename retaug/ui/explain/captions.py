@@ -49,7 +49,7 @@ def _words(seen: Explanation, slot: DeltaGenerator, steerable: bool, drawn_for: 
         shaded_code(seen, place) if seen.source else photo.format(data_uri(lit_photo(seen, place)))
     )
     st.html(words_over_bars(seen, place))
-    if steerable:
+    if steerable and seen.tokens[place].runners_up:
         with show.row("center", gap="xsmall"):
             st.caption(show.literal(f"Instead of “{words[place]}”, force:"), width="content")
             for word, chance in (seen.tokens[place].runners_up or {}).items():

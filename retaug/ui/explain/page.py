@@ -12,14 +12,16 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from retaug import Explanation, Model
+from retaug._guests import GuestCard
 from retaug._model import card_of, predictor_of
 from retaug.errors import EncoderError
 from retaug.store.cards import Card, find_card
+from retaug.tasks.explanation import conditions_of
 from retaug.tasks.ideas import idea
 from retaug.tasks.inputs import Encoded
 from retaug.tasks.task import Task
-from retaug.ui import address, gallery, inputs, pickers, pictures, session, show
-from retaug.ui.explain import answers, swap
+from retaug.ui import address, gallery, guests, inputs, pickers, pictures, session, show
+from retaug.ui.explain import answers, prompting, swap
 from retaug.ui.memory import choosing
 from retaug.ui.views import VIEWS
 
@@ -43,6 +45,11 @@ _LAST_TABS = {
     "neighbors": Tab("Each neighbor", answers.among_neighbors, answers.has_parts),
     "test": Tab("Test split", answers.over_the_test_split, lambda seen: seen.given),
     "save": Tab("Download", answers.take_away),
+}
+_GUEST_TABS = {
+    "shares": Tab("Share and effect", prompting.shares),
+    "prompt": Tab("Prompt", prompting.prompt),
+    "save": _LAST_TABS["save"],
 }
 
 
@@ -68,7 +75,8 @@ def draw(task: Task, parts: Parts) -> None:
             )
         model = choosing.applied(session.model(card), address.get("memory"))
         choosing.notes(model)
-        result = _explained(model, encoded, parts)
+        with prompting.streamed():
+            result = _explained(model, encoded, parts)
         answers.warnings(result.after)
         session.note_edits(card.data)
     with right:
@@ -78,13 +86,15 @@ def draw(task: Task, parts: Parts) -> None:
     swap.outcome(result, "swap")
     _neighbors(model, result)
     tabs = {n: tab for n, tab in {**parts.tabs, **_LAST_TABS}.items() if tab.suits(result.after)}
+    if isinstance(card, GuestCard):
+        tabs = _GUEST_TABS
     name, panel = address.tabs("tab", {name: tab.title for name, tab in tabs.items()})
     with panel, show.problems():
         tabs[name].draw(model, result)
 
 
 def _model_controls(task: Task, bar: DeltaGenerator) -> Card:
-    offered = pickers.cards(task)
+    offered = pickers.cards(task, guests=guests.cards())
     pickers.missing_models(offered, address.get("model"))
     with bar:
         return pickers.model(offered, default=task.default_model, width=300)
@@ -107,8 +117,14 @@ def _explained(model: Model, encoded: Encoded, parts: Parts) -> swap.Outcome:
         options["beam"] = beam
     if read := card.variant.retrieval and address.integer("read", *_read(card)[:2], 0):
         options["read"] = read
+    if isinstance(card, GuestCard):
+        options.pop("beam", None)
+        layers = conditions_of(model.explain(encoded, **options)).layers
+        if (layer := address.integer("layer", 0, layers - 1, -1)) >= 0:
+            options["layer"] = layer
     before = model.explain(encoded, **options)
     changes = [*swap.requested(model, before), *parts.steering(model, before)]
+    changes += filter(None, [prompting.options(model)])
     return swap.attempt(model, before, changes, **options)
 
 

@@ -7,7 +7,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from retaug import Explanation, Model, RetaugError, plots
 from retaug._model import card_of, predictor_of
-from retaug.plots.explanations import probability_bars
+from retaug.plots.explanations import has_attention, probability_bars
 from retaug.plots.markup import shaded_text, share_bar
 from retaug.plots.style import ACCENT, RETRIEVED
 from retaug.plots.texts import attribution_bars
@@ -45,12 +45,14 @@ def _answer(seen: Explanation, slot: DeltaGenerator) -> None:
     with show.row("center"):
         sure = seen.probabilities[seen.output]
         st.html(f'<div class="answer">{escape(seen.output)}, {sure:.1%}</div>', width="content")
-        if seen.retrieved_share is not None:
+        if len(seen.hidden) and seen.retrieved_share is not None:
             st.html(share_bar(seen))
-    if len(seen.hidden):
+    if has_attention(seen):
+        if not len(seen.hidden):
+            st.caption("Where its attention went:")
         show.figure(plots.attention_bars(seen).update_layout(height=195), "attention")
     else:
-        st.caption("This model has no attention. “Telling words”, below, shows what counted.")
+        st.caption("This model has no attention to show. The tabs below measure what counted.")
 
 
 def _effects(model: Model, result: swap.Outcome) -> None:

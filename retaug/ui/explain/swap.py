@@ -10,7 +10,7 @@ import streamlit as st
 from retaug import Explanation, Model, RetaugError
 from retaug._model import card_of, predictor_of
 from retaug.plots import markup
-from retaug.tasks.explanation import Neighbor, task_of
+from retaug.tasks.explanation import Neighbor, conditions_of, task_of
 from retaug.ui import address, gallery, show
 from retaug.ui.views import VIEWS
 
@@ -85,6 +85,8 @@ def what_it_reads(model: Model, before: Explanation) -> str:
         return "The training examples that are most like the input."
     if (count := len(before.given.neighbors)) > 1:
         what = "labels" if model.labels else "most telling caption words"
+        if conditions_of(before).examples:
+            what = "labelled texts" if model.labels else "captions, or else the words,"
         return (
             f"The model reads the {what} of its {count} nearest examples, whose cards are orange. "
             "Untick some, or give it a single one, and watch the answer. A neighbor's share is its "
@@ -147,7 +149,7 @@ def controls(model: Model, before: Explanation) -> None:
 def details(model: Model, result: Outcome) -> None:
     """What some of the controls need below their row."""
     kind = address.get("swap") if result.before.given else ""
-    if kind == "none":
+    if kind == "none" and conditions_of(result.before).examples is None:
         empty = predictor_of(model).target_kind == "words"
         held = "no word" if empty else "the average of all targets, which describes no example"
         st.caption(f"The neighbor's slot now holds {held}. Attention can still go to that slot.")

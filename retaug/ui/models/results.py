@@ -10,7 +10,7 @@ from retaug.analysis import metrics
 from retaug.analysis.intervals import Interval
 from retaug.plots import scores as drawings
 from retaug.store.catalogs import DatasetCatalog
-from retaug.studies import comparison, history
+from retaug.studies import comparison, history, surveys
 from retaug.studies.published import published_scores
 from retaug.studies.results import Results
 from retaug.studies.verdicts import RUN_IT, Study
@@ -75,6 +75,11 @@ def table(models: Sequence[Results]) -> None:
         order, published_beside = _history(found, [one.scores for one in found.values()])
         show.section("The systems that ARNet is compared with", order)
         show.table(published_beside, "history", height="content")
+
+    if surveyed := surveys.survey_rows(dataset := models[0].data.name):
+        lead = f"{surveys.LEADS[dataset]}, {surveys.HOW_TO_READ}"
+        show.section("Beside a pretrained transformer", lead)
+        show.table(surveyed, "pretrained", height="content")
 
     show.section(
         "How sure is each score?",

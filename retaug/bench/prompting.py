@@ -1,0 +1,58 @@
+"""What an explanation of a pretrained transformer costs, beside its own `generate`."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import count
+from typing import Any
+
+import torch
+
+from retaug._api import wrap
+from retaug._guests import HOSTS, pretrained_reader
+from retaug.bench.measuring import Measurement, in_turns, ratio, timed
+from retaug.data.formats.photos import read_photo
+from retaug.data.sets import samples
+from retaug.pretrained.getting import DEFAULTS
+from retaug.tasks.explanation import conditions_of
+
+_ROUNDS = 3
+
+
+def pretrained() -> Iterator[Measurement]:
+    """Each round has a new input, since answers and encoded photos are remembered."""
+    vlm, lm = readers = list[Any](map(pretrained_reader, DEFAULTS))
+    captioner, labeler = map(wrap, readers, HOSTS.values())
+    photo, turn, last = read_photo(samples.photo_path("coffee")), count(1), []
+
+    def explain_photo() -> None:
+        last[:] = [captioner.explain(photo.rotate(next(turn)))]
+
+    def generate_caption() -> None:
+        listed = "".join(text for text, _ in vlm.listed(conditions_of(last[0]).examples))
+        text = vlm.chat(True).replace("{examples}", listed)
+        given = vlm.processor(text=text, images=[last[0].input], return_tensors="pt")
+        _generate(vlm, given, len(vlm.tokenizer.encode(f" {last[0].output}")))
+
+    def explain_review() -> None:
+        last[:] = [labeler.explain(f"{next(turn)}. {samples.REVIEWS['mixed']}")]
+
+    def generate_label() -> None:
+        tokens = lm.filled(last[0].input, conditions_of(last[0]).examples, labeler.labels).tokens
+        _generate(lm, {"input_ids": torch.tensor([tokens])}, 1)
+
+    def swap() -> None:
+        captioner.explain(last[0], neighbor="random", read=4, seed=next(turn))
+
+    pairs = {
+        "explain a review with SmolLM2 / its generate": (explain_review, generate_label),
+        "explain a photo with SmolVLM / its generate": (explain_photo, generate_caption),
+        "swap its neighbors / its generate": (swap, generate_caption),
+    }
+    for name, (work, reference) in pairs.items():
+        yield ratio(name, *in_turns(partial(timed, work), partial(timed, reference), _ROUNDS))
+
+
+def _generate(reader: Any, given: Any, tokens: int) -> None:
+    reader.model.set_attn_implementation("sdpa")
+    given = {name: tensor.to(reader.model.device) for name, tensor in given.items()}
+    reader.model.generate(**given, do_sample=False, max_new_tokens=tokens)

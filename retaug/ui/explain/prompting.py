@@ -1,0 +1,84 @@
+"""The tabs of a guest model: attention beside effect, and the prompt."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from html import escape
+
+import streamlit as st
+
+from retaug import Model
+from retaug._model import predictor_of
+from retaug.analysis.effects import left_out
+from retaug.plots.prompts import effect_grid, share_grid
+from retaug.pretrained.prompts import MAX_PROMPT
+from retaug.progress import streaming
+from retaug.tasks.explanation import conditions_of
+from retaug.ui import address, desk, show
+from retaug.ui.explain.swap import Change, Outcome
+
+_POOLING = (
+    "A word's attention is the mean over its tokens and over all heads, summed over each part's "
+    "tokens. Transformers park much of it on the prompt's first token, whatever that is. This "
+    "sink is shown apart, and counts for no other part."
+)
+
+
+@contextmanager
+def streamed() -> Iterator[None]:
+    line = st.empty()
+    with streaming(lambda text: line.html(f'<div class="answer small">{escape(text)} …</div>')):
+        yield
+    line.empty()
+
+
+def options(model: Model) -> Change:
+    """An edited prompt lies on the desk, like all that a visitor types."""
+    prompt = desk.mine().get(f"prompt-{model.name}", model.prompt)
+    return {} if prompt == model.prompt else {"prompt": prompt}
+
+
+def shares(model: Model, result: Outcome) -> None:
+    seen, given = result.after, conditions_of(result.after)
+    if "examples" in seen.attention:
+        show.section(
+            "Where each word's attention went", _POOLING if model.prompt else "As it says."
+        )
+        if given.layers > 1:
+            layers = {"all": "The mean of all"} | {str(n): str(n) for n in range(given.layers)}
+            address.choice(
+                st.selectbox, "Layer", "layer", list(layers), format_func=layers.get, width=200
+            )
+        show.figure(share_grid(seen), "prompt-shares")
+    else:
+        show.notice("This model gives no attention, so only the effects can be shown.")
+    if not given.examples:
+        return
+    show.section(
+        "What each example really did",
+        "How far each word's probability drops without that one example. Pink is a rise.",
+    )
+    show.figure(effect_grid(seen, left_out(predictor_of(model), seen)), "prompt-effects")
+    for n, (text, target) in enumerate(given.examples, 1):
+        show.quiet(f"Example {n}: {target}{f': {text[:120]}' * bool(text)}")
+
+
+def prompt(model: Model, result: Outcome) -> None:
+    if model.prompt is None:
+        show.notice("This model has no prompt.")
+        return
+    show.section(
+        "The prompt",
+        show.literal("{examples}")
+        + " stands for the neighbors. With none, its paragraph is left out.",
+    )
+    key = f"prompt-{model.name}"
+    st.text_area(
+        "Prompt",
+        height=150,
+        max_chars=MAX_PROMPT,
+        label_visibility="collapsed",
+        **desk.bound(key, model.prompt),
+    )
+    with show.row():
+        st.button("Ask with this prompt", type="primary")  # something to turn to
+        st.button("Back to the usual one", on_click=desk.mine().pop, args=(key, None))
