@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from retaug.analysis import metrics
 from retaug.folders import SHIPPED_MODELS
 from retaug.store.cards import Card, readable_cards
-from retaug.studies import comparison, history, ladder
+from retaug.studies import comparison, history, ladder, surveys
 from retaug.studies.exposure import exposure_of
 from retaug.studies.published import (
     CHECKS,
@@ -42,7 +42,7 @@ def markdown() -> str:
     ]
     shipped = {card.name: load_results(card) for card in cards if card.scores}
     parts = [_OPENING, *_claims(shipped), *_tables(shipped), *_ladders(shipped)]
-    return "\n".join([*parts, *_controls(shipped), *_seeds(shipped)])
+    return "\n".join([*parts, *_controls(shipped), *_pretrained(), *_seeds(shipped)])
 
 
 def _claims(shipped: dict[str, Results]) -> Iterator[str]:
@@ -190,6 +190,19 @@ def _controls(shipped: dict[str, Results]) -> Iterator[str]:
             if (found := one.notes.get("share_against_effect"))
         ),
     )
+
+
+def _pretrained() -> Iterator[str]:
+    yield "## Beside a pretrained transformer\n"
+    yield (
+        f"The tables give the scores {surveys.HOW_TO_READ} The transformers are "
+        "[not trained here](other-models.md), and may have seen these inputs. `retaug reproduce "
+        "pretrained` measures this.\n"
+    )
+    for dataset, lead in surveys.LEADS.items():
+        if rows := surveys.survey_rows(dataset):
+            yield f"{lead}:\n"
+            yield _table(list(rows[0]), (list(row.values()) for row in rows))
 
 
 def _seeds(shipped: dict[str, Results]) -> Iterator[str]:
