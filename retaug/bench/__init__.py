@@ -2,12 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 
-from retaug.bench import commands, explaining, pages, refusals, searching, training
+from retaug.bench import (
+    commands,
+    explaining,
+    pages,
+    prompting,
+    refusals,
+    searching,
+    tables,
+    training,
+)
 from retaug.bench.measuring import Measurement
 from retaug.errors import RetaugError
 
 _BENCHES = {
     "explain": explaining.explain,
+    "pretrained": prompting.pretrained,
     "start": pages.start,
     "click": pages.click,
     "train": training.train,
@@ -16,8 +26,8 @@ _BENCHES = {
     "server": pages.server_memory,
     "growth": commands.growth,
     "refusals": refusals.refusals,
-    "study": commands.study,
-    "audit": commands.audit,
+    "study": tables.study,
+    "audit": tables.audit,
 }
 
 
