@@ -52,7 +52,7 @@ with show.problems():
         for label, variants in SETS.items():
             # A dataset that lacks most of a set borrows it from a public one.
             for dataset in (collection.name, collection.task.dataset, "flickr8k"):
-                names = [n for v in variants if (n := f"{dataset}/{v}") in comparable]
+                names = [name for v in variants if (name := f"{dataset}/{v}") in comparable]
                 if 2 * len(names) > len(variants):
                     chosen = {"dataset": dataset, "models": ",".join(names)}
                     address.button(label, label, "memories", values=chosen)

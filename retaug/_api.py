@@ -23,7 +23,7 @@ from retaug.store.datasets import dataset_of
 from retaug.studies import audit as auditing
 from retaug.studies import comparison, series
 from retaug.studies.results import load_results
-from retaug.studies.surveys import on_dataset, sampled
+from retaug.studies.surveying import on_dataset, sampled
 from retaug.studies.verdicts import Study
 from retaug.tasks import TASKS
 from retaug.tasks.guest import Guest

@@ -21,13 +21,11 @@ def survey(
     model: Predictor, dataset: Dataset, examples: Sequence[Example], counts: Sequence[int] | None
 ) -> Experiment:
     """The random neighbors, the shares and the effects are those of four neighbors."""
-    counts, labels = (
-        sorted({0, USUAL, *(COUNTS if counts is None else counts)}),
-        model.memory.labels,
-    )
+    counts = sorted({0, USUAL, *(COUNTS if counts is None else counts)})
+    labels = model.memory.labels
     if unknown := {e.targets[0] for e in examples if labels} - set(labels):
         raise RetaugError(f"There is no label {min(unknown)!r}; use {', '.join(labels)}.")
-    outputs: dict[int | str, list[str]] = {name: [] for name in (*counts, "random")}
+    outputs: dict[int | str, list[str]] = {"random": [], **{count: [] for count in counts}}
     chances, far, shares, moves = {name: list[list[float]]() for name in outputs}, [], [], []
     for n, example in enumerate(tracked(examples, f"Asking {model.name}")):
         encoded = encode(model.task, model.memory.encoder, dataset.source(example))
@@ -47,22 +45,21 @@ def survey(
     scores, credit, references = {}, {}, [example.targets for example in examples]
     for name, written in outputs.items():
         if labels:
-            table, truth = (
-                np.array(chances[name], "f"),
-                np.array([labels.index(r[0]) for r in references]),
-            )
-            columns, credit[name] = (
-                metrics.label_columns(table, truth),
-                table[range(len(truth)), truth],
-            )
+            table = np.array(chances[name], np.float32)
+            truth = np.array([labels.index(targets[0]) for targets in references])
+            columns = metrics.label_columns(table, truth)
+            credit[name] = table[range(len(truth)), truth]
         else:
             columns = metrics.caption_columns(written, references)
             credit[name] = columns["cider"]
         scores[name] = metrics.scores(columns)
-    rows = zip(
-        examples, outputs[USUAL], outputs[0], (credit[USUAL] - credit[0]).tolist(), far, strict=True
-    )
-    cases = [Case(e.origin or e.id, e.input, e.targets, *row) for e, *row in rows]
+    gains = (credit[USUAL] - credit[0]).tolist()
+    cases = [
+        Case(
+            e.origin or e.id, e.input, e.targets, outputs[USUAL][n], outputs[0][n], gains[n], far[n]
+        )
+        for n, e in enumerate(examples)
+    ]
     return Experiment(
         model.name,
         scores[USUAL],

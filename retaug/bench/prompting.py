@@ -13,7 +13,7 @@ from retaug.bench.measuring import Measurement, in_turns, ratio, timed
 from retaug.data.formats.photos import read_photo
 from retaug.data.sets import samples
 from retaug.pretrained.getting import DEFAULTS
-from retaug.tasks.explanation import conditions_of
+from retaug.tasks.explanation import Explanation, conditions_of
 
 _ROUNDS = 3
 
@@ -22,7 +22,7 @@ def pretrained() -> Iterator[Measurement]:
     """Each round has a new input, since answers and encoded photos are remembered."""
     vlm, lm = readers = list[Any](map(pretrained_reader, DEFAULTS))
     captioner, labeler = map(wrap, readers, HOSTS.values())
-    photo, turn, last = read_photo(samples.photo_path("coffee")), count(1), []
+    photo, turn, last = read_photo(samples.photo_path("coffee")), count(1), list[Explanation]()
 
     def explain_photo() -> None:
         last[:] = [captioner.explain(photo.rotate(next(turn)))]

@@ -134,6 +134,7 @@ def _survey(out: Path | None, as_json: bool) -> None:
     from retaug.data.formats.layouts import take_in
     from retaug.data.sets import imdb
     from retaug.studies import surveys
+    from retaug.studies.surveying import keep_survey, on_dataset
 
     path, photos = (out or workspace()) / surveys.FILE, data_folder() / surveys.TRIAL_PHOTOS
     for dataset, names in surveys.SURVEYED.items():
@@ -147,7 +148,7 @@ def _survey(out: Path | None, as_json: bool) -> None:
             continue
         for name in names:
             if name not in surveys.read_surveys(path):
-                found = surveys.on_dataset(predictor_of(loaded(name)), data, None, surveys.REVIEWS)
-                surveys.keep_survey(path, dataset, found)
+                found = on_dataset(predictor_of(loaded(name)), data, None, surveys.REVIEWS)
+                keep_survey(path, dataset, found)
             kept = surveys.read_surveys(path)[name]
             say(as_json, {"name": name, **kept}, f"{name}  {scores_text(kept['scores']['4'])}")

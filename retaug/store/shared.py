@@ -40,7 +40,7 @@ def _shared(collection: Collection, _changed: int) -> Shared:
 
 def save_words(words: Words, path: Path) -> None:
     notes = {"vocabulary": words.vocabulary, "style": words.style, "written": words.written}
-    save_arrays(path, {"vectors": words.vectors}, **notes)
+    save_arrays(path, {"vectors": words.vectors}, exact=False, **notes)
 
 
 def load_words(path: Path) -> Words:

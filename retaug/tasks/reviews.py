@@ -76,8 +76,8 @@ class Reviews(Task):
         if variant.recipe != "best":
             return variant
         retrieval = variant.retrieval and replace(variant.retrieval, neighbors=16)
-        parts = ("phrases", "sentence vector")
-        return replace(variant, retrieval=retrieval, memory=MemorySettings(), parts=parts)
+        plain = replace(variant, retrieval=retrieval, memory=MemorySettings())
+        return replace(plain, parts=("phrases", "sentence vector"))
 
     def content_id(self, content: str) -> str:
         return text.text_id(content)

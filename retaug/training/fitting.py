@@ -32,23 +32,20 @@ def fit_card(dataset: Dataset, card: Card, first_stage: Card | None) -> Card:
     _, memory, shared_digest = load_shared(card.data)
     card = replace(card, shared_digest=shared_digest)
     settings, held_out = digest(settings_of(card), shared_digest), None
+    model: Predictor
     if card.data.folds or card.variant.parts:
         model, history, held_out = _fit_folds(dataset, card, settings)
         snapshots = folds.snapshots(card)
     else:
-        model, snapshots = (
-            _fresh(dataset, card, memory, first_stage),
-            [Snapshot(card.folder, settings)],
-        )
+        model = _fresh(dataset, card, memory, first_stage)
+        snapshots = [Snapshot(card.folder, settings)]
         with processes.main_first():
-            train, validation = (
-                model.look_up(dataset, s) for s in (dataset.train, dataset.validation)
-            )
-        history = fit(
-            objective_for(model, dataset, train, validation, card.recipe), card, snapshots[0]
-        )
+            train = model.look_up(dataset, dataset.train)
+            validation = model.look_up(dataset, dataset.validation)
+        objective = objective_for(model, dataset, train, validation, card.recipe)
+        history = fit(objective, card, snapshots[0])
     donor = first_stage or _donor(dataset, card)
-    started_from = donor and donor.name.replace("/.", "/")  # if hidden
+    started_from = donor.name.replace("/.", "/") if donor else None  # the dot is a hidden one's
     card = replace(card, variant=model.variant, started_from=started_from, history=history)
     with processes.main_first():
         if processes.is_main():

@@ -87,7 +87,7 @@ def text(label: str, name: str, default: str = "", drops: Sequence[str] = (), **
     return value.strip()
 
 
-def button(label: str, key: str, *dropped: str, values: dict[str, object], **more: Any) -> None:
+def button(label: str, key: str, *dropped: str, values: dict[str, Any], **more: Any) -> None:
     st.button(label, key, on_click=put, args=dropped, kwargs=values, **more)
 
 

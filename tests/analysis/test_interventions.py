@@ -1,14 +1,15 @@
 """Swaps, effects, controls and edits, on models whose dependence on the neighbor is known."""
 
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 
 from retaug import RetaugError
-from retaug.analysis.controls import label_controls
 from retaug.analysis.effects import share_against_effect
+from retaug.analysis.evaluation import evaluate_labels
 from retaug.data.dataset import Example
 from retaug.memory.words import END
 from retaug.store import edits
@@ -144,10 +145,9 @@ def test_a_model_without_retrieval_refuses_a_swap():
 
 def test_the_copiers_controls(copier):
     examples = [Example("", "good", (label,)) for label in ("no", "yes", "yes", "yes")]
-    split = Split(examples, None, np.array([[0], [0], [1], [2]]), np.zeros(4))
-    model = copier._predictor
-    own = model.answers([[6]] * 4, model.targets(split.neighbors)).probabilities
-    controls, _ = label_controls(model, split, own)
+    unread = SimpleNamespace(keys=None)  # only a linear part reads the keys
+    split = Split(examples, unread, np.array([[0], [0], [1], [2]]), np.zeros(4))
+    controls = evaluate_labels([(copier._predictor, split)], full=True).notes["controls"]
     assert controls["true"] == controls["copy"] == {"accuracy": 0.75, "changed": 0}
     assert controls["oracle"] == {"accuracy": 1, "changed": 0.25}
     assert controls["opposite"] == {"accuracy": 0.25, "changed": 1}

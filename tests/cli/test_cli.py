@@ -27,7 +27,8 @@ def run(capsys, monkeypatch):
         out, err = capsys.readouterr()
         lines = out.splitlines()
         parsed = [json.loads(line) for line in lines] if "--json" in arguments else lines
-        return exit.value.code or 0, parsed, err.splitlines()
+        told = [line for line in err.splitlines() if not line.startswith("Downloading the")]
+        return exit.value.code or 0, parsed, told
 
     return run
 
@@ -164,7 +165,7 @@ def test_an_encoder_that_cannot_be_fetched_gets_one_line(tmp_path):
     command = [sys.executable, "-m", "retaug", "caption", own, own]
     done = subprocess.run(command, env=os.environ | offline, capture_output=True, text=True)
     (complaint,) = done.stderr.splitlines()
-    assert done.returncode == 1 and "Cannot download the encoder facebook/dinov2-small" in complaint
+    assert done.returncode == 1 and "Cannot download facebook/dinov2-small" in complaint
 
 
 def test_importing_is_light_and_the_public_names_resolve():

@@ -1,6 +1,7 @@
 """What a model answers on fixed inputs, through the public API alone.
 
 `python -m tests.released.answers` wrote answers.json at commit 72261a4, the release of format 1.
+It leaves out the ARNet models and their controls, whose released weights came from a wrong loss.
 """
 
 import json

@@ -52,8 +52,7 @@ def test_a_stored_study_opens_and_is_not_trained_again(expected, capsys):
     for name in ("topics/baseline", "topics/sar-avg", "topics/best"):
         check(retaug.load(name), [TEXT], expected["answers"][name])
     study = retaug.study("topics")
-    assert expected["study"]["verdict"].startswith("Retrieval makes no clear difference")
-    assert study.verdict.startswith("Retrieval makes no clear difference")
+    assert study.verdict.split(". ")[0] == expected["study"]["verdict"].split(". ")[0]
     assert retaug.load(study.models[study.recommended]).labels
     for arm, scores in expected["study"]["arms"].items():
         assert study.arms[arm] == pytest.approx(scores)

@@ -165,8 +165,7 @@ def test_stored_labels_come_from_the_stored_weights(datasets, reader):
     for name in (name for name in NAMES if name.startswith(dataset.name)):
         model = retaug.load(name)._predictor
         split = model.look_up(dataset, examples)
-        texts = [model.numbered(example.input) for example in examples]
-        fresh = model.answers(texts, model.targets(split.neighbors)).probabilities
+        fresh = model.answers(model.texts(split), model.targets(split.neighbors)).probabilities
         stored = load_results(find_card(name)).columns
         assert (stored["truth"][::250] == model.label_numbers(examples)).all()
         assert np.mean(fresh.argmax(1) == stored["answer"][::250]) >= 0.98

@@ -49,7 +49,8 @@ def test_the_train_command_runs_unchanged_and_speaks_once(tmp_path):
     table = write_table(tmp_path / "topics.csv", topic_rows())
     done = launch(ACCELERATE, "retaug", "train", table, "--variant", "sar-avg", "--json")
     (line,) = done.stdout.splitlines()
-    assert done.stderr.count("Epoch 4 of 4") == 1 and "in 2 processes" in done.stderr
+    assert done.stderr.count("in 2 processes") == 1
+    assert done.stderr.count("Epoch 4 of 4") == 6  # five folds, and then all the rows
     assert json.loads(line)["metrics"] == retaug.evaluate("topics/sar-avg")
     assert json.loads(line)["metrics"]["accuracy"] > 0.9
 

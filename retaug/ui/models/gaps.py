@@ -113,8 +113,10 @@ def _maps(
             card, like = cards[n], mapped[0] if drawing.projection == "pca" or not n else None
             name = f'<span class="quiet">{escape(card.name if card else "")}</span>'
             st.html(f"<b>{escape(shown[n].title)}</b> {name}")
-            options = {"published": published, "pairs": drawing.pairs, "references": fed}
-            show.figure(plots.state_map(mapped[n], like, **options), f"states-{n}")
+            drawn = plots.state_map(
+                mapped[n], like, published=published, pairs=drawing.pairs, references=fed
+            )
+            show.figure(drawn, f"states-{n}")
             tiles = (_tile(k, found, rows[0][k] if n else None) for k, found in rows[n].items())
             grid = (
                 "display:grid;grid-template-columns:repeat(auto-fit,minmax(6.6rem,1fr));gap:.5rem"
