@@ -32,6 +32,8 @@ def serving(
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     command = ["streamlit", "run", str(script)] if script else ["retaug", "app"]
+    if script:  # it lacks the app's settings, without which Streamlit would call other hosts
+        command += ["--browser.gatherUsageStats", "false", "--server.address", "localhost"]
     flags = [*flags, "--server.port", str(port), "--server.headless", "true"]
     server = psutil.Popen(
         [sys.executable, "-m", *command, *flags], stdout=subprocess.DEVNULL, **options

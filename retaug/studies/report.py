@@ -64,7 +64,8 @@ def _claims(shipped: dict[str, Results]) -> Iterator[str]:
     yield (
         "With one seed on each side, an interval covers the choice of test examples only, and a "
         "verdict could change with the seed. With several on one side only, both sides are taken "
-        "to vary as that one does.\n"
+        "to vary as that one does. ARNet's models had a second stage of training, which zoneout, "
+        "scheduled sampling and dropout lack; only against a control is a gain ARNet's own.\n"
     )
     yield _table(["Claim", "Contrast", "Difference", "Seeds", "Here"], map(row, CLAIMS))
     yield "## What retrieval adds beyond the papers\n"

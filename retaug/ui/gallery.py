@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from html import escape
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import streamlit as st
 from PIL import Image
@@ -14,8 +14,10 @@ from retaug.files import digest
 from retaug.memory.catalog import Content, matching
 from retaug.plots.markup import data_uri, shrunk
 from retaug.tasks.explanation import Neighbor
-from retaug.tasks.predictor import Predictor
 from retaug.ui import address, pictures, show
+
+if TYPE_CHECKING:  # it imports torch, which Results does without
+    from retaug.tasks.predictor import Predictor
 
 _EXCERPT, _WHOLE = 170, 20_000  # characters
 _MEANINGS = {
@@ -26,7 +28,7 @@ Actions = Callable[[Neighbor, str], None]
 
 
 def cards(
-    model: Predictor,
+    model: "Predictor",
     neighbors: Sequence[Neighbor],
     name: str,
     actions: Actions | None = None,
@@ -57,7 +59,7 @@ def search_box(**more: Any) -> str:
     return address.text("Search", "find", "", ["page"], placeholder="Whole words, or an id", **more)
 
 
-def found(model: Predictor, query: str, name: str, actions: Actions) -> None:
+def found(model: "Predictor", query: str, name: str, actions: Actions) -> None:
     memory = model.memory
     ids = matching(model.entries(memory.ids), query)
     if not ids:

@@ -48,12 +48,12 @@ REVIEWS = {
     ),
 }
 CLASSES = {  # each file in java_samples, with a comment to be fed under teacher forcing
+    "test": "tests for the date parser",
     "filter": "a token filter that stems welsh words",
     "exception": "thrown when a configuration file is not valid",
-    "test": "tests for the date parser",
     "cache": "a map that keeps only the most recently used entries",
 }
-FAILURES = ("rocket", "sarcastic", "mixed", "cache")  # of the default models; the app marks them so
+FAILURES = ("rocket", "sarcastic", "mixed", "cache", "exception")  # of the default models
 
 
 def reference(name: str) -> str:
