@@ -1,6 +1,7 @@
 import streamlit as st
 
 from retaug._model import predictor_of
+from retaug.tasks import PHOTOS
 from retaug.ui import address, gallery, inputs, navigation, pickers, pictures, session, show
 from retaug.ui.explain import swap
 from retaug.ui.memory import editing
@@ -13,7 +14,8 @@ navigation.enter(
 with show.problems():
     readers = {name: card for name, card in pickers.cards().items() if card.variant.retrieval}
     with st.container(horizontal=True):
-        collection = pickers.dataset([card.data.name for card in readers.values()])
+        on_photos = PHOTOS.default_model.partition("/")[0]  # so that edits show there
+        collection = pickers.dataset([card.data.name for card in readers.values()], on_photos)
         offered = {
             name: card for name, card in readers.items() if card.data.name == collection.name
         }
@@ -21,7 +23,7 @@ with show.problems():
     pickers.missing_models(readers, address.get("model"))
     source = inputs.pick(collection).source
     model = session.model(card)
-    after = model.explain(session.encoded(card.data, source))
+    after = model.explain(session.encoded(card.data, source), k=8)
     if problem := st.session_state.pop("edit-problem", None):
         show.problem(problem)
 

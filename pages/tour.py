@@ -21,6 +21,7 @@ with show.row("center"):
         "Photo",
         "sample",
         list(PHOTOS),
+        "photographer",  # which the older models of the last steps can describe too
         drops=address.PER_ANSWER,
         format_func=str.capitalize,
         label_visibility="collapsed",

@@ -2,7 +2,6 @@
 
 import shlex
 from dataclasses import dataclass
-from itertools import groupby
 
 import numpy as np
 
@@ -36,7 +35,8 @@ class Study:
 def read_study(collection: Collection) -> Study | None:
     """None until it is finished. One whose rivals are stored scores needs no finalists."""
     task, stored = collection.task, load_rivals(collection)
-    folders = (collection.folder / name for name in (*task.arms, *task.finalists))
+    names = (*task.arms, f"{_BEST}-control", _BEST, *task.finalists)
+    folders = (collection.folder / name for name in dict.fromkeys(names))
     found = [read_card(folder) for folder in folders if (folder / CARD).is_file()]
     cards = {card.folder.name: card for card in found if card.scores}
     needed = task.arms if stored or not task.rivals else [*task.arms, *(task.finalists or ["copy"])]
@@ -71,8 +71,8 @@ def read_study(collection: Collection) -> Study | None:
 def _sentence(clauses: list[tuple[str, Verdict, str]]) -> str:
     """Each clause is a topic, what it did, and to which model."""
     parts = []
-    for topic, group in groupby(clauses, key=lambda clause: clause[0]):
-        effects = {_EFFECTS[verdict]: whom for _, verdict, whom in group}
+    for topic in dict.fromkeys(topic for topic, _, _ in clauses):
+        effects = {_EFFECTS[verdict]: whom for own, verdict, whom in clauses if own == topic}
         apart = ", but ".join(f"{effect} in {whom}" for effect, whom in effects.items())
         parts.append(f"{topic} {apart if len(effects) > 1 else next(iter(effects))}")
     return f"{', and '.join(parts)} here"
@@ -81,7 +81,9 @@ def _sentence(clauses: list[tuple[str, Verdict, str]]) -> str:
 def _recommended(cards: dict[str, Card], arms: dict[str, Results]) -> str:
     """The highest of many close scores is mostly luck, so `best` stays unless clearly beaten."""
     if _BEST not in cards or not cards[_BEST].variant.parts:
-        return max(cards, key=lambda name: cards[name].validation_score)
+        measure = cards.get(_BEST, next(iter(cards.values()))).recipe.select_by
+        alike = [name for name, card in cards.items() if card.recipe.select_by == measure]
+        return max(alike, key=lambda name: cards[name].validation_score)
     if not cards[_BEST].data.cross_validated:  # a test split chooses nothing
         return _BEST
     top = max(cards, key=lambda name: arms[name].scores[arms[name].metric])

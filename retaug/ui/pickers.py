@@ -37,7 +37,13 @@ def cards(
 
 def title(card: Card) -> str:
     """Typing any part of it in a picker finds the model."""
-    return f"{card.name}: {card.variant.title} [{family(card.variant)}]"
+    return f"{card.name}: {card.variant.title}{_tag(card)}"
+
+
+def _tag(card: Card) -> str:
+    """Its family, where that tells more than its name. Digits have too few models to need one."""
+    group = family(card.variant)
+    return f" [{group}]" * (group not in card.folder.name and card.data.task.has_memory)
 
 
 def model(
@@ -67,7 +73,7 @@ def model(
 
 
 def several_models(offered: dict[str, Card], default: Sequence[str], **more: Any) -> list[Card]:
-    names = {n: f"{card.folder.name} [{family(card.variant)}]" for n, card in offered.items()}
+    names = {n: card.folder.name + _tag(card) for n, card in offered.items()}
     more |= {"format_func": names.get, "max_selections": MOST_COMPARED}
     return [
         offered[n] for n in address.several("Variants", "models", list(offered), default, **more)

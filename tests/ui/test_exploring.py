@@ -47,7 +47,7 @@ def shown(seen):
 def test_start_leads_through_the_tour_to_ones_own_photo(visit, bare, captioner, seen):
     tab = visit(bare).in_view(".words")
     assert tab.answer == seen.output
-    tab.click("Take the five-step tour").sees("Step 1 of 5").click("Use this")
+    tab.click("Take the five-step tour").sees("Step 1 of 5").click("Only this")
     for step in range(2, 6):
         tab.click("Next").sees(f"Step {step} of 5")
         assert tab.page.locator(".js-plotly-plot, .words").count() and not tab.texts("[role=alert]")
@@ -201,9 +201,7 @@ def test_the_map_is_searched_lassoed_and_walked(visit, bare):
     assert "in the lasso" not in tab.page.content()
 
 
-def test_edits_stay_with_their_visitor_and_can_be_undone_and_saved(visit, bare, seen):
-    captioner = retaug.load(PHOTOS.published_model)
-    seen = captioner.explain(seen)
+def test_edits_stay_with_their_visitor_and_can_be_undone_and_saved(visit, bare, captioner, seen):
     tab = visit(f"{bare}/edit_memory")
     tab.page.get_by_role("button", name="Remove").first.dblclick(delay=200)
     tab.sees(f"Removed {seen.neighbors[0].id}").settled().reload()
@@ -211,12 +209,11 @@ def test_edits_stay_with_their_visitor_and_can_be_undone_and_saved(visit, bare, 
     caption = "two dogs run through the snow"
     tab.page.get_by_label("Caption", exact=True).first.fill(caption)
     tab.click("Add this input to the memory").sees("now get another neighbor")
-    edited = captioner.explain(seen, target=caption).output
+    changed = captioner.remove_example(seen.neighbors[0].id).add_example(seen, caption)
+    edited = changed.explain(seen).output
     assert tab.texts(".pair .answer")[:2] == [seen.output, edited]
-    assert visit(f"{bare}/photos?model={seen.model}").answer == seen.output != edited
-    assert (
-        tab.go("Explain", "Photos").texts(".card > .id")[0].startswith("added-")
-    )  # by another encoder
+    assert visit(f"{bare}/photos").answer == seen.output != edited
+    assert tab.go("Explain", "Photos").answer == edited
 
     tab.go("Memory", "Edit memory").click("Save").click("Save in the workspace").sees(
         "Saved as my-edits"
@@ -256,22 +253,23 @@ def test_compare_warns_and_keeps_its_words_apart(visit, bare):
     tab.sees("far from everything in the memory")
 
 
-@pytest.mark.parametrize(
-    "address",
-    [
-        "photos?model=../../checkpoints/flickr8k/baseline&k=0&tab=x&word=99&swap=chosen&neighbor=../x&share=²",
-        "reviews?strike=0,,x,99999&swap=typed&target=<b>&sample=test+split&number=-1",
-        "neighbors?dataset=/etc&example=/etc/passwd&page=0",
-        "code?model=imdb/best&sample=cat&word=-1&swap=typed&target=%24",
-        "digits?models=flickr8k/best,pmnist/arnet&step=785&sample=test+split",
-        "compare?models=imdb/baseline,,x&dataset=flickr8k",
-        "hidden_states?left=imdb/baseline&pairs=1e9&projection=x&lambda=nan&word=99&target=<b>",
-        "photos?memory=/etc/passwd&read=0&swap=chosen&neighbor=%0A",
-        "results?view=pair&first=x&second=baseline&metric=accuracy",
-    ],
-)
-def test_a_hand_edited_address_never_raises(visit, bare, address):
-    assert visit(f"{bare}/{address}").texts("h1")
+HAND_EDITED = [
+    "photos?model=../../checkpoints/flickr8k/baseline&k=0&tab=x&word=99&swap=chosen&neighbor=../x&share=²",
+    "reviews?strike=0,,x,99999&swap=typed&target=<b>&sample=test+split&number=-1",
+    "neighbors?dataset=/etc&example=/etc/passwd&page=0",
+    "code?model=imdb/best&sample=cat&word=-1&swap=typed&target=%24",
+    "digits?models=flickr8k/best,pmnist/arnet&step=785&sample=test+split",
+    "compare?models=imdb/baseline,,x&dataset=flickr8k",
+    "hidden_states?left=imdb/baseline&pairs=1e9&projection=x&lambda=nan&word=99&target=<b>",
+    "photos?memory=/etc/passwd&read=0&swap=chosen&neighbor=%0A",
+    "results?view=pair&first=x&second=baseline&metric=accuracy",
+]
+
+
+def test_a_hand_edited_address_never_raises(visit, bare):
+    tab = visit(f"{bare}/your_data")  # one tab, which keeps the app's scripts in its cache
+    for address in HAND_EDITED:
+        assert tab.open(f"{bare}/{address}").texts("h1"), address
 
 
 def test_with_the_datasets_the_pages_show_their_content(visit, stocked):

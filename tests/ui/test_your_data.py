@@ -21,6 +21,7 @@ def test_from_a_table_to_a_verdict_and_on_to_the_other_pages(visit, tmp_path):
     with serving(tmp_path, tmp_path) as url:
         tab = visit(f"{url}/your_data").upload("my topics.csv", table())
         tab.sees("Read 91 texts with 3 labels").sees("Skipped: 1")
+        tab.page.locator("td").first.wait_for(state="attached")  # the grid loads late
         assert {*LABELS.values(), "30", "31"} <= set(tab.page.locator("td").all_text_contents())
         tab.click("Audit the data").choose("Drop every", "duplicate")
         tab.click("Studies").click("Bring data").reload().sees("my topics.csv")

@@ -15,21 +15,20 @@ from retaug.ui import address, gallery, inputs, navigation, pictures, session, s
 from retaug.ui.explain import captions, controls, swap
 from retaug.ui.models import states
 
-_RETRIEVING = "flickr8k/icr-weighted"
 
-
-def _explained(name: str, photo: str) -> tuple[Model, Explanation]:
+def _explained(photo: str, name: str = PHOTOS.default_model) -> tuple[Model, Explanation]:
     card = find_card(name)
     model = session.unedited(card)
-    return model, model.explain(session.encoded(card.data, samples.sample(photo)))
+    return model, model.explain(session.encoded(card.data, samples.sample(photo)), k=8)
 
 
 def _retrieval(photo: str) -> None:
     st.markdown(
-        "Before it writes, the model looks up the training photo nearest to this one and reads "
-        "that photo's caption. **Give it another neighbor** and see if its own caption follows."
+        "Before it writes, the model looks up the eight training photos nearest to this one, and "
+        "reads the words of their captions. **Give it only one of these neighbors** and see if "
+        "its own caption follows."
     )
-    model, before = _explained(_RETRIEVING, photo)
+    model, before = _explained(photo)
     after = swap.attempt(model, before, swap.requested(model, before)).after
     left, right = st.columns([1, 3], vertical_alignment="center")
     with left:
@@ -47,15 +46,16 @@ def _first_level(photo: str) -> None:
     )
     left, right = st.columns([1, 2], gap="medium")
     with right:
-        captions.answer(_explained(_RETRIEVING, photo)[1], left.empty(), steerable=False)
+        captions.answer(_explained(photo)[1], left.empty(), steerable=False)
 
 
 def _second_level(photo: str) -> None:
     st.markdown(
-        "The second level weighs that vector (blue) against the retrieved caption (orange). "
-        "**Force the share** toward either end and see which words survive."
+        "The second level weighs that vector (blue) against the neighbors' words (orange), and "
+        "the model may also copy one of them (purple). **Force the share** toward either end and "
+        "see which words survive."
     )
-    model, before = _explained(_RETRIEVING, photo)
+    model, before = _explained(photo)
     after = swap.attempt(model, before, swap.requested(model, before)).after
     swap.share_control(model)
     swap.before_and_after(before, after)
@@ -64,13 +64,14 @@ def _second_level(photo: str) -> None:
 
 def _share_and_effect(photo: str) -> None:
     st.markdown(
-        "Orange bars do not prove that the neighbor matters. The model on the right is the same "
-        "design without normalization. **Compare its bars with what is lost** when the neighbor "
-        "is taken away, in the row below."
+        "Orange bars do not prove that a neighbor matters. These are two older models, which read "
+        "one neighbor and know only people and dogs. The right one lacks the left one's "
+        "normalization. **Compare its bars with what is lost** when the neighbor is taken away, "
+        "in the row below."
     )
-    names = (_RETRIEVING, "flickr8k/icr-raw")
+    names = (PHOTOS.published_model, "flickr8k/icr-raw")
     for n, column in enumerate(st.columns(2, border=True)):
-        model, seen = _explained(names[n], photo)
+        model, seen = _explained(photo, names[n])
         with column:
             st.html(f'<b>{escape(model.title)}</b> <span class="quiet">{names[n]}</span>')
             show.figure(plots.attention_bars(seen), f"shares-{n}")
@@ -88,13 +89,13 @@ def _exposure_bias(photo: str) -> None:
         "states that it never trained in: exposure bias. **Change the caption** and watch where."
     )
     reference = st.text_input("The caption it is fed", samples.PHOTOS[photo].caption)
-    states.own_paths(find_card(_RETRIEVING), samples.sample(photo), reference, "paths")
+    states.own_paths(find_card(PHOTOS.published_model), samples.sample(photo), reference, "paths")
     navigation.link("hidden_states", "See whether ARNet narrows this gap")
 
 
 def ending() -> None:
     st.markdown(
-        "You have seen a model read a neighbor's caption, split its attention between that and "
+        "You have seen a model read its neighbors' words, split its attention between those and "
         "the photo, and drift once it is fed its own words. **Upload a photo of your own**, and "
         "see which training photos it brings to mind."
     )

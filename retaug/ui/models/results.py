@@ -65,7 +65,8 @@ def table(models: Sequence[Results]) -> None:
         if published := published_scores(one):
             rows.append({**about, "Source": "published", **show.titled(published)})
     names = {"Model": {"pinned": True, "width": 140}}  # left alone, it cuts off the longest
-    show.table(rows, "scores", height="content", column_config=names)
+    order = ["Model", "Title", "Source", *metrics.TITLES.values()]
+    show.table(rows, "scores", height="content", column_config=names, column_order=order)
     measured = {name for one in models for name in one.scores}
     published_names = {name for one in models for name in published_scores(one)}
     if missing := [t for n, t in metrics.TITLES.items() if n in published_names - measured]:
@@ -115,13 +116,15 @@ def _history(_found: dict[str, Results], scores: object) -> tuple[str, list[dict
 
 def two_models(models: Sequence[Results]) -> None:
     named = {_short(one): one for one in models}
-    usual = next(
-        (name for name in ("icr-weighted", "sar-avg", "arnet") if name in named), list(named)[-1]
-    )
+    pairs = [pair for _, *pair in models[0].data.task.contrasts] + [["best-control", "best"]]
+    ends = [next(iter(named)), list(named)[-1]]
+    usual = next((pair for pair in pairs if set(pair) <= set(named)), ends)
     more: dict[str, Any] = {"drops": ("fixed", "broken"), "width": 220}
     with st.container(horizontal=True):
-        first = named[address.choice(st.selectbox, "First", "first", list(named), **more)]
-        second = named[address.choice(st.selectbox, "Second", "second", list(named), usual, **more)]
+        first, second = (
+            named[address.choice(st.selectbox, label, label.lower(), list(named), name, **more)]
+            for label, name in zip(("First", "Second"), usual, strict=True)
+        )
         metric = _metric([first, second])
     if first is second:
         show.notice("Choose two different models.")
