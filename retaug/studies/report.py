@@ -194,6 +194,8 @@ def _controls(shipped: dict[str, Results]) -> Iterator[str]:
 
 
 def _pretrained() -> Iterator[str]:
+    if not surveys.read_surveys():
+        return
     yield "## Beside a pretrained transformer\n"
     yield (
         f"The tables give the scores {surveys.HOW_TO_READ} The transformers are "
