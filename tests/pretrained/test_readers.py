@@ -81,9 +81,10 @@ def test_labels_and_attention_are_those_of_one_plain_pass(reader):
 
 def test_it_follows_its_examples_and_is_scored_on_a_users_own_labels(reader, tmp_path):
     model = retaug.wrap(reader, "imdb/sar-avg")
-    seen = model.explain("It was a film.", target="positive", read=2)
-    assert model.explain(seen, target="negative", read=2).output != seen.output == "positive"
-    assert model.explain(seen, layer=0, read=2).retrieved_share != seen.retrieved_share
+    seen = model.explain("It was a film.", target="positive")
+    other = model.explain(seen, target="negative")
+    assert seen.probabilities["positive"] > 5 * other.probabilities["positive"]
+    assert model.explain(seen, target="positive", layer=0).retrieved_share != seen.retrieved_share
     with pytest.raises(RetaugError, match="holds {examples} and {input}"):  # noqa: RUF043
         model.explain(seen, prompt="Well?")
     found = retaug.experiment(

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 
+import pytest
 import torch
 from safetensors.torch import load_file
 
@@ -51,7 +52,8 @@ def test_the_train_command_runs_unchanged_and_speaks_once(tmp_path):
     (line,) = done.stdout.splitlines()
     assert done.stderr.count("in 2 processes") == 1
     assert done.stderr.count("Epoch 4 of 4") == 6  # five folds, and then all the rows
-    assert json.loads(line)["metrics"] == retaug.evaluate("topics/sar-avg")
+    # This trains the folds again, in one process, which draws other dropout masks.
+    assert json.loads(line)["metrics"] == pytest.approx(retaug.evaluate("topics/sar-avg"), abs=1e-3)
     assert json.loads(line)["metrics"]["accuracy"] > 0.9
 
 

@@ -25,11 +25,11 @@ def test_a_class_gets_its_comment_and_neighbors_by_name(visit, bare):
 
 
 def test_code_models_are_on_the_other_pages(visit, stocked):
-    pair = visit(f"{stocked}/results?dataset=habeas&view=pair").sees("Where the difference lies")
-    assert pair.page.get_by_text("Open in Compare").count() > 0
-    compared = visit(f"{stocked}/compare?dataset=habeas&sample=test+split&number=3")
-    assert len(compared.sees("Reference comment: ").texts(".answer")) >= 3
-    visit(f"{stocked}/hidden_states?dataset=habeas").sees("Where each comment ends")
+    tab = visit(f"{stocked}/results?dataset=habeas&view=pair").sees("Where the difference lies")
+    assert tab.page.get_by_text("Open in Compare").count() > 0
+    tab.open(f"{stocked}/compare?dataset=habeas&sample=test+split&number=3")
+    assert len(tab.sees("Reference comment: ").texts(".answer")) >= 3
+    tab.open(f"{stocked}/hidden_states?dataset=habeas").sees("Where each comment ends")
 
 
 def test_scrubbing_shows_each_variants_belief_at_that_step(visit, bare):

@@ -235,7 +235,7 @@ def test_results_need_no_dataset(visit, bare):
     tab = visit(f"{bare}/results").sees("Published, one run").click("Two models")
     tab.sees(retaug.compare("flickr8k/baseline", "flickr8k/icr-weighted").summary)
     assert "→ (the neighbor's" in tab.choose("Second", "copy").texts(".quiet")[0]
-    tab.choose("Dataset", "IMDB").sees("Confusion")
+    tab.choose("Dataset", "IMDB").sees("What the second model fixed")
     assert len({line.partition(": ")[2] for line in tab.texts(".quiet")[:6]}) == 2  # both ways
     tab.click("Controls").sees("rank correlation")
     tab.click("Training").sees("Validation Accuracy")

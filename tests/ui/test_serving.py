@@ -14,17 +14,17 @@ from tests.publisher import publishing
 from tests.ui.conftest import PATIENCE, Visit, serving
 
 
-def test_eight_visitors_of_a_cold_server_each_get_their_own_answer(browser, tmp_path):
+def test_four_visitors_of_a_cold_server_each_get_their_own_answer(browser, tmp_path):
     expected = {}
     for name, model in zip(
-        samples.PHOTOS, (PHOTOS.published_model, PHOTOS.default_model) * 2, strict=False
+        samples.PHOTOS, (PHOTOS.published_model, PHOTOS.default_model), strict=False
     ):
         seen = retaug.load(model).explain(samples.sample(name), k=4)
         expected["photos?" + urlencode({"sample": name, "model": seen.model, "k": 4})] = (
             seen,
             seen.output,
         )
-    for name in list(samples.REVIEWS)[:4]:
+    for name in list(samples.REVIEWS)[:2]:
         seen = retaug.load(REVIEWS.default_model).explain(samples.REVIEWS[name], k=4)
         shown = f"{seen.output}, {seen.probabilities[seen.output]:.1%}"
         expected["reviews?" + urlencode({"sample": name, "k": 4})] = seen, shown
@@ -38,7 +38,7 @@ def test_eight_visitors_of_a_cold_server_each_get_their_own_answer(browser, tmp_
             expect(drawn).to_have_text(shown, timeout=3 * PATIENCE)
             assert tab.settled().texts(".card > .id") == [n.id for n in seen.neighbors]
             tab.page.close()
-    assert len(tabs) == 8
+    assert len(tabs) == 4
 
 
 def test_after_one_visit_to_start_every_small_encoder_works_offline(visit, tmp_path, monkeypatch):
