@@ -24,7 +24,7 @@ from retaug.plots.style import (
 
 if TYPE_CHECKING:
     from retaug.analysis.discrepancy import Paths
-    from retaug.studies.exposure import Exposure
+    from retaug.studies.exposure import Exposure, Gap
 
 _HIDDEN = {"visible": False}
 _FORCED_MARKER = {"color": FORCED, "size": 7}
@@ -80,9 +80,9 @@ def state_map(
     pairs: int = 150,
     references: Sequence[str] = (),
 ) -> go.Figure:
-    """The end states of the first test examples, turned and scaled as in the map of `like`."""
+    """The end states of the first test examples, turned and framed as in the map of `like`."""
     points, other = (
-        np.array((one.published_gap if published else one.gap).points, np.float32)
+        _to_scale(one.published_gap if published else one.gap)
         for one in (exposure, like or exposure)
     )
     forced, free = (half[:pairs] for half in np.split(turned(points, other), 2))
@@ -127,6 +127,13 @@ def path_map(paths: "Paths") -> go.Figure:
         for name, places, words, marker, position in runs
     ]
     return figure(traces, 380, xaxis=_HIDDEN, yaxis=_HIDDEN, margin={"l": 24, "r": 24, "b": 20})
+
+
+def _to_scale(gap: "Gap") -> Points:
+    """Two dimensions keep a different part of each model's gap, so the mean line is made d_pw."""
+    forced, free = np.split(points := np.array(gap.points, np.float32), 2)
+    length = float(np.linalg.norm(forced - free, axis=1).mean())
+    return points * np.float32(gap.d_pw.value / length if length else 1)
 
 
 def _links(starts: Points, ends: Points) -> go.Scatter:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from retaug import RetaugError
+from retaug import RetaugError, plots
 from retaug.analysis import discrepancy, metrics, projections, recovery
 from retaug.data.dataset import Example
 from retaug.memory.words import PAD
@@ -113,3 +113,11 @@ def test_a_mistake_that_cannot_be_made_is_refused(reference, place, word, messag
 def test_a_map_is_turned_onto_another_but_keeps_its_size():
     like = np.array([[2, 0], [0, 1], [-2, -1]], np.float32)
     assert projections.turned(like[:, ::-1] / 2, like) == pytest.approx(like / 2, abs=1e-6)
+
+
+def test_a_maps_mean_line_is_as_long_as_the_gap():
+    points = [(0, 0), (0, 1), (1, 0), (3, 1)]  # lines of length 1 and 3
+    gap = SimpleNamespace(points=points, d_pw=SimpleNamespace(value=0.5))
+    _, forced, free = plots.state_map(SimpleNamespace(gap=gap, outputs=["a", "b"])).data
+    lengths = np.hypot(np.subtract(forced.x, free.x), np.subtract(forced.y, free.y))
+    assert lengths == pytest.approx([0.25, 0.75])

@@ -44,7 +44,8 @@ def over_the_test_split(first: Card, second: Card, cards: Sequence[Card], drawin
     show.section(
         f"Where each {task.output_noun} ends",
         f"Each line joins one test {VIEWS[task].noun}'s last state under teacher forcing (filled "
-        "blue) to its last state running free (open red). Shorter lines are a smaller gap.",
+        "blue) to its last state running free (open red). Each map is scaled so that its mean "
+        "line is as long as the measured gap, d_pw.",
     )
     rungs = ladder.rung_exposures(second)
     controls = [one for one in cards if one.folder.name == ladder.CONTROLS.get(second.variant_name)]
@@ -147,7 +148,7 @@ def _verdict(first: Card, second: Card) -> None:
         first.folder, second.folder, first.weights_digest + second.weights_digest, known
     )
     parts = (
-        "{}: {} ({:+.3f}, from {:+.3f} to {:+.3f}).".format(
+        "{}: {} ({:+z.3f}, from {:+z.3f} to {:+z.3f}).".format(
             TITLES[one.metric], one.verdict, *one.across_seeds or one.difference
         )
         for one in found
