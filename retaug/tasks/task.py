@@ -145,7 +145,7 @@ class Task(ABC):
         sizes = [len(split) for split in dataset.splits.values()]
         kind = self.examples_noun + f" with {len(dataset.labels)} labels" * dataset.has_labels
         if (folds := splitting.folds_for(dataset)) and not dataset.own_test:
-            return f"Read {sum(sizes):,} {kind}: so few are cross-validated, in {folds} folds."
+            return f"Read {sum(sizes):,} {kind}: they are cross-validated in {folds} folds."
         if folds:
             return (
                 f"Read {sum(sizes):,} {kind}: {sizes[2]:,} for the test, the others for training."
