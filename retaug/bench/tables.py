@@ -87,12 +87,15 @@ def table(path: Path, rows: Rows) -> Path:
 def _five_lines(rows: Rows, fresh: Rows) -> float:
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.linear_model import LogisticRegressionCV
-    from sklearn.metrics import f1_score
+    from sklearn.metrics import f1_score, make_scorer
     from sklearn.pipeline import make_pipeline, make_union
 
     words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
     letters = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True, min_df=2)
-    tuned = LogisticRegressionCV(cv=3, class_weight="balanced", scoring="f1_macro")
+    # The ready-made "f1_macro" fails here on two classes.
+    tuned = LogisticRegressionCV(
+        cv=3, class_weight="balanced", scoring=make_scorer(f1_score, average="macro")
+    )
     model = make_pipeline(make_union(words, letters), tuned).fit(*zip(*rows, strict=True))
     texts, labels = zip(*fresh, strict=True)
     return float(f1_score(labels, model.predict(texts), average="macro"))
