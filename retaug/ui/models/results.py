@@ -73,8 +73,8 @@ def table(models: Sequence[Results]) -> None:
         st.caption(f"Not measured here: {', '.join(missing)}.")
 
     if len(found := history.systems(models)) > 1:
-        order, published_beside = _history(found, [one.scores for one in found.values()])
-        show.section("The systems that ARNet is compared with", order)
+        verdict, published_beside = _history(found, [one.scores for one in found.values()])
+        show.section("The systems that ARNet is compared with", verdict)
         show.table(published_beside, "history", height="content")
 
     if surveyed := surveys.survey_rows(dataset := models[0].data.name):
