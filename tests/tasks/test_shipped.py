@@ -60,6 +60,8 @@ def test_the_papers_variants_ship_and_the_headline_contrasts_have_three_seeds():
             assert card.variant == variant and len(seeds) == (3 if name in repeated else 1)
             if task == "caption":
                 assert "meteor" in card.scores
+                # BERTScore was not measured for the second stages.
+                assert variant.continues or all("bertscore" in seed for seed in seeds)
             if task == "comment":
                 assert {"bleu4", "meteor", "d_mc"} <= metrics.on_unseen(card.scores).keys()
 
