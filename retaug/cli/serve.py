@@ -1,4 +1,4 @@
-"""retaug app"""
+"""retaug app. Whatever this imports at the top delays the first page."""
 
 import os
 import subprocess
@@ -8,10 +8,8 @@ from typing import Annotated
 
 import typer
 
-from retaug.cli.options import agree_to_download
 from retaug.errors import RetaugError
 from retaug.folders import APP_ROOT
-from retaug.pretrained import getting
 
 
 def serve(
@@ -32,15 +30,22 @@ def serve(
         # Visitors then come under names that we cannot know. The flag still overrides this.
         os.environ.setdefault("STREAMLIT_SERVER_ALLOWED_HOSTS", "*")
     for name in model or ():  # now, since a visitor must not start a download
-        if not name.startswith(getting.PREFIX):
-            raise RetaugError(
-                f"The app offers {name} already, if it is installed; --model takes hf:NAME."
-            )
-        agree_to_download(name)
-        getting.fetch(name.removeprefix(getting.PREFIX))
+        _fetch(name)
     own = [("--plugin", str(path.resolve())) for path in plugin or ()]
     own += [("--model", name) for name in model or ()]
     command += ["--", *(word for pair in own for word in pair)] * bool(own)
     if sys.platform == "win32":  # where exec does not replace the process
         raise typer.Exit(subprocess.call(command))
     os.execv(sys.executable, command)
+
+
+def _fetch(name: str) -> None:
+    from retaug.cli.options import agree_to_download
+    from retaug.pretrained import getting
+
+    if not name.startswith(getting.PREFIX):
+        raise RetaugError(
+            f"The app offers {name} already, if it is installed; --model takes hf:NAME."
+        )
+    agree_to_download(name)
+    getting.fetch(name.removeprefix(getting.PREFIX))

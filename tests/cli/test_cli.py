@@ -168,6 +168,11 @@ def test_an_encoder_that_cannot_be_fetched_gets_one_line(tmp_path):
     assert done.returncode == 1 and "Cannot download facebook/dinov2-small" in complaint
 
 
+def test_starting_the_app_imports_no_reader_of_files():
+    code = "import sys, retaug.cli; sys.exit(bool({'numpy', 'PIL', 'psutil'} & {*sys.modules}))"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def test_importing_is_light_and_the_public_names_resolve():
     code = (
         "import sys, retaug, retaug.cli, retaug.ui.models.results; sys.exit('torch' in sys.modules)"
