@@ -32,7 +32,8 @@ def weights(attention, vectors, query):
 
 
 def nic(net, word):
-    return lstm(net.lstm, word, *lstm(net.lstm, net.project(REGIONS.mean(0)), *ZERO))[0]
+    photo = (net.project(REGIONS.mean(0)) - net.mean) / (net.variance + 1e-5).sqrt()
+    return lstm(net.lstm, word, *lstm(net.lstm, photo, *ZERO))[0]
 
 
 def m_rnn(net, word):
@@ -110,6 +111,13 @@ def test_a_beam_step_by_step_equals_teacher_forcing_on_its_words(task, name):
     trace = net(source, None, beams.words)
     torch.testing.assert_close(beams.log_probabilities, trace.log_probabilities.sum(-1))
     torch.testing.assert_close(unrolled(net, source, None, beams.words)[:4], trace[:4])
+
+
+def test_nic_learns_what_photos_share_from_batches_and_accepts_a_batch_of_one():
+    net = tiny("caption", "nic").network.train()
+    for photos in (torch.stack([REGIONS, 3 * REGIONS]), REGIONS[None]):
+        net.start(photos, None, 1)
+        torch.testing.assert_close(net.mean, 0.1 * net.project(2 * REGIONS.mean(0)).detach())
 
 
 def test_hard_attentions_estimate_is_the_exact_gradient_on_three_regions():
