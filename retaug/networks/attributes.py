@@ -30,7 +30,9 @@ class Detector(nn.Module):
         self.register_buffer("center", torch.zeros(channels))
         self.register_buffer("axes", torch.zeros(components, channels))
         self.register_buffer("weights", torch.zeros(words, components + 1))
-        self.register_buffer("inverse", torch.zeros(components + 1, components + 1))
+        self.register_buffer(
+            "inverse", torch.zeros(components + 1, components + 1), persistent=False
+        )
         self.register_buffer("counted", torch.ones(words))
 
     def fit(self, batches: Iterable[tuple[Tensor, Tensor]], ignored: Sequence[int]) -> None:

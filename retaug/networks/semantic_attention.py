@@ -12,6 +12,21 @@ from retaug.networks.stepwise import Advanced, Lstm, State, in_every_row
 _REGULARIZER = 0.02
 
 
+class Tied(nn.Module):
+    """An output layer that scores each word by the vector with which that word is read."""
+
+    vectors: Tensor
+
+    def __init__(self, width: int, vectors: Tensor) -> None:
+        super().__init__()
+        self.project = nn.Linear(width, vectors.shape[1], bias=False)
+        self.register_buffer("vectors", vectors / 10, persistent=False)  # so first scores are small
+        self.bias = nn.Parameter(torch.zeros(len(vectors)))
+
+    def forward(self, output: Tensor) -> Tensor:
+        return nn.functional.linear(self.project(output), self.vectors, self.bias)
+
+
 class SemanticAttention(WithAttributes):
     def __init__(self, plan: Blueprint) -> None:
         super().__init__(plan)
@@ -20,6 +35,7 @@ class SemanticAttention(WithAttributes):
         self.output_key = nn.Linear(width, width, bias=False)
         self.importance = nn.Parameter(torch.ones(2, width))  # the two diagonal matrices
         self.lstm = Lstm(width, width)
+        self.emit[1] = Tied(width, plan.word_vectors)
 
     def start(self, source: Tensor, retrieved: Retrieved | None, rows: int) -> State:
         photo, probabilities = self.detected(source, retrieved)
