@@ -7,6 +7,8 @@ from retaug.networks.attributes import WithAttributes
 from retaug.networks.blueprint import Blueprint
 from retaug.networks.stepwise import Advanced, Lstm, State, in_every_row
 
+_GAIN = 3  # most probabilities are near 0, and would be lost beside the word's embedding
+
 
 class LstmA5(WithAttributes):
     def __init__(self, plan: Blueprint) -> None:
@@ -16,7 +18,8 @@ class LstmA5(WithAttributes):
 
     def start(self, source: Tensor, retrieved: Retrieved | None, rows: int) -> State:
         photo, probabilities = self.detected(source, retrieved)
-        attributes = self.embed_attributes(probabilities)[:, None]
+        usual = self.detector.weights[:, -1]  # its bias: the share of photos that have each word
+        attributes = self.embed_attributes(_GAIN * (probabilities - usual))[:, None]
         return State((attributes,), in_every_row(self.lstm(photo), rows))
 
     def advance(self, state: State, word: Tensor) -> Advanced:

@@ -72,7 +72,9 @@ def semantic_attention(net, word):
 
 
 def lstm_a5(net, word):
-    attributes = net.embed_attributes(net.detector(REGIONS[None])[0])
+    attributes = 3 * net.embed_attributes(
+        net.detector(REGIONS[None])[0] - net.detector.weights[:, -1]
+    )
     return lstm(net.lstm, word + attributes, *after_the_photo(net))[0]
 
 
