@@ -10,7 +10,7 @@ from retaug.memory.words import PAD
 from retaug.networks.attention import AdditiveAttention, Retrieved
 from retaug.networks.blueprint import Blueprint
 from retaug.networks.lstm import LstmState, prepare_for_long_inputs
-from retaug.networks.stepwise import Advanced, Lstm, State, Stepwise, in_every_row
+from retaug.networks.stepwise import Advanced, Lstm, Projection, State, Stepwise, in_every_row
 
 _REVIEWS = 8
 
@@ -37,7 +37,7 @@ class ReviewNet(Stepwise):
             self.reader = nn.LSTM(plan.word_vectors.shape[1], width, batch_first=True)
             prepare_for_long_inputs(self.reader)
         else:
-            self.project = nn.Linear(plan.channels, width)
+            self.project = Projection(plan.channels, width)
         self.first_review, self.first = nn.Linear(width, width), nn.Linear(width, 2 * width)
         self.reviews = nn.ModuleList(Review(width) for _ in range(_REVIEWS))
         self.query, self.attention = nn.Linear(width, half // 2), AdditiveAttention(half)

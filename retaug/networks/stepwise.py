@@ -35,6 +35,25 @@ class Lstm(nn.Module):
         return advance(self.gates(torch.cat([read, old[0]], dim=-1)), LstmState(*old))
 
 
+class Projection(nn.Linear):
+    """Of a photo's features, batch-normalized: in an LSTM's gates, what all photos share would
+    drown out the rest. Unlike torch's layer, it also takes a last batch of one."""
+
+    mean: Tensor
+    variance: Tensor
+
+    def __init__(self, channels: int, width: int) -> None:
+        super().__init__(channels, width, bias=False)
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("variance", torch.ones(width))
+
+    def forward(self, features: Tensor) -> Tensor:
+        flat = super().forward(features).view(-1, self.out_features)
+        by_batch = self.training and len(flat) > 1
+        normalized = nn.functional.batch_norm(flat, self.mean, self.variance, training=by_batch)
+        return normalized.view(*features.shape[:-1], -1)
+
+
 def in_every_row(recurrent: Recurrent, rows: int) -> Recurrent:
     return tuple(part[:, None].expand(-1, rows, -1) for part in recurrent)
 

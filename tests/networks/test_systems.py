@@ -12,6 +12,7 @@ from retaug.networks.attributes import Detector
 from retaug.networks.decoder import unrolled
 from retaug.networks.search import search
 from retaug.networks.settings import Search
+from retaug.networks.stepwise import Projection
 from retaug.tasks.systems import SYSTEMS
 from tests.made_up import WIDTH, frozen, photo_at, tiny
 
@@ -32,8 +33,7 @@ def weights(attention, vectors, query):
 
 
 def nic(net, word):
-    photo = (net.project(REGIONS.mean(0)) - net.mean) / (net.variance + 1e-5).sqrt()
-    return lstm(net.lstm, word, *lstm(net.lstm, photo, *ZERO))[0]
+    return lstm(net.lstm, word, *lstm(net.lstm, net.project(REGIONS.mean(0)), *ZERO))[0]
 
 
 def m_rnn(net, word):
@@ -115,11 +115,12 @@ def test_a_beam_step_by_step_equals_teacher_forcing_on_its_words(task, name):
     torch.testing.assert_close(unrolled(net, source, None, beams.words)[:4], trace[:4])
 
 
-def test_nic_learns_what_photos_share_from_batches_and_accepts_a_batch_of_one():
-    net = tiny("caption", "nic").network.train()
-    for photos in (torch.stack([REGIONS, 3 * REGIONS]), REGIONS[None]):
-        net.start(photos, None, 1)
-        torch.testing.assert_close(net.mean, 0.1 * net.project(2 * REGIONS.mean(0)).detach())
+def test_a_projection_learns_what_photos_share_and_takes_a_batch_of_one():
+    project = Projection(1, 1)
+    nn.init.ones_(project.weight)
+    assert project(torch.tensor([[1.0], [5.0]])).flatten().tolist() == pytest.approx([-1, 1], 1e-4)
+    alone = (2 - 0.1 * 3) / (0.9 + 0.1 * 8) ** 0.5  # by the running mean and variance
+    assert project(torch.tensor([[2.0]])).item() == pytest.approx(alone, 1e-4)
 
 
 def test_hard_attentions_estimate_is_the_exact_gradient_on_three_regions():
