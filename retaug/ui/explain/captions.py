@@ -69,7 +69,8 @@ def _forced(model: Model, before: Explanation) -> list[swap.Change]:
 def _steering(model: Model, result: swap.Outcome) -> None:
     after, search = result.after, card_of(model).variant.search
     noun = task_of(after).output_noun
-    show.section("Steer", "Force the first words, or the share, and let the model go on.")
+    share = ", or the share," if after.given else ""
+    show.section("Steer", f"Force the first words{share} and let the model go on.")
     left, right = st.columns(2, gap="medium")
     with left:
         hint = VIEWS[task_of(after)].prefix_hint
@@ -125,8 +126,8 @@ PARTS = Parts(
     answer,
     _forced,
     {
-        "attributes": Tab("Attributes", workings.attributes, lambda seen: seen.attributes),
-        "reviews": Tab("Review steps", workings.reviews, workings.has_reviews),
+        "attributes": Tab("Attributes", workings.attributes, lambda s: s.attributes, leads=True),
+        "reviews": Tab("Review steps", workings.reviews, workings.has_reviews, leads=True),
         "steer": Tab("Steer", _steering),
         "figures": Tab("Figures", _figures),
         "effect": Tab("Real effect", _effects, lambda seen: seen.given),

@@ -30,6 +30,7 @@ class Tab(NamedTuple):
     title: str
     draw: Callable[[Model, swap.Outcome], None]
     suits: Callable[[Explanation], object] = lambda seen: True
+    leads: bool = False  # it shows the model's idea, and so stands above neighbors that go unread
 
 
 class Parts(NamedTuple):
@@ -84,11 +85,16 @@ def draw(task: Task, parts: Parts) -> None:
         if card.variant.idea or card.variant.parts:
             show.quiet(idea(card.variant))
     swap.outcome(result, "swap")
-    _neighbors(model, result)
     tabs = {n: tab for n, tab in {**parts.tabs, **_LAST_TABS}.items() if tab.suits(result.after)}
     if isinstance(card, GuestCard):
         tabs = _GUEST_TABS
-    name, panel = address.tabs("tab", {name: tab.title for name, tab in tabs.items()})
+    strip, below = st.container(), st.container()
+    if any(tab.leads for tab in tabs.values()):
+        strip, below = below, strip
+    with strip:
+        _neighbors(model, result)
+    with below:
+        name, panel = address.tabs("tab", {name: tab.title for name, tab in tabs.items()})
     with panel, show.problems():
         tabs[name].draw(model, result)
 

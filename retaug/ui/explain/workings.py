@@ -47,7 +47,10 @@ def has_reviews(seen: Explanation) -> bool:
 
 
 def reviews(model: Model, result: swap.Outcome) -> None:
-    show.section("Review steps", "Before it writes, the model looks over its input eight times.")
+    show.section(
+        "Review steps",
+        "Before it writes, the model looks over its input eight times. This is where it looked.",
+    )
     st.html(workings.reviews(result.after))
     show.section("Attention on the reviews", "Which of them each written word drew on.")
     show.figure(workings.review_weights(result.after), "review-weights")
