@@ -58,7 +58,7 @@ with show.problems():
                     address.button(label, label, "memories", values=chosen)
                     break
     pickers.missing_models(offered, *address.get("models").split(",")[: pickers.MOST_COMPARED])
-    source = inputs.pick(cards[0].data if cards else collection).source
+    source = inputs.pick(cards[0].data if cards else collection, familiar=True).source
     if not cards:
         show.notice("Choose at least one variant.")
         st.stop()

@@ -50,15 +50,23 @@ def refused(task: Task) -> Refused | None:
 
 
 def pick(
-    collection: Collection, bar: DeltaGenerator | None = None, editor: DeltaGenerator | None = None
+    collection: Collection,
+    bar: DeltaGenerator | None = None,
+    editor: DeltaGenerator | None = None,
+    familiar: bool = False,
 ) -> Chosen:
-    """The choices go into the row `bar` and a text's editor into `editor`; by default both here."""
+    """The choices go into the row `bar` and a text's editor into `editor`; by default both here.
+
+    With `familiar`, the sample that is shown until one is picked suits the dataset.
+    """
     task, catalog = collection.task, DatasetCatalog(collection)
     names, mine = task.samples, own(task)
     has_test = catalog.has_test_split and collection.per_encoder("test").is_file()
     options = [*names, *[HELD_OUT] * has_test, *[YOURS] * bool(mine.source)]
     steered = any(map(address.get, address.PER_ANSWER))  # then the link was made on a sample
-    usual = YOURS if mine.source and not steered else HELD_OUT if collection.source == OWN else None
+    first = samples.FAMILIAR.get(collection.name) if familiar else None
+    first = HELD_OUT if collection.source == OWN else first
+    usual = YOURS if mine.source and not steered else first
     key = f"at-sample-{mine.tag}"  # a new one for a new input, or an old choice would come back
     _follow_new_input(mine, key)
     _forget_foreign_link(options, mine)

@@ -54,6 +54,7 @@ CLASSES = {  # each file in java_samples, with a comment to be fed under teacher
     "cache": "a map that keeps only the most recently used entries",
 }
 FAILURES = ("rocket", "sarcastic", "mixed", "cache", "exception")  # of the default models
+FAMILIAR = {"flickr8k": "photographer"}  # it shows people and dogs, and hardly a coffee cup
 
 
 def reference(name: str) -> str:

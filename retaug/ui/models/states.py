@@ -27,7 +27,7 @@ def make_a_mistake(first: Card, second: Card) -> None:
         f"Click a word of the {written} and replace it. Both models go on from there by "
         "themselves; then both are fed the rest of it, to see whether their states recover.",
     )
-    source, known = inputs.pick(first.data)
+    source, known = inputs.pick(first.data, familiar=True)
     with show.problems():
         _cases(cards)
     writer = writer_of(session.unedited(first))
