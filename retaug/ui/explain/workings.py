@@ -31,8 +31,6 @@ def attributes(model: Model, result: swap.Outcome) -> None:
         shown = dict.fromkeys([*before.attributes, *after.attributes, *struck])
         address.several("Strike", "strike", [word for word in shown if word in known])
         address.several("Add", "add", sorted(known), placeholder="Type a word, such as snow")
-        if address.get("strike") or address.get("add"):
-            swap.outcome(result, "attributes")
     with right:
         st.caption("The likeliest attributes, with any changes of yours.")
         bars = probability_bars(after.attributes, "", INPUT, len(after.attributes))
