@@ -20,7 +20,6 @@ from retaug.store.cards import find_card
 from retaug.studies import report
 from retaug.studies.results import load_results
 from retaug.tasks import TASKS
-from retaug.tasks.systems import SYSTEMS
 
 NAMES = [
     f"{p.parent.parent.name}/{p.parent.name}" for p in SHIPPED_MODELS.glob("*/[!.]*/card.json")
@@ -47,14 +46,12 @@ def test_the_checkpoints_keep_their_budget_and_format():
     assert {path.suffix for path in files} == {".json", ".safetensors"}
 
 
-def test_the_papers_variants_ship_and_the_headline_contrasts_have_three_seeds():
+def test_every_variant_ships_and_the_headline_contrasts_have_three_seeds():
     for task, dataset in ((name, one.dataset) for name, one in TASKS.items()):
         repeated = {*TASKS[task].arms, "encdec-control"} if dataset != "pmnist" else set()
         if dataset == "habeas":
             repeated -= {"baseline", "icr-weighted"}
         for name, variant in TASKS[task].variants.items():
-            if name in SYSTEMS:  # their weights do not ship
-                continue
             card = find_card(f"{dataset}/{name}")
             seeds = load_results(card).seeds
             assert card.variant == variant and len(seeds) == (3 if name in repeated else 1)
