@@ -82,6 +82,8 @@ with show.problems():
         with left:
             gallery.input_card(seen[0].input)
         right.caption(captions.HOW_TO_READ_BARS)
+        if any("gate" in one.attention for one in seen):
+            right.caption("For a model with a gate, blue is how much of the photo it lets in.")
 
     crowded = min(len(seen), 4) * max(len(one.tokens) for one in seen) > 60
     across = min(2 if crowded else 4, len(cards))  # or the words under the bars would overlap

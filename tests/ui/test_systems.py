@@ -26,7 +26,7 @@ def test_gates_reviews_and_the_ready_made_sets(visit, bare):
     tab.open(f"{bare}/photos?model=flickr8k/reviewnet")
     assert tab.page.locator(".reviews img").count() == 8
     assert len(tab.open(f"{bare}/code?model=habeas/reviewnet").texts(".reviews > div")) == 8
-    tab.open(f"{bare}/compare").click("From NIC to retrieval").sees("Vinyals")
+    tab.open(f"{bare}/compare").click("From NIC to retrieval").sees("Vinyals").sees("with a gate")
     names = [f"flickr8k/{name}" for name in (*SYSTEMS, "icr-weighted")]
     assert tab.texts(".answer") == [retaug.load(name).explain(seen).output for name in names]
     tab.open(f"{bare}/results").sees("The published order by BLEU-4")
