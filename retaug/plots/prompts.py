@@ -15,7 +15,8 @@ def share_grid(seen: Explanation) -> go.Figure:
     rows |= _numbered(seen.attention["examples"].T)
     rows |= {title: seen.attention[n] for n, (title, _) in OTHERS.items() if n in seen.attention}
     colors = [[0, faded(INPUT, 0.05)], [1, INPUT]]
-    return _grid(seen, rows, "Share", ".0%", colorscale=colors, zmin=0)
+    most = max(float(row.max(initial=0)) for row in rows.values())  # Plotly ignores a zmin alone
+    return _grid(seen, rows, "Share", ".0%", colorscale=colors, zmin=0, zmax=most)
 
 
 def effect_grid(seen: Explanation, drops: NDArray[np.float32]) -> go.Figure:

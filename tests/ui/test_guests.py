@@ -2,6 +2,7 @@ import re
 
 from retaug.folders import APP_ROOT
 from retaug.pretrained import getting
+from retaug.studies import surveys
 from tests.ui.conftest import serving
 
 VLM, LM = getting.DEFAULTS
@@ -32,3 +33,9 @@ def test_a_pretrained_model_is_downloaded_only_when_asked(visit, tmp_path):
         tab.page.get_by_role("textbox", name="Prompt").fill("No slots")
         tab.click("Ask with this prompt").sees("A prompt holds")
         assert not tab.click("Back to the usual one").texts("[role=alert]")
+
+
+def test_results_sets_the_transformers_beside_the_lstms(visit, bare):
+    for dataset, names in surveys.SURVEYED.items():
+        assert [row["Model"] for row in surveys.survey_rows(dataset)] == list(names)
+        visit(f"{bare}/results?dataset={dataset}").sees("Beside a pretrained transformer")

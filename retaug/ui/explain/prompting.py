@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from html import escape
+from textwrap import shorten
 
 import streamlit as st
 
@@ -59,7 +60,7 @@ def shares(model: Model, result: Outcome) -> None:
     )
     show.figure(effect_grid(seen, left_out(predictor_of(model), seen)), "prompt-effects")
     for n, (text, target) in enumerate(given.examples, 1):
-        show.quiet(f"Example {n}: {target}{f': {text[:120]}' * bool(text)}")
+        show.quiet(f"Example {n}: {target}{f': {shorten(text, 120)}' * bool(text)}")
 
 
 def prompt(model: Model, result: Outcome) -> None:
