@@ -70,6 +70,7 @@ def word_grid(
         z=weights.T.astype(float).round(4).tolist(),
         text=[[plain(f"{word} ← {name}") for word in written] for name in names],
         zmin=0,
+        zmax=float(weights.max(initial=0)),  # Plotly ignores a zmin alone
         name="Attention",
         colorscale=[[0, faded(color, 0.05)], [1, color]],
         showscale=False,
