@@ -10,11 +10,14 @@ PHOTO = samples.sample("photographer")
 def test_an_attribute_is_struck_and_added(visit, bare):
     model = retaug.load("flickr8k/semantic-attention")
     seen = model.explain(PHOTO)
-    first = next(iter(seen.attributes))
     tab = visit(f"{bare}/photos?sample=photographer&model={model.name}")
-    tab.sees("Attention on the attributes").choose("Strike", first).choose("Add", "snowboarder")
-    after = model.explain(seen, attributes={first: 0, "snowboarder": 1})
-    assert tab.answer == after.output != seen.output and first not in after.attributes
+    tab.sees("Attention on the attributes").choose("Strike", "standing").choose(
+        "Add", "snowboarder"
+    )
+    added = model.explain(seen, attributes={"snowboarder": 1})
+    after = model.explain(seen, attributes={"standing": 0, "snowboarder": 1})
+    assert tab.answer == after.output not in (added.output, seen.output)
+    assert "standing" in seen.attributes.keys() - after.attributes.keys()
     assert tab.click("Undo my changes").answer == seen.output
 
 
