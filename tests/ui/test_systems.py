@@ -11,13 +11,11 @@ def test_an_attribute_is_struck_and_added(visit, bare):
     model = retaug.load("flickr8k/semantic-attention")
     seen = model.explain(PHOTO)
     tab = visit(f"{bare}/photos?sample=photographer&model={model.name}")
-    tab.sees("Attention on the attributes").choose("Strike", "standing").choose(
-        "Add", "snowboarder"
-    )
+    tab.sees("Attention on the attributes").choose("Strike", "camera").choose("Add", "snowboarder")
     added = model.explain(seen, attributes={"snowboarder": 1})
-    after = model.explain(seen, attributes={"standing": 0, "snowboarder": 1})
+    after = model.explain(seen, attributes={"camera": 0, "snowboarder": 1})
     assert tab.answer == after.output not in (added.output, seen.output)
-    assert "standing" in seen.attributes.keys() - after.attributes.keys()
+    assert "camera" in seen.attributes.keys() - after.attributes.keys()
     assert tab.click("Undo my changes").answer == seen.output
 
 
