@@ -8,7 +8,7 @@ from html import escape
 
 from PIL import Image
 
-from retaug.plots.style import ACCENT, AGAINST, FOR, INPUT, RETRIEVED, faded
+from retaug.plots.style import ACCENT, AGAINST, FOR, INPUT, RETRIEVED, clipped, faded
 from retaug.tasks.explanation import Explanation, task_of
 
 _UNREAD_SHOWN = 20_000  # characters
@@ -98,7 +98,7 @@ def shaded_text(seen: Explanation, scores: Sequence[float | None] | None = None)
 
 
 def unread(text: str) -> str:
-    shown = escape(text[:_UNREAD_SHOWN]) + ("…" if len(text) > _UNREAD_SHOWN else "")
+    shown = escape(clipped(text, _UNREAD_SHOWN))
     return (
         '<details style="opacity:.6;margin:.4em 0"><summary style="cursor:pointer">'
         f"The model does not read this part</summary>{shown}</details>"

@@ -38,10 +38,13 @@ def plain(text: str) -> str:
     return html.escape(text, quote=False).replace("#", "&#35;").replace("$", "&#36;")
 
 
+def clipped(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}…"
+
+
 def wrapped(text: str, most: int = 160, width: int = 50) -> str:
     """For hover boxes, which never wrap by themselves."""
-    text = text if len(text) <= most else f"{text[:most]}…"
-    return "<br>".join(plain(line) for line in textwrap.wrap(text, width))
+    return "<br>".join(plain(line) for line in textwrap.wrap(clipped(text, most), width))
 
 
 def word_axis(words: Sequence[str], **more: Any) -> dict[str, Any]:

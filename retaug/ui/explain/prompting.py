@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from html import escape
-from textwrap import shorten
 
 import streamlit as st
 
@@ -11,6 +10,7 @@ from retaug import Model
 from retaug._model import predictor_of
 from retaug.analysis.effects import left_out
 from retaug.plots.prompts import effect_grid, share_grid
+from retaug.plots.style import clipped
 from retaug.pretrained.prompts import MAX_PROMPT
 from retaug.progress import streaming
 from retaug.tasks.explanation import conditions_of
@@ -60,7 +60,7 @@ def shares(model: Model, result: Outcome) -> None:
     )
     show.figure(effect_grid(seen, left_out(predictor_of(model), seen)), "prompt-effects")
     for n, (text, target) in enumerate(given.examples, 1):
-        show.quiet(f"Example {n}: {target}{f': {shorten(text, 120)}' * bool(text)}")
+        show.quiet(f"Example {n}: {target}{f': {clipped(text, 120)}' * bool(text)}")
 
 
 def prompt(model: Model, result: Outcome) -> None:
