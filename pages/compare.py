@@ -4,9 +4,17 @@ import streamlit as st
 
 from retaug.plots.explanations import first_figure
 from retaug.plots.markup import differences, share_bar
-from retaug.tasks.ideas import idea
 from retaug.tasks.systems import SYSTEMS
-from retaug.ui import address, gallery, guests, inputs, navigation, pickers, session, show
+from retaug.ui import (
+    external_models,
+    gallery,
+    inputs,
+    navigation,
+    pickers,
+    query_params,
+    session,
+    show,
+)
 from retaug.ui.explain import answers, captions
 from retaug.ui.memory import choosing
 from retaug.ui.views import VIEWS
@@ -29,7 +37,7 @@ with show.problems():
             *(t for t, view in VIEWS.items() if view.side_by_side == "compare")
         )
         collection = pickers.dataset([card.data.name for card in comparable.values()], "everyday")
-        offered = pickers.cards(dataset=collection.name, guests=guests.cards())
+        offered = pickers.ranked(external_models.with_ours(), dataset=collection.name)
         usual = [f"{collection.name}/{v}" for v in USUAL]
         default = [name for name in usual if name in offered]
         cards = pickers.several_models(offered, default if default[1:] else list(offered)[:2])
@@ -37,7 +45,7 @@ with show.problems():
         memories = [choosing.OWN]
         if len(titles) > 1:
             memories = (
-                address.several(
+                query_params.several(
                     "Memories",
                     "memories",
                     list(titles),
@@ -55,24 +63,26 @@ with show.problems():
                 names = [name for v in variants if (name := f"{dataset}/{v}") in comparable]
                 if 2 * len(names) > len(variants):
                     chosen = {"dataset": dataset, "models": ",".join(names)}
-                    address.button(label, label, "memories", values=chosen)
+                    query_params.button(label, label, "memories", values=chosen)
                     break
-    pickers.missing_models(offered, *address.get("models").split(",")[: pickers.MOST_COMPARED])
+    pickers.missing_models(offered, *query_params.get("models").split(",")[: pickers.MOST_COMPARED])
     source = inputs.pick(cards[0].data if cards else collection, familiar=True).source
     if not cards:
         show.notice("Choose at least one variant.")
         st.stop()
     session.note_edits(collection)
     # A model that reads no neighbor would give the same answer with every memory.
-    pairs = [(c, m) for c in cards for m in (memories if c.variant.retrieval else [choosing.OWN])]
+    pairs = [(c, m) for c in cards for m in (memories if c.neighbors else [choosing.OWN])]
     cards, memories = map(list, zip(*pairs, strict=True))
-    seen = [
+    explanations = [
         choosing.applied(session.model(card), memory).explain(session.encoded(card.data, source))
         for card, memory in pairs
     ]
-    figures = [first_figure(one) for one in seen]
+    figures = [first_figure(one) for one in explanations]
     if not collection.task.writes:
-        by_word = [figure for figure, one in zip(figures, seen, strict=True) if len(one.hidden)]
+        by_word = [
+            figure for figure, one in zip(figures, explanations, strict=True) if len(one.hidden)
+        ]
         for figure in by_word:
             figure.update_yaxes(range=[0, 1.15 * max(max(f.data[0].y) for f in by_word)])
     elif not collection.task.has_regions:
@@ -80,25 +90,25 @@ with show.problems():
     else:
         left, right = st.columns([1, 5], vertical_alignment="center")
         with left:
-            gallery.input_card(seen[0].input)
+            gallery.input_card(explanations[0].input)
         right.caption(captions.HOW_TO_READ_BARS)
-        if any("gate" in one.attention for one in seen):
+        if any("gate" in one.attention for one in explanations):
             right.caption("For a model with a gate, blue is how much of the photo it lets in.")
 
-    crowded = min(len(seen), 4) * max(len(one.tokens) for one in seen) > 60
+    crowded = min(len(explanations), 4) * max(len(one.tokens) for one in explanations) > 60
     across = min(2 if crowded else 4, len(cards))  # or the words under the bars would overlap
     columns = [c for _ in cards[::across] for c in st.columns(across)]
-    for n, (column, card, one) in enumerate(zip(columns, cards, seen, strict=False)):
+    for n, (column, card, one) in enumerate(zip(columns, cards, explanations, strict=False)):
         # The bars stand at the bottom, so that they line up whatever the captions' lengths.
         with column.container(border=True, height="stretch", vertical_alignment="distribute"):
             sure = f", {one.probabilities[one.output]:.1%}" if not collection.task.writes else ""
             own = memories[n] == choosing.OWN
-            title = card.variant.title + ("" if own else f" · {titles[memories[n]]}")
+            title = card.title + ("" if own else f" · {titles[memories[n]]}")
             st.html(
                 f"<div><b>{escape(title)}</b>"
                 f'<div class="quiet">{escape(card.name)}</div><div class="answer small">'
-                f"{differences(one.output, seen[0].output)}{sure}</div>"
-                f'<div class="quiet">{escape(idea(card.variant))}</div></div>'
+                f"{differences(one.output, explanations[0].output)}{sure}</div>"
+                f'<div class="quiet">{escape(card.idea)}</div></div>'
             )
             answers.warnings(one)
             with st.container():

@@ -1,7 +1,7 @@
 import streamlit as st
 
 from retaug.tasks import DIGITS
-from retaug.ui import address, inputs, navigation, pickers, session, show
+from retaug.ui import inputs, navigation, pickers, query_params, session, show
 from retaug.ui.explain import digits
 
 navigation.enter(
@@ -13,7 +13,7 @@ with show.problems():
     offered = pickers.cards(DIGITS)
     with (bar := show.row()):
         cards = pickers.several_models(offered, list(offered)[:4], width=480)
-    pickers.missing_models(offered, *address.get("models").split(",")[:4])
+    pickers.missing_models(offered, *query_params.get("models").split(",")[:4])
     if not cards:
         show.notice("Choose at least one variant.")
         st.stop()

@@ -1,8 +1,7 @@
 import streamlit as st
 
-from retaug._model import predictor_of
 from retaug.tasks import PHOTOS
-from retaug.ui import address, gallery, inputs, navigation, pickers, pictures, session, show
+from retaug.ui import gallery, inputs, navigation, pickers, pictures, query_params, session, show
 from retaug.ui.explain import swap
 from retaug.ui.memory import editing
 
@@ -20,7 +19,7 @@ with show.problems():
             name: card for name, card in readers.items() if card.data.name == collection.name
         }
         card = pickers.model(offered, default=collection.task.published_model)
-    pickers.missing_models(readers, address.get("model"))
+    pickers.missing_models(readers, query_params.get("model"))
     source = inputs.pick(collection).source
     model = session.model(card)
     after = model.explain(session.encoded(card.data, source), k=8)
@@ -42,9 +41,9 @@ with show.problems():
         query = gallery.search_box(label_visibility="collapsed")
         pictures.offer(collection)
     if query:
-        gallery.found(predictor_of(model), query, "editable", editing.card_actions(model))
+        gallery.found(model, query, "editable", editing.card_actions(model))
     else:
-        gallery.cards(predictor_of(model), after.neighbors, "editable", editing.card_actions(model))
-    if predictor_of(model).edits:
+        gallery.cards(model, after.neighbors, "editable", editing.card_actions(model))
+    if model.edits:
         st.subheader("Which other predictions change", anchor=False)
         editing.changes(model)

@@ -1,8 +1,8 @@
 import streamlit as st
 
-from retaug.studies.ladder import CONTROLS
+from retaug.studies.lambda_sweep import CONTROLS
 from retaug.tasks import TASKS
-from retaug.ui import address, navigation, pickers, show
+from retaug.ui import navigation, pickers, query_params, show
 from retaug.ui.models import gaps, states
 
 navigation.enter(
@@ -14,7 +14,7 @@ navigation.enter(
 with show.problems():
     writers = pickers.cards(*(task for task in TASKS.values() if task.writes))
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        linked = (address.get("left") or address.get("right")).partition("/")[0]
+        linked = (query_params.get("left") or query_params.get("right")).partition("/")[0]
         collection = pickers.dataset([card.data.name for card in writers.values()], linked)
         offered = {n: card for n, card in writers.items() if card.data.name == collection.name}
         with st.popover("Settings", icon=":material/tune:"):
@@ -24,7 +24,7 @@ with show.problems():
             usual = f"{collection.name}/{control}"
             first = pickers.model(offered, "Left model", "left", usual, width=420)
             drawing = gaps.drawing_settings()
-    pickers.missing_models(offered, address.get("left"), address.get("right"))
+    pickers.missing_models(offered, query_params.get("left"), query_params.get("right"))
     with show.problems():
         gaps.over_the_test_split(first, second, list(offered.values()), drawing)
     states.make_a_mistake(first, second)

@@ -1,6 +1,6 @@
 import streamlit as st
 
-from retaug.ui import address, gallery, inputs, navigation, pickers, pictures, session, show
+from retaug.ui import gallery, inputs, navigation, pickers, pictures, query_params, session, show
 from retaug.ui.memory import choosing
 from retaug.ui.memory.browsing import Browser
 
@@ -16,10 +16,10 @@ with show.problems():
     with bar:
         cards = [c for c in pickers.cards().values() if c.data.per_encoder("map").is_file()]
         name = pickers.dataset(
-            [c.data.name for c in cards], None if address.get("keys") else "everyday"
+            [c.data.name for c in cards], None if query_params.get("keys") else "everyday"
         ).name
         card = pickers.keys([card for card in cards if card.data.name == name])
-        collection, memory = card.data, address.get("memory")
+        collection, memory = card.data, query_params.get("memory")
         choosing.control(collection)
         with notices:
             model = choosing.applied(session.unedited(card), memory)
@@ -28,14 +28,14 @@ with show.problems():
         query = gallery.search_box()
         label = None
         if labels := browser.memory.labels:
-            label = address.choice(
+            label = query_params.choice(
                 st.selectbox, "Label", "label", [ALL, *labels], drops=["page"], width=200
             )
     session.note_edits(collection, "are not drawn: this is the stored memory")
     rows = browser.matching(query, None if label == ALL else label)
     with st.expander("Put your own input on the map"):
         source = inputs.pick(collection).source
-    focus, example = None, address.get("example")
+    focus, example = None, query_params.get("example")
     with show.problems():
         if example:
             focus = browser.around_example(example)
@@ -45,7 +45,7 @@ with show.problems():
     left, right = st.columns([3, 1], gap="medium")
     with left:
         with show.row("center"):
-            tool = address.choice(
+            tool = query_params.choice(
                 st.segmented_control,
                 "On the map",
                 "tool",
@@ -58,7 +58,7 @@ with show.problems():
     with right, st.container(key="opened"):
         if focus and example:
             gallery.cards(browser.model, [browser.entry(browser.memory.row(example))], "open")
-            address.button("Back to the input", "close", "example", values={}, type="tertiary")
+            query_params.button("Back to the input", "close", "example", values={}, type="tertiary")
         elif focus:
             st.caption("The star is this input, placed from its neighbors.")
             gallery.input_card(session.encoded(collection, source).content)

@@ -2,7 +2,7 @@ import streamlit as st
 
 from retaug.studies.results import load_results, load_rivals
 from retaug.studies.verdicts import read_study
-from retaug.ui import address, navigation, pickers, show
+from retaug.ui import navigation, pickers, query_params, show
 from retaug.ui.models import results
 
 navigation.enter(
@@ -14,7 +14,7 @@ with show.problems():
     scored = [card for card in pickers.cards().values() if card.scores]
     with st.container(horizontal=True, vertical_alignment="bottom"):
         collection = pickers.dataset([card.data.name for card in scored])
-        view = address.choice(
+        view = query_params.choice(
             st.segmented_control,
             "View",
             "view",

@@ -1,10 +1,10 @@
 import streamlit as st
 
 from retaug.data.sets.samples import PHOTOS
-from retaug.ui import address, navigation, show
+from retaug.ui import navigation, query_params, show
 from retaug.ui.explain import tour
 
-step = address.integer("step", 1, len(tour.STEPS) + 1, 1)
+step = query_params.integer("step", 1, len(tour.STEPS) + 1, 1)
 if step > len(tour.STEPS):
     navigation.enter("Now your own photo", ":gray[The end of the tour.]")
     tour.ending()
@@ -16,13 +16,13 @@ with show.row("center"):
     tour.turn_to(step - 1, "Back")
     tour.turn_to(step + 1, "Next", type="primary")
     st.space("stretch")
-    photo = address.choice(
+    photo = query_params.choice(
         st.pills,
         "Photo",
         "sample",
         list(PHOTOS),
         "photographer",  # which the older models of the last steps can describe too
-        drops=address.PER_ANSWER,
+        drops=query_params.PER_ANSWER,
         format_func=str.capitalize,
         label_visibility="collapsed",
     )

@@ -1,17 +1,17 @@
 import streamlit as st
 
-from retaug.ui import address, navigation, show
-from retaug.ui.your_data import bringing, evaluating, scoring, studies
+from retaug.ui import navigation, query_params, show
+from retaug.ui.your_data import dataset_upload, evaluating, scoring, studies
 
 VIEWS = {
-    "bring": ("Bring data", bringing.bring),
+    "bring": ("Bring data", dataset_upload.bring),
     "studies": ("Studies", studies.studies),
     "test": ("Test a model", evaluating.evaluate),
     "score": ("Score a batch", scoring.score),
 }
 
 navigation.enter("Your data", "From a file to an answer: does retrieval help here?")
-view = address.choice(
+view = query_params.choice(
     st.segmented_control,
     "View",
     "view",

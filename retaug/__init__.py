@@ -1,7 +1,7 @@
 """See how recurrent models use their training data.
 
-The public API is `__all__` here and in `retaug.plots` and `retaug.nn`, with the attributes of
-those classes that have no leading underscore. Every other module is private, and may change.
+The public API is what the manual shows of `retaug`, `retaug.plots` and `retaug.nn`. Every other
+module is private, and may change.
 """
 
 from importlib import import_module
@@ -12,7 +12,7 @@ from retaug.protocol import Answer, Example, Reader
 
 if TYPE_CHECKING:
     from retaug import nn, plots
-    from retaug._api import (
+    from retaug.api import (
         audit,
         compare,
         evaluate,
@@ -26,9 +26,9 @@ if TYPE_CHECKING:
         train,
         wrap,
     )
-    from retaug._model import Model
     from retaug.data.formats.tables import TableOptions
-    from retaug.tasks.explanation import Explanation
+    from retaug.explanation import Explanation
+    from retaug.model import Model
 
 __all__ = [
     "Answer",
@@ -54,8 +54,8 @@ __all__ = [
     "wrap",
 ]
 _HOMES = {
-    "Model": "_model",
-    "Explanation": "tasks.explanation",
+    "Model": "model",
+    "Explanation": "explanation",
     "TableOptions": "data.formats.tables",
 }
 
@@ -66,7 +66,7 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'retaug' has no attribute {name!r}")
     if name in ("nn", "plots"):
         return import_module(f"retaug.{name}")
-    return getattr(import_module(f"retaug.{_HOMES.get(name, '_api')}"), name)
+    return getattr(import_module(f"retaug.{_HOMES.get(name, 'api')}"), name)
 
 
 def __dir__() -> list[str]:

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from retaug.data.dataset import families
-from retaug.memory.keys import Keys
-from retaug.memory.memory import Memory as _Memory
+from retaug.files import digest
 from retaug.networks.attention import AdditiveAttention, Augmentation
 from retaug.networks.settings import Retrieval
+from retaug.retrieval.memory import Memory as _Memory
 
 __all__ = ["Memory", "MultiLevelAttention"]
 
@@ -21,26 +22,31 @@ class Memory:
     def __init__(
         self, keys: Tensor, targets: Tensor, *, groups: Sequence[str | None] | None = None
     ) -> None:
-        array = keys.detach().float().cpu().numpy()
-        contents = [f"key {n}" for n in np.unique(array, axis=0, return_inverse=True)[1].ravel()]
+        contents = _contents(array := _array(keys))
         self.targets = targets
-        self._memory = _Memory(
-            encoder="",
-            ids=[str(row) for row in range(len(keys))],
+        self._memory = _Memory.of(
+            "",
+            [str(row) for row in range(len(keys))],
+            array,
             contents=contents,
             families=families(contents, [None] * len(keys) if groups is None else groups),
-            keys=Keys(array),
-            labels=[],
-            target_rows=np.arange(len(keys), dtype=np.int32),
-            targets={},
         )
 
     def retrieve(self, keys: Tensor, *, rows: Tensor | None = None) -> Tensor:
-        """Each key's nearest target. For training examples pass their `rows` in the memory:
-        none then gets itself, an equal key or a member of its group."""
-        names = [""] * len(keys) if rows is None else [str(row) for row in rows.tolist()]
-        _, found = self._memory.search(keys.detach().float().cpu().numpy(), 1, names)
-        return self.targets[torch.from_numpy(found[:, 0])]
+        """Each key's nearest target. A key that is in the memory is a training example's, and
+        never gets itself, an equal key or a member of its group. Pass the examples' `rows` in the
+        memory if their keys may differ from the stored ones, as under dropout."""
+        array = _array(keys)
+        names = _contents(array) if rows is None else [str(row) for row in rows.tolist()]
+        return self.targets[torch.from_numpy(self._memory.search(array, 1, names)[1][:, 0])]
+
+
+def _array(keys: Tensor) -> NDArray[np.float32]:
+    return np.asarray(keys.detach().float().cpu() + 0)  # which turns -0 into 0
+
+
+def _contents(keys: NDArray[np.float32]) -> list[str]:
+    return [f"key {digest(key.tobytes())}" for key in keys]
 
 
 class MultiLevelAttention(nn.Module):

@@ -10,10 +10,9 @@ import torch
 from PIL import Image, ImageDraw
 
 from retaug import Model
-from retaug.memory.keys import Keys
-from retaug.memory.memory import Memory
-from retaug.memory.targets import word_table
-from retaug.memory.words import SPECIAL, Words
+from retaug.retrieval.memory import Memory
+from retaug.retrieval.targets import word_table
+from retaug.retrieval.vocabulary import SPECIAL, Vocabulary
 from retaug.store import checkpoints
 from retaug.store.cards import Card
 from retaug.store.collections import Collection
@@ -69,10 +68,8 @@ def write_classes(folder, count=48):
 
 
 def memory_of(keys, **fields):
-    keys = np.array(keys, np.float32)
-    rows = np.arange(len(keys), dtype=np.int32)
-    ids = [f"e{row}" for row in rows]
-    return replace(Memory("none", ids, ids, rows, Keys(keys), [], rows, {}), **fields)
+    ids = [f"e{row}" for row in range(len(keys))]
+    return replace(Memory.of("none", ids, np.array(keys, np.float32)), **fields)
 
 
 def tiny_card(task, variant_name, **settings):
@@ -94,7 +91,7 @@ def tiny(task, variant_name, **settings):
     torch.manual_seed(0)
     vocabulary = [*SPECIAL, "cat", "dog", "good", "bad"]
     style = "review" if task == "label" else "caption"
-    words = Words(vocabulary, np.eye(len(vocabulary), dtype=np.float32), style)
+    words = Vocabulary(vocabulary, np.eye(len(vocabulary), dtype=np.float32), style)
     card = tiny_card(task, variant_name, **settings)
     if card.variant.memory.open_vocabulary:  # "bad" can only be copied
         words = replace(words, written=len(vocabulary) - 1)
@@ -109,23 +106,23 @@ def tiny(task, variant_name, **settings):
             target_rows=np.array([0, 1, 1], np.int32),
             targets={"avg": words.vectors[[7, 6]]},
         )
-    predictor = checkpoints.untrained(card, words, memory)
-    if predictor.augmentation and predictor.target_kind != "words":
-        targets = memory.target(predictor.target_kind, slice(None))
-        predictor.augmentation.measure(torch.from_numpy(targets))
-    if detector := getattr(predictor, "detector", None):
+    pipeline = checkpoints.untrained(card, words, memory)
+    if pipeline.reader.augmentation and pipeline.reader.target_kind != "words":
+        targets = memory.target(pipeline.reader.target_kind, slice(None))
+        pipeline.reader.augmentation.measure(torch.from_numpy(targets))
+    if detector := getattr(pipeline.reader, "detector", None):
         detector.fit([(torch.randn(20, 4, 2), torch.randint(4, 8, (20, 1, 2)))], ())
-    return predictor
+    return pipeline
 
 
-def to_dataset(intake, name):
-    return TASKS[intake.task].split(intake, name)
+def to_dataset(parsed, name):
+    return TASKS[parsed.task].split(parsed, name)
 
 
-def frozen(predictor):
-    predictor.network.requires_grad_(False)
-    card = tiny_card(predictor.task.name, predictor.name.partition("/")[2])
-    return Model(replace(card, variant=predictor.variant), predictor)
+def frozen(pipeline):
+    pipeline.reader.network.requires_grad_(False)
+    card = tiny_card(pipeline.task.name, pipeline.name.partition("/")[2])
+    return Model(replace(card, variant=pipeline.reader.variant), pipeline)
 
 
 def text_at(place, text="good cat bad dog"):

@@ -12,12 +12,12 @@ import torch
 from PIL import Image
 
 import retaug
-from retaug import RetaugError
+from retaug import RetaugError, hub
 from retaug.data.sets import flickr8k
 from retaug.files import write_json
 from retaug.folders import SHIPPED_MODELS, data_folder, workspace
-from retaug.memory import encoders, hub
-from retaug.memory.features import Features
+from retaug.retrieval import encoders
+from retaug.retrieval.features import Features
 from retaug.store.arrays import load_arrays, save_arrays
 from retaug.store.cards import find_card, readable_cards
 from retaug.studies import jobs

@@ -4,18 +4,18 @@ from statistics import geometric_mean
 
 from retaug.data.formats.batches import Item
 from retaug.errors import RetaugError
-from retaug.memory.memory import Memory
-from retaug.tasks.explanation import Explanation
+from retaug.explanation import Explanation
+from retaug.retrieval.memory import Memory
 
 _COLUMNS = (
     "where", "input", "output", "confidence", "far_from_memory", "neighbors", "distances", "error",
 )  # fmt: skip
 
 
-def confidence(seen: Explanation) -> float:
+def confidence(explanation: Explanation) -> float:
     """A caption's is the geometric mean over its words."""
-    words = [token.probability for token in seen.tokens if token.probability]
-    return geometric_mean(words) if words else seen.probabilities[seen.output]
+    words = [token.probability for token in explanation.tokens if token.probability]
+    return geometric_mean(words) if words else explanation.probabilities[explanation.output]
 
 
 def result_row(item: Item, result: Explanation | RetaugError, memory: Memory) -> dict[str, object]:

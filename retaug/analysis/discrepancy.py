@@ -11,11 +11,11 @@ from torch import Tensor
 from retaug.analysis.intervals import Interval, bootstrap, mean_interval
 from retaug.data.text import MAX_WORDS, checked, tokenize
 from retaug.errors import RetaugError
-from retaug.memory.words import PAD
+from retaug.explanation import Explanation
 from retaug.networks.attention import Retrieved
-from retaug.tasks.explanation import Explanation, conditions_of
+from retaug.readers.lstm_generator import LstmGenerator, generator_of
+from retaug.retrieval.vocabulary import PAD, Vocabulary
 from retaug.tasks.splits import Split
-from retaug.tasks.writer import Writer
 
 States = NDArray[np.float32]
 _FEWEST_PER_STEP = 20
@@ -47,35 +47,40 @@ def unit(states: States) -> States:
     return np.asarray(states / np.maximum(np.linalg.norm(states, axis=1, keepdims=True), 1e-12))
 
 
-def fed_words(model: Writer, reference: str) -> list[str]:
+def fed_words(vocabulary: Vocabulary, reference: str) -> list[str]:
     """A typed reference's words, as typed but for case and punctuation."""
-    words = tokenize(checked(reference), model.words.style)
+    words = tokenize(checked(reference), vocabulary.style)
     if len(words) > MAX_WORDS:
         raise RetaugError(f"The reference has {len(words)} words; use {MAX_WORDS} at most.")
     return words
 
 
-def given_to(model: Writer, seen: Explanation) -> tuple[Tensor, Retrieved | None]:
-    given = conditions_of(seen)
-    return model.source(given.encoded), model.retrieved(given.targets, given.forced_share)
+def given_to(explanation: Explanation) -> tuple[LstmGenerator, Tensor, Retrieved | None]:
+    """The generator behind an explanation, and its decoder's arguments."""
+    reader = generator_of(explanation.reader).knowing(token.text for token in explanation.source)
+    inputs = reader.inputs([explanation.encoded], [explanation.context], explanation.steering)
+    return reader, *inputs
 
 
-def own_paths(model: Writer, seen: Explanation, reference: str) -> Paths:
-    words = model.references([" ".join(fed_words(model, reference)), seen.output])
-    hidden = model.network(*given_to(model, seen), words[None]).hidden[0]
-    forced, free = ([model.words.vocabulary[n] for n in row if n != PAD] for row in words.tolist())
+def own_paths(explanation: Explanation, reference: str) -> Paths:
+    reader, source, retrieved = given_to(explanation)
+    words = reader.references(
+        [" ".join(fed_words(reader.vocabulary, reference)), explanation.output]
+    )
+    hidden = reader.network(source, retrieved, words[None]).hidden[0]
+    forced, free = ([reader.vocabulary.words[n] for n in row if n != PAD] for row in words.tolist())
     states = hidden.cpu().numpy()
     return Paths(forced, free, states[0, : len(forced)], states[1, : len(free)])
 
 
-def split_paths(model: Writer, split: Split, outputs: Sequence[str]) -> list[Paths]:
+def split_paths(reader: LstmGenerator, split: Split, outputs: Sequence[str]) -> list[Paths]:
     """Teacher forcing follows each example's first reference."""
     runs: tuple[list[States], list[States]] = ([], [])
     references = [example.targets[0] for example in split.examples]
-    for batch in model.batches(split):
+    for batch in reader.batches(split):
         for states, captions in zip(runs, (references, outputs), strict=True):
-            words = model.references([captions[row] for row in batch.rows])
-            hidden = model.network(batch.source, batch.retrieved, words[:, None]).hidden[:, 0]
+            words = reader.references([captions[row] for row in batch.rows])
+            hidden = reader.network(batch.source, batch.retrieved, words[:, None]).hidden[:, 0]
             states += [h[w != PAD].cpu().numpy() for h, w in zip(hidden, words, strict=True)]
     return [Paths([], [], forced, free) for forced, free in zip(*runs, strict=True)]
 
@@ -85,15 +90,15 @@ def end_states(paths: Sequence[Paths]) -> tuple[States, States]:
     return np.stack([p.forced[-1] for p in paths]), np.stack([p.free[-1] for p in paths])
 
 
-def forced_as_published(model: Writer, split: Split) -> States:
+def forced_as_published(reader: LstmGenerator, split: Split) -> States:
     """u as ARNet's authors take it: after the padding up to the batch's longest reference, and
     with dropout on it."""
     last = []
-    for batch in model.batches(split):
-        words = model.references([split.examples[row].targets[0] for row in batch.rows])
-        last.append(model.network(batch.source, batch.retrieved, words[:, None]).hidden[:, 0, -1])
+    for batch in reader.batches(split):
+        words = reader.references([split.examples[row].targets[0] for row in batch.rows])
+        last.append(reader.network(batch.source, batch.retrieved, words[:, None]).hidden[:, 0, -1])
     u = torch.cat(last).cpu().numpy()
-    return np.where(np.random.default_rng(0).random(u.shape) < model.variant.network.dropout, 0, u)
+    return np.where(np.random.default_rng(0).random(u.shape) < reader.variant.network.dropout, 0, u)
 
 
 def pair_columns(u: States, v: States) -> dict[str, NDArray[np.float32]]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retaug.errors import RetaugError
-from retaug.memory.packed import Matrix
+from retaug.retrieval.packed import Matrix
 
 Points = NDArray[np.float32]
 _FEWEST_FOR_UMAP = 100  # on fewer it fails, or shows only noise
@@ -30,7 +30,7 @@ def turned(points: Points, like: Points) -> Points:
 
 def umap(vectors: Matrix) -> Points:
     """Falls back on PCA for a handful of points. Of very many, it maps some and places the rest."""
-    from retaug.memory.search import blocks, nearest
+    from retaug.retrieval.search import blocks, nearest
 
     if len(vectors) < _FEWEST_FOR_UMAP:
         return pca(vectors[:])

@@ -13,12 +13,12 @@ from retaug.analysis.discrepancy import by_step, cosine_distance, fed_words, giv
 from retaug.analysis.intervals import Interval, mean_interval
 from retaug.data.text import MAX_WORDS, tokenize
 from retaug.errors import RetaugError
-from retaug.memory.words import END, PAD, START, UNKNOWN
+from retaug.explanation import Explanation
 from retaug.networks.attention import Retrieved
 from retaug.networks.search import writable
-from retaug.tasks.explanation import Explanation
+from retaug.readers.lstm_generator import LstmGenerator
+from retaug.retrieval.vocabulary import END, PAD, START, UNKNOWN
 from retaug.tasks.splits import Split
-from retaug.tasks.writer import Writer
 
 _STEPS = 10  # after the wrong word, in a curve
 
@@ -59,34 +59,41 @@ class Recovery:
     worst: Case
 
 
-def own_mistake(model: Writer, seen: Explanation, reference: str, place: int, word: str) -> Mistake:
-    count, typed = len(fed_words(model, reference)), tokenize(word, model.words.style)
+def own_mistake(explanation: Explanation, reference: str, place: int, word: str) -> Mistake:
+    reader, source, retrieved = given_to(explanation)
+    count, typed = (
+        len(fed_words(reader.vocabulary, reference)),
+        tokenize(word, reader.vocabulary.style),
+    )
     if not 0 <= place < count:
         raise RetaugError(f"The reference has {count} words; use a place from 0 to {count - 1}.")
     if len(typed) != 1:
         raise RetaugError(f"The replacement has {len(typed)} words; type exactly one.")
-    if (wrong := model.words.encode(typed)[0]) == UNKNOWN:
+    if (wrong := reader.vocabulary.encode(typed)[0]) == UNKNOWN:
         raise RetaugError(f"The model does not know {typed[0][:40]!r}; use a more common word.")
-    given, words = given_to(model, seen), model.references([" ".join(fed_words(model, reference))])
-    (mistake,) = _followed(model, *given, words, [place], [wrong])
+    given, words = (
+        (source, retrieved),
+        reader.references([" ".join(fed_words(reader.vocabulary, reference))]),
+    )
+    (mistake,) = _followed(reader, *given, words, [place], [wrong])
     *before, right = words[0, : place + 1].tolist()
-    clean, spoiled = (_ending(model, *given, [*before, last]) for last in (right, wrong))
+    clean, spoiled = (_ending(reader, *given, [*before, last]) for last in (right, wrong))
     return replace(mistake, clean_ending=clean, wrong_ending=spoiled)
 
 
-def split_mistakes(model: Writer, split: Split) -> list[Mistake]:
+def split_mistakes(reader: LstmGenerator, split: Split) -> list[Mistake]:
     """One in each first reference. The place is drawn evenly, and the wrong word from all the
     references' words, in the same way for every model of a dataset."""
-    words = model.references([example.targets[0] for example in split.examples])
+    words = reader.references([example.targets[0] for example in split.examples])
     numbers, random = words.cpu().numpy(), np.random.default_rng(0)
     places = random.integers(np.maximum((numbers != PAD).sum(1) - 1, 1)).tolist()
     pool = numbers[numbers > END]
     others = (pool[pool != row[place]] for row, place in zip(numbers, places, strict=True))
     wrong = [int(random.choice(other)) if len(other) else UNKNOWN for other in others]
     mistakes = []
-    for rows, source, retrieved in model.batches(split):
+    for rows, source, retrieved in reader.batches(split):
         part = slice(rows.start, rows.stop)
-        mistakes += _followed(model, source, retrieved, words[part], places[part], wrong[part])
+        mistakes += _followed(reader, source, retrieved, words[part], places[part], wrong[part])
     return mistakes
 
 
@@ -110,7 +117,7 @@ def summary(mistakes: Sequence[Mistake]) -> Recovery:
 
 
 def _followed(
-    model: Writer,
+    reader: LstmGenerator,
     source: Tensor,
     retrieved: Retrieved | None,
     words: Tensor,
@@ -119,7 +126,11 @@ def _followed(
 ) -> list[Mistake]:
     both = torch.stack([words, words], dim=1)  # (inputs, clean and spoiled, steps)
     both[range(len(words)), 1, places] = words.new_tensor(wrong)
-    trace, vocabulary, mistakes = model.network(source, retrieved, both), model.words.vocabulary, []
+    trace, vocabulary, mistakes = (
+        reader.network(source, retrieved, both),
+        reader.vocabulary.words,
+        [],
+    )
     for row, place in enumerate(places):
         real, later = words[row] != PAD, slice(place + 1, None)
         clean, spoiled = trace.hidden[row][:, real].cpu().numpy()
@@ -132,13 +143,15 @@ def _followed(
     return mistakes
 
 
-def _ending(model: Writer, source: Tensor, retrieved: Retrieved | None, fed: list[int]) -> str:
+def _ending(
+    reader: LstmGenerator, source: Tensor, retrieved: Retrieved | None, fed: list[int]
+) -> str:
     """Greedy. Unlike `search`, it can be fed a word that the model does not know."""
-    state, words = model.network.start(source, retrieved, 1), [START, *fed]
+    state, words = reader.network.start(source, retrieved, 1), [START, *fed]
     for t in range(MAX_WORDS):
-        state, step = model.network.step(state, model.padded([[words[t]]]))
+        state, step = reader.network.step(state, reader.padded([[words[t]]]))
         if t >= len(fed):
             words.append(int(writable(step.scores, t).argmax()))
             if words[-1] == END:
                 break
-    return model.words.sentence(words[1 + len(fed) :])
+    return reader.vocabulary.sentence(words[1 + len(fed) :])

@@ -8,7 +8,7 @@ from retaug.bench.cuts import drawn, sentences
 from retaug.bench.measuring import Finished, Measurement, empty_workspace, run
 from retaug.bench.synthetic import photo_crops
 from retaug.data.formats.exports import to_csv
-from retaug.data.formats.intake import FEWEST_EXAMPLES
+from retaug.data.formats.parsed import FEWEST_EXAMPLES
 from retaug.errors import RetaugError
 
 

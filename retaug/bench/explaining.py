@@ -6,13 +6,13 @@ from functools import partial
 import torch
 from PIL import ImageOps
 
-from retaug._api import load
+from retaug.api import load
 from retaug.bench.measuring import Measurement, in_turns, ratio, timed
 from retaug.data.formats.photos import read_photo
 from retaug.data.sets import samples
-from retaug.memory import encoders
-from retaug.memory.hub import PHOTO_ENCODER, SHARED_ENCODER, TEXT_ENCODER
-from retaug.memory.siglip import photo_tower
+from retaug.hub import PHOTO_ENCODER, SHARED_ENCODER, TEXT_ENCODER
+from retaug.retrieval import encoders
+from retaug.retrieval.siglip import photo_tower
 from retaug.tasks import PHOTOS, REVIEWS
 
 _ROUNDS = 31
@@ -23,7 +23,7 @@ def explain() -> Iterator[Measurement]:
     captioner, labeler, other = map(
         load, (PHOTOS.published_model, REVIEWS.published_model, "flickr8k/arnet")
     )
-    seen = captioner.explain(photo)
+    explanation = captioner.explain(photo)
     # The bare passes get their input ready-made: no resizing, no tokenizing.
     resnet, minilm = encoders.photo_network(PHOTO_ENCODER), encoders.text_network(TEXT_ENCODER)
     pieces = minilm.tokenizer([review], return_tensors="pt").to(minilm.device)
@@ -44,10 +44,13 @@ def explain() -> Iterator[Measurement]:
             partial(torch.no_grad()(minilm[0].auto_model), **pieces),
         ),
         "swap a photo's neighbor / explain it": (
-            partial(captioner.explain, seen, neighbor="random"),
+            partial(captioner.explain, explanation, neighbor="random"),
             whole,
         ),
-        "add a variant to Compare / explain the photo": (partial(other.explain, seen), whole),
+        "add a variant to Compare / explain the photo": (
+            partial(other.explain, explanation),
+            whole,
+        ),
     }
     for name, (work, reference) in pairs.items():
         yield ratio(name, *in_turns(partial(timed, work), partial(timed, reference), _ROUNDS))

@@ -7,13 +7,13 @@ from typing import Any
 
 import torch
 
-from retaug._api import wrap
-from retaug._guests import HOSTS, pretrained_reader
+from retaug.api import wrap
 from retaug.bench.measuring import Measurement, in_turns, ratio, timed
 from retaug.data.formats.photos import read_photo
 from retaug.data.sets import samples
-from retaug.pretrained.getting import DEFAULTS
-from retaug.tasks.explanation import Explanation, conditions_of
+from retaug.explanation import Explanation
+from retaug.external import HOSTS, pretrained_reader
+from retaug.readers.transformer.download import DEFAULTS
 
 _ROUNDS = 3
 
@@ -21,23 +21,23 @@ _ROUNDS = 3
 def pretrained() -> Iterator[Measurement]:
     """Each round has a new input, since answers and encoded photos are remembered."""
     vlm, lm = readers = list[Any](map(pretrained_reader, DEFAULTS))
-    captioner, labeler = map(wrap, readers, HOSTS.values())
+    captioner, classifier = map(wrap, readers, HOSTS.values())
     photo, turn, last = read_photo(samples.photo_path("coffee")), count(1), list[Explanation]()
 
     def explain_photo() -> None:
         last[:] = [captioner.explain(photo.rotate(next(turn)))]
 
     def generate_caption() -> None:
-        listed = "".join(text for text, _ in vlm.listed(conditions_of(last[0]).examples))
+        listed = "".join(text for text, _ in vlm.listed(last[0].context.targets))
         text = vlm.chat(True).replace("{examples}", listed)
         given = vlm.processor(text=text, images=[last[0].input], return_tensors="pt")
         _generate(vlm, given, len(vlm.tokenizer.encode(f" {last[0].output}")))
 
     def explain_review() -> None:
-        last[:] = [labeler.explain(f"{next(turn)}. {samples.REVIEWS['mixed']}")]
+        last[:] = [classifier.explain(f"{next(turn)}. {samples.REVIEWS['mixed']}")]
 
     def generate_label() -> None:
-        tokens = lm.filled(last[0].input, conditions_of(last[0]).examples, labeler.labels).tokens
+        tokens = lm.filled(last[0].input, last[0].context.targets, classifier.labels).tokens
         _generate(lm, {"input_ids": torch.tensor([tokens])}, 1)
 
     def swap() -> None:

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from retaug.data.dataset import Dataset, Example
 from retaug.data.formats.photos import read_photo
 from retaug.data.sets import samples
-from retaug.memory.hub import TEXT_ENCODER
-from retaug.memory.keys import Keys
-from retaug.memory.memory import Memory
-from retaug.memory.words import SPECIAL, Words
+from retaug.hub import TEXT_ENCODER
+from retaug.retrieval.keys import Keys
+from retaug.retrieval.memory import Memory
+from retaug.retrieval.vocabulary import SPECIAL, Vocabulary
 from retaug.store.collections import OWN, Collection, own_models
 from retaug.store.datasets import save_dataset
-from retaug.store.shared import save_memory, save_words
+from retaug.store.shared import save_memory, save_vocabulary
 from retaug.tasks import REVIEWS
 
 _CHANNELS, _DIRECTIONS, _CLUSTERS = 384, 32, 1000
@@ -39,7 +39,9 @@ def collection(count: int) -> Collection:
     made = Collection(own_models() / "synthetic", REVIEWS, OWN, TEXT_ENCODER, "synthetic")
     made.save()
     save_dataset(Dataset(made.name, examples, [], [], task=REVIEWS.name), made.examples)
-    save_words(Words(SPECIAL, np.eye(len(SPECIAL), dtype=np.float32), "review"), made.words)
+    save_vocabulary(
+        Vocabulary(SPECIAL, np.eye(len(SPECIAL), dtype=np.float32), "review"), made.words
+    )
     rows, keys = np.arange(count, dtype=np.int32), Keys(clustered_keys(count))
     memory = Memory(made.encoder, ids, ids, rows, keys, labels, rows % 2, {})
     save_memory(memory, made.per_encoder("memory"))

@@ -12,7 +12,7 @@ from retaug.bench.measuring import Measurement, empty_workspace, run
 from retaug.data.dataset import Example
 from retaug.data.formats.exports import to_csv
 from retaug.errors import RetaugError
-from retaug.memory.hub import TEXT_ENCODER
+from retaug.hub import TEXT_ENCODER
 
 _FRESH, _WRONG = 1000, 0.03
 
@@ -55,7 +55,7 @@ def audit() -> Iterator[Measurement]:
         with empty_workspace() as folder:
             ranked = retaug.audit(table(folder / "texts.csv", rows), top=size)
             examples = tuple(Example(text, text, (label,)) for text, label in rows)
-            chances, known = (
+            probabilities, known = (
                 held_out_chances(examples, TEXT_ENCODER),
                 regressions_of(examples, TEXT_ENCODER),
             )
@@ -65,8 +65,8 @@ def audit() -> Iterator[Measurement]:
         found = {
             "retaug": ([f.score for f in ranked], [f.kind == "disputed label" for f in ranked]),
             "cleanlab, same probabilities": (
-                -get_label_quality_scores(known.truth, chances),
-                find_label_issues(known.truth, chances, n_jobs=1),
+                -get_label_quality_scores(known.truth, probabilities),
+                find_label_issues(known.truth, probabilities, n_jobs=1),
             ),
             "cleanlab": (-own["label_quality"], own["is_label_issue"]),
         }

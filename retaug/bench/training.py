@@ -12,13 +12,14 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from retaug.bench.measuring import Measurement, in_turns, timed
 from retaug.data.sets import flickr8k
-from retaug.memory.encoders import device
-from retaug.memory.words import PAD
+from retaug.pipeline import Pipeline
+from retaug.readers.lstm_generator import LstmGenerator, generator_of
+from retaug.retrieval.encoders import device
+from retaug.retrieval.vocabulary import PAD
 from retaug.store import checkpoints
 from retaug.store.cards import find_card
 from retaug.tasks import PHOTOS
-from retaug.tasks.splits import Split, look_up
-from retaug.tasks.writer import Writer
+from retaug.tasks.splits import Split
 from retaug.training.loop import similar_lengths
 from retaug.training.objectives import Writing
 
@@ -29,14 +30,14 @@ Losses = Callable[[], Iterator[Tensor]]
 def train() -> Iterator[Measurement]:
     card, dataset = find_card(PHOTOS.published_model), flickr8k.read()
     recipe, model, random = card.recipe, checkpoints.load(card), np.random.default_rng(0)
-    assert isinstance(model, Writer)
-    model.network.to(device()).requires_grad_().train()
-    optimizer = torch.optim.AdamW(model.network.parameters(), recipe.rate, fused=True)
+    reader = generator_of(model.reader)
+    reader.network.to(device()).requires_grad_().train()
+    optimizer = torch.optim.AdamW(reader.network.parameters(), recipe.rate, fused=True)
     # The first batches of a real epoch, so that only their photos need encoding.
-    lengths = [model.references(example.targets).shape[1] for example in dataset.train]
+    lengths = [reader.references(example.targets).shape[1] for example in dataset.train]
     first = similar_lengths(lengths, recipe.batch, random)[:_BATCHES]
-    split = look_up(dataset, [dataset.train[row] for rows in first for row in rows], model.memory)
-    objective = Writing(model, split, split, recipe)
+    split = model.look_up(dataset, [dataset.train[row] for rows in first for row in rows])
+    objective = Writing(Pipeline(model.retriever, reader), split, split, recipe)
     captions = [(row, text) for row, one in enumerate(split.examples) for text in one.targets]
 
     def ours() -> Iterator[Tensor]:
@@ -45,13 +46,13 @@ def train() -> Iterator[Measurement]:
 
     def textbook() -> Iterator[Tensor]:
         batches = np.array_split(random.permutation(len(captions)), _BATCHES)  # as large as ours
-        return (_textbook_loss(model, split, [captions[n] for n in batch]) for batch in batches)
+        return (_textbook_loss(reader, split, [captions[n] for n in batch]) for batch in batches)
 
     def epoch(losses: Losses) -> None:
         for loss in losses():
             optimizer.zero_grad()
             torch.autograd.backward(loss)
-            torch.nn.utils.clip_grad_norm_(model.network.parameters(), recipe.clip)
+            torch.nn.utils.clip_grad_norm_(reader.network.parameters(), recipe.clip)
             optimizer.step()
 
     def arithmetic(losses: Losses) -> int:
@@ -66,11 +67,11 @@ def train() -> Iterator[Measurement]:
     yield Measurement("train the captioner / a textbook loop", values)
 
 
-def _textbook_loss(model: Writer, split: Split, batch: Sequence[tuple[int, str]]) -> Tensor:
+def _textbook_loss(reader: LstmGenerator, split: Split, batch: Sequence[tuple[int, str]]) -> Tensor:
     """One caption a row, padded to the batch's longest."""
     rows = [row for row, _ in batch]
-    words = model.references([text for _, text in batch])
-    features = model.tensor(split.features.take(rows)).float()
-    retrieved = model.retrieved(model.targets(split.neighbors[rows]))
-    scores = model.network.emit(model.network(features, retrieved, words[:, None]).hidden)
+    words = reader.references([text for _, text in batch])
+    features = reader.tensor(split.features.take(rows)).float()
+    retrieved = reader.retrieved(reader.targets(split.memory, split.neighbors[rows]))
+    scores = reader.network.emit(reader.network(features, retrieved, words[:, None]).hidden)
     return cross_entropy(scores.flatten(0, 2), words.flatten(), ignore_index=PAD)

@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Argument, Context, Option, Typer
 
 import retaug
+from retaug import hub
 from retaug.cli.options import DatasetName, Encoder, Json, reads_tables
 from retaug.cli.output import complain, say
 from retaug.cli.showing import show
@@ -15,7 +16,6 @@ from retaug.data.formats.tables import TableOptions
 from retaug.data.sets import coco, flickr8k, habeas
 from retaug.data.sets.public import PUBLIC, fetch_public, find_public
 from retaug.folders import data_folder
-from retaug.memory import hub
 from retaug.store.arrays import load_arrays
 from retaug.store.collections import collections
 

@@ -18,9 +18,9 @@ memory = Typer(rich_markup_mode=None)
 def saved(context: Context, as_json: Json = False) -> None:
     """List the saved memories, or save or delete one."""
     for name in () if context.invoked_subcommand else memories.names():
-        intake = memories.load(name)
-        record = {"name": name, "task": intake.task, "entries": len(intake.examples)}
-        say(as_json, record, f"{name:<30} {len(intake.examples):,} entries")
+        parsed = memories.load(name)
+        record = {"name": name, "task": parsed.task, "entries": len(parsed.examples)}
+        say(as_json, record, f"{name:<30} {len(parsed.examples):,} entries")
 
 
 @memory.command()

@@ -13,7 +13,7 @@ import retaug
 from retaug.cli.output import complain
 from retaug.data.formats.tables import TableOptions
 from retaug.errors import RetaugError
-from retaug.pretrained import getting
+from retaug.readers.transformer import download
 
 Command = Callable[..., None]
 Json = Annotated[bool, Option("--json", help="Print JSON Lines, and nothing else.")]
@@ -47,10 +47,10 @@ def loaded(name: str) -> "retaug.Model":
 
 def agree_to_download(name: str) -> None:
     """At a terminal it asks. A script has agreed by naming the model."""
-    place = name.removeprefix(getting.PREFIX)
-    if place != name and sys.stdin.isatty() and not getting.local(place):
-        getting.task_of(place)
-        size = getting.download_size(place)
+    place = name.removeprefix(download.PREFIX)
+    if place != name and sys.stdin.isatty() and not download.local(place):
+        download.task_of(place)
+        size = download.download_size(place)
         if not confirm(f"{place} is a download of {size / 1e6:,.0f} MB. Get it?", err=True):
             raise RetaugError("Nothing was downloaded.")
 

@@ -28,8 +28,8 @@ from retaug.data.formats.exports import to_csv
 from retaug.data.formats.tables import TableOptions
 from retaug.errors import EncoderError, RetaugError
 from retaug.files import atomic
-from retaug.pretrained.getting import PREFIX
 from retaug.progress import console, one_line, streaming
+from retaug.readers.transformer.download import PREFIX
 from retaug.store.cards import find_card
 from retaug.tasks import CODE, PHOTOS, REVIEWS
 from retaug.tasks.task import Task
@@ -115,7 +115,6 @@ def comment(
 
 def _predict(task: Task, items: Iterable[Item], flags: Flags, **options: Any) -> None:
     """A bad input costs one line on standard error; the others still get their answers."""
-    from retaug._model import attempt, predictor_of
 
     ids = flags.neighbor or ["nearest"]
     options |= {"read": flags.read, "k": flags.k, "prompt": flags.prompt, "layer": flags.layer}
@@ -124,7 +123,7 @@ def _predict(task: Task, items: Iterable[Item], flags: Flags, **options: Any) ->
     for item in items:
         try:
             with _words_as_they_come():
-                result = attempt(model, item.source, **options)
+                result = model.attempt(item.source, **options)
         except EncoderError as error:
             if (
                 flags.model
@@ -134,10 +133,10 @@ def _predict(task: Task, items: Iterable[Item], flags: Flags, **options: Any) ->
             ):
                 raise
             model = _model(task, task.fallback_model, flags, options)
-            result = attempt(model, item.source, **options)
+            result = model.attempt(item.source, **options)
             complain(f"{error} {model.name} answers in its place; it knows fewer subjects.")
         if flags.csv:
-            rows.append(result_row(item, result, predictor_of(model).memory))
+            rows.append(result_row(item, result, model.memory))
         if isinstance(result, RetaugError):
             place = "" if isinstance(item.source, Path) else item.path or item.where
             complain(f"{place}: {result}" if place else str(result))
@@ -171,17 +170,13 @@ def _words_as_they_come() -> Iterator[None]:
 
 def _model(task: Task, name: str, flags: Flags, options: dict[str, Any]) -> "retaug.Model":
     """Refuses bad options once, before a batch."""
-    from retaug._guests import pretrained_card
-    from retaug._model import predictor_of
-    from retaug.tasks.predictor import Request
+    from retaug.external import pretrained_card
 
     card = pretrained_card(name) if name.startswith(PREFIX) else find_card(name)
     if (its := card.data.task) != task:
         raise RetaugError(f"{name} is a model for {its.used_by}; try --model {task.default_model}")
     model = with_memories(loaded(name), flags.memory, flags.add_memory)
     model = model.load_edits(flags.edits) if flags.edits else model
-    request = Request(**options)
-    (predictor := predictor_of(model).knowing(request.targets)).check(request)
-    if unknown := predictor.unknown_words(request.targets):
+    if unknown := model.check(**options):
         complain(f"{name} does not know these words, and leaves them out: {', '.join(unknown)}.")
     return model

@@ -6,13 +6,13 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 import retaug
-from retaug.analysis.metrics import BRIEF
 from retaug.cli.options import AddedMemory, Json, Memory, loaded, reads_tables, with_memories
 from retaug.cli.output import complain, say, scores_text
 from retaug.data.formats.tables import TableOptions
 from retaug.errors import RetaugError
+from retaug.evaluation.metrics import BRIEF
 from retaug.store.cards import installed, read_card
-from retaug.studies.results import CONTROLS
+from retaug.studies.results import control_title
 
 Name = Annotated[str, Argument(help="A name from `retaug models`, or a model's folder.")]
 
@@ -68,7 +68,7 @@ def evaluate(
         say(
             as_json,
             {"control": name, "metrics": scores},
-            f"  {CONTROLS[name]}  {scores_text(scores)}",
+            f"  {control_title(name)}  {scores_text(scores)}",
         )
     if fit := found.share_against_effect:
         text = "  Rank correlation of share and effect {:.2f} ({:.2f} to {:.2f})".format(
@@ -97,7 +97,7 @@ def compare(
 
 
 def results() -> None:
-    """Print the shipped models' results as Markdown: this is docs/results.md."""
+    """Print the shipped models' results as Markdown: this is docs/reference/results.md."""
     from retaug.studies.report import markdown
 
     print(markdown(), end="")

@@ -41,11 +41,11 @@ def serve(
 
 def _fetch(name: str) -> None:
     from retaug.cli.options import agree_to_download
-    from retaug.pretrained import getting
+    from retaug.readers.transformer import download
 
-    if not name.startswith(getting.PREFIX):
+    if not name.startswith(download.PREFIX):
         raise RetaugError(
             f"The app offers {name} already, if it is installed; --model takes hf:NAME."
         )
     agree_to_download(name)
-    getting.fetch(name.removeprefix(getting.PREFIX))
+    download.fetch(name.removeprefix(download.PREFIX))

@@ -9,8 +9,8 @@ from typer import Argument
 
 from retaug.cli.options import Json, reads_tables
 from retaug.cli.output import complain, say
-from retaug.data.formats.intake import Summary
-from retaug.data.formats.layouts import take_in
+from retaug.data.formats.layouts import parse_dataset
+from retaug.data.formats.parsed import Summary
 from retaug.data.formats.tables import TableOptions
 
 _WIDTH, _PLACES = 70, 3
@@ -24,15 +24,15 @@ def show(
     table: TableOptions,
 ) -> None:
     """Show what is read from your data, before anything is trained on it."""
-    intake = take_in(path, table)
+    parsed = parse_dataset(path, table)
     if not as_json:
-        for line in _lines(intake.summary()):
+        for line in _lines(parsed.summary()):
             say(False, {}, line)
         return
-    for line in (*intake.notes, *(f"Skipped {where}: {why}" for where, why in intake.skipped)):
+    for line in (*parsed.notes, *(f"Skipped {where}: {why}" for where, why in parsed.skipped)):
         complain(line)
-    for example in intake.examples:
-        split = intake.splits.get(example.origin)
+    for example in parsed.examples:
+        split = parsed.splits.get(example.origin)
         say(True, {"input": example.input, "targets": example.targets, "split": split}, "")
 
 

@@ -52,7 +52,6 @@ def train(
     table: TableOptions,
 ) -> None:
     """Train and score a model. Run it again to resume."""
-    from retaug._model import card_of
 
     _join_processes()
     model = retaug.train(
@@ -69,7 +68,7 @@ def train(
         vectors=vectors,
         table=table,
     )
-    record = {"name": model.name, "path": str(card_of(model).folder), "metrics": model.scores}
+    record = {"name": model.name, "path": str(model.trained_card.folder), "metrics": model.scores}
     say(as_json, record, f"{model.name}  {scores_text(model.scores)}")
 
 
@@ -130,25 +129,23 @@ def reproduce(
 
 def _survey(out: Path | None, as_json: bool) -> None:
     """The pretrained transformers beside the LSTMs. Nothing is trained."""
-    from retaug._model import predictor_of
-    from retaug.data.formats.layouts import take_in
+    from retaug.data.formats.layouts import parse_dataset
     from retaug.data.sets import imdb
     from retaug.studies import surveys
-    from retaug.studies.surveying import keep_survey, on_dataset
 
     path, photos = (out or workspace()) / surveys.FILE, data_folder() / surveys.TRIAL_PHOTOS
     for dataset, names in surveys.SURVEYED.items():
         if dataset == "imdb":
             data = imdb.read()
         elif photos.is_file():
-            intake = take_in(photos, TableOptions())
-            data = TASKS[intake.task].own_dataset("", {"test": intake.examples}, intake.photos)
+            parsed = parse_dataset(photos, TableOptions())
+            data = TASKS[parsed.task].own_dataset("", {"test": parsed.examples}, parsed.photos)
         else:
             complain(f"The captioners are left out, since there is no {photos}.")
             continue
         for name in names:
             if name not in surveys.read_surveys(path):
-                found = on_dataset(predictor_of(loaded(name)), data, None, surveys.REVIEWS)
-                keep_survey(path, dataset, found)
+                found = loaded(name).experiment(data, None, surveys.REVIEWS)
+                surveys.keep_survey(path, dataset, found)
             kept = surveys.read_surveys(path)[name]
             say(as_json, {"name": name, **kept}, f"{name}  {scores_text(kept['scores']['4'])}")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from retaug.data.dataset import Dataset, Example, families, hold_out
 from retaug.data.formats.archives import is_inside
-from retaug.data.formats.intake import FEWEST_EXAMPLES, LABELLED, Intake
+from retaug.data.formats.parsed import FEWEST_EXAMPLES, LABELLED, ParsedDataset
 from retaug.errors import RetaugError
 from retaug.files import digest
 
@@ -30,22 +30,22 @@ def own_dataset(
     return Dataset(name, train, validation, test, reader, task=task, photo_folder=photos)
 
 
-def split(intake: Intake, whole: Dataset, content_id: Callable[[Example], str]) -> Dataset:
+def split(parsed: ParsedDataset, whole: Dataset, content_id: Callable[[Example], str]) -> Dataset:
     """Keeps the splits that the source names, and makes the others without parting a family.
 
-    `whole` has all of the intake's examples in its training split.
+    `whole` has all of the parsed's examples in its training split.
     """
-    _check_size(intake, whole)
-    contents = {example.origin: content_id(example) for example in intake.examples}
-    family = families(list(contents.values()), [example.group for example in intake.examples])
+    _check_size(parsed, whole)
+    contents = {example.origin: content_id(example) for example in parsed.examples}
+    family = families(list(contents.values()), [example.group for example in parsed.examples])
     # Data that are all of one split, such as COCO's val alone, are split afresh.
-    given = intake.splits
-    if len(given) >= len(intake.examples) and len(set(given.values())) == 1:
+    given = parsed.splits
+    if len(given) >= len(parsed.examples) and len(set(given.values())) == 1:
         given = {}
-    numbered = list(zip(intake.examples, family, strict=True))
-    named = {number: given[e.origin] for e, number in numbered if e.origin in given}
+    token_ids = list(zip(parsed.examples, family, strict=True))
+    named = {number: given[e.origin] for e, number in token_ids if e.origin in given}
     splits: dict[str, list[Example]] = defaultdict(list)
-    for example, number in numbered:
+    for example, number in token_ids:
         splits[given.get(example.origin) or named.get(number, "train")].append(example)
     own_test = bool(splits["test"])
     for name, fraction in (("test", _TEST), ("validation", _VALIDATION)):
@@ -55,7 +55,7 @@ def split(intake: Intake, whole: Dataset, content_id: Callable[[Example], str]) 
             )
     for name in SPLITS:
         if not splits[name]:
-            raise RetaugError(f"No example is left for the {name} split{_cause(intake)}")
+            raise RetaugError(f"No example is left for the {name} split{_cause(parsed)}")
     fingerprint = digest(*contents.values(), family.tobytes())
     train, validation, test = (splits[name] for name in SPLITS)
     dataset = replace(whole, train=train, validation=validation, test=test, fingerprint=fingerprint)
@@ -84,10 +84,10 @@ def pooled(dataset: Dataset) -> Dataset:
     return replace(dataset, train=train, validation=train, test=test, pooled_from=dataset.digest)
 
 
-def _cause(intake: Intake) -> str:
-    if not (groups := {example.group for example in intake.examples} - {None}):
+def _cause(parsed: ParsedDataset) -> str:
+    if not (groups := {example.group for example in parsed.examples} - {None}):
         return "; bring more examples that differ, and name no split for them."
-    table = intake.table
+    table = parsed.table
     name = f"column {table.names[table.column('group')]!r}" if table else "group column"
     return (
         f", because the {name} puts the rows into {len(groups):,} groups, and a group is never "
@@ -95,8 +95,8 @@ def _cause(intake: Intake) -> str:
     )
 
 
-def _check_size(intake: Intake, whole: Dataset) -> None:
-    count, skipped, classes = len(intake.examples), intake.skipped, len(whole.labels)
+def _check_size(parsed: ParsedDataset, whole: Dataset) -> None:
+    count, skipped, classes = len(parsed.examples), parsed.skipped, len(whole.labels)
     if count < FEWEST_EXAMPLES:
         why = " ({} skipped; {}: {})".format(len(skipped), *skipped[0]) if skipped else ""
         raise RetaugError(

@@ -13,6 +13,7 @@ from retaug.errors import RetaugError
 from retaug.files import digest
 
 MAX_CHARACTERS = 5_000_000  # longer than War and Peace
+MAX_TARGET = 200  # words of a typed caption, or of a sentence in a memory
 MAX_WORDS = 25  # of a caption or a comment
 
 Style = Literal["caption", "review", "comment", "pixels"]

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 import torch
 from torch import Tensor, nn
 
-from retaug.memory.words import SPECIAL
 from retaug.networks.attention import Retrieved
-from retaug.networks.blueprint import Blueprint
+from retaug.networks.config import NetworkConfig
 from retaug.networks.decoder import Trace
 from retaug.networks.stepwise import Stepwise
+from retaug.retrieval.vocabulary import SPECIAL
 
 READ = 10  # the likeliest attributes, which a page shows and Semantic Attention reads
 _WORDS = 1000  # the first of the vocabulary, which are the commonest
@@ -74,11 +74,11 @@ class Detector(nn.Module):
 class WithAttributes(Stepwise):
     """Its `retrieved`, if there is one, holds probabilities to use in place of the detector's."""
 
-    def __init__(self, plan: Blueprint) -> None:
-        super().__init__(plan)
-        words = min(_WORDS, len(plan.word_vectors))
-        self.detector = Detector(plan.channels or 0, plan.width, words)
-        self.project = nn.Linear(plan.width + 1, plan.width, bias=False)
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__(config)
+        words = min(_WORDS, len(config.word_vectors))
+        self.detector = Detector(config.channels or 0, config.width, words)
+        self.project = nn.Linear(config.width + 1, config.width, bias=False)
 
     def detected(self, source: Tensor, retrieved: Retrieved | None) -> tuple[Tensor, Tensor]:
         """The photo's embedding, and its attributes' probabilities."""

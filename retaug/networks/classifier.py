@@ -5,10 +5,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from retaug.memory.words import PAD
 from retaug.networks.attention import AdditiveAttention, Augmentation, Retrieved, drop_channels
-from retaug.networks.blueprint import Blueprint
+from retaug.networks.config import NetworkConfig
 from retaug.networks.lstm import LstmState, prepare_for_long_inputs, run_with_zoneout
+from retaug.retrieval.vocabulary import PAD
 
 _LEAST_VOTE = 0.03  # so that no class is ruled out
 
@@ -30,7 +30,7 @@ class Classifier(nn.Module):
 
     def __init__(
         self,
-        plan: Blueprint,
+        config: NetworkConfig,
         *,
         attention: bool = True,
         bidirectional: bool = False,
@@ -38,8 +38,8 @@ class Classifier(nn.Module):
         last_words: int = 300,
     ) -> None:
         super().__init__()
-        width, words = plan.width, plan.word_vectors
-        self.width, self.retrieval, self.zoneout = width, plan.retrieval, plan.zoneout
+        width, words = config.width, config.word_vectors
+        self.width, self.retrieval, self.zoneout = width, config.retrieval, config.zoneout
         self.attends, self.bidirectional = attention, bidirectional
         self.first_words, self.last_words = first_words, last_words
         self.register_buffer("word_vectors", words, persistent=False)
@@ -52,13 +52,13 @@ class Classifier(nn.Module):
             self.attention = AdditiveAttention(width)
         else:  # the last state alone has to carry the whole sequence
             prepare_for_long_inputs(self.lstm)
-        if plan.retrieval:
-            self.augmentation = Augmentation(plan.retrieval, width, plan.target_size)
+        if config.retrieval:
+            self.augmentation = Augmentation(config.retrieval, width, config.target_size)
         if self.votes:  # weighed after training, on texts that the network has not learned
-            self.register_buffer("targets", plan.class_targets, persistent=False)
+            self.register_buffer("targets", config.class_targets, persistent=False)
             self.register_buffer("vote_weight", torch.zeros(1))
-        classes = len(plan.class_targets)
-        self.emit = nn.Sequential(nn.Dropout(plan.dropout), nn.Linear(width, classes))
+        classes = len(config.class_targets)
+        self.emit = nn.Sequential(nn.Dropout(config.dropout), nn.Linear(width, classes))
 
     @property
     def votes(self) -> bool:

@@ -1,4 +1,4 @@
-"""The papers' design over the neighbors' loose words, which it can also copy.
+"""The papers' design over the neighbors' keywords, which it can also copy.
 
 The first LSTM layer reads the words so far, and asks both levels of attention. The second reads
 their answer. The next word is then written from a softmax over the words that it was trained on,
@@ -13,12 +13,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import layer_norm, linear, pad
 
-from retaug.memory.words import PAD, START, UNKNOWN
 from retaug.networks import decoder
 from retaug.networks.attention import Augmentation, Candidates, Retrieved, drop_channels
-from retaug.networks.blueprint import Blueprint
+from retaug.networks.config import NetworkConfig
 from retaug.networks.decoder import Attention, Step, Trace
 from retaug.networks.lstm import prepare_for_long_inputs
+from retaug.retrieval.vocabulary import PAD, START, UNKNOWN
 
 _COMMON = 30  # the commonest words, which are never hidden
 _NEVER = -1e4
@@ -48,26 +48,26 @@ class CopyingDecoder(nn.Module):
 
     word_vectors: Tensor
 
-    def __init__(self, plan: Blueprint, *, hiding: float = 0.15) -> None:
+    def __init__(self, config: NetworkConfig, *, hiding: float = 0.15) -> None:
         super().__init__()
-        width, half, self.hiding = plan.width, plan.width // 2, hiding
-        self.register_buffer("word_vectors", plan.word_vectors, persistent=False)
-        self.meaning = nn.Linear(plan.word_vectors.shape[1], width)
+        width, half, self.hiding = config.width, config.width // 2, hiding
+        self.register_buffer("word_vectors", config.word_vectors, persistent=False)
+        self.meaning = nn.Linear(config.word_vectors.shape[1], width)
         # Read and written alike. A new word reads the row of <unknown>.
-        self.own_vectors = nn.Parameter(torch.randn(plan.written_words, width) / width**0.5)
-        self.word_bias = nn.Parameter(torch.zeros(plan.written_words))
-        if plan.channels is None:
+        self.own_vectors = nn.Parameter(torch.randn(config.written_words, width) / width**0.5)
+        self.word_bias = nn.Parameter(torch.zeros(config.written_words))
+        if config.channels is None:
             self.reader = nn.LSTM(width, half, batch_first=True)
             prepare_for_long_inputs(self.reader)
-        self.whole, self.parts = (nn.Linear(plan.channels or half, width) for _ in range(2))
+        self.whole, self.parts = (nn.Linear(config.channels or half, width) for _ in range(2))
         self.first_hidden = nn.Linear(width, 2 * width)
         self.lower = nn.LSTM(width, width, batch_first=True)
         self.upper = nn.LSTM(2 * width, width, batch_first=True)
         self.query, self.key = nn.Linear(width, half), nn.Linear(width, half, bias=False)
-        self.output, self.dropout = nn.Linear(2 * width, width), plan.dropout
-        self.retrieves = plan.retrieval is not None
-        if plan.retrieval:
-            self.augmentation = Augmentation(plan.retrieval, width, width)
+        self.output, self.dropout = nn.Linear(2 * width, width), config.dropout
+        self.retrieves = config.retrieval is not None
+        if config.retrieval:
+            self.augmentation = Augmentation(config.retrieval, width, width)
             self.facts = nn.Sequential(nn.Linear(6, 32), nn.GELU(), nn.Linear(32, 2 * width))
             self.copy_key = nn.Linear(width, half)
             self.copy_query = nn.Linear(width, half + 2)
@@ -117,11 +117,11 @@ class CopyingDecoder(nn.Module):
         state, hidden, output, attention = self._run(state, words[..., None])
         attention = {name: weights[:, :, 0] for name, weights in attention.items()}
         written = linear(output[:, :, 0], self.own_vectors, self.word_bias).softmax(-1)
-        chances = pad(written, (0, len(state.source.lexicon) - written.shape[-1]))
+        probabilities = pad(written, (0, len(state.source.lexicon) - written.shape[-1]))
         if (copy := attention.get("copy")) is not None:
             places = state.source.copyable[:, None].expand_as(copy)
-            chances = (chances * _rest(copy)[..., None]).scatter_add(-1, places, copy)
-        return state, Step(chances.clamp(min=1e-30).log(), hidden[:, :, 0], attention)
+            probabilities = (probabilities * _rest(copy)[..., None]).scatter_add(-1, places, copy)
+        return state, Step(probabilities.clamp(min=1e-30).log(), hidden[:, :, 0], attention)
 
     def reorder(self, state: State, rows: Tensor) -> State:
         return State(state.source, decoder.in_rows(state.layers, rows))
@@ -136,8 +136,8 @@ class CopyingDecoder(nn.Module):
             same = first.source.copyable[:, None, None] == words[..., None]
             # In training, a new word that no neighbor has is written, if only as <unknown>.
             barred = first.source.is_new[words] & (same.any(-1) | (not self.training))
-            chances = own.exp() * _rest(copy) * ~barred + (copy * same).sum(-1)
-            own = chances.clamp(min=1e-30).log() * (words != PAD)
+            probabilities = own.exp() * _rest(copy) * ~barred + (copy * same).sum(-1)
+            own = probabilities.clamp(min=1e-30).log() * (words != PAD)
         return Trace(own, mean, hidden, attention)
 
     def _run(self, state: State, words: Tensor) -> tuple[State, Tensor, Tensor, Attention]:

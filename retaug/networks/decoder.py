@@ -9,8 +9,8 @@ from typing import NamedTuple, Protocol, TypeVar
 import torch
 from torch import Tensor
 
-from retaug.memory.words import PAD, START
 from retaug.networks.attention import Retrieved
+from retaug.retrieval.vocabulary import PAD, START
 
 State = TypeVar("State")
 # By name: "input" (level 1), "shares" (level 2), "neighbors", "copy", or a decoder's own.

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from retaug.networks.attention import Retrieved
-from retaug.networks.blueprint import Blueprint
+from retaug.networks.config import NetworkConfig
 from retaug.networks.decoder import Attention, Trace
 from retaug.networks.soft_attention import SoftAttention
 from retaug.networks.stepwise import State
@@ -19,10 +19,15 @@ class HardAttention(SoftAttention):
     baseline: Tensor  # the moving mean of a word's log-likelihood
 
     def __init__(
-        self, plan: Blueprint, *, reward: float = 0.1, entropy: float = 0.002, soft: float = 0.5
+        self,
+        config: NetworkConfig,
+        *,
+        reward: float = 0.1,
+        entropy: float = 0.002,
+        soft: float = 0.5,
     ) -> None:
         """The weights of REINFORCE and of the entropy, and the share of photos that look softly."""
-        super().__init__(plan)
+        super().__init__(config)
         self.reward, self.entropy, self.soft = reward, entropy, soft
         self.register_buffer("baseline", torch.zeros(1))
 

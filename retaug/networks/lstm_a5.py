@@ -4,17 +4,17 @@ from torch import Tensor, nn
 
 from retaug.networks.attention import Retrieved
 from retaug.networks.attributes import WithAttributes
-from retaug.networks.blueprint import Blueprint
+from retaug.networks.config import NetworkConfig
 from retaug.networks.stepwise import Advanced, Lstm, State, in_every_row
 
 _GAIN = 3  # most probabilities are near 0, and would be lost beside the word's embedding
 
 
 class LstmA5(WithAttributes):
-    def __init__(self, plan: Blueprint) -> None:
-        super().__init__(plan)
-        self.embed_attributes = nn.Linear(len(self.detector.counted), plan.width, bias=False)
-        self.lstm = Lstm(plan.width, plan.width)
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__(config)
+        self.embed_attributes = nn.Linear(len(self.detector.counted), config.width, bias=False)
+        self.lstm = Lstm(config.width, config.width)
 
     def start(self, source: Tensor, retrieved: Retrieved | None, rows: int) -> State:
         photo, probabilities = self.detected(source, retrieved)

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from retaug.memory.words import PAD
 from retaug.networks import decoder
 from retaug.networks.attention import AdditiveAttention, Augmentation, Candidates, Retrieved
-from retaug.networks.blueprint import Blueprint
+from retaug.networks.config import NetworkConfig
 from retaug.networks.decoder import Attention, Step, Trace
 from retaug.networks.lstm import LstmState, advance, prepare_for_long_inputs, zoned_out
+from retaug.retrieval.vocabulary import PAD
 
 
 class Source(NamedTuple):
@@ -37,31 +37,33 @@ class LstmDecoder(nn.Module):
 
     word_vectors: Tensor
 
-    def __init__(self, plan: Blueprint, *, attention: bool = True, direct: bool = False) -> None:
+    def __init__(
+        self, config: NetworkConfig, *, attention: bool = True, direct: bool = False
+    ) -> None:
         super().__init__()
-        width, words = plan.width, plan.word_vectors
-        self.retrieval, self.zoneout = plan.retrieval, plan.zoneout
+        width, words = config.width, config.word_vectors
+        self.retrieval, self.zoneout = config.retrieval, config.zoneout
         self.attends, self.direct = attention, direct
         self.register_buffer("word_vectors", words, persistent=False)
-        if plan.channels is None:
+        if config.channels is None:
             self.reader = nn.LSTM(words.shape[1], width, batch_first=True)
             prepare_for_long_inputs(self.reader)
         else:
-            self.project = nn.Linear(plan.channels, width)
+            self.project = nn.Linear(config.channels, width)
         self.first_hidden = nn.Linear(width, width)
-        if not (plan.retrieval and plan.retrieval.initial_memory):
+        if not (config.retrieval and config.retrieval.initial_memory):
             self.first_cell_state = nn.Linear(width, width)
         if attention:
             self.query = nn.Linear(width, width // 2)
             self.attention = AdditiveAttention(width)
-        if plan.retrieval:
-            self.augmentation = Augmentation(plan.retrieval, width, plan.target_size)
+        if config.retrieval:
+            self.augmentation = Augmentation(config.retrieval, width, config.target_size)
         if direct:
             self.context_gate = nn.Linear(width, width)
         # The LSTM's gates, in two parts so that the words' part is computed outside the loop.
         self.word_gates = nn.Linear(words.shape[1], 4 * width)
         self.state_gates = nn.Linear(width * (1 + attention), 4 * width, bias=False)
-        self.emit = nn.Sequential(nn.Dropout(plan.dropout), nn.Linear(width, len(words)))
+        self.emit = nn.Sequential(nn.Dropout(config.dropout), nn.Linear(width, len(words)))
 
     def start(self, source: Tensor, retrieved: Retrieved | None, rows: int) -> State:
         vectors, real, summary = self._encode(source)

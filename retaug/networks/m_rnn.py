@@ -4,18 +4,18 @@ import torch
 from torch import Tensor, nn
 
 from retaug.networks.attention import Retrieved
-from retaug.networks.blueprint import Blueprint
+from retaug.networks.config import NetworkConfig
 from retaug.networks.stepwise import Advanced, State, Stepwise
 
 
 class MultimodalRnn(Stepwise):
     """The frozen word vectors are its first embedding layer, and `embed` its second."""
 
-    def __init__(self, plan: Blueprint) -> None:
-        super().__init__(plan)
-        self.recur = nn.Linear(plan.width, plan.width, bias=False)
-        self.project = nn.Linear(plan.channels or 0, plan.width)
-        self.multimodal = nn.Linear(2 * plan.width, plan.width, bias=False)
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__(config)
+        self.recur = nn.Linear(config.width, config.width, bias=False)
+        self.project = nn.Linear(config.channels or 0, config.width)
+        self.multimodal = nn.Linear(2 * config.width, config.width, bias=False)
 
     def start(self, source: Tensor, retrieved: Retrieved | None, rows: int) -> State:
         photo = self.project(source.mean(1, keepdim=True))

@@ -3,17 +3,17 @@
 from torch import Tensor
 
 from retaug.networks.attention import Retrieved
-from retaug.networks.blueprint import Blueprint
+from retaug.networks.config import NetworkConfig
 from retaug.networks.stepwise import Advanced, Lstm, Projection, State, Stepwise, in_every_row
 
 _FORGET_BIAS = 3  # from torch's usual start, the cell loses half of the photo at every word
 
 
 class Nic(Stepwise):
-    def __init__(self, plan: Blueprint) -> None:
-        super().__init__(plan)
-        self.project = Projection(plan.channels or 0, plan.width)
-        self.lstm = Lstm(plan.width, plan.width)
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__(config)
+        self.project = Projection(config.channels or 0, config.width)
+        self.lstm = Lstm(config.width, config.width)
         self.lstm.gates.bias.data.chunk(4)[1].add_(_FORGET_BIAS)
 
     def start(self, source: Tensor, retrieved: Retrieved | None, rows: int) -> State:

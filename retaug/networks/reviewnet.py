@@ -6,11 +6,11 @@ As in ARNet's comparison, the decoder starts from the encoder's summary, and has
 import torch
 from torch import Tensor, nn
 
-from retaug.memory.words import PAD
 from retaug.networks.attention import AdditiveAttention, Retrieved
-from retaug.networks.blueprint import Blueprint
+from retaug.networks.config import NetworkConfig
 from retaug.networks.lstm import LstmState, prepare_for_long_inputs
 from retaug.networks.stepwise import Advanced, Lstm, Projection, State, Stepwise, in_every_row
+from retaug.retrieval.vocabulary import PAD
 
 _REVIEWS = 8
 
@@ -30,14 +30,14 @@ class Review(nn.Module):
 
 
 class ReviewNet(Stepwise):
-    def __init__(self, plan: Blueprint) -> None:
-        super().__init__(plan)
-        width, half = plan.width, plan.width // 2
-        if plan.channels is None:
-            self.reader = nn.LSTM(plan.word_vectors.shape[1], width, batch_first=True)
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__(config)
+        width, half = config.width, config.width // 2
+        if config.channels is None:
+            self.reader = nn.LSTM(config.word_vectors.shape[1], width, batch_first=True)
             prepare_for_long_inputs(self.reader)
         else:
-            self.project = Projection(plan.channels, width)
+            self.project = Projection(config.channels, width)
         self.first_review, self.first = nn.Linear(width, width), nn.Linear(width, 2 * width)
         self.reviews = nn.ModuleList(Review(width) for _ in range(_REVIEWS))
         self.query, self.attention = nn.Linear(width, half // 2), AdditiveAttention(half)

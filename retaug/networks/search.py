@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from retaug.data.text import MAX_WORDS
-from retaug.memory.words import END, PAD, START, UNKNOWN
 from retaug.networks.attention import Retrieved
 from retaug.networks.decoder import Decoder, Step, in_rows, stacked
 from retaug.networks.settings import Search
+from retaug.retrieval.vocabulary import END, PAD, START, UNKNOWN
 
 
 class Beams(NamedTuple):

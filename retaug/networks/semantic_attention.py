@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from retaug.networks.attention import Retrieved
 from retaug.networks.attributes import WithAttributes, likeliest
-from retaug.networks.blueprint import Blueprint
+from retaug.networks.config import NetworkConfig
 from retaug.networks.decoder import Trace
 from retaug.networks.stepwise import Advanced, Lstm, State, in_every_row
 
@@ -28,14 +28,14 @@ class Tied(nn.Module):
 
 
 class SemanticAttention(WithAttributes):
-    def __init__(self, plan: Blueprint) -> None:
-        super().__init__(plan)
-        width = plan.width
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__(config)
+        width = config.width
         self.input_key = nn.Linear(width, width, bias=False)
         self.output_key = nn.Linear(width, width, bias=False)
         self.importance = nn.Parameter(torch.ones(2, width))  # the two diagonal matrices
         self.lstm = Lstm(width, width)
-        self.emit[1] = Tied(width, plan.word_vectors)
+        self.emit[1] = Tied(width, config.word_vectors)
 
     def start(self, source: Tensor, retrieved: Retrieved | None, rows: int) -> State:
         photo, probabilities = self.detected(source, retrieved)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from retaug.memory.words import TargetKind
+from retaug.retrieval.vocabulary import TargetKind
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Retrieval:
     exclude_group: bool = True  # never retrieve from the input's own group
     head_start: float = 0.0  # added to the neighbor's level-2 score, to bring about a collapse
     vote: bool = False  # the neighbors' labels also count directly toward a class's score
-    in_order: bool = False  # a lone sentence's words come in their order, not as loose words
+    in_order: bool = False  # a lone sentence's words come in their order, not as keywords
     # Entries that a user brought are read alone if one is this near, or they would be outvoted.
     reach: float | None = None
 

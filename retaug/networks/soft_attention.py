@@ -4,16 +4,16 @@ import torch
 from torch import Tensor, nn
 
 from retaug.networks.attention import AdditiveAttention, Retrieved
-from retaug.networks.blueprint import Blueprint
+from retaug.networks.config import NetworkConfig
 from retaug.networks.decoder import Attention, Trace
 from retaug.networks.stepwise import Advanced, Lstm, State, Stepwise, in_every_row
 
 
 class SoftAttention(Stepwise):
-    def __init__(self, plan: Blueprint) -> None:
-        super().__init__(plan)
-        width = plan.width
-        self.project = nn.Linear(plan.channels or 0, width)
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__(config)
+        width = config.width
+        self.project = nn.Linear(config.channels or 0, width)
         self.first = nn.Linear(width, 2 * width)
         self.query, self.attention = nn.Linear(width, width // 2), AdditiveAttention(width)
         self.gate = nn.Linear(width, 1)

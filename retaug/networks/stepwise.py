@@ -6,12 +6,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from retaug.memory.words import PAD
 from retaug.networks import decoder
 from retaug.networks.attention import Retrieved
-from retaug.networks.blueprint import Blueprint
+from retaug.networks.config import NetworkConfig
 from retaug.networks.decoder import Attention, Step, Trace
 from retaug.networks.lstm import LstmState, advance
+from retaug.retrieval.vocabulary import PAD
 
 Recurrent = tuple[Tensor, ...]  # each (batch, rows, width); the hidden state comes first
 Advanced = tuple[Recurrent, Tensor, Attention]  # in the middle, what the next word is scored from
@@ -63,12 +63,12 @@ class Stepwise(nn.Module, ABC):
 
     word_vectors: Tensor
 
-    def __init__(self, plan: Blueprint) -> None:
+    def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
-        self.register_buffer("word_vectors", plan.word_vectors, persistent=False)
-        self.embed = nn.Linear(plan.word_vectors.shape[1], plan.width)
+        self.register_buffer("word_vectors", config.word_vectors, persistent=False)
+        self.embed = nn.Linear(config.word_vectors.shape[1], config.width)
         self.emit = nn.Sequential(
-            nn.Dropout(plan.dropout), nn.Linear(plan.width, len(plan.word_vectors))
+            nn.Dropout(config.dropout), nn.Linear(config.width, len(config.word_vectors))
         )
 
     @abstractmethod

@@ -4,17 +4,17 @@ import torch
 from torch import Tensor, nn
 
 from retaug.networks.attention import Retrieved
-from retaug.networks.blueprint import Blueprint
 from retaug.networks.classifier import Reading, log_votes
+from retaug.networks.config import NetworkConfig
 
 
 class Vote(nn.Module):
     targets: Tensor
 
-    def __init__(self, plan: Blueprint) -> None:
+    def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
-        self.votes = plan.retrieval is not None
-        self.register_buffer("targets", plan.class_targets, persistent=False)
+        self.votes = config.retrieval is not None
+        self.register_buffer("targets", config.class_targets, persistent=False)
         self.vote_weight = nn.Parameter(torch.zeros(1))
 
     def window(self, length: int) -> list[int]:

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from retaug.errors import RetaugError
+from retaug.explanation import Explanation
 from retaug.plots.markup import data_uri, retrieved_name, shrunk
 from retaug.plots.prompts import OTHERS
 from retaug.plots.style import COPIED, INPUT, NEUTRAL, RETRIEVED, figure, plain, word_axis
-from retaug.tasks.explanation import Explanation, Token, task_of
+from retaug.readers.base import Token
 
 _CONFIDENCE = "#5b6472"
 _TOLD_FROM = 0.2
@@ -26,33 +27,41 @@ class Part(NamedTuple):
     shares: list[float]  # for each word
 
 
-def parts(seen: Explanation) -> list[Part]:
+def parts(explanation: Explanation) -> list[Part]:
     """What every drawing of a word's bar is made of. A model without attention has none."""
-    if "gate" in seen.attention:
-        return [Part("Gate on the photo", INPUT, seen.attention["gate"].tolist())]
-    if "examples" in seen.attention:
-        own = [(task_of(seen).input_noun.capitalize(), INPUT, seen.attention["input"])]
-        own += [("Examples", RETRIEVED, seen.attention["examples"].sum(1))]
-        own += [(*OTHERS[name], seen.attention[name]) for name in OTHERS if name in seen.attention]
+    if "gate" in explanation.attention:
+        return [Part("Gate on the photo", INPUT, explanation.attention["gate"].tolist())]
+    if "examples" in explanation.attention:
+        own = [(explanation.task.input_noun.capitalize(), INPUT, explanation.attention["input"])]
+        own += [("Examples", RETRIEVED, explanation.attention["examples"].sum(1))]
+        own += [
+            (*OTHERS[name], explanation.attention[name])
+            for name in OTHERS
+            if name in explanation.attention
+        ]
         return [Part(name, color, shares.tolist()) for name, color, shares in own]
-    copied = np.array([token.copied or 0 for token in seen.tokens])
-    retrieved = (1 - copied) * [token.retrieved_share or 0 for token in seen.tokens]
+    copied = np.array([token.copied or 0 for token in explanation.tokens])
+    retrieved = (1 - copied) * [token.retrieved_share or 0 for token in explanation.tokens]
     found = [
-        Part(task_of(seen).input_noun.capitalize(), INPUT, (1 - copied - retrieved).tolist()),
-        Part(retrieved_name(seen), RETRIEVED, retrieved.tolist()),
+        Part(explanation.task.input_noun.capitalize(), INPUT, (1 - copied - retrieved).tolist()),
+        Part(retrieved_name(explanation), RETRIEVED, retrieved.tolist()),
         Part("Copied", COPIED, copied.tolist()),
     ]
-    has = seen.regions, seen.retrieved_share, seen.tokens[0].copied
+    has = explanation.regions, explanation.retrieved_share, explanation.tokens[0].copied
     return [part for part, value in zip(found, has, strict=True) if value is not None]
 
 
-def origin(seen: Explanation, token: Token) -> str:
+def origin(explanation: Explanation, token: Token) -> str:
     """Where a word was copied from, if that is worth telling."""
     if (token.copied or 0) < _TOLD_FROM:
         return ""
     listed = [
         *dict.fromkeys(
-            n.id for n in (*seen.neighbors, *(seen.given.neighbors if seen.given else ()))
+            n.id
+            for n in (
+                *explanation.neighbors,
+                *(explanation.given.neighbors if explanation.given else ()),
+            )
         )
     ]
     if token.copied_from in listed:
@@ -60,17 +69,20 @@ def origin(seen: Explanation, token: Token) -> str:
     return "the code" if token.copied_from == "input" else "typed text"
 
 
-def words_over_bars(seen: Explanation, chosen: int) -> str:
+def words_over_bars(explanation: Explanation, chosen: int) -> str:
     """The answer as HTML: each word is a button, with its bars under it."""
-    sure = Part("Confidence", NEUTRAL, [token.probability or 0 for token in seen.tokens])
-    drawn, words = parts(seen) or [sure], []
-    for n, token in enumerate(seen.tokens):
+    sure = Part("Confidence", NEUTRAL, [token.probability or 0 for token in explanation.tokens])
+    drawn, words = parts(explanation) or [sure], []
+    for n, token in enumerate(explanation.tokens):
         bars = "".join(
             f'<i style="height:{p.shares[n]:.1%};background:{p.color}"></i>' for p in drawn
         )
-        title = ", ".join(f"{p.name} {p.shares[n]:.0%}" for p in (*parts(seen), sure))
+        title = ", ".join(f"{p.name} {p.shares[n]:.0%}" for p in (*parts(explanation), sure))
         short = (
-            origin(seen, token).replace("neighbor ", "#").removeprefix("the ").removesuffix(" text")
+            origin(explanation, token)
+            .replace("neighbor ", "#")
+            .removeprefix("the ")
+            .removesuffix(" text")
         )
         words.append(
             f'<button data-word="{n}" aria-pressed="{str(n == chosen).lower()}" title="{title}">'
@@ -80,31 +92,35 @@ def words_over_bars(seen: Explanation, chosen: int) -> str:
         f'<span><i style="background:{p.color}"></i>{p.name} {p.shares[chosen]:.0%}</span>'
         for p in drawn
     )
-    if source := origin(seen, seen.tokens[chosen]):
+    if source := origin(explanation, explanation.tokens[chosen]):
         legend = f"{legend.removesuffix('</span>')}, from {source}</span>"
-    lacks = f"This model has no attention{' on regions' * bool(seen.attributes)}. Its confidence"
-    lead = "Sources" if parts(seen) else lacks
-    hint = "Click a word to see where the model looked." * (seen.regions is not None)
+    lacks = (
+        f"This model has no attention{' on regions' * bool(explanation.attributes)}. Its confidence"
+    )
+    lead = "Sources" if parts(explanation) else lacks
+    hint = "Click a word to see where the model looked." * (explanation.regions is not None)
     return (
         f'<div class="answer words">{" ".join(words)}</div><div class="quiet legend">'
-        f"<span>{lead} for “{escape(seen.tokens[chosen].text)}”:</span>{legend}{hint}</div>"
+        f"<span>{lead} for “{escape(explanation.tokens[chosen].text)}”:</span>{legend}{hint}</div>"
     )
 
 
-def share_bars(seen: Explanation) -> go.Figure:
-    words = [token.text for token in seen.tokens]
+def share_bars(explanation: Explanation) -> go.Figure:
+    words = [token.text for token in explanation.tokens]
     shared = {
         "x": list(range(len(words))),
         "hovertext": [plain(word) for word in words],
         "hovertemplate": "%{hovertext}: %{y:.1%}",
     }
-    traces = [go.Bar(y=p.shares, name=p.name, marker_color=p.color, **shared) for p in parts(seen)]
-    if seen.tokens[0].copied is not None:
-        told = [origin(seen, token) for token in seen.tokens]
+    traces = [
+        go.Bar(y=p.shares, name=p.name, marker_color=p.color, **shared) for p in parts(explanation)
+    ]
+    if explanation.tokens[0].copied is not None:
+        told = [origin(explanation, token) for token in explanation.tokens]
         traces[2].update(text=told, textposition="inside", textangle=-90, textfont_color="white")
     title = ("Confidence", "Share of attention", "Share of attention", "Share")[min(len(traces), 3)]
     marker = {"color": "white", "size": 8, "line": {"color": _CONFIDENCE, "width": 2}}
-    sure = [token.probability for token in seen.tokens]
+    sure = [token.probability for token in explanation.tokens]
     traces.append(go.Scatter(y=sure, name="Confidence", mode="markers", marker=marker, **shared))
     return figure(
         traces,
@@ -114,10 +130,10 @@ def share_bars(seen: Explanation) -> go.Figure:
     )
 
 
-def lit_photo(seen: Explanation, word: int, side: int = 480) -> Image.Image:
-    assert not isinstance(seen.input, str)
-    photo = shrunk(seen.input, side)
-    return photo if seen.regions is None else lit_by(photo, seen.regions[word])
+def lit_photo(explanation: Explanation, word: int, side: int = 480) -> Image.Image:
+    assert not isinstance(explanation.input, str)
+    photo = shrunk(explanation.input, side)
+    return photo if explanation.regions is None else lit_by(photo, explanation.regions[word])
 
 
 def lit_by(photo: Image.Image, weights: NDArray[np.float32]) -> Image.Image:
@@ -128,14 +144,14 @@ def lit_by(photo: Image.Image, weights: NDArray[np.float32]) -> Image.Image:
     )
 
 
-def attention_map(seen: Explanation, word: int) -> go.Figure:
+def attention_map(explanation: Explanation, word: int) -> go.Figure:
     """The photo, lit where the model looked for the word at this position (from 0)."""
-    if isinstance(seen.input, str) or seen.regions is None:
-        raise RetaugError(f"{seen.model} attends to no photo; use an attentive captioner.")
-    if not 0 <= word < len(seen.tokens):
-        raise RetaugError(f"There is no word {word}; use 0 to {len(seen.tokens) - 1}.")
-    photo, weights = lit_photo(seen, word, 640), seen.regions[word]
-    name = plain(f"Attention for “{seen.tokens[word].text}”, word {word + 1}")
+    if isinstance(explanation.input, str) or explanation.regions is None:
+        raise RetaugError(f"{explanation.model} attends to no photo; use an attentive captioner.")
+    if not 0 <= word < len(explanation.tokens):
+        raise RetaugError(f"There is no word {word}; use 0 to {len(explanation.tokens) - 1}.")
+    photo, weights = lit_photo(explanation, word, 640), explanation.regions[word]
+    name = plain(f"Attention for “{explanation.tokens[word].text}”, word {word + 1}")
     across, down = photo.width / weights.shape[1], photo.height / weights.shape[0]
     values = go.Heatmap(
         z=weights.tolist(),

@@ -7,9 +7,9 @@ import numpy as np
 from pygments.lexers.jvm import JavaLexer
 from pygments.token import Comment, Keyword, Literal
 
+from retaug.explanation import Explanation
 from retaug.plots.markup import unread
 from retaug.plots.style import CATEGORIES, FOR, INPUT, faded
-from retaug.tasks.explanation import Explanation
 
 _STYLES = {
     Comment: "opacity:.55;font-style:italic;",
@@ -19,12 +19,12 @@ _STYLES = {
 _LONGEST_GAP = 240  # characters; a longer comment is folded away
 
 
-def shaded_code(seen: Explanation, word: int | None = None) -> str:
+def shaded_code(explanation: Explanation, word: int | None = None) -> str:
     """For the written word at this position, or for all of them on average."""
-    text, spans = str(seen.input), [token.span for token in seen.source if token.span]
+    text, spans = str(explanation.input), [token.span for token in explanation.source if token.span]
     weights = np.zeros(len(spans))
-    if seen.regions is not None:
-        weights = seen.regions.mean(0) if word is None else seen.regions[word]
+    if explanation.regions is not None:
+        weights = explanation.regions.mean(0) if word is None else explanation.regions[word]
     read = text[: spans[-1][1]]
     styles = [""] * len(read)
     for start, kind, part in JavaLexer().get_tokens_unprocessed(read):

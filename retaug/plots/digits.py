@@ -8,8 +8,8 @@ import plotly.graph_objects as go
 from numpy.typing import NDArray
 
 from retaug.analysis.projections import pca
+from retaug.explanation import Explanation
 from retaug.plots.style import ACCENT, NEUTRAL, category, faded, figure, plain
-from retaug.tasks.explanation import Explanation
 
 _SMOOTHING = 25  # steps; a single one moves as its pixel is light or dark
 
@@ -59,7 +59,7 @@ def moves(hidden: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.asarray(np.linalg.norm(np.diff(hidden, axis=0, prepend=0), axis=1), np.float32)
 
 
-def movement_curves(seen: Sequence[Explanation], step: int) -> go.Figure:
+def movement_curves(explanation: Sequence[Explanation], step: int) -> go.Figure:
     traces = [
         go.Scatter(
             x=list(range(1, len(one.hidden) + 1)),
@@ -68,7 +68,7 @@ def movement_curves(seen: Sequence[Explanation], step: int) -> go.Figure:
             mode="lines",
             line={"color": category(n), "width": 1.5},
         )
-        for n, one in enumerate(seen)
+        for n, one in enumerate(explanation)
     ]
     now = {"type": "line", "x0": step, "x1": step, "y0": 0, "y1": 1, "yref": "paper"}
     return figure(

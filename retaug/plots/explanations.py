@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import plotly.graph_objects as go
 
 from retaug.errors import RetaugError
+from retaug.explanation import Explanation
 from retaug.plots import captions, texts
 from retaug.plots.prompts import label_shares
 from retaug.plots.style import (
@@ -19,34 +20,37 @@ from retaug.plots.style import (
     plain,
     word_axis,
 )
-from retaug.tasks.explanation import Explanation, task_of
 
 if TYPE_CHECKING:
     from retaug.analysis.effects import Effect
 
 
-def attention_bars(seen: Explanation) -> go.Figure:
+def attention_bars(explanation: Explanation) -> go.Figure:
     """A caption's input and retrieved share for each word, or a text's attention on each word."""
-    if seen.beliefs is not None:
-        raise RetaugError(f"{seen.model} has no attention; read its explanation's beliefs.")
-    if task_of(seen).writes:
-        return captions.share_bars(seen)
-    if not has_attention(seen):
-        raise RetaugError(f"{seen.model} has no attention; read its effects or its attribution.")
-    if len(seen.hidden):
-        return texts.word_bars(seen)
-    return probability_bars(label_shares(seen), "Examples", RETRIEVED).update_traces(name="Share")
+    if explanation.beliefs is not None:
+        raise RetaugError(f"{explanation.model} has no attention; read its explanation's beliefs.")
+    if explanation.task.writes:
+        return captions.share_bars(explanation)
+    if not has_attention(explanation):
+        raise RetaugError(
+            f"{explanation.model} has no attention; read its effects or its attribution."
+        )
+    if len(explanation.hidden):
+        return texts.word_bars(explanation)
+    return probability_bars(label_shares(explanation), "Examples", RETRIEVED).update_traces(
+        name="Share"
+    )
 
 
-def has_attention(seen: Explanation) -> bool:
-    return bool(len(seen.hidden) or seen.attention)
+def has_attention(explanation: Explanation) -> bool:
+    return bool(len(explanation.hidden) or explanation.attention)
 
 
-def first_figure(seen: Explanation) -> go.Figure:
+def first_figure(explanation: Explanation) -> go.Figure:
     """The attention, or for a classifier without any, each label's probability."""
-    if task_of(seen).writes or has_attention(seen):
-        return attention_bars(seen)
-    return probability_bars(seen.probabilities, seen.output, ACCENT)
+    if explanation.task.writes or has_attention(explanation):
+        return attention_bars(explanation)
+    return probability_bars(explanation.probabilities, explanation.output, ACCENT)
 
 
 def effect_bars(effects: Sequence["Effect"]) -> go.Figure:

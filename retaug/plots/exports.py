@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 import plotly.graph_objects as go
 
 from retaug.data.formats.exports import to_csv
+from retaug.explanation import Explanation
 from retaug.plots import captions, code, markup
 from retaug.plots.explanations import effect_bars, first_figure
 from retaug.plots.neighbors import neighbor_bars, word_map
 from retaug.plots.prompts import share_grid
-from retaug.tasks.explanation import Explanation, Neighbor, conditions_of, task_of
+from retaug.retrieval.retriever import Neighbor
 
 if TYPE_CHECKING:
     from retaug import Model
@@ -68,7 +69,7 @@ def _cell(axis: Any, untitled: str, value: Any) -> dict[str, object]:
 
 
 def to_html(
-    seen: Explanation, model: "Model | None" = None, *, before: Explanation | None = None
+    explanation: Explanation, model: "Model | None" = None, *, before: Explanation | None = None
 ) -> str:
     """One page that needs no network.
 
@@ -76,23 +77,25 @@ def to_html(
     before a change.
     """
     figures = {
-        "Each word" if task_of(seen).writes or len(seen.hidden) else "The answer": first_figure(
-            seen
-        )
+        "Each word"
+        if explanation.task.writes or len(explanation.hidden)
+        else "The answer": first_figure(explanation)
     }
-    if "examples" in seen.attention:
-        figures["Attention on each part of the prompt"] = share_grid(seen)
-    if model and seen.given:
-        figures["What the neighbor adds"] = effect_bars(model.effects(seen))
-    if seen.given and len(seen.given.neighbors) > 1:
-        effects = model.neighbor_effects(seen) if model and not len(seen.hidden) else []
-        figures["Each neighbor's part"] = neighbor_bars(seen, effects)
-    if seen.word_map:
-        figures["Word to word"] = word_map(seen)
-    body = [f"<h1>{escape(seen.output)}</h1><p>{escape(_conditions(seen))}</p>"]
-    if before and before is not seen:
-        body.append(markup.before_and_after(before, seen))
-    body.append(_input(seen))
+    if "examples" in explanation.attention:
+        figures["Attention on each part of the prompt"] = share_grid(explanation)
+    if model and explanation.given:
+        figures["What the neighbor adds"] = effect_bars(model.effects(explanation))
+    if explanation.given and len(explanation.given.neighbors) > 1:
+        effects = (
+            model.neighbor_effects(explanation) if model and not len(explanation.hidden) else []
+        )
+        figures["Each neighbor's part"] = neighbor_bars(explanation, effects)
+    if explanation.word_map:
+        figures["Word to word"] = word_map(explanation)
+    body = [f"<h1>{escape(explanation.output)}</h1><p>{escape(_conditions(explanation))}</p>"]
+    if before and before is not explanation:
+        body.append(markup.before_and_after(before, explanation))
+    body.append(_input(explanation))
     for number, (title, figure) in enumerate(figures.items()):
         figure.update_layout(template="plotly_white")
         drawing = figure.to_html(
@@ -101,40 +104,42 @@ def to_html(
             full_html=False,
         )
         body.append(f"<h2>{title}</h2>{drawing}")
-    rows = "".join(_neighbor(neighbor, model) for neighbor in seen.neighbors)
+    rows = "".join(_neighbor(neighbor, model) for neighbor in explanation.neighbors)
     body.append(f"<h2>Neighbors</h2><table><tr><th>Id<th>Distance<th>Example</tr>{rows}</table>")
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" '
-        f'content="width=device-width"><title>{escape(seen.output)}</title>'
+        f'content="width=device-width"><title>{escape(explanation.output)}</title>'
         f"<style>{_STYLE}</style><body>{''.join(body)}</body></html>"
     )
 
 
-def _conditions(seen: Explanation) -> str:
-    parts = [seen.model, f"probability {seen.probabilities[seen.output]:.3g}"]
-    if seen.given:
-        target = f" ({seen.given.target})" if seen.given.target else ""
-        parts.append(f"neighbor: {seen.given.kind}{target}")
-    if seen.retrieved_share is not None:
-        forced = "" if conditions_of(seen).forced_share is None else ", forced"
-        parts.append(f"retrieved share {seen.retrieved_share:.0%}{forced}")
-    if conditions_of(seen).forced_prefix:
-        parts.append(f"forced to begin with “{conditions_of(seen).forced_prefix}”")
-    if conditions_of(seen).edits:
-        parts.append(f"edits to the memory: {conditions_of(seen).edits}")
+def _conditions(explanation: Explanation) -> str:
+    parts = [explanation.model, f"probability {explanation.probabilities[explanation.output]:.3g}"]
+    if explanation.given:
+        target = f" ({explanation.given.target})" if explanation.given.target else ""
+        parts.append(f"neighbor: {explanation.given.kind}{target}")
+    if explanation.retrieved_share is not None:
+        forced = "" if explanation.steering.share is None else ", forced"
+        parts.append(f"retrieved share {explanation.retrieved_share:.0%}{forced}")
+    if explanation.steering.prefix:
+        parts.append(f"forced to begin with “{explanation.steering.prefix}”")
+    if explanation.memory_edits:
+        parts.append(f"edits to the memory: {explanation.memory_edits}")
     return " · ".join(parts)
 
 
-def _input(seen: Explanation) -> str:
-    if isinstance(seen.input, str):
-        return code.shaded_code(seen) if seen.source else markup.shaded_text(seen)
-    photo = f'<img alt="The input" src="{markup.data_uri(markup.shrunk(seen.input, 480))}">'
-    if seen.regions is None:
+def _input(explanation: Explanation) -> str:
+    if isinstance(explanation.input, str):
+        return (
+            code.shaded_code(explanation) if explanation.source else markup.shaded_text(explanation)
+        )
+    photo = f'<img alt="The input" src="{markup.data_uri(markup.shrunk(explanation.input, 480))}">'
+    if explanation.regions is None:
         return photo
     words = "".join(
-        f'<figure><img alt="" src="{markup.data_uri(captions.lit_photo(seen, n))}">'
+        f'<figure><img alt="" src="{markup.data_uri(captions.lit_photo(explanation, n))}">'
         f"<figcaption>{escape(token.text)}</figcaption></figure>"
-        for n, token in enumerate(seen.tokens)
+        for n, token in enumerate(explanation.tokens)
     )
     return f'{photo}<h2>Where the model looked</h2><div class="words">{words}</div>'
 
@@ -146,7 +151,7 @@ def _neighbor(neighbor: Neighbor, model: "Model | None") -> str:
         described = content.description and f"Described by a model: {content.description}"
         words += [
             content.name or (content.text or "")[:400],
-            *(content.captions[:1] or [", ".join(content.handed)]),
+            *(content.captions[:1] or [", ".join(content.keywords)]),
             described or "",
         ]
     name = f"{neighbor.id} (used)" if neighbor.used else neighbor.id

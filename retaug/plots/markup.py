@@ -8,8 +8,8 @@ from html import escape
 
 from PIL import Image
 
+from retaug.explanation import Explanation
 from retaug.plots.style import ACCENT, AGAINST, FOR, INPUT, RETRIEVED, clipped, faded
-from retaug.tasks.explanation import Explanation, task_of
 
 _UNREAD_SHOWN = 20_000  # characters
 
@@ -38,30 +38,35 @@ def differences(text: str, other: str) -> str:
     )
 
 
-def retrieved_name(seen: Explanation) -> str:
-    empty = seen.given is not None and seen.given.kind == "none"
-    return "Empty slot" if empty else f"Retrieved {task_of(seen).output_noun}"
+def retrieved_name(explanation: Explanation) -> str:
+    empty = explanation.given is not None and explanation.given.kind == "none"
+    return "Empty slot" if empty else f"Retrieved {explanation.task.output_noun}"
 
 
 def before_and_after(before: Explanation, after: Explanation) -> str:
-    def side(title: str, seen: Explanation, other: Explanation) -> str:
-        facts = [f"{seen.probabilities[seen.output]:.1%}"] if not task_of(seen).writes else []
-        if seen.given and seen.given.target:
-            mixed = len({neighbor.label for neighbor in seen.given.neighbors}) > 1
-            facts.append(f"given {'mostly ' * mixed}“{seen.given.target}”")
-        if seen.retrieved_share is not None:
-            facts.append(f"{retrieved_name(seen).lower()}: {seen.retrieved_share:.0%} of attention")
+    def side(title: str, explanation: Explanation, other: Explanation) -> str:
+        facts = (
+            [f"{explanation.probabilities[explanation.output]:.1%}"]
+            if not explanation.task.writes
+            else []
+        )
+        if explanation.given and explanation.given.target:
+            mixed = len({neighbor.label for neighbor in explanation.given.neighbors}) > 1
+            facts.append(f"given {'mostly ' * mixed}“{explanation.given.target}”")
+        if explanation.retrieved_share is not None:
+            name = retrieved_name(explanation).lower()
+            facts.append(f"{name}: {explanation.retrieved_share:.0%} of attention")
         return (
             f'<div><div class="quiet">{escape(" · ".join([title, *facts]))}</div>'
-            f'<div class="answer small">{differences(seen.output, other.output)}</div></div>'
+            f'<div class="answer small">{differences(explanation.output, other.output)}</div></div>'
         )
 
     title = "After" if after.output != before.output else "After: the same answer"
     return f'<div class="pair">{side("Before", before, after)}{side(title, after, before)}</div>'
 
 
-def share_bar(seen: Explanation) -> str:
-    retrieved, name = seen.retrieved_share or 0, retrieved_name(seen)
+def share_bar(explanation: Explanation) -> str:
+    retrieved, name = explanation.retrieved_share or 0, retrieved_name(explanation)
     return (
         '<div style="display:flex;justify-content:space-between;gap:1em;font-size:.875em">'
         f"<span>Attention on the text {1 - retrieved:.0%}</span>"
@@ -72,15 +77,15 @@ def share_bar(seen: Explanation) -> str:
     )
 
 
-def shaded_text(seen: Explanation, scores: Sequence[float | None] | None = None) -> str:
+def shaded_text(explanation: Explanation, scores: Sequence[float | None] | None = None) -> str:
     """The text as typed, shaded by attention, or by signed scores. What was not read is gray."""
-    text = str(seen.input)
-    values = [token.attention for token in seen.tokens] if scores is None else scores
-    if scores is None and not len(seen.hidden):  # no LSTM, so no attention
+    text = str(explanation.input)
+    values = [token.attention for token in explanation.tokens] if scores is None else scores
+    if scores is None and not len(explanation.hidden):  # no LSTM, so no attention
         values = [0] * len(values)
     top = max((abs(value) for value in values if value), default=1)
     parts, written, skipped = [], 0, False
-    for token, value in zip(seen.tokens, values, strict=True):
+    for token, value in zip(explanation.tokens, values, strict=True):
         if value is None or token.span is None:
             skipped = True
             continue

@@ -8,8 +8,8 @@ import plotly.graph_objects as go
 from numpy.typing import NDArray
 
 from retaug.errors import RetaugError
+from retaug.explanation import Explanation
 from retaug.plots.style import INPUT, RETRIEVED, category, faded, figure, plain, word_axis
-from retaug.tasks.explanation import Explanation
 
 if TYPE_CHECKING:
     from retaug.analysis.effects import NeighborEffect
@@ -17,11 +17,13 @@ if TYPE_CHECKING:
 _WORDS_SHOWN = 16
 
 
-def neighbor_bars(seen: Explanation, effects: Sequence["NeighborEffect"] = ()) -> go.Figure:
+def neighbor_bars(explanation: Explanation, effects: Sequence["NeighborEffect"] = ()) -> go.Figure:
     """A bar for each neighbor that the model read, nearest first, with any effects as marks."""
-    if not (seen.given and seen.given.neighbors):
-        raise RetaugError(f"{seen.model} read no neighbor here; use a retrieval model's own.")
-    read = list(enumerate(seen.given.neighbors, 1))
+    if not (explanation.given and explanation.given.neighbors):
+        raise RetaugError(
+            f"{explanation.model} read no neighbor here; use a retrieval model's own."
+        )
+    read = list(enumerate(explanation.given.neighbors, 1))
     labels = sorted({neighbor.label or "" for _, neighbor in read})
     traces = []
     for n, label in enumerate(labels):
@@ -51,21 +53,27 @@ def neighbor_bars(seen: Explanation, effects: Sequence["NeighborEffect"] = ()) -
     )
 
 
-def word_map(seen: Explanation) -> go.Figure:
+def word_map(explanation: Explanation) -> go.Figure:
     """Each written word's attention over the neighbors' words, of which it shows the main ones."""
-    if seen.word_map is None:
-        raise RetaugError(f"{seen.model} attended to no retrieved words; use flickr8k/best.")
-    words, weights = seen.word_map.words, seen.word_map.weights
-    written = [token.text for token in seen.tokens]
+    if explanation.word_map is None:
+        raise RetaugError(f"{explanation.model} attended to no retrieved words; use flickr8k/best.")
+    words, weights = explanation.word_map.words, explanation.word_map.weights
+    written = [token.text for token in explanation.tokens]
     shown = np.sort(np.lexsort((-weights.max(0), ~np.isin(words, written)))[:_WORDS_SHOWN])
-    return word_grid(seen, [words[n] for n in shown], weights[:, shown], "Retrieved", RETRIEVED)
+    return word_grid(
+        explanation, [words[n] for n in shown], weights[:, shown], "Retrieved", RETRIEVED
+    )
 
 
 def word_grid(
-    seen: Explanation, names: Sequence[str], weights: NDArray[np.float32], title: str, color: str
+    explanation: Explanation,
+    names: Sequence[str],
+    weights: NDArray[np.float32],
+    title: str,
+    color: str,
 ) -> go.Figure:
     """`weights` is (written words, names)."""
-    written = [token.text for token in seen.tokens]
+    written = [token.text for token in explanation.tokens]
     cells = go.Heatmap(
         z=weights.T.astype(float).round(4).tolist(),
         text=[[plain(f"{word} ← {name}") for word in written] for name in names],

@@ -8,11 +8,11 @@ import plotly.graph_objects as go
 from PIL import Image
 
 from retaug.errors import RetaugError
+from retaug.explanation import Explanation
 from retaug.files import atomic
 from retaug.plots.explanations import attention_bars
 from retaug.plots.markup import data_uri, shrunk
 from retaug.plots.style import INPUT, RETRIEVED, plain, wrapped
-from retaug.tasks.explanation import Explanation
 
 if TYPE_CHECKING:
     from retaug import Model
@@ -21,16 +21,27 @@ _NEIGHBORS = 4
 _FORMATS = ("pdf", "svg", "png")
 
 
-def overview(seen: Explanation, model: "Model") -> go.Figure:
+def overview(explanation: Explanation, model: "Model") -> go.Figure:
     """The photo and its nearest neighbors in a row, above the bars of each word."""
-    if isinstance(seen.input, str) or seen.beliefs is not None:
-        raise RetaugError(f"{seen.model} captions no photo; use attention_bars for its answer.")
-    figure = attention_bars(seen)
-    near = (seen.given.neighbors if seen.given else seen.neighbors)[:_NEIGHBORS]
-    _card(figure, 0, "Input", seen.input, f"<b>{wrapped(seen.output, width=24)}</b>", INPUT)
+    if isinstance(explanation.input, str) or explanation.beliefs is not None:
+        raise RetaugError(
+            f"{explanation.model} captions no photo; use attention_bars for its answer."
+        )
+    figure = attention_bars(explanation)
+    near = (explanation.given.neighbors if explanation.given else explanation.neighbors)[
+        :_NEIGHBORS
+    ]
+    _card(
+        figure,
+        0,
+        "Input",
+        explanation.input,
+        f"<b>{wrapped(explanation.output, width=24)}</b>",
+        INPUT,
+    )
     for place, neighbor in enumerate(near, 1):
         content = model.example(neighbor.id)
-        words = ", ".join(content.handed) or next(iter(content.captions), content.words)
+        words = ", ".join(content.keywords) or next(iter(content.captions), content.words)
         share = "" if neighbor.share is None else f", {neighbor.share:.0%}"
         photo = model.photo(neighbor.id)
         _card(figure, place, f"Neighbor {place}{share}", photo, wrapped(words, width=24), RETRIEVED)

@@ -5,7 +5,7 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from retaug.analysis.metrics import TITLES
+from retaug.evaluation.metrics import TITLES
 from retaug.plots.style import ACCENT, NEUTRAL, RETRIEVED, category, faded, figure, plain, word_axis
 
 Bounds = Sequence[float]  # value, low, high

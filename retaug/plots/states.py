@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 import plotly.graph_objects as go
 
-from retaug.analysis.metrics import TITLES
+from retaug.evaluation.metrics import TITLES
 from retaug.plots.scores import error_bars, gap_curves
 from retaug.plots.style import NEUTRAL, category, faded, figure, plain, word_axis
 

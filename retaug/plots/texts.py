@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import plotly.graph_objects as go
 
+from retaug.explanation import Explanation
 from retaug.plots.style import AGAINST, FOR, INPUT, NEUTRAL, faded, figure, plain, word_axis
-from retaug.tasks.explanation import Explanation
 
 if TYPE_CHECKING:
     from retaug.analysis.attribution import Attribution
@@ -16,13 +16,15 @@ _ALL_NAMED = 40  # words; in a longer text only the tallest bars are named
 _NAMED = 10
 
 
-def word_bars(seen: Explanation) -> go.Figure:
-    result = _bars(seen, [token.attention for token in seen.tokens], "Attention", INPUT, INPUT)
+def word_bars(explanation: Explanation) -> go.Figure:
+    result = _bars(
+        explanation, [token.attention for token in explanation.tokens], "Attention", INPUT, INPUT
+    )
     return result.update_yaxes(tickformat=".2~%", hoverformat=".2%")
 
 
-def attribution_bars(seen: Explanation, attribution: "Attribution") -> go.Figure:
-    result = _bars(seen, attribution.scores, "Log-odds for the answer", FOR, AGAINST)
+def attribution_bars(explanation: Explanation, attribution: "Attribution") -> go.Figure:
+    result = _bars(explanation, attribution.scores, "Log-odds for the answer", FOR, AGAINST)
     return result.update_yaxes(hoverformat="+.3f")
 
 
@@ -43,12 +45,12 @@ def deletion_curves(attribution: "Attribution") -> go.Figure:
 
 
 def _bars(
-    seen: Explanation, values: Sequence[float | None], title: str, above: str, below: str
+    explanation: Explanation, values: Sequence[float | None], title: str, above: str, below: str
 ) -> go.Figure:
     """A bar for each word read. The part that was not read shrinks to a labelled band."""
     read = np.array([position for position, value in enumerate(values) if value is not None])
     heights = np.array([values[position] for position in read], float)
-    words = [seen.tokens[position].text for position in read]
+    words = [explanation.tokens[position].text for position in read]
     unread, before = len(values) - len(read), int((read == np.arange(len(read))).sum())
     band = max(len(read) // 12, 2) if unread else 0
     places = np.arange(len(read)) + band * (np.arange(len(read)) >= before)

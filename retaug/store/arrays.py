@@ -15,7 +15,7 @@ from safetensors.numpy import save
 
 from retaug.errors import RetaugError
 from retaug.files import atomic, digest
-from retaug.memory.packed import Packed, pack
+from retaug.retrieval.packed import Packed, pack
 
 FORMAT = 2
 _SMALL = 4096  # below this many values, bytes save nothing worth their rounding

@@ -10,7 +10,7 @@ from retaug.files import write_json
 from retaug.store import format1
 from retaug.store.arrays import FORMAT, damaged, load_json
 from retaug.store.collections import Collection, collection_at, roots
-from retaug.tasks import TASKS
+from retaug.tasks import TASKS, ideas
 from retaug.tasks.recipes import Recipe
 from retaug.tasks.variants import Variant
 
@@ -41,6 +41,23 @@ class Card:
     @property
     def name(self) -> str:
         return f"{self.data.name}/{self.folder.name}"
+
+    @property
+    def title(self) -> str:
+        return self.variant.title
+
+    @property
+    def idea(self) -> str:
+        return ideas.idea(self.variant)
+
+    @property
+    def family(self) -> str:
+        return ideas.family(self.variant)
+
+    @property
+    def neighbors(self) -> int:
+        """How many it reads."""
+        return self.variant.retrieval.neighbors if self.variant.retrieval else 0
 
     @property
     def first_kept_epoch(self) -> int:

@@ -13,7 +13,7 @@ from retaug.data.formats.photos import read_photo
 from retaug.data.sets import flickr8k
 from retaug.data.sets.public import PUBLIC
 from retaug.errors import RetaugError
-from retaug.memory.catalog import Catalog, Content
+from retaug.retrieval.catalog import Catalog, Content
 from retaug.store.arrays import load_json
 from retaug.store.collections import OWN, Collection
 from retaug.store.datasets import dataset_of

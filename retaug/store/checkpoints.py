@@ -1,4 +1,4 @@
-"""Builds a predictor from its card, and stores and restores its weights."""
+"""Builds a model from its card, and stores and restores its weights."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -7,44 +7,58 @@ import torch
 
 from retaug.errors import RetaugError
 from retaug.files import digest
-from retaug.memory.linear import Linear
-from retaug.memory.memory import Memory
-from retaug.memory.phrases import Phrases
-from retaug.memory.words import Words
-from retaug.networks.blueprint import Blueprint, build
+from retaug.networks.config import NetworkConfig, build
+from retaug.pipeline import Pipeline
+from retaug.readers.lstm import LstmReader
+from retaug.readers.lstm_classifier import LstmClassifier, classifier_of
+from retaug.readers.lstm_generator import LstmGenerator
+from retaug.retrieval.linear import Linear
+from retaug.retrieval.memory import Memory
+from retaug.retrieval.phrases import Phrases
+from retaug.retrieval.retriever import Retriever
+from retaug.retrieval.tuning import Centering
+from retaug.retrieval.vocabulary import Vocabulary
 from retaug.store import format1
 from retaug.store.arrays import damaged, load_arrays, save_arrays
 from retaug.store.cards import WEIGHTS, Card
 from retaug.store.shared import load_shared
-from retaug.tasks.labeler import Labeler
-from retaug.tasks.predictor import Predictor
-from retaug.tasks.writer import Writer
 
 _LINEAR = "linear.safetensors"
 
 
-def untrained(card: Card, words: Words, memory: Memory) -> Predictor:
-    task, variant, vectors = card.data.task, card.variant, torch.from_numpy(words.standardized)
+def retriever(card: Card, memory: Memory) -> Retriever:
+    if not (own := card.variant.retrieval):  # the one neighbor tells how far an input is
+        return Retriever(memory, far_distance=card.far_distance)
+    return Retriever(memory, own.neighbors, own.exclude_group, own.reach, card.far_distance)
+
+
+def untrained(card: Card, vocabulary: Vocabulary, memory: Memory) -> Pipeline[LstmReader]:
+    task, variant, vectors = card.data.task, card.variant, torch.from_numpy(vocabulary.standardized)
     kind = variant.retrieval.target if variant.retrieval else None
-    size = 0 if kind is None else (vectors if kind == "words" else memory.targets[kind]).shape[1]
+    size = memory.targets[kind].shape[1] if kind else 0
     classes = torch.empty(len(memory.labels), size)
     if kind and memory.labels:
         classes = torch.tensor(memory.targets[kind][:])
-    blueprint = Blueprint(
+    config = NetworkConfig(
         *(variant.network.width, variant.network.dropout, variant.strength("zoneout")),
         retrieval=variant.retrieval,
         word_vectors=vectors,
-        written_words=words.written or len(vectors),
+        written_words=vocabulary.written or len(vectors),
         channels=memory.encoder_channels if task.has_regions else None,
-        target_size=size,
+        target_size=vectors.shape[1] if kind == "words" else size,
         class_targets=classes,
     )
-    network, predictor = build(variant.network, blueprint), Writer if task.writes else Labeler
-    return predictor(card.name, task, variant, network.eval(), words, memory, card.far_distance)
+    network, labels = build(variant.network, config).eval(), tuple(memory.labels)
+    shared = card.name, task, vocabulary, labels, variant, network, size, card.recipe.input_dropout
+    center = memory.tuning.center if isinstance(memory.tuning, Centering) else None
+    reader = (
+        LstmGenerator(*shared, center) if task.writes else LstmClassifier(*shared, memory.targets)
+    )
+    return Pipeline(retriever(card, memory), reader)
 
 
-def load(card: Card) -> Predictor:
-    words, memory, shared_digest = load_shared(card.data)
+def load_retriever(card: Card) -> tuple[Vocabulary, Retriever]:
+    vocabulary, memory, shared_digest = load_shared(card.data)
     if memory.encoder != card.data.encoder:
         raise RetaugError(
             f"{card.name} needs a memory built with {card.data.encoder}, but its memory was built "
@@ -55,24 +69,29 @@ def load(card: Card) -> Predictor:
             f"{card.name} was trained with other word vectors or another memory than those in "
             f"{card.data.shared}; restore that folder, or train the model again."
         )
-    predictor = untrained(card, words, memory)
-    restore_weights(predictor, card)
-    predictor.network.requires_grad_(False)
-    if card.variant.parts and isinstance(predictor, Labeler):
-        arrays = load_arrays(card.folder / _LINEAR)[0]
-        phrases = Phrases(arrays.pop("buckets"), arrays.pop("rarity"))
-        return replace(predictor, linear=Linear(phrases, **arrays))
-    return predictor
+    return vocabulary, retriever(card, memory)
 
 
-def save_weights(predictor: Predictor, folder: Path) -> str:
+def load(card: Card) -> Pipeline[LstmReader]:
+    vocabulary, found = load_retriever(card)
+    model = untrained(card, vocabulary, found.memory)
+    restore_weights(model.reader, card)
+    model.reader.network.requires_grad_(False)
+    if not card.variant.parts:
+        return model
+    arrays = load_arrays(card.folder / _LINEAR)[0]
+    linear = Linear(Phrases(arrays.pop("buckets"), arrays.pop("rarity")), **arrays)
+    return replace(model, reader=replace(classifier_of(model.reader), linear=linear))
+
+
+def save_weights(reader: LstmReader, folder: Path) -> str:
     """Gives the file's digest, for the card."""
-    weights = predictor.network.state_dict()
-    if predictor.task.half_weights:
+    weights = reader.network.state_dict()
+    if reader.task.half_weights:
         weights = {name: tensor.half() for name, tensor in weights.items()}
     save_arrays(folder / WEIGHTS, {name: tensor.cpu().numpy() for name, tensor in weights.items()})
-    if isinstance(predictor, Labeler) and predictor.linear:
-        arrays = vars(predictor.linear) | vars(predictor.linear.phrases)
+    if reader.variant.parts and (linear := classifier_of(reader).linear):
+        arrays = vars(linear) | vars(linear.phrases)
         del arrays["phrases"]
         save_arrays(folder / _LINEAR, arrays, exact=True)
     return digest(folder / WEIGHTS)
@@ -86,8 +105,8 @@ def load_weights(card: Card) -> dict[str, torch.Tensor]:
     return {name: torch.from_numpy(array) for name, array in arrays.items()}
 
 
-def restore_weights(predictor: Predictor, card: Card) -> None:
+def restore_weights(reader: LstmReader, card: Card) -> None:
     try:
-        predictor.network.load_state_dict(load_weights(card))
+        reader.network.load_state_dict(load_weights(card))
     except RuntimeError as error:
         raise damaged(card.folder / WEIGHTS) from error

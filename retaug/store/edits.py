@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from retaug.data.sets.public import PUBLIC
+from retaug.edits import Edit
 from retaug.errors import RetaugError
 from retaug.files import atomic
 from retaug.folders import SHIPPED_MODELS, workspace
 from retaug.store.arrays import FORMAT
 from retaug.store.collections import Collection, checked_name, read_collection
-from retaug.tasks.edits import Edit
 
 
 def saved_path(collection: Collection, name: str) -> Path:
@@ -25,7 +25,14 @@ def saved_names(collection: Collection) -> list[str]:
     return sorted({path.stem for folder in folders for path in folder.glob("*.json")})
 
 
-def save(collection: Collection, name: str, edits: Sequence[Edit]) -> None:
+def save(collection: Collection, name: str, edits: Sequence[Edit], overwrite: bool = False) -> None:
+    """Edits that go on from the saved ones lose nothing, and so need no `overwrite`."""
+    if not overwrite and name in saved_names(collection):
+        earlier = load(collection, name)
+        if tuple(edits[: len(earlier)]) != earlier:
+            raise RetaugError(
+                f"Other edits are saved as {name!r}; choose another name, or overwrite them."
+            )
     with atomic(saved_path(collection, name)) as draft:
         draft.write_text(to_json(collection, edits), "utf-8")
 

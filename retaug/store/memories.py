@@ -1,14 +1,18 @@
 """Memories that a user saved by name. They hold examples, not keys, and so fit any encoder."""
 
 import shutil
+from collections.abc import Sequence
 from dataclasses import astuple, replace
 from functools import lru_cache
 from pathlib import Path
 
 from retaug.data.dataset import Example
 from retaug.data.formats.archives import is_inside
-from retaug.data.formats.intake import Intake
+from retaug.data.formats.layouts import parse_dataset
+from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.photos import read_photo, squash
+from retaug.data.formats.sentences import from_sentences, sentences_or_examples
+from retaug.data.formats.tables import TableOptions
 from retaug.data.sets.public import PUBLIC
 from retaug.errors import RetaugError
 from retaug.files import atomic, write_json
@@ -43,7 +47,7 @@ def folder(name: str) -> Path:
     return workspace() / "memories" / checked_name(name)
 
 
-def save(name: str, intake: Intake) -> None:
+def save(name: str, parsed: ParsedDataset) -> None:
     """Photos go along as the encoder sees them, losslessly."""
     if name in names():
         raise RetaugError(
@@ -51,26 +55,49 @@ def save(name: str, intake: Intake) -> None:
         )
     if any(name in (dataset, *public.parts) for dataset, public in PUBLIC.items()):
         raise RetaugError(f"{name} is the name of a shipped memory; choose another.")
-    if not intake.examples:
+    if not parsed.examples:
         raise RetaugError("That memory has no entry; give it a sentence or an example.")
+    TASKS[parsed.task].check_memory(parsed.examples)
     with atomic(folder(name)) as draft:
-        for example in intake.examples if intake.photos else ():
+        for example in parsed.examples if parsed.photos else ():
             (path := draft / "photos" / example.input).parent.mkdir(parents=True, exist_ok=True)
-            squash(read_photo(Path(intake.photos or "", example.input))).save(path, "PNG")
-        examples = [astuple(example) for example in intake.examples]
-        write_json(draft / _FILE, {"format": FORMAT, "task": intake.task, "examples": examples})
+            squash(read_photo(Path(parsed.photos or "", example.input))).save(path, "PNG")
+        examples = [astuple(example) for example in parsed.examples]
+        write_json(draft / _FILE, {"format": FORMAT, "task": parsed.task, "examples": examples})
 
 
-def load(name: str) -> Intake:
+def load(name: str) -> ParsedDataset:
     content, photos = load_json(path := folder(name) / _FILE), folder(name) / "photos"
     try:
         examples = [replace(Example(*row), targets=tuple(row[2])) for row in content["examples"]]
-        intake = Intake(TASKS[content["task"]].name, examples)
+        parsed = ParsedDataset(TASKS[content["task"]].name, examples)
     except (KeyError, TypeError, IndexError) as error:
         raise damaged(path) from error
     if photos.is_dir() and not all(is_inside(example.input) for example in examples):
         raise damaged(path)
-    return replace(intake, photos=photos if photos.is_dir() else None)
+    return replace(parsed, photos=photos if photos.is_dir() else None)
+
+
+def read(
+    source: str | Path | Sequence[str], sentences: bool, table: TableOptions | None = None
+) -> ParsedDataset:
+    """A list of sentences, a file or folder, or else a saved memory.
+
+    `sentences` says whether a file without photos holds captions, and not labelled texts.
+    """
+    if not isinstance(source, str | Path):
+        return from_sentences((f"sentence {n}", line) for n, line in enumerate(source, 1))
+    if not Path(source).exists():
+        if source in names():
+            return load(str(source))
+        raise RetaugError(
+            f"This model has no memory {str(source)[:80]!r}; give a file, a folder or a saved one."
+        )
+    parse = sentences_or_examples if sentences else parse_dataset
+    parsed = parse(Path(source), table or TableOptions())
+    if source in names():
+        parsed.notes.append(f"{source} was read from this folder, not from the saved memory.")
+    return parsed
 
 
 def delete(name: str) -> None:

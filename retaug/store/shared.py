@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from retaug.files import digest
-from retaug.memory.keys import LARGE, Keys
-from retaug.memory.memory import Memory
-from retaug.memory.tuning import Centering, Tuning
-from retaug.memory.words import Words
+from retaug.retrieval.keys import LARGE, Keys
+from retaug.retrieval.memory import Memory
+from retaug.retrieval.tuning import Centering, Tuning
+from retaug.retrieval.vocabulary import Vocabulary
 from retaug.store.arrays import damaged, load_arrays, save_arrays
 from retaug.store.catalogs import DatasetCatalog
 from retaug.store.collections import Collection
 
 
 class Shared(NamedTuple):
-    words: Words
+    vocabulary: Vocabulary
     memory: Memory
     digest: str
 
@@ -35,17 +35,21 @@ def load_shared(collection: Collection) -> Shared:
 def _shared(collection: Collection, _changed: int) -> Shared:
     words, path = collection.words, collection.per_encoder("memory")
     memory = replace(load_memory(path), catalog=DatasetCatalog(collection))
-    return Shared(load_words(words), memory, digest(words, path))
+    return Shared(load_vocabulary(words), memory, digest(words, path))
 
 
-def save_words(words: Words, path: Path) -> None:
-    notes = {"vocabulary": words.vocabulary, "style": words.style, "written": words.written}
-    save_arrays(path, {"vectors": words.vectors}, exact=False, **notes)
+def save_vocabulary(vocabulary: Vocabulary, path: Path) -> None:
+    notes = {
+        "vocabulary": vocabulary.words,
+        "style": vocabulary.style,
+        "written": vocabulary.written,
+    }
+    save_arrays(path, {"vectors": vocabulary.vectors}, exact=False, **notes)
 
 
-def load_words(path: Path) -> Words:
+def load_vocabulary(path: Path) -> Vocabulary:
     arrays, notes = load_arrays(path)
-    return Words(notes["vocabulary"], arrays["vectors"], notes["style"], notes.get("written"))
+    return Vocabulary(notes["vocabulary"], arrays["vectors"], notes["style"], notes.get("written"))
 
 
 def save_memory(memory: Memory, path: Path) -> None:

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retaug.data.dataset import Dataset, Example
-from retaug.data.formats.intake import misspellings
+from retaug.data.formats.parsed import misspellings
 from retaug.data.splitting import folds_for
 from retaug.errors import RetaugError
-from retaug.memory.index import Index
-from retaug.memory.keys import LARGE, Keys
-from retaug.memory.search import WITH_FAISS
+from retaug.retrieval.index import Index
+from retaug.retrieval.keys import LARGE, Keys
+from retaug.retrieval.search import WITH_FAISS
 from retaug.tasks import TASKS
 from retaug.tasks.splits import features_of
 from retaug.training.folds import regressions_of
@@ -119,9 +119,9 @@ def _judged(
     meant = misspellings(Counter(example.targets[0] for example in examples))
     mended = [replace(e, targets=(meant.get(e.targets[0], e.targets[0]),)) for e in examples]
     labels = sorted({example.targets[0] for example in mended})
-    for n, chances in enumerate(held_out_chances(mended, encoder)):
-        own, likeliest = examples[n].targets[0], labels[chances.argmax()]
-        right = chances[labels.index(mended[n].targets[0])]
+    for n, probabilities in enumerate(held_out_chances(mended, encoder)):
+        own, likeliest = examples[n].targets[0], labels[probabilities.argmax()]
+        right = probabilities[labels.index(mended[n].targets[0])]
         wrong = (1 - right) * WRONG / max(len(labels) - 1, 1)  # by Bayes' rule, with `right` below
         doubt, voters = float(wrong / (wrong + right * (1 - WRONG))), [examples[m] for m in near[n]]
         agree = sum(voter.targets[0] == likeliest for voter in voters)

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retaug.analysis.intervals import Interval, Rows, bootstrap
-from retaug.analysis.metrics import LOWER_IS_BETTER, METRICS, TITLES
 from retaug.errors import RetaugError
+from retaug.evaluation.metrics import LOWER_IS_BETTER, METRICS, TITLES, score
 from retaug.store.arrays import Arrays
 from retaug.studies.results import Results
 
@@ -59,11 +59,6 @@ def paired_metrics(*results: Results) -> list[str]:
         for name, (_, needs) in METRICS.items()
         if all(set(needs) <= set(seed) for one in results for seed in one.seeds)
     ]
-
-
-def score(metric: str, columns: Arrays, rows: Rows | slice = slice(None)) -> float:
-    function, needs = METRICS[metric]
-    return function(*(columns[need][rows] for need in needs))
 
 
 def interval(results: Results, metric: str) -> Interval:

@@ -2,23 +2,25 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter
 
-from retaug.analysis import discrepancy, metrics, projections, recovery
+from retaug.analysis import discrepancy, projections, recovery
 from retaug.analysis.discrepancy import States
-from retaug.analysis.evaluation import look_up_test
 from retaug.analysis.intervals import Interval, bootstrap, mean_interval
 from retaug.data.dataset import Dataset
-from retaug.errors import RetaugError
+from retaug.evaluation.evaluator import answers
+from retaug.evaluation.held_out import look_up_test
+from retaug.evaluation.metrics import score
+from retaug.pipeline import Pipeline
+from retaug.readers.lstm_generator import generator_of
 from retaug.store import checkpoints
 from retaug.store.arrays import save_arrays
 from retaug.store.cards import Card
 from retaug.store.datasets import dataset_of
-from retaug.studies.comparison import score
 from retaug.studies.results import read_cached
-from retaug.tasks.writer import Writer
 
 MAPPED = 300  # test examples
 
@@ -51,7 +53,7 @@ _SCHEMA = TypeAdapter(Exposure)
 
 def exposure_of(card: Card) -> Exposure:
     """Stored, or else measured now."""
-    return read_exposure(card) if exposure_path(card).is_file() else _measured(None, card)
+    return read_exposure(card) if exposure_path(card).is_file() else measured_exposure(card)
 
 
 def exposure_path(card: Card, rung: float | None = None) -> Path:
@@ -66,18 +68,18 @@ def save_exposure(dataset: Dataset, card: Card, beside: Card | None = None) -> N
     """With `beside`, `card` is a rung of that model's ladder."""
     path = exposure_path(beside, card.variant.strength("arnet")) if beside else exposure_path(card)
     if not path.is_file():
-        save_arrays(path, {}, **_SCHEMA.dump_python(_measured(dataset, card)))
+        save_arrays(path, {}, **_SCHEMA.dump_python(measured_exposure(card, dataset=dataset)))
 
 
-def _measured(dataset: Dataset | None, card: Card) -> Exposure:
-    model, metric = checkpoints.load(card), card.data.task.metric
-    if not isinstance(model, Writer):
-        raise RetaugError(f"{card.name} writes no words, so it has no exposure bias.")
-    dataset = dataset or dataset_of(card.data)
-    split = look_up_test(card, model, dataset)
-    outputs = model.captions(split)
-    columns = dict(metrics.caption_columns(outputs, [e.targets for e in split.examples]))
-    paths = discrepancy.split_paths(model, split, outputs)
+def measured_exposure(
+    card: Card, model: Pipeline[Any] | None = None, dataset: Dataset | None = None
+) -> Exposure:
+    """`model` is the card's with another memory."""
+    model, metric = model or checkpoints.load(card), card.data.task.metric
+    reader = generator_of(model.reader)
+    split = look_up_test(card, model, dataset or dataset_of(card.data))
+    reader, found = reader.knowing_inputs(split.examples), answers(model, split)
+    paths = discrepancy.split_paths(reader, split, found.outputs)
     u, v = discrepancy.end_states(paths)
     strength = card.variant.strength("arnet")
     return Exposure(
@@ -85,12 +87,12 @@ def _measured(dataset: Dataset | None, card: Card) -> Exposure:
         + f", λ = {strength:g}" * bool(strength)
         + f", seed {card.seed}" * bool(card.seed),
         metric,
-        bootstrap(lambda rows: score(metric, columns, rows), len(outputs)),
+        found.interval(metric),
         _gap(u, v),
-        _gap(discrepancy.forced_as_published(model, split), v),
+        _gap(discrepancy.forced_as_published(reader, split), v),
         discrepancy.gap_by_step(paths),
-        recovery.summary(recovery.split_mistakes(model, split)),
-        outputs[:MAPPED],
+        recovery.summary(recovery.split_mistakes(reader, split)),
+        list(found.outputs[:MAPPED]),
     )
 
 

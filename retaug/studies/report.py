@@ -1,11 +1,11 @@
-"""Writes docs/results.md from the shipped models' cards and stored results."""
+"""Writes docs/reference/results.md from the shipped models' cards and stored results."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from retaug.analysis import metrics
+from retaug.evaluation import metrics
 from retaug.folders import SHIPPED_MODELS
 from retaug.store.cards import Card, readable_cards
-from retaug.studies import comparison, history, ladder, surveys
+from retaug.studies import comparison, history, lambda_sweep, surveys
 from retaug.studies.exposure import exposure_of
 from retaug.studies.published import (
     CHECKS,
@@ -30,9 +30,10 @@ _OPENING = """\
 `retaug results` writes this page from the shipped models. Every score comes from running the \
 stored weights on the whole test split, with greedy decoding but for the `best` \
 models' beam; `retaug evaluate MODEL` measures it again. \
-Intervals are 95%. [Method](method.md) says how each is computed, and \
-[how this set-up differs](method.md#differences-from-the-papers) from the papers'. `icr-raw` \
-and `sar-raw` are [exhibits](method.md#retrieval), and `sar-raw` was made to collapse.
+Intervals are 95%. [Method](../background/method.md) says how each is computed, and \
+[how this set-up differs](../background/method.md#differences-from-the-papers) from the papers'. \
+`icr-raw` and `sar-raw` are [exhibits](../background/method.md#retrieval), and `sar-raw` \
+was made to collapse.
 """
 
 
@@ -71,7 +72,10 @@ def _claims(shipped: dict[str, Results]) -> Iterator[str]:
     yield "## What retrieval adds beyond the papers\n"
     yield _table(["Claim", "Contrast", "Difference", "Seeds", "Here"], map(row, QUESTIONS))
     yield "## Whether ARNet's narrower gap means anything\n"
-    yield "[Method](method.md#exposure-bias) explains the ratio and the cost of a mistake.\n"
+    yield (
+        "[Method](../background/method.md#exposure-bias) explains the ratio "
+        "and the cost of a mistake.\n"
+    )
     yield _table(["Claim", "Contrast", "Difference", "Seeds", "Here"], map(row, CHECKS))
 
 
@@ -101,7 +105,10 @@ def _tables(shipped: dict[str, Results]) -> Iterator[str]:
         )
         if len(systems := history.systems(present)) > 1:
             beside = history.rows(systems)
-            yield f"{history.order(systems)} [Their ideas](systems.md) have a page of their own.\n"
+            yield (
+                f"{history.order(systems)} [Their ideas](../background/systems.md) "
+                "have a page of their own.\n"
+            )
             yield _table(list(beside[0]), (list(row.values()) for row in beside))
         missing = [f"`{v}`" for v in table.variants if f"{table.dataset}/{v}" not in shipped]
         lacking = f"Not trained: {', '.join(missing)}. " if missing else ""
@@ -112,17 +119,18 @@ def _ladders(shipped: dict[str, Results]) -> Iterator[str]:
     yield "## ARNet's ladders\n"
     yield (
         "λ = 0 is the control. The bold λ ships, chosen on validation data by "
-        "[a fixed rule](method.md#choosing-λ). A cell with several values has one for each seed.\n"
+        "[a fixed rule](../background/method.md#choosing-λ). A cell with "
+        "several values has one for each seed.\n"
     )
     for name, one in shipped.items():
-        if one.card and (rungs := ladder.read_ladder(one.card)):
+        if one.card and (rungs := lambda_sweep.read_ladder(one.card)):
             yield f"### `{name}`\n"
             yield _rungs(rungs, one.data.task.metric, one.card.variant.strength("arnet"))
             if one.data.task.writes:
                 yield from _methods(one.card, [r.card for r in shipped.values() if r.card])
 
 
-def _rungs(rungs: Sequence[ladder.Rung], metric: str, own: float) -> str:
+def _rungs(rungs: Sequence[lambda_sweep.Rung], metric: str, own: float) -> str:
     wanted = [(split, m) for split in ("validation", "test") for m in (metric, "d_pw")]
     shown = [(split, m) for split, m in wanted if m in rungs[0].test]
 
@@ -136,7 +144,7 @@ def _rungs(rungs: Sequence[ladder.Rung], metric: str, own: float) -> str:
 
 
 def _methods(card: Card, cards: Sequence[Card]) -> Iterator[str]:
-    rivals = map(exposure_of, ladder.rivals(card, cards))
+    rivals = map(exposure_of, lambda_sweep.rivals(card, cards))
     yield f"Seed 0, on the test split. {published_gaps(card)}"
     yield "Only the last two columns follow its protocol.\n"
     yield _table(
@@ -154,7 +162,7 @@ def _methods(card: Card, cards: Sequence[Card]) -> Iterator[str]:
                 "{:.2f} ({:.2f} to {:.2f})".format(*one.recovery.cost),
                 *(_number(n.value) for n in (one.published_gap.d_pw, one.published_gap.d_mc)),
             ]
-            for one in (*rivals, *ladder.rung_exposures(card).values())
+            for one in (*rivals, *lambda_sweep.rung_exposures(card).values())
         ),
     )
 
@@ -199,7 +207,8 @@ def _pretrained() -> Iterator[str]:
     yield "## Beside a pretrained transformer\n"
     yield (
         f"The tables give the scores {surveys.HOW_TO_READ} The transformers are "
-        "[not trained here](other-models.md), and may have seen these inputs. `retaug reproduce "
+        "[not trained here](../guides/other-models.md), and may have seen "
+        "these inputs. `retaug reproduce "
         "pretrained` measures this.\n"
     )
     for dataset, lead in surveys.LEADS.items():
@@ -211,7 +220,7 @@ def _pretrained() -> Iterator[str]:
 def _seeds(shipped: dict[str, Results]) -> Iterator[str]:
     def row(one: Results) -> list[str]:
         metric = one.data.task.metric
-        scores = (_number(comparison.score(metric, seed)) for seed in one.seeds)
+        scores = (_number(metrics.score(metric, seed)) for seed in one.seeds)
         return [f"`{one.name}`", metrics.TITLES[metric], ", ".join(scores)]
 
     if repeated := [one for one in shipped.values() if len(one.seeds) > 1]:

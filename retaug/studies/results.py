@@ -6,8 +6,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from retaug.analysis import metrics
 from retaug.errors import RetaugError
+from retaug.evaluation import metrics
 from retaug.store.arrays import Arrays, load_arrays
 from retaug.store.cards import RESULTS, Card
 from retaug.store.collections import Collection
@@ -23,6 +23,10 @@ CONTROLS = {
     "blind": "True, with the photo withheld",
 }
 RIVALS = {"copy": "Copy the neighbor, no network", "tfidf": "TF-IDF linear model"}
+
+
+def control_title(name: str) -> str:
+    return CONTROLS.get(name) or f"With {name.removeprefix('wrong ')} of them wrong"
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,18 +4,18 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 
-from retaug.analysis import metrics
-from retaug.analysis.bertscore import bertscores
-from retaug.analysis.evaluation import evaluate, look_up_test
 from retaug.data.dataset import Dataset
 from retaug.errors import RetaugError
+from retaug.evaluation import metrics
+from retaug.evaluation.bertscore import bertscores
+from retaug.evaluation.held_out import evaluate, look_up_test
 from retaug.progress import console
 from retaug.store import checkpoints
 from retaug.store.arrays import load_arrays, save_arrays
 from retaug.store.cards import Card, read_card
 from retaug.store.collections import Collection
 from retaug.store.shared import load_shared
-from retaug.studies import ladder, rivals
+from retaug.studies import baselines, lambda_sweep
 from retaug.studies.exposure import save_exposure
 from retaug.studies.results import result_paths, rival_path, seed_path
 from retaug.studies.verdicts import Study, read_study
@@ -47,7 +47,7 @@ def train_all(dataset: Dataset, collection: Collection, runs: Sequence[Run]) -> 
         if not (path := seed_path(first_seed, run.seed)).is_file():
             model = checkpoints.load(card := trained_weights(dataset, collection, run))
             if processes.is_main():
-                result = evaluate(model, dataset, look_up_test(card, model, dataset), full=False)
+                result = evaluate(model, look_up_test(card, model, dataset), full=False)
                 result.notes |= {"scores": result.scores, "history": card.history}
                 save_evaluation(path, result)
     processes.wait()
@@ -62,7 +62,7 @@ def score_rivals(dataset: Dataset, collection: Collection) -> None:
     for name in collection.task.rivals:
         if not (path := rival_path(collection, name)).is_file():
             console.print(f"Scoring the cheap rival {name}")
-            save_evaluation(path, rivals.RIVALS[name](dataset, load_shared(collection).memory))
+            save_evaluation(path, baselines.RIVALS[name](dataset, load_shared(collection).memory))
 
 
 def add_bertscores(dataset: Dataset, cards: Sequence[Card]) -> None:
@@ -84,9 +84,9 @@ def add_bertscores(dataset: Dataset, cards: Sequence[Card]) -> None:
 def reproduce(dataset: Dataset, collection: Collection, runs: Sequence[Run]) -> list[Card]:
     folders = [run.folder(collection) for run in runs if not run.hidden]
     cards = {run: train(dataset, collection, run) for run in runs if not run.hidden}
-    for arnet, control in ladder.CONTROLS.items():
+    for arnet, control in lambda_sweep.CONTROLS.items():
         if Run(arnet) in cards and Run(control) in cards:  # so not under the paper's recipe
-            ladder.climb(dataset, cards[Run(arnet)], cards[Run(control)])
+            lambda_sweep.climb(dataset, cards[Run(arnet)], cards[Run(control)])
     processes.wait()
     train_all(dataset, collection, runs)
     with processes.main_first():

@@ -1,11 +1,15 @@
 """The stored surveys: each model's score by the examples it reads, and its share against effect."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from retaug.files import lock, write_json
 from retaug.folders import SHIPPED_MODELS
-from retaug.pretrained.getting import DEFAULTS, PREFIX
-from retaug.store.arrays import load_json
+from retaug.readers.transformer.download import DEFAULTS, PREFIX
+from retaug.store.arrays import FORMAT, load_json
+
+if TYPE_CHECKING:
+    from retaug.evaluation.experiment import Experiment
 
 FILE = "surveys.json"
 _VLM, _LM = (PREFIX + name for name in DEFAULTS)
@@ -26,6 +30,14 @@ _READS = {"0": "None", "random": "4 random"}
 def read_surveys(path: Path = SHIPPED_MODELS / FILE) -> dict[str, dict[str, Any]]:
     """By model."""
     return dict(load_json(path)["models"]) if path.is_file() else {}
+
+
+def keep_survey(path: Path, dataset: str, found: "Experiment") -> None:
+    scores = {str(count): scores for count, scores in found.by_neighbors.items()} | found.controls
+    kept = {"dataset": dataset, "examples": len(found.cases), "scores": scores}
+    with lock(path):
+        models = read_surveys(path) | {found.model: kept | found.share_against_effect}
+        write_json(path, {"format": FORMAT, "models": models})
 
 
 def survey_rows(dataset: str) -> list[dict[str, str]]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from retaug.analysis import metrics
-from retaug.analysis.metrics import TITLES
+from retaug.evaluation import metrics
+from retaug.evaluation.metrics import TITLES
 from retaug.store.cards import CARD, Card, installed, read_card
 from retaug.store.collections import Collection
 from retaug.studies.comparison import Comparison, Verdict, compare

@@ -12,10 +12,10 @@ from retaug.data.formats.grids import read_text
 from retaug.data.formats.tables import TableOptions
 from retaug.data.sets import samples
 from retaug.data.text import MAX_WORDS, Span
-from retaug.memory.catalog import Content
-from retaug.memory.word_learning import learn_words
-from retaug.memory.words import Words
 from retaug.networks.settings import Network, Retrieval, Search
+from retaug.retrieval.catalog import Content
+from retaug.retrieval.vocabulary import Vocabulary
+from retaug.retrieval.word_vectors import learn_vocabulary
 from retaug.tasks.recipes import PAPER, Recipe
 from retaug.tasks.systems import SYSTEMS
 from retaug.tasks.task import Contrast, Task, text_of
@@ -70,7 +70,7 @@ class Code(Task):
         Contrast("ARNet", "arnet-control", "arnet"),
     )
     variants, recipes, paper_width = VARIANTS, RECIPES, 256
-    loose_words = MAX_WORDS
+    keywords = MAX_WORDS
 
     def read(self, source: Any, name: str = "The file") -> str:
         is_file = isinstance(source, Path)
@@ -79,10 +79,10 @@ class Code(Task):
     def content_id(self, content: str) -> str:
         return java.source_id(content)
 
-    def learn_words(self, dataset: Dataset, donor: Words | Path | None) -> Words:
+    def learn_vocabulary(self, dataset: Dataset, donor: Vocabulary | Path | None) -> Vocabulary:
         comments = [example.targets[0] for example in dataset.train]
         code = [java.words(example.input) for example in dataset.train]
-        return learn_words(comments, "comment", donor, code=code, dimensions=_DIMENSIONS)
+        return learn_vocabulary(comments, "comment", donor, code=code, dimensions=_DIMENSIONS)
 
     def for_encoder(self, content: str) -> str:
         return java.gist(content)
@@ -93,8 +93,8 @@ class Code(Task):
     def spans(self, content: str) -> list[Span]:
         return java.tokens(content)
 
-    def numbered(self, content: str, words: Words) -> Sequence[int]:
-        return words.encode(java.words(content))
+    def token_ids(self, content: str, vocabulary: Vocabulary) -> Sequence[int]:
+        return vocabulary.encode(java.words(content))
 
     def shown(self, example_id: str, example: Example | None) -> Content:
         text, comments = (example.input, example.targets) if example else (None, ())

@@ -12,14 +12,14 @@ from PIL import Image
 from retaug.data.dataset import Dataset, Example
 from retaug.data.formats import digits
 from retaug.data.sets import handwriting
-from retaug.memory.words import SPECIAL, Words
 from retaug.networks.settings import Network, Regularizer
+from retaug.retrieval.vocabulary import SPECIAL, Vocabulary
 from retaug.tasks.recipes import PAPER, Recipe
 from retaug.tasks.task import Contrast, Task
 from retaug.tasks.variants import Variant
 
 if TYPE_CHECKING:
-    from retaug.memory.encoders import Encoder
+    from retaug.retrieval.encoders import Encoder
 
 _READER = Network("classifier", 128, 0.0, {"attention": False, "first_words": digits.PIXELS})
 _PLAIN = Variant("Plain LSTM", _READER)
@@ -61,19 +61,19 @@ class Digits(Task):
     def content_id(self, content: Any) -> str:
         return ""
 
-    def learn_words(self, dataset: Dataset, donor: Words | Path | None) -> Words:
+    def learn_vocabulary(self, dataset: Dataset, donor: Vocabulary | Path | None) -> Vocabulary:
         """A gray level is a word whose vector is that level, so digits need no other network."""
         levels = np.array([0, 33, 0, 0, *range(256)], np.float32)  # 33 is MNIST's mean
-        return Words([*SPECIAL, *map(str, range(256))], levels[:, None], "pixels")
+        return Vocabulary([*SPECIAL, *map(str, range(256))], levels[:, None], "pixels")
 
     def encoder(self, name: str) -> "Encoder":
-        from retaug.memory.encoders import Encoder
+        from retaug.retrieval.encoders import Encoder
 
         return Encoder(name)
 
     def as_source(self, example: Example) -> bytes:
         return digits.as_png(example.input)
 
-    def numbered(self, content: Image.Image | str, words: Words) -> Sequence[int]:
+    def token_ids(self, content: Image.Image | str, vocabulary: Vocabulary) -> Sequence[int]:
         pixels = digits.permuted(content if isinstance(content, str) else digits.as_text(content))
         return array("h", (pixels.astype(np.int16) + len(SPECIAL)).tobytes())

@@ -2,7 +2,7 @@
 
 from retaug.tasks.variants import Variant
 
-FAMILIES = ("best", "guest", "plain", "retrieval", "exposure bias", "history", "cheap rival")
+FAMILIES = ("best", "external", "plain", "retrieval", "exposure bias", "history", "cheap rival")
 _REGULARIZERS = {
     "zoneout": "In training, some units keep their old value at each step (Krueger and others, "
     "2017).",
@@ -18,8 +18,6 @@ def family(variant: Variant) -> str:
         return "exposure bias"
     if variant.network.kind == "vote":
         return "cheap rival"
-    if variant.network.kind == "guest":
-        return "guest"
     if variant.memory.tuned or variant.memory.open_vocabulary or variant.parts:
         return "best"
     return "history" if variant.idea else "retrieval" if variant.retrieval else "plain"
@@ -28,8 +26,6 @@ def family(variant: Variant) -> str:
 def idea(variant: Variant) -> str:
     if variant.network.kind == "vote":
         return f"A cheap rival with no LSTM: it answers by the {' and '.join(variant.parts)} alone."
-    if variant.network.kind == "guest":
-        return variant.idea
     if variant.parts:
         return "An LSTM, weighed with regressions on the text's phrases and its sentence vector."
     if variant.regularizer:

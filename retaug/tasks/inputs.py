@@ -1,6 +1,6 @@
 """One input, checked and run through its frozen encoder."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,11 +16,16 @@ class Encoded:
     """Kept with each explanation, so that a swap need not run the encoder again."""
 
     task: Task
-    content: Image.Image | str = field(repr=False)
+    # Or a way to load it: a batch of photos is seldom needed, and would take much memory.
+    held: Image.Image | str | Callable[[], Image.Image | str] = field(repr=False)
     content_id: str
     encoder: str
     key: NDArray[np.float32] = field(repr=False)  # (channels,)
     regions: NDArray[np.float16] | None = field(default=None, repr=False)  # (regions, channels)
+
+    @property
+    def content(self) -> Image.Image | str:
+        return self.held() if callable(self.held) else self.held
 
 
 def encode(

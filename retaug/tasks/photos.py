@@ -12,18 +12,18 @@ from retaug.data.formats.batches import Item, photo_items
 from retaug.data.formats.photos import photo_id, read_photo, squash
 from retaug.data.formats.tables import TableOptions
 from retaug.data.sets import samples
-from retaug.memory.catalog import Content
-from retaug.memory.hub import PHOTO_ENCODER, SHARED_ENCODER, STRONGER_PHOTO_ENCODER
-from retaug.memory.word_learning import learn_words
-from retaug.memory.words import Words
+from retaug.hub import PHOTO_ENCODER, SHARED_ENCODER, STRONGER_PHOTO_ENCODER
 from retaug.networks.settings import Network, Retrieval, Search
+from retaug.retrieval.catalog import Content
+from retaug.retrieval.vocabulary import Vocabulary
+from retaug.retrieval.word_vectors import learn_vocabulary
 from retaug.tasks.recipes import PAPER, Recipe
 from retaug.tasks.systems import SYSTEMS
 from retaug.tasks.task import Contrast, Task
 from retaug.tasks.variants import SAMPLING, ZONEOUT, MemorySettings, Variant, ablations
 
 if TYPE_CHECKING:
-    from retaug.memory.encoders import Encoder
+    from retaug.retrieval.encoders import Encoder
 
 _PLAIN = Variant("No retrieval", Network("lstm_decoder"))
 _ENCDEC = Variant("Encoder-decoder", Network("lstm_decoder", options={"attention": False}))
@@ -103,7 +103,7 @@ class Photos(Task):
         Contrast("Retrieval", "baseline", "icr-weighted"),
         Contrast("ARNet", "arnet-control", "arnet"),
     )
-    variants, recipes, loose_words = VARIANTS, RECIPES, 12
+    variants, recipes, keywords = VARIANTS, RECIPES, 12
     dataset_variants = {"everyday": EVERYDAY}  # noqa: RUF012
 
     def read(self, source: Any, name: str = "The file") -> Image.Image:
@@ -112,12 +112,14 @@ class Photos(Task):
     def content_id(self, content: Image.Image) -> str:
         return photo_id(content)
 
-    def learn_words(self, dataset: Dataset, donor: Words | Path | None) -> Words:
-        return learn_words([text for e in dataset.train for text in e.targets], "caption", donor)
+    def learn_vocabulary(self, dataset: Dataset, donor: Vocabulary | Path | None) -> Vocabulary:
+        return learn_vocabulary(
+            [text for e in dataset.train for text in e.targets], "caption", donor
+        )
 
     def encoder(self, name: str) -> "Encoder":
-        from retaug.memory.encoders import PhotoEncoder
-        from retaug.memory.siglip import SharedEncoder
+        from retaug.retrieval.encoders import PhotoEncoder
+        from retaug.retrieval.siglip import SharedEncoder
 
         return (SharedEncoder if name == SHARED_ENCODER else PhotoEncoder)(name)
 

@@ -11,9 +11,9 @@ from retaug.data.formats.batches import Item, table_items, text_items
 from retaug.data.formats.layouts import opened
 from retaug.data.formats.tables import TableOptions, read_table
 from retaug.data.sets import samples
-from retaug.memory.word_learning import learn_words
-from retaug.memory.words import Words
 from retaug.networks.settings import Network, Retrieval
+from retaug.retrieval.vocabulary import Vocabulary
+from retaug.retrieval.word_vectors import learn_vocabulary
 from retaug.tasks.recipes import PAPER, Recipe
 from retaug.tasks.task import Contrast, Task, text_of
 from retaug.tasks.variants import MemorySettings, Variant, ablations
@@ -82,15 +82,15 @@ class Reviews(Task):
     def content_id(self, content: str) -> str:
         return text.text_id(content)
 
-    def learn_words(self, dataset: Dataset, donor: Words | Path | None) -> Words:
+    def learn_vocabulary(self, dataset: Dataset, donor: Vocabulary | Path | None) -> Vocabulary:
         texts = [example.input for example in dataset.train]
-        return learn_words(texts, "review", donor, unlabelled=dataset.unlabelled)
+        return learn_vocabulary(texts, "review", donor, unlabelled=dataset.unlabelled)
 
     def spans(self, content: str) -> list[text.Span]:
         return text.spans(content, "review", _ENDS)
 
-    def numbered(self, content: str, words: Words) -> Sequence[int]:
-        return words.encode(
+    def token_ids(self, content: str, vocabulary: Vocabulary) -> Sequence[int]:
+        return vocabulary.encode(
             text.tokenize(content, "review", _ENDS if len(content) > _ENDS[0] else None)
         )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,26 +10,48 @@ from numpy.typing import NDArray
 
 from retaug.data.dataset import Dataset, Example, families
 from retaug.files import digest
-from retaug.memory import building
-from retaug.memory.features import Features
-from retaug.memory.keys import Keys
-from retaug.memory.memory import Memory
-from retaug.memory.targets import telling_words
-from retaug.memory.words import Words
+from retaug.retrieval import building
+from retaug.retrieval.features import Features
+from retaug.retrieval.memory import Memory
+from retaug.retrieval.retriever import Retriever
+from retaug.retrieval.targets import keywords_of
+from retaug.retrieval.vocabulary import Vocabulary
 from retaug.tasks import TASKS
+from retaug.tasks.inputs import Encoded
 
 _AT_ONCE = 8192
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
+    """Examples with their features and their neighbors."""
+
+    dataset: Dataset
     examples: Sequence[Example]
+    names: Sequence[str]  # by which the memory knows each, if it does
     features: Features
-    neighbors: NDArray[np.int64]  # (examples, k): rows in the memory, nearest first
+    memory: Memory
+    neighbors: NDArray[np.int64]  # (examples, k): rows in the memory, nearest first, or -1
     distances: NDArray[np.float32]  # to the nearest
 
     def nearest(self, count: int) -> "Split":
         return replace(self, neighbors=self.neighbors[:, :count])
+
+    def encoded(self, rows: Sequence[int]) -> list[Encoded]:
+        task, encoder = TASKS[self.dataset.task], self.features.encoder
+        features = self.features.take(rows) if len(self.memory) else encoder.encode(rows)
+        keys, regions = encoder.keys(features), encoder.regions(features)
+        return [
+            Encoded(
+                task,
+                partial(task.loaded, self.dataset, self.examples[row]),
+                self.names[row],
+                encoder.name,
+                keys[n],
+                None if regions is None else regions[n],
+            )
+            for n, row in enumerate(rows)
+        ]
 
 
 def features_of(dataset: Dataset, examples: Sequence[Example], encoder: str) -> Features:
@@ -43,21 +66,26 @@ def features_of(dataset: Dataset, examples: Sequence[Example], encoder: str) -> 
 
 
 def look_up(
-    dataset: Dataset, examples: Sequence[Example], memory: Memory, k: int = 1, groups: bool = True
+    dataset: Dataset, examples: Sequence[Example], retriever: Retriever, k: int = 0
 ) -> Split:
+    memory, k = retriever.memory, k or retriever.k
     if not len(memory):
-        nowhere = np.empty((len(examples), 0), np.int64)
-        return Split(examples, features_of(dataset, [], ""), nowhere, np.empty(0, np.float32))
+        nowhere = np.empty((len(examples), 0), np.int64), np.empty(0, np.float32)
+        ids = [example.id for example in examples]
+        return Split(dataset, examples, ids, features_of(dataset, [], ""), memory, *nowhere)
     task, features = TASKS[dataset.task], features_of(dataset, examples, memory.encoder)
     known = memory.rows if dataset.name else {}  # other data may happen to use the same ids
     names = [e.id if e.id in known else task.example_id(dataset, e) for e in examples]
     found = []
     for part in (slice(start, start + _AT_ONCE) for start in range(0, len(names), _AT_ONCE)):
-        keys = memory.queries(features.keys(part), [e.input for e in examples[part]], names[part])
-        found.append(memory.search(keys, k, names[part], groups=groups))
-    fewest = min(rows.shape[1] for _, rows in found)  # in a small memory, parts may differ
-    rows = np.concatenate([rows[:, :fewest] for _, rows in found])
-    return Split(examples, features, rows, np.concatenate([near[:, 0] for near, _ in found]))
+        texts = [example.input for example in examples[part]]
+        found.append(
+            retriever.nearest(retriever.queries(features.keys(part), texts, names[part]), k)
+        )
+    fewest = min(one.read.shape[1] for one in found)  # in a small memory, parts may differ
+    rows = np.concatenate([one.read[:, :fewest] for one in found])
+    distances = np.concatenate([one.distances[:, 0] for one in found])
+    return Split(dataset, examples, names, features, memory, rows, distances)
 
 
 def keyed(dataset: Dataset, encoder: str) -> tuple[Memory, list[Example]]:
@@ -66,33 +94,30 @@ def keyed(dataset: Dataset, encoder: str) -> tuple[Memory, list[Example]]:
     contents = [task.example_id(dataset, example) for example in train]
     kept = sorted({example.id: row for row, example in reversed(list(enumerate(train)))}.values())
     examples = [train[row] for row in kept]
-    return Memory(
-        encoder=encoder,
-        ids=[example.id for example in examples],
+    return Memory.of(
+        encoder,
+        [example.id for example in examples],
+        features_of(dataset, examples, encoder).keys(),
         contents=[contents[row] for row in kept],
         families=families(contents, [example.group for example in train])[kept],
-        keys=Keys(features_of(dataset, examples, encoder).keys()),
         labels=dataset.labels,
-        target_rows=np.arange(len(kept), dtype=np.int32),
-        targets={},
     ), examples
 
 
-def training_memory(dataset: Dataset, encoder: str, words: Words, tuned: bool) -> Memory:
+def training_memory(dataset: Dataset, encoder: str, vocabulary: Vocabulary, tuned: bool) -> Memory:
     """With the targets of every variant that shares these keys."""
     task = TASKS[dataset.task]
     if not task.has_memory:
-        none, keys = np.empty(0, np.int32), Keys(np.empty((0, 1), np.float32))
-        return Memory(encoder, [], [], none, keys, dataset.labels, none, {})
+        return Memory.of(encoder, [], np.empty((0, 1), np.float32), labels=dataset.labels)
     memory, examples = keyed(dataset, encoder)
     if dataset.has_labels:
-        return building.with_labels(memory, examples, words, tuned)
+        return building.with_labels(memory, examples, vocabulary, tuned)
     if dataset.captions_alone:
         examples = [*examples, *dataset.captions_alone]
         memory = building.keyed_by_captions(memory, examples)
-    if words.written:
-        loose = telling_words([example.targets for example in examples], words, task.loose_words)
-        return replace(memory, targets={"words": loose})
+    if vocabulary.written:
+        keywords = keywords_of([example.targets for example in examples], vocabulary, task.keywords)
+        return replace(memory, targets={"words": keywords})
     if tuned:
-        return building.with_tuned_keys(memory, examples, words)
-    return building.with_first_captions(memory, examples, words, task.target_kinds)
+        return building.with_tuned_keys(memory, examples, vocabulary)
+    return building.with_first_captions(memory, examples, vocabulary, task.target_kinds)

@@ -11,20 +11,21 @@ from PIL import Image
 from retaug.data import splitting
 from retaug.data.dataset import Dataset, Example
 from retaug.data.formats.batches import Item
-from retaug.data.formats.intake import Intake
+from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.tables import TableOptions
-from retaug.data.text import Span, Style
+from retaug.data.text import MAX_TARGET, Span, Style, tokenize
 from retaug.errors import RetaugError
-from retaug.memory.catalog import Content
-from retaug.memory.hub import TEXT_ENCODER
-from retaug.memory.word_learning import open_words
-from retaug.memory.words import TargetKind, Words
+from retaug.hub import TEXT_ENCODER
+from retaug.retrieval.catalog import Content
+from retaug.retrieval.vocabulary import TargetKind, Vocabulary
+from retaug.retrieval.word_vectors import open_vocabulary
 from retaug.tasks.recipes import Recipe
 from retaug.tasks.variants import Variant
 
 if TYPE_CHECKING:
-    from retaug.memory.encoders import Encoder
+    from retaug.retrieval.encoders import Encoder
 
+MAX_ENTRIES = 200_000
 _FEWEST_STEPS = 50  # in an epoch: a small dataset gets smaller batches
 
 
@@ -64,7 +65,7 @@ class Task(ABC):
     contrasts: Sequence[Contrast]
     rivals: Sequence[str] = ("copy",)
     target_kinds: Sequence[TargetKind] = ()  # of a first caption
-    loose_words = 10  # of each entry, for a model that copies
+    keywords = 10  # of each entry, for a model that copies
     variants: Mapping[str, Variant]
     cheap: Mapping[str, Variant] = {}  # rivals that a study trains as models; none ships
     dataset_variants: Mapping[str, Mapping[str, Variant]] = {}  # of a dataset with its own table
@@ -81,15 +82,15 @@ class Task(ABC):
         """Equal for duplicates, whatever they are called. Takes what `read` gives."""
 
     @abstractmethod
-    def learn_words(self, dataset: Dataset, donor: Words | Path | None) -> Words: ...
+    def learn_vocabulary(self, dataset: Dataset, donor: Vocabulary | Path | None) -> Vocabulary: ...
 
-    def open_words(self, dataset: Dataset) -> Words:
+    def open_vocabulary(self, dataset: Dataset) -> Vocabulary:
         """For a model that copies."""
         examples = (*dataset.train, *dataset.captions_alone)
-        return open_words([text for e in examples for text in e.targets], self.style)
+        return open_vocabulary([text for e in examples for text in e.targets], self.style)
 
     def encoder(self, name: str) -> "Encoder":
-        from retaug.memory.encoders import TextEncoder
+        from retaug.retrieval.encoders import TextEncoder
 
         return TextEncoder(name)
 
@@ -108,9 +109,9 @@ class Task(ABC):
         """The tokens of an input that is text."""
         return []
 
-    def numbered(self, content: Any, words: Words) -> Sequence[int]:
+    def token_ids(self, content: Any, vocabulary: Vocabulary) -> Sequence[int]:
         """The tokens that a network reads."""
-        return words.encode(span.word for span in self.spans(content))
+        return vocabulary.encode(span.word for span in self.spans(content))
 
     def shown(self, example_id: str, example: Example | None) -> Content:
         """A memory's entry, given the example if it is at hand."""
@@ -128,6 +129,17 @@ class Task(ABC):
         """The inputs in a file, folder or zip, and what was assumed in reading them."""
         raise RetaugError(f"Batches of {self.examples_noun} cannot be read; use {self.used_by}.")
 
+    def check_memory(self, examples: Sequence[Example]) -> None:
+        """Refuses what no model could take as a memory."""
+        if len(examples) > MAX_ENTRIES:
+            raise RetaugError(f"A memory of your own holds {MAX_ENTRIES:,} entries at most.")
+        for example in examples if self.writes else ():
+            words = (tokenize(text, self.style, (MAX_TARGET + 1, 0)) for text in example.targets)
+            if any(len(one) > MAX_TARGET for one in words):
+                raise RetaugError(
+                    f"{example.origin} has more than {MAX_TARGET} words; split it up."
+                )
+
     def example_id(self, dataset: Dataset, example: Example) -> str:
         return self.content_id(self.loaded(dataset, example))
 
@@ -137,9 +149,9 @@ class Task(ABC):
         dataset = splitting.own_dataset(name, self.name, splits, photos)
         return replace(dataset, has_labels=not self.writes)
 
-    def split(self, intake: Intake, name: str) -> Dataset:
-        whole = self.own_dataset(name, {"train": intake.examples}, intake.photos)
-        return splitting.split(intake, whole, lambda example: self.example_id(whole, example))
+    def split(self, parsed: ParsedDataset, name: str) -> Dataset:
+        whole = self.own_dataset(name, {"train": parsed.examples}, parsed.photos)
+        return splitting.split(parsed, whole, lambda example: self.example_id(whole, example))
 
     def summary(self, dataset: Dataset) -> str:
         sizes = [len(split) for split in dataset.splits.values()]

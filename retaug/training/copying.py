@@ -10,16 +10,15 @@ import torch
 from torch import Tensor
 
 from retaug.data.dataset import Dataset
-from retaug.memory.targets import word_table
-from retaug.memory.words import END, PAD, START
 from retaug.networks.attention import Retrieved, drop_channels
-from retaug.tasks.labeler import Labeler
-from retaug.tasks.predictor import Predictor
+from retaug.pipeline import Pipeline
+from retaug.readers.lstm_generator import LstmGenerator
+from retaug.retrieval.targets import word_table
+from retaug.retrieval.vocabulary import END, PAD, START
 from retaug.tasks.recipes import Recipe
 from retaug.tasks.splits import Split
-from retaug.tasks.writer import Writer
 from retaug.training.objectives import Labeling, Objective, Writing
-from retaug.training.stand_ins import StandIns
+from retaug.training.synthetic_features import SyntheticFeatures
 
 _SENTENCES = (1, 1, 1, 2, 3, 8)  # how many a small memory might give
 _REPEATS = 3  # of a photo's five captions, this many become the one that it was given
@@ -27,24 +26,33 @@ _REPEATS = 3  # of a photo's five captions, this many become the one that it was
 
 class Copying(Writing):
     def __init__(
-        self, model: Writer, dataset: Dataset, train: Split, validation: Split, recipe: Recipe
+        self,
+        model: Pipeline[LstmGenerator],
+        dataset: Dataset,
+        train: Split,
+        validation: Split,
+        recipe: Recipe,
     ) -> None:
         examples = [*train.examples, *dataset.captions_alone]
-        model = model.knowing_inputs([*examples, *validation.examples])
+        model = replace(
+            model, reader=model.reader.knowing_inputs([*examples, *validation.examples])
+        )
         super().__init__(model, replace(train, examples=examples), validation, recipe)
         self.photos = len(train.examples)
-        self.stand_ins = StandIns(dataset, train, model.memory) if dataset.captions_alone else None
+        self.synthetic = (
+            SyntheticFeatures(dataset, train, model.memory) if dataset.captions_alone else None
+        )
         rows = {example.id: row for row, example in enumerate(examples)}
         self.row_of_entry = [rows[name] for name in model.memory.ids]
 
     def batch(self, rows: Sequence[int]) -> tuple[Tensor, Retrieved | None, Tensor]:
         draw = random.Random(int(torch.randint(2**62, ())))
-        model, recipe, words = self.model, self.recipe, self.words(rows)
+        reader, recipe, words = self.reader, self.recipe, self.words(rows)
         source, neighbors = self._inputs(rows)
         if source.is_floating_point():
             blind = source.new_tensor([draw.random() < recipe.input_dropout for _ in rows])
             source = drop_channels(source, recipe.region_dropout) * (1 - blind)[:, None, None]
-        if (targets := model.targets(neighbors)) is None:
+        if (targets := reader.targets(self.train.memory, neighbors)) is None:
             return source, None, words
         tables: list[list[list[int]]] = []
         for own, found, table in zip(words, neighbors, targets.tolist(), strict=True):
@@ -57,20 +65,20 @@ class Copying(Writing):
                 table = table[: draw.randint(1, len(table))]
             tables.append([*table, *[[]] * (neighbors.shape[1] - len(table))])
         flat = word_table([row for table in tables for row in table], width=None)
-        return source, model.retrieved(flat.reshape(*neighbors.shape, -1)), words
+        return source, reader.retrieved(flat.reshape(*neighbors.shape, -1)), words
 
     def _inputs(self, rows: Sequence[int]) -> tuple[Tensor, np.ndarray]:
-        model, real = self.model, [row for row in rows if row < self.photos]
-        if self.stand_ins is None or len(real) == len(rows):
-            return model.sources(self.train, rows), self.train.neighbors[list(rows)]
-        made_up = self.stand_ins.draw([row for row in rows if row >= self.photos])
+        reader, real = self.reader, [row for row in rows if row < self.photos]
+        if self.synthetic is None or len(real) == len(rows):
+            return reader.sources(self.train, rows), self.train.neighbors[list(rows)]
+        made_up = self.synthetic.draw([row for row in rows if row >= self.photos])
         names = [self.train.examples[row].id for row in rows if row >= self.photos]
-        found = model.memory.search(made_up.mean(1).numpy(), self.train.neighbors.shape[1], names)[
-            1
-        ]
+        found = self.train.memory.search(
+            made_up.mean(1).numpy(), self.train.neighbors.shape[1], names
+        )[1]
         sources = [
-            *([model.sources(self.train, real)] if real else []),
-            model.tensor(made_up.numpy()),
+            *([reader.sources(self.train, real)] if real else []),
+            reader.tensor(made_up.numpy()),
         ]
         order = np.argsort(np.argsort(np.array(rows) >= self.photos, kind="stable"))
         return torch.cat(sources)[order], np.concatenate([self.train.neighbors[real], found])[order]
@@ -79,7 +87,7 @@ class Copying(Writing):
         self, own: Tensor, found: list[int], table: list[list[int]], draw: random.Random
     ) -> list[list[int]]:
         """The nearest entry says what the example does, as one in a user's own memory may."""
-        retrieval = self.model.variant.retrieval
+        retrieval = self.reader.variant.retrieval
         chosen = own[draw.randrange(int(own.any(1).sum()))].clone()
         words = [word for word in chosen.tolist() if word not in (PAD, END)]
         if not (retrieval and retrieval.in_order):
@@ -99,11 +107,8 @@ class Copying(Writing):
 
 
 def objective_for(
-    model: Predictor, dataset: Dataset, train: Split, validation: Split, recipe: Recipe
+    model: Pipeline[Any], dataset: Dataset, train: Split, validation: Split, recipe: Recipe
 ) -> Objective[Any]:
-    if isinstance(model, Writer) and model.words.written:
+    if model.reader.vocabulary.written:
         return Copying(model, dataset, train, validation, recipe)
-    if isinstance(model, Writer):
-        return Writing(model, train, validation, recipe)
-    assert isinstance(model, Labeler)
-    return Labeling(model, train, validation, recipe)
+    return (Writing if model.task.writes else Labeling)(model, train, validation, recipe)

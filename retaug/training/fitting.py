@@ -8,15 +8,16 @@ import torch
 
 from retaug.data.dataset import Dataset
 from retaug.files import atomic, digest
-from retaug.memory.encoders import device
-from retaug.memory.memory import Memory
+from retaug.pipeline import Pipeline
 from retaug.progress import console
+from retaug.readers.lstm import LstmReader
+from retaug.readers.lstm_classifier import LstmClassifier, classifier_of
+from retaug.retrieval.encoders import device
+from retaug.retrieval.memory import Memory
 from retaug.store import checkpoints
 from retaug.store.cards import RESULTS, Card, read_card
 from retaug.store.datasets import as_trained
 from retaug.store.shared import load_shared
-from retaug.tasks.labeler import Labeler
-from retaug.tasks.predictor import Predictor
 from retaug.training import folds, processes
 from retaug.training.copying import objective_for
 from retaug.training.loop import fit
@@ -32,7 +33,7 @@ def fit_card(dataset: Dataset, card: Card, first_stage: Card | None) -> Card:
     _, memory, shared_digest = load_shared(card.data)
     card = replace(card, shared_digest=shared_digest)
     settings, held_out = digest(settings_of(card), shared_digest), None
-    model: Predictor
+    model: Pipeline[LstmReader]
     if card.data.folds or card.variant.parts:
         model, history, held_out = _fit_folds(dataset, card, settings)
         snapshots = folds.snapshots(card)
@@ -46,11 +47,13 @@ def fit_card(dataset: Dataset, card: Card, first_stage: Card | None) -> Card:
         history = fit(objective, card, snapshots[0])
     donor = first_stage or _donor(dataset, card)
     started_from = donor.name.replace("/.", "/") if donor else None  # the dot is a hidden one's
-    card = replace(card, variant=model.variant, started_from=started_from, history=history)
+    card = replace(card, variant=model.reader.variant, started_from=started_from, history=history)
     with processes.main_first():
         if processes.is_main():
             with atomic(card.folder) as draft:
-                replace(card, weights_digest=checkpoints.save_weights(model, draft)).save(draft)
+                replace(card, weights_digest=checkpoints.save_weights(model.reader, draft)).save(
+                    draft
+                )
                 if held_out and card.data.cross_validated:
                     save_evaluation(draft / RESULTS, held_out)
             for snapshot in snapshots:
@@ -70,25 +73,27 @@ def cross_validate(dataset: Dataset, card: Card) -> dict[str, float]:
 
 
 def _fit_folds(dataset: Dataset, card: Card, settings: str) -> folds.Folded:
-    def fresh(memory: Memory) -> Labeler:
+    def fresh(memory: Memory) -> Pipeline[LstmClassifier]:
         model = _fresh(dataset, card, memory, None)
-        assert isinstance(model, Labeler)
-        return model
+        return Pipeline(model.retriever, classifier_of(model.reader))
 
     return folds.fit_folds(dataset, card, load_shared(card.data).memory, fresh, settings)
 
 
-def _fresh(dataset: Dataset, card: Card, memory: Memory, first_stage: Card | None) -> Predictor:
+def _fresh(
+    dataset: Dataset, card: Card, memory: Memory, first_stage: Card | None
+) -> Pipeline[LstmReader]:
     torch.manual_seed(card.seed)
-    model = checkpoints.untrained(card, load_shared(card.data).words, memory)
+    model = checkpoints.untrained(card, load_shared(card.data).vocabulary, memory)
+    reader = model.reader
     if first_stage:
-        checkpoints.restore_weights(model, first_stage)
+        checkpoints.restore_weights(reader, first_stage)
     else:
         if donor := _donor(dataset, card):
-            _borrow_weights(model, donor)
-        if model.augmentation and (kind := model.target_kind) and kind != "words":
-            model.augmentation.measure(torch.from_numpy(memory.target(kind, slice(None))))
-    model.network.to(device())
+            _borrow_weights(reader, donor)
+        if reader.augmentation and (kind := reader.target_kind) and kind != "words":
+            reader.augmentation.measure(torch.from_numpy(memory.target(kind, slice(None))))
+    reader.network.to(device())
     return model
 
 
@@ -104,13 +109,13 @@ def _donor(dataset: Dataset, card: Card) -> Card | None:
     if (relative := shipped_relative(dataset)) is None:
         return None
     words, memory, _ = load_shared(relative)
-    task, vocabulary = card.data.task, list(words.vocabulary)
+    task, vocabulary = card.data.task, list(words.words)
     held_out = (task.example_id(dataset, e) for e in (*dataset.validation, *dataset.test))
     if not set(memory.contents).isdisjoint(held_out):  # the shipped weights have learned those
         return None
     names = (card.variant_name, "baseline")
     folder = next(filter(Path.is_dir, (relative.folder / name for name in names)), None)
-    own = load_shared(card.data).words.vocabulary
+    own = load_shared(card.data).vocabulary.words
     if folder is None or list(own[: len(vocabulary)]) != vocabulary:
         return None
     both = (donor := read_card(folder)), card
@@ -118,10 +123,10 @@ def _donor(dataset: Dataset, card: Card) -> Card | None:
     return donor if len(shapes) == 1 else None
 
 
-def _borrow_weights(model: Predictor, donor: Card) -> None:
-    own = model.network.state_dict()
+def _borrow_weights(reader: LstmReader, donor: Card) -> None:
+    own = reader.network.state_dict()
     for name, weight in checkpoints.load_weights(donor).items():
-        if name.startswith("emit.") and model.task.writes:
+        if name.startswith("emit.") and reader.task.writes:
             own[name][: len(weight)] = weight  # new words come after the old
         elif not name.startswith("emit.") and name in own and own[name].shape == weight.shape:
             own[name].copy_(weight)

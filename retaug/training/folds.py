@@ -1,4 +1,4 @@
-"""Trains a labeler once without each fold of its examples, and once on all of them.
+"""Trains a classifier once without each fold of its examples, and once on all of them.
 
 What the fold's models predict for the examples that they left out serves twice: it weighs a
 variant's parts, and it scores a table that is too small to spare a test split.
@@ -13,27 +13,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from retaug.analysis import metrics
-from retaug.analysis.evaluation import Evaluation, evaluate_labels
 from retaug.data.dataset import Dataset, Example, families
 from retaug.data.splitting import fold_count
-from retaug.memory.memory import Memory
-from retaug.memory.packed import Vectors
+from retaug.evaluation import metrics
+from retaug.evaluation.evaluator import answers
+from retaug.evaluation.held_out import Evaluation, evaluate_folds
 from retaug.networks.classifier import log_votes
+from retaug.pipeline import Pipeline
+from retaug.readers.lstm_classifier import LstmClassifier
+from retaug.retrieval.memory import Memory
+from retaug.retrieval.packed import Vectors
 from retaug.store.cards import Card
-from retaug.tasks.labeler import Labeler
-from retaug.tasks.memories import part_of
 from retaug.tasks.splits import Split, features_of
 from retaug.training.loop import fit
 from retaug.training.objectives import Labeling
 from retaug.training.snapshots import History, Snapshot
 from retaug.training.stacking import Regressions, Weighing, folds_of, weigh
 
+Classifier = Pipeline[LstmClassifier]
 _VOTERS = (1, 3, 5, 9, 15, 25, 50)
 
 
 class Folded(NamedTuple):
-    model: Labeler  # trained on all
+    model: Classifier  # trained on all
     history: History  # its validation scores are the means over the folds
     held_out: Evaluation  # a row for each training example
 
@@ -53,22 +55,26 @@ def regressions_of(examples: tuple[Example, ...], encoder: str) -> Regressions:
 
 
 def fit_folds(
-    dataset: Dataset, card: Card, memory: Memory, fresh: Callable[[Memory], Labeler], settings: str
+    dataset: Dataset,
+    card: Card,
+    memory: Memory,
+    fresh: Callable[[Memory], Classifier],
+    settings: str,
 ) -> Folded:
     """`fresh` gives the untrained model around a memory."""
     known = regressions_of(tuple(dataset.train), card.data.encoder)
     folds, models, held, histories = known.folds, [], [], []
     for fold in range(folds.max() + 2):
         kept, out = (list(compress(dataset.train, rows)) for rows in (folds != fold, folds == fold))
-        models.append(model := fresh(part_of(memory, {e.id for e in kept}.__contains__)))
+        models.append(model := fresh(memory.subset({e.id for e in kept}.__contains__)))
         held.append(model.look_up(dataset, out or kept[:1]))  # the last has nothing left out
-        if model.has_lstm:
+        if model.reader.has_lstm:
             objective = Labeling(model, model.look_up(dataset, kept), held[-1], card.recipe)
             histories.append(fit(objective, card, snapshots(card, settings)[fold]))
     order = np.argsort(np.argsort(folds, kind="stable"))  # undoes the sorting by fold
     if card.variant.parts:
         models, held = _stacked(models, held, known, order)
-    found = evaluate_labels(list(zip(models[:-1], held, strict=False)), full=True, order=order)
+    found = evaluate_folds(list(zip(models[:-1], held, strict=False)), full=True, order=order)
     history = [
         {
             **epochs[-1],
@@ -82,11 +88,11 @@ def fit_folds(
 
 
 def _stacked(
-    models: Sequence[Labeler], held: Sequence[Split], known: Regressions, order: np.ndarray
-) -> tuple[list[Labeler], list[Split]]:
+    models: Sequence[Classifier], held: Sequence[Split], known: Regressions, order: np.ndarray
+) -> tuple[list[Classifier], list[Split]]:
     """Each fold's weights, and its number of voters, are chosen on the other folds alone."""
-    variant, pairs = models[0].variant, list(zip(models[:-1], held, strict=False))
-    tunes_voters = not models[0].has_lstm and variant.neighbors > 1
+    variant, pairs = models[0].reader.variant, list(zip(models[:-1], held, strict=False))
+    tunes_voters = not models[0].reader.has_lstm and variant.neighbors > 1
     choices = {}
     for voters in _VOTERS if tunes_voters else [variant.neighbors]:
         own = np.concatenate([_own_scores(m, split.nearest(voters)) for m, split in pairs])[order]
@@ -104,28 +110,30 @@ def _stacked(
         _weigh_network(model, weighings[voters])
         retrieval = variant.retrieval and replace(variant.retrieval, neighbors=voters)
         linear = known.linear(variant.parts, weighings[voters], fold)
-        stacked.append(replace(model, variant=replace(variant, retrieval=retrieval), linear=linear))
+        reader = replace(model.reader, variant=replace(variant, retrieval=retrieval), linear=linear)
+        stacked.append(Pipeline(replace(model.retriever, k=voters), reader))
         splits.append(split.nearest(voters))
     return stacked, splits
 
 
-def _own_scores(model: Labeler, split: Split) -> Vectors:
+def _own_scores(model: Classifier, split: Split) -> Vectors:
     """(examples, classes, parts): the LSTM's and the vote's, as far as the model has them."""
-    parts, targets = [], model.of_rows(split.neighbors)
-    if model.has_lstm:
-        parts.append(np.log(model.answers(model.texts(split), targets).probabilities + 1e-9))
-    if model.network.votes and targets:
-        batches = np.array_split(np.arange(len(split.examples)), len(split.examples) // 256 + 1)
-        votes = (log_votes(model.tensor(targets[rows]), model.network.targets) for rows in batches)
+    parts, reader = [], model.reader
+    if reader.has_lstm:
+        parts.append(np.log(answers(model, split).probabilities + 1e-9))
+    if reader.network.votes:
+        batches = np.array_split(split.neighbors, len(split.examples) // 256 + 1)
+        targets = (np.asarray(reader.targets(split.memory, rows)) for rows in batches)
+        votes = (log_votes(reader.tensor(one), reader.network.targets) for one in targets)
         parts.append(np.concatenate([vote.cpu().numpy() for vote in votes]))
     return np.dstack([np.empty((len(split.examples), len(model.memory.labels), 0), "f"), *parts])
 
 
-def _weigh_network(model: Labeler, weighing: Weighing) -> None:
+def _weigh_network(model: Classifier, weighing: Weighing) -> None:
     weights = iter(weighing.weights.tolist())
-    if model.has_lstm:
+    if model.reader.has_lstm:
         factor = next(weights)
-        for part in model.network.emit.parameters():
+        for part in model.reader.network.emit.parameters():
             part.data *= factor
-    if model.network.votes:
-        model.network.vote_weight.data.fill_(next(weights))
+    if model.reader.network.votes:
+        model.reader.network.vote_weight.data.fill_(next(weights))

@@ -39,7 +39,7 @@ def fit(objective: Objective[Any], card: Card, snapshot: Snapshot) -> History:
         batches = similar_lengths(objective.lengths, recipe.batch, random)
         batches = batches[: math.ceil(recipe.epoch_share * len(batches))]
         modules.train()
-        objective.model.network.requires_grad_(epoch >= 0)  # frozen in a warm-up
+        objective.reader.network.requires_grad_(epoch >= 0)  # frozen in a warm-up
         total = 0.0
         for step, rows in enumerate(tracked(batches, f"Epoch {epoch + 1} of {recipe.epochs}")):
             progress = max(epoch + step / len(batches), 0) / recipe.epochs

@@ -10,31 +10,33 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from retaug.analysis.metrics import caption_scores
-from retaug.memory.encoders import device
-from retaug.memory.words import PAD
+from retaug.evaluation.evaluator import answers
 from retaug.networks.attention import Retrieved, drop_channels
 from retaug.networks.classifier import log_votes
 from retaug.networks.decoder import unrolled
-from retaug.tasks.labeler import Labeler
+from retaug.pipeline import Pipeline
+from retaug.readers.lstm_classifier import LstmClassifier
+from retaug.readers.lstm_generator import LstmGenerator
+from retaug.retrieval.encoders import device
+from retaug.retrieval.vocabulary import PAD
 from retaug.tasks.recipes import Recipe
 from retaug.tasks.splits import Split
-from retaug.tasks.writer import Writer
 from retaug.training.arnet import ARNet
 
-M = TypeVar("M", Writer, Labeler)
+M = TypeVar("M", LstmGenerator, LstmClassifier)
 _ASKED_EVERY = 16  # steps
 
 
 class Objective(ABC, Generic[M]):
     lengths: Sequence[int]
 
-    def __init__(self, model: M, train: Split, validation: Split, recipe: Recipe) -> None:
-        self.model: M = model
+    def __init__(self, model: Pipeline[M], train: Split, validation: Split, recipe: Recipe) -> None:
+        self.model: Pipeline[M] = model
+        self.reader: M = model.reader
         self.train, self.validation, self.recipe = train, validation, recipe
-        self.modules = nn.ModuleDict({"network": model.network})  # all that is trained
-        if model.variant.strength("arnet"):
-            self.modules["arnet"] = ARNet(model.variant.network.width)
+        self.modules = nn.ModuleDict({"network": self.reader.network})  # all that is trained
+        if self.reader.variant.strength("arnet"):
+            self.modules["arnet"] = ARNet(self.reader.variant.network.width)
         self.modules.to(device())
 
     @abstractmethod
@@ -52,29 +54,33 @@ class Objective(ABC, Generic[M]):
         """Called once the best epoch's weights are back."""
 
     def retrieved(self, rows: Sequence[int]) -> Retrieved | None:
-        targets = self.model.targets(self.train.neighbors[rows, : self.recipe.most_neighbors])
+        targets = self.reader.targets(
+            self.train.memory, self.train.neighbors[rows, : self.recipe.most_neighbors]
+        )
         if targets is not None and self.recipe.neighbor_dropout:
             dropped = torch.rand(len(rows)) < self.recipe.neighbor_dropout
-            targets[dropped.numpy()] = self.model.average_target()
-        return self.model.retrieved(targets)
+            targets[dropped.numpy()] = self.reader.absent_target()
+        return self.reader.retrieved(targets)
 
 
-class Writing(Objective[Writer]):
-    def __init__(self, model: Writer, train: Split, validation: Split, recipe: Recipe) -> None:
+class Writing(Objective[LstmGenerator]):
+    def __init__(
+        self, model: Pipeline[LstmGenerator], train: Split, validation: Split, recipe: Recipe
+    ) -> None:
         super().__init__(model, train, validation, recipe)
-        self.captions = [model.references(example.targets) for example in train.examples]
+        self.captions = [self.reader.references(example.targets) for example in train.examples]
         self.lengths = [captions.shape[1] for captions in self.captions]
         self.word_counts = [int((captions != PAD).sum()) for captions in self.captions]
-        if model.detector:
-            batches = ((one.source, self.words(one.rows)) for one in model.batches(train))
-            model.detector.fit(batches, model.function_words)
+        if self.reader.detector:
+            batches = ((one.source, self.words(one.rows)) for one in self.reader.batches(train))
+            self.reader.detector.fit(batches, self.reader.function_words)
 
     def batch(self, rows: Sequence[int]) -> tuple[Tensor, Retrieved | None, Tensor]:
-        source = drop_channels(self.model.sources(self.train, rows), self.recipe.region_dropout)
+        source = drop_channels(self.reader.sources(self.train, rows), self.recipe.region_dropout)
         return source, self.retrieved(rows), self.words(rows)
 
     def loss(self, rows: Sequence[int], progress: float) -> Tensor:
-        network, variant = self.model.network, self.model.variant
+        network, variant = self.reader.network, self.reader.variant
         source, retrieved, words = self.batch(rows)
         if sampling := variant.strength("sampling", progress):
             trace = unrolled(network, source, retrieved, words, sampling)
@@ -91,9 +97,7 @@ class Writing(Objective[Writer]):
         return sum(self.word_counts[row] for row in rows)
 
     def validate(self) -> float:
-        references = [example.targets for example in self.validation.examples]
-        scores = caption_scores(self.model.captions(self.validation), references)
-        return scores[self.recipe.select_by]
+        return answers(self.model, self.validation).scores[self.recipe.select_by]
 
     def words(self, rows: Sequence[int]) -> Tensor:
         """(photos, captions, steps); photos may differ in their number of captions."""
@@ -105,25 +109,29 @@ class Writing(Objective[Writer]):
         return words
 
 
-class Labeling(Objective[Labeler]):
-    def __init__(self, model: Labeler, train: Split, validation: Split, recipe: Recipe) -> None:
+class Labeling(Objective[LstmClassifier]):
+    def __init__(
+        self, model: Pipeline[LstmClassifier], train: Split, validation: Split, recipe: Recipe
+    ) -> None:
         super().__init__(model, train, validation, recipe)
-        if model.network.votes:  # borrowed weights bring one, which `finish` would count twice
-            model.network.vote_weight.zero_()
-        self.texts = [model.numbered(example.input) for example in train.examples]
-        self.labels = model.tensor(model.label_numbers(train.examples))
+        if (
+            self.reader.network.votes
+        ):  # borrowed weights bring one, which `finish` would count twice
+            self.reader.network.vote_weight.zero_()
+        self.texts = [self.reader.token_ids(example.input) for example in train.examples]
+        self.labels = self.reader.tensor(self.reader.label_ids(train.examples))
         self.lengths = [len(text) for text in self.texts]
 
     def loss(self, rows: Sequence[int], progress: float) -> Tensor:
-        network, labels = self.model.network, self.labels[list(rows)]
-        words = self.model.padded([self.texts[row] for row in rows])
+        network, labels = self.reader.network, self.labels[list(rows)]
+        words = self.reader.padded([self.texts[row] for row in rows])
         reading = network(words, self.retrieved(rows), self.recipe.word_dropout)
         loss = cross_entropy(reading.scores, labels)
         if self.recipe.every_step:
             along = network.emit(reading.hidden[:, _ASKED_EVERY - 1 :: _ASKED_EVERY]).mT
             asked = labels[:, None].expand(-1, along.shape[2])
             loss = loss + self.recipe.every_step * cross_entropy(along, asked)
-        if weight := self.model.variant.strength("arnet", progress):
+        if weight := self.reader.variant.strength("arnet", progress):
             real = words != PAD  # one label, but a sum over all steps
             error = self.modules["arnet"](reading.hidden, real)
             loss = loss + weight * error * real.sum() / len(rows)
@@ -138,10 +146,12 @@ class Labeling(Objective[Labeler]):
         if not self.recipe.calibrated:
             return
         probabilities, truth = self._validated()
-        network, scores = self.model.network, probabilities.clamp(min=1e-30).log()
+        network, scores = self.reader.network, probabilities.clamp(min=1e-30).log()
         votes, weights = torch.zeros_like(scores), [0.0]
         if network.votes:
-            targets = self.model.tensor(np.asarray(self.model.targets(self.validation.neighbors)))
+            targets = self.reader.tensor(
+                np.asarray(self.reader.targets(self.validation.memory, self.validation.neighbors))
+            )
             votes, weights = (
                 log_votes(targets, network.targets).cpu(),
                 np.linspace(0, 1.5, 31).tolist(),
@@ -156,7 +166,5 @@ class Labeling(Objective[Labeler]):
             network.vote_weight.fill_(weight)
 
     def _validated(self) -> tuple[Tensor, Tensor]:
-        model, split = self.model, self.validation
-        answers = model.answers(model.texts(split), model.of_rows(split.neighbors))
-        truth = model.label_numbers(split.examples)
-        return torch.from_numpy(answers.probabilities), torch.from_numpy(truth)
+        found = answers(self.model, self.validation)
+        return torch.from_numpy(found.probabilities), torch.from_numpy(found.truth)

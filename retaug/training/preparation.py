@@ -6,8 +6,8 @@ from itertools import count
 from pathlib import Path
 
 from retaug.data.dataset import Dataset
-from retaug.data.formats.intake import Intake
-from retaug.data.formats.layouts import take_in
+from retaug.data.formats.layouts import parse_dataset
+from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.tables import TableOptions
 from retaug.data.sets.public import PUBLIC
 from retaug.data.splitting import folds_for
@@ -18,7 +18,7 @@ from retaug.progress import console, one_line
 from retaug.store.collections import OWN, Collection, own_models, read_collection, slug
 from retaug.store.datasets import as_trained, dataset_of, save_dataset
 from retaug.store.encodings import save_probe
-from retaug.store.shared import load_words, save_memory, save_words
+from retaug.store.shared import load_vocabulary, save_memory, save_vocabulary
 from retaug.tasks import TASKS
 from retaug.tasks.splits import training_memory
 from retaug.tasks.variants import Variant
@@ -36,18 +36,18 @@ def open_dataset(source: str | Path, options: TableOptions, out: Path | None = N
     """`source` is a public dataset, one that was prepared before, or a file or folder."""
     if isinstance(source, str) and source in PUBLIC:
         return PUBLIC[source].read()
-    for folder in (Path(source), (out or own_models()) / source):
-        if collection := read_collection(folder):
-            return dataset_of(collection)
     path = Path(source)
-    report_reading(intake := take_in(path, options))
-    dataset = TASKS[intake.task].split(intake, own_name(path.resolve().stem))
+    # A path comes first: its files may have changed since a dataset was named after it.
+    if collection := read_collection(path if path.exists() else (out or own_models()) / source):
+        return dataset_of(collection)
+    report_reading(parsed := parse_dataset(path, options))
+    dataset = TASKS[parsed.task].split(parsed, own_name(path.resolve().stem))
     console.print(TASKS[dataset.task].summary(dataset))
     return dataset
 
 
-def report_reading(intake: Intake) -> None:
-    for note in (*intake.notes, *(f"Skipped {where}: {why}" for where, why in intake.skipped)):
+def report_reading(parsed: ParsedDataset) -> None:
+    for note in (*parsed.notes, *(f"Skipped {where}: {why}" for where, why in parsed.skipped)):
         console.print(one_line(note))
 
 
@@ -88,15 +88,15 @@ def _prepared(
     dataset = as_trained(dataset, collection)
     with processes.main_first(), lock(collection.shared):
         if collection.open_vocabulary and not collection.words.is_file():
-            save_words(collection.task.open_words(dataset), collection.words)
+            save_vocabulary(collection.task.open_vocabulary(dataset), collection.words)
         if not collection.words.is_file():
             console.print("Learning word vectors")
             relative = shipped_relative(dataset)
-            donor = setup.vectors or (load_words(relative.words) if relative else None)
-            save_words(collection.task.learn_words(dataset, donor), collection.words)
+            donor = setup.vectors or (load_vocabulary(relative.words) if relative else None)
+            save_vocabulary(collection.task.learn_vocabulary(dataset, donor), collection.words)
         if not (path := collection.per_encoder("memory")).is_file():
             console.print("Building the memory")
-            words = load_words(collection.words)
+            words = load_vocabulary(collection.words)
             save_memory(training_memory(dataset, collection.encoder, words, collection.tuned), path)
             save_probe(collection)
     return collection

@@ -2,37 +2,39 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from retaug.analysis import metrics, projections
-from retaug.analysis.evaluation import Evaluation, evaluate, look_up_test
+from retaug.analysis import projections
 from retaug.data.dataset import Dataset
 from retaug.data.text import tokenize
+from retaug.evaluation import metrics
+from retaug.evaluation.evaluator import answers
+from retaug.evaluation.held_out import Evaluation, evaluate, look_up_test
 from retaug.files import lock, write_json
-from retaug.memory.hub import SHARED_ENCODER
-from retaug.memory.memory import Memory
+from retaug.hub import SHARED_ENCODER
+from retaug.pipeline import Pipeline
 from retaug.progress import console
+from retaug.retrieval.memory import Memory
+from retaug.retrieval.retriever import Retriever
 from retaug.store import checkpoints
 from retaug.store.arrays import FORMAT, Arrays, load_arrays, load_json, save_arrays
 from retaug.store.cards import RESULTS, Card
 from retaug.store.collections import Collection
 from retaug.store.encodings import save_samples
-from retaug.tasks.labeler import Labeler
-from retaug.tasks.predictor import Predictor
 from retaug.tasks.splits import look_up
-from retaug.tasks.writer import Writer
 
 
 def record(dataset: Dataset, card: Card) -> Card:
     """The card is written last: a card with scores means that everything else is there."""
     model = checkpoints.load(card)
-    if card.data.cross_validated and isinstance(model, Labeler):  # the folds' models have answered
-        truth = {"truth": model.label_numbers(dataset.test)}
+    if card.data.cross_validated:  # the folds' models have answered
+        truth = {"truth": np.array([model.reader.label_id(e.targets[0]) for e in dataset.test])}
         scores = metrics.scores(load_arrays(card.folder / RESULTS)[0] | truth)
     else:
         console.print(f"Scoring {card.name} on {len(dataset.test):,} test examples")
-        result = evaluate(model, dataset, look_up_test(card, model, dataset), full=True)
+        result = evaluate(model, look_up_test(card, model, dataset), full=True)
         save_evaluation(card.folder / RESULTS, result)
         scores = result.scores
     with lock(card.data.shared):
@@ -42,17 +44,17 @@ def record(dataset: Dataset, card: Card) -> Card:
             save_samples(card.data)
         if len(model.memory):
             draw_map(card.data, model.memory)
-        if isinstance(model, Writer) and card.data.source == "flickr8k":
+        if card.data.source == "flickr8k":
             _describe(card, model, dataset)
     card = replace(card, scores=scores, far_distance=far_distance(model, dataset))
     card.save(card.folder)
     return card
 
 
-def far_distance(model: Predictor, dataset: Dataset) -> float | None:
+def far_distance(model: Pipeline[Any], dataset: Dataset) -> float | None:
     if not len(model.memory):
         return None
-    distances = look_up(dataset, dataset.validation, model.memory).distances.tolist()
+    distances = look_up(dataset, dataset.validation, Retriever(model.memory)).distances.tolist()
     found = map(model.remoteness, distances, (example.input for example in dataset.validation))
     return float(np.percentile(list(found), model.task.far_percentile))
 
@@ -71,7 +73,7 @@ def draw_map(collection: Collection, memory: Memory) -> None:
 
 
 def _save_examples(card: Card, dataset: Dataset, memory: Memory) -> None:
-    split = look_up(dataset, dataset.test, memory)
+    split = look_up(dataset, dataset.test, Retriever(memory))
     columns: Arrays = {"distance": split.distances.astype(np.float16)} if len(memory) else {}
     if dataset.labels:
         truth = [dataset.labels.index(example.targets[0]) for example in dataset.test]
@@ -93,11 +95,11 @@ def _save_examples(card: Card, dataset: Dataset, memory: Memory) -> None:
     )
 
 
-def _describe(card: Card, model: Writer, dataset: Dataset) -> None:
+def _describe(card: Card, model: Pipeline[Any], dataset: Dataset) -> None:
     """The best captioner so far, on validation data, describes the photos that cannot ship."""
     path, score = card.data.descriptions, card.validation_score
     if card.recipe.select_by != "cider" or (path.is_file() and load_json(path)["cider"] >= score):
         return
-    captions = model.captions(model.look_up(dataset, dataset.train))
+    captions = answers(model, model.look_up(dataset, dataset.train)).outputs
     described = dict(zip((example.id for example in dataset.train), captions, strict=True))
     write_json(path, {"format": FORMAT, "model": card.name, "cider": score, "photos": described})

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from retaug.memory.linear import Linear
-from retaug.memory.packed import Vectors
-from retaug.memory.phrases import Phrases, learn_phrases
-from retaug.memory.tuning import unit
+from retaug.retrieval.linear import Linear
+from retaug.retrieval.packed import Vectors
+from retaug.retrieval.phrases import Phrases, learn_phrases
+from retaug.retrieval.tuning import unit
 
 Numbers = NDArray[np.int64]
 WRONG = 0.03  # the share of labels that are taken to be wrong
@@ -117,11 +117,11 @@ def weigh(scores: Vectors, truth: Numbers, balance: float = 0.5, biased: bool = 
     scaled = scores / spreads
 
     def loss(free: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        chances = softmax(scaled @ free[:models] + free[models:], axis=1)
-        right = (1 - WRONG) * chances[rows, truth]
+        probabilities = softmax(scaled @ free[:models] + free[models:], axis=1)
+        right = (1 - WRONG) * probabilities[rows, truth]
         noisy = right + WRONG / classes  # so that a wrong label cannot cost without bound
-        chances[rows, truth] -= 1
-        errors = chances * (counts * right / noisy)[:, None]
+        probabilities[rows, truth] -= 1
+        errors = probabilities * (counts * right / noisy)[:, None]
         slope = np.concatenate([np.einsum("ec,ecm->m", errors, scaled), errors.sum(0)])
         away = free - alike
         return pull @ away**2 - counts @ np.log(noisy), slope + 2 * pull * away

@@ -11,13 +11,13 @@ from PIL import Image
 
 from retaug.data.text import tokenize
 from retaug.files import digest
-from retaug.memory.catalog import Content, matching
 from retaug.plots.markup import data_uri, shrunk
-from retaug.tasks.explanation import Neighbor
-from retaug.ui import address, pictures, show
+from retaug.retrieval.catalog import Content, matching
+from retaug.retrieval.retriever import Neighbor
+from retaug.ui import pictures, query_params, show
 
 if TYPE_CHECKING:  # it imports torch, which Results does without
-    from retaug.tasks.predictor import Predictor
+    from retaug import Model
 
 _EXCERPT, _WHOLE = 170, 20_000  # characters
 _MEANINGS = {
@@ -28,7 +28,7 @@ Actions = Callable[[Neighbor, str], None]
 
 
 def cards(
-    model: "Predictor",
+    model: "Model",
     neighbors: Sequence[Neighbor],
     name: str,
     actions: Actions | None = None,
@@ -43,7 +43,7 @@ def cards(
     ids = [neighbor.id for neighbor in neighbors]
     grid = st.container(key=f"{'strip' if strip else 'gallery'}-{name}")
     photos = pictures.pictures(model.memory.catalog, ids, name)
-    for number, (one, content) in enumerate(zip(neighbors, model.entries(ids), strict=True), 1):
+    for number, (one, content) in enumerate(zip(neighbors, model.examples(ids), strict=True), 1):
         key, tags = f"{name}-{digest(one.id)}", _tags(one, answer, effects.get(one.id))
         rank = f'<span class="rank">{number}</span>' * strip
         with grid.container(border=True, key=f"card-{key}", height="stretch"):
@@ -56,12 +56,14 @@ def cards(
 
 
 def search_box(**more: Any) -> str:
-    return address.text("Search", "find", "", ["page"], placeholder="Whole words, or an id", **more)
+    return query_params.text(
+        "Search", "find", "", ["page"], placeholder="Whole words, or an id", **more
+    )
 
 
-def found(model: "Predictor", query: str, name: str, actions: Actions) -> None:
+def found(model: "Model", query: str, name: str, actions: Actions) -> None:
     memory = model.memory
-    ids = matching(model.entries(memory.ids), query)
+    ids = matching(model.examples(memory.ids), query)
     if not ids:
         show.notice("No training example has all of those words; try fewer.")
         return
@@ -72,12 +74,16 @@ def found(model: "Predictor", query: str, name: str, actions: Actions) -> None:
 def pager(count: int, size: int, what: str, name: str = "page") -> slice:
     """Says how many there are, and gives the part to show."""
     pages = max(math.ceil(count / size), 1)
-    page = address.integer(name, 1, pages, 1)
+    page = query_params.integer(name, 1, pages, 1)
     with show.row("center"):
         st.markdown(f"**{count:,}** {what}", width="content")
         if pages > 1:
-            address.button("Previous", f"{name}-back", values={name: page - 1}, disabled=page == 1)
-            address.button("Next", f"{name}-next", values={name: page + 1}, disabled=page == pages)
+            query_params.button(
+                "Previous", f"{name}-back", values={name: page - 1}, disabled=page == 1
+            )
+            query_params.button(
+                "Next", f"{name}-next", values={name: page + 1}, disabled=page == pages
+            )
             st.caption(f"Page {page:,} of {pages:,}", width="content")
     return slice((page - 1) * size, page * size)
 
@@ -101,10 +107,10 @@ def _tags(neighbor: Neighbor, answer: str | None, effect: float | None) -> str:
 
 def _body(content: Content) -> str:
     name = f"<b>{escape(content.name)}</b>" if content.name else ""
-    words = escape(", ".join(content.handed))
-    handed = f'<div class="handed"><span class="id">Its words:</span> {words}</div>'
-    is_sentence = [*content.handed] == tokenize(" ".join(content.captions), "caption")
-    return name + _words(content) + handed * (bool(words) and not is_sentence)
+    words = escape(", ".join(content.keywords))
+    keywords = f'<div class="handed"><span class="id">Its words:</span> {words}</div>'
+    is_sentence = [*content.keywords] == tokenize(" ".join(content.captions), "caption")
+    return name + _words(content) + keywords * (bool(words) and not is_sentence)
 
 
 def _words(content: Content) -> str:
@@ -114,7 +120,7 @@ def _words(content: Content) -> str:
     if content.captions:
         first, *others = (re.sub(r" ([.,])", r"\1", text) for text in content.captions)
         return _folded(first, f"{len(others)} more", "\n\n".join(others))
-    if content.name or content.handed:
+    if content.name or content.keywords:
         return ""
     text = content.text or "This text is not at hand."
     if len(text) <= _EXCERPT:

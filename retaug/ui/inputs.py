@@ -17,7 +17,7 @@ from retaug.store.catalogs import DatasetCatalog
 from retaug.store.collections import OWN, Collection
 from retaug.studies.results import read_cached
 from retaug.tasks.task import Task
-from retaug.ui import address, desk, show
+from retaug.ui import query_params, show, user_state
 from retaug.ui.views import VIEWS
 
 YOURS, HELD_OUT = "yours", "test split"
@@ -40,13 +40,13 @@ class Refused(NamedTuple):
 
 
 def own(task: Task) -> Own:
-    found: Own = desk.mine().get(f"own-{task.name}", Own())
+    found: Own = user_state.mine().get(f"own-{task.name}", Own())
     return found
 
 
 def refused(task: Task) -> Refused | None:
     """Text that is in the editor, but that the page does not answer."""
-    return desk.mine().get(f"refused-{task.name}")
+    return user_state.mine().get(f"refused-{task.name}")
 
 
 def pick(
@@ -63,7 +63,9 @@ def pick(
     names, mine = task.samples, own(task)
     has_test = catalog.has_test_split and collection.per_encoder("test").is_file()
     options = [*names, *[HELD_OUT] * has_test, *[YOURS] * bool(mine.source)]
-    steered = any(map(address.get, address.PER_ANSWER))  # then the link was made on a sample
+    steered = any(
+        map(query_params.get, query_params.PER_ANSWER)
+    )  # then the link was made on a sample
     first = samples.FAMILIAR.get(collection.name) if familiar else None
     first = HELD_OUT if collection.source == OWN else first
     usual = YOURS if mine.source and not steered else first
@@ -71,13 +73,13 @@ def pick(
     _follow_new_input(mine, key)
     _forget_foreign_link(options, mine)
     with bar or show.row():
-        name = address.choice(
+        name = query_params.choice(
             st.pills,
             f"Pick a {VIEWS[task].noun}",
             "sample",
             options,
             usual,
-            (*address.PER_ANSWER, "own"),
+            (*query_params.PER_ANSWER, "own"),
             key=key,
             format_func=lambda name: name.capitalize() + " (fails)" * (name in samples.FAILURES),
         )
@@ -85,8 +87,10 @@ def pick(
     chosen = _sample(name if name in names else names[0])
     if name == YOURS:
         chosen = Chosen(mine.source)
-        if (address.get("sample"), address.get("own")) != (YOURS, mine.tag):
-            address.put(sample=YOURS, own=mine.tag)  # whoever gets the link is told what it lacks
+        if (query_params.get("sample"), query_params.get("own")) != (YOURS, mine.tag):
+            query_params.put(
+                sample=YOURS, own=mine.tag
+            )  # whoever gets the link is told what it lacks
     elif name == HELD_OUT:
         with show.problems(), show.row("center"):
             chosen = _held_out(collection)
@@ -121,22 +125,24 @@ def upload_problem() -> None:
 def _follow_new_input(mine: Own, key: str) -> None:
     """The click that ends the typing may be sent with the old address, so the move is repeated."""
     replaced = st.session_state.pop("replaced-sample", None)
-    behind = replaced == (mine.tag, address.get("sample")) and address.get("own") != mine.tag
+    behind = (
+        replaced == (mine.tag, query_params.get("sample")) and query_params.get("own") != mine.tag
+    )
     if behind and st.session_state.get(key, YOURS) == YOURS:
         st.session_state["replaced-sample"] = replaced
-        address.put(*address.PER_ANSWER, sample=YOURS, own=mine.tag)
+        query_params.put(*query_params.PER_ANSWER, sample=YOURS, own=mine.tag)
 
 
 def _forget_foreign_link(options: list[str], mine: Own) -> None:
-    asked = address.get("sample")
-    foreign = asked == YOURS and address.get("own") not in ("", mine.tag)
+    asked = query_params.get("sample")
+    foreign = asked == YOURS and query_params.get("own") not in ("", mine.tag)
     if foreign or asked in {YOURS, HELD_OUT} - set(options):
         lacking = "an upload" if asked == YOURS else "a dataset"
         show.notice(
             f"This link was made with {lacking} that is not here, so it shows another input, "
             "without the link's changes."
         )
-        address.put(*address.PER_ANSWER, "sample", "own")
+        query_params.put(*query_params.PER_ANSWER, "sample", "own")
 
 
 def _sample(name: str) -> Chosen:
@@ -149,7 +155,7 @@ def _held_out(collection: Collection) -> Chosen:
         read_cached(collection.per_encoder("test")),
     )
     count = len(about["ids"])
-    row = address.number(f"Test example, of {count:,}", "number", count, width=170) - 1
+    row = query_params.number(f"Test example, of {count:,}", "number", count, width=170) - 1
     with st.spinner("Reading the test split"):
         source = catalog.source(about["ids"][row])
     reference = next(iter(next(catalog.contents([about["ids"][row]])).captions), "")
@@ -164,14 +170,14 @@ def _editor(task: Task, text: str, height: int) -> None:
     """In no form: a text is then taken as soon as the visitor turns to any other control."""
     slot, draft = f"refused-{task.name}", refused(task)
     if draft and draft.typed_over != text:
-        desk.mine()[slot] = draft = None
+        user_state.mine()[slot] = draft = None
     shown, key = draft.text if draft else text, st.session_state.get("editor", "none yet")
     if st.session_state.get(key) != shown:  # a new box, so that an old text cannot pass for typing
         key = st.session_state["editor"] = f"typed-{task.name}-{secrets.token_hex(3)}"
 
     def take() -> None:
         reason = _keep(task, typed := st.session_state[key])
-        desk.mine()[slot] = Refused(typed, text, reason) if reason else None
+        user_state.mine()[slot] = Refused(typed, text, reason) if reason else None
 
     st.text_area(VIEWS[task].edit, shown, key=key, height=height, on_change=take)
     st.button(VIEWS[task].submit)  # something to turn to
@@ -184,6 +190,6 @@ def _keep(task: Task, source: bytes | str, name: str = "") -> str:
     except RetaugError as error:
         return str(error)
     mine = Own(content if isinstance(content, str) else source, secrets.token_hex(3))
-    desk.mine()[f"own-{task.name}"] = mine
-    st.session_state["replaced-sample"] = mine.tag, address.get("sample")
+    user_state.mine()[f"own-{task.name}"] = mine
+    st.session_state["replaced-sample"] = mine.tag, query_params.get("sample")
     return ""

@@ -8,7 +8,7 @@ from pathlib import Path
 import streamlit as st
 
 from retaug.folders import APP_ROOT, workspace
-from retaug.ui import desk
+from retaug.ui import user_state
 
 _HERE = Path(__file__).parent
 _MENU = {
@@ -34,7 +34,7 @@ def run() -> None:
     current = st.navigation(menu, position="top")
     st.html(_HERE / "style.css")
     with st.container(key="script"):
-        script = (_HERE / "clicks.js").read_text("utf-8") + desk.cookie_script()
+        script = (_HERE / "clicks.js").read_text("utf-8") + user_state.cookie_script()
         st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)
     st.session_state["navigated"] = True
     _fetch_encoders()

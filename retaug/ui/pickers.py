@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import streamlit as st
 
@@ -11,48 +11,51 @@ from retaug.errors import RetaugError
 from retaug.store.cards import Card, readable_cards
 from retaug.store.collections import OWN, Collection, collections
 from retaug.tasks import PHOTOS, TASKS
-from retaug.tasks.ideas import FAMILIES, family
+from retaug.tasks.ideas import FAMILIES
 from retaug.tasks.task import Task
-from retaug.ui import address, show
+from retaug.ui import query_params, show
 
+if TYPE_CHECKING:  # it imports torch
+    from retaug.external import AnyCard
+
+C = TypeVar("C", bound="AnyCard")
 MOST_COMPARED = 8
 
 
-def cards(
-    *tasks: Task, dataset: str | None = None, guests: Mapping[str, Card] = {}
-) -> dict[str, Card]:
+def cards(*tasks: Task, dataset: str | None = None) -> dict[str, Card]:
+    return ranked(readable_cards(), *tasks, dataset=dataset)
+
+
+def ranked(found: Mapping[str, C], *tasks: Task, dataset: str | None = None) -> dict[str, C]:
     """The user's own come first, and a dataset's stand together by family."""
 
-    def rank(card: Card) -> tuple[bool, str, int]:
-        return card.data.source != OWN, card.data.name, FAMILIES.index(family(card.variant))
+    def rank(card: C) -> tuple[bool, str, int]:
+        return card.data.source != OWN, card.data.name, FAMILIES.index(card.family)
 
     return {
-        name: card
-        for name, card in sorted(
-            {**readable_cards(), **guests}.items(), key=lambda item: rank(item[1])
-        )
+        card.name: card
+        for card in sorted(found.values(), key=rank)
         if (not tasks or card.data.task in tasks) and dataset in (None, card.data.name)
     }
 
 
-def title(card: Card) -> str:
+def title(card: "AnyCard") -> str:
     """Typing any part of it in a picker finds the model."""
-    return f"{card.name}: {card.variant.title}{_tag(card)}"
+    return f"{card.name}: {card.title}{_tag(card)}"
 
 
-def _tag(card: Card) -> str:
+def _tag(card: "AnyCard") -> str:
     """Its family, where that tells more than its name. Digits have too few models to need one."""
-    group = family(card.variant)
-    return f" [{group}]" * (group not in card.folder.name and card.data.task.has_memory)
+    return f" [{card.family}]" if card.family not in card.name and card.data.task.has_memory else ""
 
 
 def model(
-    offered: dict[str, Card],
+    offered: Mapping[str, C],
     label: str = "Model",
     name: str = "model",
     default: str | None = None,
     **more: Any,
-) -> Card:
+) -> C:
     if not offered:
         raise RetaugError("No model of this kind is installed; train one with: retaug train")
     usual = next(
@@ -65,22 +68,23 @@ def model(
     )
     titles = {name: title(card) for name, card in offered.items()}
     several = len({card.data.name for card in offered.values()}) > 1  # then ids may not carry over
-    more["drops"] = (*address.PER_ANSWER, "read") if several else ("word", "prefix")
-    chosen = address.choice(
+    more["drops"] = (*query_params.PER_ANSWER, "read") if several else ("word", "prefix")
+    chosen = query_params.choice(
         st.selectbox, label, name, list(offered), usual, format_func=titles.get, **more
     )
     return offered[chosen]
 
 
-def several_models(offered: dict[str, Card], default: Sequence[str], **more: Any) -> list[Card]:
-    names = {n: card.folder.name + _tag(card) for n, card in offered.items()}
+def several_models(offered: Mapping[str, C], default: Sequence[str], **more: Any) -> list[C]:
+    names = {n: n.rpartition("/")[2] + _tag(card) for n, card in offered.items()}
     more |= {"format_func": names.get, "max_selections": MOST_COMPARED}
     return [
-        offered[n] for n in address.several("Variants", "models", list(offered), default, **more)
+        offered[n]
+        for n in query_params.several("Variants", "models", list(offered), default, **more)
     ]
 
 
-def missing_models(offered: dict[str, Card], *asked: str) -> None:
+def missing_models(offered: Mapping[str, C], *asked: str) -> None:
     """Says so when a link names a model that this installation lacks."""
     for name in asked:
         if name and name not in offered:
@@ -92,12 +96,13 @@ def dataset(names: Sequence[str], default: str | None = None) -> Collection:
     found = {n: one for n, one in collections().items() if n in names}
     if not found:
         raise RetaugError("No dataset has a model yet; train one with: retaug train")
-    if address.get("dataset") not in ("", *found):
+    if query_params.get("dataset") not in ("", *found):
         show.notice(
-            f"There is no dataset {address.get('dataset')[:80]!r} here; choose another.", "error"
+            f"There is no dataset {query_params.get('dataset')[:80]!r} here; choose another.",
+            "error",
         )
     linked = [value.partition("/")[0] for value in st.query_params.values() if "/" in value]
-    chosen = address.choice(
+    chosen = query_params.choice(
         st.selectbox,
         "Dataset",
         "dataset",
@@ -120,5 +125,5 @@ def keys(offered: Sequence[Card]) -> Card:
     if len(named) == 1:
         return next(iter(named.values()))
     return named[
-        address.choice(st.selectbox, "Keys", "keys", list(named), drops=["page"], width=240)
+        query_params.choice(st.selectbox, "Keys", "keys", list(named), drops=["page"], width=240)
     ]

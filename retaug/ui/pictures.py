@@ -9,8 +9,8 @@ from retaug.data.sets import flickr8k
 from retaug.data.sets.downloads import accept_terms, terms_accepted
 from retaug.data.sets.public import PUBLIC
 from retaug.errors import RetaugError
-from retaug.memory.catalog import Catalog
 from retaug.plots.markup import data_uri, shrunk
+from retaug.retrieval.catalog import Catalog
 from retaug.store.collections import Collection
 from retaug.ui import access, show
 

@@ -6,28 +6,28 @@ from pathlib import Path
 
 import streamlit as st
 
-from retaug._guests import GuestCard
-from retaug._model import Model, open_model, with_edits
-from retaug.memory import hub
+from retaug import hub
+from retaug.edits import Edit
+from retaug.external import AnyCard, ExternalCard
+from retaug.model import Model
 from retaug.plots.markup import shrunk
-from retaug.store.cards import CARD, Card, read_card
+from retaug.store.cards import CARD, read_card
 from retaug.store.collections import Collection
 from retaug.store.encodings import encode_input, is_stored
-from retaug.tasks.edits import Edit
 from retaug.tasks.inputs import Encoded
-from retaug.ui import desk, guests, navigation
+from retaug.ui import external_models, navigation, user_state
 
 _SHOWN_SIDE = 800
 
 
-def model(card: Card) -> Model:
+def model(card: AnyCard) -> Model:
     """With this visitor's edits to its memory."""
-    return with_edits(unedited(card), edits(card.data))
+    return unedited(card).with_edits(edits(card.data))
 
 
-def unedited(card: Card) -> Model:
-    if isinstance(card, GuestCard):
-        return guests.model(card)
+def unedited(card: AnyCard) -> Model:
+    if isinstance(card, ExternalCard):
+        return external_models.model(card)
     return _model(card.folder, (card.folder / CARD).stat().st_mtime_ns)
 
 
@@ -37,7 +37,7 @@ def edits(collection: Collection) -> tuple[Edit, ...]:
 
 def history(collection: Collection) -> list[tuple[Edit, ...]]:
     """The edits as they stood after each change, so that even loading others can be undone."""
-    states: list[tuple[Edit, ...]] = desk.mine().setdefault(
+    states: list[tuple[Edit, ...]] = user_state.mine().setdefault(
         f"edits-{collection.name}-{collection.data_digest}", []
     )
     return states
@@ -79,7 +79,7 @@ def _download(name: str) -> Future[None]:
 
 @st.cache_resource(max_entries=32, show_spinner="Loading the model")
 def _model(folder: Path, changed: int) -> Model:
-    return open_model(read_card(folder))
+    return Model.of(read_card(folder))
 
 
 @st.cache_resource(max_entries=32, show_spinner="Running the encoder (its first use downloads it)")
@@ -87,4 +87,4 @@ def _encoded(_collection: Collection, place: object, source: bytes | str) -> Enc
     result = encode_input(_collection, source)
     if isinstance(result.content, str):
         return result
-    return replace(result, content=shrunk(result.content, _SHOWN_SIDE))
+    return replace(result, held=shrunk(result.content, _SHOWN_SIDE))

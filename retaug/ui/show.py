@@ -11,10 +11,10 @@ import plotly.graph_objects as go
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from retaug.analysis.metrics import BRIEF, TITLES
 from retaug.data.formats.exports import to_csv
 from retaug.data.formats.tables import Role
 from retaug.errors import RetaugError
+from retaug.evaluation.metrics import BRIEF, TITLES
 from retaug.folders import APP_ROOT, data_folder, workspace
 from retaug.plots.exports import numbers_csv
 

@@ -8,8 +8,8 @@ import pytest
 import torch
 from pycocoevalcap.spice import get_stanford_models, spice
 
-from retaug.analysis import bertscore, java_metrics, metrics
-from retaug.memory.hub import TEXT_ENCODER
+from retaug.evaluation import bertscore, java_metrics, metrics
+from retaug.hub import TEXT_ENCODER
 from tests.analysis.test_statistics import CAPTIONS, REFERENCES
 
 SMALL = bertscore.Judge(TEXT_ENCODER, layer=4, baseline=0.25)

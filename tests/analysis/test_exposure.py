@@ -9,10 +9,11 @@ import pytest
 import torch
 
 from retaug import RetaugError, plots
-from retaug.analysis import discrepancy, metrics, projections, recovery
+from retaug.analysis import discrepancy, projections, recovery
 from retaug.data.dataset import Example
-from retaug.memory.words import PAD
+from retaug.evaluation import metrics
 from retaug.networks.decoder import Trace, shifted
+from retaug.retrieval.vocabulary import PAD
 from retaug.tasks.splits import Split
 from tests.made_up import frozen, photo_at, tiny
 
@@ -84,12 +85,12 @@ def test_recovery_by_hand():
 
 def test_a_model_goes_on_from_a_mistake_as_from_a_forced_beginning():
     model = frozen(tiny("caption", "icr-weighted"))
-    seen = model.explain(photo_at(0))
-    found = model.mistake(seen, "Cat, dog good bad.", 1, "BAD")
+    explanation = model.explain(photo_at(0))
+    found = model.mistake(explanation, "Cat, dog good bad.", 1, "BAD")
     assert found.later_words == ["good", "bad", "<end>"] and found.distances.min() > 0
     for prefix, ending in (("cat dog", found.clean_ending), ("cat bad", found.wrong_ending)):
-        assert f"{prefix} {ending}".strip() == model.explain(seen, prefix=prefix).output
-    same = model.mistake(seen, "zebra dog good", 1, "dog")
+        assert f"{prefix} {ending}".strip() == model.explain(explanation, prefix=prefix).output
+    same = model.mistake(explanation, "zebra dog good", 1, "dog")
     assert same.cost == pytest.approx(0, abs=1e-6) and same.clean_ending == same.wrong_ending
 
 

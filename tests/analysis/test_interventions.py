@@ -9,45 +9,45 @@ import torch
 
 from retaug import RetaugError
 from retaug.analysis.effects import share_against_effect
-from retaug.analysis.evaluation import evaluate_labels
 from retaug.data.dataset import Example
-from retaug.memory.words import END
+from retaug.evaluation.evaluator import evaluate_labels
+from retaug.retrieval.vocabulary import END
 from retaug.store import edits
 from retaug.tasks.splits import Split
 from tests.made_up import WIDTH, frozen, photo_at, text_at, tiny
 
 
 def blank(task, name):
-    predictor = tiny(task, name, normalized=False)
-    for weight in predictor.network.parameters():
+    pipeline = tiny(task, name, normalized=False)
+    for weight in pipeline.reader.network.parameters():
         weight.data.zero_()
-    return predictor
+    return pipeline
 
 
 @pytest.fixture
 def copier():
     """Level 2 is an even split and the text's states are zero: log-odds of yes are +-2."""
-    predictor = blank("label", "sar-avg")
-    predictor.network.retrieval = tiny("label", "sar-attention-only").network.retrieval
-    predictor.network.augmentation.project.weight.data[0, 6:] = torch.tensor([4.0, -4.0])
-    predictor.network.emit[1].weight.data[1, 0] = 1
-    return frozen(predictor)
+    pipeline = blank("label", "sar-avg")
+    pipeline.reader.network.retrieval = tiny("label", "sar-attention-only").reader.network.retrieval
+    pipeline.reader.network.augmentation.project.weight.data[0, 6:] = torch.tensor([4.0, -4.0])
+    pipeline.reader.network.emit[1].weight.data[1, 0] = 1
+    return frozen(pipeline)
 
 
 @pytest.fixture
 def deaf():
     """Gives the neighbor half of its attention, and hears nothing of it."""
-    predictor = tiny("label", "sar-avg")
-    predictor.network.augmentation.project.weight.data.zero_()
-    predictor.network.augmentation.attention.score.weight.data.zero_()
-    return frozen(predictor)
+    pipeline = tiny("label", "sar-avg")
+    pipeline.reader.network.augmentation.project.weight.data.zero_()
+    pipeline.reader.network.augmentation.attention.score.weight.data.zero_()
+    return frozen(pipeline)
 
 
 @pytest.fixture
 def parrot():
     """Writes the word that its initial memory holds, and stops."""
-    predictor = blank("caption", "icr-weighted")
-    network = predictor.network
+    pipeline = blank("caption", "icr-weighted")
+    network = pipeline.reader.network
     network.augmentation.project.weight.data = 4 * torch.eye(WIDTH)
     network.word_gates.bias.data[:] = 20  # all gates open
     network.word_gates.bias.data[2 * WIDTH : 3 * WIDTH] = 0
@@ -56,7 +56,7 @@ def parrot():
     )
     network.emit[1].weight.data = 10 * torch.eye(WIDTH)
     network.emit[1].weight.data[END, END] = 40
-    return frozen(predictor)
+    return frozen(pipeline)
 
 
 def sigmoid(x):
@@ -64,20 +64,20 @@ def sigmoid(x):
 
 
 def test_the_copier_follows_every_kind_of_swap(copier):
-    seen = copier.explain(text_at(0.2), k=2)
-    assert [(n.id, n.label, n.used) for n in seen.neighbors] == [
+    explanation = copier.explain(text_at(0.2), k=2)
+    assert [(n.id, n.label, n.used) for n in explanation.neighbors] == [
         ("e0", "no", True),
         ("e1", "yes", False),
     ]
-    assert seen.probabilities == pytest.approx({"no": sigmoid(2), "yes": sigmoid(-2)})
-    far = copier.explain(seen, k=2, neighbor="e2")
+    assert explanation.probabilities == pytest.approx({"no": sigmoid(2), "yes": sigmoid(-2)})
+    far = copier.explain(explanation, k=2, neighbor="e2")
     assert (far.output, far.neighbors[-1].used) == ("yes", True)
     assert far.given.neighbor.distance == pytest.approx(4.8)
-    assert copier.explain(seen, target="YES").output == "yes"
-    assert copier.explain(seen, neighbor="none").probabilities["yes"] == pytest.approx(
+    assert copier.explain(explanation, target="YES").output == "yes"
+    assert copier.explain(explanation, neighbor="none").probabilities["yes"] == pytest.approx(
         sigmoid(2 / 3)
     )
-    drawn = [copier.explain(seen, neighbor="random", seed=seed) for seed in range(12)]
+    drawn = [copier.explain(explanation, neighbor="random", seed=seed) for seed in range(12)]
     assert {(one.given.neighbor.id, one.output) for one in drawn} == {
         ("e0", "no"),
         ("e1", "yes"),
@@ -87,8 +87,8 @@ def test_the_copier_follows_every_kind_of_swap(copier):
 
 @pytest.mark.parametrize("share", [0, 0.25, 1])
 def test_a_forced_share_scales_the_neighbors_say(copier, share):
-    seen = copier.explain(text_at(0), share=share)
-    assert (seen.retrieved_share, seen.probabilities["no"]) == pytest.approx(
+    explanation = copier.explain(text_at(0), share=share)
+    assert (explanation.retrieved_share, explanation.probabilities["no"]) == pytest.approx(
         (share, sigmoid(4 * share))
     )
 
@@ -103,22 +103,28 @@ def test_the_effect_is_credited_to_the_path_that_carries_it(copier, parrot):
 
 
 def test_a_share_can_come_with_no_effect(deaf):
-    seen = deaf.explain(text_at(0))
-    (effect,) = deaf.effects(seen)
-    assert seen.retrieved_share == 0.5
+    explanation = deaf.explain(text_at(0))
+    (effect,) = deaf.effects(explanation)
+    assert explanation.retrieved_share == 0.5
     assert effect.without_neighbor == pytest.approx(effect.probability)
 
 
 def test_the_parrot_repeats_any_caption_and_goes_on_from_a_forced_word(parrot):
-    seen = parrot.explain(photo_at(0))
-    assert (seen.output, seen.regions.shape, seen.hidden.shape) == ("cat", (1, 2, 2), (1, WIDTH))
-    assert parrot.explain(seen, neighbor="e1").output == "dog"
-    assert parrot.explain(seen, target="Good!").output == "good"
-    forced = parrot.explain(seen, prefix="bad")
+    explanation = parrot.explain(photo_at(0))
+    assert (explanation.output, explanation.regions.shape, explanation.hidden.shape) == (
+        "cat",
+        (1, 2, 2),
+        (1, WIDTH),
+    )
+    assert parrot.explain(explanation, neighbor="e1").output == "dog"
+    assert parrot.explain(explanation, target="Good!").output == "good"
+    forced = parrot.explain(explanation, prefix="bad")
     assert forced.output == "bad" and forced.tokens[0].probability < 0.01
-    assert forced.to_dict()["forced_prefix"] == "bad" and "forced_prefix" not in seen.to_dict()
+    assert (
+        forced.to_dict()["forced_prefix"] == "bad" and "forced_prefix" not in explanation.to_dict()
+    )
     assert next(iter(forced.tokens[0].runners_up)) == "cat"
-    assert list(parrot.explain(seen, beam=3).probabilities)[0] == "cat"  # noqa: RUF015
+    assert list(parrot.explain(explanation, beam=3).probabilities)[0] == "cat"  # noqa: RUF015
 
 
 @pytest.mark.parametrize(
@@ -147,7 +153,7 @@ def test_the_copiers_controls(copier):
     examples = [Example("", "good", (label,)) for label in ("no", "yes", "yes", "yes")]
     unread = SimpleNamespace(keys=None)  # only a linear part reads the keys
     split = Split(examples, unread, np.array([[0], [0], [1], [2]]), np.zeros(4))
-    controls = evaluate_labels([(copier._predictor, split)], full=True).notes["controls"]
+    controls = evaluate_labels([(copier._pipeline, split)], full=True).notes["controls"]
     assert controls["true"] == controls["copy"] == {"accuracy": 0.75, "changed": 0}
     assert controls["oracle"] == {"accuracy": 1, "changed": 0.25}
     assert controls["opposite"] == {"accuracy": 0.25, "changed": 1}
@@ -164,15 +170,16 @@ def test_share_against_effect_sees_a_relation_and_its_absence():
 
 def test_attributions_add_up_to_the_change_in_log_odds():
     model = frozen(tiny("label", "baseline"))
-    seen = model.explain(text_at(0, "good cat bad dog good"))
+    explanation = model.explain(text_at(0, "good cat bad dog good"))
     blank_text = model.explain(text_at(0, "x x x x x"))  # unknown words are zero vectors
     odds = [
-        math.log(p / (1 - p)) for p in (s.probabilities[seen.output] for s in (seen, blank_text))
+        math.log(p / (1 - p))
+        for p in (s.probabilities[explanation.output] for s in (explanation, blank_text))
     ]
-    found = model.attribution(seen)
+    found = model.attribution(explanation)
     assert sum(found.scores) == pytest.approx(odds[0] - odds[1], abs=2e-3)
     assert {round(curve[0], 5) for curve in found.curves.values()} == {
-        round(seen.probabilities[seen.output], 5)
+        round(explanation.probabilities[explanation.output], 5)
     }
 
 
@@ -209,4 +216,4 @@ def test_saved_edits_come_back_whole(parrot):
     with pytest.raises(RetaugError, match="those saved are: mine"):
         parrot.load_edits("other")
     with pytest.raises(RetaugError, match="not a file of memory edits"):
-        edits.from_json(parrot._card.data, b'{"format": 1}')
+        edits.from_json(parrot.card.data, b'{"format": 1}')

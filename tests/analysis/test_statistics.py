@@ -8,9 +8,10 @@ import torch
 from pycocoevalcap.bleu.bleu import Bleu
 
 from retaug import RetaugError
-from retaug.analysis import discrepancy, metrics, projections
+from retaug.analysis import discrepancy, projections
 from retaug.analysis.intervals import mean_interval
 from retaug.data.dataset import Example
+from retaug.evaluation import metrics
 from retaug.networks.decoder import Trace, shifted
 from retaug.studies import comparison
 from retaug.studies.results import Results
@@ -53,8 +54,8 @@ def test_discrepancy_by_hand():
 
 def test_the_two_runs_part_only_after_the_first_different_word():
     model = frozen(tiny("caption", "baseline"))
-    seen = model.explain(photo_at(0), prefix="cat dog good")
-    paths = model.paths(seen, "cat bad good")
+    explanation = model.explain(photo_at(0), prefix="cat dog good")
+    paths = model.paths(explanation, "cat bad good")
     assert paths.forced_words == ["cat", "bad", "good", "<end>"]
     assert paths.gaps[:2].tolist() == pytest.approx([0, 0], abs=1e-6) and paths.gaps[2] > 1e-3
 

@@ -12,7 +12,7 @@ import retaug
 from retaug import cli
 from retaug.data.sets import samples
 from retaug.errors import EncoderError
-from retaug.memory import siglip
+from retaug.retrieval import siglip
 from tests.made_up import write_table
 
 PHOTO = samples.photo_path("cat")
@@ -104,9 +104,11 @@ def test_evaluate_tries_each_number_of_neighbors_on_a_table(run, tmp_path):
     assert [line.get("neighbors") for line in lines[:4]] == [None, 0, 4, 64]
     model, cases = retaug.load("imdb/best"), lines[4:]
     for case in cases:
-        chances = [model.explain(case["input"], read=n).probabilities for n in (64, 0)]
+        probabilities = [model.explain(case["input"], read=n).probabilities for n in (64, 0)]
         (label,) = case["references"]
-        assert case["gain"] == pytest.approx(chances[0][label] - chances[1][label], abs=1e-4)
+        assert case["gain"] == pytest.approx(
+            probabilities[0][label] - probabilities[1][label], abs=1e-4
+        )
     assert len(cases) == 3 and cases == sorted(cases, key=lambda case: case["gain"])
 
 

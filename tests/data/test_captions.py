@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from retaug import RetaugError, TableOptions
-from retaug.data.formats.layouts import take_in
+from retaug.data.formats.layouts import parse_dataset
 from tests.made_up import write_table
 
 CAPTIONS = {f"{hue}.png": (f"a {hue} wall", f"it's all {hue}") for hue in ("blue", "gold", "red")}
@@ -26,8 +26,8 @@ def paint(folder, prefix=""):
 
 
 def read(path):
-    intake = take_in(path, TableOptions())
-    return {e.input.rpartition("/")[2]: e.targets for e in intake.examples}, intake
+    parsed = parse_dataset(path, TableOptions())
+    return {e.input.rpartition("/")[2]: e.targets for e in parsed.examples}, parsed
 
 
 def table(rows, names=("image", "caption")):
@@ -68,15 +68,15 @@ LAYOUTS = {
 def test_each_layout_gives_the_same_captions(tmp_path, layout):
     paint(tmp_path / "mine" / "photos" / "walls")
     for path in (LAYOUTS[layout](tmp_path / "mine"), tmp_path / "mine"):
-        captions, intake = read(path)
-        assert (captions, intake.skipped) == (CAPTIONS, [])
+        captions, parsed = read(path)
+        assert (captions, parsed.skipped) == (CAPTIONS, [])
 
 
 def test_gaps_in_coco_cost_only_themselves(tmp_path):
     gaps = {"image_id": 0, "caption": None}, {"image_id": 9, "caption": "a lost wall"}
-    captions, intake = read(coco(*gaps)(paint(tmp_path / "mine")))
+    captions, parsed = read(coco(*gaps)(paint(tmp_path / "mine")))
     assert captions == CAPTIONS
-    assert dict(intake.skipped) == {
+    assert dict(parsed.skipped) == {
         "c.json, entry 7": "its caption has no words",
         "c.json, entry 8": "no photo is listed with the id 9",
     }
@@ -89,9 +89,9 @@ def test_photos_inside_parquet(tmp_path):
     ]
     shutil.rmtree(folder)
     pyarrow.parquet.write_table(pa.Table.from_pylist(rows), tmp_path / "t.parquet")
-    intake = take_in(tmp_path / "t.parquet", TableOptions(), beside=False)
+    parsed = parse_dataset(tmp_path / "t.parquet", TableOptions(), beside=False)
     colors = {
-        e.targets: Image.open(intake.photos / e.input).getpixel((0, 0)) for e in intake.examples
+        e.targets: Image.open(parsed.photos / e.input).getpixel((0, 0)) for e in parsed.examples
     }
     assert colors.keys() == set(CAPTIONS.values()) and colors[CAPTIONS["red.png"]] == (255, 0, 0)
 
@@ -107,8 +107,8 @@ def test_a_linked_folder_is_followed_but_not_in_a_circle(tmp_path):
     table(EACH)(folder)
     (folder / "images").symlink_to(paint(tmp_path / "disk"))
     (folder / "images" / "back").symlink_to(tmp_path)
-    captions, intake = read(folder)
-    assert (captions, intake.skipped) == (CAPTIONS, [])
+    captions, parsed = read(folder)
+    assert (captions, parsed.skipped) == (CAPTIONS, [])
 
 
 def test_namesakes_in_nested_folders(tmp_path):

@@ -59,8 +59,8 @@ def test_arnet_and_its_control_continue_the_plain_model():
     write_mnist()
     names = ("baseline", "arnet-control", "arnet")
     plain, control, arnet = (retaug.train("pmnist", name) for name in names)
-    assert control._card.started_from == arnet._card.started_from == plain.name
-    assert control._card.history[0]["loss"] < arnet._card.history[0]["loss"]
+    assert control.card.started_from == arnet.card.started_from == plain.name
+    assert control.card.history[0]["loss"] < arnet.card.history[0]["loss"]
     assert plain.scores["accuracy"] == 1
 
 
@@ -109,20 +109,23 @@ def test_moves_by_hand():
 @pytest.mark.parametrize("name", TASKS["digit"].variants)
 def test_each_shipped_reader_names_the_samples_and_ends_on_its_answer(name):
     model = retaug.load(f"pmnist/{name}")
-    seen = {digit: model.explain(handwriting.drawn(digit)) for digit in handwriting.STROKES}
-    assert sum(one.output == digit for digit, one in seen.items()) >= 8
-    last = dict(zip(model.labels, seen["3"].beliefs[-1].tolist(), strict=True))
-    assert last == pytest.approx(seen["3"].probabilities, abs=1e-5)
-    assert seen["3"].hidden.shape == (784, 128) and seen["3"].to_dict()["neighbors"] == []
+    explanation = {digit: model.explain(handwriting.drawn(digit)) for digit in handwriting.STROKES}
+    assert sum(one.output == digit for digit, one in explanation.items()) >= 8
+    last = dict(zip(model.labels, explanation["3"].beliefs[-1].tolist(), strict=True))
+    assert last == pytest.approx(explanation["3"].probabilities, abs=1e-5)
+    assert (
+        explanation["3"].hidden.shape == (784, 128)
+        and explanation["3"].to_dict()["neighbors"] == []
+    )
     with pytest.raises(RetaugError, match="no memory"):
-        model.add_example(seen["3"], "3")
+        model.add_example(explanation["3"], "3")
 
 
 @pytest.mark.parametrize("name", ["zoneout", "dropout"])
 def test_each_regularizer_changes_what_is_learned_from_the_same_batches(name):
     write_mnist(24)
     plain, other = (retaug.train("pmnist", variant, epochs=1) for variant in ("baseline", name))
-    assert plain._card.weights_digest != other._card.weights_digest
+    assert plain.card.weights_digest != other.card.weights_digest
 
 
 def test_arnets_error_reaches_the_readers_weights():

@@ -16,7 +16,7 @@ from retaug.cli import main
 from retaug.data.dataset import split_in
 from retaug.data.formats import grids
 from retaug.data.formats.batches import table_items
-from retaug.data.formats.layouts import take_in
+from retaug.data.formats.layouts import parse_dataset
 from retaug.data.formats.tables import read_table
 from tests.made_up import write_table
 
@@ -29,11 +29,11 @@ def taken(path, content=None):
     if content is not None:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(content, "utf-8")
-    return take_in(path, TableOptions())
+    return parse_dataset(path, TableOptions())
 
 
-def pairs(intake):
-    return [(example.input, *example.targets) for example in intake.examples]
+def pairs(parsed):
+    return [(example.input, *example.targets) for example in parsed.examples]
 
 
 def lines(records):
@@ -56,8 +56,8 @@ SAVED = {
 
 @pytest.mark.parametrize("name", SAVED)
 def test_each_format_gives_the_same_examples(tmp_path, name):
-    intake = taken(tmp_path / name, SAVED[name])
-    assert (pairs(intake), intake.skipped) == (ROWS, [])
+    parsed = taken(tmp_path / name, SAVED[name])
+    assert (pairs(parsed), parsed.skipped) == (ROWS, [])
 
 
 @pytest.mark.parametrize(
@@ -79,9 +79,9 @@ def test_other_json_is_refused(tmp_path, content, cause):
     ],
 )
 def test_what_is_no_label_is_skipped(tmp_path, row, reason):
-    intake = taken(write_table(tmp_path / "t.csv", [*ROWS, row]))
-    ((where, why),) = intake.skipped
-    assert (pairs(intake), where) == (ROWS, "line 6") and reason in why
+    parsed = taken(write_table(tmp_path / "t.csv", [*ROWS, row]))
+    ((where, why),) = parsed.skipped
+    assert (pairs(parsed), where) == (ROWS, "line 6") and reason in why
 
 
 @pytest.mark.parametrize(
@@ -121,18 +121,18 @@ def test_a_table_for_each_split(tmp_path, form):
     (folder := tmp_path / "mine").mkdir()
     for name, rows in {"dev": ROWS[:1], "test": ROWS[1:2], "train": ROWS[2:], "old": ROWS}.items():
         write_table(folder / f"{name}.csv", rows)
-    intake = taken(tmp_path / shutil.make_archive(folder, form, folder) if form else folder)
-    assert pairs(intake) == ROWS and [where for where, _ in intake.skipped] == ["old.csv"]
-    assert list(intake.splits.values()) == ["validation", "test", "train", "train"]
+    parsed = taken(tmp_path / shutil.make_archive(folder, form, folder) if form else folder)
+    assert pairs(parsed) == ROWS and [where for where, _ in parsed.skipped] == ["old.csv"]
+    assert list(parsed.splits.values()) == ["validation", "test", "train", "train"]
 
 
 def test_unlabelled_and_loose_files_are_no_classes(tmp_path):
     for n, (text, label) in enumerate([*ROWS, ("Who knows", "unsup"), ("A link", "")]):
         (folder := tmp_path / "mine" / ("train", "test")[n == 0] / label).mkdir(0o777, True, True)
         (folder / f"{n}.txt").write_text(text)
-    intake = taken(tmp_path / "mine")
-    assert sorted(pairs(intake)) == sorted(ROWS)
-    assert [where for where, _ in intake.skipped] == ["train/5.txt", "train/unsup"]
+    parsed = taken(tmp_path / "mine")
+    assert sorted(pairs(parsed)) == sorted(ROWS)
+    assert [where for where, _ in parsed.skipped] == ["train/5.txt", "train/unsup"]
 
 
 def test_which_names_are_splits():

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 import retaug
 from retaug import RetaugError
-from retaug.analysis import evaluation
 from retaug.data.formats import java
-from retaug.data.formats.layouts import take_in
+from retaug.data.formats.layouts import parse_dataset
 from retaug.data.sets import habeas, samples
+from retaug.evaluation import held_out
 from retaug.plots.code import shaded_code
 from tests.made_up import write_classes
 
@@ -101,26 +101,29 @@ def test_a_folder_gives_its_pairs_and_says_what_it_skipped(tmp_path):
     (folder / "Old.JAVA").write_bytes("/** Größe. */ class Old {}".encode("cp1252"))
     for n in range(60):
         (folder / f"notes{n}.csv").write_text("a,b")
-    intake = take_in(folder, retaug.TableOptions())
-    first = intake.examples[0]
+    parsed = parse_dataset(folder, retaug.TableOptions())
+    first = parsed.examples[0]
     assert (first.id, first.targets) == ("src/BreadReader.java", ("reads a file",))
     assert first.input == "public class BreadReader { int bread = 0 ; }"
-    assert [(where, reason[:12]) for where, reason in intake.skipped] == [
+    assert [(where, reason[:12]) for where, reason in parsed.skipped] == [
         ("Bare.java", "no Javadoc d"),
         ("Old.JAVA", "Old.JAVA is "),
     ]
-    told = take_in(folder, retaug.TableOptions(encoding="cp1252"))
+    told = parse_dataset(folder, retaug.TableOptions(encoding="cp1252"))
     assert ("größe",) in [example.targets for example in told.examples]
 
 
 def test_a_model_learns_a_projects_comments(tmp_path, monkeypatch):
-    monkeypatch.setattr(evaluation, "meteor", lambda *_: {})  # Java takes long to start
+    monkeypatch.setattr(held_out, "meteor", lambda *_: {})  # Java takes long to start
     folder = write_classes(tmp_path / "project")
     model = retaug.train(folder, "icr-weighted")
-    assert model._card.started_from == "habeas/icr-weighted"
-    seen = model.explain("class MapWriter { int map = 1; }")
-    assert seen.output == "writes a file" and seen.regions.shape == (3, len(seen.source))
-    assert model.example(seen.neighbors[0].id).name.endswith("Writer")
+    assert model.card.started_from == "habeas/icr-weighted"
+    explanation = model.explain("class MapWriter { int map = 1; }")
+    assert explanation.output == "writes a file" and explanation.regions.shape == (
+        3,
+        len(explanation.source),
+    )
+    assert model.example(explanation.neighbors[0].id).name.endswith("LstmGenerator")
     assert retaug.evaluate(model) == model.scores
 
 

@@ -9,12 +9,12 @@ from PIL import Image
 
 from retaug import RetaugError, TableOptions
 from retaug.data.formats import archives
-from retaug.data.formats.layouts import take_in
+from retaug.data.formats.layouts import parse_dataset
 from tests.made_up import draw_photos, to_dataset, topic_rows, write_table
 
 
 def taken(path):
-    return take_in(path, TableOptions())
+    return parse_dataset(path, TableOptions())
 
 
 def kaggle(folder, captions):
@@ -60,9 +60,9 @@ def test_captioned_photos_as_a_folder_and_as_a_zip(tmp_path, layout):
     layout(folder, captions)
     (folder / "Images" / ".DS_Store").write_text("litter")
     zipped = tmp_path / shutil.make_archive(tmp_path / "mine", "zip", tmp_path, "mine")
-    for intake in (taken(folder), taken(zipped)):
-        assert {e.id.rpartition("/")[2]: e.targets[0] for e in intake.examples} == captions
-        assert intake.skipped == []
+    for parsed in (taken(folder), taken(zipped)):
+        assert {e.id.rpartition("/")[2]: e.targets[0] for e in parsed.examples} == captions
+        assert parsed.skipped == []
 
 
 def test_karpathys_splits_are_kept(tmp_path):
@@ -77,9 +77,9 @@ def test_unusable_photos_are_listed(tmp_path):
     (folder / "Images" / "1.png").write_text("broken")
     del captions["2.png"]
     kaggle(folder, captions | {"../secret.png": "not here"})
-    intake = taken(folder)
-    assert [example.id for example in intake.examples] == ["Images/0.png", "Images/3.png"]
-    reasons = dict(intake.skipped)
+    parsed = taken(folder)
+    assert [example.id for example in parsed.examples] == ["Images/0.png", "Images/3.png"]
+    reasons = dict(parsed.skipped)
     assert "no photo is called" in reasons["captions.txt, line 5"]
     assert "not a photo" in reasons["Images/1.png"]
     assert reasons["Images/2.png"] == "it has no caption"
@@ -91,9 +91,9 @@ def test_a_folder_for_each_class(tmp_path):
         path = tmp_path / "mine" / ("news-test" if n < 2 else "news-train") / label / f"{n}.txt"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
-    intake = taken(tmp_path / "mine")
-    assert sorted((e.input, e.targets[0]) for e in intake.examples) == sorted(rows)
-    assert list(intake.splits.values()).count("test") == 2
+    parsed = taken(tmp_path / "mine")
+    assert sorted((e.input, e.targets[0]) for e in parsed.examples) == sorted(rows)
+    assert list(parsed.splits.values()).count("test") == 2
 
 
 def test_splits_keep_duplicates_and_groups_together_and_rare_labels_in_training(tmp_path):
@@ -152,8 +152,8 @@ def test_a_zipped_table_is_a_table(tmp_path):
 
 def test_the_cleaned_table_keeps_the_other_columns(tmp_path):
     rows = [(7, "fine", "good"), (8, "=bad()", "good"), (9, "poor", "bad")]
-    intake = taken(write_table(tmp_path / "t.csv", rows, ("id", "text", "label")))
-    cleaned = intake.fixed({"line 2": None, "line 3": "bad"}).written(intake).decode("utf-8-sig")
+    parsed = taken(write_table(tmp_path / "t.csv", rows, ("id", "text", "label")))
+    cleaned = parsed.fixed({"line 2": None, "line 3": "bad"}).written(parsed).decode("utf-8-sig")
     assert cleaned.split() == ['"id","text","label"', '"8","\'=bad()","bad"', '"9","poor","bad"']
 
 

@@ -43,8 +43,8 @@ def read(tmp_path):
     return read
 
 
-def pairs(intake):
-    return [[example.input, example.targets[0]] for example in intake.examples]
+def pairs(parsed):
+    return [[example.input, example.targets[0]] for example in parsed.examples]
 
 
 SAVED = {
@@ -77,8 +77,8 @@ SAVED = {
 
 @pytest.mark.parametrize("way", SAVED)
 def test_a_table_reads_the_same_however_it_was_saved(read, way):
-    intake = read(SAVED[way])
-    assert (pairs(intake), intake.skipped) == (ROWS, [])
+    parsed = read(SAVED[way])
+    assert (pairs(parsed), parsed.skipped) == (ROWS, [])
 
 
 def test_typed_formats(read, tmp_path):
@@ -108,8 +108,8 @@ def test_another_encoding_gets_a_message_and_an_option(read):
 
 
 def test_a_stray_quote_stays_in_its_row(read):
-    intake = read('text,label\n"Great start,good\n"Fine" I say,good\nA 5" disc,bad\n"So, so",bad\n')
-    assert [text for text, _ in pairs(intake)] == [
+    parsed = read('text,label\n"Great start,good\n"Fine" I say,good\nA 5" disc,bad\n"So, so",bad\n')
+    assert [text for text, _ in pairs(parsed)] == [
         '"Great start',
         '"Fine" I say',
         'A 5" disc',
@@ -126,13 +126,13 @@ def test_stray_quotes_are_told_from_real_line_breaks(read):
     with pytest.raises(RetaugError, match="line 2 joins"):
         read('id,text,label\nA1,"Best,good\nA2,nice, but slow,bad\nA3,15",bad\nA4,Fine,good\n')
     rows = [["I paid $1,200\nand it broke", "0"], ["Fine", "1"], ["Poor", "0"]]
-    intake = read(written([HEADER, *rows]))
-    assert pairs(intake) == rows and "several lines, from line 2" in intake.notes[0]
+    parsed = read(written([HEADER, *rows]))
+    assert pairs(parsed) == rows and "several lines, from line 2" in parsed.notes[0]
 
 
 def test_a_text_is_never_cut_at_a_comma(read):
-    intake = read("label,text,,\ngood,I liked the start, not the rest,\nbad,Dull,,\n")
-    assert pairs(intake) == [["Dull", "bad"]] and intake.skipped[0].where == "line 2"
+    parsed = read("label,text,,\ngood,I liked the start, not the rest,\nbad,Dull,,\n")
+    assert pairs(parsed) == [["Dull", "bad"]] and parsed.skipped[0].where == "line 2"
 
 
 def test_numbers_are_one_label_however_they_are_written(read):
@@ -145,12 +145,12 @@ def test_an_export_reads_back_as_it_was(read):
 
 
 def test_every_skipped_row_has_its_reason(read):
-    intake = read("text,label\nfine,good\nno, quotes,bad\n,good\nunlabelled,\nok,GOOD\nyes,good\n")
-    assert pairs(intake) == [["fine", "good"], ["ok", "good"], ["yes", "good"]]
-    reasons = dict(intake.skipped)
+    parsed = read("text,label\nfine,good\nno, quotes,bad\n,good\nunlabelled,\nok,GOOD\nyes,good\n")
+    assert pairs(parsed) == [["fine", "good"], ["ok", "good"], ["yes", "good"]]
+    reasons = dict(parsed.skipped)
     assert list(reasons) == ["line 3", "line 4", "line 5"]
     assert "3 cells" in reasons["line 3"] and "no words" in reasons["line 4"]
-    assert intake.notes == [
+    assert parsed.notes == [
         "table.csv: text from 'text', label from 'label'.",
         "The label 'GOOD' was read as 'good'.",
     ]

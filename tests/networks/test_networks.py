@@ -6,12 +6,12 @@ import pytest
 import torch
 from torch import nn
 
-from retaug.memory.words import END, PAD
 from retaug.networks import search
 from retaug.networks.attention import AdditiveAttention
 from retaug.networks.decoder import unrolled
 from retaug.networks.lstm import LstmState, run_with_zoneout
 from retaug.networks.settings import Regularizer, Search
+from retaug.retrieval.vocabulary import END, PAD
 from retaug.tasks import TASKS
 from retaug.training.arnet import ARNet
 from tests.made_up import WIDTH, photo_at, tiny
@@ -34,7 +34,7 @@ def test_attention_by_hand():
 
 
 def test_a_step_is_an_lstm_step():
-    network = tiny("caption", "encdec").network
+    network = tiny("caption", "encdec").reader.network
     cell = nn.LSTMCell(network.word_vectors.shape[1], WIDTH)
     cell.weight_ih, cell.bias_ih = network.word_gates.weight, network.word_gates.bias
     cell.weight_hh, cell.bias_hh = network.state_gates.weight, nn.Parameter(torch.zeros(4 * WIDTH))
@@ -75,7 +75,7 @@ def test_padding_changes_nothing(name):
 
 
 def test_padding_changes_no_comment():
-    network, words = tiny("comment", "baseline").network, torch.tensor([[[4, END]]])
+    network, words = tiny("comment", "baseline").reader.network, torch.tensor([[[4, END]]])
     alone = network(torch.tensor([[6, 7]]), None, words)
     padded = network(torch.tensor([[6, 7, PAD, PAD]]), None, words)
     torch.testing.assert_close(alone.log_probabilities, padded.log_probabilities)
@@ -83,7 +83,7 @@ def test_padding_changes_no_comment():
 
 
 def test_a_bidirectional_reader_is_torchs_on_packed_texts():
-    network = tiny("label", "best-control").network
+    network = tiny("label", "best-control").reader.network
     both = nn.LSTM(network.word_vectors.shape[1], WIDTH // 2, batch_first=True, bidirectional=True)
     backward = {f"{name}_reverse": w for name, w in network.backward_lstm.state_dict().items()}
     both.load_state_dict(network.lstm.state_dict() | backward)
@@ -118,7 +118,7 @@ def test_a_length_power_lets_a_longer_caption_win():
 
 
 def test_a_long_text_is_read_from_both_ends():
-    model = tiny("label", "baseline", first_words=2, last_words=3).network
+    model = tiny("label", "baseline", first_words=2, last_words=3).reader.network
     assert (model.window(9), model.window(4)) == ([0, 1, 6, 7, 8], [0, 1, 2, 3])
 
 
@@ -134,7 +134,7 @@ def test_zoneout_keeps_whole_units_in_training_and_blends_at_test_time():
 
 
 def test_scheduled_sampling_feeds_the_models_own_words():
-    network = tiny("caption", "sampling").network
+    network = tiny("caption", "sampling").reader.network
     network.emit[1].bias.data[7] = 100  # it always says word 7
     features, truth = torch.ones(1, 4, 2), torch.tensor([[[4, 5, 6]]])
     sampled = unrolled(network, features, None, truth, sampling=1.0).hidden
@@ -160,10 +160,12 @@ def test_a_wide_beam_finds_the_likeliest_captions_with_their_true_probabilities(
     for caption in (*itertools.product(range(4, 8)), *itertools.product(range(4, 8), repeat=2)):
         words = torch.tensor([[*caption, END]])
         trace = model.network(features, None, words[None])
-        exact[model.words.sentence(caption)] = trace.log_probabilities.sum().item()
+        exact[model.vocabulary.sentence(caption)] = trace.log_probabilities.sum().item()
     beams = search.search(model.network, features, None, Search(20))
     found = zip(beams.words[0].tolist(), beams.log_probabilities[0].tolist(), strict=True)
-    assert {model.words.sentence(words): total for words, total in found} == pytest.approx(exact)
+    assert {model.vocabulary.sentence(words): total for words, total in found} == pytest.approx(
+        exact
+    )
     assert beams.log_probabilities[0].tolist() == pytest.approx(sorted(exact.values())[::-1])
 
 

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 import retaug
-from retaug.analysis import evaluation
+from retaug.evaluation import held_out
 from retaug.networks.decoder import Step, in_rows, unrolled
 from retaug.networks.settings import Network, Regularizer, Retrieval, Search
 from retaug.tasks import PHOTOS
@@ -18,12 +18,12 @@ from tests.made_up import draw_photos, write_table
 class Toy(nn.Module):
     """A GRU that starts from the mean region and the neighbor's target."""
 
-    def __init__(self, plan):
+    def __init__(self, config):
         super().__init__()
-        self.words = nn.Embedding(len(plan.word_vectors), plan.width)
-        self.first = nn.Linear(plan.channels + plan.target_size, plan.width)
-        self.cell = nn.GRUCell(plan.width, plan.width)
-        self.score = nn.Linear(plan.width, len(plan.word_vectors))
+        self.words = nn.Embedding(len(config.word_vectors), config.width)
+        self.first = nn.Linear(config.channels + config.target_size, config.width)
+        self.cell = nn.GRUCell(config.width, config.width)
+        self.score = nn.Linear(config.width, len(config.word_vectors))
 
     def start(self, source, retrieved, rows):
         both = torch.cat([source.mean(1), retrieved.for_cell_state.mean(1)], dim=1)
@@ -53,17 +53,21 @@ def test_it_trains_with_arnet_is_stored_and_feeds_every_analysis(tmp_path, monke
     )
     monkeypatch.setitem(sys.modules, "retaug.networks.toy", sys.modules[__name__])
     monkeypatch.setitem(PHOTOS.variants, "toy", row)
-    monkeypatch.setattr(evaluation, "meteor", lambda *_: {})  # Java takes long to start
+    monkeypatch.setattr(held_out, "meteor", lambda *_: {})  # Java takes long to start
     monkeypatch.setattr(PHOTOS, "small_below", 0)  # so that its vocabulary is its own
     folder = tmp_path / "balls"
     write_table(folder / "captions.csv", draw_photos(folder).items(), ("image", "caption"))
     retaug.train(folder, "toy", epochs=15)
 
     model = retaug.load("balls/toy")
-    seen = model.explain(folder / "0.png")
-    assert seen.output.endswith("ball on white paper") and len(seen.probabilities) == 2
-    effect = model.effects(seen)[1]
-    assert effect.probability == pytest.approx(seen.tokens[1].probability, abs=1e-5)
+    explanation = model.explain(folder / "0.png")
+    assert (
+        explanation.output.endswith("ball on white paper") and len(explanation.probabilities) == 2
+    )
+    effect = model.effects(explanation)[1]
+    assert effect.probability == pytest.approx(explanation.tokens[1].probability, abs=1e-5)
     assert effect.without_attention == effect.probability != effect.without_neighbor
-    assert model.paths(seen, "a dog").gaps[-1] > 0 and "d_pw" in model.scores
-    assert "random" in model.controls and seen.output in retaug.plots.to_html(seen, model)
+    assert model.paths(explanation, "a dog").gaps[-1] > 0 and "d_pw" in model.scores
+    assert "random" in model.controls and explanation.output in retaug.plots.to_html(
+        explanation, model
+    )

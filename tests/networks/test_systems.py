@@ -7,12 +7,12 @@ import torch
 from torch import nn
 
 from retaug import RetaugError
-from retaug.memory.words import END, PAD, START
 from retaug.networks.attributes import Detector
 from retaug.networks.decoder import unrolled
 from retaug.networks.search import search
 from retaug.networks.settings import Search
 from retaug.networks.stepwise import Projection
+from retaug.retrieval.vocabulary import END, PAD, START
 from retaug.tasks.systems import SYSTEMS
 from tests.made_up import WIDTH, frozen, photo_at, tiny
 
@@ -92,7 +92,7 @@ def reviewnet(net, word):
 
 @pytest.mark.parametrize("name", SYSTEMS)
 def test_the_first_step_follows_the_equations(name):
-    net = tiny("caption", name).network
+    net = tiny("caption", name).reader.network
     step = net.step(net.start(REGIONS[None], None, 1), torch.tensor([[START]]))[1]
     output = globals()[name.replace("-", "_")](net, net.embed(net.word_vectors[START]))
     torch.testing.assert_close(step.scores[0, 0], net.emit(output))
@@ -102,7 +102,7 @@ def test_the_first_step_follows_the_equations(name):
     ("task", "name"), [*itertools.product(["caption"], SYSTEMS), ("comment", "reviewnet")]
 )
 def test_a_beam_step_by_step_equals_teacher_forcing_on_its_words(task, name):
-    net = tiny(task, name).network
+    net = tiny(task, name).reader.network
     net.emit[1].bias.data[END] = -1
     source = (
         torch.stack([REGIONS, -REGIONS])
@@ -124,7 +124,7 @@ def test_a_projection_learns_what_photos_share_and_takes_a_batch_of_one():
 
 
 def test_hard_attentions_estimate_is_the_exact_gradient_on_three_regions():
-    net = tiny("caption", "hard-attention", reward=1.0, entropy=0.0, soft=0.0).network
+    net = tiny("caption", "hard-attention", reward=1.0, entropy=0.0, soft=0.0).reader.network
     net.emit[0].p, caption, draws = 0, [4, END], 40_000
     net.deep_output.weight.data *= 10  # so that the choice of a region matters
     expected = 0
@@ -147,7 +147,7 @@ def test_hard_attentions_estimate_is_the_exact_gradient_on_three_regions():
 
 
 def test_soft_attentions_penalty_by_hand():
-    net = tiny("caption", "soft-attention").network.train()
+    net = tiny("caption", "soft-attention").reader.network.train()
     nn.init.zeros_(net.attention.score.weight)  # a third for each region
     trace = net(REGIONS[None], None, torch.tensor([[[4, END], [PAD, PAD]]]))
     assert trace.penalty.item() == pytest.approx(3 * (1 - 2 / 3) ** 2)

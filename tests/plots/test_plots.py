@@ -16,31 +16,34 @@ def rows(figure):
 
 
 def test_a_repeated_word_keeps_its_own_bars():
-    seen = frozen(tiny("caption", "icr-weighted")).explain(photo_at(0), prefix="cat dog cat")
-    photo, retrieved, _ = plots.attention_bars(seen).data
+    explanation = frozen(tiny("caption", "icr-weighted")).explain(photo_at(0), prefix="cat dog cat")
+    photo, retrieved, _ = plots.attention_bars(explanation).data
     assert photo.x[:3] == (0, 1, 2) and photo.hovertext[:3] == ("cat", "dog", "cat")
-    assert retrieved.y == tuple(token.retrieved_share for token in seen.tokens)
+    assert retrieved.y == tuple(token.retrieved_share for token in explanation.tokens)
     assert [a + b for a, b in zip(photo.y, retrieved.y, strict=True)] == pytest.approx(
         [1] * len(photo.y)
     )
     cells = [
-        float(row["Attention for “dog”, word 2"]) for row in rows(plots.attention_map(seen, 1))
+        float(row["Attention for “dog”, word 2"])
+        for row in rows(plots.attention_map(explanation, 1))
     ]
-    assert cells == seen.regions[1].ravel().tolist()
+    assert cells == explanation.regions[1].ravel().tolist()
 
 
 def test_a_long_text_shows_what_was_read():
-    seen = frozen(tiny("label", "sar-avg")).explain(text_at(0, "good " * 2000))
-    figure = plots.attention_bars(seen)
+    explanation = frozen(tiny("label", "sar-avg")).explain(text_at(0, "good " * 2000))
+    figure = plots.attention_bars(explanation)
     assert figure.data[0].customdata == (*range(1, 101), *range(1701, 2001))
     assert "1,600 words not read" in [note.text for note in figure.layout.annotations]
-    assert markup.shaded_text(seen).count("<span") == 400
+    assert markup.shaded_text(explanation).count("<span") == 400
 
 
 def test_a_users_text_stays_text_in_an_export():
     model = frozen(tiny("label", "sar-avg"))
-    seen = replace(model.explain(text_at(0, "<img src=x onerror=alert(1)> & good")), output="<i>")
-    page = plots.to_html(replace(seen, probabilities={"<i>": 1.0}))
+    explanation = replace(
+        model.explain(text_at(0, "<img src=x onerror=alert(1)> & good")), output="<i>"
+    )
+    page = plots.to_html(replace(explanation, probabilities={"<i>": 1.0}))
     assert "<img src=x" not in page and "<h1>&lt;i&gt;</h1>" in page
     assert "<script src=" not in page.partition("</script>")[0]
 
@@ -58,5 +61,5 @@ def test_differences_are_marked():
 
 
 def test_a_model_without_attention_gets_no_attention_bars():
-    seen = frozen(tiny("caption", "encdec")).explain(photo_at(0))
-    assert [trace.name for trace in plots.attention_bars(seen).data] == ["Confidence"]
+    explanation = frozen(tiny("caption", "encdec")).explain(photo_at(0))
+    assert [trace.name for trace in plots.attention_bars(explanation).data] == ["Confidence"]

@@ -1,7 +1,7 @@
 """What a model answers on fixed inputs, through the public API alone.
 
-`python -m tests.released.answers` wrote answers.json at commit 72261a4, the release of format 1.
-It leaves out the ARNet models and their controls, whose released weights came from a wrong loss.
+`python -m tests.released.answers` wrote answers.json at commit 8cccf6f, the release of format 2.
+Models that were trained again since then are left out of it.
 """
 
 import json
@@ -25,7 +25,7 @@ CLASSES = (
 
 
 def inputs(dataset):
-    if dataset == "flickr8k":
+    if dataset in ("flickr8k", "everyday"):
         names = ("skimage/data/camera.png", "skimage/data/chelsea.png")
         return [Path(distribution("scikit-image").locate_file(name)) for name in names]
     if dataset == "pmnist":
@@ -35,40 +35,45 @@ def inputs(dataset):
     return {"imdb": REVIEWS, "habeas": CLASSES}[dataset]
 
 
-def summary(seen):
+def summary(explained):
     """Words that must be equal, and numbers that must be close."""
     numbers = {
-        "probability": [seen.probabilities[seen.output]],
-        "distances": [neighbor.distance for neighbor in seen.neighbors],
-        "neighbor shares": [neighbor.share or 0 for neighbor in seen.neighbors],
-        "shares": [seen.retrieved_share or 0, *(t.retrieved_share or 0 for t in seen.tokens)],
-        "tokens": [token.probability or token.attention or 0 for token in seen.tokens],
-        "last state": seen.hidden[-1, :6],
+        "probability": [explained.probabilities[explained.output]],
+        "distances": [neighbor.distance for neighbor in explained.neighbors],
+        "neighbor shares": [neighbor.share or 0 for neighbor in explained.neighbors],
+        "shares": [
+            explained.retrieved_share or 0,
+            *(t.retrieved_share or 0 for t in explained.tokens),
+        ],
+        "tokens": [token.probability or token.attention or 0 for token in explained.tokens],
+        "last state": explained.hidden[-1:, :6].ravel(),
     }
-    if seen.regions is not None:  # each word's largest weight, and where its attention centers
-        weights = seen.regions.reshape(len(seen.regions), -1)
+    if explained.regions is not None:  # each word's largest weight, and where its attention centers
+        weights = explained.regions.reshape(len(explained.regions), -1)
         numbers["attention"] = [*weights.max(1), *weights @ np.linspace(0, 1, weights.shape[1])]
     return {
-        "words": [seen.output, *(neighbor.id for neighbor in seen.neighbors)],
+        "words": [explained.output, *(neighbor.id for neighbor in explained.neighbors)],
         "numbers": {name: [round(float(n), 4) for n in row] for name, row in numbers.items()},
     }
 
 
 def answers(model, sources):
     """`sources` may be explanations, which spare the encoder."""
-    seen = [model.explain(source) for source in sources]
-    found = {f"input {n}": summary(one) for n, one in enumerate(seen)}
-    if seen[0].given:
+    explained = [model.explain(source) for source in sources]
+    found = {f"input {n}": summary(one) for n, one in enumerate(explained)}
+    if explained[0].given:
         target = model.labels[0] if model.labels else "two men test the water"
-        found["typed"] = summary(model.explain(seen[0], target=target))
-        found["none"] = summary(model.explain(seen[0], neighbor="none"))
-        found["random"] = summary(model.explain(seen[0], neighbor="random", seed=3))
-        effects = [[*vars(effect).values()][1:] for effect in model.effects(seen[0])]
+        found["typed"] = summary(model.explain(explained[0], target=target))
+        found["none"] = summary(model.explain(explained[0], neighbor="none"))
+        effects = [[*vars(effect).values()][1:] for effect in model.effects(explained[0])]
         found["effects"] = {
             "words": [],
             "numbers": {"first words": np.round(effects[:3], 4).ravel().tolist()},
         }
-    return found, seen
+        if explained[0].given.neighbors[2:]:
+            chosen = [neighbor.id for neighbor in explained[0].given.neighbors[1:3]]
+            found["chosen"] = summary(model.explain(explained[0], neighbor=chosen))
+    return found, explained
 
 
 if __name__ == "__main__":

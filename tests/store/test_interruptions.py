@@ -11,10 +11,9 @@ import sys
 import pytest
 
 import retaug
-from retaug import files
+from retaug import files, hub
 from retaug.data.sets.downloads import fetch
 from retaug.folders import APP_ROOT, workspace
-from retaug.memory import hub
 from tests.made_up import topic_rows, write_table
 from tests.publisher import publishing
 
@@ -52,7 +51,7 @@ def test_half_a_cache_write_is_not_read(fate):
     features = """
 import numpy as np
 from retaug.data.dataset import Dataset, Example
-from retaug.memory.encoders import TextEncoder
+from retaug.retrieval.encoders import TextEncoder
 from retaug.tasks.splits import features_of
 examples = [Example("", "x" * n, ("",)) for n in range(1, 50)]
 TextEncoder.encode = lambda _, texts: np.array([[len(t)] * 99 for t in texts], np.float16)
@@ -67,14 +66,14 @@ keys = lambda: features_of(dataset, examples, "lengths").keys()
 @either
 def test_half_saved_edits_leave_the_earlier_ones(fate):
     model = retaug.load("imdb/sar-avg")
-    ids = model._predictor.memory.ids
+    ids = model._pipeline.memory.ids
     model.remove_example(ids[0]).save_edits("mine")
     before = (
         "import retaug\nedited = retaug.load('imdb/sar-avg')\n"
         f"for name in {ids[:3]}: edited = edited.remove_example(name)"
     )
     cut_short(fate, before, "edited.save_edits('mine')", limit=200)
-    assert [edit.id for edit in model.load_edits("mine")._predictor.edits] == [ids[0]]
+    assert [edit.id for edit in model.load_edits("mine")._pipeline.edits] == [ids[0]]
 
 
 @either
@@ -96,7 +95,7 @@ Snapshot.save = save
     cut_short(fate, first_epoch, train)
     resumed = retaug.train("topics", epochs=2, name="broken")
     assert "Resuming after 1 finished epochs" in capsys.readouterr().err
-    assert resumed._card.weights_digest == unbroken._card.weights_digest
+    assert resumed.card.weights_digest == unbroken.card.weights_digest
 
 
 def test_an_abandoned_draft_is_swept_away_but_not_a_live_one(tmp_path):

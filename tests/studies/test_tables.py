@@ -17,9 +17,9 @@ from pyarrow import parquet
 
 import retaug
 from retaug import RetaugError, TableOptions
-from retaug.analysis import metrics
-from retaug.data.formats.intake import misspellings
-from retaug.data.formats.layouts import take_in
+from retaug.data.formats.layouts import parse_dataset
+from retaug.data.formats.parsed import misspellings
+from retaug.evaluation import metrics
 from retaug.store.cards import find_card
 from retaug.studies import comparison
 from retaug.studies.results import load_results
@@ -47,9 +47,9 @@ def test_a_study_ends_with_a_model_and_every_arm_is_one(tmp_path, run):  # noqa:
     exported = retaug.export("topics", tmp_path / "out")
     for arm in ARMS[2:]:
         model = retaug.load(exported / arm)
-        seen = model.explain("the snow and the frost")
-        assert seen.output == "weather" and len(load_results(model._card).ids) == len(rows)
-        assert "weather" in retaug.plots.to_html(seen, model)
+        explanation = model.explain("the snow and the frost")
+        assert explanation.output == "weather" and len(load_results(model.card).ids) == len(rows)
+        assert "weather" in retaug.plots.to_html(explanation, model)
     words = retaug.load("topics/tfidf").attribution(
         retaug.load("topics/tfidf").explain("the thunder with some")
     )
@@ -82,7 +82,7 @@ def test_no_row_is_scored_by_a_model_that_learned_it(tmp_path):
 def test_a_named_test_split_is_kept_apart(tmp_path):
     rows = [(*row, "test" if n < 15 else "train") for n, row in enumerate(topic_rows(60))]
     model = retaug.train(write_table(tmp_path / "t.csv", rows, ("text", "label", "split")), "vote")
-    assert (len(load_results(model._card).ids), len(model._predictor.memory)) == (15, 45)
+    assert (len(load_results(model.card).ids), len(model._pipeline.memory)) == (15, 45)
 
 
 def test_folds_keep_families_whole_and_spread_a_rare_class():
@@ -120,8 +120,8 @@ def test_the_audit_ranks_every_row_and_names_conflicts_and_misspellings(tmp_path
     assert {(w, "conflicting labels", "cooking") for w in ("line 2", "line 122")} <= kinds
     assert ("line 7", "misspelt label", "weather") in kinds
     assert "duplicate" not in {kind for _, kind, _ in kinds}
-    assert "may mean 'weather'" in take_in(table, TableOptions()).notes[-1]
-    merged = take_in(table, TableOptions(merge_misspelt=True))
+    assert "may mean 'weather'" in parse_dataset(table, TableOptions()).notes[-1]
+    merged = parse_dataset(table, TableOptions(merge_misspelt=True))
     assert merged.summary().labels.keys() == {"sport", "weather", "cooking"}
 
 
@@ -139,8 +139,8 @@ def test_what_counts_as_a_misspelling(rare, common, alike):
 
 
 def cleaned(path, fixes):
-    intake = take_in(path, TableOptions())
-    return intake.fixed(fixes).written(intake)
+    parsed = parse_dataset(path, TableOptions())
+    return parsed.fixed(fixes).written(parsed)
 
 
 def test_a_cleaned_text_table_keeps_its_separator_title_and_unlabelled_rows(tmp_path):
@@ -154,7 +154,7 @@ def test_a_cleaned_text_table_keeps_its_separator_title_and_unlabelled_rows(tmp_
         "z;c;",
     ]
     (path := tmp_path / "t.csv").write_text("\n".join(lines))
-    assert [e.origin for e in take_in(path, TableOptions()).examples] == [
+    assert [e.origin for e in parse_dataset(path, TableOptions()).examples] == [
         f"line {n}" for n in (3, 5, 6)
     ]
     text = cleaned(path, {"line 3": "b", "line 5": None}).decode("utf-8-sig")

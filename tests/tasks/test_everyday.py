@@ -9,12 +9,12 @@ import pytest
 from PIL import Image
 
 import retaug
-from retaug import RetaugError
-from retaug.analysis import evaluation
+from retaug import RetaugError, hub
 from retaug.data.dataset import Example
 from retaug.data.sets import coco, everyday, samples
 from retaug.data.sets.public import PUBLIC
-from retaug.memory import hub, siglip
+from retaug.evaluation import held_out
+from retaug.retrieval import siglip
 from retaug.studies.results import load_results
 from retaug.training import recording
 from retaug.training.preparation import open_dataset
@@ -54,28 +54,28 @@ def test_a_word_that_it_was_never_trained_on_is_copied_from_a_file(model, tmp_pa
     own = model.with_memory(path, add=add)
     assert len(own.notes) == 1 and "line 7" in own.notes[0]
     for photo, word, line in ((CAT, "zorblax", SHOP[0]), (COFFEE, "demitasse", SHOP[1])):
-        seen = own.explain(photo)
-        (token,) = (token for token in seen.tokens if token.text == word)
-        assert token.copied == pytest.approx(1) and word not in model.explain(seen).output
+        explanation = own.explain(photo)
+        (token,) = (token for token in explanation.tokens if token.text == word)
+        assert token.copied == pytest.approx(1) and word not in model.explain(explanation).output
         assert own.example(token.copied_from).captions == (line,)
-        (effect,) = (one for one in own.effects(seen) if one.text == word)
+        (effect,) = (one for one in own.effects(explanation) if one.text == word)
         assert effect.without_neighbor == pytest.approx(0) != effect.probability
     person = own.explain(samples.photo_path("photographer"))
     assert person.given.neighbor.id.startswith("own-") != add
 
 
 def test_several_captions_ids_and_numbers_of_neighbors(model):
-    seen = model.explain(CAT, k=3)
-    assert (len(seen.neighbors), len(seen.given.neighbors)) == (3, 8)
-    two = model.explain(seen, read=2)
-    chosen = model.explain(seen, neighbor=[one.id for one in seen.neighbors[:2]])
-    assert two.probabilities == chosen.probabilities != seen.probabilities
-    assert model.explain(seen, read=0).given.kind == "none"
-    typed = model.explain(seen, target=["a quokka on a bed", "a sleepy quokka"])
+    explanation = model.explain(CAT, k=3)
+    assert (len(explanation.neighbors), len(explanation.given.neighbors)) == (3, 8)
+    two = model.explain(explanation, read=2)
+    chosen = model.explain(explanation, neighbor=[one.id for one in explanation.neighbors[:2]])
+    assert two.probabilities == chosen.probabilities != explanation.probabilities
+    assert model.explain(explanation, read=0).given.kind == "none"
+    typed = model.explain(explanation, target=["a quokka on a bed", "a sleepy quokka"])
     assert "quokka" in typed.output and typed.unknown_words == ()
     older = retaug.load("flickr8k/icr-weighted")
-    assert older.explain(seen, target="a quokka on a bed").unknown_words == ("quokka",)
-    assert len(older.neighbor_effects(older.explain(seen, read=3))) == 3
+    assert older.explain(explanation, target="a quokka on a bed").unknown_words == ("quokka",)
+    assert len(older.neighbor_effects(older.explain(explanation, read=3))) == 3
 
 
 def test_the_shipped_parts_and_flickr8ks_ids_and_edits(model):
@@ -86,7 +86,7 @@ def test_the_shipped_parts_and_flickr8ks_ids_and_edits(model):
     name = older.explain(CAT).neighbors[0].id
     assert model.explain(CAT, neighbor=name).given.neighbor.id == name
     older.relabel_example(name, "a quokka").save_edits("mine")
-    assert model.load_edits("mine").example(name).handed == ("a", "quokka")
+    assert model.load_edits("mine").example(name).keywords == ("a", "quokka")
     with pytest.raises(RetaugError, match="gives no key for a sentence"):
         older.with_memory(SHOP)
 
@@ -130,7 +130,7 @@ def test_it_trains_from_photos_and_captions_alone(tmp_path, monkeypatch):
 
     monkeypatch.setattr(siglip.SharedEncoder, "encode", encode)
     monkeypatch.setattr(siglip.SharedEncoder, "sentences", sentences)
-    monkeypatch.setattr(evaluation, "meteor", lambda *_: {})  # Java takes long to start
+    monkeypatch.setattr(held_out, "meteor", lambda *_: {})  # Java takes long to start
     monkeypatch.setattr(recording, "save_samples", lambda _: None)
     folder = tmp_path / "balls"
     write_table(folder / "captions.csv", draw_photos(folder).items(), ("image", "caption"))
@@ -153,8 +153,8 @@ def test_stored_captions_come_from_the_stored_weights(datasets):
     dataset = everyday.read()
     for name in ("everyday/best", "everyday/best-control"):
         model = retaug.load(name)
-        fresh = model._predictor.captions(model._predictor.look_up(dataset, dataset.test[:12]))
-        assert np.mean(np.array(fresh) == load_results(model._card).outputs[:12]) >= 0.8
+        fresh = model._pipeline.captions(model._pipeline.look_up(dataset, dataset.test[:12]))
+        assert np.mean(np.array(fresh) == load_results(model.card).outputs[:12]) >= 0.8
 
 
 def test_on_other_peoples_photos_it_beats_the_older_model_and_needs_its_neighbors(
@@ -175,8 +175,8 @@ def test_on_other_peoples_photos_it_beats_the_older_model_and_needs_its_neighbor
 
 
 def test_the_papers_figure_is_saved_in_each_format(model, tmp_path):
-    seen = model.explain(CAT)
-    figure = retaug.plots.overview(seen, model)
+    explanation = model.explain(CAT)
+    figure = retaug.plots.overview(explanation, model)
     for ending, mark in (("pdf", b"%PDF"), ("SVG", b"Neighbor 4"), ("png", b"PNG")):
         try:
             retaug.plots.save(figure, path := tmp_path / f"figure.{ending}")
@@ -191,6 +191,6 @@ def test_the_code_model_copies_a_name_that_it_has_never_seen():
     source = (
         "public class QuokkaExceptionTest extends TestCase { void testQuokka() { new Quokka(); } }"
     )
-    seen = retaug.load("habeas/best").explain(source)
-    (token, *_) = (token for token in seen.tokens if token.text == "quokka")
+    explanation = retaug.load("habeas/best").explain(source)
+    (token, *_) = (token for token in explanation.tokens if token.text == "quokka")
     assert (token.copied, token.copied_from) == (pytest.approx(1), "input")

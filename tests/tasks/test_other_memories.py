@@ -12,10 +12,10 @@ def test_a_classifier_reads_a_table_with_its_own_labels(tmp_path):
     rows = [("A dull mess.", "negative"), ("A joy.", "positive"), ("Great fun.", "Positive")]
     own = retaug.load("imdb/best")
     model = own.with_memory(write_table(tmp_path / "t.csv", rows))
-    seen = model.explain("What a joy!")
-    assert [n.label for n in seen.neighbors] == ["positive", "positive", "negative"]
-    assert model.example(seen.neighbors[0].id).text == "A joy."
-    assert len(own.explain(seen).neighbors) == 5
+    explanation = model.explain("What a joy!")
+    assert [n.label for n in explanation.neighbors] == ["positive", "positive", "negative"]
+    assert model.example(explanation.neighbors[0].id).text == "A joy."
+    assert len(own.explain(explanation).neighbors) == 5
     with pytest.raises(RetaugError, match="no label 'cooking'"):
         own.with_memory(write_table(tmp_path / "t.csv", topic_rows()))
 
@@ -25,10 +25,13 @@ def test_a_captioner_reads_captioned_photos(tmp_path, name):
     folder = tmp_path / "balls"
     write_table(folder / "captions.csv", draw_photos(folder, 4).items(), ("image", "caption"))
     model = retaug.load(f"flickr8k/{name}").with_memory(folder)
-    seen = model.explain(samples.photo_path("cat"))
-    assert len(seen.neighbors) == 4 and model.photo(seen.neighbors[0].id).size == (64, 48)
-    typed = model.explain(seen, target=model.example("1.png").captions[0])
-    assert model.explain(seen, neighbor="1.png").probabilities == typed.probabilities
+    explanation = model.explain(samples.photo_path("cat"))
+    assert len(explanation.neighbors) == 4 and model.photo(explanation.neighbors[0].id).size == (
+        64,
+        48,
+    )
+    typed = model.explain(explanation, target=model.example("1.png").captions[0])
+    assert model.explain(explanation, neighbor="1.png").probabilities == typed.probabilities
     with pytest.raises(RetaugError, match="needs a memory of texts; those are 4 captioned photos"):
         retaug.load("imdb/sar-avg").with_memory(folder)
 

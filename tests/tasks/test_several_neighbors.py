@@ -5,32 +5,32 @@ import pytest
 import torch
 
 import retaug
-from retaug.analysis import evaluation
-from retaug.analysis.controls import voted
-from retaug.memory.targets import telling_words
-from retaug.memory.tuning import tune_on_labels
-from retaug.memory.words import SPECIAL, Words
+from retaug.evaluation import held_out
+from retaug.evaluation.controls import voted
+from retaug.retrieval.targets import keywords_of
+from retaug.retrieval.tuning import tune_on_labels
+from retaug.retrieval.vocabulary import SPECIAL, Vocabulary
 from retaug.training.soap import Soap
 from tests.made_up import draw_photos, frozen, photo_at, text_at, tiny, topic_rows, write_table
 
 
 def evenly(task):
     """Attends alike to all that it retrieves."""
-    predictor = tiny(task, "best")
-    predictor.network.augmentation.key.weight.data.zero_()
-    return frozen(predictor)
+    pipeline = tiny(task, "best")
+    pipeline.reader.network.augmentation.key.weight.data.zero_()
+    return frozen(pipeline)
 
 
 def test_the_share_divides_among_the_neighbors_and_their_words():
     model = evenly("caption")
-    seen = model.explain(photo_at(0), k=2)
-    assert [n.share for n in seen.given.neighbors] == pytest.approx([1 / 4, 1 / 4, 2 / 4])
-    assert [(n.id, n.used) for n in seen.neighbors] == [("e0", True), ("e1", True)]
-    assert seen.word_map.words == ("dog", "cat", "bad")
-    assert seen.word_map.weights[0] == pytest.approx([2 / 4, 1 / 4, 1 / 4])
-    assert retaug.plots.neighbor_bars(seen).data[0].y == pytest.approx([1 / 4, 1 / 4, 2 / 4])
-    assert [row[0] for row in retaug.plots.word_map(seen).data[0].z] == [0.5, 0.25, 0.25]
-    assert model.example("e2").handed == ("bad", "dog")
+    explanation = model.explain(photo_at(0), k=2)
+    assert [n.share for n in explanation.given.neighbors] == pytest.approx([1 / 4, 1 / 4, 2 / 4])
+    assert [(n.id, n.used) for n in explanation.neighbors] == [("e0", True), ("e1", True)]
+    assert explanation.word_map.words == ("dog", "cat", "bad")
+    assert explanation.word_map.weights[0] == pytest.approx([2 / 4, 1 / 4, 1 / 4])
+    assert retaug.plots.neighbor_bars(explanation).data[0].y == pytest.approx([1 / 4, 1 / 4, 2 / 4])
+    assert [row[0] for row in retaug.plots.word_map(explanation).data[0].z] == [0.5, 0.25, 0.25]
+    assert model.example("e2").keywords == ("bad", "dog")
 
 
 def test_a_swap_replaces_all_the_neighbors():
@@ -49,28 +49,34 @@ def test_a_swap_replaces_all_the_neighbors():
 
 def test_a_classifier_hears_how_the_vote_went_and_not_just_who_won():
     model = evenly("label")
-    seen = model.explain(text_at(0), k=1)
-    assert (seen.given.target, len(seen.given.neighbors), len(seen.neighbors)) == ("yes", 3, 1)
-    unanimous = (model.explain(seen, target=label) for label in ("no", "yes"))
+    explanation = model.explain(text_at(0), k=1)
+    assert (
+        explanation.given.target,
+        len(explanation.given.neighbors),
+        len(explanation.neighbors),
+    ) == ("yes", 3, 1)
+    unanimous = (model.explain(explanation, target=label) for label in ("no", "yes"))
     low, high = sorted(one.probabilities["yes"] for one in unanimous)
-    assert low + 1e-3 < seen.probabilities["yes"] < high - 1e-3
+    assert low + 1e-3 < explanation.probabilities["yes"] < high - 1e-3
     assert voted(np.array([[0, 1, 1], [2, 0, 1]])).tolist() == [1, 2]
 
 
 def test_the_vote_by_hand():
-    predictor = tiny("label", "best")
-    for weight in predictor.network.emit.parameters():
+    pipeline = tiny("label", "best")
+    for weight in pipeline.reader.network.emit.parameters():
         weight.data.zero_()
-    predictor.network.vote_weight.fill_(1)
-    model = frozen(predictor)
+    pipeline.reader.network.vote_weight.fill_(1)
+    model = frozen(pipeline)
     assert model.explain(text_at(0)).probabilities["yes"] == pytest.approx((2 / 3 + 0.03) / 1.06)
     assert model.explain(text_at(0), neighbor="none").probabilities["yes"] == 0.5
 
 
 def test_telling_words_are_shared_by_a_photos_captions_and_rare_elsewhere():
-    words = Words([*SPECIAL, "a", "dog", "snow", "runs"], np.eye(8, dtype=np.float32), "caption")
+    words = Vocabulary(
+        [*SPECIAL, "a", "dog", "snow", "runs"], np.eye(8, dtype=np.float32), "caption"
+    )
     photos = [["a dog runs", "a dog in snow", "snow dog dog"], *[["a dog"]] * 2, *[["a"]] * 5]
-    assert words.sentence(telling_words(photos, words)[0]) == "dog snow runs a"
+    assert words.sentence(keywords_of(photos, words)[0]) == "dog snow runs a"
 
 
 def test_a_stored_key_does_not_know_its_own_label():
@@ -104,17 +110,17 @@ def test_soap_gets_further_than_adam_on_a_skewed_problem():
 
 def test_best_trains_on_a_users_table(tmp_path):
     model = retaug.train(write_table(tmp_path / "topics.csv", topic_rows()), "best")
-    assert model.scores["accuracy"] > 0.9 and model._card.started_from == "imdb/best"
-    seen = model.explain("the snow and the wind with some rain")
-    assert seen.output == seen.neighbors[0].label == "weather"
-    added = model.add_example(seen, "sport").explain(seen).neighbors[0]
+    assert model.scores["accuracy"] > 0.9 and model.card.started_from == "imdb/best"
+    explanation = model.explain("the snow and the wind with some rain")
+    assert explanation.output == explanation.neighbors[0].label == "weather"
+    added = model.add_example(explanation, "sport").explain(explanation).neighbors[0]
     assert (added.label, added.distance) == ("sport", pytest.approx(0, abs=1e-5))
 
 
 def test_best_trains_on_a_users_photos(tmp_path, monkeypatch):
-    monkeypatch.setattr(evaluation, "meteor", lambda *_: {})  # Java takes long to start
+    monkeypatch.setattr(held_out, "meteor", lambda *_: {})  # Java takes long to start
     folder = tmp_path / "balls"
     write_table(folder / "captions.csv", draw_photos(folder).items(), ("image", "caption"))
     model = retaug.train(folder, "best", epochs=3)
-    seen = model.explain(folder / "0.png")
-    assert "ball" in seen.output and "red" in seen.word_map.words
+    explanation = model.explain(folder / "0.png")
+    assert "ball" in explanation.output and "red" in explanation.word_map.words

@@ -12,10 +12,11 @@ import pytest
 from PIL import Image, ImageDraw
 
 import retaug
-from retaug.analysis import discrepancy, metrics
+from retaug.analysis import discrepancy
 from retaug.data.sets import flickr8k, habeas, imdb, mnist, samples
+from retaug.evaluation import metrics
 from retaug.folders import APP_ROOT, SHIPPED_MODELS
-from retaug.memory import encoders
+from retaug.retrieval import encoders
 from retaug.store.cards import find_card
 from retaug.studies import report
 from retaug.studies.results import load_results
@@ -88,21 +89,21 @@ def test_the_best_captioner_takes_any_shape_and_knows_what_is_no_photo():
 def test_edits_made_under_one_encoder_hold_under_another():
     typed = "two dogs run through the snow"
     retaug.load("flickr8k/icr-weighted").add_example(PHOTO, typed).save_edits("mine")
-    seen = retaug.load("flickr8k/best").load_edits("mine").explain(PHOTO)
-    assert seen.neighbors[0].id.startswith("added-") and "snow" in seen.word_map.words
+    explanation = retaug.load("flickr8k/best").load_edits("mine").explain(PHOTO)
+    assert explanation.neighbors[0].id.startswith("added-") and "snow" in explanation.word_map.words
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if not name.startswith("pmnist")])
 def test_every_model_explains_without_a_dataset(name):
     model = retaug.load(name)
-    seen = model.explain(samples.sample(model._card.data.task.samples[0]))
-    distances = [neighbor.distance for neighbor in seen.neighbors]
+    explanation = model.explain(samples.sample(model.card.data.task.samples[0]))
+    distances = [neighbor.distance for neighbor in explanation.neighbors]
     assert len(distances) == 5 and distances == sorted(distances)
-    content = model.example(seen.neighbors[0].id)
+    content = model.example(explanation.neighbors[0].id)
     assert content.text or content.description or content.name or name.startswith("everyday")
-    assert model._card.weights_digest
-    json.dumps(seen.to_dict(), allow_nan=False)
-    stored = metrics.scores(load_results(model._card).columns)
+    assert model.card.weights_digest
+    json.dumps(explanation.to_dict(), allow_nan=False)
+    stored = metrics.scores(load_results(model.card).columns)
     assert stored == pytest.approx({metric: model.scores[metric] for metric in stored})
 
 
@@ -116,17 +117,22 @@ def test_plain_reviews_get_their_label_at_any_length():
 
 def test_a_training_review_does_not_retrieve_itself_or_its_film():
     model = retaug.load("imdb/sar-avg")
-    memory = model._predictor.memory
-    seen = model.explain(model.example(memory.ids[0]).text.replace("\n", "<br />"), k=20)
-    assert memory.families[0] not in {memory.families[memory.row(n.id)] for n in seen.neighbors}
+    memory = model._pipeline.memory
+    explanation = model.explain(model.example(memory.ids[0]).text.replace("\n", "<br />"), k=20)
+    assert memory.families[0] not in {
+        memory.families[memory.row(n.id)] for n in explanation.neighbors
+    }
 
 
 def test_a_swap_never_runs_the_encoder(monkeypatch):
     model = retaug.load("flickr8k/icr-weighted")
-    seen = model.explain(PHOTO)
+    explanation = model.explain(PHOTO)
     monkeypatch.setattr(encoders.PhotoEncoder, "encode", None)
-    assert model.explain(seen, target="two dogs run through the snow").output != seen.output
-    assert retaug.load("flickr8k/baseline").explain(seen).given is None
+    assert (
+        model.explain(explanation, target="two dogs run through the snow").output
+        != explanation.output
+    )
+    assert retaug.load("flickr8k/baseline").explain(explanation).given is None
 
 
 def test_threads_get_the_answers_they_would_get_alone():
@@ -146,7 +152,7 @@ def test_stored_captions_and_their_scores_come_from_the_stored_weights(datasets,
     dataset = reader.read()
     references = [example.targets for example in dataset.test]
     for name in (name for name in NAMES if name.startswith(dataset.name)):
-        model = retaug.load(name)._predictor
+        model = retaug.load(name)._pipeline
         stored = load_results(find_card(name)).outputs
         fresh = model.captions(split := model.look_up(dataset, dataset.test[:30]))
         assert np.mean(np.array(fresh) == stored[:30]) >= 0.9  # processors round differently
@@ -167,7 +173,7 @@ def test_stored_labels_come_from_the_stored_weights(datasets, reader):
     dataset = reader.read()
     examples = dataset.test[::250]
     for name in (name for name in NAMES if name.startswith(dataset.name)):
-        model = retaug.load(name)._predictor
+        model = retaug.load(name)._pipeline
         split = model.look_up(dataset, examples)
         fresh = model.answers(model.texts(split), model.targets(split.neighbors)).probabilities
         stored = load_results(find_card(name)).columns
@@ -177,10 +183,10 @@ def test_stored_labels_come_from_the_stored_weights(datasets, reader):
 
 
 def test_the_results_page_is_current():
-    assert (APP_ROOT / "docs" / "results.md").read_text("utf-8") == report.markdown()
+    assert (APP_ROOT / "docs/reference/results.md").read_text("utf-8") == report.markdown()
 
 
-@pytest.mark.parametrize("page", ["api.md", "tutorial.md"])
+@pytest.mark.parametrize("page", ["reference/api.md", "guides/tutorial.md"])
 def test_the_docs_code_runs_as_written(page, tmp_path):
     text = (APP_ROOT / "docs" / page).read_text("utf-8")
     blocks = re.findall(r"```python\n(.*?)```", text, re.DOTALL)

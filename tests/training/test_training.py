@@ -9,8 +9,8 @@ import pytest
 
 import retaug
 from retaug import RetaugError
-from retaug.analysis import evaluation
-from retaug.analysis.bertscore import bertscores
+from retaug.evaluation import held_out
+from retaug.evaluation.bertscore import bertscores
 from retaug.store.arrays import load_arrays
 from retaug.studies import comparison, jobs, series
 from retaug.studies.results import load_results
@@ -30,7 +30,7 @@ def table(tmp_path):
 
 
 def weights(model):
-    return load_arrays(model._card.folder / "weights.safetensors")[0]
+    return load_arrays(model.card.folder / "weights.safetensors")[0]
 
 
 def same(first, second):
@@ -44,18 +44,21 @@ def test_a_model_learns_three_classes_and_opens_in_another_installation(
 ):
     model = retaug.train(table, "sar-avg")
     assert model.name == "topics/sar-avg" and model.name in retaug.list_models()
-    assert model.scores["accuracy"] > 0.9 and model._card.started_from == "imdb/sar-avg"
+    assert model.scores["accuracy"] > 0.9 and model.card.started_from == "imdb/sar-avg"
     assert retaug.evaluate(model) == model.scores
-    seen = model.explain("the snow and the wind with some rain")
-    assert seen.output == model.example(seen.neighbors[0].id).label == "weather"
+    explanation = model.explain("the snow and the wind with some rain")
+    assert explanation.output == model.example(explanation.neighbors[0].id).label == "weather"
     assert model.explain("Quarterly revenue exceeded forecasts").far_from_memory
 
     folder = retaug.export("topics", tmp_path / "away")
     table.unlink()
     monkeypatch.setenv("RETAUG_HOME", str(tmp_path / "elsewhere"))
     moved = retaug.load(folder / "sar-avg")
-    assert moved.explain(seen.input).probabilities == seen.probabilities
-    assert moved.example(seen.neighbors[0].id).text == model.example(seen.neighbors[0].id).text
+    assert moved.explain(explanation.input).probabilities == explanation.probabilities
+    assert (
+        moved.example(explanation.neighbors[0].id).text
+        == model.example(explanation.neighbors[0].id).text
+    )
 
 
 def test_a_resumed_run_equals_an_unbroken_one_and_seeds_differ(table, monkeypatch):
@@ -75,7 +78,7 @@ def test_a_resumed_run_equals_an_unbroken_one_and_seeds_differ(table, monkeypatc
     assert "topics/broken" not in retaug.list_models()
     resumed = retaug.train(table, epochs=3, name="broken")
     assert steps[steps.index("died") + 1] == pytest.approx(1 / 3)
-    losses = [[entry["loss"] for entry in model._card.history] for model in (resumed, unbroken)]
+    losses = [[entry["loss"] for entry in model.card.history] for model in (resumed, unbroken)]
     assert same(resumed, unbroken) and losses[0] == losses[1]
     assert not same(retaug.train(table, epochs=3, seed=1), unbroken)
     with pytest.raises(RetaugError, match="other settings"):
@@ -89,19 +92,19 @@ def test_other_data_under_the_same_name_get_their_own_folder(table):
 
 
 def test_arnet_and_its_control_continue_one_baseline(tmp_path, monkeypatch):
-    monkeypatch.setattr(evaluation, "meteor", lambda *_: {})  # Java takes long to start
+    monkeypatch.setattr(held_out, "meteor", lambda *_: {})  # Java takes long to start
     folder = tmp_path / "balls"
     write_table(folder / "captions.csv", draw_photos(folder).items(), ("image", "caption"))
     baseline = retaug.train(folder, epochs=2)
     arnet, control = (retaug.train("balls", name, epochs=1) for name in ("arnet", "arnet-control"))
-    assert arnet._card.started_from == control._card.started_from == baseline.name
+    assert arnet.card.started_from == control.card.started_from == baseline.name
     assert weights(arnet).keys() == weights(baseline).keys()  # the reconstructor is not kept
     faint, strong = (
         retaug.train("balls", "arnet", epochs=1, reconstruction=weight, warm_up=1, name=str(weight))
         for weight in (1e-12, 10.0)
     )
     # In spite of the warm-up, the control has had the same batches and dropout.
-    assert faint._card.history[1]["loss"] == pytest.approx(control._card.history[0]["loss"])
+    assert faint.card.history[1]["loss"] == pytest.approx(control.card.history[0]["loss"])
     sizes = [
         np.square(m.explain(folder / "0.png", prefix="a red ball").hidden[:3]).sum()
         for m in (faint, strong)
@@ -129,7 +132,7 @@ def test_a_table_is_reproduced_with_bertscore_for_every_seed_and_only_once(tmp_p
     dataset = open_dataset(folder, retaug.TableOptions())
     collection = prepare(dataset, Setup())
     runs = [Run("encdec", epochs=1), Run("encdec", 1, epochs=1, hidden=True)]
-    monkeypatch.setattr(evaluation, "meteor", lambda *_: {})  # Java takes long to start
+    monkeypatch.setattr(held_out, "meteor", lambda *_: {})  # Java takes long to start
     monkeypatch.setattr(series, "bertscores", partial(bertscores, judge=SMALL))
     (card,) = series.reproduce(dataset, collection, runs)
     results, references = load_results(card), [example.targets for example in dataset.test]
@@ -195,7 +198,7 @@ def test_the_published_schedule_decays_after_five_epochs_without_gain():
 
 def test_the_paper_recipe_has_the_published_size(table):
     card = json.loads(
-        (retaug.train(table, recipe="paper", epochs=1)._card.folder / "card.json").read_text()
+        (retaug.train(table, recipe="paper", epochs=1).card.folder / "card.json").read_text()
     )
     assert (card["variant"]["network"]["width"], card["recipe"]["rate"], card["started_from"]) == (
         512,

@@ -10,11 +10,11 @@ from retaug.tasks import CODE
 def test_a_class_gets_its_comment_and_neighbors_by_name(visit, bare):
     model = retaug.load(CODE.default_model)
     tab = visit(f"{bare}/code").in_view(".code").in_view(".words").in_view(".card")
-    seen = model.explain(samples.sample(CODE.samples[0]), k=len(tab.texts(".card")))
-    assert tab.answer == seen.output
-    assert tab.texts(".card > b") == [model.example(n.id).name for n in seen.neighbors]
+    explanation = model.explain(samples.sample(CODE.samples[0]), k=len(tab.texts(".card")))
+    assert tab.answer == explanation.output
+    assert tab.texts(".card > b") == [model.example(n.id).name for n in explanation.neighbors]
     lit = tab.page.locator(".code").inner_html()
-    assert tab.word(len(seen.tokens) - 1).page.locator(".code").inner_html() != lit
+    assert tab.word(len(explanation.tokens) - 1).page.locator(".code").inner_html() != lit
 
     source = '/** <img src=x> */ class Pair<T> { String s = "<b>$5</b>"; }'
     tab.upload("Pair.java", source.encode())

@@ -31,7 +31,7 @@ def captioner():
 
 
 @pytest.fixture(scope="module")
-def seen(captioner):
+def explanation(captioner):
     return captioner.explain(samples.sample(next(iter(samples.PHOTOS))), k=8)
 
 
@@ -40,13 +40,13 @@ def own_photo():
     return photo.getvalue()
 
 
-def shown(seen):
-    return f"{seen.output}, {seen.probabilities[seen.output]:.1%}"
+def shown(explanation):
+    return f"{explanation.output}, {explanation.probabilities[explanation.output]:.1%}"
 
 
-def test_start_leads_through_the_tour_to_ones_own_photo(visit, bare, captioner, seen):
+def test_start_leads_through_the_tour_to_ones_own_photo(visit, bare, captioner, explanation):
     tab = visit(bare).in_view(".words")
-    assert tab.answer == seen.output
+    assert tab.answer == explanation.output
     tab.click("Take the five-step tour").sees("Step 1 of 5").click("Only this")
     for step in range(2, 6):
         tab.click("Next").sees(f"Step {step} of 5")
@@ -55,19 +55,19 @@ def test_start_leads_through_the_tour_to_ones_own_photo(visit, bare, captioner, 
     assert tab.answer == captioner.explain(own_photo()).output
 
 
-def test_a_photo_stays_with_its_visitor_and_out_of_their_link(visit, bare, captioner, seen):
+def test_a_photo_stays_with_its_visitor_and_out_of_their_link(visit, bare, captioner, explanation):
     tab = visit(f"{bare}/photos").sees("Show the photos")
     tab.in_view(".photo").in_view(".words").in_view(".card").in_view(".st-key-at-model")
     assert not tab.page.locator(".js-plotly-plot").count()  # no closed tab was computed
     tab.upload("notes.jpg", b"no photo").sees("notes.jpg is not a photo")
-    assert tab.answer == seen.output
+    assert tab.answer == explanation.output
 
     expected = captioner.explain(own_photo(), k=len(tab.texts(".card")))
     assert tab.upload("mine.png", own_photo()).reload().answer == expected.output
     assert tab.texts(".card > .id") == [neighbor.id for neighbor in expected.neighbors]
     link = tab.type("Begin the caption with", "two women").page.url
     other = visit(link).sees("made with an upload that is not here")
-    assert other.answer == seen.output
+    assert other.answer == explanation.output
     other.upload("theirs.png", samples.sample("cat")).open(link).sees("made with an upload")
     assert not other.texts(".pair")
     tab.open(f"{bare}/compare?models={captioner.name}")
@@ -77,25 +77,27 @@ def test_a_photo_stays_with_its_visitor_and_out_of_their_link(visit, bare, capti
     tab.sees("Without the mistake")
 
 
-def test_every_swap_and_steer_gives_the_librarys_answer(visit, bare, captioner, seen):
+def test_every_swap_and_steer_gives_the_librarys_answer(visit, bare, captioner, explanation):
     tab = visit(f"{bare}/photos").click("Each neighbor").sees("Word to word").click("Steer")
     tab.click("Only this", 2)
-    after = captioner.explain(seen, neighbor=seen.neighbors[2].id)
-    assert tab.texts(".pair .answer") == [seen.output, after.output]
-    assert tab.click("Random").answer == captioner.explain(seen, neighbor="random").output
-    without = captioner.explain(seen, neighbor="none").output
+    after = captioner.explain(explanation, neighbor=explanation.neighbors[2].id)
+    assert tab.texts(".pair .answer") == [explanation.output, after.output]
+    assert tab.click("Random").answer == captioner.explain(explanation, neighbor="random").output
+    without = captioner.explain(explanation, neighbor="none").output
     assert tab.click("None").answer == without and "Retrieved" not in tab.texts(".legend")[0]
     assert tab.type("Begin the caption with", "xyzzy").sees("cannot write").answer == without
     tab.click("Undo my changes")
     typed = "two dogs run through the snow"
     tab.click("My own").type("Caption", typed)
-    assert tab.answer == captioner.explain(seen, target=typed).output and tab.texts(".pair mark")
+    assert tab.answer == captioner.explain(explanation, target=typed).output and tab.texts(
+        ".pair mark"
+    )
     tab.click("Any example").type("Search", "dog").click("Use this")
     assert "dog" in tab.texts(".card:has(.used)")[0]
     tab.click("Undo my changes").type("Begin the caption with", "two women")
-    assert tab.answer == captioner.explain(seen, prefix="two women").output
+    assert tab.answer == captioner.explain(explanation, prefix="two women").output
     tab.click("Undo my changes").click("Force the retrieved share")
-    assert tab.answer == captioner.explain(seen, share=0.5).output
+    assert tab.answer == captioner.explain(explanation, share=0.5).output
 
     tab.open(f"{bare}/photos?model=flickr8k/best&swap=typed&target=a+xyzzy").sees("out: xyzzy")
     tab.type("Caption", "xyzzy").sees("knows no word of that caption")
@@ -103,7 +105,7 @@ def test_every_swap_and_steer_gives_the_librarys_answer(visit, bare, captioner, 
     assert "no attention" in tab.texts(".legend")[0] and "Photo" not in tab.texts(".legend")[0]
 
 
-def test_a_link_opens_the_same_view_on_a_cold_server(visit, bare, seen, tmp_path):
+def test_a_link_opens_the_same_view_on_a_cold_server(visit, bare, explanation, tmp_path):
     tab = visit(f"{bare}/photos").click("Cat").click("Only this")
     dim = tab.page.locator(".photo").get_attribute("src")
     assert tab.word(3).page.locator(".photo").get_attribute("src") != dim
@@ -118,15 +120,15 @@ def test_a_link_opens_the_same_view_on_a_cold_server(visit, bare, seen, tmp_path
         other.go("Models", "Results").sees("Published, one run")
 
 
-def test_things_can_be_taken_away(visit, bare, seen, tmp_path):
+def test_things_can_be_taken_away(visit, bare, explanation, tmp_path):
     tab = visit(f"{bare}/photos?tab=figures")
     assert b"Retrieved caption" in tab.download(".st-key-save-svg-shares")
     assert Image.open(io.BytesIO(tab.download(".st-key-save-png-attention-map"))).width > 600
     rows = tab.download(".st-key-get-shares-csv").decode().splitlines()
-    assert rows[0].endswith('"Word","Share"') and len(rows) > 3 * len(seen.tokens)
+    assert rows[0].endswith('"Word","Share"') and len(rows) > 3 * len(explanation.tokens)
     tab.click("Only this").click("Download")
     both = tab.texts(".pair .answer")
-    assert seen.neighbors[0].id.encode() in tab.download(".st-key-get-explanation-json")
+    assert explanation.neighbors[0].id.encode() in tab.download(".st-key-get-explanation-json")
     (page := tmp_path / "saved.html").write_bytes(tab.download(".st-key-get-explanation-html"))
     tab.page.context.set_offline(True)
     tab.page.goto(page.as_uri())
@@ -201,30 +203,34 @@ def test_the_map_is_searched_lassoed_and_walked(visit, bare):
     assert "in the lasso" not in tab.page.content()
 
 
-def test_edits_stay_with_their_visitor_and_can_be_undone_and_saved(visit, bare, captioner, seen):
+def test_edits_stay_with_their_visitor_and_can_be_undone_and_saved(
+    visit, bare, captioner, explanation
+):
     tab = visit(f"{bare}/edit_memory")
     tab.page.get_by_role("button", name="Remove").first.dblclick(delay=200)
-    tab.sees(f"Removed {seen.neighbors[0].id}").settled().reload()
+    tab.sees(f"Removed {explanation.neighbors[0].id}").settled().reload()
     assert tab.page.get_by_text(re.compile("^Removed ")).count() == 1
     caption = "two dogs run through the snow"
     tab.page.get_by_label("Caption", exact=True).first.fill(caption)
     tab.click("Add this input to the memory").sees("now get another neighbor")
-    changed = captioner.remove_example(seen.neighbors[0].id).add_example(seen, caption)
-    edited = changed.explain(seen).output
-    assert tab.texts(".pair .answer")[:2] == [seen.output, edited]
-    assert visit(f"{bare}/photos").answer == seen.output != edited
+    changed = captioner.remove_example(explanation.neighbors[0].id).add_example(
+        explanation, caption
+    )
+    edited = changed.explain(explanation).output
+    assert tab.texts(".pair .answer")[:2] == [explanation.output, edited]
+    assert visit(f"{bare}/photos").answer == explanation.output != edited
     assert tab.go("Explain", "Photos").answer == edited
 
     tab.go("Memory", "Edit memory").click("Save").click("Save in the workspace").sees(
         "Saved as my-edits"
     )
     tab.page.keyboard.press("Escape")
-    assert tab.click("Undo").click("Undo").texts(".pair .answer") == [seen.output] * 2
+    assert tab.click("Undo").click("Undo").texts(".pair .answer") == [explanation.output] * 2
     assert (
         tab.click("Remove", 1).click("Load").click("my-edits").texts(".pair .answer")[1] == edited
     )
     tab.page.keyboard.press("Escape")
-    tab.click("Undo").sees(f"Removed {seen.neighbors[1].id}")
+    tab.click("Undo").sees(f"Removed {explanation.neighbors[1].id}")
 
     tab.choose("Dataset", "IMDB").page.get_by_label("Your text").fill("A zebra of a film.")
     tab.click("Add this input to the memory").sees("Added added-")

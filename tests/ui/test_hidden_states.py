@@ -30,8 +30,8 @@ def test_the_numbers_follow_the_ladder_and_the_protocol(visit, bare):
 
 def test_a_mistake_is_made_in_the_chosen_word_of_the_shown_photo(visit, bare):
     model, label = retaug.load("flickr8k/arnet"), "Reference caption, fed to the model"
-    seen = model.explain(samples.photo_path("cat"))
-    ending = model.mistake(seen, samples.reference("cat"), 5, "red").wrong_ending
+    explanation = model.explain(samples.photo_path("cat"))
+    ending = model.mistake(explanation, samples.reference("cat"), 5, "red").wrong_ending
     tab = visit(f"{bare}/hidden_states?sample=cat").click("brown").type("Replace it with", "red")
     assert tab.texts(".answer.small")[1] == f"a close up of a red {ending}".strip()
     assert tab.page.locator("img.photo").count() == 1

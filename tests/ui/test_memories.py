@@ -7,9 +7,9 @@ import pytest
 from playwright.sync_api import expect
 
 import retaug
+from retaug import hub
 from retaug.data.sets import samples
 from retaug.folders import APP_ROOT
-from retaug.memory import hub
 from tests.publisher import STALLS, noise, publishing
 from tests.ui.conftest import serving
 from tests.ui.test_exploring import own_photo
@@ -23,13 +23,13 @@ def model():
 
 
 def test_neighbors_are_ticked_off_and_counted(visit, bare, model):
-    seen = model.explain(samples.sample("cat"), k=8)
-    tab, ids = visit(f"{bare}/photos?sample=cat"), [one.id for one in seen.neighbors]
-    effects = [f"Effect {one.effect:+z.1%}" for one in model.neighbor_effects(seen)]
+    explanation = model.explain(samples.sample("cat"), k=8)
+    tab, ids = visit(f"{bare}/photos?sample=cat"), [one.id for one in explanation.neighbors]
+    effects = [f"Effect {one.effect:+z.1%}" for one in model.neighbor_effects(explanation)]
     assert tab.texts(".tag.effect") == effects
     tick = tab.page.locator("[class*=st-key-tick-] label").nth(1)
     tick.click()
-    fewer = model.explain(seen, neighbor=[ids[0], *ids[2:]])
+    fewer = model.explain(explanation, neighbor=[ids[0], *ids[2:]])
     assert tab.settled().texts(".tag.used") == [
         f"Share {n.share:.0%}" for n in fewer.given.neighbors
     ]
@@ -37,7 +37,9 @@ def test_neighbors_are_ticked_off_and_counted(visit, bare, model):
     tick.click()
     assert len(tab.settled().texts(".tag.used")) == 8 and not tab.texts(".pair")
     tab.open(f"{bare}/photos?sample=cat&read=2")
-    assert tab.answer == model.explain(seen, read=2).output and len(tab.texts(".tag.used")) == 2
+    assert (
+        tab.answer == model.explain(explanation, read=2).output and len(tab.texts(".tag.used")) == 2
+    )
 
 
 def test_typed_sentences_become_a_memory_that_is_saved_browsed_and_compared(visit, bare, model):
@@ -73,8 +75,10 @@ def test_a_model_is_tested_on_a_table(visit, bare, tmp_path):
 
 
 def test_photos_arrive_one_by_one_and_a_failure_costs_only_its_own(visit, model, tmp_path):
-    seen = model.with_memory("coco").explain(samples.sample("cat"), k=8)
-    paths = [f"val{2014 if n.id.startswith('COCO') else 2017}/{n.id}" for n in seen.neighbors]
+    explanation = model.with_memory("coco").explain(samples.sample("cat"), k=8)
+    paths = [
+        f"val{2014 if n.id.startswith('COCO') else 2017}/{n.id}" for n in explanation.neighbors
+    ]
     with publishing() as publisher:
         for number, path in enumerate(paths):
             if number != 3:
@@ -86,7 +90,7 @@ def test_photos_arrive_one_by_one_and_a_failure_costs_only_its_own(visit, model,
         )
         with serving(tmp_path, tmp_path, script) as url:
             tab = visit(f"{url}/photos?sample=cat&memory=coco")
-            assert len(tab.texts(".place")) == 8 and "cat" in tab.texts(".handed")[0]
+            assert len(tab.texts(".place")) == 8 and "cat" in tab.texts(".keywords")[0]
             tab.click("Show the photos").sees("CC BY 4.0")
             assert not publisher.sent
             tab.click("Accept, and show the photos").sees("error 404")

@@ -1,4 +1,4 @@
-from retaug.memory.catalog import Content, matching
+from retaug.retrieval.catalog import Content, matching
 
 
 def test_search_takes_whole_words_and_ranks_them():

@@ -19,24 +19,24 @@ def test_four_visitors_of_a_cold_server_each_get_their_own_answer(browser, tmp_p
     for name, model in zip(
         samples.PHOTOS, (PHOTOS.published_model, PHOTOS.default_model), strict=False
     ):
-        seen = retaug.load(model).explain(samples.sample(name), k=4)
-        expected["photos?" + urlencode({"sample": name, "model": seen.model, "k": 4})] = (
-            seen,
-            seen.output,
+        explanation = retaug.load(model).explain(samples.sample(name), k=4)
+        expected["photos?" + urlencode({"sample": name, "model": explanation.model, "k": 4})] = (
+            explanation,
+            explanation.output,
         )
     for name in list(samples.REVIEWS)[:2]:
-        seen = retaug.load(REVIEWS.default_model).explain(samples.REVIEWS[name], k=4)
-        shown = f"{seen.output}, {seen.probabilities[seen.output]:.1%}"
-        expected["reviews?" + urlencode({"sample": name, "k": 4})] = seen, shown
+        explanation = retaug.load(REVIEWS.default_model).explain(samples.REVIEWS[name], k=4)
+        shown = f"{explanation.output}, {explanation.probabilities[explanation.output]:.1%}"
+        expected["reviews?" + urlencode({"sample": name, "k": 4})] = explanation, shown
     tabs = [Visit(browser.new_page(viewport={"width": 400, "height": 300})) for _ in expected]
     with serving(tmp_path, tmp_path) as url:
         for tab, address in zip(tabs, expected, strict=True):
             tab.page.set_default_timeout(3 * PATIENCE)
             tab.page.goto(f"{url}/{address}", wait_until="commit")  # none waits for another
-        for tab, (seen, shown) in zip(tabs, expected.values(), strict=True):
+        for tab, (explanation, shown) in zip(tabs, expected.values(), strict=True):
             drawn = tab.page.locator(".answer, [data-testid=stException], [role=alert]").first
             expect(drawn).to_have_text(shown, timeout=3 * PATIENCE)
-            assert tab.settled().texts(".card > .id") == [n.id for n in seen.neighbors]
+            assert tab.settled().texts(".card > .id") == [n.id for n in explanation.neighbors]
             tab.page.close()
     assert len(tabs) == 4
 

@@ -13,7 +13,7 @@ from retaug.data.dataset import Example, split_in
 from retaug.data.formats import grids
 from retaug.data.formats.cells import listed
 from retaug.data.formats.grids import Skipped, read_text
-from retaug.data.formats.intake import Intake
+from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.photos import is_photo, read_photo
 from retaug.data.formats.tables import Table, TableOptions, read_table
 from retaug.data.text import tokenize, unescaped
@@ -35,8 +35,8 @@ class _Mention(NamedTuple):
     group: str | None = None
 
 
-def from_folder(folder: Path, files: Sequence[Path], options: TableOptions) -> Intake:
-    intake, mentions = Intake("caption", photos=folder), []
+def from_folder(folder: Path, files: Sequence[Path], options: TableOptions) -> ParsedDataset:
+    parsed, mentions = ParsedDataset("caption", photos=folder), []
     stems = {path.with_suffix(""): path for path in files if is_photo(path)}
     for path in files:
         where, suffix = path.relative_to(folder).as_posix(), path.suffix.lower()
@@ -46,24 +46,24 @@ def from_folder(folder: Path, files: Sequence[Path], options: TableOptions) -> I
                 lines = "\n".join(listed(read_text(path, options.encoding))).splitlines()
                 mentions += [_Mention(where, where, photo.name, c) for c in lines if c.strip()]
             elif suffix in grids.SUFFIXES:
-                mentions += _mentions(read_table(path, options), where, intake)
+                mentions += _mentions(read_table(path, options), where, parsed)
         except RetaugError as error:
-            intake.skipped.append(Skipped(where, str(error)))
-    return _paired(intake, folder, files, mentions)
+            parsed.skipped.append(Skipped(where, str(error)))
+    return _paired(parsed, folder, files, mentions)
 
 
-def from_table(folder: Path, files: Sequence[Path], table: Table, where: str) -> Intake:
+def from_table(folder: Path, files: Sequence[Path], table: Table, where: str) -> ParsedDataset:
     """`where` is the table's place in the folder."""
-    intake = Intake("caption", photos=folder)
-    return _paired(intake, folder, files, list(_mentions(table, where, intake)))
+    parsed = ParsedDataset("caption", photos=folder)
+    return _paired(parsed, folder, files, list(_mentions(table, where, parsed)))
 
 
-def _mentions(table: Table, file: str, intake: Intake) -> Iterator[_Mention]:
+def _mentions(table: Table, file: str, parsed: ParsedDataset) -> Iterator[_Mention]:
     photo, captions = table.column("photo"), table.caption_columns()
     if photo in captions:
         raise RetaugError(f"{table.name} lists photos without captions.")
     split, group = table.optional_column("split"), table.optional_column("group")
-    intake.note_table(table, f"{file}, ", photo=photo, text=captions, split=split, group=group)
+    parsed.note_table(table, f"{file}, ", photo=photo, text=captions, split=split, group=group)
     its_split = split_in(table.name)
     for row in table.rows:
         where, cells = f"{file}, {table.where(row)}", row.cells
@@ -72,22 +72,24 @@ def _mentions(table: Table, file: str, intake: Intake) -> Iterator[_Mention]:
         try:
             texts = [text for n in captions for text in listed(cells[n]) if text.strip()]
         except RetaugError as error:
-            intake.skipped.append(Skipped(where, str(error)))
+            parsed.skipped.append(Skipped(where, str(error)))
             continue
         for text in texts or [""]:
             yield _Mention(file, where, name, text, named or its_split, grouped)
 
 
-def _paired(intake: Intake, folder: Path, files: Sequence[Path], stated: list[_Mention]) -> Intake:
+def _paired(
+    parsed: ParsedDataset, folder: Path, files: Sequence[Path], stated: list[_Mention]
+) -> ParsedDataset:
     names = [path.relative_to(folder).as_posix() for path in files if is_photo(path)]
     mentions = defaultdict(list)
     for mention, found in zip(stated, _meant(stated, folder, names), strict=True):
         caption = unescaped(mention.caption).strip()
         if len(found) != 1:
             problem = "several photos are" if found else "no photo is"
-            intake.skipped.append(Skipped(mention.where, f"{problem} called {mention.photo!r}"))
+            parsed.skipped.append(Skipped(mention.where, f"{problem} called {mention.photo!r}"))
         elif fault := _fault(caption):
-            intake.skipped.append(Skipped(mention.where, fault))
+            parsed.skipped.append(Skipped(mention.where, fault))
         else:
             mentions[found[0]].append(mention._replace(caption=caption))
             if (first := mentions[found[0]][0].file) != mention.file:
@@ -101,13 +103,13 @@ def _paired(intake: Intake, folder: Path, files: Sequence[Path], stated: list[_M
             if name not in mentions:
                 raise RetaugError(UNCAPTIONED)
             read_photo(folder / name)
-            intake.place(name, mentions[name][0].split or splits.get(name))
+            parsed.place(name, mentions[name][0].split or splits.get(name))
         except RetaugError as error:
-            intake.skipped.append(Skipped(name, str(error).replace(str(folder / name), "it")))
+            parsed.skipped.append(Skipped(name, str(error).replace(str(folder / name), "it")))
         else:
             captions = tuple(mention.caption for mention in mentions[name])
-            intake.examples.append(Example(name, name, captions, mentions[name][0].group, name))
-    return intake
+            parsed.examples.append(Example(name, name, captions, mentions[name][0].group, name))
+    return parsed
 
 
 def _fault(caption: str) -> str:

@@ -83,10 +83,10 @@ def check_size(path: Path, rows: int = 0, cells: int = 0, size: int = 0) -> None
         raise RetaugError(f"{path.name} holds more than {MAX_BYTES // 10**6} MB; split it up.")
 
 
-def _rows(path: Path, numbered: Iterable[tuple[int, Iterable[Any]]]) -> list[Row]:
+def _rows(path: Path, token_ids: Iterable[tuple[int, Iterable[Any]]]) -> list[Row]:
     """Measured as they come: a small file can repeat one long text in every row."""
     rows, count, size = list[Row](), 0, 0
-    for line, values in numbered:
+    for line, values in token_ids:
         cells = [as_cell(value) for value in values]
         count, size = count + len(cells), size + sum(map(len, cells))
         if any(cell.strip() for cell in cells):

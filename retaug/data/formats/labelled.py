@@ -10,7 +10,7 @@ from pathlib import Path
 from retaug.data.dataset import Example, split_in
 from retaug.data.formats.cells import listed
 from retaug.data.formats.grids import Skipped, read_text
-from retaug.data.formats.intake import Intake
+from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.tables import Table, TableOptions, read_table
 from retaug.data.text import checked, clean, text_id, unescaped
 from retaug.errors import RetaugError
@@ -23,35 +23,35 @@ _NO_LABEL = re.compile(
 _TOTAL = re.compile(r"\s*((grand |sub)?totals?|sum|count|average)\b[\W\d]*", re.IGNORECASE)
 
 
-def from_table(table: Table) -> Intake:
-    intake = Intake(table=table)
-    _add_table(intake, table, "", None)
-    return _settled(intake)
+def from_table(table: Table) -> ParsedDataset:
+    parsed = ParsedDataset(table=table)
+    _add_table(parsed, table, "", None)
+    return _settled(parsed)
 
 
-def from_tables(folder: Path, files: Sequence[Path], options: TableOptions) -> Intake:
+def from_tables(folder: Path, files: Sequence[Path], options: TableOptions) -> ParsedDataset:
     """A table, or several, for each split: train.tsv, or test/part-0.parquet."""
-    intake = Intake()
+    parsed = ParsedDataset()
     for path in files:
         parts = path.relative_to(folder).parts
         try:
             if not (split := next(filter(None, map(split_in, reversed(parts))), None)):
                 raise RetaugError("its name is not that of a split, such as train or test")
-            _add_table(intake, read_table(path, options), f"{'/'.join(parts)}, ", split)
+            _add_table(parsed, read_table(path, options), f"{'/'.join(parts)}, ", split)
         except RetaugError as error:
             if split == "train":
                 raise
-            intake.skipped.append(Skipped("/".join(parts), str(error)))
-    if not intake.columns:
+            parsed.skipped.append(Skipped("/".join(parts), str(error)))
+    if not parsed.columns:
         raise RetaugError(
             "The folder has several tables; give one of them, or name them train, dev and test."
         )
-    return _settled(intake)
+    return _settled(parsed)
 
 
-def from_folders(folder: Path, files: Sequence[Path], encoding: str | None) -> Intake:
+def from_folders(folder: Path, files: Sequence[Path], encoding: str | None) -> ParsedDataset:
     """CLASS/text.txt, or SPLIT/CLASS/text.txt."""
-    intake, unlabelled = Intake(), Counter[str]()
+    parsed, unlabelled = ParsedDataset(), Counter[str]()
     places = {path: path.relative_to(folder).parts[:-1] for path in files}
     splits = {at[0]: split_in(at[0]) for at in places.values() if at[1:]}
     for path, folders in places.items():
@@ -63,21 +63,21 @@ def from_folders(folder: Path, files: Sequence[Path], encoding: str | None) -> I
             if _NO_LABEL.fullmatch(folders[-1]):
                 unlabelled["/".join(folders)] += 1
             else:
-                _add(intake, origin, read_text(path, encoding), folders[-1], split, None)
+                _add(parsed, origin, read_text(path, encoding), folders[-1], split, None)
         except RetaugError as error:
-            intake.skipped.append(Skipped(origin, str(error)))
-    intake.skipped += (
+            parsed.skipped.append(Skipped(origin, str(error)))
+    parsed.skipped += (
         Skipped(at, f"its {n:,} texts have no label") for at, n in unlabelled.items()
     )
-    return _settled(intake)
+    return _settled(parsed)
 
 
-def _add_table(intake: Intake, table: Table, prefix: str, its_split: str | None) -> None:
+def _add_table(parsed: ParsedDataset, table: Table, prefix: str, its_split: str | None) -> None:
     text, label = table.column("text"), table.column("label")
     if text == label:
         raise RetaugError("The text and the label are the same column; choose two different ones.")
     split, group = table.optional_column("split"), table.optional_column("group")
-    intake.note_table(table, prefix, text=text, label=label, split=split, group=group)
+    parsed.note_table(table, prefix, text=text, label=label, split=split, group=group)
     counts = Counter(row.cells[label] for row in table.rows if not _is_total(row.cells, text))
     for row in table.rows:
         origin, cells = prefix + table.where(row), row.cells
@@ -87,9 +87,9 @@ def _add_table(intake: Intake, table: Table, prefix: str, its_split: str | None)
                 raise RetaugError("it is a row of totals")
             if len(labels := listed(cells[label])) > 1:
                 raise RetaugError(f"it has {len(labels)} labels, and a model gives one")
-            _add(intake, origin, cells[text], "".join(labels), named or its_split, grouped)
+            _add(parsed, origin, cells[text], "".join(labels), named or its_split, grouped)
         except RetaugError as error:
-            intake.skipped.append(Skipped(origin, str(error)))
+            parsed.skipped.append(Skipped(origin, str(error)))
 
 
 def _is_total(cells: Sequence[str], text: int) -> bool:
@@ -98,19 +98,19 @@ def _is_total(cells: Sequence[str], text: int) -> bool:
 
 
 def _add(
-    intake: Intake, origin: str, text: str, label: str, split: str | None, group: str | None
+    parsed: ParsedDataset, origin: str, text: str, label: str, split: str | None, group: str | None
 ) -> None:
     text, label = checked(text), " ".join(clean(unescaped(label)).split())
     if not label:
         raise RetaugError("it has no label")
-    intake.place(origin, split)
-    intake.examples.append(Example(text_id(text), text, (label,), group, origin))
+    parsed.place(origin, split)
+    parsed.examples.append(Example(text_id(text), text, (label,), group, origin))
 
 
-def _settled(intake: Intake) -> Intake:
+def _settled(parsed: ParsedDataset) -> ParsedDataset:
     """Drops the marks for "no label". Labels that differ only in case, width or a final . or .0
     become the commonest spelling."""
-    counts = Counter(example.targets[0] for example in intake.examples)
+    counts = Counter(example.targets[0] for example in parsed.examples)
     folded = {
         label: re.sub(r"\.$|(?<=\d)\.0+$", "", unicodedata.normalize("NFKC", label).casefold())
         for label, _ in counts.most_common()
@@ -119,21 +119,21 @@ def _settled(intake: Intake) -> Intake:
     usual: dict[str, str] = {}
     for label, form in folded.items():
         if form not in marks and usual.setdefault(form, label) != label:
-            intake.notes.append(f"The label {label!r} was read as {usual[form]!r}.")
+            parsed.notes.append(f"The label {label!r} was read as {usual[form]!r}.")
     examples = []
-    for example in intake.examples:
+    for example in parsed.examples:
         if (form := folded[example.targets[0]]) in marks:
             reason = f"it has no label, only the mark {example.targets[0]!r}"
-            intake.skipped.append(Skipped(example.origin, reason))
-            intake.splits.pop(example.origin, None)
+            parsed.skipped.append(Skipped(example.origin, reason))
+            parsed.splits.pop(example.origin, None)
         else:
             examples.append(replace(example, targets=(usual[form],)))
     if usual.keys() == {"-1", "0", "1"}:
-        intake.notes.append("-1 was read as a label; if it means that there is none, clear it.")
+        parsed.notes.append("-1 was read as a label; if it means that there is none, clear it.")
     if lone := [repr(k) for k, n in Counter(e.targets[0] for e in examples).items() if n == 1]:
         more = f" and {len(lone) - 5:,} more" if lone[5:] else ""
-        intake.notes.append(f"Only one example has the label {', '.join(lone[:5])}{more}.")
-    return replace(intake, examples=examples)
+        parsed.notes.append(f"Only one example has the label {', '.join(lone[:5])}{more}.")
+    return replace(parsed, examples=examples)
 
 
 def _marks(labels: Collection[str]) -> set[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from retaug.data.dataset import split_in
 from retaug.data.formats import captioned, grids, labelled
 from retaug.data.formats.archives import is_archive, unpack, visible_files
-from retaug.data.formats.intake import FEWEST_EXAMPLES, Intake
+from retaug.data.formats.parsed import FEWEST_EXAMPLES, ParsedDataset
 from retaug.data.formats.photos import is_photo
 from retaug.data.formats.tables import TableOptions, read_table
 from retaug.data.sets import habeas
@@ -15,28 +15,28 @@ from retaug.data.text import script_warning
 from retaug.errors import RetaugError
 
 
-def take_in(path: Path, options: TableOptions, *, beside: bool = True) -> Intake:
+def parse_dataset(path: Path, options: TableOptions, *, beside: bool = True) -> ParsedDataset:
     """`beside` lets a file of captions reach for the photos in and around its folder."""
     if not path.exists():
         raise RetaugError(f"{path} does not exist; give a dataset's name, a file or a folder.")
     if (found := opened(path)).is_dir():
-        intake = _from_folder(found.resolve(), options)
+        parsed = _from_folder(found.resolve(), options)
     else:  # a table out of an archive or a folder had no photos beside it
-        intake = _from_file(found, options, beside and found == path)
-    if not intake.examples:
-        raise RetaugError(f"{path.name} holds no example{_usual_cause(intake.skipped)}.")
-    texts = (text for example in intake.examples for text in (example.input, *example.targets))
-    if intake.has_labels:
-        texts = (example.input for example in intake.examples)
+        parsed = _from_file(found, options, beside and found == path)
+    if not parsed.examples:
+        raise RetaugError(f"{path.name} holds no example{_usual_cause(parsed.skipped)}.")
+    texts = (text for example in parsed.examples for text in (example.input, *example.targets))
+    if parsed.has_labels:
+        texts = (example.input for example in parsed.examples)
     if warning := next(filter(None, map(script_warning, texts)), None):
-        intake.notes.append(warning)
-    for label, meant in intake.misspelt.items():
-        intake.notes.append(
+        parsed.notes.append(warning)
+    for label, meant in parsed.misspelt.items():
+        parsed.notes.append(
             f"The label {label!r} was read as {meant!r}."
             if options.merge_misspelt
             else f"The label {label!r} may mean {meant!r}; if so, pass --merge-misspelt."
         )
-    return intake.merged() if options.merge_misspelt else intake
+    return parsed.merged() if options.merge_misspelt else parsed
 
 
 def opened(path: Path) -> Path:
@@ -49,7 +49,7 @@ def opened(path: Path) -> Path:
     return tables[0] if alone else path
 
 
-def _from_file(path: Path, options: TableOptions, beside: bool) -> Intake:
+def _from_file(path: Path, options: TableOptions, beside: bool) -> ParsedDataset:
     table = read_table(path, options)
     photo = table.optional_column("photo")
     if photo is None or options.label_column not in (None, 0, "0"):
@@ -67,7 +67,7 @@ def _from_file(path: Path, options: TableOptions, beside: bool) -> Intake:
     return captioned.from_table(folder, visible_files(folder), table, where)
 
 
-def _from_folder(folder: Path, options: TableOptions) -> Intake:
+def _from_folder(folder: Path, options: TableOptions) -> ParsedDataset:
     files = visible_files(folder)
     tops = {path.relative_to(folder).parts[0] for path in files}
     if len(tops) == 1 and (folder / min(tops)).is_dir():  # a zip of a folder

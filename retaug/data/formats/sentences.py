@@ -5,31 +5,33 @@ from pathlib import Path
 
 from retaug.data.dataset import Example
 from retaug.data.formats.grids import Skipped, read_text
-from retaug.data.formats.intake import Intake
-from retaug.data.formats.layouts import opened, take_in
+from retaug.data.formats.layouts import opened, parse_dataset
+from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.photos import SUFFIXES
 from retaug.data.formats.tables import TableOptions, read_table
 from retaug.data.text import checked, text_id
 from retaug.errors import RetaugError
 
 
-def from_sentences(lines: Iterable[tuple[str, str]]) -> Intake:
+def from_sentences(lines: Iterable[tuple[str, str]]) -> ParsedDataset:
     """Each with where it stands. They are captions without a photo."""
-    intake = Intake("caption")
+    parsed = ParsedDataset("caption")
     for where, line in lines:
         try:
             if line.strip():
                 text = " ".join(checked(line).split())
-                intake.examples.append(Example(f"own-{text_id(text)}", "", (text,), None, where))
+                parsed.examples.append(Example(f"own-{text_id(text)}", "", (text,), None, where))
         except RetaugError as error:
-            intake.skipped.append(Skipped(where, str(error)))
-    return intake
+            parsed.skipped.append(Skipped(where, str(error)))
+    return parsed
 
 
-def sentences_or_examples(path: Path, options: TableOptions, *, beside: bool = True) -> Intake:
+def sentences_or_examples(
+    path: Path, options: TableOptions, *, beside: bool = True
+) -> ParsedDataset:
     """A text file, or a table's text column, holds sentences unless it names photos."""
     if not path.exists() or (found := opened(path)).is_dir():
-        return take_in(path, options, beside=beside)
+        return parse_dataset(path, options, beside=beside)
     if found.suffix.lower() in (".txt", ".md", ""):
         lines = read_text(found, options.encoding).splitlines()
         if (
@@ -39,7 +41,7 @@ def sentences_or_examples(path: Path, options: TableOptions, *, beside: bool = T
             return from_sentences((f"line {n}", line) for n, line in enumerate(lines, 1))
     elif (table := read_table(found, options)).optional_column("photo") is None:
         text = table.column("text")
-        intake = from_sentences((table.where(row), row.cells[text]) for row in table.rows)
-        intake.note_table(table, "", text=text)
-        return intake
-    return take_in(path, options, beside=beside)
+        parsed = from_sentences((table.where(row), row.cells[text]) for row in table.rows)
+        parsed.note_table(table, "", text=text)
+        return parsed
+    return parse_dataset(path, options, beside=beside)

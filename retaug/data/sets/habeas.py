@@ -9,7 +9,7 @@ from pathlib import Path
 from retaug.data.dataset import Dataset, Example
 from retaug.data.formats import java
 from retaug.data.formats.grids import Skipped, read_text
-from retaug.data.formats.intake import Intake
+from retaug.data.formats.parsed import ParsedDataset
 from retaug.errors import RetaugError
 from retaug.folders import data_folder
 
@@ -38,8 +38,8 @@ def read() -> Dataset:
     return Dataset("habeas", train, validation, test, task="comment", terms=TERMS)
 
 
-def from_folder(folder: Path, files: Sequence[Path], encoding: str | None) -> Intake:
-    intake = Intake(task="comment")
+def from_folder(folder: Path, files: Sequence[Path], encoding: str | None) -> ParsedDataset:
+    parsed = ParsedDataset(task="comment")
     for path in filter(is_source, files):
         origin = path.relative_to(folder).as_posix()
         try:
@@ -47,10 +47,10 @@ def from_folder(folder: Path, files: Sequence[Path], encoding: str | None) -> In
             if not (comment := java.comment(source)):
                 raise RetaugError("no Javadoc describes a class in it")
         except RetaugError as error:
-            intake.skipped.append(Skipped(origin, str(error)))
+            parsed.skipped.append(Skipped(origin, str(error)))
         else:
-            intake.examples.append(Example(origin, java.prepared(source), (comment,), None, origin))
-    return intake
+            parsed.examples.append(Example(origin, java.prepared(source), (comment,), None, origin))
+    return parsed
 
 
 def at_hand() -> dict[str, Example]:

@@ -5,9 +5,7 @@ import json
 import streamlit as st
 
 from retaug import Explanation, Model, plots
-from retaug._model import card_of
 from retaug.studies.results import load_results
-from retaug.tasks.explanation import task_of
 from retaug.ui import show
 from retaug.ui.explain import controls
 from retaug.ui.explain.swap import Outcome
@@ -18,38 +16,43 @@ _SHARE_AND_EFFECT = (
 )
 
 
-def warnings(seen: Explanation) -> None:
-    if seen.far_from_memory:
+def warnings(explanation: Explanation) -> None:
+    if explanation.far_from_memory:
         show.notice(
             "This input is far from everything in the memory, farther than at least "
-            f"{task_of(seen).far_percentile}% of validation inputs. Distrust the answer.",
+            f"{explanation.task.far_percentile}% of validation inputs. Distrust the answer.",
             "warning",
         )
-    if warning := task_of(seen).warning(seen.input):
+    if warning := explanation.task.warning(explanation.input):
         show.notice(warning, "warning")
 
 
-def has_parts(seen: Explanation) -> bool:
-    return bool(seen.word_map or (seen.given and len(seen.given.neighbors) > 1))
+def has_parts(explanation: Explanation) -> bool:
+    return bool(
+        explanation.word_map or (explanation.given and len(explanation.given.neighbors) > 1)
+    )
 
 
 def among_neighbors(model: Model, result: Outcome) -> None:
-    seen = result.after
-    several = seen.given is not None and len(seen.given.neighbors) > 1
-    both = several and seen.word_map is not None
+    explanation = result.after
+    several = explanation.given is not None and len(explanation.given.neighbors) > 1
+    both = several and explanation.word_map is not None
     left, right = st.columns([2, 3], gap="medium") if both else (st.container(), st.container())
     if several:
         with left:
             show.section("What each neighbor gave", _SHARE_AND_EFFECT)
-            show.figure(plots.neighbor_bars(seen, model.neighbor_effects(seen)), "neighbor-shares")
-    if seen.word_map:
+            show.figure(
+                plots.neighbor_bars(explanation, model.neighbor_effects(explanation)),
+                "neighbor-shares",
+            )
+    if explanation.word_map:
         with right:
             show.section("Word to word", "Which retrieved words each written word attended to.")
-            show.figure(plots.word_map(seen), "word-map")
+            show.figure(plots.word_map(explanation), "word-map")
 
 
 def over_the_test_split(model: Model, result: Outcome) -> None:
-    controls.over_the_test_split(load_results(card_of(model)))
+    controls.over_the_test_split(load_results(model.trained_card))
 
 
 def take_away(model: Model, result: Outcome) -> None:

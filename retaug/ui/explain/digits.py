@@ -13,27 +13,29 @@ from retaug.data.formats.digits import ORDER, PIXELS, SIDE
 from retaug.plots import digits as drawings
 from retaug.plots.markup import data_uri
 from retaug.plots.style import category
-from retaug.ui import address, show
+from retaug.ui import query_params, show
 
 _UNREAD = (22, 92, 88)
 
 
 @st.fragment  # scrubbing redraws this part alone
-def reading(seen: Sequence[tuple[str, Explanation]]) -> None:
-    """`seen` has each variant's title, and its explanation of one digit."""
+def reading(explanation: Sequence[tuple[str, Explanation]]) -> None:
+    """`explanation` has each variant's title, and its explanation of one digit."""
     left, right = st.columns(2, gap="medium", vertical_alignment="center")
     with right:
-        step = address.slider("Pixels read", "step", 1, PIXELS, PIXELS)
+        step = query_params.slider("Pixels read", "step", 1, PIXELS, PIXELS)
         st.caption("Drag to scrub. Green pixels are still to come.")
     with left:
-        _pictures(np.asarray(seen[0][1].input).ravel(), step)
+        _pictures(np.asarray(explanation[0][1].input).ravel(), step)
 
     show.section(
         "How each belief forms",
         "Above, each digit's probability had the model stopped at that step. Below, the path of "
         "its hidden state in a PCA of its own, faint as it is and bold smoothed.",
     )
-    for n, (column, (title, one)) in enumerate(zip(st.columns(len(seen)), seen, strict=True)):
+    for n, (column, (title, one)) in enumerate(
+        zip(st.columns(len(explanation)), explanation, strict=True)
+    ):
         assert one.beliefs is not None
         now = one.beliefs[step - 1]
         with column.container(border=True):
@@ -48,7 +50,7 @@ def reading(seen: Sequence[tuple[str, Explanation]]) -> None:
         "How far the state moves each step",
         "The distance between one hidden state and the next, averaged over 25 steps.",
     )
-    show.figure(drawings.movement_curves([one for _, one in seen], step), "movement")
+    show.figure(drawings.movement_curves([one for _, one in explanation], step), "movement")
 
 
 def _pictures(pixels: NDArray[np.uint8], step: int) -> None:

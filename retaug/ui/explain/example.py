@@ -2,7 +2,6 @@
 
 import streamlit as st
 
-from retaug._model import predictor_of
 from retaug.data.sets import samples
 from retaug.store.cards import find_card
 from retaug.tasks import PHOTOS
@@ -14,11 +13,13 @@ def draw() -> None:
     with show.problems():
         card = find_card(PHOTOS.default_model)
         model = session.unedited(card)
-        seen = model.explain(session.encoded(card.data, samples.sample(PHOTOS.samples[0])), k=8)
+        explanation = model.explain(
+            session.encoded(card.data, samples.sample(PHOTOS.samples[0])), k=8
+        )
         left, right = st.columns([1, 2], gap="medium")
         with right:
-            captions.answer(seen, left.empty(), steerable=False)
+            captions.answer(explanation, left.empty(), steerable=False)
         with show.row("center"):
             st.caption("Its neighbors, the training photos most like this one:", width="content")
             pictures.offer(card.data)
-        gallery.cards(predictor_of(model), seen.neighbors, "start", strip=True)
+        gallery.cards(model, explanation.neighbors, "start", strip=True)

@@ -12,15 +12,21 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from retaug import Explanation, Model
-from retaug._guests import GuestCard
-from retaug._model import card_of, predictor_of
 from retaug.errors import EncoderError
-from retaug.store.cards import Card, find_card
-from retaug.tasks.explanation import conditions_of
-from retaug.tasks.ideas import idea
+from retaug.external import AnyCard, ExternalCard
+from retaug.store.cards import find_card
 from retaug.tasks.inputs import Encoded
 from retaug.tasks.task import Task
-from retaug.ui import address, gallery, guests, inputs, pickers, pictures, session, show
+from retaug.ui import (
+    external_models,
+    gallery,
+    inputs,
+    pickers,
+    pictures,
+    query_params,
+    session,
+    show,
+)
 from retaug.ui.explain import answers, prompting, swap
 from retaug.ui.memory import choosing
 from retaug.ui.views import VIEWS
@@ -29,7 +35,7 @@ from retaug.ui.views import VIEWS
 class Tab(NamedTuple):
     title: str
     draw: Callable[[Model, swap.Outcome], None]
-    suits: Callable[[Explanation], object] = lambda seen: True
+    suits: Callable[[Explanation], object] = lambda explanation: True
     leads: bool = False  # it shows the model's idea, and so stands above neighbors that go unread
 
 
@@ -44,7 +50,7 @@ class Parts(NamedTuple):
 _MOST_EFFECTS = 16  # on the cards; each costs a run of the network
 _LAST_TABS = {
     "neighbors": Tab("Each neighbor", answers.among_neighbors, answers.has_parts),
-    "test": Tab("Test split", answers.over_the_test_split, lambda seen: seen.given),
+    "test": Tab("Test split", answers.over_the_test_split, lambda explanation: explanation.given),
     "save": Tab("Download", answers.take_away),
 }
 _GUEST_TABS = {
@@ -74,7 +80,7 @@ def draw(task: Task, parts: Parts) -> None:
             show.notice(
                 f"{error} {card.name} answers in its place; it knows fewer subjects.", "warning"
             )
-        model = choosing.applied(session.model(card), address.get("memory"))
+        model = choosing.applied(session.model(card), query_params.get("memory"))
         choosing.notes(model)
         with prompting.streamed():
             result = _explained(model, encoded, parts)
@@ -82,11 +88,11 @@ def draw(task: Task, parts: Parts) -> None:
         session.note_edits(card.data)
     with right:
         parts.answer(result.after, slot)
-        if card.variant.idea or card.variant.parts:
-            show.quiet(idea(card.variant))
+        if isinstance(card, ExternalCard) or card.variant.idea or card.variant.parts:
+            show.quiet(card.idea)
     swap.outcome(result, "swap")
     tabs = {n: tab for n, tab in {**parts.tabs, **_LAST_TABS}.items() if tab.suits(result.after)}
-    if isinstance(card, GuestCard):
+    if isinstance(card, ExternalCard):
         tabs = _GUEST_TABS
     strip, below = st.container(), st.container()
     if any(tab.leads for tab in tabs.values()):
@@ -94,39 +100,39 @@ def draw(task: Task, parts: Parts) -> None:
     with strip:
         _neighbors(model, result)
     with below:
-        name, panel = address.tabs("tab", {name: tab.title for name, tab in tabs.items()})
+        name, panel = query_params.tabs("tab", {name: tab.title for name, tab in tabs.items()})
     with panel, show.problems():
         tabs[name].draw(model, result)
 
 
-def _model_controls(task: Task, bar: DeltaGenerator) -> Card:
-    offered = pickers.cards(task, guests=guests.cards())
-    pickers.missing_models(offered, address.get("model"))
+def _model_controls(task: Task, bar: DeltaGenerator) -> AnyCard:
+    offered = pickers.ranked(external_models.with_ours(), task)
+    pickers.missing_models(offered, query_params.get("model"))
     with bar:
         return pickers.model(offered, default=task.default_model, width=300)
 
 
-def _read(card: Card) -> tuple[int, int, int]:
+def _read(card: AnyCard) -> tuple[int, int, int]:
     """How many neighbors the model may read at least and at most, and how many it usually does."""
-    return 1, max(card.variant.neighbors, 32), card.variant.neighbors
+    return 1, max(card.neighbors, 32), card.neighbors
 
 
-def _shown(card: Card) -> tuple[int, int, int]:
+def _shown(card: AnyCard) -> tuple[int, int, int]:
     """The same for the strip."""
-    return 1, _read(card)[1], min(max(address.integer("read", *_read(card)), 5), 10)
+    return 1, _read(card)[1], min(max(query_params.integer("read", *_read(card)), 5), 10)
 
 
 def _explained(model: Model, encoded: Encoded, parts: Parts) -> swap.Outcome:
-    card = card_of(model)
-    options: swap.Change = {"k": address.integer("k", *_shown(card))}
-    if beam := card.data.task.writes and address.integer("beam", 1, 5, 0):
+    card = model.card
+    options: swap.Change = {"k": query_params.integer("k", *_shown(card))}
+    if beam := card.data.task.writes and query_params.integer("beam", 1, 5, 0):
         options["beam"] = beam
-    if read := card.variant.retrieval and address.integer("read", *_read(card)[:2], 0):
+    if read := card.neighbors and query_params.integer("read", *_read(card)[:2], 0):
         options["read"] = read
-    if isinstance(card, GuestCard):
+    if isinstance(card, ExternalCard):
         options.pop("beam", None)
-        layers = conditions_of(model.explain(encoded, **options)).layers
-        if (layer := address.integer("layer", 0, layers - 1, -1)) >= 0:
+        layers = model.explain(encoded, **options).layers
+        if (layer := query_params.integer("layer", 0, layers - 1, -1)) >= 0:
             options["layer"] = layer
     before = model.explain(encoded, **options)
     changes = [*swap.requested(model, before), *parts.steering(model, before)]
@@ -136,7 +142,7 @@ def _explained(model: Model, encoded: Encoded, parts: Parts) -> swap.Outcome:
 
 def _neighbors(model: Model, result: swap.Outcome) -> None:
     """A row of controls, and the strip."""
-    card, (before, after, _) = card_of(model), result
+    card, (before, after, _) = model.card, result
     with show.row("center"):
         st.markdown("**Neighbors**", help=swap.what_it_reads(model, before), width="content")
         if before.given:
@@ -145,14 +151,14 @@ def _neighbors(model: Model, result: swap.Outcome) -> None:
             st.caption("This model does not read them. Choose a retrieval model to swap one in.")
         with st.popover("How many"):
             if before.given:
-                address.slider("Neighbors to read", "read", *_read(card), ["swap"], width=260)
-            address.slider("Neighbors to show", "k", *_shown(card), width=260)
+                query_params.slider("Neighbors to read", "read", *_read(card), ["swap"], width=260)
+            query_params.slider("Neighbors to show", "k", *_shown(card), width=260)
         choosing.control(card.data)
         pictures.offer(card.data)
     swap.details(model, result)
     several = after.given and 1 < len(after.given.neighbors) <= _MOST_EFFECTS
     gallery.cards(
-        predictor_of(model),
+        model,
         after.neighbors[: len(before.neighbors) + _MOST_EFFECTS],
         "nearest",
         partial(swap.card_actions, result) if before.given else None,

@@ -7,14 +7,12 @@ from html import escape
 import streamlit as st
 
 from retaug import Model
-from retaug._model import predictor_of
 from retaug.analysis.effects import left_out
 from retaug.plots.prompts import effect_grid, share_grid
 from retaug.plots.style import clipped
-from retaug.pretrained.prompts import MAX_PROMPT
 from retaug.progress import streaming
-from retaug.tasks.explanation import conditions_of
-from retaug.ui import address, desk, show
+from retaug.readers.transformer.prompts import MAX_PROMPT
+from retaug.ui import query_params, show, user_state
 from retaug.ui.explain.swap import Change, Outcome
 
 _POOLING = (
@@ -34,32 +32,34 @@ def streamed() -> Iterator[None]:
 
 def options(model: Model) -> Change:
     """An edited prompt lies on the desk, like all that a visitor types."""
-    prompt = desk.mine().get(f"prompt-{model.name}", model.prompt)
+    prompt = user_state.mine().get(f"prompt-{model.name}", model.prompt)
     return {} if prompt == model.prompt else {"prompt": prompt}
 
 
 def shares(model: Model, result: Outcome) -> None:
-    seen, given = result.after, conditions_of(result.after)
-    if "examples" in seen.attention:
+    explanation = result.after
+    if "examples" in explanation.attention:
         show.section(
             "Where each word's attention went", _POOLING if model.prompt else "As it says."
         )
-        if given.layers > 1:
-            layers = {"all": "The mean of all"} | {str(n): str(n) for n in range(given.layers)}
-            address.choice(
+        if explanation.layers > 1:
+            layers = {"all": "The mean of all"} | {
+                str(n): str(n) for n in range(explanation.layers)
+            }
+            query_params.choice(
                 st.selectbox, "Layer", "layer", list(layers), format_func=layers.get, width=200
             )
-        show.figure(share_grid(seen), "prompt-shares")
+        show.figure(share_grid(explanation), "prompt-shares")
     else:
         show.notice("This model gives no attention, so only the effects can be shown.")
-    if not given.examples:
+    if not explanation.context.targets:
         return
     show.section(
         "What each example really did",
         "How far each word's probability drops without that one example. Pink is a rise.",
     )
-    show.figure(effect_grid(seen, left_out(predictor_of(model), seen)), "prompt-effects")
-    for n, (text, target) in enumerate(given.examples, 1):
+    show.figure(effect_grid(explanation, left_out(explanation)), "prompt-effects")
+    for n, (text, target) in enumerate(explanation.context.targets, 1):
         show.quiet(f"Example {n}: {target}{f': {clipped(text, 120)}' * bool(text)}")
 
 
@@ -78,8 +78,8 @@ def prompt(model: Model, result: Outcome) -> None:
         height=150,
         max_chars=MAX_PROMPT,
         label_visibility="collapsed",
-        **desk.bound(key, model.prompt),
+        **user_state.bound(key, model.prompt),
     )
     with show.row():
         st.button("Ask with this prompt", type="primary")  # something to turn to
-        st.button("Back to the usual one", on_click=desk.mine().pop, args=(key, None))
+        st.button("Back to the usual one", on_click=user_state.mine().pop, args=(key, None))

@@ -6,66 +6,73 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from retaug import Explanation, Model, RetaugError, plots
-from retaug._model import card_of, predictor_of
 from retaug.plots.explanations import has_attention, probability_bars
 from retaug.plots.markup import shaded_text, share_bar
 from retaug.plots.style import ACCENT, RETRIEVED
 from retaug.plots.texts import attribution_bars
-from retaug.ui import address, session, show
+from retaug.ui import query_params, session, show
 from retaug.ui.explain import swap
 from retaug.ui.explain.page import Parts, Tab
 
 _STRIKABLE = 400  # distinct words on offer
 
 
-def strikable(seen: Explanation) -> dict[str, str]:
+def strikable(explanation: Explanation) -> dict[str, str]:
     """Distinct words, most attended first. The address names each by its first position."""
     first: dict[str, int] = {}
-    for position, token in enumerate(seen.tokens):
+    for position, token in enumerate(explanation.tokens):
         first.setdefault(token.text, position)
-    ranked = sorted(seen.tokens, key=lambda token: -(token.attention or 0))
+    ranked = sorted(explanation.tokens, key=lambda token: -(token.attention or 0))
     words = list(dict.fromkeys(token.text for token in ranked))[:_STRIKABLE]
     return {str(first[word]): word for word in words}
 
 
-def _struck(model: Model, seen: Explanation) -> list[swap.Change]:
-    offered = strikable(seen)
-    words = {offered[place] for place in address.get("strike").split(",") if place in offered}
-    positions = [n for n, token in enumerate(seen.tokens) if token.text in words]
+def _struck(model: Model, explanation: Explanation) -> list[swap.Change]:
+    offered = strikable(explanation)
+    words = {offered[place] for place in query_params.get("strike").split(",") if place in offered}
+    positions = [n for n, token in enumerate(explanation.tokens) if token.text in words]
     if not positions:
         return []
     try:
-        return [{"source": session.encoded(card_of(model).data, seen.without(positions))}]
+        return [{"source": session.encoded(model.card.data, explanation.without(positions))}]
     except RetaugError:  # no word is left, which `explain` will say
-        return [{"source": seen.without(positions)}]
+        return [{"source": explanation.without(positions)}]
 
 
-def _answer(seen: Explanation, slot: DeltaGenerator) -> None:
-    slot.html(shaded_text(seen))
+def _answer(explanation: Explanation, slot: DeltaGenerator) -> None:
+    slot.html(shaded_text(explanation))
     with show.row("center"):
-        sure = seen.probabilities[seen.output]
-        st.html(f'<div class="answer">{escape(seen.output)}, {sure:.1%}</div>', width="content")
-        if len(seen.hidden) and seen.retrieved_share is not None:
-            st.html(share_bar(seen))
-    if has_attention(seen):
-        if not len(seen.hidden):
+        sure = explanation.probabilities[explanation.output]
+        st.html(
+            f'<div class="answer">{escape(explanation.output)}, {sure:.1%}</div>', width="content"
+        )
+        if len(explanation.hidden) and explanation.retrieved_share is not None:
+            st.html(share_bar(explanation))
+    if has_attention(explanation):
+        if not len(explanation.hidden):
             st.caption("Where its attention went:")
-        show.figure(plots.attention_bars(seen).update_layout(height=195), "attention")
+        show.figure(plots.attention_bars(explanation).update_layout(height=195), "attention")
     else:
         st.caption("This model has no attention to show. The tabs below measure what counted.")
 
 
 def _effects(model: Model, result: swap.Outcome) -> None:
-    seen = result.after
+    explanation = result.after
     left, right = st.columns(2, gap="medium")
     with left:
         show.section("Every label", "The probability that the model gives to each.")
-        show.figure(probability_bars(seen.probabilities, seen.output, ACCENT), "probabilities")
-    if not seen.given:
+        show.figure(
+            probability_bars(explanation.probabilities, explanation.output, ACCENT), "probabilities"
+        )
+    if not explanation.given:
         return
-    (effect,) = model.effects(seen)
-    second = "Attention and vote cut" if predictor_of(model).network.votes else "Attention cut"
-    chances = {
+    (effect,) = model.effects(explanation)
+    second = (
+        "Attention and vote cut"
+        if (own := model.trained_card.variant.retrieval) and own.vote
+        else "Attention cut"
+    )
+    probabilities = {
         "With the neighbor": effect.probability,
         "Initial memory cut": effect.without_initial_memory,
         second: effect.without_attention,
@@ -75,7 +82,7 @@ def _effects(model: Model, result: swap.Outcome) -> None:
         show.section(
             "What the neighbor really did", "The answer's probability as its two paths are cut."
         )
-        show.figure(probability_bars(chances, "With the neighbor", RETRIEVED), "effects")
+        show.figure(probability_bars(probabilities, "With the neighbor", RETRIEVED), "effects")
 
 
 def _steering(model: Model, result: swap.Outcome) -> None:
@@ -85,15 +92,15 @@ def _steering(model: Model, result: swap.Outcome) -> None:
     with left:
         offered = strikable(before)
         hint = "Words, most attended first"
-        address.several(
+        query_params.several(
             "Strike", "strike", list(offered), format_func=offered.get, placeholder=hint
         )
     with right:
         swap.share_control(model)
-    if address.get("strike") or address.get("share"):
+    if query_params.get("strike") or query_params.get("share"):
         swap.outcome(result, "steer")
     if after.input != before.input:
-        old, new = ([n.id for n in seen.neighbors] for seen in (before, after))
+        old, new = ([n.id for n in explanation.neighbors] for explanation in (before, after))
         nearest = "the same" if old[0] == new[0] else "another"
         st.caption(
             f"New neighbors above: {len(set(new) - set(old))}. The nearest is {nearest} one."
@@ -101,22 +108,22 @@ def _steering(model: Model, result: swap.Outcome) -> None:
 
 
 def _attribution(model: Model, result: swap.Outcome) -> None:
-    seen = result.after
+    explanation = result.after
     show.section(
         "Which words carry the answer",
         "Attention is not evidence. Each word is credited by "
-        + ("leaving it out" if card_of(model).variant.parts else "integrated gradients")
+        + ("leaving it out" if model.trained_card.variant.parts else "integrated gradients")
         + ": green speaks for the answer, pink against it. The curves test the rankings by "
         "deleting words in their order: the sooner a curve falls, the better its ranking.",
     )
-    found = model.attribution(seen)
+    found = model.attribution(explanation)
     left, right = st.columns([3, 2], gap="medium")
     with left:
-        show.figure(attribution_bars(seen, found), "attribution")
+        show.figure(attribution_bars(explanation, found), "attribution")
     with right:
         show.figure(plots.deletion_curves(found), "deletion")
     with st.expander("The text, shaded by attribution"):
-        st.html(shaded_text(seen, found.scores))
+        st.html(shaded_text(explanation, found.scores))
 
 
 PARTS = Parts(

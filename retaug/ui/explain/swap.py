@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 import streamlit as st
 
 from retaug import Explanation, Model, RetaugError
-from retaug._model import card_of, predictor_of
 from retaug.plots import markup
-from retaug.tasks.explanation import Neighbor, conditions_of, task_of
-from retaug.ui import address, gallery, show
+from retaug.retrieval.retriever import Neighbor
+from retaug.ui import gallery, query_params, show
 from retaug.ui.views import VIEWS
 
 _KINDS = {
@@ -32,17 +31,17 @@ class Outcome(NamedTuple):
 
 def requested(model: Model, before: Explanation) -> list[Change]:
     """The changes that the address asks for, as far as this model has them."""
-    variant, changes = card_of(model).variant, list[Change]()
-    kind = address.get("swap") if variant.retrieval else ""
+    changes = list[Change]()
+    kind = query_params.get("swap") if model.card.neighbors else ""
     if kind in ("random", "none"):
-        changes.append({"neighbor": kind, "seed": address.integer("seed", 0, 10**7, 0)})
-    elif kind == "chosen" and address.get("neighbor"):
-        changes.append({"neighbor": address.get("neighbor").split("\n")})
+        changes.append({"neighbor": kind, "seed": query_params.integer("seed", 0, 10**7, 0)})
+    elif kind == "chosen" and query_params.get("neighbor"):
+        changes.append({"neighbor": query_params.get("neighbor").split("\n")})
     elif kind == "typed" and model.labels:
         changes.append({"target": _label(model, before)})
-    elif kind == "typed" and address.get("target").strip():
-        changes.append({"target": address.get("target").strip()})
-    if variant.multi_level and (share := address.integer("share", 0, 100, -1)) >= 0:
+    elif kind == "typed" and query_params.get("target").strip():
+        changes.append({"target": query_params.get("target").strip()})
+    if "share" in model.options and (share := query_params.integer("share", 0, 100, -1)) >= 0:
         changes.append({"share": share / 100})
     return changes
 
@@ -69,23 +68,25 @@ def outcome(result: Outcome, place: str) -> None:
             if result.after is not result.before:
                 before_and_after(result.before, result.after)
             undo = {"type": "tertiary", "icon": ":material/undo:"}
-            dropped = [name for name in address.PER_ANSWER if name != "word"]
-            address.button("Undo my changes", f"reset-{place}", *dropped, values={}, **undo)
+            dropped = [name for name in query_params.PER_ANSWER if name != "word"]
+            query_params.button("Undo my changes", f"reset-{place}", *dropped, values={}, **undo)
 
 
 def _label(model: Model, before: Explanation) -> str:
     """The one in the address; else another than most of its neighbors have."""
     others = (label for label in model.labels if not before.given or label != before.given.target)
-    return address.get("target") if address.get("target") in model.labels else next(others)
+    return (
+        query_params.get("target") if query_params.get("target") in model.labels else next(others)
+    )
 
 
 def what_it_reads(model: Model, before: Explanation) -> str:
-    task = card_of(model).data.task
+    task = model.task
     if not before.given:
         return "The training examples that are most like the input."
     if (count := len(before.given.neighbors)) > 1:
         what = "labels" if model.labels else "most telling caption words"
-        if conditions_of(before).examples:
+        if model.card.family == "external":
             what = "labelled texts" if model.labels else "captions, or else the words,"
         return (
             f"The model reads the {what} of its {count} nearest examples, whose cards are orange. "
@@ -102,12 +103,14 @@ def use_button(neighbor: Neighbor, key: str) -> None:
     alone = neighbor.used and neighbor.share is None
     label = "In use" if alone else "Only this" if neighbor.used else "Use this"
     values: dict[str, object] = {"swap": "chosen", "neighbor": neighbor.id}
-    address.button(label, f"use-{key}", values=values, disabled=alone, width="stretch")
+    query_params.button(label, f"use-{key}", values=values, disabled=alone, width="stretch")
 
 
 def card_actions(result: Outcome, neighbor: Neighbor, key: str) -> None:
     """A tick that adds the neighbor to those that are read or takes it away, and the button."""
-    usual, read = (seen.given.neighbors if seen.given else () for seen in result[:2])
+    usual, read = (
+        explanation.given.neighbors if explanation.given else () for explanation in result[:2]
+    )
     others = [one for one in read if one.id != neighbor.id]
     ticked = st.session_state[f"tick-{key}"] = len(others) < len(read)
     # The model also sees their order. One that was searched for has no distance, and goes last.
@@ -120,7 +123,7 @@ def card_actions(result: Outcome, neighbor: Neighbor, key: str) -> None:
     values = {"swap": kind, "neighbor": "\n".join(ids) * (kind == "chosen")}
     with show.row("center", gap="xsmall", wrap=False):
         st.checkbox(
-            "Read this neighbor", key=f"tick-{key}", on_change=address.put, kwargs=values,
+            "Read this neighbor", key=f"tick-{key}", on_change=query_params.put, kwargs=values,
             label_visibility="collapsed",
         )  # fmt: skip
         use_button(neighbor, key)
@@ -129,32 +132,34 @@ def card_actions(result: Outcome, neighbor: Neighbor, key: str) -> None:
 def controls(model: Model, before: Explanation) -> None:
     """For a row."""
     hidden: dict[str, Any] = {"label_visibility": "collapsed"}
-    kind = address.choice(
+    kind = query_params.choice(
         st.segmented_control, "Neighbor", "swap", list(_KINDS), format_func=_KINDS.get, **hidden
     )
     if kind == "random":
-        seed = address.integer("seed", 0, 10**7, 0) + 1
-        address.button("Draw again", "draw", values={"seed": seed}, icon=":material/casino:")
+        seed = query_params.integer("seed", 0, 10**7, 0) + 1
+        query_params.button("Draw again", "draw", values={"seed": seed}, icon=":material/casino:")
     elif kind == "typed" and model.labels:
         label = _label(model, before)
-        address.choice(st.selectbox, "Label", "target", model.labels, label, width=220, **hidden)
+        query_params.choice(
+            st.selectbox, "Label", "target", model.labels, label, width=220, **hidden
+        )
     elif kind == "typed":
-        task = task_of(before)
+        task = before.task
         hint = f"Type a {task.output_noun}: {VIEWS[task].target_hint}"
-        address.text(task.output_noun.capitalize(), "target", placeholder=hint, **hidden)
+        query_params.text(task.output_noun.capitalize(), "target", placeholder=hint, **hidden)
     elif kind == "chosen":
         gallery.search_box(**hidden)
 
 
 def details(model: Model, result: Outcome) -> None:
     """What some of the controls need below their row."""
-    kind = address.get("swap") if result.before.given else ""
-    if kind == "none" and conditions_of(result.before).examples is None:
-        empty = predictor_of(model).target_kind == "words"
+    kind = query_params.get("swap") if result.before.given else ""
+    if kind == "none" and "cut" in model.options:
+        empty = "words" in model.memory.targets
         held = "no word" if empty else "the average of all targets, which describes no example"
         st.caption(f"The neighbor's slot now holds {held}. Attention can still go to that slot.")
-    if kind == "chosen" and (query := address.get("find").strip()):
-        gallery.found(predictor_of(model), query, "found", partial(card_actions, result))
+    if kind == "chosen" and (query := query_params.get("find").strip()):
+        gallery.found(model, query, "found", partial(card_actions, result))
 
 
 def before_and_after(before: Explanation, after: Explanation) -> None:
@@ -162,14 +167,14 @@ def before_and_after(before: Explanation, after: Explanation) -> None:
 
 
 def share_control(model: Model) -> None:
-    if not card_of(model).variant.multi_level:
+    if "share" not in model.options:
         return
-    forced = address.integer("share", 0, 100, -1) >= 0
+    forced = query_params.integer("share", 0, 100, -1) >= 0
     st.session_state["force-share"] = forced
     st.toggle(
         "Force the retrieved share",
         key="force-share",
-        on_change=lambda: address.put(share="" if forced else 50),
+        on_change=lambda: query_params.put(share="" if forced else 50),
     )
     if forced:
-        address.slider("Retrieved share", "share", 0, 100, 50, format="%d%%")
+        query_params.slider("Retrieved share", "share", 0, 100, 50, format="%d%%")

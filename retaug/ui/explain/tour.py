@@ -6,12 +6,11 @@ from html import escape
 import streamlit as st
 
 from retaug import Explanation, Model, plots
-from retaug._model import card_of, predictor_of
 from retaug.data.sets import samples
 from retaug.store.cards import find_card
 from retaug.studies.results import load_results
 from retaug.tasks import PHOTOS
-from retaug.ui import address, gallery, inputs, navigation, pictures, session, show
+from retaug.ui import gallery, inputs, navigation, pictures, query_params, session, show
 from retaug.ui.explain import captions, controls, swap
 from retaug.ui.models import states
 
@@ -35,8 +34,8 @@ def _retrieval(photo: str) -> None:
         gallery.input_card(before.input)
     with right:
         swap.before_and_after(before, after)
-    pictures.offer(card_of(model).data)
-    gallery.cards(predictor_of(model), after.neighbors, "tour", swap.use_button, strip=True)
+    pictures.offer(model.card.data)
+    gallery.cards(model, after.neighbors, "tour", swap.use_button, strip=True)
 
 
 def _first_level(photo: str) -> None:
@@ -71,11 +70,11 @@ def _share_and_effect(photo: str) -> None:
     )
     names = (PHOTOS.published_model, "flickr8k/icr-raw")
     for n, column in enumerate(st.columns(2, border=True)):
-        model, seen = _explained(photo, names[n])
+        model, explanation = _explained(photo, names[n])
         with column:
             st.html(f'<b>{escape(model.title)}</b> <span class="quiet">{names[n]}</span>')
-            show.figure(plots.attention_bars(seen), f"shares-{n}")
-            show.figure(plots.effect_bars(model.effects(seen)), f"effects-{n}")
+            show.figure(plots.attention_bars(explanation), f"shares-{n}")
+            show.figure(plots.effect_bars(model.effects(explanation)), f"effects-{n}")
     st.caption("The same over all test captions, in tenths by retrieved share:")
     controls.share_against_effect([load_results(find_card(name)) for name in names])
     label = "See the opposite fault: a classifier that was made to do nothing but copy"
@@ -116,4 +115,6 @@ STEPS: dict[str, Callable[[str], None]] = {
 
 def turn_to(step: int, label: str, **more: object) -> None:
     if 1 <= step <= len(STEPS) + 1:
-        address.button(label, f"to-{step}", *address.PER_ANSWER, values={"step": step}, **more)
+        query_params.button(
+            label, f"to-{step}", *query_params.PER_ANSWER, values={"step": step}, **more
+        )

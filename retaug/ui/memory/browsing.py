@@ -10,17 +10,16 @@ import streamlit as st
 from numpy.typing import NDArray
 
 from retaug import Model
-from retaug._model import card_of, predictor_of
 from retaug.analysis.projections import Points, place
-from retaug.memory.catalog import matching
-from retaug.memory.memory import Memory
 from retaug.plots.maps import memory_map
+from retaug.retrieval.catalog import matching
+from retaug.retrieval.memory import Memory
+from retaug.retrieval.retriever import Neighbor
 from retaug.store.collections import Collection
 from retaug.store.shared import load_shared
 from retaug.studies.results import read_cached
-from retaug.tasks.explanation import Neighbor
 from retaug.tasks.inputs import Encoded
-from retaug.ui import address, gallery, show
+from retaug.ui import gallery, query_params, show
 
 Rows = NDArray[np.int64]
 _MOST_DRAWN = 30_000  # more points only hide each other, and slow the browser
@@ -39,7 +38,7 @@ class Focus:
 class Browser:
     def __init__(self, model: Model, name: str) -> None:
         """`name` is that of the model's memory."""
-        self.collection, self.model = card_of(model).data, predictor_of(model)
+        self.collection, self.model = model.card.data, model
         self.memory, self.points = self.model.memory, _points(self.collection, self.model.memory)
         # Kept apart from the chart, which forgets its selection whenever it is drawn anew.
         self._lasso = f"lasso-{model.name}-{name}-{len(self.memory)}"
@@ -47,10 +46,10 @@ class Browser:
     def matching(self, query: str, label: str | None) -> Rows:
         memory = self.memory
         rows = memory.by_id
-        if memory.brought is not None:  # the user's own first
-            rows = rows[np.argsort(~memory.brought[rows], kind="stable")]
+        if memory.added is not None:  # the user's own first
+            rows = rows[np.argsort(~memory.added[rows], kind="stable")]
         if query:
-            ids = matching(self.model.entries(memory.ids), query)
+            ids = matching(self.model.examples(memory.ids), query)
             rows = np.array([memory.rows[name] for name in ids], np.int64)
         return (
             rows if label is None else rows[memory.target_rows[rows] == memory.labels.index(label)]
@@ -81,13 +80,13 @@ class Browser:
         groups = {
             label: drawn[memory.target_rows[drawn] == n] for n, label in enumerate(memory.labels)
         }
-        if not groups and memory.brought is not None and memory.brought.any():
+        if not groups and memory.added is not None and memory.added.any():
             groups = {
-                "Its own": drawn[~memory.brought[drawn]],
-                "Added": drawn[memory.brought[drawn]],
+                "Its own": drawn[~memory.added[drawn]],
+                "Added": drawn[memory.added[drawn]],
             }
             groups = {title: some for title, some in groups.items() if len(some)}
-        shown = self.model.entries([memory.ids[row] for row in drawn])
+        shown = self.model.examples([memory.ids[row] for row in drawn])
         hover = {row: one.words[:_HOVER] for row, one in zip(drawn.tolist(), shown, strict=True)}
         marked: dict[str, tuple[Points, Sequence[int]]] = {}
         if focus:
@@ -106,9 +105,9 @@ class Browser:
             if chosen and selection["lasso"]:
                 ring = selection["lasso"][-1]
                 st.session_state[self._lasso] = chosen, np.array([ring["x"], ring["y"]]).T
-                address.put("page", "example")
+                query_params.put("page", "example")
             elif chosen:
-                address.put(example=memory.ids[chosen[-1]])
+                query_params.put(example=memory.ids[chosen[-1]])
 
         inside, outline = st.session_state.get(self._lasso, ([], None))
         drawing = memory_map(self.points, groups or {"": drawn}, hover, marked, outline)
@@ -120,11 +119,13 @@ class Browser:
 
     def let_go(self) -> None:
         st.session_state.pop(self._lasso, None)
-        address.put("page")
+        query_params.put("page")
 
     def cards(self, neighbors: list[Neighbor], name: str) -> None:
         def open_button(neighbor: Neighbor, key: str) -> None:
-            address.button("Open", f"open-{key}", values={"example": neighbor.id}, width="stretch")
+            query_params.button(
+                "Open", f"open-{key}", values={"example": neighbor.id}, width="stretch"
+            )
 
         gallery.cards(self.model, neighbors, name, open_button)
 

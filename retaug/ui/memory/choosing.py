@@ -10,16 +10,15 @@ from typing import NamedTuple
 import streamlit as st
 
 from retaug import Model, RetaugError
-from retaug._model import card_of, predictor_of, with_intake
-from retaug.data.formats.intake import Intake
-from retaug.data.formats.layouts import opened, take_in
+from retaug.data.formats.layouts import opened, parse_dataset
+from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.sentences import from_sentences, sentences_or_examples
 from retaug.data.formats.tables import TableOptions
 from retaug.data.sets.public import PUBLIC
-from retaug.memory.hub import SHARED_ENCODER
+from retaug.hub import SHARED_ENCODER
 from retaug.store import memories
 from retaug.store.collections import Collection
-from retaug.ui import access, address, desk, session, show
+from retaug.ui import access, query_params, session, show, user_state
 from retaug.ui.your_data import uploads
 
 OWN, YOURS, _SAVED = "own", "yours", "saved-"
@@ -28,7 +27,7 @@ _EXAMPLE = "a tabby cat named Biscuit\nan espresso in a crimson demitasse"
 
 
 class _Brought(NamedTuple):
-    intake: Intake
+    parsed: ParsedDataset
     tag: str
     upload: object  # keeps an upload's photos on disk
 
@@ -51,7 +50,7 @@ def with_additions(collection: Collection) -> dict[str, str]:
 
 def applied(model: Model, name: str) -> Model:
     """A memory that cannot be read is reported, and the model keeps its own."""
-    card, plain = card_of(model), name.removeprefix("+")
+    card, plain = model.card, name.removeprefix("+")
     if name in ("", OWN):
         return model
     with show.problems():
@@ -64,7 +63,13 @@ def applied(model: Model, name: str) -> Model:
             stamp = memories.folder(plain.removeprefix(_SAVED)).stat().st_mtime_ns
         if stamp:
             session.fetch_encoder(card.data)
-        key = (card.folder, card.weights_digest, hash(predictor_of(model).edits), stamp)
+        key = (
+            card.name,
+            card.data.folder,
+            getattr(card, "weights_digest", ""),
+            hash(model.edits),
+            stamp,
+        )
         return _applied(model, name, key)
     return model
 
@@ -74,9 +79,9 @@ def _applied(_model: Model, name: str, key: object) -> Model:
     plain = name.removeprefix("+")
     if not _can_add(plain):
         return _model.with_memory(plain)
-    brought = plain == YOURS and _brought(card_of(_model).data)
-    intake = brought.intake if brought else memories.load(plain.removeprefix(_SAVED))
-    return with_intake(_model, intake, add=name != plain)
+    brought = plain == YOURS and _brought(_model.card.data)
+    parsed = brought.parsed if brought else memories.load(plain.removeprefix(_SAVED))
+    return _model.with_memory(parsed, add=name != plain)
 
 
 def notes(model: Model) -> None:
@@ -88,13 +93,13 @@ def notes(model: Model) -> None:
 
 
 def control(collection: Collection) -> None:
-    titles, asked = with_additions(collection), address.get("memory")
+    titles, asked = with_additions(collection), query_params.get("memory")
     name = asked if asked in titles else OWN
     label = show.literal(f"Memory: {titles[name][0].lower()}{titles[name][1:]}")
     with st.popover(label, icon=":material/database:", key="memory"), st.container(width=480):
         st.caption("The memory is where neighbors are looked up. Another one needs no training.")
-        address.choice(
-            st.selectbox, "Memory", "memory", list(titles), OWN, address.PER_ANSWER,
+        query_params.choice(
+            st.selectbox, "Memory", "memory", list(titles), OWN, query_params.PER_ANSWER,
             format_func=titles.get,
         )  # fmt: skip
         with show.problems():
@@ -108,9 +113,9 @@ def _bring(collection: Collection) -> None:
     task, sentences = collection.task, collection.encoder == SHARED_ENCODER
     slot, typed = f"memory-{task.name}", ""
     if sentences:
-        label, kept = "Your own sentences, one to a line", desk.mine().get("sentences", "")
+        label, kept = "Your own sentences, one to a line", user_state.mine().get("sentences", "")
         typed = st.text_area(label, kept, key="sentences", placeholder=_EXAMPLE)
-        desk.mine()["sentences"] = typed
+        user_state.mine()["sentences"] = typed
     what = f"{'Or a' if sentences else 'A'} file of {'sentences or ' * sentences}"
     found, options = uploads.source(what + task.examples_noun, slot, on_server=False), None
     if found:
@@ -120,39 +125,41 @@ def _bring(collection: Collection) -> None:
         replace, add = st.button("Use in its place", type="primary"), st.button("Add to its own")
     if not (replace or add):
         return
-    intake = from_sentences((f"line {n}", line) for n, line in enumerate(typed.splitlines(), 1))
-    if found and intake.examples:
+    parsed = from_sentences((f"line {n}", line) for n, line in enumerate(typed.splitlines(), 1))
+    if found and parsed.examples:
         raise RetaugError("There are both typed sentences and a file; take one of them away.")
     if found:
-        intake = _read(found[0], options or TableOptions(), task.has_regions)
-    if not intake.examples:
+        parsed = _read(found[0], options or TableOptions(), task.has_regions)
+    if not parsed.examples:
         raise RetaugError(f"There is nothing to read yet; give it {task.examples_noun} above.")
-    desk.mine()[slot] = _Brought(intake, secrets.token_hex(8), desk.mine().get(f"{slot}-upload"))
-    address.put(*address.PER_ANSWER, memory="+" * add + YOURS)
+    user_state.mine()[slot] = _Brought(
+        parsed, secrets.token_hex(8), user_state.mine().get(f"{slot}-upload")
+    )
+    query_params.put(*query_params.PER_ANSWER, memory="+" * add + YOURS)
     st.rerun()
 
 
-def _read(path: Path, options: TableOptions, sentences: bool) -> Intake:
+def _read(path: Path, options: TableOptions, sentences: bool) -> ParsedDataset:
     with st.spinner("Reading"):
-        return (sentences_or_examples if sentences else take_in)(path, options, beside=False)
+        return (sentences_or_examples if sentences else parse_dataset)(path, options, beside=False)
 
 
 def _keep(collection: Collection, name: str) -> None:
     if name.startswith(_SAVED) and st.button("Delete this saved memory", type="tertiary"):
         memories.delete(name.removeprefix(_SAVED))
-        address.put("memory", *address.PER_ANSWER)
+        query_params.put("memory", *query_params.PER_ANSWER)
         st.rerun()
     if brought := name == YOURS and _brought(collection):
         with show.row():
-            title = desk.text("Its name", "memory-name", placeholder="my-shop")
+            title = user_state.text("Its name", "memory-name", placeholder="my-shop")
             if st.button("Save this memory"):
-                memories.save(title := title.strip(), brought.intake)
-                address.put(memory=address.get("memory").replace(YOURS, _SAVED + title))
+                memories.save(title := title.strip(), brought.parsed)
+                query_params.put(memory=query_params.get("memory").replace(YOURS, _SAVED + title))
                 st.rerun()
 
 
 def _brought(collection: Collection) -> _Brought | None:
-    return desk.mine().get(f"memory-{collection.task.name}")
+    return user_state.mine().get(f"memory-{collection.task.name}")
 
 
 def _can_add(name: str) -> bool:

@@ -6,14 +6,13 @@ from contextlib import suppress
 import streamlit as st
 
 from retaug import Explanation, Model
-from retaug._model import card_of, predictor_of, with_edits
 from retaug.data.sets import samples
+from retaug.edits import Edit
 from retaug.errors import RetaugError
 from retaug.files import digest
+from retaug.retrieval.retriever import Neighbor
 from retaug.store import edits
 from retaug.store.catalogs import DatasetCatalog
-from retaug.tasks.edits import Edit
-from retaug.tasks.explanation import Neighbor
 from retaug.tasks.inputs import Encoded
 from retaug.ui import access, gallery, inputs, session, show
 from retaug.ui.explain import swap
@@ -25,9 +24,9 @@ _DONE = {"add": "Added", "remove": "Removed", "relabel": "Relabelled"}
 
 def _apply(model: Model, change: Callable[[Model], Model]) -> None:
     """To the latest edits, which a quick visitor's page may lack. A refused one changes nothing."""
-    card = card_of(model)
+    card = model.card
     try:
-        session.history(card.data).append(predictor_of(change(session.model(card))).edits)
+        session.history(card.data).append(change(session.model(card)).edits)
     except RetaugError as error:
         st.session_state["edit-problem"] = str(error)
 
@@ -40,7 +39,7 @@ def _target_form(
         if model.labels:
             target = st.selectbox("Label", model.labels, key=f"target-{key}")
         else:
-            task = card_of(model).data.task
+            task = model.task
             hint = VIEWS[task].target_hint
             target = st.text_input(
                 task.output_noun.capitalize(), key=f"target-{key}", placeholder=hint
@@ -56,9 +55,11 @@ def _target_form(
             st.rerun()
 
 
-def add_form(model: Model, seen: Explanation) -> None:
-    verb, unread = "Add this input to the memory", bool(inputs.refused(card_of(model).data.task))
-    _target_form(model, "add", verb, lambda one, t: one.add_example(seen, t), disabled=unread)
+def add_form(model: Model, explanation: Explanation) -> None:
+    verb, unread = "Add this input to the memory", bool(inputs.refused(model.task))
+    _target_form(
+        model, "add", verb, lambda one, t: one.add_example(explanation, t), disabled=unread
+    )
 
 
 def card_actions(model: Model) -> gallery.Actions:
@@ -79,11 +80,11 @@ def _undo(states: list[tuple[Edit, ...]]) -> None:
 
 
 def history(model: Model) -> None:
-    collection = card_of(model).data
-    for edit in predictor_of(model).edits:
+    collection = model.card.data
+    for edit in model.edits:
         show.quiet(f"{_DONE[edit.action]} {edit.id}" + (f": {edit.target}" if edit.target else ""))
     with st.container(horizontal=True):
-        none = not predictor_of(model).edits
+        none = not model.edits
         states = session.history(collection)
         st.button(
             "Undo", icon=":material/undo:", on_click=_undo, args=(states,), disabled=not states
@@ -98,9 +99,7 @@ def history(model: Model) -> None:
             ):
                 model.save_edits(name.strip())
                 show.notice(f"Saved as {name}.")
-            show.download(
-                "Download", lambda: edits.to_json(collection, predictor_of(model).edits), path.name
-            )
+            show.download("Download", lambda: edits.to_json(collection, model.edits), path.name)
         with st.popover("Load"):
             st.caption("Loaded edits take the place of yours. Undo brings yours back.")
             for name in edits.saved_names(collection) if access.is_allowed() else []:
@@ -111,7 +110,7 @@ def history(model: Model) -> None:
                 if file := st.session_state["edits-file"]:
                     _apply(
                         model,
-                        lambda one: with_edits(one, edits.from_json(collection, file.getvalue())),
+                        lambda one: one.with_edits(edits.from_json(collection, file.getvalue())),
                     )
 
             st.file_uploader(
@@ -121,7 +120,7 @@ def history(model: Model) -> None:
 
 def changes(model: Model) -> None:
     """Tries the samples, and the training examples nearest to the latest edits."""
-    collection = card_of(model).data
+    collection = model.card.data
     sources = [samples.sample(name) for name in collection.task.samples]
     with st.spinner("Trying inputs near your edits"):
         probes = [session.encoded(collection, source) for source in sources] + _nearby(model)
@@ -142,14 +141,14 @@ def changes(model: Model) -> None:
 
 def _nearby(model: Model) -> list[Encoded]:
     """Only those that retrieve an edited example, before or after, are worth encoding."""
-    old, new = (predictor_of(one).memory for one in (with_edits(model, ()), model))
-    catalog = DatasetCatalog(card_of(model).data)
+    old, new = (one.memory for one in (model.with_edits(()), model))
+    catalog = DatasetCatalog(model.card.data)
     edited, found, k = (
-        {edit.id for edit in predictor_of(model).edits},
+        {edit.id for edit in model.edits},
         {},
-        card_of(model).variant.neighbors,
+        max(model.card.neighbors, 1),
     )
-    for edit in predictor_of(model).edits[-_EDITS_PROBED:]:
+    for edit in model.edits[-_EDITS_PROBED:]:
         home = old if edit.id in old.rows else new
         if edit.id not in home.rows:
             continue
@@ -164,5 +163,5 @@ def _nearby(model: Model) -> list[Encoded]:
         for name in list(affected)[:_NEAR_EACH]:
             with suppress(RetaugError):  # a photo that cannot be fetched is simply not tried
                 if name in catalog.examples:
-                    found[name] = session.encoded(card_of(model).data, catalog.source(name))
+                    found[name] = session.encoded(model.card.data, catalog.source(name))
     return list(found.values())

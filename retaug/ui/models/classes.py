@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import streamlit as st
 
-from retaug.analysis import metrics
+from retaug.evaluation import metrics
 from retaug.store.catalogs import DatasetCatalog
 from retaug.studies.results import Results
 from retaug.studies.verdicts import read_study
-from retaug.ui import address, gallery, show
+from retaug.ui import gallery, query_params, show
 
 _GRID, _CELL, _EXAMPLES = 10, 92, 8  # classes that fit a matrix; pixels; a page
 
@@ -20,7 +20,7 @@ def classes(models: Sequence[Results]) -> None:
         return
     named, study = {one.name.rpartition("/")[2]: one for one in models}, read_study(models[0].data)
     usual = study.recommended if study else None
-    one = named[address.choice(st.selectbox, "Model", "model", list(named), usual, width=220)]
+    one = named[query_params.choice(st.selectbox, "Model", "model", list(named), usual, width=220)]
     counts = metrics.confusion(one.columns["truth"], one.columns["answer"], len(labels))
     show.section(
         "Each class",
@@ -40,7 +40,7 @@ def classes(models: Sequence[Results]) -> None:
     )
     worst = np.unravel_index((counts - np.diag(counts.diagonal() + 1)).argmax(), counts.shape)
     cell = [
-        address.integer(name, 0, len(labels) - 1, int(n))
+        query_params.integer(name, 0, len(labels) - 1, int(n))
         for name, n in zip(("truth", "answer"), worst, strict=True)
     ]
     if len(labels) <= _GRID:
@@ -49,7 +49,7 @@ def classes(models: Sequence[Results]) -> None:
         titles = {str(n): label for n, label in enumerate(labels)}
         with show.row():
             for title, name, n in zip(("Label", "Answer"), ("truth", "answer"), cell, strict=True):
-                address.choice(
+                query_params.choice(
                     st.selectbox, title, name, list(titles), str(n), format_func=titles.get
                 )
     _examples(one, *cell)
@@ -64,7 +64,7 @@ def _matrix(counts: np.ndarray, labels: Sequence[str], chosen: Sequence[int]) ->
             with show.row("center", wrap=False, gap="xsmall"):
                 st.caption(show.literal(label), width=_CELL)
                 for answer, count in enumerate(counts[truth].tolist()):
-                    address.button(
+                    query_params.button(
                         f"**{count:,}**" if truth == answer else f"{count:,}",
                         f"cell-{truth}-{answer}",
                         "cell",

@@ -9,15 +9,15 @@ import streamlit as st
 
 from retaug import plots
 from retaug.analysis.intervals import Interval
-from retaug.analysis.metrics import TITLES
+from retaug.evaluation.metrics import TITLES
 from retaug.plots.scores import gap_curves
 from retaug.store.cards import CARD, Card, read_card
 from retaug.store.catalogs import DatasetCatalog
-from retaug.studies import comparison, ladder
+from retaug.studies import comparison, lambda_sweep
 from retaug.studies.exposure import MAPPED, Exposure, exposure_of, with_map
 from retaug.studies.published import published_gaps
 from retaug.studies.results import load_results
-from retaug.ui import address, show
+from retaug.ui import query_params, show
 from retaug.ui.views import VIEWS
 
 _PROTOCOLS = {"ours": "Real steps only", "published": "As published"}
@@ -29,10 +29,12 @@ class Drawing(NamedTuple):
 
 
 def drawing_settings() -> Drawing:
-    projection = address.choice(
+    projection = query_params.choice(
         st.radio, "Projection", "projection", ["pca", "umap"], format_func=str.upper
     )
-    return Drawing(projection, address.slider("Pairs to draw", "pairs", 10, MAPPED, 150, step=10))
+    return Drawing(
+        projection, query_params.slider("Pairs to draw", "pairs", 10, MAPPED, 150, step=10)
+    )
 
 
 def exposure(card: Card) -> Exposure:
@@ -47,12 +49,14 @@ def over_the_test_split(first: Card, second: Card, cards: Sequence[Card], drawin
         "blue) to its last state running free (open red). Each map is scaled so that its mean "
         "line is as long as the measured gap, d_pw.",
     )
-    rungs = ladder.rung_exposures(second)
-    controls = [one for one in cards if one.folder.name == ladder.CONTROLS.get(second.variant_name)]
+    rungs = lambda_sweep.rung_exposures(second)
+    controls = [
+        one for one in cards if one.folder.name == lambda_sweep.CONTROLS.get(second.variant_name)
+    ]
     rungs = {0.0: exposure(controls[0])} | rungs if rungs and controls else rungs
     switch, slider = st.columns(2, gap="medium")
     with switch:
-        protocol = address.choice(
+        protocol = query_params.choice(
             st.segmented_control, "Protocol", "protocol", [*_PROTOCOLS], format_func=_PROTOCOLS.get
         )
     with slider:
@@ -74,7 +78,7 @@ def over_the_test_split(first: Card, second: Card, cards: Sequence[Card], drawin
     if first != second and strength == own and not published:
         _verdict(first, second)
 
-    methods = [*shown, *map(exposure, ladder.rivals(second, cards))]
+    methods = [*shown, *map(exposure, lambda_sweep.rivals(second, cards))]
     methods = list({one.title: one for one in methods}.values())
     _price(methods, rungs, published)
     _recovery(methods, task.output_noun)
@@ -92,7 +96,7 @@ def _exposure(folder: Path, changed: int) -> Exposure:
 def _rung(strengths: Sequence[float], own: float) -> float:
     label = f"ARNet's weight λ, on the right ({own:g} was chosen on validation data)"
     names = [f"{strength:g}" for strength in strengths]
-    return float(address.choice(st.select_slider, label, "lambda", names, f"{own:g}"))
+    return float(query_params.choice(st.select_slider, label, "lambda", names, f"{own:g}"))
 
 
 def _maps(

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
-from retaug.analysis import metrics
 from retaug.analysis.intervals import Interval
+from retaug.evaluation import metrics
 from retaug.plots import scores as drawings
 from retaug.store.catalogs import DatasetCatalog
 from retaug.studies import comparison, history, surveys
 from retaug.studies.published import published_scores
 from retaug.studies.results import Results
 from retaug.studies.verdicts import RUN_IT, Study
-from retaug.ui import address, gallery, navigation, show
+from retaug.ui import gallery, navigation, query_params, show
 from retaug.ui.explain import controls
 from retaug.ui.models.classes import classes
 from retaug.ui.views import VIEWS
@@ -37,7 +37,7 @@ def verdict(study: Study) -> None:
 
 def _metric(models: Sequence[Results]) -> str:
     known, usual = comparison.paired_metrics(*models), models[0].metric
-    return address.choice(
+    return query_params.choice(
         st.selectbox, "Metric", "metric", known, usual, format_func=metrics.TITLES.get, width=200
     )
 
@@ -94,9 +94,7 @@ def table(models: Sequence[Results]) -> None:
             (_short(one), value) for one in models if (value := published_scores(one).get(metric))
         ],
         "Other seeds": [
-            (_short(one), comparison.score(metric, seed))
-            for one in models
-            for seed in one.seeds[1:]
+            (_short(one), metrics.score(metric, seed)) for one in models for seed in one.seeds[1:]
         ],
     }
     intervals = {_short(one): _interval(one, metric, one.scores) for one in models}
@@ -122,7 +120,9 @@ def two_models(models: Sequence[Results]) -> None:
     more: dict[str, Any] = {"drops": ("fixed", "broken"), "width": 220}
     with st.container(horizontal=True):
         first, second = (
-            named[address.choice(st.selectbox, label, label.lower(), list(named), name, **more)]
+            named[
+                query_params.choice(st.selectbox, label, label.lower(), list(named), name, **more)
+            ]
             for label, name in zip(("First", "Second"), usual, strict=True)
         )
         metric = _metric([first, second])
@@ -175,7 +175,7 @@ def _slices(first: Results, second: Results, metric: str) -> None:
     rows = []
     for by, parts in comparison.slices(first).items():
         for name, part in parts.items():
-            a, b = (comparison.score(metric, one.columns, part) for one in (first, second))
+            a, b = (metrics.score(metric, one.columns, part) for one in (first, second))
             about = {"By": by, "Part": name, "Examples": len(part)}
             rows.append({**about, "First": a, "Second": b, "Difference": b - a})
     forms = {"First": "%.3f", "Second": "%.3f", "Difference": "%+.3f"}
@@ -191,7 +191,7 @@ def neighbor_controls(models: Sequence[Results]) -> None:
     st.caption(
         "A model that uses its neighbor does worse with a random one, and better with the oracle's."
     )
-    name = address.choice(st.selectbox, "Model", "model", list(readers), width=220)
+    name = query_params.choice(st.selectbox, "Model", "model", list(readers), width=220)
     controls.controls_table(readers[name])
     show.section(
         "Does share predict effect?",

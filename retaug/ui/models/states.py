@@ -6,7 +6,6 @@ from html import escape
 import streamlit as st
 
 from retaug import plots
-from retaug._model import writer_of
 from retaug.analysis.discrepancy import fed_words
 from retaug.analysis.recovery import Mistake
 from retaug.data.text import MAX_WORDS, tokenize
@@ -14,7 +13,7 @@ from retaug.files import digest
 from retaug.plots.style import FREE, faded
 from retaug.store.cards import Card
 from retaug.store.catalogs import DatasetCatalog
-from retaug.ui import address, gallery, inputs, session, show
+from retaug.ui import gallery, inputs, query_params, session, show
 from retaug.ui.models import gaps
 from retaug.ui.views import VIEWS
 
@@ -30,8 +29,8 @@ def make_a_mistake(first: Card, second: Card) -> None:
     source, known = inputs.pick(first.data, familiar=True)
     with show.problems():
         _cases(cards)
-    writer = writer_of(session.unedited(first))
-    if len(whole := tokenize(known, writer.words.style)) > MAX_WORDS:
+    vocabulary = session.unedited(first).vocabulary
+    if len(whole := tokenize(known, vocabulary.style)) > MAX_WORDS:
         known = " ".join(whole[:MAX_WORDS])  # as the test split is measured
     left, right = st.columns([1, 2], gap="medium")
     with left:
@@ -46,16 +45,16 @@ def make_a_mistake(first: Card, second: Card) -> None:
         if not reference:
             show.notice(f"Type a {written} for this {read} to go on.")
             return
-        words = fed_words(writer, reference)
+        words = fed_words(vocabulary, reference)
         _note_unknown(first, reference)
         places = [str(place) for place in range(len(words))]
         with st.container(key=f"words-{digest(*words)}"):
-            place = int(address.choice(
+            place = int(query_params.choice(
                 st.pills, "The word to replace", "word", places, places[len(words) // 3],
                 format_func=lambda place: show.literal(words[int(place)]),
             ))  # fmt: skip
         usual = gaps.exposure(first).recovery.typical.wrong
-        wrong = address.text("Replace it with", "target", usual, width=260)
+        wrong = query_params.text("Replace it with", "target", usual, width=260)
     with show.problems():
         _consequences(cards, source, words, place, wrong)
     with st.expander(f"Both paths for this {read}: fed the reference, and running free"):
@@ -72,16 +71,16 @@ def own_paths(card: Card, source: bytes | str, reference: str, name: str) -> Non
 
 def _paths(card: Card, source: bytes | str, reference: str, name: str) -> None:
     model = session.unedited(card)
-    seen = model.explain(session.encoded(card.data, source))
-    paths = model.paths(seen, reference)
-    show.quiet(f"Running free, {card.name} wrote: {seen.output}")
+    explanation = model.explain(session.encoded(card.data, source))
+    paths = model.paths(explanation, reference)
+    show.quiet(f"Running free, {card.name} wrote: {explanation.output}")
     show.figure(plots.path_map(paths), name)
 
 
 def _note_unknown(card: Card, reference: str) -> None:
-    writer = writer_of(session.unedited(card))
-    words = dict.fromkeys(fed_words(writer, reference))
-    if unknown := [word[:40] for word in words if word not in writer.words.numbers]:
+    vocabulary = session.unedited(card).vocabulary
+    words = dict.fromkeys(fed_words(vocabulary, reference))
+    if unknown := [word[:40] for word in words if word not in vocabulary.token_ids]:
         show.quiet(f"The model does not know, and reads as <unknown>: {', '.join(unknown)}")
 
 
@@ -101,7 +100,7 @@ def _cases(cards: Sequence[Card]) -> None:
         st.caption("Found by searching the test split:", width="content")
         for n, (label, (row, place, wrong)) in enumerate(cases.items()):
             values = {"sample": inputs.HELD_OUT, "number": row + 1, "word": place, "target": wrong}
-            address.button(label, f"case-{n}", values=values)
+            query_params.button(label, f"case-{n}", values=values)
 
 
 def _consequences(
@@ -110,8 +109,10 @@ def _consequences(
     mistakes: dict[str, Mistake] = {}
     for card, column in zip(cards, st.columns(2, gap="medium", border=True), strict=True):
         model, over_split = session.unedited(card), gaps.exposure(card)
-        seen = model.explain(session.encoded(card.data, source))
-        found = mistakes[over_split.title] = model.mistake(seen, " ".join(words), place, wrong)
+        explanation = model.explain(session.encoded(card.data, source))
+        found = mistakes[over_split.title] = model.mistake(
+            explanation, " ".join(words), place, wrong
+        )
         fed, mark = escape(" ".join(words[:place])), f"background:{faded(FREE, 0.25)};color:inherit"
         column.html(
             f'<b>{escape(over_split.title)}</b> <span class="quiet">{escape(card.name)}</span>'

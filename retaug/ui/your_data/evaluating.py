@@ -2,14 +2,13 @@
 
 import streamlit as st
 
-from retaug._model import predictor_of
-from retaug.analysis.experiment import Experiment, experiment
-from retaug.data.formats.layouts import opened, take_in
+from retaug.data.formats.layouts import opened, parse_dataset
+from retaug.evaluation.experiment import Experiment
 from retaug.plots.scores import score_by_neighbors
 from retaug.store.cards import Card
-from retaug.studies.results import CONTROLS
+from retaug.studies.results import control_title
 from retaug.tasks import PHOTOS
-from retaug.ui import address, desk, pickers, session, show
+from retaug.ui import pickers, query_params, session, show, user_state
 from retaug.ui.memory import choosing
 from retaug.ui.views import VIEWS
 from retaug.ui.your_data import studies, uploads
@@ -27,17 +26,17 @@ def evaluate() -> None:
     path, on_server = found
     options = uploads.options(opened(path), uploads.roles(task), "test")
     session.note_edits(card.data)
-    model = choosing.applied(session.model(card), address.get("memory"))
+    model = choosing.applied(session.model(card), query_params.get("memory"))
     choosing.notes(model)
-    key = (card.name, session.edits(card.data), address.get("memory"), path, options)
+    key = (card.name, session.edits(card.data), query_params.get("memory"), path, options)
     if st.button("Test it, with and without retrieval", type="primary"):
         session.fetch_encoder(card.data)
         with st.spinner("Answering every example, with each number of neighbors", show_time=True):
-            intake = take_in(path, options, beside=on_server)
-            desk.mine()["tested"] = key, intake, experiment(predictor_of(model), intake)
-    tested_key, intake, result = desk.mine().get("tested", (None, None, None))
+            parsed = parse_dataset(path, options, beside=on_server)
+            user_state.mine()["tested"] = key, parsed, model.experiment(parsed)
+    tested_key, parsed, result = user_state.mine().get("tested", (None, None, None))
     if tested_key == key:
-        uploads.skipped(intake.skipped, intake.notes)
+        uploads.skipped(parsed.skipped, parsed.notes)
         _scores(card, result)
         _cases(card, result)
 
@@ -49,7 +48,7 @@ def _scores(card: Card, result: Experiment) -> None:
         + ", as usual" * (count == card.variant.neighbors): scores
         for count, scores in result.by_neighbors.items()
     } or {"No retrieval": result.scores}
-    rows |= {CONTROLS[name]: scores for name, scores in result.controls.items()}
+    rows |= {control_title(name): scores for name, scores in result.controls.items()}
     left, right = st.columns(2, gap="medium")
     with left:
         show.table([{"Reads": n, **show.titled(s, brief=True)} for n, s in rows.items()], "scores")

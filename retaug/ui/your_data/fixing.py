@@ -7,9 +7,9 @@ from typing import Any
 import streamlit as st
 
 from retaug.data.dataset import Example
-from retaug.data.formats.intake import Intake
+from retaug.data.formats.parsed import ParsedDataset
 from retaug.studies.audit import Audit, Finding
-from retaug.ui import desk, show
+from retaug.ui import show, user_state
 
 Fixes = dict[str, str | None]  # by origin: a new label, or None to drop the example
 _SHOWN, _PHOTOS = 500, 100
@@ -17,7 +17,7 @@ _MENDABLE = ("disputed label", "conflicting labels")
 
 
 def fixes(
-    intake: Intake,
+    parsed: ParsedDataset,
     audit: Audit,
     by_hand: dict[str, dict[str, Any]],
     key: str,
@@ -37,9 +37,11 @@ def fixes(
         dropped = _kinds("Drop every", list(counts), f"drop-{key}")
         mendable = [kind for kind in _MENDABLE if kind in counts]
         mended = _kinds("Take the suggested label for every", mendable, f"mend-{key}")
-        query = desk.text("Find a row", f"find-{key}", placeholder="Words, or line 12", width=220)
+        query = user_state.text(
+            "Find a row", f"find-{key}", placeholder="Words, or line 12", width=220
+        )
     examples, ranked = (
-        {e.origin: e for e in intake.examples},
+        {e.origin: e for e in parsed.examples},
         {one.where: one for one in audit.ranking},
     )
 
@@ -71,7 +73,7 @@ def fixes(
 
     words, order = query.strip().casefold(), dict.fromkeys([*ranked, *found, *examples])
     listed = [w for w in order if words == w.casefold() or words in examples[w].input.casefold()]
-    listed = sorted(listed, key=lambda w: w not in found)[: _PHOTOS if intake.photos else _SHOWN]
+    listed = sorted(listed, key=lambda w: w not in found)[: _PHOTOS if parsed.photos else _SHOWN]
     rows, labels = (
         list(map(row, listed)),
         sorted({e.targets[0] for e in examples.values() if ranked}),
@@ -91,7 +93,7 @@ def fixes(
             "Text",
             "Nearest rows",
         ),
-        row_height=72 if intake.photos else None,
+        row_height=72 if parsed.photos else None,
         column_config={
             "Label": st.column_config.SelectboxColumn(options=labels, required=True),
             "Doubt": st.column_config.ProgressColumn(format="percent", max_value=1, width="small"),
@@ -116,4 +118,4 @@ def fixes(
 def _kinds(label: str, kinds: list[Any], key: str) -> list[str]:
     if not kinds:
         return []
-    return st.multiselect(label, kinds, placeholder="Choose a kind", **desk.bound(key, []))
+    return st.multiselect(label, kinds, placeholder="Choose a kind", **user_state.bound(key, []))

@@ -2,12 +2,11 @@
 
 import streamlit as st
 
-from retaug._model import attempt, predictor_of
 from retaug.analysis.batch import result_row
 from retaug.data.formats.layouts import opened
 from retaug.data.formats.tables import TableOptions
 from retaug.tasks import REVIEWS
-from retaug.ui import desk, pickers, session, show
+from retaug.ui import pickers, session, show, user_state
 from retaug.ui.views import VIEWS
 from retaug.ui.your_data import studies, uploads
 
@@ -31,11 +30,11 @@ def score() -> None:
     if st.button(f"Score {len(items):,} inputs", type="primary"):
         model, bar, rows = session.model(card), st.progress(0.0), []
         for number, item in enumerate(items, 1):
-            rows.append(result_row(item, attempt(model, item.source), predictor_of(model).memory))
+            rows.append(result_row(item, model.attempt(item.source), model.memory))
             bar.progress(number / len(items))
         bar.empty()
-        desk.mine()["scored"] = key, rows
-    scored_key, rows = desk.mine().get("scored", (None, []))
+        user_state.mine()["scored"] = key, rows
+    scored_key, rows = user_state.mine().get("scored", (None, []))
     if scored_key == key:
         hidden = () if view.batch_columns else ("input",)  # a path on the server
         show.table([{n: v for n, v in row.items() if n not in hidden} for row in rows], "scored")

@@ -13,7 +13,7 @@ from retaug.store.collections import OWN, Collection, collections
 from retaug.store.sharing import export
 from retaug.studies import jobs
 from retaug.studies.verdicts import read_study
-from retaug.ui import access, address, navigation, pickers, show
+from retaug.ui import access, navigation, pickers, query_params, show
 from retaug.ui.models import results
 from retaug.ui.views import VIEWS
 
@@ -82,7 +82,7 @@ def _deleting(collection: Collection) -> None:
             # Keyed by dataset, so that a second click cannot reach the next one.
             if st.button(label, f"remove-{delete.__name__}-{collection.name}"):
                 delete(collection)
-                address.put(*["dataset"] * (not collection.folder.exists()))
+                query_params.put(*["dataset"] * (not collection.folder.exists()))
                 st.rerun()
 
 

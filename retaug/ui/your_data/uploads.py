@@ -13,7 +13,7 @@ from retaug.data.formats.tables import Role, TableOptions, read_table
 from retaug.files import atomic, digest
 from retaug.store.collections import slug
 from retaug.tasks.task import Task
-from retaug.ui import access, desk, show
+from retaug.ui import access, show, user_state
 
 _PREVIEW, _WIDTH = 5, 165
 _ENCODINGS = {
@@ -35,7 +35,7 @@ class _Upload(NamedTuple):
 
 def source(label: str, name: str, on_server: bool = True) -> tuple[Path, bool] | None:
     """The file or folder that was given last, and whether it is the server's own."""
-    mine, slot = desk.mine(), f"{name}-upload"
+    mine, slot = user_state.mine(), f"{name}-upload"
     upload: _Upload | None = mine.get(slot)
     if upload:
         with show.row("center"):
@@ -57,7 +57,7 @@ def source(label: str, name: str, on_server: bool = True) -> tuple[Path, bool] |
     if not right:
         return None
     with right:
-        typed = desk.text("Or a file or folder on this machine", f"{name}-path")
+        typed = user_state.text("Or a file or folder on this machine", f"{name}-path")
     return (access.typed_path(typed), True) if typed.strip() else None
 
 
@@ -108,11 +108,13 @@ def _preview(path: Path, changed: int, options: TableOptions, roles: tuple[Role,
 def _select(label: str, titles: dict[Any, str], key: str, index: int = 0) -> Any:
     values = {title: value for value, title in titles.items()}
     offered = list(values)
-    return values[st.selectbox(label, offered, width=_WIDTH, **desk.bound(key, offered[index]))]
+    return values[
+        st.selectbox(label, offered, width=_WIDTH, **user_state.bound(key, offered[index]))
+    ]
 
 
 def _typed(label: str, key: str) -> str | None:
-    return desk.text(label, key, placeholder="Find out", width=_WIDTH) or None
+    return user_state.text(label, key, placeholder="Find out", width=_WIDTH) or None
 
 
 def skipped(rows: list[grids.Skipped], notes: list[str]) -> None:

@@ -1,0 +1,110 @@
+"""Where each word came from: its probability, divided among the input and the neighbors.
+
+A source's part is its Shapley value: what it adds to the word's probability, on average over all
+the orders in which the sources could be given. So the parts add up, and neighbors that repeat each
+other share the credit. The earlier words stay as they were written.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+from math import comb
+from typing import Any
+
+import numpy as np
+
+from retaug.explanation import Explanation
+from retaug.readers.base import Array
+
+INPUT = "input"
+_FEWEST_ORDERS = 2  # one would give no error
+
+
+@dataclass(frozen=True, eq=False)
+class Sources:
+    """For each word, `prior` and its row of `values` add up to its probability."""
+
+    words: tuple[str, ...]  # those written; or the label, as one word
+    names: tuple[str, ...]  # "input", then the id of each neighbor that was read
+    values: Array  # (words, names); negative where a source counts against the word
+    prior: Array  # (words,): the probability with nothing given but the earlier words
+    errors: Array | None  # the values' standard errors; None where they are exact
+    subsets: int  # how many sets of sources were scored
+    met_withheld: bool  # else the input's value also holds the model's surprise at its absence
+
+    @property
+    def probabilities(self) -> Array:
+        return np.asarray(self.prior + self.values.sum(1))
+
+    def added_to(self, record: dict[str, Any]) -> dict[str, Any]:
+        """An explanation's `to_dict()`, with these for each written token, or for the label."""
+        tables = {"sources": self.values, "source_errors": self.errors}
+        found = [
+            {
+                key: dict(zip(self.names, table[n].tolist(), strict=True))
+                for key, table in tables.items()
+                if table is not None
+            }
+            | {"prior": float(self.prior[n])}
+            for n in range(len(self.words))
+        ]
+        if any("probability" in token for token in record["tokens"]):
+            return record | {
+                "tokens": [t | f for t, f in zip(record["tokens"], found, strict=True)]
+            }
+        return record | found[0]
+
+
+def sources(explanation: Explanation, budget: int | None = None) -> Sources:
+    """Exact if all subsets fit into `budget`; else from as many random orders as do."""
+    reader, count = explanation.reader, len(explanation.context)
+    budget = budget or reader.budget(explanation.encoded)
+    values, prior, errors, subsets = (
+        _exact(explanation) if 2 ** (count + 1) <= max(budget, 8) else _sampled(explanation, budget)
+    )
+    names = (INPUT, *_distinct(explanation.context.ids))
+    words = tuple(explanation.words)
+    return Sources(words, names, values, prior, errors, subsets, reader.met_withheld)
+
+
+def _exact(explanation: Explanation) -> tuple[Array, Array, None, int]:
+    context, players = explanation.context, 1 + len(explanation.context)
+    present = (np.arange(2**players)[:, None] >> np.arange(players) & 1).astype(bool)
+    contexts = [context.keeping(np.flatnonzero(row[1:]), not row[0]) for row in present]
+    table = explanation.under(contexts).astype(np.float64)  # (subsets, words)
+    # A subset of s others comes before a player in this share of all orders.
+    shares = np.array([*(1 / (players * comb(players - 1, s)) for s in range(players)), 0])
+    sizes = present.sum(1, keepdims=True)
+    weights = np.where(present, shares[sizes - 1], -shares[sizes])
+    return (table.T @ weights).astype(np.float32), table[0].astype(np.float32), None, len(contexts)
+
+
+def _sampled(explanation: Explanation, budget: int) -> tuple[Array, Array, Array, int]:
+    """Only the neighbors' order is drawn: the input is tried at every place in each."""
+    context, count = explanation.context, len(explanation.context)
+    draws = max((budget - 4) // (2 * (count - 1)), _FEWEST_ORDERS)  # the ends are shared
+    orders = np.random.default_rng(0).permuted(np.tile(np.arange(count), (draws, 1)), axis=1)
+    steps = [
+        (tuple(sorted(order[:size])), withheld)
+        for order in orders.tolist()
+        for withheld in (True, False)
+        for size in range(count + 1)
+    ]
+    places = {step: place for place, step in enumerate(dict.fromkeys(steps))}
+    table = explanation.under([context.keeping(*step) for step in places]).astype(np.float64)
+    paths = table[[places[step] for step in steps]].reshape(draws, 2, count + 1, -1)
+    without, with_input = paths[:, 0], paths[:, 1]  # (orders, sizes, words)
+    input_first = (np.arange(1, count + 1) / (count + 1))[:, None]  # before the nth neighbor
+    gains = input_first * np.diff(with_input, axis=1) + (1 - input_first) * np.diff(without, axis=1)
+    gains = np.take_along_axis(gains, orders.argsort(1)[..., None], 1)  # by neighbor again
+    kinds = np.array(explanation.reader.alike(context))
+    for kind in np.unique(kinds):  # neighbors that cannot be told apart have one value
+        gains[:, kinds == kind] = gains[:, kinds == kind].mean(1, keepdims=True)
+    samples = np.concatenate([(with_input - without).mean(1, keepdims=True), gains], axis=1)
+    values, errors = samples.mean(0).T, samples.std(0, ddof=1).T / draws**0.5
+    return values.astype("f"), table[0].astype("f"), errors.astype("f"), len(places)
+
+
+def _distinct(ids: tuple[str, ...]) -> list[str]:
+    """Several typed targets share an id, and an example may be called "input"."""
+    counts = Counter((INPUT, *ids))
+    return [name if counts[name] == 1 else f"{name} {n}" for n, name in enumerate(ids, 1)]

@@ -1,0 +1,224 @@
+"""The public functions. The command line calls these very ones."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from retaug import external
+from retaug.data.formats.layouts import parse_dataset
+from retaug.data.formats.tables import TableOptions
+from retaug.data.sets.public import PUBLIC
+from retaug.errors import RetaugError
+from retaug.evaluation import held_out
+from retaug.evaluation.bertscore import bertscores
+from retaug.evaluation.experiment import Experiment
+from retaug.model import Model
+from retaug.protocol import Reader
+from retaug.readers.transformer.download import PREFIX
+from retaug.store import checkpoints, memories, sharing
+from retaug.store.cards import Card, find_card, installed
+from retaug.store.collections import Collection, collections, read_collection
+from retaug.store.datasets import dataset_of
+from retaug.studies import audit as auditing
+from retaug.studies import comparison, series
+from retaug.studies.results import load_results
+from retaug.studies.verdicts import Study
+from retaug.tasks import TASKS
+from retaug.training import runs
+from retaug.training.fitting import cross_validate
+from retaug.training.preparation import Setup, open_dataset, prepare, report_reading
+
+Place = str | Path
+
+
+def list_models() -> list[str]:
+    """The names that `load` takes: the shipped models, then the user's."""
+    return list(installed())
+
+
+def load(model: Place) -> Model:
+    """`model` is a name such as "flickr8k/icr-weighted", a model's folder, or "hf:" and the name
+    or folder of a Hugging Face model, which is downloaded if it is not here."""
+    if isinstance(model, str) and model.startswith(PREFIX):
+        return Model(
+            card := external.pretrained_card(model),
+            external.pipeline(card, external.pretrained_reader(model)),
+        )
+    return Model.of(find_card(model))
+
+
+def wrap(reader: Reader, memory: Place, *, name: str = "my-model") -> Model:
+    """Explains any `Reader`. Its examples come from the memory of the model `memory`."""
+    return Model(
+        card := external.wrapped_card(name, find_card(memory)), external.pipeline(card, reader)
+    )
+
+
+def train(
+    dataset: Place,
+    variant: str = "baseline",
+    *,
+    seed: int = 0,
+    recipe: str = "default",
+    epochs: int | None = None,
+    reconstruction: float | None = None,
+    warm_up: int | None = None,
+    name: str | None = None,
+    out: Place | None = None,
+    encoder: str | None = None,
+    vectors: Place | None = None,
+    table: TableOptions | None = None,
+) -> Model:
+    """Trains, stores and scores a model. Called again, it resumes, or returns the finished one.
+
+    Args:
+        dataset: "flickr8k", "imdb", a dataset that was used before, or a file or folder.
+        recipe: "default", or "paper" for the published settings.
+        epochs: Overrides the recipe's.
+        reconstruction: Overrides an ARNet variant's lambda.
+        warm_up: Overrides the epochs in which its ARNet learns against a frozen decoder.
+        name: The model's folder; by default the variant, with any other recipe or seed.
+        out: A folder for models; by default the workspace's.
+        encoder: A Hugging Face model or a folder, for the keys.
+        vectors: A fastText .bin or .vec file.
+    """
+    setup = _setup(out, encoder, vectors)
+    data = open_dataset(dataset, table or TableOptions(), setup.out)
+    run = runs.Run(
+        variant, seed, recipe, epochs, name, reconstruction=reconstruction, warm_up=warm_up
+    )
+    draft = Collection(Path(), TASKS[data.task], data.name, "", "")
+    planned = runs.plan_card(data, draft, run)  # refuses bad settings before anything is written
+    return Model.of(runs.train(data, prepare(data, setup, planned.variant), run))
+
+
+def evaluate(model: Place | Model, *, bertscore: bool = False) -> dict[str, float]:
+    """Runs the stored weights afresh on the test split, with the memory as it is.
+
+    A small table has no test split, and is cross-validated afresh, which trains its folds again.
+    `bertscore` adds that metric for a captioner. It takes minutes, and a download of 1.4 GB.
+    """
+    card = _card(model)
+    if bertscore and not card.data.task.writes:
+        raise RetaugError(f"{card.name} writes no words, so it has no BERTScore.")
+    if isinstance(model, Model) and model.is_changed:
+        scores, notes = dict(model.results.scores), model.results.notes
+    elif card.data.cross_validated:
+        return cross_validate(dataset_of(card.data), card)
+    else:
+        stored = checkpoints.load(card)
+        split = held_out.look_up_test(card, stored, dataset_of(card.data))
+        result = held_out.evaluate(stored, split, full=False)
+        scores, notes = result.scores, result.notes
+    if bertscore:
+        references = [example.targets for example in dataset_of(card.data).test]
+        scores["bertscore"] = float(bertscores([notes["outputs"]], references).mean())
+    return scores
+
+
+def experiment(
+    model: Place | Model,
+    data: Place,
+    *,
+    neighbors: Sequence[int] | None = None,
+    table: TableOptions | None = None,
+    limit: int | None = None,
+) -> Experiment:
+    """Scores a model on all the examples of a file or folder, with and without retrieval.
+
+    `data` may also be a public dataset's name, for its test split. `neighbors` are the numbers
+    of them to try, by default 0, 1, 2, 4, 8, 16 and the model's own, or 0, 1, 4 and 8 for a
+    wrapped or pretrained model. `limit` scores a fixed random sample of that size.
+    """
+    model = model if isinstance(model, Model) else load(model)
+    if isinstance(data, str) and data in PUBLIC and not Path(data).exists():
+        return model.experiment(PUBLIC[data].read(), neighbors, limit)
+    report_reading(parsed := parse_dataset(Path(data), table or TableOptions()))
+    return model.experiment(parsed, neighbors, limit)
+
+
+def list_memories() -> list[str]:
+    """The names of the saved memories, which `Model.with_memory` takes."""
+    return memories.names()
+
+
+def save_memory(
+    name: str,
+    source: Place | Sequence[str],
+    *,
+    labelled: bool = False,
+    table: TableOptions | None = None,
+) -> None:
+    """Keeps sentences, captioned photos, Java or, with `labelled`, texts in the workspace."""
+    report_reading(parsed := memories.read(source, not labelled, table))
+    memories.save(name, parsed)
+
+
+def compare(
+    first: Place | Model, second: Place | Model, *, metric: str | None = None
+) -> comparison.Comparison:
+    """The second model's paired difference from the first, on their test examples.
+
+    A model whose memory was changed is scored afresh, and is compared without the other seeds.
+    """
+    both = [
+        one.results if isinstance(one, Model) else load_results(_card(one))
+        for one in (first, second)
+    ]
+    if any(isinstance(one, Model) and one.is_changed for one in (first, second)):
+        both = [replace(one, seeds=one.seeds[:1]) for one in both]
+    return comparison.compare(both[0], both[1], metric)
+
+
+def study(
+    dataset: Place,
+    *,
+    out: Place | None = None,
+    encoder: str | None = None,
+    vectors: Place | None = None,
+    table: TableOptions | None = None,
+) -> Study:
+    """Does retrieval help here, and which model is worth using? Resumes as `train` does."""
+    setup = _setup(out, encoder, vectors)
+    data = open_dataset(dataset, table or TableOptions(), setup.out)
+    return series.run_study(data, setup)
+
+
+def audit(
+    dataset: Place,
+    *,
+    encoder: str | None = None,
+    table: TableOptions | None = None,
+    top: int | None = None,
+) -> list[auditing.Finding]:
+    """Duplicates, leaks between splits, outliers and doubtful labels, the most doubtful first.
+
+    With `top`, it gives just that many rows by their doubt, whether or not they are disputed.
+    """
+    if top is not None and (not isinstance(top, int) or top < 1):
+        raise RetaugError(f"Cannot list the top {top} rows; ask for at least one.")
+    data = open_dataset(dataset, table or TableOptions())
+    if top and not data.has_labels:
+        raise RetaugError("Only labels are ranked by doubt; audit these data without --top.")
+    found = auditing.audit(data, encoder)
+    return found.ranking[:top] if top else found.findings
+
+
+def export(dataset: Place, destination: Place) -> Path:
+    """Copies a dataset's models and all they need into one folder under `destination`."""
+    collection = collections().get(str(dataset)) or read_collection(Path(dataset))
+    if collection is None:
+        raise RetaugError(f"No models of {str(dataset)!r} are here; list them with: retaug models")
+    return sharing.export(collection, Path(destination))
+
+
+def _card(model: Place | Model) -> Card:
+    if str(model).startswith(PREFIX):
+        raise RetaugError(f"{model} has no test split; score it on data, as with --data imdb.")
+    return model.trained_card if isinstance(model, Model) else find_card(model)
+
+
+def _setup(out: Place | None, encoder: str | None, vectors: Place | None) -> Setup:
+    return Setup(
+        out=Path(out) if out else None, encoder=encoder, vectors=Path(vectors) if vectors else None
+    )

@@ -1,0 +1,1 @@
+"""Scores any model on any examples."""

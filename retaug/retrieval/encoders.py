@@ -1,0 +1,166 @@
+"""The frozen encoders that give keys and, for photos, regions. Safe to share between threads."""
+
+import json
+import math
+import os
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+
+from retaug.data.formats.photos import squash
+from retaug.errors import EncoderError
+from retaug.hub import from_hub
+from retaug.retrieval.packed import Vectors
+
+TEXT_PIECES = 128  # what the published sentence encoder reads of a text
+GRID = 7
+# Loading is not re-entrant, and a tokenizer shared by threads fails with "Already borrowed".
+LOCK = threading.RLock()
+
+# Encoders round to 16 bits, so that a fresh input gets the same features as a cached one.
+Half = NDArray[np.float16]
+
+
+def device() -> torch.device:
+    """RETAUG_DEVICE if it is set; else a GPU that can really compute, or the processor."""
+    return _device(os.environ.get("RETAUG_DEVICE", ""))
+
+
+@cache
+def _device(asked: str) -> torch.device:
+    try:
+        chosen = torch.device(asked or ("cuda" if torch.cuda.is_available() else "cpu"))
+        (torch.ones(1, device=chosen) + 1).item()  # torch also lists GPUs that it has no code for
+    except (RuntimeError, AssertionError, ImportError) as error:
+        if asked:
+            raise EncoderError(
+                f"RETAUG_DEVICE is {asked!r}, which torch cannot use; set it to cpu."
+            ) from error
+        return torch.device("cpu")
+    return chosen
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """This one gives nothing, for a task that retrieves nothing."""
+
+    name: str  # on Hugging Face, or a folder
+    batch: ClassVar[int] = 512  # inputs that are held at once
+
+    def encode(self, inputs: Sequence[Any]) -> Half:
+        """The features of each input."""
+        return np.empty((len(inputs), 0), np.float16)
+
+    def keys(self, features: Half) -> Vectors:
+        return features.astype(np.float32)
+
+    def regions(self, features: Half) -> Half | None:
+        return None
+
+    def probe(self) -> Vectors:
+        """The key of an input that never changes."""
+        return np.asarray(self.keys(self.encode(["Two dogs run through the snow."]))[0])
+
+
+class TextEncoder(Encoder):
+    """A sentence embedding is its own key."""
+
+    def encode(self, inputs: Sequence[str]) -> Half:
+        openings = [" ".join(text.split(maxsplit=TEXT_PIECES)[:TEXT_PIECES]) for text in inputs]
+        with LOCK:
+            network = text_network(self.name)
+            vectors = network.encode(openings, batch_size=16, show_progress_bar=False)
+        return np.asarray(vectors, np.float16)
+
+
+class PhotoEncoder(Encoder):
+    """The features are the network's last map, row by row, and the key is their mean."""
+
+    batch = 8
+
+    @torch.no_grad()
+    def encode(self, inputs: Sequence[Image.Image]) -> Half:
+        with LOCK:
+            network = photo_network(self.name)
+        maps: torch.Tensor = network(
+            pixels(self.name, inputs)
+        ).last_hidden_state  # (photos, channels, 7, 7)
+        if maps.ndim == 3:
+            maps = _patch_map(self.name, maps)
+        return maps.flatten(2).transpose(1, 2).contiguous().half().cpu().numpy()
+
+    def keys(self, features: Half) -> Vectors:
+        return torch.from_numpy(features).float().mean(1).numpy()
+
+    def regions(self, features: Half) -> Half:
+        return features
+
+    def probe(self) -> Vectors:
+        return np.asarray(self.keys(self.encode([Image.radial_gradient("L").convert("RGB")]))[0])
+
+
+def _patch_map(encoder: str, tokens: torch.Tensor) -> torch.Tensor:
+    """A transformer's patches, pooled to a ResNet's grid, each with the class token beside it."""
+    side = math.isqrt(tokens.shape[1] - 1)
+    if tokens.shape[1] != 1 + side**2:
+        raise EncoderError(
+            f"{encoder} gives no map of regions; name a convolutional network, or a vision "
+            "transformer with one class token."
+        )
+    patches = tokens[:, 1:].transpose(1, 2).unflatten(2, (side, side))
+    regions = torch.nn.functional.adaptive_avg_pool2d(patches, GRID)
+    return torch.cat([regions, tokens[:, 0, :, None, None].expand_as(regions)], dim=1)
+
+
+def pixels(encoder: str, photos: Sequence[Image.Image]) -> torch.Tensor:
+    """Scaled as the encoder's own configuration says, but squashed, never cropped."""
+    mean, spread = _normalization(encoder)
+    squashed = torch.from_numpy(np.stack([np.asarray(squash(photo)) for photo in photos]))
+    return ((squashed / 255 - mean) / spread).permute(0, 3, 1, 2).to(device())
+
+
+@cache
+def _normalization(encoder: str) -> tuple[torch.Tensor, torch.Tensor]:
+    from transformers.utils import cached_file
+
+    path = from_hub(encoder, cached_file, filename="preprocessor_config.json")
+    own = json.loads(Path(path).read_text("utf-8"))
+    own = own if own.get("do_normalize", True) else {}
+    return torch.tensor(own.get("image_mean", 0.0)), torch.tensor(own.get("image_std", 1.0))
+
+
+@cache
+def photo_network(encoder: str) -> Any:
+    from transformers import AutoModel
+
+    network = pretrained(encoder, AutoModel.from_pretrained)
+    return network.to(device(), memory_format=torch.channels_last)
+
+
+@cache
+def text_network(encoder: str) -> Any:
+    from sentence_transformers import SentenceTransformer
+
+    network = pretrained(encoder, SentenceTransformer, device=str(device()))
+    network.max_seq_length = min(TEXT_PIECES, network.max_seq_length)
+    return network
+
+
+def pretrained(name: str, construct: Callable[..., Any], **options: Any) -> Any:
+    quiet_transformers()
+    return from_hub(name, construct, **options).eval()
+
+
+def quiet_transformers() -> None:
+    from transformers.utils import logging as reports
+
+    reports.set_verbosity_error()  # the unused classification head is no news
+    reports.disable_progress_bar()

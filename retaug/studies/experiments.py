@@ -1,0 +1,67 @@
+"""Runs a model as it is, edits and all, on a dataset's test examples or on the user's own."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from retaug.data.dataset import Dataset, Example
+from retaug.data.formats.parsed import ParsedDataset
+from retaug.data.splitting import pooled
+from retaug.errors import RetaugError
+from retaug.evaluation.experiment import Experiment, experiment
+from retaug.evaluation.held_out import evaluate, look_up_test
+from retaug.memories import with_examples
+from retaug.pipeline import Pipeline
+from retaug.store.cards import Card
+from retaug.store.datasets import dataset_of
+from retaug.studies.results import Results, load_results
+from retaug.tasks import TASKS
+
+
+def sampled(examples: Sequence[Example], limit: int | None) -> list[Example]:
+    """Files are often sorted by label, so the first ones would not do."""
+    if limit is not None and (not isinstance(limit, int) or limit < 1):
+        raise RetaugError(f"Cannot score {limit} examples; ask for at least one.")
+    return (
+        random.Random(0).sample(examples, limit) if limit and limit < len(examples) else [*examples]
+    )
+
+
+def experiment_on(
+    model: Pipeline[Any],
+    data: Dataset | ParsedDataset,
+    counts: Sequence[int] | None = None,
+    limit: int | None = None,
+) -> Experiment:
+    """A reader that needs no training gets a labelled table as its memory too, unless it was given
+    another: each row then retrieves from the others, or from the table's training rows."""
+    if isinstance(data, ParsedDataset):
+        task = TASKS[data.task]
+        if data.has_labels and model.reader.takes_any_labels and model.memory.added is None:
+            whole = pooled(task.split(data, ""))
+            model = with_examples(model, replace(data, examples=[*whole.train]), add=False)[0]
+            data = whole
+        else:
+            data = task.own_dataset("", {"test": data.examples}, data.photos)
+    return experiment(model, data, sampled(data.test, limit), counts)
+
+
+def measured_results(card: Card, model: Pipeline[Any], *, full: bool = False) -> Results:
+    """In place of the stored ones, for a model whose memory was edited or swapped."""
+    if card.data.cross_validated:
+        raise RetaugError(
+            f"{card.name} was trained on all its examples, so with another memory it has no test "
+            "split; score it on new data, as with --data."
+        )
+    stored, split = load_results(card), look_up_test(card, model, dataset_of(card.data))
+    found = evaluate(model, split, full=full, java=False)
+    return replace(
+        stored,
+        name=f"{card.name} with its memory changed",
+        scores=found.scores,
+        columns=found.columns,
+        seeds=[found.columns],
+        maps=found.maps,
+        notes=found.notes,
+    )

@@ -1,0 +1,106 @@
+"""The models on offer that retaug did not train: a plugin's, and pretrained transformers.
+
+Only the server's own command line names code or a model. A link can merely pick among them.
+"""
+
+import runpy
+import sys
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import streamlit as st
+
+from retaug import hub
+from retaug.errors import RetaugError
+from retaug.external import AnyCard, ExternalCard, pretrained_card
+from retaug.readers.transformer import download
+from retaug.store.cards import readable_cards
+from retaug.ui import access, show
+
+if TYPE_CHECKING:
+    from retaug import Model
+
+
+def cards() -> dict[str, ExternalCard]:
+    usual = [download.PREFIX + name for name in download.DEFAULTS] * access.is_allowed()
+    found: dict[str, ExternalCard] = {name: _card(name) for name in (*usual, *_flagged("--model"))}
+    for path in _flagged("--plugin"):
+        found |= {name: card for name, (card, _) in _plugged(path).items()}
+    return found
+
+
+def with_ours() -> dict[str, AnyCard]:
+    return {**readable_cards(), **cards()}
+
+
+def model(card: ExternalCard) -> "Model":
+    for path in _flagged("--plugin"):
+        if card.name in _plugged(path):
+            return _plugged(path)[card.name][1]
+    if not download.local(name := card.name.removeprefix(download.PREFIX)):
+        _ask_to_download(name)
+    return _pretrained(card.name)
+
+
+def _flagged(flag: str) -> list[str]:
+    return [value for name, value in pairwise(sys.argv) if name == flag]
+
+
+def _ask_to_download(name: str) -> None:
+    size, downloads = _size(name), _downloads()
+    if name not in downloads:
+        offer = st.empty()
+        with offer.container():
+            show.notice(
+                f"{name} is a download of {size / 1e6:,.0f} MB from huggingface.co, made once."
+            )
+            if not st.button("Download it", f"download-{name}", type="primary"):
+                st.stop()
+        offer.empty()
+        downloads[name] = ThreadPoolExecutor(1).submit(
+            download.download, name
+        )  # it outlives a click
+    running, bar = downloads[name], st.empty()
+    while not wait([running], 0.5).done:
+        bar.progress(hub.fraction_here(name, size), f"Downloading {size / 1e6:,.0f} MB")
+    bar.empty()
+    downloads.pop(name, None)
+    running.result()
+
+
+@st.cache_resource(show_spinner=False)
+def _downloads() -> dict[str, Future[None]]:
+    return {}
+
+
+@st.cache_resource(show_spinner="Asking for its size")
+def _size(name: str) -> int:
+    return download.download_size(name)
+
+
+@st.cache_resource(show_spinner=False)
+def _card(name: str) -> ExternalCard:
+    return pretrained_card(name)
+
+
+@st.cache_resource(show_spinner="Loading the pretrained model")
+def _pretrained(name: str) -> "Model":
+    from retaug import load
+
+    return load(name)
+
+
+@st.cache_resource(show_spinner="Loading the plugin")
+def _plugged(path: str) -> dict[str, tuple[ExternalCard, "Model"]]:
+    from retaug.model import Model
+
+    try:
+        values = runpy.run_path(path).values()
+    except Exception as error:  # it is the owner's code, and may fail in any way
+        raise RetaugError(f"The plugin failed with {type(error).__name__}: {error}") from error
+    models = (value for value in values if isinstance(value, Model))
+    found = {m.name: (m.card, m) for m in models if isinstance(m.card, ExternalCard)}
+    if not found:
+        raise RetaugError("The plugin has no model; end it with: model = retaug.wrap(...)")
+    return found

@@ -1,0 +1,139 @@
+"""From a user's file to a collection: read it, audit it, fix it, and start its study."""
+
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, get_args
+
+import streamlit as st
+
+from retaug.data.dataset import Dataset, Example
+from retaug.data.formats.layouts import parse_dataset
+from retaug.data.formats.parsed import ParsedDataset
+from retaug.data.formats.photos import read_photo
+from retaug.data.formats.tables import Role, TableOptions
+from retaug.errors import RetaugError
+from retaug.files import digest
+from retaug.plots.markup import data_uri, shrunk
+from retaug.store.shared import load_shared
+from retaug.studies import jobs
+from retaug.studies.audit import audit
+from retaug.tasks import TASKS
+from retaug.training.preparation import Setup, claim, own_name, prepare
+from retaug.training.recording import draw_map
+from retaug.ui import access, navigation, query_params, show, user_state
+from retaug.ui.views import VIEWS
+from retaug.ui.your_data import fixing, uploads
+
+
+def bring() -> None:
+    st.caption(
+        "A labelled table (CSV, TSV, XLSX, JSON Lines, Parquet), or a zip or tar file: a folder of "
+        "text files for each class, photos with their captions, or Java sources."
+    )
+    if not (found := uploads.source("Your table or zip", "data")):
+        return
+    path, on_server = found
+    options = uploads.options(path, get_args(Role), "data")
+    state = _state(path, options, on_server)
+    parsed, dataset = state["parsed"], state["dataset"]
+    _what_was_read(parsed, dataset)
+
+    if parsed.misspelt and st.toggle(
+        "Merge the misspelt labels", **user_state.bound(f"merge-{state['name']}", False)
+    ):
+        parsed = parsed.merged()
+
+    show.section("Look for faults", "Ranks the labels by doubt, and finds duplicates and outliers.")
+    if "audit" not in state and st.button("Audit the data"):
+        with st.spinner("Encoding every example", show_time=True):
+            state["audit"] = audit(dataset)
+        st.rerun()
+    if "audit" in state:
+        shown = state.setdefault(
+            "shown", cache(partial(_shown, dataset))
+        )  # photos are slow to read
+        by_hand = state.setdefault("by_hand", {})
+        parsed = parsed.fixed(fixing.fixes(parsed, state["audit"], by_hand, state["name"], shown))
+    if VIEWS[TASKS[parsed.task]].exports_table:
+        name = f"{dataset.name}-cleaned{parsed.suffix}"
+        show.download("The cleaned table", partial(parsed.written, state["parsed"]), name)
+
+    show.section(
+        "Does retrieval help here?",
+        "A study trains with and without retrieval, beside cheap rivals, on the data as cleaned "
+        "above. It ends with a model to use.",
+    )
+    if not access.is_allowed():
+        show.notice(access.OFF)
+        return
+    with st.container(horizontal=True):
+        study = st.button("Run the study", type="primary")
+        browse = st.button("Only browse its memory")
+        with st.popover("Settings", icon=":material/tune:"):
+            vectors = user_state.text(
+                "Your own fastText vectors (the path of a .bin or .vec file)",
+                "vectors",
+            )
+    if not (study or browse):
+        return
+    setup = Setup(vectors=access.typed_path(vectors) if vectors.strip() else None)
+    with st.spinner("Building the memory", show_time=True):
+        # Where it can, the study's own process builds the memory, so that a reload loses nothing.
+        build = prepare if browse or setup.vectors else claim
+        collection = build(TASKS[parsed.task].split(parsed, dataset.name), setup)
+        if browse:
+            draw_map(collection, load_shared(collection)[1])
+            st.switch_page(navigation.page("neighbors"), query_params={"dataset": collection.name})
+    jobs.start(collection)
+    query_params.put(view="studies", dataset=collection.name)
+    st.rerun()
+
+
+def _what_was_read(parsed: ParsedDataset, dataset: Dataset) -> None:
+    task, summary = TASKS[parsed.task], parsed.summary()
+    lead = f"Check this before you train. The task is to {'write' if task.writes else 'choose'}"
+    show.section("What was read", f"{lead} a {task.output_noun} for each {VIEWS[task].noun}.")
+    show.notice(task.summary(dataset))
+    for sentence in summary.columns:
+        show.quiet(sentence)
+    left, right = st.columns([1, 2]) if summary.labels else (None, st.container())
+    if left:
+        counts = [{"Label": label, "Examples": count} for label, count in summary.labels.items()]
+        left.dataframe(counts, hide_index=True)
+    rows = [
+        {
+            "Where": e.origin,
+            **_shown(dataset, e),
+            task.output_noun.capitalize(): " | ".join(e.targets),
+        }
+        for e in summary.examples
+    ]
+    photos, height = {"Photo": st.column_config.ImageColumn()}, 72 if parsed.photos else None
+    right.dataframe(rows, hide_index=True, column_config=photos, row_height=height)
+    uploads.skipped(summary.skipped, summary.notes)
+
+
+def _shown(dataset: Dataset, example: Example) -> dict[str, str]:
+    if not dataset.photo_folder:
+        return {"Example": example.input[:300]}
+    with suppress(RetaugError):  # it may have been moved since it was read
+        return {"Photo": data_uri(shrunk(read_photo(dataset.source(example)), 128))}
+    return {}
+
+
+def _state(path: Path, options: TableOptions, on_server: bool) -> dict[str, Any]:
+    """Reads the data once for each file and way of reading it."""
+    key = (path, path.stat().st_mtime_ns, options)
+    if user_state.mine().get("own-data", {}).get("key") != key:
+        with st.spinner("Reading"):
+            parsed = parse_dataset(path, options, beside=on_server)
+            dataset = TASKS[parsed.task].split(parsed, own_name(path.resolve().stem))
+        user_state.mine()["own-data"] = {
+            "key": key,
+            "name": digest(repr(key)),
+            "parsed": parsed,
+            "dataset": dataset,
+        }
+    state: dict[str, Any] = user_state.mine()["own-data"]
+    return state
