@@ -2,9 +2,6 @@ from html import escape
 
 import streamlit as st
 
-from retaug.plots.explanations import first_figure
-from retaug.plots.markup import differences, share_bar
-from retaug.tasks.systems import SYSTEMS
 from retaug.ui import (
     external_models,
     gallery,
@@ -15,6 +12,9 @@ from retaug.ui import (
     session,
     show,
 )
+from retaug.plots.explanations import first_figure
+from retaug.plots.markup import differences, share_bar
+from retaug.tasks.systems import SYSTEMS
 from retaug.ui.explain import answers, captions
 from retaug.ui.memory import choosing
 from retaug.ui.views import VIEWS

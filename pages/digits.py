@@ -1,7 +1,7 @@
 import streamlit as st
 
-from retaug.tasks import DIGITS
 from retaug.ui import inputs, navigation, pickers, query_params, session, show
+from retaug.tasks import DIGITS
 from retaug.ui.explain import digits
 
 navigation.enter(

@@ -1,7 +1,7 @@
 import streamlit as st
 
-from retaug.tasks import PHOTOS
 from retaug.ui import gallery, inputs, navigation, pickers, pictures, query_params, session, show
+from retaug.tasks import PHOTOS
 from retaug.ui.explain import swap
 from retaug.ui.memory import editing
 

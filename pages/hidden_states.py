@@ -1,8 +1,8 @@
 import streamlit as st
 
+from retaug.ui import navigation, pickers, query_params, show
 from retaug.studies.lambda_sweep import CONTROLS
 from retaug.tasks import TASKS
-from retaug.ui import navigation, pickers, query_params, show
 from retaug.ui.models import gaps, states
 
 navigation.enter(

@@ -1,5 +1,5 @@
-from retaug.tasks import PHOTOS
 from retaug.ui import navigation, show
+from retaug.tasks import PHOTOS
 from retaug.ui.explain import captions, page
 
 navigation.enter(

@@ -1,8 +1,8 @@
 import streamlit as st
 
+from retaug.ui import navigation, pickers, query_params, show
 from retaug.studies.results import load_results, load_rivals
 from retaug.studies.verdicts import read_study
-from retaug.ui import navigation, pickers, query_params, show
 from retaug.ui.models import results
 
 navigation.enter(

@@ -1,5 +1,5 @@
-from retaug.tasks import REVIEWS
 from retaug.ui import navigation, show
+from retaug.tasks import REVIEWS
 from retaug.ui.explain import page, reviews
 
 navigation.enter(

@@ -1,6 +1,7 @@
 """retaug app. Whatever this imports at the top delays the first page."""
 
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -20,23 +21,63 @@ def serve(
         typer.Option(exists=True, dir_okay=False, help="A Python file that calls retaug.wrap."),
     ] = None,
     model: Annotated[list[str] | None, typer.Option(help="Also offer this hf:NAME.")] = None,
+    share: Annotated[
+        list[str] | None,
+        typer.Option(help="Let visitors see this model, dataset or saved memory of yours."),
+    ] = None,
+    address: Annotated[
+        str | None,
+        typer.Option(
+            "--server.address",
+            envvar="STREAMLIT_SERVER_ADDRESS",
+            help="Where to listen; 0.0.0.0 lets other machines in. By default localhost.",
+        ),
+    ] = None,
 ) -> None:
-    """Open the app. Other options, such as --server.address, go to Streamlit."""
-    command = [sys.executable, "-m", "streamlit", "run", str(APP_ROOT / "app.py")]
+    """Open the app. Other options, such as --server.allowedHosts, go to Streamlit."""
+    command = [sys.executable, "-m", "retaug.ui", "run", str(APP_ROOT / "app.py")]
     command += [*(["--server.port", str(port)] if port else []), *(streamlit_options or [])]
-    elsewhere = any(option.startswith("--server.address") for option in command)
-    for_others = elsewhere or "STREAMLIT_SERVER_ADDRESS" in os.environ
-    if for_others or os.environ.get("RETAUG_LOCAL_ACCESS") == "0":
-        # Visitors then come under names that we cannot know. The flag still overrides this.
-        os.environ.setdefault("STREAMLIT_SERVER_ALLOWED_HOSTS", "*")
+    if address:
+        command += ["--server.address", address]
+        os.environ.setdefault("STREAMLIT_SERVER_ALLOWED_HOSTS", " ".join(_own_names(address)))
+    if share:
+        _check_shared(share)
+        os.environ["RETAUG_SHARE"] = ",".join(share)
     for name in model or ():  # now, since a visitor must not start a download
         _fetch(name)
     own = [("--plugin", str(path.resolve())) for path in plugin or ()]
     own += [("--model", name) for name in model or ()]
-    command += ["--", *(word for pair in own for word in pair)] * bool(own)
+    if own:
+        command += ["--", *(word for pair in own for word in pair)]
     if sys.platform == "win32":  # where exec does not replace the process
         raise typer.Exit(subprocess.call(command))
     os.execv(sys.executable, command)
+
+
+def _own_names(address: str) -> list[str]:
+    """Those under which visitors reach this machine. Under any other, a site could pose as it."""
+    import psutil
+
+    numbers = (
+        one.address.partition("%")[0]
+        for interface in psutil.net_if_addrs().values()
+        for one in interface
+        if one.family in (socket.AF_INET, socket.AF_INET6)
+    )
+    host = socket.gethostname()
+    return ["localhost", address, host, f"{host.partition('.')[0]}.local", *numbers]
+
+
+def _check_shared(names: list[str]) -> None:
+    from retaug.store import cards, collections, memories
+
+    known = {*cards.installed(), *collections.collections(), *memories.names()}
+    for name in names:
+        if name not in known:
+            raise RetaugError(
+                f"There is no model, dataset or saved memory {name!r} to share; list them with "
+                "retaug models and retaug memory."
+            )
 
 
 def _fetch(name: str) -> None:

@@ -10,7 +10,7 @@ from PIL import Image
 
 from retaug.data.dataset import Dataset, Example
 from retaug.data.formats.photos import read_photo
-from retaug.data.sets import flickr8k
+from retaug.data.sets import flickr8k, terms
 from retaug.data.sets.public import PUBLIC
 from retaug.errors import RetaugError
 from retaug.retrieval.catalog import Catalog, Content
@@ -40,8 +40,9 @@ class DatasetCatalog(Catalog):
 
     @property
     def examples(self) -> Mapping[str, Example]:
-        source = self.collection.source
-        return self._own()[1] if source == OWN else PUBLIC[source].at_hand()
+        if (source := self.collection.source) == OWN:
+            return self._own()[1]
+        return {} if self._is_withheld else PUBLIC[source].at_hand()
 
     @property
     def describer(self) -> str:
@@ -55,7 +56,8 @@ class DatasetCatalog(Catalog):
             folder = self._own()[0].photo_folder
             return not folder or folder.is_dir()
         public = PUBLIC[self.collection.source]
-        return bool(public.photo and flickr8k.find()) or public.is_complete()
+        at_hand = bool(public.photo and flickr8k.find()) or public.is_complete()
+        return at_hand and not self._is_withheld
 
     def source(self, example_id: str) -> bytes | str:
         """The input of an example that is at hand, or of a test example."""
@@ -66,10 +68,14 @@ class DatasetCatalog(Catalog):
             return content
         raise RetaugError(f"The photo {example_id} is not at hand; get its dataset first.")
 
+    @property
+    def _is_withheld(self) -> bool:
+        return terms.withheld() and PUBLIC[self.collection.source].photo is not None
+
     def _photo(self, example_id: str) -> bytes | None:
         if self.collection.source != OWN:
             photo = PUBLIC[self.collection.source].photo
-            return photo(example_id) if photo else None
+            return photo(example_id) if photo and not self._is_withheld else None
         dataset, examples = self._own()
         has_it = dataset.photo_bytes and example_id in examples and self.has_test_split
         return dataset.photo_bytes(example_id) if has_it and dataset.photo_bytes else None

@@ -15,7 +15,6 @@ from retaug import hub
 from retaug.errors import RetaugError
 from retaug.external import AnyCard, ExternalCard, pretrained_card
 from retaug.readers.transformer import download
-from retaug.store.cards import readable_cards
 from retaug.ui import access, show
 
 if TYPE_CHECKING:
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def cards() -> dict[str, ExternalCard]:
-    usual = [download.PREFIX + name for name in download.DEFAULTS] * access.is_allowed()
+    usual = [download.PREFIX + name for name in download.DEFAULTS] * access.is_owner()
     found: dict[str, ExternalCard] = {name: _card(name) for name in (*usual, *_flagged("--model"))}
     for path in _flagged("--plugin"):
         found |= {name: card for name, (card, _) in _plugged(path).items()}
@@ -31,7 +30,7 @@ def cards() -> dict[str, ExternalCard]:
 
 
 def with_ours() -> dict[str, AnyCard]:
-    return {**readable_cards(), **cards()}
+    return {**access.cards(), **cards()}
 
 
 def model(card: ExternalCard) -> "Model":

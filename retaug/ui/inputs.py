@@ -1,6 +1,6 @@
 """Choosing the input: a sample, a held-out example, or the visitor's own.
 
-The visitor's own lies on their desk, where every page finds it; it never enters the address.
+The visitor's own is kept in `user_state`, where every page finds it; it never enters the address.
 """
 
 import secrets
@@ -40,8 +40,7 @@ class Refused(NamedTuple):
 
 
 def own(task: Task) -> Own:
-    found: Own = user_state.mine().get(f"own-{task.name}", Own())
-    return found
+    return Own(*user_state.current(f"input-{task.name}", query_params.get("own")) or ())
 
 
 def refused(task: Task) -> Refused | None:
@@ -105,7 +104,7 @@ def pick(
 
 def uploader(task: Task, label: str) -> bool:
     """Gives whether a file has just been taken."""
-    key = f"upload-{task.name}-{own(task).tag}"  # it empties once its file is on the desk
+    key = f"upload-{task.name}-{own(task).tag}"  # it empties once its file is kept
 
     def take() -> None:
         if file := st.session_state.get(key):
@@ -189,7 +188,6 @@ def _keep(task: Task, source: bytes | str, name: str = "") -> str:
         content = task.read(source, name)
     except RetaugError as error:
         return str(error)
-    mine = Own(content if isinstance(content, str) else source, secrets.token_hex(3))
-    user_state.mine()[f"own-{task.name}"] = mine
+    mine = user_state.keep(f"input-{task.name}", content if isinstance(content, str) else source)
     st.session_state["replaced-sample"] = mine.tag, query_params.get("sample")
     return ""

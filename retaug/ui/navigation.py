@@ -8,7 +8,7 @@ from pathlib import Path
 import streamlit as st
 
 from retaug.folders import APP_ROOT, workspace
-from retaug.ui import user_state
+from retaug.ui import access, owner_link, user_state
 
 _HERE = Path(__file__).parent
 _MENU = {
@@ -33,18 +33,33 @@ def run() -> None:
     menu = {group: [page(name) for name in names] for group, names in _MENU.items()}
     current = st.navigation(menu, position="top")
     st.html(_HERE / "style.css")
+    owner_link.announce()
+    admitted = access.admit()
     with st.container(key="script"):
         script = (_HERE / "clicks.js").read_text("utf-8") + user_state.cookie_script()
         st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)
     st.session_state["navigated"] = True
     _fetch_encoders()
     above = st.container()
+    if not admitted:
+        above.warning("That link's token is not this server's, so you are here as a visitor.")
     current.run()
-    if current.url_path != "your_data" and any(workspace().glob("runs/study-*.json")):
-        from retaug.ui.your_data import studies  # last, because it imports torch
-
+    if current.url_path != "your_data" and access.is_owner():
         with above:
-            studies.note_running()
+            _link_running_studies()
+
+
+def _link_running_studies() -> None:
+    if not any(workspace().glob("runs/study-*.json")):
+        return
+    from retaug.store.collections import collections  # only now, because they import torch
+    from retaug.studies import jobs
+    from retaug.ui import show
+
+    for name, collection in collections().items():
+        if jobs.is_running(collection):
+            label = f"A study of {show.literal(name)} is running"
+            link("your_data", label, view="studies", dataset=name)
 
 
 @st.cache_resource(show_spinner=False)

@@ -8,12 +8,12 @@ import streamlit as st
 
 from retaug.data.sets.public import PUBLIC
 from retaug.errors import RetaugError
-from retaug.store.cards import Card, readable_cards
+from retaug.store.cards import Card
 from retaug.store.collections import OWN, Collection, collections
 from retaug.tasks import PHOTOS, TASKS
 from retaug.tasks.ideas import FAMILIES
 from retaug.tasks.task import Task
-from retaug.ui import query_params, show
+from retaug.ui import access, query_params, show
 
 if TYPE_CHECKING:  # it imports torch
     from retaug.external import AnyCard
@@ -23,7 +23,7 @@ MOST_COMPARED = 8
 
 
 def cards(*tasks: Task, dataset: str | None = None) -> dict[str, Card]:
-    return ranked(readable_cards(), *tasks, dataset=dataset)
+    return ranked(access.cards(), *tasks, dataset=dataset)
 
 
 def ranked(found: Mapping[str, C], *tasks: Task, dataset: str | None = None) -> dict[str, C]:
@@ -66,6 +66,8 @@ def model(
         ),
         None,
     )
+    if name == "model":  # the one that was chosen on another page
+        usual = query_params.carried(name, offered, usual or next(iter(offered)))
     titles = {name: title(card) for name, card in offered.items()}
     several = len({card.data.name for card in offered.values()}) > 1  # then ids may not carry over
     more["drops"] = (*query_params.PER_ANSWER, "read") if several else ("word", "prefix")

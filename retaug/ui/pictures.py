@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextvars import copy_context
 
 import streamlit as st
 
-from retaug.data.sets import flickr8k
-from retaug.data.sets.downloads import accept_terms, terms_accepted
+from retaug.data.sets import everyday, flickr8k, terms
 from retaug.data.sets.public import PUBLIC
 from retaug.errors import RetaugError
 from retaug.plots.markup import data_uri, shrunk
@@ -22,7 +22,11 @@ def pictures(catalog: Catalog, ids: Sequence[str], name: str) -> dict[str, str]:
     """HTML for each entry that is a photo: the picture, or its place."""
     awaited: dict[str, Future[str]] = st.session_state.setdefault("awaited-photos", {})
     ids, pool = list(filter(catalog.is_photo, ids)), ThreadPoolExecutor(4)
-    new = {one: pool.submit(_picture, catalog, one) for one in ids if one not in awaited}
+    new = {
+        one: pool.submit(copy_context().run, _picture, catalog, one)
+        for one in ids
+        if one not in awaited
+    }
     pool.shutdown(wait=False)
     wait(new.values(), _PATIENCE)
     awaited |= new
@@ -62,20 +66,22 @@ def _watch(pending: Sequence[Future[str]]) -> None:
 def offer(collection: Collection) -> None:
     """One button, for as long as some photos wait for their terms to be accepted."""
     public = PUBLIC.get(collection.source)
-    if not (public and public.photo) or terms_accepted() or (flickr8k.find() and not public.parts):
+    if not (public and public.photo) or terms.accepted():
+        return
+    if flickr8k.find() and not (public.parts or terms.withheld()):
         return
     with st.popover("Show the photos", icon=":material/photo_library:", type="primary"):
         st.markdown("The neighbors' photos do not come with retaug. These are their terms:")
-        st.caption(public.terms)
+        st.caption(everyday.TERMS)
         with show.problems():
             if st.button("Accept, and show the photos", type="primary"):
-                accept_terms()
+                access.accept_terms()
                 st.rerun()
             st.caption(
                 "Each photo is then downloaded when it is first shown, and kept. So are "
                 "Flickr8k's captions (2.3 MB)."
             )
-            if access.is_allowed() and (folder := st.text_input("Or a folder with Flickr8k")):
+            if access.is_owner() and (folder := st.text_input("Or a folder with Flickr8k")):
                 flickr8k.use_copy(access.typed_path(folder))
                 if flickr8k.find() and not public.parts:
                     st.rerun()

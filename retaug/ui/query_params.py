@@ -1,14 +1,15 @@
 """Widgets whose state lives in the address, so that a link opens the same view.
 
-The address is the only truth. Anything in it may have been typed by hand: a value that is not
-on offer falls back to the default.
+Anything in it may have been typed by hand: a value that is not on offer falls back to the default.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
+
+from retaug.ui import user_state
 
 Widget = Callable[..., Any]
 # What is about one input and one model, and so is dropped when either changes.
@@ -28,6 +29,21 @@ def put(*dropped: str, **values: object) -> None:
     kept = {name: value for name, value in st.query_params.items() if name not in dropped}
     merged = kept | {name: str(value) for name, value in values.items()}
     st.query_params.from_dict({name: value for name, value in merged.items() if value})
+
+
+def carried(name: str, offered: Container[str], default: str, kind: str = "") -> str:
+    """A choice that follows the user from page to page, and so fills in where the address is
+    silent. `kind` tells apart choices that share a name."""
+    kind, value = kind or name, get(name)
+    if not value and any(map(get, PER_ANSWER)):  # such a link was made with the default
+        value = default if user_state.last_choice(kind, offered) else ""
+    if value in offered:
+        user_state.note_choice(kind, value)
+        return value
+    if value or (last := user_state.last_choice(kind, offered)) in (None, default):
+        return default
+    put(**{name: last})
+    return get(name)
 
 
 def choice(

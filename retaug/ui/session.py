@@ -7,7 +7,7 @@ from pathlib import Path
 import streamlit as st
 
 from retaug import hub
-from retaug.edits import Edit
+from retaug.edits import Edit, applicable
 from retaug.external import AnyCard, ExternalCard
 from retaug.model import Model
 from retaug.plots.markup import shrunk
@@ -22,7 +22,13 @@ _SHOWN_SIDE = 800
 
 def model(card: AnyCard) -> Model:
     """With this visitor's edits to its memory."""
-    return unedited(card).with_edits(edits(card.data))
+    return with_edits(unedited(card))
+
+
+def with_edits(model: Model) -> Model:
+    """Those of this visitor's edits that its memory has the examples for."""
+    mine = edits(model.card.data)
+    return model.with_edits(applicable(mine, model.memory)) if mine else model
 
 
 def unedited(card: AnyCard) -> Model:

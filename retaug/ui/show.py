@@ -4,8 +4,10 @@ import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import copy_context
+from functools import partial
 from html import escape
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import plotly.graph_objects as go
 import streamlit as st
@@ -17,6 +19,9 @@ from retaug.errors import RetaugError
 from retaug.evaluation.metrics import BRIEF, TITLES
 from retaug.folders import APP_ROOT, data_folder, workspace
 from retaug.plots.exports import numbers_csv
+
+if TYPE_CHECKING:  # it imports torch
+    from retaug import Model
 
 _PLAIN_TABLE_ROWS = 2000
 # The library's messages name the command line's flags. These are the controls that stand for them.
@@ -58,6 +63,17 @@ def quiet(text: str) -> None:
     st.html(f'<div class="quiet">{escape(text)}</div>')
 
 
+def changed_memory(model: "Model") -> None:
+    """Goes beside any stored score."""
+    if model.is_changed:
+        change = "your edits" if model.has_own_memory else "this memory"
+        notice(
+            f"These scores are of {model.name} with its stored memory. They were not measured "
+            f"with {change}; Test a model, on Your data, does that.",
+            "warning",
+        )
+
+
 def section(title: str, how_to_read: str) -> None:
     with st.container(gap=None):
         st.subheader(title, anchor=False)
@@ -80,6 +96,8 @@ def problems() -> Iterator[None]:
 
 def download(label: str, content: Any, name: str, **more: Any) -> None:
     """`content` may be a function, which is called only on a click."""
+    if callable(content):  # in another thread, which must know whose terms were accepted
+        content = partial(copy_context().run, content)
     icon = None if more.get("type") == "tertiary" else ":material/download:"
     st.download_button(
         label, content, name, key=f"get-{name}", on_click="ignore", icon=icon, **more

@@ -1,23 +1,44 @@
-"""A visitor's own work: inputs, uploads and edits. It outlives a widget, a page and a reload.
+"""What a user types, uploads and chooses. It outlives a widget, a page and a reload.
 
-A desk lies in the server's memory, under a random name that only the visitor's cookie holds. So
-it is never in an address, and no link leads to it.
+The address holds what is shown and may be shared. Everything else is kept here, for one browser,
+under a key that names what it is about (an input's digest, a model), and never a page or a widget.
+Newer work goes beside it, not in its place. `st.session_state` is only for what may be lost.
+
+It lies in the server's memory, under a random name that only the browser's cookie holds, so no
+link leads to it.
 """
 
+import json
 import re
 import secrets
-from typing import Any
+from collections.abc import Callable, Container
+from typing import Any, NamedTuple
 
 import streamlit as st
 
-_COOKIE = "retaug-desk"
+_COOKIE = "retaug-state"
+_MOST_KEPT = 10  # of one kind; those that were used last stay
+_DAY = 24 * 3600
+
+
+class Kept(NamedTuple):
+    value: Any
+    tag: str  # random; an address names the value by it, and gives nothing away
 
 
 def mine() -> dict[str, Any]:
-    if "desk" not in st.session_state:  # held here too, so that an open tab's desk never expires
-        st.session_state["desk"] = _desk(_name())
-    found: dict[str, Any] = st.session_state["desk"]
-    return found
+    if "user-state" not in st.session_state:  # held here too, so that an open tab's never expires
+        sent = cookie(_COOKIE)
+        name = sent if re.fullmatch("[0-9a-f]{32}", sent) else secrets.token_hex(16)
+        set_cookie(_COOKIE, name, lasting=False)
+        st.session_state["user-state"] = _state(name)
+    state: dict[str, Any] = st.session_state["user-state"]
+    return state
+
+
+@st.cache_resource(max_entries=200, ttl=_DAY, show_spinner=False)
+def _state(name: str) -> dict[str, Any]:
+    return {}
 
 
 def bound(key: str, default: object) -> dict[str, Any]:
@@ -26,25 +47,79 @@ def bound(key: str, default: object) -> dict[str, Any]:
     return {"key": key, "on_change": lambda: mine().update({key: st.session_state[key]})}
 
 
-def text(label: str, key: str, **more: Any) -> str:
-    """Not bound, because setting a box wipes what is being typed in it."""
-    typed: str = st.text_input(label, mine().get(key, ""), key=key, **more)
-    mine()[key] = typed
-    return typed
+def text(
+    label: str, key: str, default: str = "", widget: Callable[..., Any] | None = None, **more: Any
+) -> str:
+    """A `st.text_input`, or another `widget`, that keeps what is typed into it."""
+    value: str = mine().get(key, default)
+    if st.session_state.get(key) != value:  # setting a box wipes what is being typed in it
+        st.session_state[key] = value
+    (widget or st.text_input)(
+        label, key=key, on_change=lambda: mine().update({key: st.session_state[key]}), **more
+    )
+    return value
+
+
+def keep(kind: str, value: object) -> Kept:
+    """Makes an upload or a typed input this tab's. Other tabs keep theirs."""
+    st.session_state[f"kept-{kind}"] = kept = Kept(value, secrets.token_hex(4))
+    current(kind)
+    return kept
+
+
+def current(kind: str, tag: str = "") -> Kept | None:
+    """This tab's. A tab begins with the one that its address names by `tag`, or the last used."""
+    by_tag: dict[str, Kept] = mine().setdefault(f"kept-{kind}", {})
+    first = by_tag.get(tag) or next(reversed([*by_tag.values()]), None)
+    kept: Kept | None = st.session_state.setdefault(f"kept-{kind}", first)
+    if kept:
+        by_tag[kept.tag] = by_tag.pop(kept.tag, kept)
+        for old in list(by_tag)[:-_MOST_KEPT]:
+            by_tag.pop(old, None)
+    return kept
+
+
+def discard(kind: str) -> None:
+    """This tab's, at the user's own wish."""
+    if kept := current(kind):
+        mine()[f"kept-{kind}"].pop(kept.tag, None)
+    st.session_state[f"kept-{kind}"] = None
+
+
+def note_choice(kind: str, value: str) -> None:
+    for choices in (_choices(kind), mine().setdefault(f"chosen-{kind}", {})):
+        choices[value] = choices.pop(value, None)
+
+
+def last_choice(kind: str, offered: Container[str]) -> str | None:
+    """The one that was chosen last, of those on offer."""
+    return next((value for value in reversed(_choices(kind)) if value in offered), None)
+
+
+def _choices(kind: str) -> dict[str, None]:
+    """A tab begins with the browser's, and does not then change under another tab's clicks."""
+    key = f"chosen-{kind}"
+    choices: dict[str, None] = st.session_state.setdefault(key, dict(mine().get(key, {})))
+    return choices
+
+
+def cookie(name: str) -> str:
+    """As the browser sent it when the tab was opened, or as it was set since."""
+    value, _ = st.session_state.get("cookies", {}).get(name, (st.context.cookies.get(name), 0))
+    return value or ""
+
+
+def set_cookie(name: str, value: str, lasting: bool = True) -> None:
+    """A lasting one outlives the browser and the server. It is sent by `cookie_script`."""
+    st.session_state.setdefault("cookies", {})[name] = value, lasting
 
 
 def cookie_script() -> str:
     """Streamlit reads cookies, but cannot set one."""
+    mine()
+    cookies = (
+        f"{name}={value}; Path=/; SameSite=Strict" + (f"; Max-Age={365 * _DAY}" if lasting else "")
+        for name, (value, lasting) in st.session_state["cookies"].items()
+    )
     secure = "(location.protocol == 'https:' ? '; Secure' : '')"
-    return f"document.cookie = '{_COOKIE}={_name()}; Path=/; SameSite=Strict' + {secure};"
-
-
-def _name() -> str:
-    sent = str(st.context.cookies.get(_COOKIE))
-    name = sent if re.fullmatch("[0-9a-f]{32}", sent) else secrets.token_hex(16)
-    return str(st.session_state.setdefault("desk-name", name))
-
-
-@st.cache_resource(max_entries=200, ttl="1d", show_spinner=False)
-def _desk(name: str) -> dict[str, Any]:
-    return {}
+    return "".join(f"document.cookie = {json.dumps(one)} + {secure};" for one in cookies)

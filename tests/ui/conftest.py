@@ -1,4 +1,7 @@
-"""A real server and a real Chromium."""
+"""Two ways to use the app: `app` runs it in this process, and `visit` in a real Chromium.
+
+The browser is for what only a browser shows. All its tests share one server.
+"""
 
 import os
 from contextlib import ExitStack, contextmanager
@@ -8,14 +11,33 @@ from playwright.sync_api import expect
 
 from retaug import RetaugError
 from retaug.bench import serving as real
+from retaug.ui import access, navigation
 from tests.conftest import unavailable
+from tests.ui.tabs import Tab
 
 PATIENCE = 90_000  # ms; a first visit imports torch and may download an encoder
+TOKEN = "0123456789abcdef" * 3
 expect.set_options(timeout=PATIENCE)
+
+
+@pytest.fixture
+def app(monkeypatch):
+    """Opens an address, such as "photos?sample=cat", in a browser of its own."""
+    monkeypatch.setattr(navigation, "_fetch_encoders", lambda: None)
+
+    def app(address="", owner=True):
+        return Tab({}).open(_signed(address, access.token()) if owner else address)
+
+    return app
+
+
+def _signed(address, token):
+    return f"{address}{'&' if '?' in address else '?'}token={token}"
 
 
 @contextmanager
 def serving(home, data, script=None, flags=(), **environment):
+    (home / "token").write_text(TOKEN)
     environment |= {"RETAUG_HOME": str(home), "RETAUG_DATA": str(data)}
     with real.serving(script, flags, env=os.environ | environment, cwd=home) as server:
         yield server.url
@@ -33,15 +55,15 @@ def browser():
 
 @pytest.fixture(scope="session")
 def bare(browser, tmp_path_factory):
-    """A server with no datasets."""
+    """The shared server. It has no datasets."""
     with serving(tmp_path_factory.mktemp("home"), tmp_path_factory.mktemp("data")) as url:
         yield url
 
 
 @pytest.fixture(scope="session")
 def stocked(browser, data_path, tmp_path_factory):
-    """A server with the datasets, set up as for a class."""
-    with serving(tmp_path_factory.mktemp("home"), data_path, RETAUG_LOCAL_ACCESS="0") as url:
+    """A server with the datasets."""
+    with serving(tmp_path_factory.mktemp("home"), data_path) as url:
         yield url
 
 
@@ -132,14 +154,15 @@ class Visit:
 
 @pytest.fixture
 def visit(browser):
-    """Opens an address in a new session. No page may ask another host for anything."""
+    """Opens an address in a browser of its own. No page may ask another host for anything."""
     contexts, asked = [], []
 
-    def visit(url):
-        contexts.append(context := browser.new_context(viewport={"width": 1366, "height": 768}))
+    def visit(url, owner=True, **options):
+        options = {"viewport": {"width": 1366, "height": 768}} | options
+        contexts.append(context := browser.new_context(**options))
         context.set_default_timeout(PATIENCE)
         context.on("request", lambda request: asked.append(request.url))
-        return Visit(context.new_page()).open(url)
+        return Visit(context.new_page()).open(_signed(url, TOKEN) if owner else url)
 
     yield visit
     for context in contexts:

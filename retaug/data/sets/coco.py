@@ -9,12 +9,12 @@ from functools import lru_cache
 from pathlib import Path
 
 from retaug.data.dataset import Example
+from retaug.data.sets import terms
 from retaug.data.sets.downloads import (
     Download,
     fetch_bytes,
     fetch_member,
     kept_photo,
-    terms_accepted,
 )
 from retaug.errors import RetaugError
 from retaug.files import atomic
@@ -38,7 +38,7 @@ def at_hand() -> dict[str, Example]:
 
 
 def photo_if_allowed(name: str) -> bytes | None:
-    if not (is_its(name) and terms_accepted()):
+    if not (is_its(name) and terms.accepted()):
         return None
     folder = "val2014" if name.startswith("COCO") else "val2017"
     return kept_photo(name, lambda: fetch_bytes(f"{HOST}/{folder}/{name}"))

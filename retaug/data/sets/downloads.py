@@ -10,7 +10,7 @@ from pathlib import Path
 
 from retaug.data.formats.photos import read_photo
 from retaug.errors import RetaugError
-from retaug.files import atomic, lock, write_json
+from retaug.files import atomic, lock
 from retaug.folders import workspace
 from retaug.progress import console
 
@@ -108,15 +108,6 @@ def kept_photo(name: str, download: Callable[[], bytes]) -> bytes:
         with atomic(path) as draft:
             draft.write_bytes(content)
     return path.read_bytes()
-
-
-def accept_terms() -> None:
-    write_json(workspace() / "accepted-terms.json", {"photos": True})
-
-
-def terms_accepted() -> bool:
-    """Until then, no photo is downloaded for a neighbor."""
-    return (workspace() / "accepted-terms.json").is_file()
 
 
 @cache

@@ -9,7 +9,8 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from retaug.data.dataset import Dataset, Example
-from retaug.data.sets.downloads import Download, fetch, fetch_member, kept_photo, terms_accepted
+from retaug.data.sets import terms
+from retaug.data.sets.downloads import Download, fetch, fetch_member, kept_photo
 from retaug.errors import RetaugError
 from retaug.files import write_json
 from retaug.folders import data_folder, workspace
@@ -99,7 +100,7 @@ def at_hand() -> dict[str, Example]:
 
 def photo_if_allowed(name: str) -> bytes | None:
     """A copy is only ever there with the terms shown."""
-    if terms_accepted() and not find():
+    if terms.accepted() and not find():
         fetch(CAPTIONS, data_folder() / "flickr8k")
     return copy.photo_bytes(name) if (copy := find()) else None
 

@@ -80,8 +80,7 @@ def draw(task: Task, parts: Parts) -> None:
             show.notice(
                 f"{error} {card.name} answers in its place; it knows fewer subjects.", "warning"
             )
-        model = choosing.applied(session.model(card), query_params.get("memory"))
-        choosing.notes(model)
+        model = choosing.chosen_model(card)
         with prompting.streamed():
             result = _explained(model, encoded, parts)
         answers.warnings(result.after)

@@ -15,6 +15,7 @@ from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.sentences import from_sentences, sentences_or_examples
 from retaug.data.formats.tables import TableOptions
 from retaug.data.sets.public import PUBLIC
+from retaug.external import AnyCard
 from retaug.hub import SHARED_ENCODER
 from retaug.store import memories
 from retaug.store.collections import Collection
@@ -39,13 +40,33 @@ def on_offer(collection: Collection) -> dict[str, str]:
         OWN: "Its own",
         **{name: _PARTS[name] for name in (public.parts if public else ())},
         **({YOURS: "Yours"} if _brought(collection) else {}),
-        **{_SAVED + name: f"Saved: {name}" for name in memories.names(collection.task)},
+        **{
+            _SAVED + name: f"Saved: {name}"
+            for name in memories.names(collection.task)
+            if access.sees(name)
+        },
     }
 
 
 def with_additions(collection: Collection) -> dict[str, str]:
     titles = on_offer(collection)
     return titles | {f"+{n}": f"{title}, added" for n, title in titles.items() if _can_add(n)}
+
+
+def chosen(collection: Collection) -> str:
+    """The name of the memory in use, which follows the user from page to page."""
+    offered = with_additions(collection)
+    return query_params.carried("memory", offered, OWN, f"memory-{collection.name}")
+
+
+def chosen_model(card: AnyCard, edited: bool = True) -> Model:
+    """With the memory that the user chose, and their edits. Shows the notes on that memory."""
+    chosen(card.data)  # which fills in the address
+    model = applied(session.unedited(card), query_params.get("memory"))
+    notes(model)
+    with show.problems():
+        return session.with_edits(model) if edited else model
+    return model
 
 
 def applied(model: Model, name: str) -> Model:
@@ -93,8 +114,7 @@ def notes(model: Model) -> None:
 
 
 def control(collection: Collection) -> None:
-    titles, asked = with_additions(collection), query_params.get("memory")
-    name = asked if asked in titles else OWN
+    titles, name = with_additions(collection), chosen(collection)
     label = show.literal(f"Memory: {titles[name][0].lower()}{titles[name][1:]}")
     with st.popover(label, icon=":material/database:", key="memory"), st.container(width=480):
         st.caption("The memory is where neighbors are looked up. Another one needs no training.")
@@ -104,7 +124,7 @@ def control(collection: Collection) -> None:
         )  # fmt: skip
         with show.problems():
             _bring(collection)
-        if access.is_allowed():
+        if access.is_owner():
             with show.problems():
                 _keep(collection, name.removeprefix("+"))
 

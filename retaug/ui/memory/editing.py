@@ -94,7 +94,7 @@ def history(model: Model) -> None:
             path = edits.saved_path(collection, name.strip())
             # On a shared server, saved edits would be open to every visitor.
             replacing = "Replace those saved under this name"
-            if access.is_allowed() and st.button(
+            if access.is_owner() and st.button(
                 replacing if path.exists() else "Save in the workspace"
             ):
                 model.save_edits(name.strip())
@@ -102,7 +102,7 @@ def history(model: Model) -> None:
             show.download("Download", lambda: edits.to_json(collection, model.edits), path.name)
         with st.popover("Load"):
             st.caption("Loaded edits take the place of yours. Undo brings yours back.")
-            for name in edits.saved_names(collection) if access.is_allowed() else []:
+            for name in edits.saved_names(collection) if access.is_owner() else []:
                 load = (model, lambda one, name=name: one.load_edits(name))
                 st.button(show.literal(name), f"load-{digest(name)}", on_click=_apply, args=load)
 

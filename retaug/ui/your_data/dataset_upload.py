@@ -64,8 +64,8 @@ def bring() -> None:
         "A study trains with and without retrieval, beside cheap rivals, on the data as cleaned "
         "above. It ends with a model to use.",
     )
-    if not access.is_allowed():
-        show.notice(access.OFF)
+    if not access.is_owner():
+        show.notice(access.OWNER_ONLY)
         return
     with st.container(horizontal=True):
         study = st.button("Run the study", type="primary")

@@ -31,18 +31,10 @@ def own_model(offered: dict[str, Card]) -> str | None:
     ).name
 
 
-def note_running() -> None:
-    """For the top of any page."""
-    for name, collection in collections().items() if access.is_allowed() else ():
-        if jobs.is_running(collection):
-            label = f"A study of {show.literal(name)} is running"
-            navigation.link("your_data", label, view="studies", dataset=name)
-
-
 def studies() -> None:
     names = [name for name, collection in collections().items() if collection.source == OWN]
-    if not access.is_allowed() or not names:
-        show.notice("No study was started yet." if access.is_allowed() else access.OFF)
+    if not access.is_owner() or not names:
+        show.notice("No study was started yet." if access.is_owner() else access.OWNER_ONLY)
         return
     collection = pickers.dataset(names)
     if jobs.is_running(collection):

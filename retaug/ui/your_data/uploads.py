@@ -41,12 +41,10 @@ def source(label: str, name: str, on_server: bool = True) -> tuple[Path, bool] |
         with show.row("center"):
             st.markdown(f"Your upload: **{show.literal(upload.name)}**", width="content")
             st.button("Use another file", f"{name}-another", on_click=mine.pop, args=(slot, None))
-        if is_archive(upload.path) and not access.is_allowed():  # so that it goes with the desk too
+        if is_archive(upload.path) and not access.is_owner():  # so that it goes with the desk too
             return unpack(upload.path, upload.path.parent / "unpacked" / upload.path.stem), False
         return upload.path, False
-    left, right = (
-        st.columns([3, 2]) if on_server and access.is_allowed() else (st.container(), None)
-    )
+    left, right = st.columns([3, 2]) if on_server and access.is_owner() else (st.container(), None)
     if file := left.file_uploader(label, key=f"{name}-file"):
         folder, given = tempfile.TemporaryDirectory(), Path(file.name)
         path = Path(folder.name, f"{slug(given.stem)}.{slug(given.suffix)}")
