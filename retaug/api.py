@@ -7,7 +7,7 @@ from pathlib import Path
 from retaug import external
 from retaug.data.formats.layouts import parse_dataset
 from retaug.data.formats.tables import TableOptions
-from retaug.data.sets.public import PUBLIC
+from retaug.data.sets.public import PUBLIC, is_public
 from retaug.errors import RetaugError
 from retaug.evaluation import held_out
 from retaug.evaluation.bertscore import bertscores
@@ -131,8 +131,8 @@ def experiment(
     wrapped or pretrained model. `limit` scores a fixed random sample of that size.
     """
     model = model if isinstance(model, Model) else load(model)
-    if isinstance(data, str) and data in PUBLIC and not Path(data).exists():
-        return model.experiment(PUBLIC[data].read(), neighbors, limit)
+    if is_public(data):
+        return model.experiment(PUBLIC[str(data)].read(), neighbors, limit)
     report_reading(parsed := parse_dataset(Path(data), table or TableOptions()))
     return model.experiment(parsed, neighbors, limit)
 

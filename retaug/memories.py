@@ -41,11 +41,18 @@ def with_examples(
         memory, examples = keyed(task.own_dataset("", {"train": examples}, folder), own.encoder)
         keys = own.queries(memory.keys[:], [e.input for e in examples], memory.contents)
         memory = replace(memory, keys=Keys(keys))
+    if add:  # another folder's 1.jpg is another entry, and replaces none
+        held = dict(zip(own.ids, own.contents, strict=True))
+        examples = [
+            e if held.get(e.id, content) == content else replace(e, id=f"{content}/{e.id}")
+            for e, content in zip(examples, memory.contents, strict=True)
+        ]
+        memory = replace(memory, ids=[example.id for example in examples])
     photos = {e.id: partial(Path.read_bytes, folder / e.input) for e in examples} if folder else {}
     catalog = Listed({example.id: task.shown(example.id, example) for example in examples}, photos)
     memory = replace(memory, tuning=own.tuning, catalog=catalog, added=np.ones(len(memory), bool))
     memory = model.reader.with_targets(memory, [example.targets for example in examples])
-    notes = [*parsed.notes, *(f"Skipped {where}: {why}" for where, why in parsed.skipped)]
+    notes = [*parsed.notes, *(one.note for one in parsed.skipped)]
     if unknown := model.reader.unknown_words(texts):
         notes.append(
             f"{model.name} does not know {len(unknown):,} of these words, and reads the captions "

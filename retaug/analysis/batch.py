@@ -1,14 +1,18 @@
 """One row of results for each input of a batch."""
 
 from statistics import geometric_mean
+from typing import TYPE_CHECKING
 
 from retaug.data.formats.batches import Item
 from retaug.errors import RetaugError
 from retaug.explanation import Explanation
-from retaug.retrieval.memory import Memory
+
+if TYPE_CHECKING:  # it imports torch
+    from retaug.retrieval.memory import Memory
 
 _COLUMNS = (
     "where", "input", "output", "confidence", "far_from_memory", "neighbors", "distances", "error",
+    "model",
 )  # fmt: skip
 
 
@@ -18,15 +22,18 @@ def confidence(explanation: Explanation) -> float:
     return geometric_mean(words) if words else explanation.probabilities[explanation.output]
 
 
-def result_row(item: Item, result: Explanation | RetaugError, memory: Memory) -> dict[str, object]:
+def result_row(
+    item: Item, result: Explanation | RetaugError, model: str, memory: "Memory"
+) -> dict[str, object]:
     """A table's own columns come first."""
     row: dict[str, object] = {}
     for name, cell in item.cells:
         while name in row or name in _COLUMNS:
             name = f"your {name}"
         row[name] = cell
-    if isinstance(result, RetaugError):
-        found: list[object] = [*[None] * 5, str(result)]
+    if isinstance(result, RetaugError) or result.refusal:
+        problem = result if isinstance(result, RetaugError) else result.refusal
+        found: list[object] = [*[None] * 5, str(problem)]
     else:
         entries = memory.entries([neighbor.id for neighbor in result.neighbors])
         named = (
@@ -36,4 +43,4 @@ def result_row(item: Item, result: Explanation | RetaugError, memory: Memory) ->
         distances = " | ".join(f"{neighbor.distance:.3f}" for neighbor in result.neighbors)
         sure = round(confidence(result), 4)
         found = [result.output, sure, result.far_from_memory, " | ".join(named), distances, ""]
-    return row | dict(zip(_COLUMNS, [item.where, item.input, *found], strict=True))
+    return row | dict(zip(_COLUMNS, [item.where, item.input, *found, model], strict=True))

@@ -9,8 +9,8 @@ from pathlib import Path
 from PIL import Image
 
 from retaug.bench.measuring import Measurement, empty_workspace, run
-from retaug.data.formats import grids, photos
-from retaug.data.formats.delimited import MAX_ROWS
+from retaug.data.formats import photos
+from retaug.data.formats.delimited import MAX_BYTES, MAX_CELLS, MAX_ROWS
 from retaug.data.sets import samples
 from retaug.data.text import MAX_CHARACTERS
 from retaug.errors import RetaugError
@@ -49,7 +49,9 @@ def _inputs(folder: Path) -> Iterator[Case]:
     yield "a text of too many words", ["classify", "--file", long, "--header"], "characters"
     tall = file("tall.csv", b"text,label\n" + b"a fine film,good\n" * 5 * MAX_ROWS)
     yield "a table of too many rows", ["audit", tall], "rows"
-    yield "a table of too many bytes", ["audit", file("a.csv", size=grids.MAX_BYTES + 1)], "MB"
+    wide = file("wide.csv", (b"1," * 99 + b"1\n") * (MAX_CELLS // 100 + 1))
+    yield "a table of too many cells", ["audit", wide], "cells"
+    yield "a table of too many bytes", ["audit", file("a.csv", size=MAX_BYTES + 1)], "MB"
 
 
 def _models(folder: Path) -> Iterator[Case]:

@@ -12,11 +12,13 @@ from typer import Argument, Option, confirm
 import retaug
 from retaug.cli.output import complain
 from retaug.data.formats.tables import TableOptions
+from retaug.data.sets.public import is_shipped_memory, refuse_namesake
 from retaug.errors import RetaugError
 from retaug.readers.transformer import download
 
 Command = Callable[..., None]
 Json = Annotated[bool, Option("--json", help="Print JSON Lines, and nothing else.")]
+Csv = Annotated[Path | None, Option(help="Also write the results to this CSV file.")]
 DatasetName = Annotated[
     str, Argument(help="A name from `retaug data`, one used before, or a table, folder or zip.")
 ]
@@ -24,10 +26,12 @@ Out = Annotated[Path | None, Option(help="A folder for models, in place of the w
 Encoder = Annotated[str | None, Option(help="A Hugging Face model or a folder, for the keys.")]
 Vectors = Annotated[Path | None, Option(help="A fastText .bin or .vec file to start from.")]
 Memory = Annotated[
-    str | None,
+    list[str] | None,
     Option(help="Another memory: a file of sentences, your data, a saved one, flickr8k or coco."),
 ]
-AddedMemory = Annotated[str | None, Option(help="The same, but added to the model's own.")]
+AddedMemory = Annotated[
+    list[str] | None, Option(help="The same, but added to the model's own. Both can be repeated.")
+]
 RecipeName = Annotated[str, Option(help="default, or paper for the published settings.")]
 
 _COLUMN = Annotated[str | None, Option(help="A name, a position from 1, or 0 for none.")]
@@ -55,9 +59,14 @@ def agree_to_download(name: str) -> None:
             raise RetaugError("Nothing was downloaded.")
 
 
-def with_memories(model: "retaug.Model", memory: str | None, added: str | None) -> "retaug.Model":
-    model = model.with_memory(memory) if memory else model
-    model = model.with_memory(added, add=True) if added else model
+def with_memories(
+    model: "retaug.Model", memories: list[str] | None, added: list[str] | None
+) -> "retaug.Model":
+    """The first of `memories` replaces the model's own, and all others join it."""
+    for number, source in enumerate((memories or []) + (added or [])):
+        if is_shipped_memory(source):
+            refuse_namesake(source)
+        model = model.with_memory(source, add=number > 0 or not memories)
     for note in model.notes:
         complain(note)
     return model

@@ -1,10 +1,10 @@
 """retaug caption, retaug classify, retaug comment"""
 
+import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,8 +13,11 @@ from typer import Argument, Exit, Option
 
 import retaug
 from retaug.analysis.batch import confidence, result_row
+from retaug.analysis.sources import INPUT, Sources
+from retaug.cli.csv_file import csv_results
 from retaug.cli.options import (
     AddedMemory,
+    Csv,
     Json,
     Memory,
     loaded,
@@ -24,16 +27,16 @@ from retaug.cli.options import (
 )
 from retaug.cli.output import complain, say
 from retaug.data.formats.batches import Item
-from retaug.data.formats.exports import to_csv
+from retaug.data.formats.grids import SUFFIXES
 from retaug.data.formats.tables import TableOptions
 from retaug.errors import EncoderError, RetaugError
-from retaug.files import atomic
 from retaug.progress import console, one_line, streaming
 from retaug.readers.transformer.download import PREFIX
 from retaug.store.cards import find_card
 from retaug.tasks import CODE, PHOTOS, REVIEWS
 from retaug.tasks.task import Task
 
+_NAMED_SOURCES = 2
 Beam = Annotated[int | None, Option(help="The width of the search; by default the model's own.")]
 
 
@@ -55,7 +58,10 @@ class Flags:
     memory: Memory = None
     add_memory: AddedMemory = None
     edits: Annotated[str | None, Option(help="Use the memory edits saved under this name.")] = None
-    csv: Annotated[Path | None, Option(help="Also write the results to this CSV file.")] = None
+    sources: Annotated[
+        bool, Option("--sources", help="Measure what the answer owes to the input and neighbors.")
+    ] = False
+    csv: Csv = None
     as_json: Json = False
 
 
@@ -72,15 +78,15 @@ def caption(
     flags: Flags,
 ) -> None:
     """Caption photos."""
-    items = chain(*(PHOTOS.batch(path, TableOptions())[0] for path in photos))
+    items = _items(PHOTOS, photos, TableOptions())
     attributes = dict.fromkeys(strike or (), 0) | dict.fromkeys(add or (), 1)
-    _predict(PHOTOS, list(items), flags, beam=beam, attributes=attributes)
+    _predict(PHOTOS, photos, items, flags, beam=beam, attributes=attributes)
 
 
 @reads_tables
 @predicts
 def classify(
-    text: Annotated[str | None, Argument(help="The text, or - for standard input.")] = None,
+    text: Annotated[str | None, Argument(help="A text, a table, or - for standard input.")] = None,
     *,
     file: Annotated[Path | None, Option(help="A table, or a folder or zip of texts.")] = None,
     flags: Flags,
@@ -89,71 +95,111 @@ def classify(
     """Label a text, or every row of a table."""
     if (text is None) == (file is None):
         raise RetaugError("Give either a text or --file, and not both.")
-    if file is None:
-        text = sys.stdin.read() if text == "-" else str(text)
-        if any("\udc80" <= character <= "\udcff" for character in text):
-            raise RetaugError("The text is not UTF-8; save it in a file, and give its --encoding.")
-        return _predict(REVIEWS, [Item("", text)], flags)
-    items, notes = REVIEWS.batch(file, table)
-    for note in notes:
-        complain(note)
-    return _predict(REVIEWS, items, flags)
+    if file := file or _table_named(str(text)):
+        return _predict(REVIEWS, [file], _items(REVIEWS, [file], table), flags)
+    text = sys.stdin.read() if text == "-" else str(text)
+    if any("\udc80" <= character <= "\udcff" for character in text):
+        raise RetaugError("The text is not UTF-8; save it in a file, and give its --encoding.")
+    return _predict(REVIEWS, [], [Item("", text)], flags)
+
+
+def _table_named(text: str) -> Path | None:
+    """A file's name is never labelled as if it were a text."""
+    exists = bool(text.strip("./")) and os.path.exists(text)  # noqa: PTH110 (Path's fails on a long text)
+    is_table = any(ending.lower() in (*SUFFIXES, ".zip") for ending in Path(text).suffixes)
+    if is_table and (exists or (len(text.split()) == 1 and len(text) < 200)):
+        return Path(text)
+    if exists:
+        raise RetaugError(
+            f"{text} is a file or folder; label what it holds with --file, or pass this very "
+            "text on standard input."
+        )
+    return None
 
 
 @predicts
 def comment(
-    sources: Annotated[list[Path], Argument(help="Java files, or folders or zips of them.")],
+    classes: Annotated[list[Path], Argument(help="Java files, or folders or zips of them.")],
     *,
     beam: Beam = None,
     encoding: Annotated[str | None, Option(help="If it is not UTF-8: cp1252, ...")] = None,
     flags: Flags,
 ) -> None:
     """Write a comment for each Java class."""
-    options = TableOptions(encoding=encoding)
-    _predict(CODE, chain(*(CODE.batch(path, options)[0] for path in sources)), flags, beam=beam)
+    items = _items(CODE, classes, TableOptions(encoding=encoding))
+    _predict(CODE, classes, items, flags, beam=beam)
 
 
-def _predict(task: Task, items: Iterable[Item], flags: Flags, **options: Any) -> None:
+def _items(task: Task, paths: Sequence[Path], table: TableOptions) -> Iterator[Item]:
+    for path in paths:
+        items, notes = task.batch(path, table)
+        for note in notes:
+            complain(note)
+        yield from items
+
+
+def _predict(
+    task: Task, paths: Sequence[Path], items: Iterable[Item], flags: Flags, **options: Any
+) -> None:
     """A bad input costs one line on standard error; the others still get their answers."""
-
     ids = flags.neighbor or ["nearest"]
     options |= {"read": flags.read, "k": flags.k, "prompt": flags.prompt, "layer": flags.layer}
     options |= {"neighbor": ids if ids[1:] else ids[0], "target": flags.target or None}
-    model, rows, failed = _model(task, flags.model or task.default_model, flags, options), [], False
-    for item in items:
-        try:
-            with _words_as_they_come():
-                result = model.attempt(item.source, **options)
-        except EncoderError as error:
-            if (
-                flags.model
-                or flags.memory
-                or flags.add_memory
-                or task.fallback_model in ("", model.name)
-            ):
-                raise
-            model = _model(task, task.fallback_model, flags, options)
-            result = model.attempt(item.source, **options)
-            complain(f"{error} {model.name} answers in its place; it knows fewer subjects.")
-        if flags.csv:
-            rows.append(result_row(item, result, model.memory))
-        if isinstance(result, RetaugError):
-            place = "" if isinstance(item.source, Path) else item.path or item.where
-            complain(f"{place}: {result}" if place else str(result))
-            failed = True
-            continue
-        name = item.input if isinstance(item.source, Path) or item.path else item.where
-        if warning := task.warning(result.input):
-            complain(f"{name}: {warning}" if name else warning)
-        record = {"input": item.input, **({"where": item.where} if item.where else {})}
-        far = ", far from memory" if result.far_from_memory else ""
-        answer = f"{result.output} ({confidence(result):.2f}{far})"
-        say(flags.as_json, record | result.to_dict(), f"{name}: {answer}" if name else answer)
-    if flags.csv:
-        with atomic(flags.csv) as draft:
-            draft.write_bytes(to_csv(list(rows[0]), (row.values() for row in rows)))
+    memories, failed = (flags.memory or []) + (flags.add_memory or []), False
+    with csv_results(flags.csv, ("where", "input", "output"), [*paths, *memories]) as add_row:
+        items = list(items)  # a file that cannot be read is refused before a model is loaded
+        model = _model(task, flags.model or task.default_model, flags, options)
+        for item in items:
+            try:
+                with _words_as_they_come():
+                    result = model.attempt(item.source, **options)
+            except EncoderError as error:
+                if model.name != task.default_model or not task.fallback_model:
+                    raise
+                raise EncoderError(
+                    f"{error} Or pass --model {task.fallback_model}, which has a smaller encoder "
+                    "and knows fewer subjects."
+                ) from error
+            if flags.csv:
+                add_row(result_row(item, result, model.name, model.memory))
+            if isinstance(result, RetaugError):
+                place = "" if isinstance(item.source, Path) else item.path or item.where
+                complain(f"{place}: {result}" if place else str(result))
+            else:
+                _report(model, item, result, flags)
+            failed = failed or isinstance(result, RetaugError)
     if failed:
         raise Exit(1)
+
+
+def _report(model: "retaug.Model", item: Item, result: "retaug.Explanation", flags: Flags) -> None:
+    name = item.input if isinstance(item.source, Path) or item.path else item.where
+    if warning := model.task.warning(result.input):
+        complain(f"{name}: {warning}" if name else warning)
+    record = {"input": item.input, **({"where": item.where} if item.where else {})}
+    record |= result.to_dict()
+    sources = model.sources(result) if flags.sources and not result.refusal else None
+    far = ", far from memory" if result.far_from_memory else ""
+    answer = result.refusal or f"{result.output} ({confidence(result):.2f}{far})"
+    record = sources.added_to(record) if sources else record
+    say(flags.as_json, record, f"{name}: {answer}" if name else answer)
+    for line in _source_lines(sources) if sources and not flags.as_json else ():
+        say(False, {}, line)
+
+
+def _source_lines(sources: Sources) -> Iterator[str]:
+    """Each word's probability as a sum, and the neighbors with the largest parts in it."""
+    width = max(map(len, sources.words), default=0)
+    for row, word in enumerate(sources.words):
+        own, *theirs = sources.values[row].tolist()
+        total, prior = sources.probabilities[row], sources.prior[row]
+        line = f"  {word:<{width}}  {total:.2f} = prior {prior:.2f}  {INPUT} {own:+.2f}"
+        line += f"  neighbors {sum(theirs):+.2f}" if theirs else ""
+        largest = sorted(range(len(theirs)), key=lambda n: -abs(theirs[n]))[:_NAMED_SOURCES]
+        named = [f"{sources.names[n + 1]} {theirs[n]:+.2f}" for n in largest if round(theirs[n], 2)]
+        yield f"{line} ({', '.join(named)})" if named else line
+    if sources.errors is not None and sources.words:
+        yield f"  These are sampled, with standard errors of up to {sources.errors.max():.2f}."
 
 
 @contextmanager

@@ -29,7 +29,7 @@ def show(
         for line in _lines(parsed.summary()):
             say(False, {}, line)
         return
-    for line in (*parsed.notes, *(f"Skipped {where}: {why}" for where, why in parsed.skipped)):
+    for line in (*parsed.notes, *(one.note for one in parsed.skipped)):
         complain(line)
     for example in parsed.examples:
         split = parsed.splits.get(example.origin)

@@ -20,6 +20,7 @@ from retaug.cli.options import (
 )
 from retaug.cli.output import complain, say, scores_text
 from retaug.data.formats.tables import TableOptions
+from retaug.data.sets.public import PUBLIC
 from retaug.errors import RetaugError
 from retaug.folders import data_folder, workspace
 from retaug.tasks import TASKS
@@ -110,14 +111,14 @@ def reproduce(
     """Train every model of one table of results. Run it again to resume."""
     from retaug.studies import series
     from retaug.studies.published import TABLES
-    from retaug.training.preparation import Setup, open_dataset, prepare
+    from retaug.training.preparation import Setup, prepare
 
     if table == "pretrained":
         return _survey(out, as_json)
     _join_processes()
     if table not in TABLES:
         raise RetaugError(f"There is no table {table!r}; use pretrained, {', '.join(TABLES)}.")
-    dataset = open_dataset(TABLES[table].dataset, TableOptions())
+    dataset = PUBLIC[TABLES[table].dataset].read()
     task = TASKS[dataset.task]
     runs = series.planned(task, TABLES[table].variants, recipe, TABLES[table].seeds)
     collection = prepare(dataset, Setup(out=out), runs[0].settings(task, dataset.name))

@@ -8,7 +8,7 @@ from pathlib import Path
 from retaug.data.dataset import Dataset, Example, families, hold_out
 from retaug.data.formats.archives import is_inside
 from retaug.data.formats.parsed import FEWEST_EXAMPLES, LABELLED, ParsedDataset
-from retaug.errors import RetaugError
+from retaug.errors import Advice, RetaugError
 from retaug.files import digest
 
 MAX_CLASSES = 1000
@@ -42,10 +42,10 @@ def split(parsed: ParsedDataset, whole: Dataset, content_id: Callable[[Example],
     given = parsed.splits
     if len(given) >= len(parsed.examples) and len(set(given.values())) == 1:
         given = {}
-    token_ids = list(zip(parsed.examples, family, strict=True))
-    named = {number: given[e.origin] for e, number in token_ids if e.origin in given}
+    numbered = list(zip(parsed.examples, family, strict=True))
+    named = {number: given[e.origin] for e, number in numbered if e.origin in given}
     splits: dict[str, list[Example]] = defaultdict(list)
-    for example, number in token_ids:
+    for example, number in numbered:
         splits[given.get(example.origin) or named.get(number, "train")].append(example)
     own_test = bool(splits["test"])
     for name, fraction in (("test", _TEST), ("validation", _VALIDATION)):
@@ -55,7 +55,7 @@ def split(parsed: ParsedDataset, whole: Dataset, content_id: Callable[[Example],
             )
     for name in SPLITS:
         if not splits[name]:
-            raise RetaugError(f"No example is left for the {name} split{_cause(parsed)}")
+            raise RetaugError(f"No example is left for the {name} split" + _cause(parsed))
     fingerprint = digest(*contents.values(), family.tobytes())
     train, validation, test = (splits[name] for name in SPLITS)
     dataset = replace(whole, train=train, validation=validation, test=test, fingerprint=fingerprint)
@@ -89,18 +89,23 @@ def _cause(parsed: ParsedDataset) -> str:
         return "; bring more examples that differ, and name no split for them."
     table = parsed.table
     name = f"column {table.names[table.column('group')]!r}" if table else "group column"
-    return (
+    return Advice(
         f", because the {name} puts the rows into {len(groups):,} groups, and a group is never "
-        "parted; if that column means something else, pass --group-column 0."
+        "parted; if that column means something else, choose none (0) with",
+        "group_column",
     )
 
 
 def _check_size(parsed: ParsedDataset, whole: Dataset) -> None:
     count, skipped, classes = len(parsed.examples), parsed.skipped, len(whole.labels)
     if count < FEWEST_EXAMPLES:
-        why = " ({} skipped; {}: {})".format(len(skipped), *skipped[0]) if skipped else ""
+        why = (
+            f" Skipped {len(skipped):,}, first {skipped[0].where}: " + skipped[0].reason
+            if skipped
+            else ""
+        )
         raise RetaugError(
-            f"Only {count} examples can be used{why}; bring at least {FEWEST_EXAMPLES}."
+            f"Only {count} examples can be used; bring at least {FEWEST_EXAMPLES}." + why
         )
     if whole.has_labels and not 2 <= classes <= min(MAX_CLASSES, count / 2):
         raise RetaugError(

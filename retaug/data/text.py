@@ -18,15 +18,15 @@ MAX_WORDS = 25  # of a caption or a comment
 
 Style = Literal["caption", "review", "comment", "pixels"]
 # \w leaves out combining marks, which are the vowels of Hindi, Tamil and Thai.
-_MARKS = "".join(c for c in map(chr, range(0x300, 0x1B00)) if unicodedata.category(c)[0] == "M")
-_WORD = rf"\w[\w{_MARKS}]*"
+MARKS = "".join(c for c in map(chr, range(0x300, 0x1B00)) if unicodedata.category(c)[0] == "M")
+_WORD = rf"\w[\w{MARKS}]*"
 _SMALL = r"[^\W\d_A-Z]"
 _PATTERNS: dict[Style, re.Pattern[str]] = {
     # No punctuation, whole hyphenated words, and n't and 's apart.
     "caption": re.compile(rf"\w+(?=n't\b)|n't\b|'s\b|{_WORD}(?:-{_WORD})*", re.IGNORECASE),
     "review": re.compile(rf"{_WORD}(?:'{_WORD})*|[!?.,]"),
     # parseXML: parse, xml
-    "comment": re.compile(rf"[A-Z]+(?!{_SMALL})|[A-Z]?{_SMALL}+(?:[{_MARKS}]+{_SMALL}*)*|\d+"),
+    "comment": re.compile(rf"[A-Z]+(?!{_SMALL})|[A-Z]?{_SMALL}+(?:[{MARKS}]+{_SMALL}*)*|\d+"),
 }
 # Longer than a word: of Chinese or Japanese, or of Thai, Lao, Burmese or Khmer.
 _UNSPACED = re.compile(

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, with_config
 
+from retaug.data.text import MARKS
 from retaug.errors import RetaugError
 from retaug.files import write_json
 from retaug.folders import SHIPPED_MODELS, workspace
@@ -17,7 +18,8 @@ from retaug.tasks.task import Task
 SHARED = "shared"
 OWN = "own"
 _ABOUT = "dataset.json"
-_NAME = re.compile(r"\w[\w.-]{0,99}")
+_NAME = re.compile(rf"\w[\w{MARKS}.-]{{0,99}}")
+_NAME_BYTES = 250  # of the 255 that a file's name can have
 
 
 @with_config(arbitrary_types_allowed=True)
@@ -75,10 +77,12 @@ _SCHEMA = TypeAdapter(Collection)
 
 
 def slug(text: str) -> str:
-    return re.sub(r"[^\w.-]+", "-", text).strip("-.")[:60] or "data"
+    return re.sub(rf"[^\w{MARKS}.-]+", "-", text).strip("-.")[:60] or "data"
 
 
 def checked_name(name: str) -> str:
+    if len(name.encode(errors="replace")) > _NAME_BYTES:
+        raise RetaugError(f"{name[:20]!r}... is too long for a name; shorten it.")
     if not _NAME.fullmatch(name) or name.lower() == SHARED:
         raise RetaugError(
             f"{name!r} cannot be a name; use letters, digits, dots and hyphens, and not {SHARED!r}."

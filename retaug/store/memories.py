@@ -13,7 +13,7 @@ from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.photos import read_photo, squash
 from retaug.data.formats.sentences import from_sentences, sentences_or_examples
 from retaug.data.formats.tables import TableOptions
-from retaug.data.sets.public import PUBLIC
+from retaug.data.sets.public import is_shipped_memory
 from retaug.errors import RetaugError
 from retaug.files import atomic, write_json
 from retaug.folders import workspace
@@ -53,7 +53,7 @@ def save(name: str, parsed: ParsedDataset) -> None:
         raise RetaugError(
             f"A memory is saved as {name!r} already; delete it, or choose another name."
         )
-    if any(name in (dataset, *public.parts) for dataset, public in PUBLIC.items()):
+    if is_shipped_memory(name):
         raise RetaugError(f"{name} is the name of a shipped memory; choose another.")
     if not parsed.examples:
         raise RetaugError("That memory has no entry; give it a sentence or an example.")

@@ -9,7 +9,7 @@ from retaug.data.dataset import Dataset
 from retaug.data.formats.layouts import parse_dataset
 from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.tables import TableOptions
-from retaug.data.sets.public import PUBLIC
+from retaug.data.sets.public import PUBLIC, is_public
 from retaug.data.splitting import folds_for
 from retaug.errors import RetaugError
 from retaug.files import atomic, lock
@@ -34,8 +34,8 @@ class Setup:
 
 def open_dataset(source: str | Path, options: TableOptions, out: Path | None = None) -> Dataset:
     """`source` is a public dataset, one that was prepared before, or a file or folder."""
-    if isinstance(source, str) and source in PUBLIC:
-        return PUBLIC[source].read()
+    if is_public(source):
+        return PUBLIC[str(source)].read()
     path = Path(source)
     # A path comes first: its files may have changed since a dataset was named after it.
     if collection := read_collection(path if path.exists() else (out or own_models()) / source):
@@ -47,7 +47,7 @@ def open_dataset(source: str | Path, options: TableOptions, out: Path | None = N
 
 
 def report_reading(parsed: ParsedDataset) -> None:
-    for note in (*parsed.notes, *(f"Skipped {where}: {why}" for where, why in parsed.skipped)):
+    for note in (*parsed.notes, *(one.note for one in parsed.skipped)):
         console.print(one_line(note))
 
 

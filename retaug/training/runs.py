@@ -91,7 +91,7 @@ def trained_weights(dataset: Dataset, collection: Collection, run: Run) -> Card:
     found = read_card(card.folder)
     if settings_of(found) != settings_of(card):
         raise RetaugError(
-            f"{card.folder} holds a model with other settings; delete it, or choose another --name."
+            f"{card.folder} holds a model with other settings; delete it, or use another name."
         )
     return found
 

@@ -7,15 +7,14 @@ from contextlib import contextmanager
 from contextvars import copy_context
 from functools import partial
 from html import escape
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal
 
 import plotly.graph_objects as go
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from retaug.data.formats.exports import to_csv
-from retaug.data.formats.tables import Role
-from retaug.errors import RetaugError
+from retaug.data.formats.exports import Rows, is_formula, to_csv
+from retaug.errors import Advice, RetaugError
 from retaug.evaluation.metrics import BRIEF, TITLES
 from retaug.folders import APP_ROOT, data_folder, workspace
 from retaug.plots.exports import numbers_csv
@@ -24,23 +23,15 @@ if TYPE_CHECKING:  # it imports torch
     from retaug import Model
 
 _PLAIN_TABLE_ROWS = 2000
-# The library's messages name the command line's flags. These are the controls that stand for them.
-_CONTROLS = {
-    r"name its encoding \(--encoding[^)]*\)": "choose its encoding under “Encoding”",
-    **{f"with --{role}-column": f"under “{role.capitalize()} column”" for role in get_args(Role)},
-    r"pass --group-column 0": "choose None under “Group column”",
-    r"pass --merge-misspelt": "merge them below",
-    r"--(no-)?header": "“Has a header row”",
-    r"with --sheet": "under “Sheet”",
-    r"with --vectors": "under “Settings”",
-    r"delete it, or choose another --name": "delete it under “Studies”",
-}
+# What stands here for an option that the command line has as a flag.
+_CONTROLS = {"header": "Has a header row", "merge_misspelt": "Merge the misspelt labels"}
 
 
 def worded(message: str) -> str:
-    """A message of the library, with controls for its flags and without the server's folders."""
-    for flag, control in _CONTROLS.items():
-        message = re.sub(flag, control, message)
+    """A message of the library, with a control for its flag and without the server's folders."""
+    if isinstance(message, Advice):
+        control = _CONTROLS.get(message.option, message.option.replace("_", " ").capitalize())
+        message = f"{message.lead} “{control}”."
     for root in (workspace(), data_folder(), APP_ROOT, tempfile.gettempdir()):
         message = re.sub(rf"(?<!\w){re.escape(str(root))}([/\\][^\s/\\]+)*[/\\]", "", message)
     return message
@@ -126,8 +117,16 @@ def table(rows: Sequence[Mapping[str, object]], name: str, **more: Any) -> None:
         with _saves(name):
             if len(shown) < len(rows):
                 st.caption(f"The first {len(shown):,} of {len(rows):,} rows; the file has all.")
+            guarded_cells([names, *(row.values() for row in rows)])
             cells = lambda: to_csv(names, ([row.get(n, "") for n in names] for row in rows))  # noqa: E731
             download("CSV", cells, f"{name}.csv", type="tertiary")
+
+
+def guarded_cells(rows: Rows) -> None:
+    """Beside the download of these rows as CSV."""
+    if count := sum(is_formula(cell) for row in rows for cell in row):
+        cells = f"{count:,} cells get" if count > 1 else "1 cell gets"
+        st.caption(f"In the file, {cells} an apostrophe, so that no spreadsheet runs a formula.")
 
 
 def titled(scores: Mapping[str, float], *, brief: bool = False) -> dict[str, float]:

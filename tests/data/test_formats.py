@@ -14,7 +14,7 @@ import pytest
 from retaug import RetaugError, TableOptions
 from retaug.cli import main
 from retaug.data.dataset import split_in
-from retaug.data.formats import grids
+from retaug.data.formats import delimited
 from retaug.data.formats.batches import table_items
 from retaug.data.formats.layouts import parse_dataset
 from retaug.data.formats.tables import read_table
@@ -171,7 +171,7 @@ def test_parquet_gives_its_class_names(tmp_path):
 
 
 def test_a_repeated_text_counts_each_time(tmp_path, monkeypatch):
-    monkeypatch.setattr(grids, "MAX_BYTES", 100_000)
+    monkeypatch.setattr(delimited, "MAX_BYTES", 100_000)
     monkeypatch.setattr(pyarrow.parquet.ParquetFile, "read", None)  # refused before this
     texts = pa.array(["word " * 1000] * 100)
     for column in (texts, texts.dictionary_encode()):

@@ -2,6 +2,7 @@ import json
 import random
 from dataclasses import replace
 
+import platformdirs
 import pytest
 
 from retaug import RetaugError
@@ -86,14 +87,25 @@ def test_a_failed_download_is_not_taken_for_whole(
     assert not (tmp_path / "into" / name).exists()
 
 
-def test_a_download_goes_on_where_it_broke_off_and_a_404_is_called_so(publisher, tmp_path):
+def test_a_download_that_broke_off_can_be_tried_again_and_a_404_is_called_so(publisher, tmp_path):
     download = publisher.offer("breaks.zip", content := random.randbytes(200_000))
     with pytest.raises(RetaugError, match="check the network"):
         fetch(download, tmp_path)
     publisher.breaks = False
-    assert fetch(download, tmp_path).read_bytes() == content and publisher.sent < 220_000
+    assert fetch(download, tmp_path).read_bytes() == content
     with pytest.raises(RetaugError, match="error 404"):
         fetch(replace(download, url=f"{download.url}.gone"), tmp_path)
+
+
+def test_on_windows_the_datasets_leave_the_workspaces_cache(tmp_path, monkeypatch):
+    monkeypatch.delenv("RETAUG_DATA")
+    monkeypatch.setattr(platformdirs, "user_data_path", lambda name: tmp_path / name)
+    monkeypatch.setattr(platformdirs, "user_cache_path", lambda name: tmp_path / name / "Cache")
+    assert data_folder() == tmp_path / "retaug" / "data"
+    (tmp_path / "retaug" / "Cache" / "data" / "imdb").mkdir(parents=True)
+    assert [*data_folder().iterdir()] == [tmp_path / "retaug" / "data" / "imdb"]
+    monkeypatch.setattr(platformdirs, "user_cache_path", lambda name: tmp_path / "elsewhere")
+    assert data_folder() == tmp_path / "elsewhere" / "data"
 
 
 def test_a_coco_photo_is_fetched_once_and_only_after_its_terms(publisher, monkeypatch):

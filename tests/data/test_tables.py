@@ -1,3 +1,4 @@
+import copy
 import csv
 import io
 import json
@@ -10,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from retaug import RetaugError, TableOptions
-from retaug.data.formats import delimited
+from retaug.data.formats import delimited, grids
 from retaug.data.formats.delimited import read_delimited
-from retaug.data.formats.exports import to_csv
+from retaug.data.formats.exports import is_formula, to_csv
 from retaug.data.formats.labelled import from_table
 from retaug.data.formats.tables import read_table
 
@@ -188,6 +189,35 @@ def test_exported_formulas_stay_text():
     cells = ["=1+1", " @SUM(A1)", "-2+3", "+cmd", "-1", "a;=1", -0.5]
     (_, row) = csv.reader(io.StringIO(to_csv(["a"], [cells]).decode("utf-8-sig")))
     assert row == ["'=1+1", "' @SUM(A1)", "'-2+3", "'+cmd", "-1", "a;=1", "-0.5"]
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_the_cleaned_table_equals_its_source_cell_by_cell_but_for_formulas(read, separator):
+    kept = ["-12,5", "-1,200.50", "-5%", "-$3.00", "-3,00 €", "+1 234", "-.5", "-1e-05", "-", "'-5"]
+    formulas = ["=1+1", "-A1", "-E5", "-1-2", "+1 555-0100", "-5+cmd|' /C calc'!A0", "@you"]
+    rows = [[f"Text {n}", "ab"[n % 2], cell] for n, cell in enumerate([*kept, *formulas])]
+    parsed = read(written([[*HEADER, "change"], *rows], delimiter=separator))
+    cleaned = parsed.written(parsed).decode("utf-8-sig").splitlines()
+    expected = [[*row[:2], row[2] if row[2] in kept else f"'{row[2]}"] for row in rows]
+    assert list(csv.reader(cleaned, delimiter=separator))[1:] == expected
+    cells = (cell for row in parsed.fixed({"line 12": None}).written_cells(parsed) for cell in row)
+    assert list(filter(is_formula, cells)) == formulas[1:]
+
+
+def test_an_error_carries_its_option(read):
+    with pytest.raises(RetaugError, match=r"name it with --text-column\.$") as caught:
+        read("a,b,label\nA fine film,Seen at home,x\nA poor film,Seen in town,y\n")
+    advice = copy.deepcopy("Skipped: " + str(caught.value))
+    assert advice.option == "text_column" and "--" not in advice.lead
+
+
+@pytest.mark.parametrize(("name", "row"), [("t.csv", "1,2,3"), ("t.jsonl", '{"a":1,"b":2,"c":3}')])
+def test_too_many_cells_are_refused_before_they_are_parsed(read, monkeypatch, name, row):
+    monkeypatch.setattr(delimited, "MAX_CELLS", 11)
+    monkeypatch.setattr(delimited, "unguarded", None)
+    monkeypatch.setattr(grids, "json", None)
+    with pytest.raises(RetaugError, match="more than 11 cells"):
+        read(f"{row}\n" * 4, name)
 
 
 def test_too_many_rows_are_refused_but_line_breaks_in_cells_are_no_rows(tmp_path, monkeypatch):

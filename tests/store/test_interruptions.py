@@ -42,7 +42,7 @@ def test_half_a_download_is_completed(fate, tmp_path):
     with publishing() as publisher:
         download = publisher.offer("data.zip", content := os.urandom(100_000))
         before = "from retaug.data.sets.downloads import *"
-        cut_short(fate, before, f"fetch({download!r}, Path({str(tmp_path)!r}))", drafts=False)
+        cut_short(fate, before, f"fetch({download!r}, Path({str(tmp_path)!r}))")
         assert fetch(download, tmp_path).read_bytes() == content
 
 

@@ -102,12 +102,12 @@ def is_inside(name: str) -> bool:
 
 def visible_files(folder: Path) -> list[Path]:
     """Every file below, linked folders included, without the litter that systems leave."""
-    files, explanation = list[Path](), set(folder.resolve().parents)
+    files, visited = list[Path](), set(folder.resolve().parents)
     for root, folders, names in os.walk(folder, followlinks=True):
-        if (real := Path(root).resolve()) in explanation:  # a link can lead in a circle
+        if (real := Path(root).resolve()) in visited:  # a link can lead in a circle
             folders.clear()
             continue
-        explanation.add(real)
+        visited.add(real)
         links_last = sorted(folders, key=lambda name: (Path(root, name).is_symlink(), name))
         folders[:] = filter(_is_visible, links_last)
         files += (Path(root, name) for name in names if _is_visible(name))

@@ -13,7 +13,9 @@ from retaug.errors import RetaugError
 csv.field_size_limit(2**31 - 1)
 _SEPARATORS = "\t;,|"
 _SAMPLE = 1000
+MAX_BYTES = 500_000_000
 MAX_ROWS = 2_000_000
+MAX_CELLS = 50_000_000
 TITLE_ROWS = 20  # a header is looked for this far down
 
 
@@ -22,9 +24,13 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def check_rows(name: str, rows: int) -> None:
+def check_size(name: str, rows: int = 0, cells: int = 0, size: int = 0) -> None:
     if rows > MAX_ROWS:
         raise RetaugError(f"{name} has more than {MAX_ROWS:,} rows; split it up.")
+    if cells > MAX_CELLS:
+        raise RetaugError(f"{name} has more than {MAX_CELLS:,} cells; remove some columns.")
+    if size > MAX_BYTES:
+        raise RetaugError(f"{name} holds more than {MAX_BYTES // 10**6} MB; split it up.")
 
 
 def read_delimited(text: str, name: str, headings: Collection[str]) -> tuple[list[Row], str]:
@@ -40,14 +46,15 @@ def read_delimited(text: str, name: str, headings: Collection[str]) -> tuple[lis
         separator = _separator(lines, headings)
     # A quick count comes first, so that a refusal need not wait for the parsing.
     filled = filter(any, csv.reader(_lines(text), delimiter=separator or "\0"))
-    check_rows(name, sum(1 for _ in islice(filled, MAX_ROWS + 1)))
+    for count, cells in enumerate(accumulate(map(len, filled)), 1):
+        check_size(name, count, cells)
     lines += islice(_lines(text), len(lines), None)
     rows = list(_rows(lines, separator or "\0"))
     if separator:
         _refuse_merged(rows, lines, separator, name)
     breaks = (sum(cell.count("\n") for cell in row.cells) for row in rows)
     counted = zip(rows, accumulate(breaks, initial=int(bool(hint))), strict=False)
-    found = [Row(line - hidden, [*map(unguarded, cells)]) for (line, cells), hidden in counted]
+    found = [Row(line - hidden, [*map(unguarded, row)]) for (line, row), hidden in counted]
     return found, separator or ","
 
 

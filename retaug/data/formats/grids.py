@@ -10,23 +10,25 @@ from typing import Any, NamedTuple
 
 from retaug.data.formats.archives import check_unpacked_size
 from retaug.data.formats.cells import as_cell
-from retaug.data.formats.delimited import TITLE_ROWS, Row, check_rows, read_delimited
+from retaug.data.formats.delimited import MAX_BYTES, TITLE_ROWS, Row, check_size, read_delimited
 from retaug.data.formats.parquet import read_columns
 from retaug.data.formats.records import records_in
-from retaug.errors import RetaugError
+from retaug.errors import Advice, RetaugError
 
-MAX_BYTES = 500_000_000
 MAX_COLUMNS = 1000
-MAX_CELLS = 50_000_000
 _FOREIGN = (".xls", ".xlsb", ".ods", ".numbers", ".gz", ".xz", ".bz2", ".7z", ".rar", ".pkl")
 FASTTEXT = "__label__"
 _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
-_REMEDY = "save it as UTF-8, or name its encoding (--encoding cp1252 or utf-16)."
+_REMEDY = Advice("save it as UTF-8, or name its encoding, such as cp1252, with", "encoding")
 
 
 class Skipped(NamedTuple):
     where: str  # "line 7", or a file's name
     reason: str
+
+    @property
+    def note(self) -> str:
+        return f"Skipped {self.where}: " + self.reason
 
 
 class Grid(NamedTuple):
@@ -49,7 +51,7 @@ class _Source(NamedTuple):
 
 def read_text(path: Path, encoding: str | None) -> str:
     try:
-        check_size(path, size=path.stat().st_size)
+        check_size(path.name, size=path.stat().st_size)
         text = path.read_text(encoding or "utf-8")
     except OSError as error:
         raise RetaugError(
@@ -58,9 +60,9 @@ def read_text(path: Path, encoding: str | None) -> str:
     except LookupError as error:
         raise RetaugError(f"There is no encoding {encoding!r}; try cp1252 or utf-16.") from error
     except UnicodeError as error:
-        raise RetaugError(f"{path.name} is not {encoding or 'UTF-8'} text; {_REMEDY}") from error
+        raise RetaugError(f"{path.name} is not {encoding or 'UTF-8'} text; " + _REMEDY) from error
     if "\0" in text:
-        raise RetaugError(f"{path.name} holds NUL characters, so it is no plain text; {_REMEDY}")
+        raise RetaugError(f"{path.name} holds NUL characters, so it is no plain text; " + _REMEDY)
     return text.removeprefix("\ufeff")
 
 
@@ -69,36 +71,28 @@ def read_grid(
 ) -> Grid:
     if not path.is_file():
         raise RetaugError(f"{path} is not a file; check the path.")
-    check_size(path, size=path.stat().st_size)
+    check_size(path.name, size=path.stat().st_size)
     if path.suffix.lower() in _FOREIGN:
         raise RetaugError(f"Cannot read {path.name}; save it as CSV, XLSX or JSON Lines.")
     return _FORMATS.get(path.suffix.lower(), _lines)(_Source(path, encoding, sheet, headings))
 
 
-def check_size(path: Path, rows: int = 0, cells: int = 0, size: int = 0) -> None:
-    check_rows(path.name, rows)
-    if cells > MAX_CELLS:
-        raise RetaugError(f"{path.name} has more than {MAX_CELLS:,} cells; remove some columns.")
-    if size > MAX_BYTES:
-        raise RetaugError(f"{path.name} holds more than {MAX_BYTES // 10**6} MB; split it up.")
-
-
-def _rows(path: Path, token_ids: Iterable[tuple[int, Iterable[Any]]]) -> list[Row]:
+def _rows(path: Path, numbered: Iterable[tuple[int, Iterable[Any]]]) -> list[Row]:
     """Measured as they come: a small file can repeat one long text in every row."""
     rows, count, size = list[Row](), 0, 0
-    for line, values in token_ids:
+    for line, values in numbered:
         cells = [as_cell(value) for value in values]
         count, size = count + len(cells), size + sum(map(len, cells))
         if any(cell.strip() for cell in cells):
             rows.append(Row(line, cells))
-        check_size(path, len(rows), count, size)
+        check_size(path.name, len(rows), count, size)
     return rows
 
 
 def _lines(source: _Source) -> Grid:
     text = read_text(source.path, source.encoding)
     if source.path.suffix.lower() != ".csv" and re.match(r"\s*__label__", text):
-        check_size(source.path, text.count("\n"))
+        check_size(source.path.name, text.count("\n"))
         parts = (
             (_FASTTEXT_LABEL.sub("", line), _FASTTEXT_LABEL.findall(line) or None)
             for line in text.split("\n")
@@ -114,6 +108,7 @@ def _lines(source: _Source) -> Grid:
 
 def _json(source: _Source) -> Grid:
     path, text = source.path, read_text(source.path, source.encoding)
+    check_size(path.name, cells=text.count('":') - text.count('\\":'))  # keys, counted unparsed
     try:
         content = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -123,7 +118,7 @@ def _json(source: _Source) -> Grid:
     else:
         if path.suffix.lower() == ".json" or isinstance(content, list):
             return _keyed(path, dict(enumerate(records_in(content, path.name), 1)), "entry")
-    check_size(path, text.count("\n{") + 1)
+    check_size(path.name, text.count("\n{") + 1)
     filled = ((n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip())
     return _keyed(path, {n: _parsed(line) for n, line in filled}, "line")
 
@@ -147,12 +142,13 @@ def _keyed(path: Path, found: dict[int, Any], unit: str) -> Grid:
         raise RetaugError(
             f"{path.name} has more than {MAX_COLUMNS:,} keys; give each row the same ones."
         )
+    check_size(path.name, cells=len(names) * len(records))
     rows = _rows(path, ((n, map(record.get, names)) for n, record in records.items()))
     return Grid(rows, list(map(as_cell, names)), skipped, unit=unit)
 
 
 def _parquet(source: _Source) -> Grid:
-    columns, photos = read_columns(source.path, partial(check_size, source.path))
+    columns, photos = read_columns(source.path, partial(check_size, source.path.name))
     rows = _rows(source.path, enumerate(zip(*columns.values(), strict=True), 1))
     return Grid(rows, list(columns), photos=photos)
 
@@ -196,11 +192,11 @@ def _workbook(source: _Source) -> Grid:
     fitting = headed or filled
     if len(fitting) > 1:
         raise RetaugError(
-            f"{path.name} has several sheets ({', '.join(fitting)}); name one with --sheet."
+            Advice(f"{path.name} has several sheets ({', '.join(fitting)}); name one with", "sheet")
         )
     title, rows = next(iter(fitting.items()), ("", []))
     width = max((len(row.cells) for row in rows), default=0)
-    check_size(path, cells=width * len(rows))
+    check_size(path.name, cells=width * len(rows))
     padded = [Row(row.line, row.cells + [""] * (width - len(row.cells))) for row in rows]
     notes = (f"Only the sheet {title!r} was read.",) if len(filled) > 1 else ()
     return Grid(padded, notes=notes, sheet=title)

@@ -12,7 +12,7 @@ from retaug.data.formats.photos import is_photo
 from retaug.data.formats.tables import TableOptions, read_table
 from retaug.data.sets import habeas
 from retaug.data.text import script_warning
-from retaug.errors import RetaugError
+from retaug.errors import Advice, RetaugError
 
 
 def parse_dataset(path: Path, options: TableOptions, *, beside: bool = True) -> ParsedDataset:
@@ -24,7 +24,7 @@ def parse_dataset(path: Path, options: TableOptions, *, beside: bool = True) -> 
     else:  # a table out of an archive or a folder had no photos beside it
         parsed = _from_file(found, options, beside and found == path)
     if not parsed.examples:
-        raise RetaugError(f"{path.name} holds no example{_usual_cause(parsed.skipped)}.")
+        raise RetaugError(f"{path.name} holds no example" + _usual_cause(parsed.skipped))
     texts = (text for example in parsed.examples for text in (example.input, *example.targets))
     if parsed.has_labels:
         texts = (example.input for example in parsed.examples)
@@ -34,7 +34,7 @@ def parse_dataset(path: Path, options: TableOptions, *, beside: bool = True) -> 
         parsed.notes.append(
             f"The label {label!r} was read as {meant!r}."
             if options.merge_misspelt
-            else f"The label {label!r} may mean {meant!r}; if so, pass --merge-misspelt."
+            else Advice(f"The label {label!r} may mean {meant!r}; if so, use", "merge_misspelt")
         )
     return parsed.merged() if options.merge_misspelt else parsed
 
@@ -97,4 +97,4 @@ def _usual_cause(skipped: Sequence[grids.Skipped]) -> str:
     causes = [one for one in skipped if one.reason != captioned.UNCAPTIONED] or skipped
     counts = Counter(reason for _, reason in causes)
     usual = max(causes, key=lambda one: counts[one.reason], default=None)
-    return f" ({usual.where}: {usual.reason.rstrip('.')})" if usual else ""
+    return f"; {usual.where}: " + usual.reason if usual else "."

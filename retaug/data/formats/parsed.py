@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from retaug.data.dataset import SPLIT_NAMES, Example
-from retaug.data.formats.exports import to_csv
+from retaug.data.formats.exports import Rows, to_csv
 from retaug.data.formats.grids import Skipped
-from retaug.data.formats.rewriting import rewritten
+from retaug.data.formats.rewriting import Changes, delimited_rows, rewritten
 from retaug.data.formats.tables import Table
 from retaug.errors import RetaugError
 
@@ -100,23 +100,29 @@ class ParsedDataset:
 
     def written(self, original: "ParsedDataset") -> bytes:
         """As a table. If `original` came as one, this is that file with the fixes made in it."""
-        if table := self.table:
-            lines, label = {table.where(row): row for row in table.rows}, table.column("label")
-            spelt = Counter((e.targets, lines[e.origin].cells[label]) for e in original.examples)
-            holder = {row.cells[label]: row.line for row in table.rows}
-            usual = {targets: holder[cell] for (targets, cell), _ in reversed(spelt.most_common())}
-            kept = {example.origin: usual[example.targets] for example in self.examples}
-            return rewritten(
-                table, {lines[e.origin].line: kept.get(e.origin) for e in original.examples}
-            )
-        return to_csv(
-            ["file_name" if self.photos else "text", self.task, "split", "group"],
-            (
-                [e.input, t, self.splits.get(e.origin, ""), e.group or ""]
-                for e in self.examples
-                for t in e.targets
-            ),
-        )
+        if self.table:
+            return rewritten(self.table, self._changes(self.table, original))
+        names = ["file_name" if self.photos else "text", self.task, "split", "group"]
+        return to_csv(names, self._rows())
+
+    def written_cells(self, original: "ParsedDataset") -> Rows:
+        """Those of `written` that could be taken for formulas; typed formats have none."""
+        if self.table:
+            return delimited_rows(self.table, self._changes(self.table, original))
+        return self._rows()
+
+    def _rows(self) -> Rows:
+        pairs = ((example, target) for example in self.examples for target in example.targets)
+        return ([e.input, t, self.splits.get(e.origin, ""), e.group or ""] for e, t in pairs)
+
+    def _changes(self, table: Table, original: "ParsedDataset") -> Changes:
+        """A new label is spelt as most of the rows that have it spell it."""
+        lines, label = {table.where(row): row for row in table.rows}, table.column("label")
+        spelt = Counter((e.targets, lines[e.origin].cells[label]) for e in original.examples)
+        holder = {row.cells[label]: row.line for row in table.rows}
+        usual = {targets: holder[cell] for (targets, cell), _ in reversed(spelt.most_common())}
+        kept = {example.origin: usual[example.targets] for example in self.examples}
+        return {lines[e.origin].line: kept.get(e.origin) for e in original.examples}
 
 
 def misspellings(counts: Counter[str]) -> dict[str, str]:

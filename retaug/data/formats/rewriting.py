@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from retaug.data.formats.exports import inert
+from retaug.data.formats.exports import guarded
 from retaug.data.formats.grids import FASTTEXT, read_text
 from retaug.data.formats.records import records_in
 from retaug.data.formats.tables import Table
@@ -21,6 +21,12 @@ def rewritten(table: Table, changes: Changes) -> bytes:
     if table.grid.sheet:
         return _workbook(table, changes)
     return (_parquet if table.path.suffix.lower() == ".parquet" else _json)(table, changes)
+
+
+def delimited_rows(table: Table, changes: Changes) -> Iterator[list[str]]:
+    """With the titles and the header."""
+    rows = table.grid.rows if table.grid.separator not in ("", FASTTEXT) else []
+    return _changed(dict(rows), table.column("label"), changes)
 
 
 def _changed(rows: Mapping[int, Any], label: int | str, changes: Changes) -> Iterator[Any]:
@@ -45,7 +51,7 @@ def _delimited(table: Table, changes: Changes) -> bytes:
     # Quoting every text keeps it in one cell where a spreadsheet splits at semicolons too.
     quoting: Any = csv.QUOTE_MINIMAL if separator == "\t" else csv.QUOTE_ALL
     writer = csv.writer(out := io.StringIO(), delimiter=separator, quoting=quoting)
-    writer.writerows(map(inert, cells) for cells in rows)
+    writer.writerows(map(guarded, cells) for cells in rows)
     return out.getvalue().encode(table.options.encoding or "utf-8-sig", errors="replace")
 
 

@@ -8,10 +8,10 @@ from statistics import mean
 from typing import Literal
 
 from retaug.data.dataset import SPLIT_NAMES
-from retaug.data.formats.delimited import TITLE_ROWS, Row, usual_width
-from retaug.data.formats.grids import Grid, Skipped, check_size, read_grid
+from retaug.data.formats.delimited import TITLE_ROWS, Row, check_size, usual_width
+from retaug.data.formats.grids import Grid, Skipped, read_grid
 from retaug.data.formats.photos import is_photo_name
-from retaug.errors import RetaugError
+from retaug.errors import Advice, RetaugError
 
 Role = Literal["text", "label", "photo", "split", "group"]
 # The first name of each role wins over the others.
@@ -67,10 +67,9 @@ class Table:
     def column(self, role: Role) -> int:
         found = self.optional_column(role)
         if found is None:
-            raise RetaugError(
-                f"Cannot tell which column of {self.name} holds the {role} (it has "
-                f"{', '.join(map(repr, self.names))}); name it with --{role}-column."
-            )
+            names = ", ".join(map(repr, self.names))
+            lead = f"Cannot tell which column of {self.name} holds the {role} (it has {names})"
+            raise RetaugError(Advice(f"{lead}; name it with", f"{role}_column"))
         return found
 
     def optional_column(self, role: Role) -> int | None:
@@ -164,7 +163,7 @@ def read_table(path: Path, options: TableOptions) -> Table:
         if has_header:
             names = [cell.strip() for cell in rows[0].cells]
             if options.header is None and not _known_names(rows[0], options):
-                notes.append(f"Line {rows[0].line} was taken for the header (see --no-header).")
+                notes.append(Advice(f"Line {rows[0].line} was taken for the header; see", "header"))
             rows = rows[1:]
             # In a text file, cells past the last name are a text that was cut at a comma.
             while names and not names[-1] and path.suffix.lower() not in (".xlsx", ".xlsm"):
@@ -172,10 +171,10 @@ def read_table(path: Path, options: TableOptions) -> Table:
         elif rows and options.header is None:
             parted = f", in {width} columns" if (width := usual_width(rows)) > 1 else ""
             notes.append(
-                f"No header was found: line {rows[0].line} is data{parted} (see --header)."
+                Advice(f"No header was found: line {rows[0].line} is data{parted}; see", "header")
             )
         names = names or [""] * usual_width(rows)
-    check_size(path, cells=len(names) * len(rows))
+    check_size(path.name, cells=len(names) * len(rows))
     whole = []
     for row in rows:
         if any(cell.strip() for cell in row.cells[len(names) :]):

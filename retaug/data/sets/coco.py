@@ -24,7 +24,7 @@ TERMS = (
     "COCO: Lin and others, ECCV 2014; its captions are by Chen and others, 2015, under CC BY 4.0, "
     "and its photos keep their own Flickr licences."
 )
-HOST = "http://images.cocodataset.org"
+HOST = "https://s3.amazonaws.com/images.cocodataset.org"  # the short name has no certificate
 _NAME = re.compile(r"(COCO_val2014_)?\d{12}\.jpg")
 
 
@@ -60,7 +60,7 @@ def fetch_captions(names: Collection[str]) -> None:
 
 
 def _name(folder: str, number: int) -> str:
-    return f"{'COCO_val2014_' * (folder == 'val2014')}{number:012}.jpg"
+    return f"{'COCO_val2014_' if folder == 'val2014' else ''}{number:012}.jpg"
 
 
 def _path() -> Path:

@@ -1,6 +1,5 @@
 """Fetches whole files with a checksum, single photos, and members of a remote zip by HTTP range."""
 
-import hashlib
 import ssl
 import zipfile
 from collections.abc import Callable
@@ -29,50 +28,28 @@ class Download:
 
 
 def fetch(download: Download, folder: Path) -> Path:
-    """Into `folder`, with a progress bar. A download that broke off goes on where it stopped."""
+    """Into `folder`, with a progress bar."""
+    import pooch
     import requests
 
-    path, partial = folder / download.name, folder / f".{download.name}.partial"
-    with lock(path):
+    pooch.get_logger().setLevel("WARNING")
+    downloader = pooch.HTTPDownloader(not console.quiet, 2**16, timeout=TIMEOUT_SECONDS)
+    with lock(path := folder / download.name):
         if path.is_file():
             return path
-        try:
-            _append(download.url, partial)
-        except requests.RequestException as error:
-            raise _failed(download.url, getattr(error.response, "status_code", None)) from error
-        except OSError as error:
-            raise RetaugError(
-                f"Cannot write {path} ({error.strerror}); free some space."
-            ) from error
-        algorithm, _, expected = download.checksum.partition(":")
-        with partial.open("rb") as file:
-            found = hashlib.file_digest(file, algorithm).hexdigest()
-        if found != expected:
-            partial.unlink()
-            raise RetaugError(
-                f"{download.name} arrived with the wrong checksum and was discarded; try again."
-            )
-        return partial.replace(path)
-
-
-def _append(url: str, partial: Path) -> None:
-    import requests
-    from tqdm import tqdm
-
-    have = partial.stat().st_size if partial.is_file() else 0
-    headers = {"Range": f"bytes={have}-"} if have else {}
-    with requests.get(url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS) as response:
-        if response.status_code == 416:  # nothing is left
-            return
-        response.raise_for_status()
-        partial.parent.mkdir(parents=True, exist_ok=True)
-        size = int(response.headers.get("Content-Length", 0))
-        with (
-            partial.open("ab" if response.status_code == 206 else "wb") as file,
-            tqdm(total=size, unit="B", unit_scale=True, disable=console.quiet) as bar,
-        ):
-            for chunk in response.iter_content(2**14):
-                bar.update(file.write(chunk))
+        with atomic(path) as draft:
+            try:
+                pooch.retrieve(
+                    download.url, download.checksum, draft.name, draft.parent, downloader=downloader
+                )
+            except requests.RequestException as error:
+                raise _failed(download.url, getattr(error.response, "status_code", None)) from error
+            except ValueError as error:
+                raise RetaugError(
+                    f"{download.name} arrived with the wrong checksum and was discarded; try again."
+                ) from error
+            draft.chmod(0o644)  # it was made private, but a lab may share its data folder
+    return path
 
 
 def fetch_bytes(url: str) -> bytes:

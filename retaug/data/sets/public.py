@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from retaug.data.dataset import Dataset, Example
 from retaug.data.sets import everyday, flickr8k, habeas, imdb, mnist
@@ -50,6 +51,30 @@ PUBLIC = {
         parts=everyday.PARTS,
     ),
 }
+
+
+def is_public(source: str | Path) -> bool:
+    """Whether it names a public dataset. A Path never does."""
+    if not (isinstance(source, str) and source in PUBLIC):
+        return False
+    refuse_namesake(source)
+    return True
+
+
+def is_shipped_memory(name: str) -> bool:
+    return any(name in (dataset, *public.parts) for dataset, public in PUBLIC.items())
+
+
+def refuse_namesake(name: str) -> None:
+    """A public name is ambiguous beside a path of that name, unless that is retaug's own folder
+    of this dataset, or of its models."""
+    path, copy = Path(name).resolve(), flickr8k.find()
+    own = path.parent == data_folder().resolve() or (copy and path == copy.folder)
+    if path.exists() and not own and not (path / "shared" / "dataset.json").is_file():
+        raise RetaugError(
+            f"{name} is both a public dataset and a file or folder here; write ./{name} for "
+            "yours, or run from another folder for the public one."
+        )
 
 
 def find_public(name: str) -> PublicDataset:

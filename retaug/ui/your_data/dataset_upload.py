@@ -58,6 +58,7 @@ def bring() -> None:
     if VIEWS[TASKS[parsed.task]].exports_table:
         name = f"{dataset.name}-cleaned{parsed.suffix}"
         show.download("The cleaned table", partial(parsed.written, state["parsed"]), name)
+        show.guarded_cells(parsed.written_cells(state["parsed"]))
 
     show.section(
         "Does retrieval help here?",

@@ -30,7 +30,7 @@ def score() -> None:
     if st.button(f"Score {len(items):,} inputs", type="primary"):
         model, bar, rows = session.model(card), st.progress(0.0), []
         for number, item in enumerate(items, 1):
-            rows.append(result_row(item, model.attempt(item.source), model.memory))
+            rows.append(result_row(item, model.attempt(item.source), model.name, model.memory))
             bar.progress(number / len(items))
         bar.empty()
         user_state.mine()["scored"] = key, rows
