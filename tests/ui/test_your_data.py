@@ -62,7 +62,7 @@ def test_from_a_table_to_a_verdict_and_on_to_the_other_pages(visit, tmp_path):
 def test_a_refusal_names_the_control_and_an_audit_shows_the_photos(visit, bare):
     tab = visit(f"{bare}/your_data").upload("old.csv", "text,label\ncafé,a\n".encode("cp1252"))
     (refusal,) = tab.texts("[role=alert]")
-    assert "under “Encoding”" in refusal and "--" not in refusal
+    assert "with “Encoding”" in refusal and "--" not in refusal
 
     with zipfile.ZipFile(zipped := io.BytesIO(), "w") as archive:
         for n in range(32):  # the last two repeat the first
