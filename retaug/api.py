@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from retaug import external
+from retaug import external, hub
 from retaug.data.formats.layouts import parse_dataset
 from retaug.data.formats.tables import TableOptions
 from retaug.data.sets.public import PUBLIC, is_public
@@ -14,7 +14,6 @@ from retaug.evaluation.bertscore import bertscores
 from retaug.evaluation.experiment import Experiment
 from retaug.model import Model
 from retaug.protocol import Reader
-from retaug.readers.transformer.download import PREFIX
 from retaug.store import checkpoints, memories, sharing
 from retaug.store.cards import Card, find_card, installed
 from retaug.store.collections import Collection, collections, read_collection
@@ -39,11 +38,10 @@ def list_models() -> list[str]:
 def load(model: Place) -> Model:
     """`model` is a name such as "flickr8k/icr-weighted", a model's folder, or "hf:" and the name
     or folder of a Hugging Face model, which is downloaded if it is not here."""
-    if isinstance(model, str) and model.startswith(PREFIX):
-        return Model(
-            card := external.pretrained_card(model),
-            external.pipeline(card, external.pretrained_reader(model)),
-        )
+    if isinstance(model, str) and model.startswith(hub.PREFIX):
+        card, reader = external.pretrained_card(model), external.pretrained_reader(model)
+        hub.fetch(reader.pretrained.name)
+        return Model(card, external.pipeline(card, reader))
     return Model.of(find_card(model))
 
 
@@ -213,7 +211,7 @@ def export(dataset: Place, destination: Place) -> Path:
 
 
 def _card(model: Place | Model) -> Card:
-    if str(model).startswith(PREFIX):
+    if str(model).startswith(hub.PREFIX):
         raise RetaugError(f"{model} has no test split; score it on data, as with --data imdb.")
     return model.trained_card if isinstance(model, Model) else find_card(model)
 

@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass, field, replace
 
+from retaug import hub
 from retaug.errors import RetaugError
 from retaug.pipeline import Pipeline
 from retaug.protocol import Reader
-from retaug.readers.transformer import download
+from retaug.readers.transformer.captioning import VisionLanguageModel
+from retaug.readers.transformer.classification import LanguageModel
+from retaug.readers.transformer.loading import CAUSAL, VISION, Pretrained
 from retaug.readers.wrapped import WrappedReader, remembering
 from retaug.store import checkpoints
 from retaug.store.cards import Card, find_card
@@ -14,6 +17,8 @@ from retaug.tasks import PHOTOS, REVIEWS
 
 # Not imdb/best's memory, whose keys already hold a classifier's verdict.
 HOSTS = {PHOTOS.name: PHOTOS.default_model, REVIEWS.name: REVIEWS.published_model}
+DEFAULTS = {hub.CAPTIONER: PHOTOS.name, hub.CLASSIFIER: REVIEWS.name}
+_TASKS = {VISION: PHOTOS.name, CAUSAL: REVIEWS.name}
 
 
 @dataclass(frozen=True)
@@ -43,18 +48,22 @@ def wrapped_card(name: str, host: Card) -> ExternalCard:
 
 
 def pretrained_card(name: str) -> ExternalCard:
-    host = find_card(HOSTS[download.task_of(name.removeprefix(download.PREFIX))])
+    own = name.removeprefix(hub.PREFIX)
+    task = DEFAULTS.get(own) or _TASKS[_pretrained(own).kind]
     idea = "A pretrained transformer reads the examples in its prompt."
-    return ExternalCard(name, "Pretrained", idea, host)
+    return ExternalCard(name, "Pretrained", idea, find_card(HOSTS[task]))
 
 
-def pretrained_reader(name: str) -> Reader:
-    from retaug.readers.transformer.captioning import VisionLanguageModel
-    from retaug.readers.transformer.classification import LanguageModel
+def pretrained_reader(name: str) -> VisionLanguageModel | LanguageModel:
+    """Refuses a model that cannot be used. Its weights are not yet downloaded."""
+    found = _pretrained(name.removeprefix(hub.PREFIX))
+    return VisionLanguageModel(found) if _TASKS[found.kind] == PHOTOS.name else LanguageModel(found)
 
-    name = name.removeprefix(download.PREFIX)
-    kind = VisionLanguageModel if download.task_of(name) == PHOTOS.name else LanguageModel
-    return kind(download.fetch(name))
+
+def _pretrained(name: str) -> Pretrained:
+    if (found := Pretrained(name)).kind not in _TASKS:
+        raise RetaugError(f"{name} is an encoder-decoder, which gives no labels; choose another.")
+    return found
 
 
 def pipeline(card: ExternalCard, model: Reader) -> Pipeline[WrappedReader]:

@@ -14,13 +14,14 @@ class Example(NamedTuple):
 
 @dataclass(frozen=True)
 class Answer:
-    """Arrays may be lists, NumPy's or torch's. The last three may have layers as a first axis."""
+    """Arrays may be lists, NumPy's or torch's. The last three arrays may have layers first."""
 
     words: Sequence[str]
     probabilities: Any  # (words,)
     attention: Any = None  # (words, 1 + examples): the shares of the input, and of each example
     sink: Any = None  # (words,): the share of a prompt's first token
     regions: Any = None  # (words, rows, columns): the attention on a photo
+    read: Sequence[tuple[int, int]] | None = None  # the (start, end) of all it read of a text
 
 
 class Reader(Protocol):

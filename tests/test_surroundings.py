@@ -44,7 +44,7 @@ def test_a_photo_is_scaled_as_its_encoder_says(tmp_path):
 
 
 def test_each_failure_to_load_an_encoder_has_its_own_cause(tmp_path, monkeypatch):
-    with pytest.raises(RetaugError, match="Cannot load the encoder"):
+    with pytest.raises(RetaugError, match="Cannot load"):
         encoders.photo_network(str(tmp_path))
     with publishing() as nothing:
         url = (

@@ -12,8 +12,7 @@ from retaug.bench.measuring import Measurement, in_turns, ratio, timed
 from retaug.data.formats.photos import read_photo
 from retaug.data.sets import samples
 from retaug.explanation import Explanation
-from retaug.external import HOSTS, pretrained_reader
-from retaug.readers.transformer.download import DEFAULTS
+from retaug.external import DEFAULTS, HOSTS, pretrained_reader
 
 _ROUNDS = 3
 
@@ -34,6 +33,7 @@ def pretrained() -> Iterator[Measurement]:
         _generate(vlm, given, len(vlm.tokenizer.encode(f" {last[0].output}")))
 
     def explain_review() -> None:
+        lm.pretrained.last_read = None  # `generate` shares nothing with the prompt before it
         last[:] = [classifier.explain(f"{next(turn)}. {samples.REVIEWS['mixed']}")]
 
     def generate_label() -> None:
@@ -53,6 +53,6 @@ def pretrained() -> Iterator[Measurement]:
 
 
 def _generate(reader: Any, given: Any, tokens: int) -> None:
-    reader.model.set_attn_implementation("sdpa")
-    given = {name: tensor.to(reader.model.device) for name, tensor in given.items()}
-    reader.model.generate(**given, do_sample=False, max_new_tokens=tokens)
+    reader.pretrained.model.set_attn_implementation("sdpa")
+    given = {name: tensor.to(reader.pretrained.model.device) for name, tensor in given.items()}
+    reader.pretrained.model.generate(**given, do_sample=False, max_new_tokens=tokens)

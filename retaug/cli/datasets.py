@@ -53,9 +53,9 @@ def fetch(
 
 
 @data.command()
-def encoders(large: Annotated[bool, Option(help="Also SigLIP, which is 780 MB.")] = True) -> None:
+def encoders(large: Annotated[bool, Option(help="Also SigLIP, which is 813 MB.")] = True) -> None:
     """Download the encoders, so that the shipped models work offline."""
-    for name in hub.PINNED:
+    for name in hub.ENCODERS:
         if large or name != hub.SHARED_ENCODER:
             hub.fetch(name)
     say(False, {}, "The encoders are here.")

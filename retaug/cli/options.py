@@ -10,11 +10,11 @@ from typing import Annotated, Any
 from typer import Argument, Option, confirm
 
 import retaug
+from retaug import hub
 from retaug.cli.output import complain
 from retaug.data.formats.tables import TableOptions
 from retaug.data.sets.public import is_shipped_memory, refuse_namesake
 from retaug.errors import RetaugError
-from retaug.readers.transformer import download
 
 Command = Callable[..., None]
 Json = Annotated[bool, Option("--json", help="Print JSON Lines, and nothing else.")]
@@ -51,11 +51,12 @@ def loaded(name: str) -> "retaug.Model":
 
 def agree_to_download(name: str) -> None:
     """At a terminal it asks. A script has agreed by naming the model."""
-    place = name.removeprefix(download.PREFIX)
-    if place != name and sys.stdin.isatty() and not download.local(place):
-        download.task_of(place)
-        size = download.download_size(place)
-        if not confirm(f"{place} is a download of {size / 1e6:,.0f} MB. Get it?", err=True):
+    place = name.removeprefix(hub.PREFIX)
+    if place != name and sys.stdin.isatty() and not hub.is_here(place):
+        from retaug.readers.transformer.loading import Pretrained
+
+        Pretrained(place)  # refuses one that cannot be used
+        if not confirm(f"{place} is a download of {hub.size_text(place)}. Get it?", err=True):
             raise RetaugError("Nothing was downloaded.")
 
 

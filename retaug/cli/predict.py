@@ -30,8 +30,8 @@ from retaug.data.formats.batches import Item
 from retaug.data.formats.grids import SUFFIXES
 from retaug.data.formats.tables import TableOptions
 from retaug.errors import EncoderError, RetaugError
+from retaug.hub import PREFIX
 from retaug.progress import console, one_line, streaming
-from retaug.readers.transformer.download import PREFIX
 from retaug.store.cards import find_card
 from retaug.tasks import CODE, PHOTOS, REVIEWS
 from retaug.tasks.task import Task

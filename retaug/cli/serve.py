@@ -81,12 +81,11 @@ def _check_shared(names: list[str]) -> None:
 
 
 def _fetch(name: str) -> None:
-    from retaug.cli.options import agree_to_download
-    from retaug.readers.transformer import download
+    from retaug.cli.options import loaded
+    from retaug.hub import PREFIX
 
-    if not name.startswith(download.PREFIX):
+    if not name.startswith(PREFIX):
         raise RetaugError(
             f"The app offers {name} already, if it is installed; --model takes hf:NAME."
         )
-    agree_to_download(name)
-    download.fetch(name.removeprefix(download.PREFIX))
+    loaded(name)

@@ -61,7 +61,7 @@ def effect_bars(effects: Sequence["Effect"]) -> go.Figure:
         "By initial memory": [e.probability - e.without_initial_memory for e in effects],
         "By attention": [e.probability - e.without_attention for e in effects],
     }
-    paths = {name: drops for name, drops in paths.items() if not math.isnan(drops[0])}  # a guest's
+    paths = {name: drops for name, drops in paths.items() if not math.isnan(drops[0])}
     shared = {
         "x": places,
         "hovertext": [plain(word) for word in words],

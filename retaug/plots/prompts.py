@@ -1,4 +1,4 @@
-"""Figures of a guest: how its attention divides over its prompt, and what each example did."""
+"""Figures of how a transformer's attention divides over its prompt, and what each example did."""
 
 import numpy as np
 import plotly.graph_objects as go

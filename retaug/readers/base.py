@@ -88,6 +88,7 @@ class Token:
     copied: float | None = None  # the part of its probability that came by copying
     copied_from: str | None = None  # mostly: a neighbor's id, "typed" or "input"
     doubtful: bool | None = None  # the photo does not support it; None where that is not judged
+    unread: bool | None = None  # True for a word of the input that never reached the model
 
 
 @dataclass(frozen=True, eq=False)

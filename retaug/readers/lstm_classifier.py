@@ -129,7 +129,12 @@ class LstmClassifier(LstmReader):
         return replace(
             output,
             tokens=tuple(
-                Token(word, attention=weights.get(position), span=(start, end))
+                Token(
+                    word,
+                    attention=weights.get(position),
+                    span=(start, end),
+                    unread=(bool(weights) and position not in weights) or None,
+                )
                 for position, (word, start, end) in enumerate(spans)
             ),
             retrieved_share=None if reading.shares is None else float(reading.shares[0, 1]),

@@ -62,10 +62,11 @@ class WrappedReader(BaseReader):
         self, source: Encoded, contexts: Sequence[Context], words: Sequence[str], steering: Steering
     ) -> Array:
         asked = self.labels or tuple(words)
-        answers = (
-            self.ask(source, c.withheld, c.targets, asked, steering.prompt) for c in contexts
-        )
-        table = np.stack([answer.probabilities for answer in answers])
+        order = sorted(contexts, key=lambda c: c.targets)  # so prompts that begin alike share work
+        answers = {
+            c: self.ask(source, c.withheld, c.targets, asked, steering.prompt) for c in order
+        }
+        table = np.stack([answers[context].probabilities for context in contexts])
         table = table[:, [*map(self.label_id, words)]] if self.labels else table
         return np.asarray(np.log(table.clip(1e-30)))
 
@@ -129,7 +130,13 @@ class WrappedReader(BaseReader):
             fields["regions"] = self._pooled(answer.regions, steering.layer)
         if labels:
             found, spans = self.ranked(probabilities), self.task.spans(source.content)
-            tokens = tuple(Token(word, span=(start, end)) for word, start, end in spans)
+            unread = np.full(len(str(source.content)), answer.read is not None)
+            for start, end in answer.read or ():
+                unread[start:end] = False
+            tokens = tuple(
+                Token(word, span=(start, end), unread=bool(unread[start:end].any()) or None)
+                for word, start, end in spans
+            )
         else:
             found = {" ".join(answer.words): float(answer.probabilities.prod())}
             tokens = tuple(map(Token, answer.words, probabilities, shares))
@@ -181,4 +188,4 @@ def _checked(found: Answer, examples: int, words: Sequence[str] | None) -> Answe
         if not ((array >= 0) & (array <= 1.001)).all():
             raise RetaugError(f"The reader's {name} are not all from 0 to 1; see retaug.Answer.")
         arrays[name] = array[0] if name == "probabilities" else array
-    return Answer(tuple(found.words), **arrays)
+    return Answer(tuple(found.words), read=found.read, **arrays)

@@ -115,6 +115,7 @@ def _patch_map(encoder: str, tokens: torch.Tensor) -> torch.Tensor:
             f"{encoder} gives no map of regions; name a convolutional network, or a vision "
             "transformer with one class token."
         )
+    tokens = tokens.cpu()  # Apple's GPU pools only by whole factors
     patches = tokens[:, 1:].transpose(1, 2).unflatten(2, (side, side))
     regions = torch.nn.functional.adaptive_avg_pool2d(patches, GRID)
     return torch.cat([regions, tokens[:, 0, :, None, None].expand_as(regions)], dim=1)
@@ -156,7 +157,7 @@ def text_network(encoder: str) -> Any:
 
 def pretrained(name: str, construct: Callable[..., Any], **options: Any) -> Any:
     quiet_transformers()
-    return from_hub(name, construct, **options).eval()
+    return from_hub(name, construct, **options).float().eval()  # some are stored at 16 bits
 
 
 def quiet_transformers() -> None:

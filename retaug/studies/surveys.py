@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 from retaug.files import lock, write_json
 from retaug.folders import SHIPPED_MODELS
-from retaug.readers.transformer.download import DEFAULTS, PREFIX
+from retaug.hub import CAPTIONER, CLASSIFIER, PREFIX
 from retaug.store.arrays import FORMAT, load_json
 
 if TYPE_CHECKING:
     from retaug.evaluation.experiment import Experiment
 
 FILE = "surveys.json"
-_VLM, _LM = (PREFIX + name for name in DEFAULTS)
+_VLM, _LM = PREFIX + CAPTIONER, PREFIX + CLASSIFIER
 SURVEYED = {"everyday": ("everyday/best", _VLM), "imdb": ("imdb/sar-avg", "imdb/best", _LM)}
 TRIAL_PHOTOS, REVIEWS = Path("coco", "trial_photos.zip"), 500
 LEADS = {

@@ -13,8 +13,7 @@ import streamlit as st
 
 from retaug import hub
 from retaug.errors import RetaugError
-from retaug.external import AnyCard, ExternalCard, pretrained_card
-from retaug.readers.transformer import download
+from retaug.external import DEFAULTS, AnyCard, ExternalCard, pretrained_card
 from retaug.ui import access, show
 
 if TYPE_CHECKING:
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def cards() -> dict[str, ExternalCard]:
-    usual = [download.PREFIX + name for name in download.DEFAULTS] * access.is_owner()
+    usual = [hub.PREFIX + name for name in DEFAULTS] if access.is_owner() else []
     found: dict[str, ExternalCard] = {name: _card(name) for name in (*usual, *_flagged("--model"))}
     for path in _flagged("--plugin"):
         found |= {name: card for name, (card, _) in _plugged(path).items()}
@@ -37,7 +36,7 @@ def model(card: ExternalCard) -> "Model":
     for path in _flagged("--plugin"):
         if card.name in _plugged(path):
             return _plugged(path)[card.name][1]
-    if not download.local(name := card.name.removeprefix(download.PREFIX)):
+    if not hub.is_here(name := card.name.removeprefix(hub.PREFIX)):
         _ask_to_download(name)
     return _pretrained(card.name)
 
@@ -57,9 +56,7 @@ def _ask_to_download(name: str) -> None:
             if not st.button("Download it", f"download-{name}", type="primary"):
                 st.stop()
         offer.empty()
-        downloads[name] = ThreadPoolExecutor(1).submit(
-            download.download, name
-        )  # it outlives a click
+        downloads[name] = ThreadPoolExecutor(1).submit(hub.fetch, name)  # it outlives a click
     running, bar = downloads[name], st.empty()
     while not wait([running], 0.5).done:
         bar.progress(hub.fraction_here(name, size), f"Downloading {size / 1e6:,.0f} MB")
@@ -75,7 +72,7 @@ def _downloads() -> dict[str, Future[None]]:
 
 @st.cache_resource(show_spinner="Asking for its size")
 def _size(name: str) -> int:
-    return download.download_size(name)
+    return hub.size(name)
 
 
 @st.cache_resource(show_spinner=False)

@@ -1,14 +1,12 @@
 import re
 
 from retaug.folders import APP_ROOT
-from retaug.readers.transformer import download
+from retaug.hub import CLASSIFIER as LM
 from retaug.studies import surveys
 from tests.ui.conftest import serving
 
-VLM, LM = download.DEFAULTS
 
-
-def test_a_shared_server_offers_the_tutorials_plugin_and_no_other_guest(visit, tmp_path):
+def test_a_shared_server_offers_the_tutorials_plugin_and_no_other_model(visit, tmp_path):
     tutorial = (APP_ROOT / "docs" / "guides" / "tutorial.md").read_text("utf-8")
     code = re.findall(r"```python\n(.*?)```", tutorial, re.DOTALL)[-1]
     assert len(code.splitlines()) < 40

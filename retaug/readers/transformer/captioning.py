@@ -3,8 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import lru_cache
-from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,14 +14,15 @@ from retaug.errors import RetaugError
 from retaug.progress import writing
 from retaug.protocol import Answer, Example
 from retaug.readers.transformer import prompts
+from retaug.readers.transformer.loading import Pretrained
 from retaug.readers.transformer.prompts import INPUT, REST, Prompt, inert, shortened
-from retaug.readers.transformer.running import LOCK, Run, Steps, loaded, network
+from retaug.readers.transformer.running import LOCK, Run, Steps, attend_quickly, embedded, shares
 
 MOST_TOKENS = 30
 _OF_PHOTO = {"pixel_values", "pixel_attention_mask"}
 
 
-class Seen(NamedTuple):
+class EncodedPhoto(NamedTuple):
     marks: str  # that stand for the photo in a prompt
     vectors: Tensor  # (regions, width)
 
@@ -33,18 +33,18 @@ class VisionLanguageModel:
         "Write a short caption for this photo, in one sentence."
     )
 
-    def __init__(self, folder: Path) -> None:
-        from transformers import AutoModelForImageTextToText, AutoProcessor
-
-        self.processor = loaded(AutoProcessor, folder)
+    def __init__(self, pretrained: Pretrained) -> None:
+        self.pretrained, self.processor = pretrained, pretrained.processor()
         self.tokenizer = self.processor.tokenizer
-        if not self.processor.chat_template or not hasattr(self.processor, "image_token"):
-            raise RetaugError("That model takes no chat with a photo in it; choose another.")
         if tile := getattr(self.processor.image_processor, "max_image_size", None):
             self.processor.image_processor.do_image_splitting = False  # one tile, and not 17
             self.processor.image_processor.size = tile
-        self.model = network(AutoModelForImageTextToText, folder)
-        self._seen = lru_cache(maxsize=8)(self._encode)  # so that a swap encodes nothing
+        given = self._processed(Image.new("RGB", (64, 64)))
+        if given.keys() - _OF_PHOTO - {"input_ids", "attention_mask"}:
+            raise RetaugError(
+                f"{pretrained.name} places a photo in a way of its own; choose another."
+            )
+        self._encoded = lru_cache(maxsize=8)(self._encode)  # so that a swap encodes nothing
 
     def chat(self, examples: bool) -> str:
         """With the processor's mark for the photo, and the slot for the examples."""
@@ -55,23 +55,23 @@ class VisionLanguageModel:
 
     def listed(self, examples: Sequence[Example]) -> list[prompts.Piece]:
         lines = (inert(self.tokenizer, shortened(one.target, 40, 10)) for one in examples)
-        return [p for n, line in enumerate(lines, 1) for p in (("\n" * (n > 1), REST), (line, n))]
+        return [p for n, line in enumerate(lines, 1) for p in (("\n", REST), (line, n))][1:]
 
+    @torch.no_grad()
     def answer(
         self, source: Image.Image, examples: Sequence[Example], words: Sequence[str] | None
     ) -> Answer:
         with LOCK:
-            explanation = self._seen(source.size, source.tobytes())
+            photo = self._encoded(source.size, source.tobytes())
             chat = self.chat(bool(examples)).replace(self.processor.image_token, "{input}")
             prompt = prompts.filled(
-                self.tokenizer, chat, [(explanation.marks, REST)], self.listed(examples)
+                self.tokenizer, chat, [(photo.marks, REST)], self.listed(examples)
             )
-            regions = np.equal(prompt.tokens, self.model.config.image_token_id)
+            regions = np.equal(prompt.tokens, self.pretrained.config.image_token_id)
             prompt.owners[regions] = INPUT
-            fed = torch.tensor([prompt.tokens], device=self.model.device)
-            vectors = self.model.get_input_embeddings()(fed)
-            vectors[0, regions] = explanation.vectors
-            run = Run(self.model, prompt, vectors, MOST_TOKENS)
+            vectors = embedded(self.pretrained.model, prompt.tokens)
+            vectors[0, regions] = photo.vectors
+            run = Run(self.pretrained, prompt, MOST_TOKENS, vectors)
             if words is None:
                 spelt, steps = self._write(run, prompt)
                 words = [self.tokenizer.decode(tokens).strip() for tokens in spelt]
@@ -88,12 +88,12 @@ class VisionLanguageModel:
             regions=attention[..., regions].unflatten(2, (side, side))
             if side**2 == count
             else None,
-            **run.shares(attention, len(examples)),
+            **shares(prompt, attention, len(examples)),
         )
 
     def _write(self, run: Run, prompt: Prompt) -> tuple[list[list[int]], Steps]:
         """Greedily, to the end of the first sentence. Gives each word's tokens."""
-        ends = np.ravel(self.model.generation_config.eos_token_id).tolist()
+        ends = np.ravel(run.model.generation_config.eos_token_id).tolist()
         spelt, steps, token = list[list[int]](), [], prompt.tokens[-1]
         for _ in range(MOST_TOKENS):
             step = run.feed([token])
@@ -113,17 +113,17 @@ class VisionLanguageModel:
                 break
         if not spelt:
             raise RetaugError("The model wrote nothing; give it another prompt.")
-        probabilities, attention = zip(*steps, strict=True)
-        return spelt, Steps(torch.cat(probabilities), torch.cat(attention, 1))
+        return spelt, Steps.joined(steps)
 
-    def _encode(self, size: tuple[int, int], pixels: bytes) -> Seen:
-        photo, mark = Image.frombytes("RGB", size, pixels), self.processor.image_token
-        given = self.processor(
+    def _processed(self, photo: Image.Image) -> Any:
+        mark = self.processor.image_token
+        return self.processor(
             text=mark, images=[photo], add_special_tokens=False, return_tensors="pt"
         )
-        if given.keys() - _OF_PHOTO - {"input_ids", "attention_mask"}:
-            raise RetaugError("That model places a photo in a way of its own; choose another.")
-        of_photo = {name: given[name].to(self.model.device) for name in _OF_PHOTO & given.keys()}
-        self.model.set_attn_implementation("sdpa")
-        vectors = self.model.get_image_features(**of_photo).pooler_output[0]
-        return Seen(self.tokenizer.decode(given["input_ids"][0]), vectors)
+
+    def _encode(self, size: tuple[int, int], pixels: bytes) -> EncodedPhoto:
+        given, model = self._processed(Image.frombytes("RGB", size, pixels)), self.pretrained.model
+        of_photo = {name: given[name].to(model.device) for name in _OF_PHOTO & given.keys()}
+        attend_quickly(model)
+        vectors = model.get_image_features(**of_photo).pooler_output[0]
+        return EncodedPhoto(self.tokenizer.decode(given["input_ids"][0]), vectors)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from retaug.errors import RetaugError
 
 REST, INPUT = -1, 0  # the owners of tokens; the examples count from 1
-MAX_PROMPT = 2000  # characters
+MAX_PROMPT, _LONGEST = 2000, 40  # characters: of a prompt, and of a word
 Piece = tuple[str, int]  # a text, and its owner
 
 
@@ -49,9 +49,13 @@ def inert(tokenizer: Any, text: str) -> str:
     return text
 
 
+def kept(text: str, first: int, last: int) -> list[tuple[int, int]]:
+    """Where its first and last words stand, since a verdict often comes at the end."""
+    words = [(m.start(), min(m.end(), m.start() + _LONGEST)) for m in re.finditer(r"\S+", text)]
+    return words if len(words) <= first + last else [*words[:first], *words[-last:]]
+
+
 def shortened(text: str, first: int, last: int) -> str:
-    """To its first and last words, since a verdict often comes at the end."""
-    words = [word[:40] for word in text.split()]
-    return " ".join(
-        words if len(words) <= first + last else [*words[:first], "...", *words[-last:]]
-    )
+    words = [text[start:end] for start, end in kept(text, first, last)]
+    gap = ["..."] if len(text.split(maxsplit=first + last)) > first + last else []
+    return " ".join([*words[:first], *gap, *words[first:]])

@@ -53,7 +53,7 @@ _LAST_TABS = {
     "test": Tab("Test split", answers.over_the_test_split, lambda explanation: explanation.given),
     "save": Tab("Download", answers.take_away),
 }
-_GUEST_TABS = {
+_EXTERNAL_TABS = {
     "shares": Tab("Share and effect", prompting.shares),
     "prompt": Tab("Prompt", prompting.prompt),
     "save": _LAST_TABS["save"],
@@ -92,7 +92,7 @@ def draw(task: Task, parts: Parts) -> None:
     swap.outcome(result, "swap")
     tabs = {n: tab for n, tab in {**parts.tabs, **_LAST_TABS}.items() if tab.suits(result.after)}
     if isinstance(card, ExternalCard):
-        tabs = _GUEST_TABS
+        tabs = _EXTERNAL_TABS
     strip, below = st.container(), st.container()
     if any(tab.leads for tab in tabs.values()):
         strip, below = below, strip

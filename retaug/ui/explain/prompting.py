@@ -1,4 +1,4 @@
-"""The tabs of a guest model: attention beside effect, and the prompt."""
+"""The tabs of a pretrained or wrapped model: attention beside effect, and the prompt."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
