@@ -1,16 +1,20 @@
 import os
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from retaug.data.sets import imdb
 from retaug.data.sets.public import PUBLIC
 from retaug.folders import data_folder
+from tests.made_up import draw_photos, write_table
 
-os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run in two processes
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
 
+read_imdb = cache(imdb.read)  # it takes half a minute
 DATA = data_folder()
 HAS_DATA = all(dataset.is_complete() for dataset in PUBLIC.values())
 
@@ -28,6 +32,12 @@ def folders(tmp_path, monkeypatch) -> Path:
     return tmp_path
 
 
+@pytest.fixture(autouse=True)
+def no_meteor(monkeypatch):
+    """Java takes long to start, so only the test of that metric waits for it."""
+    monkeypatch.setattr("retaug.evaluation.held_out.meteor", lambda *_: {})
+
+
 @pytest.fixture(scope="session")
 def data_path():
     if not HAS_DATA:
@@ -38,3 +48,20 @@ def data_path():
 @pytest.fixture
 def datasets(data_path, folders, monkeypatch):
     monkeypatch.setenv("RETAUG_DATA", str(data_path))
+    monkeypatch.setattr(imdb, "read", read_imdb)
+    monkeypatch.setitem(PUBLIC, "imdb", replace(PUBLIC["imdb"], read=read_imdb))
+
+
+@pytest.fixture(scope="session")
+def features_cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("features")
+
+
+@pytest.fixture
+def balls(folders, features_cache):
+    """A folder of captioned photos, which each encoder sees only once in a session."""
+    (home := folders / "home" / "cache").mkdir(parents=True)
+    (home / "features").symlink_to(features_cache)
+    folder = folders / "balls"
+    write_table(folder / "captions.csv", draw_photos(folder).items(), ("image", "caption"))
+    return folder

@@ -4,12 +4,15 @@ import csv
 import random
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import torch
 from PIL import Image, ImageDraw
 
 from retaug import Model
+from retaug.data.dataset import Dataset
+from retaug.retrieval.encoders import Encoder, PhotoEncoder
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.targets import word_table
 from retaug.retrieval.vocabulary import SPECIAL, Vocabulary
@@ -19,6 +22,7 @@ from retaug.store.collections import Collection
 from retaug.tasks import PHOTOS, REVIEWS, TASKS
 from retaug.tasks.inputs import Encoded
 from retaug.tasks.recipes import Recipe
+from retaug.tasks.splits import Split
 
 TOPICS = {
     "cooking": "soup bread onion butter oven salad garlic dinner kitchen cheese",
@@ -123,6 +127,17 @@ def frozen(pipeline):
     pipeline.reader.network.requires_grad_(False)
     card = tiny_card(pipeline.task.name, pipeline.name.partition("/")[2])
     return Model(replace(card, variant=pipeline.reader.variant), pipeline)
+
+
+def split_of(pipeline, examples, neighbors):
+    """Example n lies at n on the line, and has these rows of the memory as its neighbors."""
+    task, places = pipeline.task, range(len(examples))
+    features = np.stack([photo_at(n).regions if task.has_regions else [n, 0] for n in places])
+    encoder = PhotoEncoder("none") if task.has_regions else Encoder("none")
+    stored = SimpleNamespace(encoder=encoder, take=lambda rows: features[list(rows)])
+    dataset = Dataset("", [], [], examples, task=task.name, has_labels=not task.writes)
+    names, rows = [f"input {n}" for n in places], np.array(neighbors).reshape(len(examples), -1)
+    return Split(dataset, examples, names, stored, pipeline.memory, rows, np.zeros(len(rows)))
 
 
 def text_at(place, text="good cat bad dog"):

@@ -66,18 +66,23 @@ class Experiment:
 
     def interval(self, condition: int | str | None = None, metric: str | None = None) -> Interval:
         """A score with its 95% interval; by default the usual one."""
-        found = self.answers[self.usual if condition is None else condition]
-        return found.interval(metric or self.metric)
+        condition = self.usual if condition is None else condition
+        return self.answers[condition].interval(self._metric(metric))
 
     def difference(self, condition: int | str, metric: str | None = None) -> Interval:
         """That condition's score minus the usual one, paired by example."""
-        return self.answers[condition].minus(self.answers[self.usual], metric or self.metric)
+        return self.answers[condition].minus(self.answers[self.usual], self._metric(metric))
 
     def to_frame(self) -> "DataFrame":
         """A row for each case."""
         from pandas import DataFrame
 
         return DataFrame(asdict(c) | {"references": " | ".join(c.references)} for c in self.cases)
+
+    def _metric(self, asked: str | None) -> str:
+        if asked not in (None, *self.scores):
+            raise RetaugError(f"There is no score {asked!r}; use one of {', '.join(self.scores)}.")
+        return asked or self.metric
 
 
 def experiment(

@@ -84,8 +84,8 @@ class Augmentation(nn.Module):
 
     def measure(self, targets: Tensor) -> None:
         """Notes the mean and spread of the memory's targets, once, before training."""
-        self.center.copy_(targets.double().mean(0))
-        self.scale.copy_(targets.double().std(0).clamp(min=1e-6))
+        self.center.copy_(targets.cpu().double().mean(0))
+        self.scale.copy_(targets.cpu().double().std(0).clamp(min=1e-6))
 
     def forward(self, target: Tensor) -> Tensor:
         if self.settings.normalized:

@@ -1,6 +1,7 @@
 """Plotly figures from explanations. Only the names in `__all__` are public."""
 
 from retaug.plots.captions import attention_map
+from retaug.plots.experiments import score_by_neighbors
 from retaug.plots.explanations import attention_bars, effect_bars
 from retaug.plots.exports import to_html
 from retaug.plots.maps import path_map, state_map
@@ -21,6 +22,7 @@ __all__ = [
     "path_map",
     "recovery_curves",
     "save",
+    "score_by_neighbors",
     "state_map",
     "to_html",
     "word_map",

@@ -75,6 +75,7 @@ def _card(
 def save(figure: go.Figure, path: str | Path, *, width: int | None = None) -> None:
     """As PDF, SVG or PNG, by the path's ending. Chrome or Chromium draws it, without a window."""
     import kaleido
+    from kaleido.errors import ChromeNotFoundError
 
     path = Path(path)
     if (form := path.suffix.lower()[1:]) not in _FORMATS:
@@ -84,7 +85,7 @@ def save(figure: go.Figure, path: str | Path, *, width: int | None = None) -> No
     browser = {"mathjax": False, "path": shutil.which("chromium")}
     try:
         content = kaleido.calc_fig_sync(figure, opts=options, kopts=browser)
-    except kaleido.errors.ChromeNotFoundError as error:
+    except ChromeNotFoundError as error:
         raise RetaugError(
             "Saving a figure needs Chrome or Chromium; install one, or run: kaleido_get_chrome"
         ) from error

@@ -5,7 +5,6 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from retaug.evaluation.metrics import TITLES
 from retaug.plots.style import ACCENT, NEUTRAL, RETRIEVED, category, faded, figure, plain, word_axis
 
 Bounds = Sequence[float]  # value, low, high
@@ -115,13 +114,3 @@ def error_bars(intervals: Sequence[Bounds]) -> dict[str, Any]:
         "arrayminus": [value - low for value, low, _ in intervals],
         "width": 0,
     }
-
-
-def score_by_neighbors(scores: Mapping[int, Mapping[str, float]], metric: str) -> go.Figure:
-    """From an experiment's `by_neighbors`."""
-    values = [one[metric] for one in scores.values()]
-    line = go.Scatter(
-        x=list(range(len(scores))), y=values, name=TITLES[metric], line_color=RETRIEVED
-    )
-    across = word_axis(list(map(str, scores)), title="Neighbors read")
-    return figure([line], 280, margin={"t": 8}, xaxis=across, yaxis={"title": TITLES[metric]})

@@ -13,6 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from retaug.errors import RetaugError
 from retaug.progress import console
 
 _PATIENCE = timedelta(days=7)  # the others wait while the main one encodes a whole dataset
@@ -26,7 +27,14 @@ def join() -> None:
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
         from accelerate import PartialState
 
-        _state = PartialState(cpu=not torch.cuda.is_available(), timeout=_PATIENCE)
+        from retaug.retrieval.encoders import device
+
+        if device().type not in ("cpu", "cuda") or device().index is not None:
+            raise RetaugError(
+                "Each of several processes takes a device of its own; set RETAUG_DEVICE to cpu or "
+                "cuda, and choose the GPUs with CUDA_VISIBLE_DEVICES."
+            )
+        _state = PartialState(cpu=device().type != "cuda", timeout=_PATIENCE)
         rank, size = _state.process_index, _state.num_processes
         console.quiet = not is_main()
 

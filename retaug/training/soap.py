@@ -45,7 +45,8 @@ def _direction(gradient: Tensor, state: dict[str, Tensor]) -> Tensor:
     for side, product in products.items():
         state[side].lerp_(product, 1 - _MEMORY)
         if step % _EVERY == 1:
-            state[f"{side} axes"] = torch.linalg.eigh(state[side].double())[1].float().contiguous()
+            exact = (state[side].cpu() if gradient.is_mps else state[side]).double()  # MPS has none
+            state[f"{side} axes"] = torch.linalg.eigh(exact)[1].float().to(gradient).contiguous()
     left, right = state["rows axes"], state["columns axes"]
     state["mean"].lerp_(gradient, 1 - _MOMENTUM)
     state["variance"].lerp_(_turned(left.mT, gradient, right).square_(), 1 - _MEMORY)

@@ -1,20 +1,19 @@
 """Swaps, effects, controls and edits, on models whose dependence on the neighbor is known."""
 
 import math
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 
+import retaug
 from retaug import RetaugError
-from retaug.analysis.effects import share_against_effect
 from retaug.data.dataset import Example
-from retaug.evaluation.evaluator import evaluate_labels
+from retaug.evaluation.attention import rank_correlation
+from retaug.evaluation.held_out import evaluate
 from retaug.retrieval.vocabulary import END
 from retaug.store import edits
-from retaug.tasks.splits import Split
-from tests.made_up import WIDTH, frozen, photo_at, text_at, tiny
+from tests.made_up import WIDTH, frozen, photo_at, split_of, text_at, tiny
 
 
 def blank(task, name):
@@ -151,21 +150,26 @@ def test_a_model_without_retrieval_refuses_a_swap():
 
 def test_the_copiers_controls(copier):
     examples = [Example("", "good", (label,)) for label in ("no", "yes", "yes", "yes")]
-    unread = SimpleNamespace(keys=None)  # only a linear part reads the keys
-    split = Split(examples, unread, np.array([[0], [0], [1], [2]]), np.zeros(4))
-    controls = evaluate_labels([(copier._pipeline, split)], full=True).notes["controls"]
+    split = split_of(copier._pipeline, examples, [0, 0, 1, 2])
+    controls = evaluate(copier._pipeline, split, full=True).notes["controls"]
     assert controls["true"] == controls["copy"] == {"accuracy": 0.75, "changed": 0}
     assert controls["oracle"] == {"accuracy": 1, "changed": 0.25}
     assert controls["opposite"] == {"accuracy": 0.25, "changed": 1}
     assert controls["absent"] == {"accuracy": 0.75, "changed": 0.5}
 
 
-def test_share_against_effect_sees_a_relation_and_its_absence():
+def test_a_rank_correlation_sees_a_relation_and_its_absence():
     shares = list(np.linspace(0, 1, 40).reshape(20, 2))
-    assert share_against_effect(shares, [s**3 for s in shares])["spearman"] == pytest.approx(
-        (1, 1, 1)
-    )
-    assert share_against_effect(shares, [0 * s for s in shares])["spearman"] == (0, 0, 0)
+    assert rank_correlation(shares, [s**3 for s in shares]) == pytest.approx((1, 1, 1))
+    assert rank_correlation(shares, [0 * s for s in shares]) == (0, 0, 0)
+
+
+def test_random_neighbors_are_as_many_as_it_reads_and_differ_by_input():
+    model = retaug.load("imdb/best")
+    first, second = (model.explain(text * 30, neighbor="random") for text in ("Good. ", "Bad. "))
+    assert len(set(first.context.ids)) == len(set(second.context.ids)) == model.card.neighbors
+    assert len({*first.context.ids} & {*second.context.ids}) < 5
+    assert model.explain(first, neighbor="random").context.ids == first.context.ids
 
 
 def test_attributions_add_up_to_the_change_in_log_odds():
@@ -217,3 +221,14 @@ def test_saved_edits_come_back_whole(parrot):
         parrot.load_edits("other")
     with pytest.raises(RetaugError, match="not a file of memory edits"):
         edits.from_json(parrot.card.data, b'{"format": 1}')
+
+
+def test_saving_never_replaces_other_edits_unasked(copier):
+    first, other = copier.remove_example("e0"), copier.remove_example("e1")
+    first.save_edits("work")
+    with pytest.raises(RetaugError, match="Other edits are saved as 'work'"):
+        other.save_edits("work")
+    assert copier.load_edits("work").edits == first.edits
+    first.relabel_example("e1", "no").save_edits("work")  # these go on from the saved ones
+    other.save_edits("work", overwrite=True)
+    assert copier.load_edits("work").edits == other.edits

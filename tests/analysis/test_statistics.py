@@ -1,6 +1,5 @@
 import math
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,8 +14,7 @@ from retaug.evaluation import metrics
 from retaug.networks.decoder import Trace, shifted
 from retaug.studies import comparison
 from retaug.studies.results import Results
-from retaug.tasks.splits import Split
-from tests.made_up import frozen, photo_at, tiny, tiny_card
+from tests.made_up import frozen, photo_at, split_of, tiny, tiny_card
 
 CAPTIONS = ["a dog runs on the grass", "two children play", "a man rides a red bike down a hill"]
 REFERENCES = [
@@ -28,7 +26,7 @@ REFERENCES = [
 
 def test_bleu_agrees_with_the_reference_tool():
     theirs, _ = Bleu().compute_score(*metrics.as_scored(CAPTIONS, REFERENCES), verbose=0)
-    ours = metrics.caption_scores(CAPTIONS, REFERENCES)
+    ours = metrics.scores(metrics.caption_columns(CAPTIONS, REFERENCES))
     assert [ours[f"bleu{n}"] for n in (1, 2, 3, 4)] == pytest.approx(theirs)
     assert ours["bleu1"] == pytest.approx(17 / 18 * math.exp(1 - 19 / 18))
 
@@ -73,11 +71,10 @@ class Counting(torch.nn.Module):
 
 
 def test_paths_end_states_and_the_gap_at_each_step_by_hand():
-    model = replace(tiny("caption", "baseline"), network=Counting())
+    model = tiny("caption", "baseline")
     examples = [Example("", "", ("cat dog", "unused")), Example("", "", ("bad",))]
-    features = SimpleNamespace(take=lambda rows: np.zeros((len(rows), 4, 2), np.float16))
-    split = Split(examples, features, np.zeros((2, 1), int), np.zeros(2))
-    paths = discrepancy.split_paths(model, split, ["cat", "good cat dog"])
+    reader, split = replace(model.reader, network=Counting()), split_of(model, examples, [0, 0])
+    paths = discrepancy.split_paths(reader, split, ["cat", "good cat dog"])
     # The start token is word 2; cat, dog, good and bad are 4 to 7.
     assert [path.forced[:, 1].tolist() for path in paths] == [[2, 4, 5], [2, 7]]
     assert [path.free[:, 1].tolist() for path in paths] == [[2, 4], [2, 6, 4, 5]]

@@ -19,6 +19,10 @@ from tests.made_up import WIDTH, photo_at, tiny
 RETRIEVING = {"caption": "weighted", "comment": "weighted", "label": "avg"}
 
 
+def regions_at(place):
+    return torch.from_numpy(photo_at(place).regions[None]).float()
+
+
 def test_attention_by_hand():
     attention = AdditiveAttention(2)
     attention.key.weight.data = torch.tensor([[1.0, 0.0]])
@@ -50,11 +54,12 @@ def test_a_step_is_an_lstm_step():
 def test_every_weight_of_every_variant_is_trained(task, name):
     retrieval = TASKS[task].variants[name].retrieval
     stored = {"target": RETRIEVING[task]} if retrieval and retrieval.target != "words" else {}
-    model = tiny(task, name, **stored)
+    pipeline = tiny(task, name, **stored)
+    model = pipeline.reader
     rows = torch.tensor([[0, 2]]).numpy()[:, : model.variant.neighbors]
-    retrieved = model.retrieved(model.targets(rows))
+    retrieved = model.retrieved(model.targets(pipeline.memory, rows))
     if task in ("caption", "comment"):
-        source = model.source(photo_at(1)) if task == "caption" else torch.tensor([[6, 7, 4]])
+        source = regions_at(1) if task == "caption" else torch.tensor([[6, 7, 4]])
         model.network.train(name == "hard-attention")  # only REINFORCE reaches its attention
         trace = model.network(source, retrieved, torch.tensor([[[4, 5, END]]]))
         scores = trace.log_probabilities + trace.penalty
@@ -66,8 +71,8 @@ def test_every_weight_of_every_variant_is_trained(task, name):
 
 @pytest.mark.parametrize("name", ["sar-avg", "best"])
 def test_padding_changes_nothing(name):
-    model = tiny("label", name)
-    retrieved = model.retrieved(model.average_target() + 1)
+    model = tiny("label", name).reader
+    retrieved = model.retrieved(model.absent_target()[None, None] + 1)
     alone = model.network(torch.tensor([[4, 6]]), retrieved)
     padded = model.network(torch.tensor([[4, 6, PAD, PAD]]), retrieved)
     torch.testing.assert_close((alone.scores, alone.shares), (padded.scores, padded.shares))
@@ -107,9 +112,9 @@ def test_the_zoneout_loop_without_zoneout_is_the_fused_lstm(training):
 
 
 def test_a_length_power_lets_a_longer_caption_win():
-    model = tiny("caption", "best-control")
+    model = tiny("caption", "best-control").reader
     model.network.emit[1].bias.data[[4, END]] = torch.tensor([6.0, 5.0])
-    features = model.source(photo_at(1))
+    features = regions_at(1)
     plain = search.search(model.network, features, None, Search(5))
     beams = search.search(model.network, features, None, Search(5, length_power=1.0))
     lengths = [(found.words[0] != PAD).sum(1) for found in (plain, beams)]
@@ -123,7 +128,9 @@ def test_a_long_text_is_read_from_both_ends():
 
 
 def test_zoneout_keeps_whole_units_in_training_and_blends_at_test_time():
-    network = tiny("caption", "encdec-zoneout", regularizer=Regularizer("zoneout", 0.25)).network
+    network = tiny(
+        "caption", "encdec-zoneout", regularizer=Regularizer("zoneout", 0.25)
+    ).reader.network
     first = network.start(torch.zeros(1, 4, 2), None, 1)
     old = first._replace(lstm=LstmState(torch.ones(1, 500, WIDTH), torch.ones(1, 500, WIDTH)))
     words = torch.full((1, 500), 4)
@@ -155,8 +162,8 @@ def test_arnet_sums_over_units_leaves_out_the_first_step_and_detaches_nothing():
 
 def test_a_wide_beam_finds_the_likeliest_captions_with_their_true_probabilities(monkeypatch):
     monkeypatch.setattr(search, "MAX_WORDS", 2)
-    model = tiny("caption", "baseline")
-    features, exact = model.source(photo_at(2)), {}
+    model = tiny("caption", "baseline").reader
+    features, exact = regions_at(2), {}
     for caption in (*itertools.product(range(4, 8)), *itertools.product(range(4, 8), repeat=2)):
         words = torch.tensor([[*caption, END]])
         trace = model.network(features, None, words[None])
@@ -172,22 +179,21 @@ def test_a_wide_beam_finds_the_likeliest_captions_with_their_true_probabilities(
 @pytest.mark.parametrize(("liking", "length"), [(-100, search.MAX_WORDS), (100, 1)])
 @pytest.mark.parametrize("beam", [1, 3])
 def test_a_caption_ends_and_is_never_empty(liking, length, beam):
-    model = tiny("caption", "baseline")
+    model = tiny("caption", "baseline").reader
     model.network.emit[1].bias.data[END] = liking
-    words = (
-        search.search(model.network, model.source(photo_at(0)), None, Search(beam))
-        .words[0, 0]
-        .tolist()
-    )
+    words = search.search(model.network, regions_at(0), None, Search(beam)).words[0, 0].tolist()
     assert words.index(END) == length and min(words[:length]) > END
 
 
 @pytest.mark.parametrize("beam", [1, 4])
 @pytest.mark.parametrize("name", ["icr-weighted", "best"])
 def test_a_beams_trace_is_what_its_words_give_under_teacher_forcing(beam, name):
-    model = tiny("caption", name)
+    model = (pipeline := tiny("caption", name)).reader
     model.network.emit[1].bias.data[END] = -100
-    features, retrieved = model.source(photo_at(2)), model.retrieved(model.targets(np.array([2])))
+    features, retrieved = (
+        regions_at(2),
+        model.retrieved(model.targets(pipeline.memory, np.array([[2]]))),
+    )
     beams = search.search(model.network, features, retrieved, Search(beam))
     trace = model.network(features, retrieved, beams.words)
     attention = {name: weights[0, 0] for name, weights in trace.attention.items()}

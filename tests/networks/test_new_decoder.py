@@ -7,12 +7,10 @@ import torch
 from torch import nn
 
 import retaug
-from retaug.evaluation import held_out
 from retaug.networks.decoder import Step, in_rows, unrolled
 from retaug.networks.settings import Network, Regularizer, Retrieval, Search
 from retaug.tasks import PHOTOS
 from retaug.tasks.variants import Variant
-from tests.made_up import draw_photos, write_table
 
 
 class Toy(nn.Module):
@@ -43,7 +41,7 @@ class Toy(nn.Module):
 NETWORK = Toy
 
 
-def test_it_trains_with_arnet_is_stored_and_feeds_every_analysis(tmp_path, monkeypatch):
+def test_it_trains_with_arnet_is_stored_and_feeds_every_analysis(balls, monkeypatch):
     row = Variant(
         "Toy",
         Network("toy", width=32),
@@ -53,14 +51,11 @@ def test_it_trains_with_arnet_is_stored_and_feeds_every_analysis(tmp_path, monke
     )
     monkeypatch.setitem(sys.modules, "retaug.networks.toy", sys.modules[__name__])
     monkeypatch.setitem(PHOTOS.variants, "toy", row)
-    monkeypatch.setattr(held_out, "meteor", lambda *_: {})  # Java takes long to start
     monkeypatch.setattr(PHOTOS, "small_below", 0)  # so that its vocabulary is its own
-    folder = tmp_path / "balls"
-    write_table(folder / "captions.csv", draw_photos(folder).items(), ("image", "caption"))
-    retaug.train(folder, "toy", epochs=15)
+    retaug.train(balls, "toy", epochs=15)
 
     model = retaug.load("balls/toy")
-    explanation = model.explain(folder / "0.png")
+    explanation = model.explain(balls / "0.png")
     assert (
         explanation.output.endswith("ball on white paper") and len(explanation.probabilities) == 2
     )

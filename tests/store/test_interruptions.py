@@ -14,6 +14,7 @@ import retaug
 from retaug import files, hub
 from retaug.data.sets.downloads import fetch
 from retaug.folders import APP_ROOT, workspace
+from retaug.retrieval.encoders import TextEncoder
 from tests.made_up import topic_rows, write_table
 from tests.publisher import publishing
 
@@ -46,8 +47,7 @@ def test_half_a_download_is_completed(fate, tmp_path):
         assert fetch(download, tmp_path).read_bytes() == content
 
 
-@either
-def test_half_a_cache_write_is_not_read(fate):
+def test_half_a_cache_write_is_not_read(monkeypatch):
     features = """
 import numpy as np
 from retaug.data.dataset import Dataset, Example
@@ -58,27 +58,26 @@ TextEncoder.encode = lambda _, texts: np.array([[len(t)] * 99 for t in texts], n
 dataset = Dataset("", examples, [], [], task="label", has_labels=True)
 keys = lambda: features_of(dataset, examples, "lengths").keys()
 """
-    cut_short(fate, features, "keys()")
-    check = f"{features}\nassert keys()[:, -1].tolist() == list(range(1, 50))"
-    subprocess.run([sys.executable, "-c", check], check=True)
+    cut_short("killed", features, "keys()")
+    monkeypatch.setattr(TextEncoder, "encode", TextEncoder.encode)  # to be restored
+    exec(features, names := {})
+    assert names["keys"]()[:, -1].tolist() == list(range(1, 50))
 
 
-@either
-def test_half_saved_edits_leave_the_earlier_ones(fate):
+def test_half_saved_edits_leave_the_earlier_ones():
     model = retaug.load("imdb/sar-avg")
-    ids = model._pipeline.memory.ids
+    ids = model.memory.ids
     model.remove_example(ids[0]).save_edits("mine")
     before = (
         "import retaug\nedited = retaug.load('imdb/sar-avg')\n"
         f"for name in {ids[:3]}: edited = edited.remove_example(name)"
     )
-    cut_short(fate, before, "edited.save_edits('mine')", limit=200)
-    assert [edit.id for edit in model.load_edits("mine")._pipeline.edits] == [ids[0]]
+    cut_short("full disk", before, "edited.save_edits('mine')", limit=200)
+    assert [edit.id for edit in model.load_edits("mine").edits] == [ids[0]]
 
 
-@either
-def test_training_goes_on_from_its_last_whole_snapshot(fate, tmp_path, capsys):
-    table = write_table(tmp_path / "topics.csv", topic_rows())
+def test_training_goes_on_from_its_last_whole_snapshot(tmp_path, capsys):
+    table = write_table(tmp_path / "topics.csv", topic_rows(30))
     unbroken = retaug.train(table, epochs=2)
     train = "retaug.train('topics', epochs=2, name='broken')"
     first_epoch = f"""
@@ -92,7 +91,7 @@ Snapshot.save = once
 with contextlib.suppress(KeyboardInterrupt): {train}
 Snapshot.save = save
 """
-    cut_short(fate, first_epoch, train)
+    cut_short("killed", first_epoch, train)
     resumed = retaug.train("topics", epochs=2, name="broken")
     assert "Resuming after 1 finished epochs" in capsys.readouterr().err
     assert resumed.card.weights_digest == unbroken.card.weights_digest

@@ -31,7 +31,7 @@ ARMS = ["baseline", "sar-avg", "best-control", "best", "copy", "vote", "tfidf", 
 
 
 def test_a_study_ends_with_a_model_and_every_arm_is_one(tmp_path, run):  # noqa: F811
-    rows = [row for n, row in enumerate(topic_rows(90)) if row[1] != "sport" or n < 30]
+    rows = [row for n, row in enumerate(topic_rows(60)) if row[1] != "sport" or n < 24]
     table = write_table(tmp_path / "topics.csv", rows)
     lines = run("study", table, "--json")[1]
     assert [line["model"] for line in lines] == [f"topics/{arm}" for arm in ARMS]
@@ -39,7 +39,7 @@ def test_a_study_ends_with_a_model_and_every_arm_is_one(tmp_path, run):  # noqa:
 
     study = retaug.study(table)
     assert study.comparisons[1] == retaug.compare("topics/best-control", "topics/best")
-    assert (study.comparisons[1].metric, study.comparisons[1].folds) == ("f1", 5)  # 30 to 10
+    assert (study.comparisons[1].metric, study.comparisons[1].folds) == ("f1", 5)  # 20 to 8
     helped, use, line = study.verdict.split(". ")
     assert helped.startswith("Retrieval") and use.startswith("Use topics/best")
     assert run(*shlex.split(line.partition("retaug ")[2]))[0] == 0
@@ -82,7 +82,7 @@ def test_no_row_is_scored_by_a_model_that_learned_it(tmp_path):
 def test_a_named_test_split_is_kept_apart(tmp_path):
     rows = [(*row, "test" if n < 15 else "train") for n, row in enumerate(topic_rows(60))]
     model = retaug.train(write_table(tmp_path / "t.csv", rows, ("text", "label", "split")), "vote")
-    assert (len(load_results(model.card).ids), len(model._pipeline.memory)) == (15, 45)
+    assert (len(load_results(model.card).ids), len(model.memory)) == (15, 45)
 
 
 def test_folds_keep_families_whole_and_spread_a_rare_class():

@@ -43,3 +43,27 @@ def test_another_models_memory_is_taken_only_if_it_fits():
     assert model.with_memory(fewer).explain(photo).given.neighbor.id == second.id
     with pytest.raises(RetaugError, match="keys are from facebook/dinov2-small"):
         model.with_memory(retaug.load("flickr8k/best"))
+
+
+def test_another_memory_keeps_the_edits_and_says_which_it_cannot(tmp_path):
+    table = write_table(tmp_path / "t.csv", [("A dull mess.", "negative"), ("A joy.", "positive")])
+    own = retaug.load("imdb/sar-avg")
+    edited = own.remove_example(gone := own.memory.ids[0]).add_example("What a bore.", "negative")
+    added, swapped = edited.with_memory(table, add=True), edited.with_memory(table)
+    assert added.edits == edited.edits and gone not in added.memory.ids
+    assert len(added.undo().undo().memory) == len(own.memory) + 2
+    assert swapped.edits == edited.edits[1:] and "left out" in swapped.notes[-1]
+    assert swapped.explain("What a bore!").neighbors[0].id == edited.edits[1].id
+
+
+def test_a_file_comes_before_a_saved_memory_of_its_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    old, new = ([(f"{word} {n}", "negative") for n in range(2)] for word in ("saved", "file"))
+    retaug.save_memory("notes.csv", write_table(tmp_path / "old.csv", old), labelled=True)
+    model = retaug.load("imdb/sar-avg")
+    for word in ("saved", "file"):
+        swapped = model.with_memory("notes.csv")
+        assert swapped.example(swapped.memory.ids[0]).text.startswith(word)
+        write_table(tmp_path / "notes.csv", new)
+    with pytest.raises(RetaugError, match="more than 200 words"):
+        retaug.save_memory("long", ["word " * 201])

@@ -5,13 +5,11 @@ import pytest
 import torch
 
 import retaug
-from retaug.evaluation import held_out
-from retaug.evaluation.controls import voted
 from retaug.retrieval.targets import keywords_of
 from retaug.retrieval.tuning import tune_on_labels
 from retaug.retrieval.vocabulary import SPECIAL, Vocabulary
 from retaug.training.soap import Soap
-from tests.made_up import draw_photos, frozen, photo_at, text_at, tiny, topic_rows, write_table
+from tests.made_up import frozen, photo_at, text_at, tiny, topic_rows, write_table
 
 
 def evenly(task):
@@ -58,7 +56,6 @@ def test_a_classifier_hears_how_the_vote_went_and_not_just_who_won():
     unanimous = (model.explain(explanation, target=label) for label in ("no", "yes"))
     low, high = sorted(one.probabilities["yes"] for one in unanimous)
     assert low + 1e-3 < explanation.probabilities["yes"] < high - 1e-3
-    assert voted(np.array([[0, 1, 1], [2, 0, 1]])).tolist() == [1, 2]
 
 
 def test_the_vote_by_hand():
@@ -117,10 +114,7 @@ def test_best_trains_on_a_users_table(tmp_path):
     assert (added.label, added.distance) == ("sport", pytest.approx(0, abs=1e-5))
 
 
-def test_best_trains_on_a_users_photos(tmp_path, monkeypatch):
-    monkeypatch.setattr(held_out, "meteor", lambda *_: {})  # Java takes long to start
-    folder = tmp_path / "balls"
-    write_table(folder / "captions.csv", draw_photos(folder).items(), ("image", "caption"))
-    model = retaug.train(folder, "best", epochs=3)
-    explanation = model.explain(folder / "0.png")
+def test_best_trains_on_a_users_photos(balls):
+    model = retaug.train(balls, "best", epochs=3)
+    explanation = model.explain(balls / "0.png")
     assert "ball" in explanation.output and "red" in explanation.word_map.words

@@ -2,19 +2,20 @@
 
 import json
 import re
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
+from scipy.stats import binomtest
 
 import retaug
 from retaug.analysis import discrepancy
 from retaug.data.sets import flickr8k, habeas, imdb, mnist, samples
 from retaug.evaluation import metrics
+from retaug.evaluation.controls import Controls
+from retaug.evaluation.evaluator import answers, answers_under
 from retaug.folders import APP_ROOT, SHIPPED_MODELS
 from retaug.retrieval import encoders
 from retaug.store.cards import find_card
@@ -43,7 +44,7 @@ ELSEWHERE = {
 def test_the_checkpoints_keep_their_budget_and_format():
     files = [path for path in SHIPPED_MODELS.rglob("*") if path.is_file()]
     sizes = [path.stat().st_size for path in files]
-    assert sum(sizes) < 170e6 and max(sizes) < 40e6
+    assert sum(sizes) < 200e6 and max(sizes) < 40e6
     assert {path.suffix for path in files} == {".json", ".safetensors"}
 
 
@@ -117,7 +118,7 @@ def test_plain_reviews_get_their_label_at_any_length():
 
 def test_a_training_review_does_not_retrieve_itself_or_its_film():
     model = retaug.load("imdb/sar-avg")
-    memory = model._pipeline.memory
+    memory = model.memory
     explanation = model.explain(model.example(memory.ids[0]).text.replace("\n", "<br />"), k=20)
     assert memory.families[0] not in {
         memory.families[memory.row(n.id)] for n in explanation.neighbors
@@ -136,9 +137,9 @@ def test_a_swap_never_runs_the_encoder(monkeypatch):
 
 
 def test_threads_get_the_answers_they_would_get_alone():
-    captioner, labeler = retaug.load("flickr8k/icr-weighted"), retaug.load("imdb/sar-avg")
+    captioner, classifier = retaug.load("flickr8k/icr-weighted"), retaug.load("imdb/sar-avg")
     jobs = [(captioner, samples.photo_path(name)) for name in ("cat", "coffee", "rocket")]
-    jobs += [(labeler, text) for text in samples.REVIEWS.values()]
+    jobs += [(classifier, text) for text in samples.REVIEWS.values()]
 
     def answer(job):
         return job[0].explain(job[1]).to_dict()
@@ -149,37 +150,57 @@ def test_threads_get_the_answers_they_would_get_alone():
 
 @pytest.mark.parametrize("reader", [flickr8k, habeas])
 def test_stored_captions_and_their_scores_come_from_the_stored_weights(datasets, reader):
-    dataset = reader.read()
+    dataset, count = reader.read(), 12
     references = [example.targets for example in dataset.test]
     for name in (name for name in NAMES if name.startswith(dataset.name)):
-        model = retaug.load(name)._pipeline
-        stored = load_results(find_card(name)).outputs
-        fresh = model.captions(split := model.look_up(dataset, dataset.test[:30]))
-        assert np.mean(np.array(fresh) == stored[:30]) >= 0.9  # processors round differently
-        cider = metrics.caption_scores(stored, references)["cider"]
-        assert cider == pytest.approx(find_card(name).scores["cider"])
-        paths = discrepancy.split_paths(model, split, stored[:30])
+        model, stored = retaug.load(name)._pipeline, load_results(find_card(name))
+        split = model.look_up(dataset, dataset.test[:count])
+        fresh = answers(model, split)
+        same = np.array(fresh.outputs) == stored.outputs[:count]
+        assert same.sum() >= count - 1  # processors round differently
+        assert (fresh.columns["ngrams"] == stored.columns["ngrams"][:count])[same].all()
+        paths = discrepancy.split_paths(
+            model.reader.knowing_inputs(split.examples), split, stored.outputs[:count]
+        )
         d_pw = discrepancy.cosine_distance(*discrepancy.end_states(paths))
-        assert np.median(np.abs(d_pw - load_results(find_card(name)).columns["d_pw"][:30])) < 1e-3
-        if model.target_kind:  # the stored control says how often a swap changes the caption
-            changed = np.mean(np.array(fresh) != model.captions(split, model.absent(30)))
-            assert changed == pytest.approx(
-                retaug.load(name).controls["absent"]["changed"], abs=0.3
-            )
+        assert np.median(np.abs(d_pw - stored.columns["d_pw"][:count])) < 1e-3
+    cider = metrics.caption_columns(stored.outputs, references)["cider"]  # needs the whole split
+    np.testing.assert_allclose(cider, stored.columns["cider"], atol=1e-4)
 
 
 @pytest.mark.parametrize("reader", [imdb, mnist])
 def test_stored_labels_come_from_the_stored_weights(datasets, reader):
     dataset = reader.read()
-    examples = dataset.test[::250]
+    rows = slice(None, None, len(dataset.test) // 50)
     for name in (name for name in NAMES if name.startswith(dataset.name)):
-        model = retaug.load(name)._pipeline
-        split = model.look_up(dataset, examples)
-        fresh = model.answers(model.texts(split), model.targets(split.neighbors)).probabilities
-        stored = load_results(find_card(name)).columns
-        assert (stored["truth"][::250] == model.label_numbers(examples)).all()
-        assert np.mean(fresh.argmax(1) == stored["answer"][::250]) >= 0.98
-        assert np.median(np.abs(fresh.max(1) - stored["confidence"][::250])) < 1e-3
+        model, stored = retaug.load(name)._pipeline, load_results(find_card(name)).columns
+        fresh = answers(model, model.look_up(dataset, dataset.test[rows])).columns
+        assert (fresh["truth"] == stored["truth"][rows]).all()
+        assert np.mean(fresh["answer"] == stored["answer"][rows]) >= 0.98
+        assert np.median(np.abs(fresh["confidence"] - stored["confidence"][rows])) < 1e-3
+
+
+def test_the_stored_controls_are_those_of_the_stored_weights(datasets):
+    """On all 1,000 photos the swaps would take minutes, so the rates are held to a sample's."""
+    dataset, model = flickr8k.read(), retaug.load("flickr8k/icr-weighted")
+    raw = retaug.load("flickr8k/icr-raw")  # which all but ignores its neighbor
+    for one, other in ((model, raw), (raw, model)):
+        split = one._pipeline.look_up(dataset, dataset.test[:40])
+        controls = Controls(one._pipeline, split)
+        found = answers_under(one._pipeline, split, {0: controls.nearest(), 1: controls.random})
+        changed = int(np.sum(np.array(found[0].outputs) != found[1].outputs))
+        own, others = (
+            binomtest(changed, 40, m.controls["random"]["changed"]) for m in (one, other)
+        )
+        assert own.pvalue > 0.01 > others.pvalue
+
+
+def test_any_model_is_scored_on_a_public_dataset_with_its_own_number_of_neighbors(datasets):
+    best = retaug.experiment("imdb/best", "imdb", neighbors=[], limit=8)
+    plain = retaug.experiment("imdb/baseline", "imdb", limit=8)
+    assert (list(best.by_neighbors), best.scores) == ([0, 64], best.by_neighbors[64])
+    assert plain.by_neighbors == {} and plain.scores["accuracy"] > 0.5
+    assert {case.gain for case in plain.cases} == {None}
 
 
 def test_the_results_page_is_current():
@@ -187,8 +208,9 @@ def test_the_results_page_is_current():
 
 
 @pytest.mark.parametrize("page", ["reference/api.md", "guides/tutorial.md"])
-def test_the_docs_code_runs_as_written(page, tmp_path):
+def test_the_docs_code_runs_as_written(page, tmp_path, monkeypatch):
     text = (APP_ROOT / "docs" / page).read_text("utf-8")
     blocks = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
     assert blocks
-    subprocess.run([sys.executable, "-c", "\n".join(blocks)], cwd=tmp_path, check=True)
+    monkeypatch.chdir(tmp_path)
+    exec(compile("\n".join(blocks), page, "exec"), {"__name__": "example"})

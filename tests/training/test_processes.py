@@ -47,7 +47,7 @@ def test_two_processes_get_the_gradients_that_one_does(tmp_path):
 
 
 def test_the_train_command_runs_unchanged_and_speaks_once(tmp_path):
-    table = write_table(tmp_path / "topics.csv", topic_rows())
+    table = write_table(tmp_path / "topics.csv", topic_rows(45))
     done = launch(ACCELERATE, "retaug", "train", table, "--variant", "sar-avg", "--json")
     (line,) = done.stdout.splitlines()
     assert done.stderr.count("in 2 processes") == 1
@@ -58,7 +58,7 @@ def test_the_train_command_runs_unchanged_and_speaks_once(tmp_path):
 
 
 def test_the_main_process_problem_is_told_once_and_stops_all(tmp_path):
-    table = write_table(tmp_path / "topics.csv", topic_rows())
+    table = write_table(tmp_path / "topics.csv", topic_rows(45))
     (vectors := tmp_path / "broken.vec").write_text("not vectors")
     errors = launch(TORCHRUN, "retaug", "train", table, "--vectors", vectors, code=1).stderr
     assert errors.count("retaug: ") == 1 and "fastText" in errors and "processes.py" not in errors

@@ -9,7 +9,6 @@ import pytest
 
 import retaug
 from retaug import RetaugError
-from retaug.evaluation import held_out
 from retaug.evaluation.bertscore import bertscores
 from retaug.store.arrays import load_arrays
 from retaug.studies import comparison, jobs, series
@@ -20,13 +19,13 @@ from retaug.tasks.recipes import Recipe
 from retaug.training import loop, objectives
 from retaug.training.preparation import Setup, open_dataset, prepare
 from retaug.training.runs import Run
-from tests.analysis.test_caption_judges import SMALL
-from tests.made_up import draw_photos, topic_rows, write_table
+from tests.evaluation.test_caption_judges import SMALL
+from tests.made_up import topic_rows, write_table
 
 
 @pytest.fixture
 def table(tmp_path):
-    return write_table(tmp_path / "topics.csv", topic_rows())
+    return write_table(tmp_path / "topics.csv", topic_rows(45))
 
 
 def weights(model):
@@ -87,15 +86,12 @@ def test_a_resumed_run_equals_an_unbroken_one_and_seeds_differ(table, monkeypatc
 
 def test_other_data_under_the_same_name_get_their_own_folder(table):
     first = retaug.train(table, epochs=1)
-    second = retaug.train(write_table(table, topic_rows(seed=1)), epochs=1)
+    second = retaug.train(write_table(table, topic_rows(45, seed=1)), epochs=1)
     assert (first.name, second.name) == ("topics/baseline", "topics-2/baseline")
 
 
-def test_arnet_and_its_control_continue_one_baseline(tmp_path, monkeypatch):
-    monkeypatch.setattr(held_out, "meteor", lambda *_: {})  # Java takes long to start
-    folder = tmp_path / "balls"
-    write_table(folder / "captions.csv", draw_photos(folder).items(), ("image", "caption"))
-    baseline = retaug.train(folder, epochs=2)
+def test_arnet_and_its_control_continue_one_baseline(balls, tmp_path):
+    baseline = retaug.train(balls, epochs=2)
     arnet, control = (retaug.train("balls", name, epochs=1) for name in ("arnet", "arnet-control"))
     assert arnet.card.started_from == control.card.started_from == baseline.name
     assert weights(arnet).keys() == weights(baseline).keys()  # the reconstructor is not kept
@@ -106,14 +102,14 @@ def test_arnet_and_its_control_continue_one_baseline(tmp_path, monkeypatch):
     # In spite of the warm-up, the control has had the same batches and dropout.
     assert faint.card.history[1]["loss"] == pytest.approx(control.card.history[0]["loss"])
     sizes = [
-        np.square(m.explain(folder / "0.png", prefix="a red ball").hidden[:3]).sum()
+        np.square(m.explain(balls / "0.png", prefix="a red ball").hidden[:3]).sum()
         for m in (faint, strong)
     ]
     assert sizes[1] < 0.9 * sizes[0]  # smaller states are easier to reconstruct
-    assert "ball" in arnet.explain(folder / "0.png").output
+    assert "ball" in arnet.explain(balls / "0.png").output
     assert retaug.compare(control, arnet, metric="d_pw").seeds == (1, 1)
     exported = retaug.export("balls", tmp_path / "away")
-    folder.rename(tmp_path / "gone")
+    balls.rename(tmp_path / "gone")
     assert retaug.evaluate(exported / "arnet") == pytest.approx(arnet.scores, abs=1e-3)
 
 
@@ -126,13 +122,10 @@ def test_arnet_can_be_tuned_and_nothing_else_can(table):
         retaug.train(table, warm_up=1)
 
 
-def test_a_table_is_reproduced_with_bertscore_for_every_seed_and_only_once(tmp_path, monkeypatch):
-    folder = tmp_path / "balls"
-    write_table(folder / "captions.csv", draw_photos(folder).items(), ("image", "caption"))
-    dataset = open_dataset(folder, retaug.TableOptions())
+def test_a_table_is_reproduced_with_bertscore_for_every_seed_and_only_once(balls, monkeypatch):
+    dataset = open_dataset(balls, retaug.TableOptions())
     collection = prepare(dataset, Setup())
     runs = [Run("encdec", epochs=1), Run("encdec", 1, epochs=1, hidden=True)]
-    monkeypatch.setattr(held_out, "meteor", lambda *_: {})  # Java takes long to start
     monkeypatch.setattr(series, "bertscores", partial(bertscores, judge=SMALL))
     (card,) = series.reproduce(dataset, collection, runs)
     results, references = load_results(card), [example.targets for example in dataset.test]

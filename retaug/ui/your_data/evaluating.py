@@ -4,7 +4,7 @@ import streamlit as st
 
 from retaug.data.formats.layouts import opened, parse_dataset
 from retaug.evaluation.experiment import Experiment
-from retaug.plots.scores import score_by_neighbors
+from retaug.plots import score_by_neighbors
 from retaug.store.cards import Card
 from retaug.studies.results import control_title
 from retaug.tasks import PHOTOS
@@ -54,7 +54,7 @@ def _scores(card: Card, result: Experiment) -> None:
         show.table([{"Reads": n, **show.titled(s, brief=True)} for n, s in rows.items()], "scores")
     if result.by_neighbors:
         with right:
-            show.figure(score_by_neighbors(result.by_neighbors, card.data.task.metric), "counts")
+            show.figure(score_by_neighbors(result), "counts")
 
 
 def _cases(card: Card, result: Experiment) -> None:

@@ -1,5 +1,6 @@
 """The caption metrics that need a model or Java."""
 
+import shutil
 import subprocess
 
 import bert_score
@@ -55,3 +56,10 @@ def test_spice_is_measured_only_where_its_tools_are(tmp_path, monkeypatch):
     assert metrics.scores(java_metrics.spice(CAPTIONS, REFERENCES)) == {"spice": 0.25}
     monkeypatch.setattr(spice.Spice, "compute_score", failing)
     assert java_metrics.spice(CAPTIONS, REFERENCES) == {}
+
+
+def test_meteor_knows_a_synonym_where_bleu_does_not():
+    if not shutil.which("java"):
+        pytest.skip("needs Java")
+    found = java_metrics.meteor(["a car", "a tree"], [["an automobile"], ["the bicycle"]], [1])
+    assert found["meteor"] > found["meteor_unseen"] == 0

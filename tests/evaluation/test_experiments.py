@@ -1,0 +1,45 @@
+"""The one evaluator, on a model whose rule is known and on shipped ones."""
+
+import pytest
+
+import retaug
+from retaug import Answer, RetaugError
+from tests.made_up import topic_rows, write_table
+
+
+class Majority:
+    def answer(self, source, examples, words):
+        votes = [0.1 + sum(example.target == word for example in examples) for word in words]
+        return Answer(words, [vote / sum(votes) for vote in votes])
+
+
+def test_a_vote_is_as_good_as_its_neighbors(tmp_path):
+    table = write_table(tmp_path / "topics.csv", topic_rows())
+    found = retaug.experiment(retaug.wrap(Majority(), "imdb/sar-avg"), table)
+    accuracy = {name: scores["accuracy"] for name, scores in found.controls.items()}
+    assert found.scores["accuracy"] == accuracy["wrong 1"] == 1 and accuracy["wrong 4"] == 0
+    assert found.by_neighbors[0]["accuracy"] == pytest.approx(1 / 3)
+    assert 0.15 < accuracy["random"] < 0.55 and found.majority_written == (1, 1, 1)
+    value, low, high = found.difference(0)
+    assert value == pytest.approx(-2 / 3) and high - low == pytest.approx(0.195, abs=0.03)
+    assert found.interval(0).low == pytest.approx(1 + low)  # paired with a constant
+    frame = found.to_frame()
+    assert len(frame) == 90 and (frame["output"] == frame["references"]).all()
+    (line,) = retaug.plots.score_by_neighbors(found).data
+    assert list(line.y) == pytest.approx([1 / 3, 1, 1, 1]) and line.error_y.array[0] > 0.05
+
+
+def test_scores_belong_to_the_model_as_it_is(tmp_path):
+    rows = [(*row, "test" if n < 15 else "train") for n, row in enumerate(topic_rows(60))]
+    model = retaug.train(write_table(tmp_path / "t.csv", rows, ("text", "label", "split")), "copy")
+    labels = sorted({label for _, label, _ in rows})
+    shifted = [(text, labels[labels.index(label) - 1]) for text, label, _ in rows[15:]]
+    misled = model.with_memory(write_table(tmp_path / "wrong.csv", shifted))
+    assert (model.scores["accuracy"], misled.scores["accuracy"]) == (1, 0)
+    assert retaug.evaluate(misled)["accuracy"] == misled.controls["true"]["accuracy"] == 0
+    found = retaug.compare(model, misled, metric="accuracy")
+    assert (found.difference.value, found.verdict) == (-1, "worse")
+
+    folded = retaug.train(write_table(tmp_path / "all.csv", topic_rows(60)), "copy")
+    with pytest.raises(RetaugError, match="has no test split"):
+        retaug.evaluate(folded.remove_example(folded.memory.ids[0]))
