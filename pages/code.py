@@ -1,6 +1,6 @@
 from retaug.ui import navigation, show
 from retaug.tasks import CODE
-from retaug.ui.explain import captions, page
+from retaug.ui.explain import page
 
 navigation.enter(
     "Code",
@@ -8,4 +8,4 @@ navigation.enter(
     "classes, its neighbors.",
 )
 with show.problems():
-    page.draw(CODE, captions.PARTS)
+    page.draw(CODE)

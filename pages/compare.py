@@ -15,11 +15,11 @@ from retaug.ui import (
 from retaug.plots.explanations import first_figure
 from retaug.plots.markup import differences, share_bar
 from retaug.tasks.systems import SYSTEMS
-from retaug.ui.explain import answers, captions
 from retaug.ui.memory import choosing
 from retaug.ui.views import VIEWS
 
 USUAL = ("baseline", "icr-weighted", "sar-avg", "arnet", "best")
+HOW_TO_READ = "Blue is the share of attention on the input, and orange that on the neighbors."
 SETS = {
     "From NIC to retrieval": (*SYSTEMS, "icr-weighted"),
     "With and without retrieval": ("baseline", "icr-weighted", "sar-avg", "best-control", "best"),
@@ -86,12 +86,12 @@ with show.problems():
         for figure in by_word:
             figure.update_yaxes(range=[0, 1.15 * max(max(f.data[0].y) for f in by_word)])
     elif not collection.task.has_regions:
-        st.caption(captions.HOW_TO_READ_BARS)
+        st.caption(HOW_TO_READ)
     else:
         left, right = st.columns([1, 5], vertical_alignment="center")
         with left:
             gallery.input_card(explanations[0].input)
-        right.caption(captions.HOW_TO_READ_BARS)
+        right.caption(HOW_TO_READ)
         if any("gate" in one.attention for one in explanations):
             right.caption("For a model with a gate, blue is how much of the photo it lets in.")
 
@@ -110,7 +110,6 @@ with show.problems():
                 f"{differences(one.output, explanations[0].output)}{sure}</div>"
                 f'<div class="quiet">{escape(card.idea)}</div></div>'
             )
-            answers.warnings(one)
             with st.container():
                 bars = figures[n].update_layout(showlegend=False, yaxis_title=None)
                 show.figure(bars, f"bars-{n}")

@@ -2,7 +2,6 @@ import streamlit as st
 
 from retaug.ui import gallery, inputs, navigation, pickers, pictures, query_params, session, show
 from retaug.tasks import PHOTOS
-from retaug.ui.explain import swap
 from retaug.ui.memory import editing
 
 navigation.enter(
@@ -32,7 +31,7 @@ with show.problems():
         with left:
             gallery.input_card(after.input)
     with answers:
-        swap.before_and_after(session.unedited(card).explain(after), after)
+        gallery.before_and_after(session.unedited(card).explain(after), after)
         editing.add_form(model, after)
         editing.history(model)
 

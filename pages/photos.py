@@ -1,6 +1,6 @@
 from retaug.ui import navigation, show
 from retaug.tasks import PHOTOS
-from retaug.ui.explain import captions, page
+from retaug.ui.explain import page
 
 navigation.enter(
     "Photos",
@@ -8,4 +8,4 @@ navigation.enter(
     "photos, its neighbors.",
 )
 with show.problems():
-    page.draw(PHOTOS, captions.PARTS)
+    page.draw(PHOTOS)

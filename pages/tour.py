@@ -12,7 +12,7 @@ if step > len(tour.STEPS):
     st.stop()
 title, view = list(tour.STEPS.items())[step - 1]
 navigation.enter(title, f":gray[Step {step} of {len(tour.STEPS)}. Every view runs the real model.]")
-with show.row("center"):
+with show.row("center", key="controls"):
     tour.turn_to(step - 1, "Back")
     tour.turn_to(step + 1, "Next", type="primary")
     st.space("stretch")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from PIL import Image
@@ -12,6 +12,9 @@ from retaug.readers.base import Array, BaseReader, Context, Output, Steering
 from retaug.retrieval.retriever import Neighbor
 from retaug.tasks.inputs import Encoded
 from retaug.tasks.task import Task
+
+if TYPE_CHECKING:  # it imports torch
+    from retaug.retrieval.memory import Memory
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Explanation(Output):
     unknown_words: tuple[str, ...] = ()  # of a typed target, which never reached the network
     memory_edits: int = field(default=0, repr=False)
     reader: BaseReader = field(repr=False)
+    memory: "Memory" = field(repr=False)
     encoded: Encoded = field(repr=False)
     context: Context = field(repr=False)
     steering: Steering = field(repr=False)
@@ -69,6 +73,12 @@ class Explanation(Output):
             kept.append(self.input[start : span[0]])
             start = span[1]
         return " ".join([*kept, self.input[start:]])
+
+    def _repr_html_(self) -> str:
+        """A notebook shows the live view."""
+        from retaug.plots.live.page import notebook_html
+
+        return notebook_html(self)
 
     def to_dict(self) -> dict[str, Any]:
         """Ready for JSON. Leaves out the input, the arrays and every None."""

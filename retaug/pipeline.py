@@ -100,6 +100,7 @@ class Pipeline(Generic[R]):
             far_from_memory=bool(listed) and self.is_far(listed[0].distance, encoded.content),
             unknown_words=self.reader.unknown_words(selection.targets),
             reader=self.reader,
+            memory=self.memory,
             encoded=encoded,
             context=context,
             steering=steering,

@@ -3,7 +3,7 @@
 from retaug.plots.captions import attention_map
 from retaug.plots.experiments import score_by_neighbors
 from retaug.plots.explanations import attention_bars, effect_bars
-from retaug.plots.exports import to_html
+from retaug.plots.live.page import to_html
 from retaug.plots.maps import path_map, state_map
 from retaug.plots.neighbors import neighbor_bars, word_map
 from retaug.plots.papers import overview, save

@@ -8,8 +8,8 @@ import plotly.graph_objects as go
 
 from retaug.errors import RetaugError
 from retaug.explanation import Explanation
-from retaug.plots import captions, texts
-from retaug.plots.prompts import label_shares
+from retaug.plots.captions import share_bars
+from retaug.plots.shares import attention_parts
 from retaug.plots.style import (
     ACCENT,
     AGAINST,
@@ -20,6 +20,7 @@ from retaug.plots.style import (
     plain,
     word_axis,
 )
+from retaug.plots.texts import word_bars
 
 if TYPE_CHECKING:
     from retaug.analysis.effects import Effect
@@ -30,16 +31,15 @@ def attention_bars(explanation: Explanation) -> go.Figure:
     if explanation.beliefs is not None:
         raise RetaugError(f"{explanation.model} has no attention; read its explanation's beliefs.")
     if explanation.task.writes:
-        return captions.share_bars(explanation)
+        return share_bars(explanation)
     if not has_attention(explanation):
         raise RetaugError(
             f"{explanation.model} has no attention; read its effects or its attribution."
         )
     if len(explanation.hidden):
-        return texts.word_bars(explanation)
-    return probability_bars(label_shares(explanation), "Examples", RETRIEVED).update_traces(
-        name="Share"
-    )
+        return word_bars(explanation)
+    shares = {part.name: part.shares[0] for part in attention_parts(explanation)}
+    return probability_bars(shares, "Neighbors", RETRIEVED).update_traces(name="Share")
 
 
 def has_attention(explanation: Explanation) -> bool:
@@ -61,7 +61,9 @@ def effect_bars(effects: Sequence["Effect"]) -> go.Figure:
         "By initial memory": [e.probability - e.without_initial_memory for e in effects],
         "By attention": [e.probability - e.without_attention for e in effects],
     }
-    paths = {name: drops for name, drops in paths.items() if not math.isnan(drops[0])}
+    paths = {
+        name: drops for name, drops in paths.items() if not math.isnan(drops[0])
+    }  # a wrapped model has no paths
     shared = {
         "x": places,
         "hovertext": [plain(word) for word in words],

@@ -5,7 +5,7 @@ from html import escape
 import plotly.graph_objects as go
 
 from retaug.explanation import Explanation
-from retaug.plots.captions import lit_by
+from retaug.plots.captions import tinted
 from retaug.plots.markup import data_uri, shrunk
 from retaug.plots.neighbors import word_grid
 from retaug.plots.style import INPUT
@@ -37,7 +37,7 @@ def reviews(explanation: Explanation) -> str:
                 f"{escape(explanation.source[n].text)} {weights[n]:.0%}<br>" for n in most
             )
         else:
-            lit = lit_by(
+            lit = tinted(
                 shrunk(explanation.input, 240), weights.reshape(round(len(weights) ** 0.5), -1)
             )
             shown = f'<img class="photo" alt="Where it looked" src="{data_uri(lit)}">'

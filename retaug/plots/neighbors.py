@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from retaug.errors import RetaugError
 from retaug.explanation import Explanation
+from retaug.plots.shares import numbered
 from retaug.plots.style import INPUT, RETRIEVED, category, faded, figure, plain, word_axis
 
 if TYPE_CHECKING:
@@ -23,7 +24,9 @@ def neighbor_bars(explanation: Explanation, effects: Sequence["NeighborEffect"] 
         raise RetaugError(
             f"{explanation.model} read no neighbor here; use a retrieval model's own."
         )
-    read = list(enumerate(explanation.given.neighbors, 1))
+    numbers = numbered(explanation)
+    read = [(numbers[one.id][0], one) for one in explanation.given.neighbors]
+    last = max(number for number, _ in read)
     labels = sorted({neighbor.label or "" for _, neighbor in read})
     traces = []
     for n, label in enumerate(labels):
@@ -44,10 +47,10 @@ def neighbor_bars(explanation: Explanation, effects: Sequence["NeighborEffect"] 
         marker = {"symbol": "diamond", "color": INPUT, "size": 9}
         x, y = [rank for rank, _ in read], [one.effect for one in effects]
         traces.append(go.Scatter(x=x, y=y, name="Effect", mode="markers", marker=marker))
-    ticks = {"tick0": 1, "dtick": 1 + len(read) // 12}
+    ticks = {"tick0": 1, "dtick": 1 + last // 12}
     return figure(
         traces,
-        xaxis={"title": "Neighbor, nearest first", "range": [0.4, len(read) + 0.6], **ticks},
+        xaxis={"title": "Neighbor, nearest first", "range": [0.4, last + 0.6], **ticks},
         yaxis={"title": "Share and effect" if effects else "Share", "tickformat": ".1~%"},
         barmode="overlay",
     )

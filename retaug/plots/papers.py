@@ -12,6 +12,7 @@ from retaug.explanation import Explanation
 from retaug.files import atomic
 from retaug.plots.explanations import attention_bars
 from retaug.plots.markup import data_uri, shrunk
+from retaug.plots.shares import numbered
 from retaug.plots.style import INPUT, RETRIEVED, plain, wrapped
 
 if TYPE_CHECKING:
@@ -44,7 +45,8 @@ def overview(explanation: Explanation, model: "Model") -> go.Figure:
         words = ", ".join(content.keywords) or next(iter(content.captions), content.words)
         share = "" if neighbor.share is None else f", {neighbor.share:.0%}"
         photo = model.photo(neighbor.id)
-        _card(figure, place, f"Neighbor {place}{share}", photo, wrapped(words, width=24), RETRIEVED)
+        title = f"Neighbor {numbered(explanation)[neighbor.id][0]}{share}"
+        _card(figure, place, title, photo, wrapped(words, width=24), RETRIEVED)
     return figure.update_layout(
         template="plotly_white",
         width=1000,

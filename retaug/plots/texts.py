@@ -1,12 +1,14 @@
 """Figures of one classified text."""
 
 from collections.abc import Sequence
+from html import escape
 from typing import TYPE_CHECKING
 
 import numpy as np
 import plotly.graph_objects as go
 
 from retaug.explanation import Explanation
+from retaug.plots.live.pieces import pieces
 from retaug.plots.style import AGAINST, FOR, INPUT, NEUTRAL, faded, figure, plain, word_axis
 
 if TYPE_CHECKING:
@@ -26,6 +28,18 @@ def word_bars(explanation: Explanation) -> go.Figure:
 def attribution_bars(explanation: Explanation, attribution: "Attribution") -> go.Figure:
     result = _bars(explanation, attribution.scores, "Log-odds for the answer", FOR, AGAINST)
     return result.update_yaxes(hoverformat="+.3f")
+
+
+def shaded_text(explanation: Explanation, attribution: "Attribution") -> str:
+    """As HTML: the words that were read, green for the answer and pink against it."""
+    top, parts = max((abs(score) for score in attribution.scores if score), default=1), []
+    for piece in pieces(explanation):
+        text = escape(f" [{piece['folded']}] " if "folded" in piece else piece["text"])
+        if "token" in piece and (score := attribution.scores[piece["token"]]):
+            color = faded(FOR if score > 0 else AGAINST, 0.7 * (abs(score) / top) ** 0.75)
+            text = f'<span title="{score:+.3f}" style="background:{color}">{text}</span>'
+        parts.append(text)
+    return f'<div class="shaded" dir="auto">{"".join(parts)}</div>'
 
 
 def deletion_curves(attribution: "Attribution") -> go.Figure:

@@ -5,9 +5,6 @@ window.retaugClicks ??= document.addEventListener("click", (event) => {
   // By the second click of a double click, another card may have moved under the pointer.
   if (event.detail > 1 && within('[class*="st-key-remove-"]')) event.stopPropagation();
 
-  const word = within("button[data-word]");
-  if (word) document.querySelectorAll(".st-key-hidden-words button")[word.dataset.word].click();
-
   if (within('[class*="st-key-open-"] button')) {
     document.querySelector(".st-key-opened").scrollIntoView({ behavior: "smooth" });
   }

@@ -1,17 +1,18 @@
 """Cards of training examples, and the search among them."""
 
 import math
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from html import escape
 from typing import TYPE_CHECKING, Any
 
 import streamlit as st
 from PIL import Image
 
-from retaug.data.text import tokenize
+from retaug.explanation import Explanation
 from retaug.files import digest
-from retaug.plots.markup import data_uri, shrunk
+from retaug.plots.live.cards import wording
+from retaug.plots.markup import data_uri, differences, shrunk
+from retaug.plots.style import clipped
 from retaug.retrieval.catalog import Content, matching
 from retaug.retrieval.retriever import Neighbor
 from retaug.ui import pictures, query_params, show
@@ -19,40 +20,32 @@ from retaug.ui import pictures, query_params, show
 if TYPE_CHECKING:  # it imports torch, which Results does without
     from retaug import Model
 
-_EXCERPT, _WHOLE = 170, 20_000  # characters
-_MEANINGS = {
-    "used": "Its part of the attention on all the neighbors",
-    "effect": "How much less probable the answer is without this one neighbor",
-}
+_EXCERPT = 170  # characters
 Actions = Callable[[Neighbor, str], None]
 
 
 def cards(
-    model: "Model",
-    neighbors: Sequence[Neighbor],
-    name: str,
-    actions: Actions | None = None,
-    answer: str | None = None,
-    strip: bool = False,
-    effects: Mapping[str, float] = {},
+    model: "Model", neighbors: Sequence[Neighbor], name: str, actions: Actions | None = None
 ) -> None:
-    """`actions` draws a card's buttons, given a key of that example. A `strip` is one row.
-
-    A label other than `answer` is flagged. A neighbor's distance is NaN where it is not known.
-    """
-    ids = [neighbor.id for neighbor in neighbors]
-    grid = st.container(key=f"{'strip' if strip else 'gallery'}-{name}")
-    photos = pictures.pictures(model.memory.catalog, ids, name)
-    for number, (one, content) in enumerate(zip(neighbors, model.examples(ids), strict=True), 1):
-        key, tags = f"{name}-{digest(one.id)}", _tags(one, answer, effects.get(one.id))
-        rank = f'<span class="rank">{number}</span>' * strip
+    """`actions` draws a card's buttons, given a key of that example. A neighbor's distance is NaN
+    where it is not known."""
+    ids, grid = [neighbor.id for neighbor in neighbors], st.container(key=f"gallery-{name}")
+    photos = pictures.fetch(model.memory.catalog, ids)
+    pending, arrived = [one for one in photos.values() if not one.done()], pictures.arrived(photos)
+    for one, content in zip(neighbors, model.examples(ids), strict=True):
+        key = f"{name}-{digest(one.id)}"
+        photo = f'<img alt="" src="{arrived[one.id]}">' if arrived.get(one.id) else ""
         with grid.container(border=True, key=f"card-{key}", height="stretch"):
             st.html(
-                f'<div class="card">{photos.get(one.id, "")}<div class="tags">{rank}{tags}</div>'
+                f'<div class="card">{photo}<div class="tags">{_tags(one)}</div>'
                 f'{_body(content)}<div class="id">{escape(one.id)}</div></div>'
             )
             if actions:
                 actions(one, key)
+    pictures.note_failures(photos, name)
+    if pending:
+        with st.container(key=f"hidden-{name}"):
+            pictures.watch(pending)
 
 
 def search_box(**more: Any) -> str:
@@ -88,44 +81,37 @@ def pager(count: int, size: int, what: str, name: str = "page") -> slice:
     return slice((page - 1) * size, page * size)
 
 
-def _tags(neighbor: Neighbor, answer: str | None, effect: float | None) -> str:
-    tags = {}
-    if neighbor.used:
-        tags["used"] = "Used" if neighbor.share is None else f"Share {neighbor.share:.0%}"
-    if effect is not None:
-        tags["effect"] = f"Effect {effect:+z.1%}"
-    if neighbor.distance >= 0:
-        tags["distance"] = f"{neighbor.distance:.2f} away"
-    if neighbor.label is not None:
-        disagrees = answer not in (None, neighbor.label)
-        tags["disagrees" if disagrees else "label"] = neighbor.label + disagrees * ", disagrees"
+def _tags(neighbor: Neighbor) -> str:
+    tags = {
+        "used": "Read" if neighbor.used else "",
+        "distance": f"{neighbor.distance:.2f} away" if neighbor.distance >= 0 else "",
+        "label": neighbor.label,
+    }
     return "".join(
-        f'<span class="tag {kind}" title="{_MEANINGS.get(kind, "")}">{escape(text)}</span>'
-        for kind, text in tags.items()
+        f'<span class="tag {k}">{escape(text)}</span>' for k, text in tags.items() if text
     )
 
 
 def _body(content: Content) -> str:
-    name = f"<b>{escape(content.name)}</b>" if content.name else ""
-    words = escape(", ".join(content.keywords))
-    keywords = f'<div class="handed"><span class="id">Its words:</span> {words}</div>'
-    is_sentence = [*content.keywords] == tokenize(" ".join(content.captions), "caption")
-    return name + _words(content) + keywords * (bool(words) and not is_sentence)
+    said = wording(content)
+    title, (first, *others) = (
+        f"<b>{escape(said['title'])}</b>" if said["title"] else "",
+        said["texts"],
+    )
+    chips = "".join(f'<span class="tag">{escape(word)}</span> ' for word in said["chips"])
+    if said["by_model"]:
+        words = f'<div><p><i>{escape(first)}</i></p><div class="id">Model-written</div></div>'
+    else:
+        words = (
+            _folded(first, f"{len(others)} more", "\n\n".join(others)) if others else _text(first)
+        )
+    return f'{title}{words}<div class="tags">{chips}</div>'
 
 
-def _words(content: Content) -> str:
-    if content.description:
-        note = '<div class="id">Described by a model:</div>'
-        return f"<div>{note}<p><i>{escape(content.description)}</i></p></div>"
-    if content.captions:
-        first, *others = (re.sub(r" ([.,])", r"\1", text) for text in content.captions)
-        return _folded(first, f"{len(others)} more", "\n\n".join(others))
-    if content.name or content.keywords:
-        return ""
-    text = content.text or "This text is not at hand."
+def _text(text: str) -> str:
     if len(text) <= _EXCERPT:
         return _folded(text, "", "")
-    return _folded(f"{text[:_EXCERPT].rsplit(' ', 1)[0]}…", "Read it all", text[:_WHOLE])
+    return _folded(f"{text[:_EXCERPT].rsplit(' ', 1)[0]}…", "Read on", clipped(text, 20_000))
 
 
 def _folded(shown: str, summary: str, rest: str) -> str:
@@ -135,6 +121,17 @@ def _folded(shown: str, summary: str, rest: str) -> str:
 
 def input_card(content: Image.Image | str) -> None:
     if isinstance(content, str):
-        st.html(f'<div class="card">{_words(Content("", text=content))}</div>')
+        st.html(f'<div class="card">{_text(content)}</div>')
     else:
         st.html(f'<img class="photo" alt="The input" src="{data_uri(shrunk(content, 480))}">')
+
+
+def before_and_after(before: Explanation, after: Explanation) -> None:
+    def side(title: str, one: Explanation, other: Explanation) -> str:
+        sure = "" if one.task.writes or one.refusal else f" · {one.probabilities[one.output]:.1%}"
+        answer = escape(one.refusal) if one.refusal else differences(one.output, other.output)
+        heading = f'<div class="quiet">{title}{sure}</div>'
+        return f'<div>{heading}<div class="answer small">{answer}</div></div>'
+
+    title = "After" if after.output != before.output else "After: the same answer"
+    st.html(f'<div class="pair">{side("Before", before, after)}{side(title, after, before)}</div>')

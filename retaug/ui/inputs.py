@@ -4,7 +4,7 @@ The visitor's own is kept in `user_state`, where every page finds it; it never e
 """
 
 import secrets
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
@@ -51,10 +51,11 @@ def refused(task: Task) -> Refused | None:
 def pick(
     collection: Collection,
     bar: DeltaGenerator | None = None,
-    editor: DeltaGenerator | None = None,
+    compact: bool = False,
     familiar: bool = False,
 ) -> Chosen:
-    """The choices go into the row `bar` and a text's editor into `editor`; by default both here.
+    """The choices go into the row `bar`. If `compact`, they have no labels, and a text's editor is
+    behind a button there.
 
     With `familiar`, the sample that is shown until one is picked suits the dataset.
     """
@@ -71,6 +72,7 @@ def pick(
     key = f"at-sample-{mine.tag}"  # a new one for a new input, or an old choice would come back
     _follow_new_input(mine, key)
     _forget_foreign_link(options, mine)
+    labels: dict[str, Any] = {"label_visibility": "collapsed"} if compact else {}
     with bar or show.row():
         name = query_params.choice(
             st.pills,
@@ -81,8 +83,10 @@ def pick(
             (*query_params.PER_ANSWER, "own"),
             key=key,
             format_func=lambda name: name.capitalize() + " (fails)" * (name in samples.FAILURES),
+            **labels,
         )
-        uploader(task, f"Or {VIEWS[task].drop}")
+        own_text = st.container(width="content") if compact and VIEWS[task].edit else None
+        uploader(task, f"Or {VIEWS[task].drop}", **labels)
     chosen = _sample(name if name in names else names[0])
     if name == YOURS:
         chosen = Chosen(mine.source)
@@ -94,15 +98,19 @@ def pick(
         with show.problems(), show.row("center"):
             chosen = _held_out(collection)
     if isinstance(chosen.source, str):
-        with editor or st.container():
-            _editor(task, chosen.source, 140 if editor else 100)
+        if own_text:
+            look: dict[str, Any] = {"icon": ":material/edit:", "on_change": "rerun"}
+            with own_text.popover("Type your own", key="editing", **look), st.container(width=560):
+                _editor(task, chosen.source, 240)
+        else:
+            _editor(task, chosen.source, 100)
     if draft := refused(task):
         show.problem(f"{draft.reason} The answer is still for the earlier {VIEWS[task].noun}.")
     upload_problem()
     return chosen
 
 
-def uploader(task: Task, label: str) -> bool:
+def uploader(task: Task, label: str, **more: Any) -> bool:
     """Gives whether a file has just been taken."""
     key = f"upload-{task.name}-{own(task).tag}"  # it empties once its file is kept
 
@@ -112,7 +120,7 @@ def uploader(task: Task, label: str) -> bool:
 
     # No list of endings: a photo with a wrong one still opens, and others get our own message.
     most = (4 * MAX_CHARACTERS if VIEWS[task].edit else photos.MAX_BYTES) // 10**6
-    st.file_uploader(label, key=key, on_change=take, max_upload_size=most, width=150)
+    st.file_uploader(label, key=key, on_change=take, max_upload_size=most, width=150, **more)
     return st.session_state.get("upload-problem") == ""
 
 
@@ -179,7 +187,8 @@ def _editor(task: Task, text: str, height: int) -> None:
         user_state.mine()[slot] = Refused(typed, text, reason) if reason else None
 
     st.text_area(VIEWS[task].edit, shown, key=key, height=height, on_change=take)
-    st.button(VIEWS[task].submit)  # something to turn to
+    # Something to turn to. It closes the editor, so that the answer is in sight.
+    st.button(VIEWS[task].submit, on_click=st.session_state.update, kwargs={"editing": False})
 
 
 def _keep(task: Task, source: bytes | str, name: str = "") -> str:

@@ -1,6 +1,6 @@
 """The neighbors' photos, which may have to be downloaded. The page never waits for one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
 
@@ -9,56 +9,49 @@ import streamlit as st
 from retaug.data.sets import everyday, flickr8k, terms
 from retaug.data.sets.public import PUBLIC
 from retaug.errors import RetaugError
-from retaug.plots.markup import data_uri, shrunk
+from retaug.plots.markup import thumbnail
 from retaug.retrieval.catalog import Catalog
 from retaug.store.collections import Collection
 from retaug.ui import access, show
 
 _PATIENCE = 0.6  # seconds; photos that are on disk take far less
-_PLACE = '<div class="place">{}</div>'
+Photos = Mapping[str, Future[str]]  # by id: a data URI, or nothing where the photo is not at hand
 
 
-def pictures(catalog: Catalog, ids: Sequence[str], name: str) -> dict[str, str]:
-    """HTML for each entry that is a photo: the picture, or its place."""
+def fetch(catalog: Catalog, ids: Sequence[str]) -> Photos:
+    """One that failed is not tried again at every click."""
     awaited: dict[str, Future[str]] = st.session_state.setdefault("awaited-photos", {})
+    for name in [name for name, one in awaited.items() if one.done() and not one.exception()]:
+        del awaited[name]
     ids, pool = list(filter(catalog.is_photo, ids)), ThreadPoolExecutor(4)
-    new = {
-        one: pool.submit(copy_context().run, _picture, catalog, one)
-        for one in ids
-        if one not in awaited
-    }
+    missing = (name for name in ids if name not in awaited)
+    new = {name: pool.submit(copy_context().run, thumbnail, catalog, name) for name in missing}
     pool.shutdown(wait=False)
     wait(new.values(), _PATIENCE)
     awaited |= new
-    found, pending, failed = {}, [], {}
-    for one in ids:
-        try:
-            found[one] = awaited[one].result(timeout=0)
-            del awaited[one]
-        except TimeoutError:
-            found[one] = _PLACE.format("On its way…")
-            pending.append(awaited[one])
-        except RetaugError as error:  # it stays awaited, or every click would try it again
-            found[one], failed[one] = _PLACE.format("Did not arrive"), str(error)
-    if failed:
+    return {name: awaited[name] for name in ids}
+
+
+def arrived(photos: Photos) -> dict[str, str]:
+    done = {name: one for name, one in photos.items() if one.done()}
+    return {
+        n: one.result() for n, one in done.items() if not isinstance(one.exception(), RetaugError)
+    }
+
+
+def note_failures(photos: Photos, name: str) -> None:
+    if failed := [one.exception() for one in photos.values() if one.done() and one.exception()]:
         with show.row("center"):
-            cause = show.worded(next(iter(failed.values())))
-            show.notice(f"{len(failed)} of {len(ids)} photos did not arrive. {cause}", "warning")
-            st.button("Try again", f"again-{name}", on_click=awaited.clear)
-    if pending:
-        with st.container(key=f"hidden-{name}"):
-            _watch(pending)
-    return found
-
-
-def _picture(catalog: Catalog, name: str) -> str:
-    if photo := catalog.photo(name):
-        return f'<img alt="" src="{data_uri(shrunk(photo, 320))}">'
-    return _PLACE.format("Its photo is not here")
+            cause = show.worded(str(failed[0]))
+            show.notice(f"{len(failed)} of {len(photos)} photos did not arrive. {cause}", "warning")
+            if st.button("Try again", f"again-{name}"):
+                st.session_state["awaited-photos"].clear()
+                st.rerun()
 
 
 @st.fragment(run_every=1)
-def _watch(pending: Sequence[Future[str]]) -> None:
+def watch(pending: Sequence[Future[str]]) -> None:
+    """Draws the page again as they come."""
     if any(future.done() for future in pending):
         st.rerun()
 
@@ -70,7 +63,7 @@ def offer(collection: Collection) -> None:
         return
     if flickr8k.find() and not (public.parts or terms.withheld()):
         return
-    with st.popover("Show the photos", icon=":material/photo_library:", type="primary"):
+    with st.popover("Show the photos", icon=":material/photo_library:", key="offer"):
         st.markdown("The neighbors' photos do not come with retaug. These are their terms:")
         st.caption(everyday.TERMS)
         with show.problems():

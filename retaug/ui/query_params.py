@@ -13,7 +13,20 @@ from retaug.ui import user_state
 
 Widget = Callable[..., Any]
 # What is about one input and one model, and so is dropped when either changes.
-PER_ANSWER = ("word", "prefix", "strike", "add", "swap", "neighbor", "target", "share", "example")
+PER_ANSWER = (
+    "word",
+    "prefix",
+    "strike",
+    "add",
+    "swap",
+    "neighbor",
+    "target",
+    "share",
+    "example",
+    "find",
+    "page",
+    "seed",
+)
 
 
 def get(name: str, default: str = "") -> str:

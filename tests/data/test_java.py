@@ -3,6 +3,7 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from retaug.plots.code import shaded_code
 
 import retaug
 from retaug import RetaugError
@@ -10,7 +11,6 @@ from retaug.data.formats import java
 from retaug.data.formats.layouts import parse_dataset
 from retaug.data.sets import habeas, samples
 from retaug.evaluation import held_out
-from retaug.plots.code import shaded_code
 from tests.made_up import write_classes
 
 SOURCE = r'''/* A header. */ package a.b;

@@ -1,82 +1,96 @@
-"""The tour's five steps, each with what to look for and a live view, and its ending."""
+"""The example on Start, and the tour's five steps, each with what to try and a live view."""
 
 from collections.abc import Callable
-from html import escape
+from typing import Literal
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
-from retaug import Explanation, Model, plots
 from retaug.data.sets import samples
+from retaug.files import digest
+from retaug.model import Model
 from retaug.store.cards import find_card
-from retaug.studies.results import load_results
 from retaug.tasks import PHOTOS
-from retaug.ui import gallery, inputs, navigation, pictures, query_params, session, show
-from retaug.ui.explain import captions, controls, swap
+from retaug.tasks.inputs import Encoded
+from retaug.ui import (
+    changes,
+    inputs,
+    live,
+    navigation,
+    pictures,
+    query_params,
+    session,
+    show,
+    user_state,
+)
+from retaug.ui.explain import steering
 from retaug.ui.models import states
 
+_OLDER = {
+    PHOTOS.published_model: ("The paper's model", "Photo and neighbor are brought to one scale."),
+    "flickr8k/icr-raw": ("The same, not normalized", "It leaves that step out."),
+}
 
-def _explained(photo: str, name: str = PHOTOS.default_model) -> tuple[Model, Explanation]:
+
+def opening(bar: DeltaGenerator) -> None:
+    """Of Start."""
+    with show.problems():
+        model = _example(PHOTOS.samples[0])
+        with bar:
+            pictures.offer(model.card.data)
+
+
+def _example(photo: str, spotlight: Literal["attention", "measured"] | None = None) -> Model:
+    model, encoded = _loaded(PHOTOS.default_model, photo)
+    before, after, refusals = changes.applied(model, encoded)
+    live.view(model, after, before, spotlight=spotlight)
+    for refusal in refusals:
+        show.problem(refusal)
+    return model
+
+
+def _loaded(name: str, photo: str) -> tuple[Model, Encoded]:
     card = find_card(name)
-    model = session.unedited(card)
-    return model, model.explain(session.encoded(card.data, samples.sample(photo)), k=8)
+    return session.unedited(card), session.encoded(card.data, samples.sample(photo))
 
 
-def _retrieval(photo: str) -> None:
+def _neighbors(photo: str) -> None:
     st.markdown(
-        "Before it writes, the model looks up the eight training photos nearest to this one, and "
-        "reads the words of their captions. **Give it only one of these neighbors** and see if "
-        "its own caption follows."
+        "Before it writes, the model looks up the training examples most like this photo, its "
+        "neighbors, and reads their words. **Click cards on the right to drop them**, until the "
+        "caption changes."
     )
-    model, before = _explained(photo)
-    after = swap.attempt(model, before, swap.requested(model, before)).after
-    left, right = st.columns([1, 3], vertical_alignment="center")
-    with left:
-        gallery.input_card(before.input)
-    with right:
-        swap.before_and_after(before, after)
-    pictures.offer(model.card.data)
-    gallery.cards(model, after.neighbors, "tour", swap.use_button, strip=True)
+    _example(photo)
 
 
-def _first_level(photo: str) -> None:
+def _attention(photo: str) -> None:
     st.markdown(
-        "For each word, the first level of attention weighs 49 regions of the photo and blends "
-        "them into one vector. **Click a word** to light up the regions that it drew on."
+        "For each word, attention weighs the photo's regions, and then the photo (blue) against "
+        "the neighbors (orange). That is the upper bar. **Point at a word** to see its regions."
     )
-    left, right = st.columns([1, 2], gap="medium")
-    with right:
-        captions.answer(_explained(photo)[1], left.empty(), steerable=False)
+    steering.share_control(_example(photo, "attention"))
 
 
-def _second_level(photo: str) -> None:
+def _sources(photo: str) -> None:
     st.markdown(
-        "The second level weighs that vector (blue) against the neighbors' words (orange), and "
-        "the model may also copy one of them (purple). **Force the share** toward either end and "
-        "see which words survive."
+        "The lower bar is measured, by asking the model again with every choice of its sources. "
+        "Neighbors that agree share the credit. **Point at a noun, and drop all that hold it.**"
     )
-    model, before = _explained(photo)
-    after = swap.attempt(model, before, swap.requested(model, before)).after
-    swap.share_control(model)
-    swap.before_and_after(before, after)
-    show.figure(plots.attention_bars(after), "shares")
+    _example(photo, "measured")
 
 
-def _share_and_effect(photo: str) -> None:
+def _attention_is_not_cause(photo: str) -> None:
     st.markdown(
-        "Orange bars do not prove that a neighbor matters. These are two older models, which read "
-        "one neighbor and know only people and dogs. The right one lacks the left one's "
-        "normalization. **Compare its bars with what is lost** when the neighbor is taken away, "
-        "in the row below."
+        "Two older models, which read one neighbor and know only people and dogs. **Compare the "
+        "orange in each word's two bars.** Where only the upper bar has it, the model looked at "
+        "its neighbor and took nothing from it."
     )
-    names = (PHOTOS.published_model, "flickr8k/icr-raw")
-    for n, column in enumerate(st.columns(2, border=True)):
-        model, explanation = _explained(photo, names[n])
-        with column:
-            st.html(f'<b>{escape(model.title)}</b> <span class="quiet">{names[n]}</span>')
-            show.figure(plots.attention_bars(explanation), f"shares-{n}")
-            show.figure(plots.effect_bars(model.effects(explanation)), f"effects-{n}")
-    st.caption("The same over all test captions, in tenths by retrieved share:")
-    controls.share_against_effect([load_results(find_card(name)) for name in names])
+    entries = []
+    for name, (title, note) in _OLDER.items():
+        model, encoded = _loaded(name, photo)
+        entries.append(live.Entry(title, note, model, model.explain(encoded)))
+    live.comparison(entries)
+    navigation.link("results", "See how well attention predicts the sources over many photos")
     label = "See the opposite fault: a classifier that was made to do nothing but copy"
     navigation.link("reviews", label, model="imdb/sar-raw", swap="typed")
 
@@ -87,16 +101,17 @@ def _exposure_bias(photo: str) -> None:
         "words (open red). After the first different word the two runs part, and the model is in "
         "states that it never trained in: exposure bias. **Change the caption** and watch where."
     )
-    reference = st.text_input("The caption it is fed", samples.PHOTOS[photo].caption)
+    key = f"reference-{digest(samples.sample(photo))}"
+    reference = user_state.text("The caption it is fed", key, samples.PHOTOS[photo].caption)
     states.own_paths(find_card(PHOTOS.published_model), samples.sample(photo), reference, "paths")
     navigation.link("hidden_states", "See whether ARNet narrows this gap")
 
 
 def ending() -> None:
     st.markdown(
-        "You have seen a model read its neighbors' words, split its attention between those and "
-        "the photo, and drift once it is fed its own words. **Upload a photo of your own**, and "
-        "see which training photos it brings to mind."
+        "You have seen where a model looks, what really causes its words, and how it drifts once "
+        "it is fed its own. **Upload a photo of your own**, and see which training examples it "
+        "brings to mind."
     )
     if inputs.uploader(PHOTOS, "Your own photo"):
         st.switch_page(navigation.page("photos"), query_params={"sample": inputs.YOURS})
@@ -105,16 +120,15 @@ def ending() -> None:
 
 
 STEPS: dict[str, Callable[[str], None]] = {
-    "Retrieval": _retrieval,
-    "Attention on the photo": _first_level,
-    "Photo against neighbor": _second_level,
-    "Share is not effect": _share_and_effect,
+    "Neighbors": _neighbors,
+    "Attention": _attention,
+    "Measured sources": _sources,
+    "Attention is not cause": _attention_is_not_cause,
     "Exposure bias": _exposure_bias,
 }
 
 
 def turn_to(step: int, label: str, **more: object) -> None:
+    """The button keeps its key from step to step, and so the keyboard's focus."""
     if 1 <= step <= len(STEPS) + 1:
-        query_params.button(
-            label, f"to-{step}", *query_params.PER_ANSWER, values={"step": step}, **more
-        )
+        query_params.button(label, label, *query_params.PER_ANSWER, values={"step": step}, **more)

@@ -15,7 +15,6 @@ from retaug.store import edits
 from retaug.store.catalogs import DatasetCatalog
 from retaug.tasks.inputs import Encoded
 from retaug.ui import access, gallery, inputs, session, show
-from retaug.ui.explain import swap
 from retaug.ui.views import VIEWS
 
 _EDITS_PROBED, _NEAR_EACH = 3, 8
@@ -136,7 +135,7 @@ def changes(model: Model) -> None:
         with left:
             gallery.input_card(before.input)
         with right:
-            swap.before_and_after(before, after)
+            gallery.before_and_after(before, after)
 
 
 def _nearby(model: Model) -> list[Encoded]:

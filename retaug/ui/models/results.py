@@ -15,7 +15,7 @@ from retaug.studies.published import published_scores
 from retaug.studies.results import Results
 from retaug.studies.verdicts import RUN_IT, Study
 from retaug.ui import gallery, navigation, query_params, show
-from retaug.ui.explain import controls
+from retaug.ui.models import controls
 from retaug.ui.models.classes import classes
 from retaug.ui.views import VIEWS
 

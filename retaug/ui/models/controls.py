@@ -36,21 +36,3 @@ def share_against_effect(models: Sequence[Results]) -> None:
             f"{name}: mean share {one['mean_share']:.1%}, mean effect {one['mean_effect']:.1%}; "
             f"rank correlation {value:z.2f} ({low:z.2f} to {high:z.2f})."
         )
-
-
-def over_the_test_split(results: Results) -> None:
-    if "controls" not in results.notes:
-        return
-    curve = (
-        " The curve sorts its outputs by retrieved share: if share meant effect, it would climb."
-    )
-    show.section(
-        "Over the whole test split",
-        "The table gives the model other neighbors than its own."
-        + (curve if "share_against_effect" in results.notes else ""),
-    )
-    left, right = st.columns(2)
-    with left:
-        controls_table(results)
-    with right:
-        share_against_effect([results])

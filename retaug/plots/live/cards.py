@@ -1,0 +1,123 @@
+"""What the card of a neighbor says."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+from typing import Any, NamedTuple
+
+from retaug.data.text import tokenize
+from retaug.explanation import Explanation
+from retaug.plots.live.pieces import input_tokens
+from retaug.plots.shares import numbered
+from retaug.plots.style import clipped
+from retaug.retrieval.catalog import Content
+
+_SMALL_WORDS = (
+    "a an the and or but of to in on at with by for from as into onto up is are was were be been "
+    "has have had it its his her their he she they i you this that these there some who while 's"
+)
+FUNCTION_WORDS = frozenset(_SMALL_WORDS.split())
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
+_LONGEST_TEXT, _SHORTEST_EXCERPT = 6000, 30  # characters
+
+
+class Sentence(NamedTuple):
+    """A part of a neighbor's text whose own effect was measured."""
+
+    span: tuple[int, int]  # in Content.text
+    values: Sequence[float]  # for each word of the answer
+
+
+def cards(
+    explanation: Explanation,
+    before: Explanation | None,
+    photos: Mapping[str, str],
+    sentences: Mapping[str, Sequence[Sentence]],
+) -> list[dict[str, Any]]:
+    """What was brought in comes first. The others keep the number and the place that they had
+    `before`, so that none moves when it is dropped."""
+    usual = before if before and before.encoded is explanation.encoded else explanation
+    known, listed = numbered(usual), numbered(usual, explanation)
+    ids = sorted(listed, key=lambda name: (name in known, name not in usual.context.ids))
+    read, weights = explanation.context.ids, _word_weights(explanation)
+    found = [
+        _typed(text, place, explanation)
+        for place, text in zip(range(len(read)), cycle(_typed_targets(explanation)))
+    ]
+    for content in explanation.reader.entries(explanation.memory, ids):
+        number, neighbor = listed[content.id]
+        found.append(
+            {
+                "id": content.id,
+                "number": number,
+                "place": read.index(content.id) if content.id in read else None,
+                "usual": content.id in usual.context.ids,
+                "distance": neighbor.distance,
+                "label": neighbor.label,
+                "photo": photos.get(content.id),
+                "sentences": [
+                    {"text": (content.text or "")[slice(*span)], "values": [*map(float, values)]}
+                    for span, values in sentences.get(content.id, ())
+                ],
+                **wording(content, weights, explanation.words),
+            }
+        )
+    return found
+
+
+def wording(
+    content: Content, weights: Mapping[str, float] = {}, answer: Sequence[str] = ()
+) -> dict[str, Any]:
+    """The excerpt of a text is the sentence whose words have the most `weights`. Keywords that are
+    in the `answer` come first."""
+    captions = [re.sub(r" ([.,])", r"\1", caption) for caption in content.captions]
+    by_model = bool(content.description) and captions in ([], [content.description])
+    text = clipped(content.text or "", _LONGEST_TEXT)
+    texts = captions or [content.description or text]
+    words = tokenize(texts[0], "caption")
+    keywords = [] if [*content.keywords] == words else content.keywords
+    chips = [word for word in dict.fromkeys(keywords) if word not in FUNCTION_WORDS]
+    return {
+        "title": content.name or (content.origin if text and not content.label else ""),
+        "excerpt": _excerpt(text, weights) if texts == [text] else texts[0],
+        "texts": texts,
+        "by_model": by_model,
+        "chips": sorted(chips, key=lambda word: word not in answer),
+        "holds": sorted({*(content.keywords or words)} & {*map(bare, answer)}),
+    }
+
+
+def bare(word: str) -> str:
+    """A transformer writes capitals and punctuation, which no keyword has."""
+    return next(iter(tokenize(word, "caption")), word)
+
+
+def _excerpt(text: str, weights: Mapping[str, float]) -> str:
+    def shared(sentence: str) -> tuple[bool, float]:
+        words = {*tokenize(sentence, "review")} - FUNCTION_WORDS
+        weight = sum(weights.get(word, 0) for word in words if word[0].isalnum())
+        return len(sentence) >= _SHORTEST_EXCERPT, weight / (1 + len(sentence) / 100)
+
+    return max(_SENTENCE_END.split(text), key=shared)
+
+
+def _word_weights(explanation: Explanation) -> Mapping[str, float]:
+    """The attention on each word of the input; without any, long words count most."""
+    weights = defaultdict[str, float](float)
+    for token in input_tokens(explanation):
+        weights[token.text] += token.attention or 0
+    if any(weights.values()):
+        return weights
+    return {word: len(word) for word in (*weights, *map(bare, explanation.words))}
+
+
+def _typed_targets(explanation: Explanation) -> list[str]:
+    given = explanation.given
+    return str(given.target).split(" | ") if given and given.kind == "typed" else []
+
+
+def _typed(target: str, place: int, explanation: Explanation) -> dict[str, Any]:
+    label, captions = (None, (target,)) if explanation.task.writes else (target, ())
+    said = wording(Content("", captions=captions), answer=explanation.words)
+    return said | {"title": "Your own", "place": place, "label": label, "sentences": []}

@@ -1,0 +1,574 @@
+// Draws what data.py gives. Texts enter the page only as text nodes and attribute values.
+
+const RIBBON = 84; // pixels of width for a probability of 1
+const FULL_TINT = 0.3; // the probability at which a card or a word is fully tinted
+const NOTABLE = 0.02; // from which a card is outlined
+const MANY = 10; // neighbors, past which they are grouped by label
+
+/** An element from "tag.class.class", its attributes and listeners, and its children. */
+function h(name, attributes, ...children) {
+  const [tag, ...classes] = name.split(".");
+  const element = ["svg", "path"].includes(tag)
+    ? document.createElementNS("http://www.w3.org/2000/svg", tag)
+    : document.createElement(tag);
+  element.classList.add(...classes.filter(Boolean));
+  for (const [key, value] of Object.entries(attributes ?? {})) {
+    if (key.startsWith("on")) element.addEventListener(key.slice(2), value);
+    else if (key.startsWith("--")) element.style.setProperty(key, value);
+    else if (value != null) element.setAttribute(key, value);
+  }
+  element.append(...children.flat(Infinity).filter(Boolean));
+  return element;
+}
+
+const when = (condition, name) => (condition ? `.${name}` : "");
+const sum = (values) => values.reduce((a, b) => a + b, 0);
+const capital = (text) => text[0].toUpperCase() + text.slice(1);
+const digits = (value) => (Math.abs(value) < 0.0095 && Math.abs(value) >= 0.0005 ? 1 : 0);
+const percent = (value) => `${(100 * value).toFixed(digits(value))}%`;
+const exact = (value) => `${(100 * value).toFixed(1)}%`;
+const sign = (value) => (Math.abs(value) < 0.0005 ? "" : value < 0 ? "−" : "+");
+const signed = (value) => sign(value) + percent(Math.abs(value));
+const withError = (value, error) => [signed(value), error >= 0.0005 && h("small", null, ` ±${percent(error)}`)];
+const isRead = (card) => card.place != null;
+
+function tint(element, value) {
+  element.style.setProperty("--tint", Math.min(Math.abs(value ?? 0) / FULL_TINT, 1));
+  element.classList.toggle("against", value <= -0.0005);
+}
+
+// The bars
+
+/** A word's measured parts. Those that count for it are stacked up from zero, the others down. */
+function measuredParts({ prior, values: [input, ...neighbors] }) {
+  const parts = [{ kind: "prior", value: prior }, { kind: "input", value: input }];
+  return [...parts, ...neighbors.map((value, place) => ({ kind: "neighbors", value, place }))];
+}
+
+/** One scale for every word in sight: from 0 to 1, and further where a stack needs it. */
+function measuredScale(answers) {
+  const stacks = answers.flatMap((answer) => answer.words).filter((word) => word.measured);
+  const reach = (side) =>
+    stacks.map((word) => sum(measuredParts(word.measured).map(({ value }) => Math.max(side * value, 0))));
+  return { below: Math.max(0, ...reach(-1)), above: Math.max(1, ...reach(1)) };
+}
+
+function bar(name, parts, { below, above }) {
+  const share = (value) => value / (below + above);
+  const ends = { up: below, down: below };
+  const segments = parts.map(({ kind, value, place }) => {
+    const from = value < 0 ? (ends.down += value) : (ends.up += value) - value;
+    const size = { "--from": share(from), "--size": share(Math.abs(value)) };
+    return h(`i.${kind}${when(value < 0, "negative")}`, { ...size, "data-place": place });
+  });
+  const track = { "--from": share(below), "--size": share(1) };
+  return h(
+    `span.bar.${name}`,
+    { "data-name": capital(name) },
+    h("span.stack", null, h("i.track", track), segments),
+  );
+}
+
+// The input
+
+function regionOverlay(grid) {
+  const [rows, columns, top] = [grid.length, grid[0].length, Math.max(...grid.flat(), 1e-9)];
+  const canvas = h("canvas", { width: columns, height: rows }); // the browser smooths it
+  const pen = canvas.getContext("2d");
+  const strong = (x, y) => grid[y]?.[x] >= top / 2;
+  let outline = "";
+  grid.forEach((row, y) =>
+    row.forEach((weight, x) => {
+      pen.fillStyle = `rgb(40 150 255 / ${(0.6 * weight) / top})`;
+      pen.fillRect(x, y, 1, 1);
+      if (!strong(x, y)) return;
+      if (!strong(x, y - 1)) outline += `M${x} ${y}h1`;
+      if (!strong(x, y + 1)) outline += `M${x} ${y + 1}h1`;
+      if (!strong(x - 1, y)) outline += `M${x} ${y}v1`;
+      if (!strong(x + 1, y)) outline += `M${x + 1} ${y}v1`;
+    }),
+  );
+  const frame = { viewBox: `0 0 ${columns} ${rows}`, preserveAspectRatio: "none" };
+  return [canvas, h("svg", frame, h("path.halo", { d: outline }), h("path", { d: outline }))];
+}
+
+function textPiece({ text, token, syntax, folded }) {
+  if (folded) return h("details", null, h("summary", null, folded), text);
+  return token == null && !syntax ? text : h(`span.${syntax}`, { "data-token": token }, text);
+}
+
+function shadeText(box, weights, scroll) {
+  const top = Math.max(...Object.values(weights ?? {}), 1e-9);
+  for (const span of box.querySelectorAll("[data-token]")) {
+    const weight = weights?.[span.dataset.token] ?? 0;
+    span.style.setProperty("--tint", (weight / top) ** 0.75);
+    span.title = weights ? `${exact(weight)} of the attention on the input` : "";
+    if (scroll && weight === top) box.scrollTo({ top: span.offsetTop - box.clientHeight / 2 });
+  }
+}
+
+// The view
+
+class View {
+  constructor(parent) {
+    this.root = parent.appendChild(h("div.view", { onkeydown: (event) => this.moveFocus(event) }));
+    this.opened = new Set(); // of cards, by id
+    new ResizeObserver(() => this.data && this.measure()).observe(this.root);
+  }
+
+  get answer() { return this.data.answers[this.row]; }
+  get word() { return this.answer.words[this.place]; }
+  all(selector) { return [...this.root.querySelectorAll(selector)]; }
+  one(selector) { return this.root.querySelector(selector); }
+
+  /** Draws anew, and keeps the chosen word, the focus and the scrolling where they were. */
+  update(data, send) {
+    this.send = send;
+    if (JSON.stringify(data) === JSON.stringify(this.data)) return;
+    const focused = this.root.getRootNode().activeElement?.dataset.key;
+    const scrolled = this.all(".cards, .text").map((box) => box.scrollTop);
+    const texts = (of) => JSON.stringify(of?.answers.map((one) => one.words.map((word) => word.text)));
+    const inputs = (of) => JSON.stringify(of?.photo ?? of?.answers[0].pieces);
+    const sameInput = inputs(data) === inputs(this.data);
+    if (!sameInput || texts(data) !== texts(this.data)) {
+      [this.row, this.place, this.clicked] = [0, data.word ?? data.answers[0].first_word, null];
+    }
+    this.data = data;
+    this.wanted = new Set(data.cards?.filter(isRead).map((card) => card.id));
+    this.draw();
+    if (sameInput) this.all(".cards, .text").forEach((box, n) => (box.scrollTop = scrolled[n]));
+    const again = this.all("[data-key]").find((one) => one.dataset.key === focused);
+    if (focused) (again ?? this.one("[data-key=undo]") ?? this.one(".word.chosen"))?.focus({ preventScroll: true });
+    this.poll(200);
+  }
+
+  /** The server cannot speak first, so it is asked for as long as something is on its way. */
+  poll(delay) {
+    clearTimeout(this.timer);
+    if (!this.data.pending) return;
+    this.timer = setTimeout(() => {
+      if (!this.root.isConnected) return;
+      this.send("poll", true);
+      this.poll(Math.min(delay * 1.5, 2000));
+    }, delay);
+  }
+
+  draw() {
+    const { data } = this;
+    this.scale = measuredScale(data.answers);
+    this.textOf = null;
+    const kinds = [data.cards ? "single" : "comparison", data.writes ? "writes" : "labels"];
+    this.root.className = ["view", ...kinds, data.photo ? "of-photo" : "of-text"].join(" ");
+    this.root.dataset.spotlight = data.spotlight ?? "";
+    this.root.setAttribute("aria-busy", Boolean(data.pending));
+    const ribbons = h("svg.ribbons", { "aria-hidden": true });
+    const key = data.answers.some((answer) => !answer.refusal) && this.howToRead();
+    const columns = data.cards ? [this.answerColumn(), key, this.neighborColumn(), ribbons] : [this.rows(), key];
+    this.root.replaceChildren(h("div.columns", null, this.inputColumn(), columns));
+    this.light();
+    this.measure();
+  }
+
+  heading(title, hint, ...more) {
+    return h("header", null, h("div", null, h("h2", null, title), h("p.hint", null, hint)), more);
+  }
+
+  inputColumn() {
+    const { photo, input_noun: noun, is_code: isCode } = this.data;
+    const image = () => h("img", { src: photo, alt: `The ${noun}`, onload: () => this.measure() });
+    const content = photo
+      ? h("div.photo", null, image(), h("div.regions"))
+      : h(`div.text${when(isCode, "code")}`, { dir: "auto", tabindex: 0, "data-key": "text" });
+    return h("section.source", null, this.heading(capital(noun), ""), h("div.holder", null, content));
+  }
+
+  answerColumn() {
+    const { answer, data } = this;
+    const hint = data.writes && !answer.refusal ? "Point at a word to see where it came from" : "";
+    const panel = [this.change(), this.words(answer, 0), !answer.refusal && h("div.detail")];
+    return h("section.result", null, this.heading(capital(data.output_noun), hint), h("div.panel", null, panel));
+  }
+
+  rows() {
+    const row = (answer, n) => {
+      const name = [h("h2", null, answer.title), h("p.hint", null, answer.model), h("p.hint", null, answer.note)];
+      return h("div.row", null, h("div", null, name), h("div", null, this.words(answer, n)), h("div.detail"));
+    };
+    return h("section.rows", null, this.data.answers.map(row));
+  }
+
+  words(answer, row) {
+    if (answer.refusal) return [h("p.notice.refusal", { role: "status" }, answer.refusal)];
+    const { words } = answer;
+    const doubted = words.some((word) => word.doubtful);
+    const leave = (event) => { // the way down to the buttons may cross other lines of words
+      const wraps = event.currentTarget.querySelectorAll(".first").length > 1;
+      if (wraps && this.clicked) this.choose(...this.clicked);
+    };
+    return [
+      ...answer.warnings.map((warning) => h("p.notice", { role: "status" }, warning)),
+      h("div.words", { onpointerleave: leave }, words.map((word, place) => this.wordButton(word, row, place))),
+      doubted && h("p.hint", null, h("span.doubtful", null, "Underlined"),
+        ` words are doubtful: the ${this.data.input_noun} does not seem to show them.`),
+    ];
+  }
+
+  wordButton(word, row, place) {
+    const choose = () => this.choose(row, place);
+    const click = () => {
+      this.choose(...(this.clicked = [row, place]));
+      if (this.data.steerable && this.data.writes) this.send("word", place);
+    };
+    const measured = bar("measured", word.measured ? measuredParts(word.measured) : [], this.scale);
+    const marks = when(word.changed, "changed") + when(word.doubtful, "doubtful");
+    const spoken = [word.text, word.changed && "changed", word.doubtful && "doubtful"].filter(Boolean);
+    const others = this.data.answers[row].other_labels.map(([label, p]) => `${label} ${exact(p)}`);
+    return h(
+      "button.word",
+      {
+        "data-key": `word-${row}-${place}`, "data-row": row, "data-word": place,
+        "aria-label": `${spoken.join(", ")}, ${percent(word.probability)} probable`,
+        onpointermove: choose, onfocus: choose, onclick: click,
+      },
+      h("span.said", null, h(`span.written${marks}`, null, word.text),
+        !this.data.writes && [h("span.sure", null, exact(word.probability)), h("small", null, others.join(" · "))]),
+      word.attention.length > 0 && bar("attention", word.attention, { below: 0, above: 1 }),
+      (word.measured || this.data.measuring) && measured,
+      this.data.writes && h("span.amount"),
+    );
+  }
+
+  /** What was changed, and what the answer was before. */
+  change() {
+    const { before, undoable, writes } = this.data;
+    const { conditions } = this.answer;
+    if (!before && !undoable && !conditions.length) return null;
+    const earlier = before?.words.map(({ text, changed }) => [changed ? h("del", null, text) : text, " "]);
+    const told = before && (before.same && writes
+      ? `The same ${this.data.output_noun} as before`
+      : [h("b", null, "Before: "), ...earlier.flat(), !writes && exact(before.probability)]);
+    return h(
+      "div.change", { role: "status" },
+      h("p", null, h("span.before", null, told), conditions.length > 0 && h("small", null, capital(conditions.join(" · ")))),
+      undoable > 0 && this.button("undo", "Undo", "undo", 1),
+      undoable > 1 && this.button("reset", "Undo all", "undo", undoable),
+    );
+  }
+
+  button(key, label, ...message) {
+    return h("button.action", { "data-key": key, onclick: () => this.ask(...message) }, label);
+  }
+
+  ask(name, value) {
+    this.root.classList.add("asking");
+    setTimeout(() => this.root.classList.remove("asking"), 4000); // if the answer stays as it is
+    this.send(name, value);
+  }
+
+  howToRead() {
+    const { answers, input_noun: noun, writes } = this.data;
+    const subsets = answers.find((answer) => answer.sampled_subsets)?.sampled_subsets;
+    const surprised = answers.filter((answer) => !answer.met_withheld);
+    const whose = surprised.length < answers.length ? `For ${surprised.map((one) => one.model).join(", ")}, the` : "The";
+    const caveats = [
+      this.scale.below >= 0.005 && "Striped parts count against it.",
+      subsets && "The values are sampled, and ± is their standard error.",
+      surprised.length > 0 && `${whose} ${noun}’s part also holds the model’s surprise at a missing ${noun}.`,
+    ];
+    return h(
+      "aside", null,
+      h("p", null, h("b", null, "Attention"), " is where the model looked."),
+      h("p", null, h("b", null, "Measured"), ` is what each source adds to the ${writes ? "word" : "label"}’s probability, found by taking sources away.`),
+      h("p", null, "They differ because a model can look at what it does not need."),
+      h("p.hint", null, caveats.filter(Boolean).join(" ")),
+    );
+  }
+
+  /** The numbers of a word's two bars, as a table that is also their legend. */
+  table({ text, attention, measured, probability, on_input: attends }) {
+    const noun = capital(this.data.input_noun);
+    const names = new Map([["input", noun], ...attention.map(({ kind, name }) => [kind, name])]);
+    const parts = {};
+    if (measured) {
+      const [input, ...neighbors] = measured.values;
+      const error = measured.errors?.[0]; // the parts add up, so both have the same
+      if (neighbors.length) names.set("neighbors", "Neighbors");
+      names.set("prior", "Said anyway");
+      parts.input = withError(input, error);
+      parts.neighbors = neighbors.length > 0 && withError(sum(neighbors), error);
+      parts.prior = percent(measured.prior);
+    }
+    const shares = Object.fromEntries(attention.map(({ kind, value }) => [kind, percent(value)]));
+    const across = (say) => h("td.none", { colspan: names.size }, say);
+    const cells = (values) => [...names.keys()].map((kind) => h("td", null, values[kind]));
+    const meaning = { prior: "Its probability with neither the input nor any neighbor" };
+    const legend = [...names].map(([kind, name]) =>
+      h("th", { scope: "col", title: meaning[kind] }, h(`i.${kind}`), name));
+    const lacking = this.data.measuring ? "Measuring…" : (this.data.problem ?? "Not measured");
+    const row = (name, content) => h(`tr.${name}`, null, h("th", { scope: "row" }, capital(name)), content);
+    return h(
+      "table", null,
+      h("tr", null, h("th.subject", null, this.data.writes && [`“${text}” `, h("small", null, percent(probability))]), legend),
+      row("attention", attention.length ? cells(shares) : across(attends ? `It has only the ${this.data.input_noun} to look at` : "This model has none")),
+      row("measured", measured ? cells(parts) : across(lacking)),
+    );
+  }
+
+  /** What can be done with the chosen word. */
+  actions(word) {
+    if (!this.data.steerable || !this.data.writes) return null;
+    const read = this.data.cards.filter(isRead);
+    const others = read.filter((card) => !card.holds.includes(word.bare));
+    const count = read.length - others.length;
+    const whom = count > 1 ? `the ${count} neighbors that hold` : "the neighbor that holds";
+    const earlier = this.answer.words.slice(0, this.place).map((one) => one.text);
+    const force = ([other, p], n) =>
+      this.button(`force-${n}`, [other, h("small", null, ` ${percent(p)}`)], "force", [...earlier, other].join(" "));
+    return h(
+      "div.actions", null,
+      count > 0 && this.button("drop-word", `Drop ${whom} “${word.bare}”`, "read", others.map((card) => card.id)),
+      this.data.can_force && word.runners_up.length > 0 &&
+        h("div.instead", null, h("span.hint", null, "Write instead"), word.runners_up.slice(0, 3).map(force)),
+    );
+  }
+
+  // The neighbors
+
+  neighborColumn() {
+    const { cards, reads, steerable } = this.data;
+    const count = cards.filter(isRead).length;
+    const hint = [
+      !reads ? "This model does not read them" : steerable ? "Click one to drop or restore it" : `${count} were read`,
+      cards.some((card) => card.by_model) && [" · ", h("i", null, "italics are model-written")],
+    ];
+    const hasAttention = this.word?.on_neighbors;
+    const key = count > 0 && this.word && h("div.values", null, h("b", null, "measured"), hasAttention && h("small", null, "attention"));
+    const title = count > MANY ? `${count} neighbors` : "Neighbors";
+    const list = h(`div.cards${when(cards.length <= 5, "few")}`, { onscroll: () => this.ribbons() },
+      this.groups(), cards.map((card, n) => this.card(card, n)));
+    return h("section.neighbors", null, this.heading(title, hint, key), list);
+  }
+
+  /** Many neighbors are told by their labels first. */
+  groups() {
+    const labelled = this.data.cards.filter((card) => card.label != null && card.id && (card.usual || isRead(card)));
+    if (labelled.length <= MANY) return [];
+    return [...Map.groupBy(labelled, (card) => card.label)]
+      .sort(([, a], [, b]) => b.length - a.length)
+      .map(([label, members]) => {
+        const read = members.filter(isRead).length;
+        const count = read === members.length || !read ? `${members.length}` : `${read} of ${members.length}`;
+        const body = h("div.body", null, h("p", null, h("b", null, count), " labelled ", this.labelTag(label)));
+        return this.tile("group", `group-${label}`, `The neighbors labelled ${label}`, members, body);
+      });
+  }
+
+  labelTag(label) {
+    return h(`span.label${when(label !== this.word?.text, "disagrees")}`, null, label);
+  }
+
+  card(card, n) {
+    const key = `card-${card.id ?? n}`;
+    const open = this.opened.has(key);
+    const toggle = (event) => {
+      const now = !this.opened.delete(key) && Boolean(this.opened.add(key));
+      event.currentTarget.setAttribute("aria-expanded", now);
+      tile.classList.toggle("open", now);
+      this.ribbons();
+    };
+    const said = `p${when(card.by_model, "by-model")}`;
+    const lead = () => [card.label != null && this.labelTag(card.label), card.title && h("b.title", null, card.title)];
+    const whole = card.sentences.length
+      ? h("p", null, card.sentences.map(({ text }) => [h("span.sentence", null, text), " "]))
+      : card.texts.filter(Boolean).map((text) => h(said, null, text));
+    const facts = [card.by_model && "A model wrote this sentence", card.id && `${card.id}, at a distance of ${card.distance.toFixed(2)}`];
+    const body = h(
+      `div.body${when(card.chips.length, "with-chips")}`, { dir: "auto" },
+      (card.excerpt || card.title || card.label != null) && h(`${said}.brief`, null, lead(), h("span.excerpt", null, card.excerpt)),
+      h("div.whole", null, h("p", null, lead()), whole),
+      card.chips.length > 0 && h("div.chips", null, card.chips.map((chip) => h("span.chip", null, chip))),
+      h("div.whole", null, h("p.hint", null, facts.filter(Boolean).join(" · ")),
+        this.data.steerable && this.data.reads && card.id && this.button(`only-${key}`, "Read only this one", "read", [card.id])),
+    );
+    const name = card.number ? `Neighbor ${card.number}` : "Your own neighbor";
+    const about = [card.label, card.title, card.excerpt || card.chips.slice(0, 5).join(", ")].filter(Boolean);
+    const tile = this.tile("card", key, `${name}: ${about.join(", ")}`, [card], [card.photo && h("img", { src: card.photo, alt: "" }), body]);
+    const more = { "data-key": `more-${key}`, "aria-label": `All of ${name.toLowerCase()}`, "aria-expanded": open, tabindex: -1 };
+    tile.append(h("button.more", { ...more, onclick: toggle }));
+    tile.classList.toggle("open", open);
+    return tile;
+  }
+
+  /** A card, or a group of them. Its button covers it. */
+  tile(kind, key, name, members, content) {
+    const read = members.some(isRead);
+    const switches = this.data.steerable && this.data.reads;
+    const flip = () => {
+      const drop = members.some((card) => this.wanted.has(card.id));
+      for (const card of members) this.wanted[drop ? "delete" : "add"](card.id);
+      tile.classList.toggle("read", !drop);
+      this.ask("read", this.data.cards.map((card) => card.id).filter((id) => this.wanted.has(id)));
+    };
+    const [point, leave] = [() => this.point(tile), () => this.point(null)];
+    const pressed = switches ? { "aria-pressed": read, onclick: flip } : {};
+    const tile = h(
+      `div.tile.${kind}${when(read, "read")}${when(members[0].usual, "usual")}${when(switches, "switches")}`,
+      { onpointerenter: point, onpointerleave: leave, onfocusin: () => { this.tabStop(tile); point(); }, onfocusout: leave },
+      h("button.cover", { "data-key": key, "aria-label": name, tabindex: -1, ...pressed }),
+      h("span.number", null, h("span", null, kind === "card" && String(members[0].number ?? "✎"))),
+      content,
+      h("div.values"),
+    );
+    return Object.assign(tile, { members, places: members.filter(isRead).map((card) => card.place) });
+  }
+
+  /** What a word owes to a card's or a group's neighbors; undefined until it is measured. */
+  owed(word, { places }) {
+    return word?.measured && places.length ? sum(places.map((place) => word.measured.values[place + 1])) : undefined;
+  }
+
+  // Lighting: none of it asks the server.
+
+  choose(row, place) {
+    if (row === this.row && place === this.place) return;
+    [this.row, this.place] = [row, place];
+    this.light();
+  }
+
+  light() {
+    const { word, answer } = this;
+    for (const button of this.all(".word")) {
+      const chosen = Number(button.dataset.row) === this.row && Number(button.dataset.word) === this.place;
+      button.classList.toggle("chosen", chosen);
+      button.tabIndex = chosen ? 0 : -1;
+    }
+    this.all(".detail").forEach((detail, row) => {
+      const { words, first_word: first } = this.data.answers[row];
+      const shown = row === this.row ? word : (words.find((one) => one.text === word?.text) ?? words[first]);
+      detail.replaceChildren(...(shown ? [this.table(shown), this.actions(shown)].filter(Boolean) : []));
+    });
+    if (this.data.photo) {
+      this.one(".regions").replaceChildren(...(word?.on_input ? regionOverlay(word.on_input) : []));
+    } else {
+      const box = this.one(".text");
+      if (this.textOf !== answer) box.replaceChildren(...answer.pieces.map(textPiece));
+      this.textOf = answer;
+      shadeText(box, word?.on_input, this.data.writes);
+    }
+    const about = this.data.writes ? ` for “${word?.text}”` : "";
+    this.one(".source .hint").textContent = word?.on_input ? `Blue is the attention${about}` : "";
+    for (const tile of this.all(".tile")) this.lightTile(tile);
+    if (!this.one(".cover[tabindex='0']") && this.one(".tile")) this.tabStop(this.one(".tile"));
+    this.point(null);
+  }
+
+  lightTile(tile) {
+    const { word } = this;
+    const owed = this.owed(word, tile);
+    const error = tile.places.length === 1 && word?.measured?.errors?.[tile.places[0] + 1];
+    const looked = word?.on_neighbors && tile.places.length > 0 && percent(sum(tile.places.map((n) => word.on_neighbors[n])));
+    const state = !tile.places.length && this.data.reads && (tile.members[0].usual ? "dropped" : "not read");
+    tint(tile, owed);
+    tile.classList.toggle("cause", owed >= NOTABLE);
+    tile.querySelector(".values").replaceChildren(
+      h("b", null, owed !== undefined && withError(owed, error)), h("small", null, looked || state));
+    for (const chip of tile.querySelectorAll(".chip")) chip.classList.toggle("held", chip.textContent === word?.bare);
+    const { sentences } = tile.members[0];
+    if (!word || !sentences.length || tile.matches(".group")) return;
+    const values = sentences.map((sentence) => sentence.values[this.place]);
+    tile.querySelectorAll(".sentence").forEach((span, n) => {
+      tint(span, values[n]);
+      span.title = signed(values[n]);
+    });
+    tile.querySelector(".excerpt").textContent = sentences[values.indexOf(Math.max(...values))].text;
+  }
+
+  /** Lights the words that owe something to a card, or goes back to their probabilities. */
+  point(tile) {
+    this.pointed = tile = tile?.places.length && this.word?.measured ? tile : null;
+    const number = tile?.members[0].number;
+    for (const button of this.all(".word")) {
+      const word = this.data.answers[button.dataset.row].words[button.dataset.word];
+      const owed = tile ? this.owed(word, tile) : undefined;
+      tint(button, owed);
+      for (const part of button.querySelectorAll(".measured i:not(.track)")) {
+        part.classList.toggle("faint", Boolean(tile) && !tile.places.includes(Number(part.dataset.place)));
+      }
+      const amount = button.querySelector(".amount");
+      if (!amount) continue;
+      amount.textContent = tile ? signed(owed) : percent(word.probability);
+      amount.dataset.name = !tile ? "Probability" : number ? `Neighbor ${number}` : "Your own";
+    }
+    this.root.classList.toggle("pointing", Boolean(tile));
+    this.ribbons();
+  }
+
+  /** What depends on the layout. */
+  measure() {
+    for (const words of this.all(".words")) {
+      const buttons = [...words.children];
+      words.classList.remove("tight", "wraps");
+      for (const step of ["tight", "wraps"]) words.classList.toggle(step, buttons.at(-1).offsetTop > buttons[0].offsetTop);
+      buttons.forEach((one, n) => one.classList.toggle("first", one.offsetTop !== buttons[n - 1]?.offsetTop));
+    }
+    this.ribbons();
+  }
+
+  /** From each source to the answer, as wide as its measured part of the chosen word. */
+  ribbons() {
+    const svg = this.one(".ribbons");
+    svg?.replaceChildren();
+    if (!svg || !this.word?.measured) return;
+    const origin = svg.getBoundingClientRect();
+    const box = (element) => {
+      const { left, right, top, bottom } = element.getBoundingClientRect();
+      return { left: left - origin.left, right: right - origin.left, y: (top + bottom) / 2 - origin.top, top, bottom };
+    };
+    const band = (kind, value, x0, y0, x1, y1, faint) => {
+      const [half, x] = [(Math.abs(value) * RIBBON) / 2, (x0 + x1) / 2];
+      const there = `M${x0} ${y0 - half}C${x} ${y0 - half} ${x} ${y1 - half} ${x1} ${y1 - half}`;
+      const back = `V${y1 + half}C${x} ${y1 + half} ${x} ${y0 + half} ${x0} ${y0 + half}Z`;
+      svg.append(h(`path.${value < 0 ? "against" : kind}${when(faint, "faint")}`, { d: there + back }));
+    };
+    const [panel, source, list] = [".panel", ".holder > *", ".cards"].map((part) => box(this.one(part)));
+    const { y } = box(this.one(".word.chosen .measured"));
+    band("input", this.word.measured.values[0], source.right, source.y, panel.left, y, this.pointed);
+    const flows = this.all(this.one(".group") ? ".group" : ".card")
+      .map((tile) => ({ tile, value: this.owed(this.word, tile), ...box(tile) }))
+      .filter((flow) => flow.value && flow.bottom > list.top + 20 && flow.top < list.bottom - 20);
+    let edge = y - (sum(flows.map(({ value }) => Math.abs(value))) * RIBBON) / 2;
+    for (const { tile, value, left, y: from } of flows) {
+      const width = Math.abs(value) * RIBBON;
+      band("neighbors", value, left, from, panel.right, edge + width / 2, this.pointed && this.pointed !== tile);
+      edge += width;
+    }
+  }
+
+  // The keyboard: Tab goes from part to part, and the arrows go through words and cards.
+
+  tabStop(tile) {
+    for (const one of this.all(".cover, .more")) one.tabIndex = tile.contains(one) ? 0 : -1;
+  }
+
+  moveFocus(event) {
+    const step = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 }[event.key];
+    const kind = [".word", ".cover", ".more"].find((one) => event.target.matches(one));
+    if (!step || !kind || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    const siblings = this.all(kind);
+    siblings[siblings.indexOf(event.target) + step]?.focus();
+  }
+}
+
+/** In a page or a notebook, where no server listens. */
+function embed(id, data, style) {
+  const shadow = document.getElementById(id).attachShadow({ mode: "open" });
+  shadow.append(h("style", null, style));
+  new View(shadow).update(data);
+}
+
+/** As a Streamlit component, which is called again whenever its data change. */
+export default function ({ data, parentElement, setTriggerValue }) {
+  parentElement.view ??= new View(parentElement);
+  parentElement.view.update(data, setTriggerValue);
+}

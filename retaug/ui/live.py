@@ -1,0 +1,160 @@
+"""The live view on a page. The answer is drawn at once, and its sources and photos as they come."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextvars import copy_context
+from typing import Any, Literal, NamedTuple
+
+import streamlit as st
+
+from retaug.analysis.sources import Sources
+from retaug.errors import RetaugError
+from retaug.explanation import Explanation
+from retaug.files import digest
+from retaug.model import Model
+from retaug.plots.live.cards import Sentence
+from retaug.plots.live.data import Data, Row, comparison_data, view_data
+from retaug.plots.live.page import SCRIPT, STYLE
+from retaug.plots.shares import numbered
+from retaug.ui import changes, pictures, query_params
+
+_PATIENCE = 0.15  # seconds; what comes sooner is drawn together with the answer
+_MEASURING = ThreadPoolExecutor(2)
+_component = st.components.v2.component("live_view", js=SCRIPT, css=STYLE)
+_MESSAGES = ("poll", "word", "read", "force", "undo")  # that view.js sends
+
+
+class Entry(NamedTuple):
+    title: str
+    note: str
+    model: Model
+    explanation: Explanation
+
+
+def view(
+    model: Model,
+    explanation: Explanation,
+    before: Explanation | None = None,
+    *,
+    key: str = "view",
+    steerable: bool = True,
+    sentences: Mapping[str, Sequence[Sentence]] | None = None,
+    sources: Sources | None = None,
+    spotlight: Literal["attention", "measured"] | None = None,
+) -> None:
+    """A click on a `steerable` view changes the address, which `changes.applied` reads."""
+    usual = before or explanation
+    jobs = [] if sources else _measure(key, [(model, explanation)])
+    photos = pictures.fetch(model.memory.catalog, list(numbered(usual, explanation)))
+    undoable = changes.undoable(usual) if steerable else 0
+    wait(jobs, _PATIENCE)
+    visitor = copy_context()  # whose terms decide what a card shows; a fragment runs without it
+
+    def data() -> Data:
+        state = _state(jobs, list(photos.values()))
+        word = query_params.integer("word", 0, len(explanation.words) - 1, -1)
+        measured, arrived = sources or _result(jobs[0]), pictures.arrived(photos)
+        shown = view_data(explanation, measured, before, photos=arrived, sentences=sentences or {})
+        return shown | state | {
+            "steerable": steerable,
+            "can_force": "prefix" in model.options,
+            "undoable": undoable,
+            "spotlight": spotlight,
+            "word": word if word >= 0 and steerable else None,
+        }  # fmt: skip
+
+    @st.fragment
+    def draw() -> None:
+        asked = _mounted(key, visitor.copy().run(data))
+        pictures.note_failures(photos, key)
+        if asked["word"] is not None:
+            query_params.put(word=asked["word"])
+        if asked["undo"]:
+            changes.undo(int(asked["undo"]))
+        elif asked["force"]:
+            query_params.put(prefix=asked["force"], word=str(asked["force"]).count(" "))
+        elif asked["read"] is not None:
+            changes.read([name for name in asked["read"] if name], usual)
+        else:
+            return
+        st.rerun()  # the whole page
+
+    draw()
+
+
+def comparison(entries: Sequence[Entry], *, key: str = "comparison") -> None:
+    """Several answers to one input, in rows."""
+    jobs = _measure(key, [(entry.model, entry.explanation) for entry in entries])
+    wait(jobs, _PATIENCE)
+
+    def data() -> Data:
+        state, pairs = _state(jobs), zip(entries, jobs, strict=True)
+        rows = [Row(e.title, e.note, e.explanation, _result(job)) for e, job in pairs]
+        return comparison_data(rows) | state
+
+    @st.fragment
+    def draw() -> None:
+        _mounted(key, data())
+
+    draw()
+
+
+def _mounted(key: str, data: Data) -> Any:
+    listeners: dict[str, Any] = {f"on_{name}_change": lambda: None for name in _MESSAGES}
+    return _component(key=key, data=data, **listeners)
+
+
+def _state(jobs: Sequence[Future[Any]], photos: Sequence[Future[str]] = ()) -> Data:
+    """To be read before the results, or one that comes in between would never be asked for."""
+    errors = (job.exception() for job in jobs if job.done())
+    return {
+        "measuring": not all(job.done() for job in jobs),
+        "pending": not all(job.done() for job in (*jobs, *photos)),
+        "problem": next((str(error) for error in errors if error), None),
+    }
+
+
+def _result(job: Future[Sources | None]) -> Sources | None:
+    return job.result() if job.done() and not isinstance(job.exception(), RetaugError) else None
+
+
+def _measure(
+    key: str, answers: Sequence[tuple[Model, Explanation]]
+) -> list[Future[Sources | None]]:
+    """Answers that the visitor has left behind are not measured, unless that has begun."""
+    earlier = st.session_state.get(f"measuring-{key}", {})
+    wanted = {_fingerprint(one): (model, one) for model, one in answers}
+    for name in earlier.keys() - wanted.keys():
+        earlier[name].cancel()
+    jobs = st.session_state[f"measuring-{key}"] = {
+        name: earlier.get(name) or _start(name, *answer) for name, answer in wanted.items()
+    }
+    return [jobs[_fingerprint(one)] for _, one in answers]
+
+
+def _start(name: str, model: Model, explanation: Explanation) -> Future[Sources | None]:
+    kept = _kept(name)
+
+    def measure() -> Sources | None:
+        if not kept and not explanation.refusal:
+            kept.append(model.sources(explanation))
+        return next(iter(kept), None)
+
+    if not kept:
+        return _MEASURING.submit(measure)
+    (done := Future[Sources | None]()).set_result(kept[0])  # it need not wait for its turn
+    return done
+
+
+@st.cache_resource(max_entries=256, show_spinner=False)
+def _kept(fingerprint: str) -> list[Sources]:
+    """Filled by the thread that measures."""
+    return []
+
+
+def _fingerprint(explanation: Explanation) -> str:
+    """The probabilities tell apart what the ids cannot, such as an edited neighbor."""
+    one = explanation
+    return digest(
+        repr((one.model, one.encoded.content_id, one.given, one.steering, one.probabilities))
+    )
