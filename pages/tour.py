@@ -10,14 +10,14 @@ if step > len(tour.STEPS):
     tour.ending()
     tour.turn_to(step - 1, "Back")
     st.stop()
-title, view = list(tour.STEPS.items())[step - 1]
+title, text, draw = tour.STEPS[step - 1]
 navigation.enter(title, f":gray[Step {step} of {len(tour.STEPS)}. Every view runs the real model.]")
 with show.row("center", key="controls"):
     tour.turn_to(step - 1, "Back")
     tour.turn_to(step + 1, "Next", type="primary")
-    st.space("stretch")
+    st.container(key="step").markdown(text)
     photo = query_params.choice(
-        st.pills,
+        st.selectbox,
         "Photo",
         "sample",
         list(PHOTOS),
@@ -25,6 +25,7 @@ with show.row("center", key="controls"):
         drops=query_params.PER_ANSWER,
         format_func=str.capitalize,
         label_visibility="collapsed",
+        width=160,
     )
 with show.problems():
-    view(photo)
+    draw(photo)

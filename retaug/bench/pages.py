@@ -61,7 +61,7 @@ def click() -> Iterator[Measurement]:
         return seconds
 
     def word() -> float:
-        return redrawn(photos, f"button[data-word='{next(words)}']", ".photo")
+        return redrawn(photos, f"button[data-word='{next(words)}']", ".regions path")
 
     with (
         empty_workspace() as folder,
@@ -144,16 +144,16 @@ def _open(tab: "Page", url: str) -> "Page":
 def _settle(tab: "Page") -> None:
     tab.wait_for_selector(_IDLE)
     tab.wait_for_selector("[data-testid=stSkeleton]", state="detached")
+    tab.wait_for_selector(".view[aria-busy=true]", state="detached")
     tab.evaluate("new Promise(requestIdleCallback)")
     if problems := tab.locator("[data-testid=stException], .notice.error").all_inner_texts():
         raise RetaugError(f"{tab.url} shows an error: {problems[0]}")
 
 
 def _upload(tab: "Page", name: str, jpeg: bytes) -> None:
-    shown = "document.querySelector('.photo')?.src"
-    before = tab.evaluate(shown)
+    before = tab.locator(".photo img").get_attribute("src")
     tab.locator("input[type=file]").set_input_files(
         {"name": name, "mimeType": "image/jpeg", "buffer": jpeg}
     )
-    tab.wait_for_function(f"before => ![undefined, before].includes({shown})", arg=before)
+    tab.wait_for_selector(f".photo img:not([src='{before}'])")
     tab.wait_for_selector(_IDLE)

@@ -1,7 +1,7 @@
 // Clicks a button, and gives the seconds until the marks that a selector finds show something else.
 async (button, marks) => {
   const drawn = () =>
-    [...document.querySelectorAll(marks)]
+    [...button.getRootNode().querySelectorAll(marks)]
       .map((mark) => mark.getAttribute("d") ?? mark.getAttribute("src"))
       .join("");
   const before = drawn();

@@ -103,7 +103,6 @@ def _words(explanation: Explanation, sources: Sources | None, other: Explanation
             "probability": token.probability,
             "changed": n in changed,
             "doubtful": token.doubtful,
-            "copied": token.copied,
             "runners_up": [r for r in (token.runners_up or {}).items() if r[0] != SPECIAL[END]],
             "attention": [{"kind": p.kind, "name": p.name, "value": p.shares[n]} for p in parts],
             "on_input": _on_input(explanation, n),

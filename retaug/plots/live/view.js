@@ -2,6 +2,7 @@
 
 const RIBBON = 84; // pixels of width for a probability of 1
 const FULL_TINT = 0.3; // the probability at which a card or a word is fully tinted
+const LEAST = 0.0005; // less is told as 0%
 const NOTABLE = 0.02; // from which a card is outlined
 const MANY = 10; // neighbors, past which they are grouped by label
 
@@ -24,25 +25,33 @@ function h(name, attributes, ...children) {
 const when = (condition, name) => (condition ? `.${name}` : "");
 const sum = (values) => values.reduce((a, b) => a + b, 0);
 const capital = (text) => text[0].toUpperCase() + text.slice(1);
-const digits = (value) => (Math.abs(value) < 0.0095 && Math.abs(value) >= 0.0005 ? 1 : 0);
+const digits = (value) => (Math.abs(value) < 0.0095 && Math.abs(value) >= LEAST ? 1 : 0);
 const percent = (value) => `${(100 * value).toFixed(digits(value))}%`;
 const exact = (value) => `${(100 * value).toFixed(1)}%`;
-const sign = (value) => (Math.abs(value) < 0.0005 ? "" : value < 0 ? "−" : "+");
+const sign = (value) => (Math.abs(value) < LEAST ? "" : value < 0 ? "−" : "+");
 const signed = (value) => sign(value) + percent(Math.abs(value));
-const withError = (value, error) => [signed(value), error >= 0.0005 && h("small", null, ` ±${percent(error)}`)];
+const withError = (value, error) => [signed(value), error >= LEAST && h("small", null, ` ±${percent(error)}`)];
 const isRead = (card) => card.place != null;
 
 function tint(element, value) {
   element.style.setProperty("--tint", Math.min(Math.abs(value ?? 0) / FULL_TINT, 1));
-  element.classList.toggle("against", value <= -0.0005);
+  element.classList.toggle("against", value <= -LEAST);
 }
 
 // The bars
 
-/** A word's measured parts. Those that count for it are stacked up from zero, the others down. */
-function measuredParts({ prior, values: [input, ...neighbors] }) {
-  const parts = [{ kind: "prior", value: prior }, { kind: "input", value: input }];
-  return [...parts, ...neighbors.map((value, place) => ({ kind: "neighbors", value, place }))];
+/** A word's measured parts. Those that count for it are stacked up from zero, the others down.
+ * With the `places` of some neighbors, all but these are faint. */
+function measuredParts({ prior, values: [input, ...neighbors] }, places) {
+  const faint = Boolean(places);
+  const total = (side, pointed) =>
+    sum(neighbors.filter((value, place) => side * value > 0 && Boolean(places?.includes(place)) === pointed));
+  return [
+    { kind: "prior", value: prior, faint },
+    { kind: "input", value: input, faint },
+    ...[1, -1].map((side) => ({ kind: "neighbors", value: total(side, true) })),
+    ...[1, -1].map((side) => ({ kind: "neighbors", value: total(side, false), faint })),
+  ];
 }
 
 /** One scale for every word in sight: from 0 to 1, and further where a stack needs it. */
@@ -56,10 +65,10 @@ function measuredScale(answers) {
 function bar(name, parts, { below, above }) {
   const share = (value) => value / (below + above);
   const ends = { up: below, down: below };
-  const segments = parts.map(({ kind, value, place }) => {
+  const segments = parts.map(({ kind, value, faint }) => {
     const from = value < 0 ? (ends.down += value) : (ends.up += value) - value;
     const size = { "--from": share(from), "--size": share(Math.abs(value)) };
-    return h(`i.${kind}${when(value < 0, "negative")}`, { ...size, "data-place": place });
+    return h(`i.${kind}${when(value < 0, "negative")}${when(faint, "faint")}`, size);
   });
   const track = { "--from": share(below), "--size": share(1) };
   return h(
@@ -103,7 +112,9 @@ function shadeText(box, weights, scroll) {
     const weight = weights?.[span.dataset.token] ?? 0;
     span.style.setProperty("--tint", (weight / top) ** 0.75);
     span.title = weights ? `${exact(weight)} of the attention on the input` : "";
-    if (scroll && weight === top) box.scrollTo({ top: span.offsetTop - box.clientHeight / 2 });
+    if (scroll && weight === top) {
+      box.scrollTo({ top: span.offsetTop - box.clientHeight / 2, left: span.offsetLeft + span.offsetWidth + 24 - box.clientWidth });
+    }
   }
 }
 
@@ -126,7 +137,7 @@ class View {
     this.send = send;
     if (JSON.stringify(data) === JSON.stringify(this.data)) return;
     const focused = this.root.getRootNode().activeElement?.dataset.key;
-    const scrolled = this.all(".cards, .text").map((box) => box.scrollTop);
+    const scrolled = this.one(".cards")?.scrollTop;
     const texts = (of) => JSON.stringify(of?.answers.map((one) => one.words.map((word) => word.text)));
     const inputs = (of) => JSON.stringify(of?.photo ?? of?.answers[0].pieces);
     const sameInput = inputs(data) === inputs(this.data);
@@ -136,7 +147,7 @@ class View {
     this.data = data;
     this.wanted = new Set(data.cards?.filter(isRead).map((card) => card.id));
     this.draw();
-    if (sameInput) this.all(".cards, .text").forEach((box, n) => (box.scrollTop = scrolled[n]));
+    if (sameInput && this.one(".cards")) this.one(".cards").scrollTop = scrolled;
     const again = this.all("[data-key]").find((one) => one.dataset.key === focused);
     if (focused) (again ?? this.one("[data-key=undo]") ?? this.one(".word.chosen"))?.focus({ preventScroll: true });
     this.poll(200);
@@ -184,7 +195,7 @@ class View {
 
   answerColumn() {
     const { answer, data } = this;
-    const hint = data.writes && !answer.refusal ? "Point at a word to see where it came from" : "";
+    const hint = !answer.refusal && (data.writes ? "Point at a word to see where it came from" : "And where it came from");
     const panel = [this.change(), this.words(answer, 0), !answer.refusal && h("div.detail")];
     return h("section.result", null, this.heading(capital(data.output_noun), hint), h("div.panel", null, panel));
   }
@@ -194,7 +205,7 @@ class View {
       const name = [h("h2", null, answer.title), h("p.hint", null, answer.model), h("p.hint", null, answer.note)];
       return h("div.row", null, h("div", null, name), h("div", null, this.words(answer, n)), h("div.detail"));
     };
-    return h("section.rows", null, this.data.answers.map(row));
+    return h(`section.rows${when(this.data.answers.length <= 3, "few")}`, null, this.data.answers.map(row));
   }
 
   words(answer, row) {
@@ -219,7 +230,6 @@ class View {
       this.choose(...(this.clicked = [row, place]));
       if (this.data.steerable && this.data.writes) this.send("word", place);
     };
-    const measured = bar("measured", word.measured ? measuredParts(word.measured) : [], this.scale);
     const marks = when(word.changed, "changed") + when(word.doubtful, "doubtful");
     const spoken = [word.text, word.changed && "changed", word.doubtful && "doubtful"].filter(Boolean);
     const others = this.data.answers[row].other_labels.map(([label, p]) => `${label} ${exact(p)}`);
@@ -233,7 +243,7 @@ class View {
       h("span.said", null, h(`span.written${marks}`, null, word.text),
         !this.data.writes && [h("span.sure", null, exact(word.probability)), h("small", null, others.join(" · "))]),
       word.attention.length > 0 && bar("attention", word.attention, { below: 0, above: 1 }),
-      (word.measured || this.data.measuring) && measured,
+      (word.measured || this.data.measuring) && bar("measured", [], this.scale), // `point` fills it
       this.data.writes && h("span.amount"),
     );
   }
@@ -271,9 +281,9 @@ class View {
     const surprised = answers.filter((answer) => !answer.met_withheld);
     const whose = surprised.length < answers.length ? `For ${surprised.map((one) => one.model).join(", ")}, the` : "The";
     const caveats = [
-      this.scale.below >= 0.005 && "Striped parts count against it.",
+      this.scale.below >= 0.005 && `Striped parts count against the ${writes ? "word" : "label"}.`,
       subsets && "The values are sampled, and ± is their standard error.",
-      surprised.length > 0 && `${whose} ${noun}’s part also holds the model’s surprise at a missing ${noun}.`,
+      surprised.length > 0 && `${whose} ${noun}’s part also holds the model’s surprise at its absence.`,
     ];
     return h(
       "aside", null,
@@ -320,15 +330,15 @@ class View {
     const read = this.data.cards.filter(isRead);
     const others = read.filter((card) => !card.holds.includes(word.bare));
     const count = read.length - others.length;
-    const whom = count > 1 ? `the ${count} neighbors that hold` : "the neighbor that holds";
+    const whom = count > 1 ? `the ${count} neighbors with` : "the neighbor with";
+    const rivals = word.runners_up.filter(([, p]) => p >= LEAST).slice(0, 3);
     const earlier = this.answer.words.slice(0, this.place).map((one) => one.text);
     const force = ([other, p], n) =>
       this.button(`force-${n}`, [other, h("small", null, ` ${percent(p)}`)], "force", [...earlier, other].join(" "));
     return h(
       "div.actions", null,
       count > 0 && this.button("drop-word", `Drop ${whom} “${word.bare}”`, "read", others.map((card) => card.id)),
-      this.data.can_force && word.runners_up.length > 0 &&
-        h("div.instead", null, h("span.hint", null, "Write instead"), word.runners_up.slice(0, 3).map(force)),
+      this.data.can_force && rivals.length > 0 && h("div.instead", null, h("span.hint", null, "Force"), rivals.map(force)),
     );
   }
 
@@ -415,7 +425,7 @@ class View {
       `div.tile.${kind}${when(read, "read")}${when(members[0].usual, "usual")}${when(switches, "switches")}`,
       { onpointerenter: point, onpointerleave: leave, onfocusin: () => { this.tabStop(tile); point(); }, onfocusout: leave },
       h("button.cover", { "data-key": key, "aria-label": name, tabindex: -1, ...pressed }),
-      h("span.number", null, h("span", null, kind === "card" && String(members[0].number ?? "✎"))),
+      h("span.number", null, h("span", null, kind === "card" ? String(members[0].number ?? "✎") : read && "✓")),
       content,
       h("div.values"),
     );
@@ -456,7 +466,7 @@ class View {
       shadeText(box, word?.on_input, this.data.writes);
     }
     const about = this.data.writes ? ` for “${word?.text}”` : "";
-    this.one(".source .hint").textContent = word?.on_input ? `Blue is the attention${about}` : "";
+    this.one(".source .hint").textContent = word?.on_input ? `Blue is where attention went${about}` : "";
     for (const tile of this.all(".tile")) this.lightTile(tile);
     if (!this.one(".cover[tabindex='0']") && this.one(".tile")) this.tabStop(this.one(".tile"));
     this.point(null);
@@ -491,9 +501,8 @@ class View {
       const word = this.data.answers[button.dataset.row].words[button.dataset.word];
       const owed = tile ? this.owed(word, tile) : undefined;
       tint(button, owed);
-      for (const part of button.querySelectorAll(".measured i:not(.track)")) {
-        part.classList.toggle("faint", Boolean(tile) && !tile.places.includes(Number(part.dataset.place)));
-      }
+      const parts = word.measured && measuredParts(word.measured, tile?.places);
+      if (parts) button.querySelector(".measured .stack").replaceChildren(...bar("measured", parts, this.scale).firstChild.children);
       const amount = button.querySelector(".amount");
       if (!amount) continue;
       amount.textContent = tile ? signed(owed) : percent(word.probability);
@@ -535,7 +544,7 @@ class View {
     band("input", this.word.measured.values[0], source.right, source.y, panel.left, y, this.pointed);
     const flows = this.all(this.one(".group") ? ".group" : ".card")
       .map((tile) => ({ tile, value: this.owed(this.word, tile), ...box(tile) }))
-      .filter((flow) => flow.value && flow.bottom > list.top + 20 && flow.top < list.bottom - 20);
+      .filter((flow) => Math.abs(flow.value) >= LEAST && flow.bottom > list.top + 20 && flow.top < list.bottom - 20);
     let edge = y - (sum(flows.map(({ value }) => Math.abs(value))) * RIBBON) / 2;
     for (const { tile, value, left, y: from } of flows) {
       const width = Math.abs(value) * RIBBON;

@@ -50,8 +50,8 @@ def draw(task: Task) -> None:
             show.problem(refusal)
         session.note_edits(card.data)
     live.view(model, outcome.after, outcome.before)
-    if card.idea:
-        show.quiet(f"{card.name}: {card.idea}")
+    with st.container(key="below"):
+        show.quiet(card.idea)
     tabs = {name: tab for name, tab in TABS.items() if tab.suits(model, outcome.after)}
     name, panel = query_params.tabs("tab", {name: tab.title for name, tab in tabs.items()})
     with panel, show.problems():

@@ -1,7 +1,8 @@
 """The example on Start, and the tour's five steps, each with what to try and a live view."""
 
 from collections.abc import Callable
-from typing import Literal
+from functools import partial
+from typing import Literal, NamedTuple
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
@@ -28,8 +29,14 @@ from retaug.ui.models import states
 
 _OLDER = {
     PHOTOS.published_model: ("The paper's model", "Photo and neighbor are brought to one scale."),
-    "flickr8k/icr-raw": ("The same, not normalized", "It leaves that step out."),
+    "flickr8k/icr-raw": ("The same, not normalized", "Photo and neighbor keep their own scales."),
 }
+
+
+class Step(NamedTuple):
+    title: str
+    text: str  # what to look for, and to try
+    draw: Callable[[str], object]  # given a sample's name
 
 
 def opening(bar: DeltaGenerator) -> None:
@@ -54,37 +61,11 @@ def _loaded(name: str, photo: str) -> tuple[Model, Encoded]:
     return session.unedited(card), session.encoded(card.data, samples.sample(photo))
 
 
-def _neighbors(photo: str) -> None:
-    st.markdown(
-        "Before it writes, the model looks up the training examples most like this photo, its "
-        "neighbors, and reads their words. **Click cards on the right to drop them**, until the "
-        "caption changes."
-    )
-    _example(photo)
-
-
 def _attention(photo: str) -> None:
-    st.markdown(
-        "For each word, attention weighs the photo's regions, and then the photo (blue) against "
-        "the neighbors (orange). That is the upper bar. **Point at a word** to see its regions."
-    )
     steering.share_control(_example(photo, "attention"))
 
 
-def _sources(photo: str) -> None:
-    st.markdown(
-        "The lower bar is measured, by asking the model again with every choice of its sources. "
-        "Neighbors that agree share the credit. **Point at a noun, and drop all that hold it.**"
-    )
-    _example(photo, "measured")
-
-
-def _attention_is_not_cause(photo: str) -> None:
-    st.markdown(
-        "Two older models, which read one neighbor and know only people and dogs. **Compare the "
-        "orange in each word's two bars.** Where only the upper bar has it, the model looked at "
-        "its neighbor and took nothing from it."
-    )
+def _older_models(photo: str) -> None:
     entries = []
     for name, (title, note) in _OLDER.items():
         model, encoded = _loaded(name, photo)
@@ -96,11 +77,6 @@ def _attention_is_not_cause(photo: str) -> None:
 
 
 def _exposure_bias(photo: str) -> None:
-    st.markdown(
-        "In training the model is fed a true caption (filled blue); in use it is fed its own "
-        "words (open red). After the first different word the two runs part, and the model is in "
-        "states that it never trained in: exposure bias. **Change the caption** and watch where."
-    )
     key = f"reference-{digest(samples.sample(photo))}"
     reference = user_state.text("The caption it is fed", key, samples.PHOTOS[photo].caption)
     states.own_paths(find_card(PHOTOS.published_model), samples.sample(photo), reference, "paths")
@@ -119,13 +95,41 @@ def ending() -> None:
     navigation.link("photos", "Or go on with the samples")
 
 
-STEPS: dict[str, Callable[[str], None]] = {
-    "Neighbors": _neighbors,
-    "Attention": _attention,
-    "Measured sources": _sources,
-    "Attention is not cause": _attention_is_not_cause,
-    "Exposure bias": _exposure_bias,
-}
+STEPS = [
+    Step(
+        "Neighbors",
+        "Before it writes, the model looks up the training examples most like this photo, its "
+        "neighbors, and reads their words. **Click the neighbors' cards to drop them**, until the "
+        "caption changes.",
+        _example,
+    ),
+    Step(
+        "Attention",
+        "For each word, attention weighs the photo's regions, and then the photo (blue) against "
+        "the neighbors (orange). That is the upper bar. **Point at a word** to see its regions.",
+        _attention,
+    ),
+    Step(
+        "Measured sources",
+        "The lower bar is measured by asking the model again, with every choice of its sources. "
+        "Neighbors that agree share the credit. **Point at a noun, and drop those that have it.**",
+        partial(_example, spotlight="measured"),
+    ),
+    Step(
+        "Attention is not cause",
+        "Two older models, which read one neighbor and know only people and dogs. **Compare the "
+        "orange in a word's two bars.** If only the upper one has it, the model looked at its "
+        "neighbor and took nothing from it.",
+        _older_models,
+    ),
+    Step(
+        "Exposure bias",
+        "In training a model is fed a true caption (filled blue), and in use its own words (open "
+        "red). After the first different word it is in states that it never trained in. **Change "
+        "the caption**, and watch where the runs part.",
+        _exposure_bias,
+    ),
+]
 
 
 def turn_to(step: int, label: str, **more: object) -> None:
