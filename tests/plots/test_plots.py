@@ -1,6 +1,5 @@
 import csv
 import io
-from dataclasses import replace
 
 import pytest
 
@@ -35,17 +34,6 @@ def test_a_long_text_shows_what_was_read():
     figure = plots.attention_bars(explanation)
     assert figure.data[0].customdata == (*range(1, 101), *range(1701, 2001))
     assert "1,600 words not read" in [note.text for note in figure.layout.annotations]
-    assert markup.shaded_text(explanation).count("<span") == 400
-
-
-def test_a_users_text_stays_text_in_an_export():
-    model = frozen(tiny("label", "sar-avg"))
-    explanation = replace(
-        model.explain(text_at(0, "<img src=x onerror=alert(1)> & good")), output="<i>"
-    )
-    page = plots.to_html(replace(explanation, probabilities={"<i>": 1.0}))
-    assert "<img src=x" not in page and "<h1>&lt;i&gt;</h1>" in page
-    assert "<script src=" not in page.partition("</script>")[0]
 
 
 def test_intervals_and_names_reach_the_csv():

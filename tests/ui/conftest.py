@@ -104,12 +104,6 @@ class Visit:
     def reload(self):
         return self.open(self.page.url)
 
-    def word(self, number):
-        self.page.locator(f"[data-word='{number}']").click()
-        chosen = self.page.locator("[data-word][aria-pressed=true]")
-        expect(chosen).to_have_attribute("data-word", str(number))
-        return self.settled()
-
     def type(self, label, text):
         field = self.page.get_by_role("textbox", name=label, exact=True)
         field.fill(text)
@@ -149,7 +143,9 @@ class Visit:
 
     @property
     def answer(self):
-        return " ".join(self.page.locator(".answer").first.text_content().split())
+        """Of the live view."""
+        expect(self.page.locator(".view .written").first).to_be_attached()
+        return ", ".join([" ".join(self.texts(".view .written")), *self.texts(".view .sure")])
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """A browser tab made of Streamlit's AppTest, which has neither addresses, cookies nor downloads."""
 
+import json
 import re
 from functools import partial
 from html import escape
@@ -144,8 +145,17 @@ class Tab:
         return self
 
     @property
+    def view(self):
+        """The data of the live view, if the page has one."""
+        return next((json.loads(one.proto.json) for one in self.test.get("bidi_component")), None)
+
+    @property
     def answer(self):
-        return self.texts(".answer")[0]
+        if not self.view:
+            return self.texts(".answer")[0]
+        words = self.view["answers"][0]["words"]
+        sure = "" if self.view["writes"] else f", {words[0]['probability']:.1%}"
+        return " ".join(word["text"] for word in words) + sure
 
     def _widgets(self):
         return [one for one in self.test.main if isinstance(one, Widget) and hasattr(one, "label")]

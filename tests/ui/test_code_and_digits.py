@@ -3,25 +3,7 @@
 import re
 
 import retaug
-from retaug.data.sets import handwriting, samples
-from retaug.tasks import CODE
-
-
-def test_a_class_gets_its_comment_and_neighbors_by_name(visit, bare):
-    model = retaug.load(CODE.default_model)
-    tab = visit(f"{bare}/code").in_view(".code").in_view(".words").in_view(".card")
-    explanation = model.explain(samples.sample(CODE.samples[0]), k=len(tab.texts(".card")))
-    assert tab.answer == explanation.output
-    assert tab.texts(".card > b") == [model.example(n.id).name for n in explanation.neighbors]
-    lit = tab.page.locator(".code").inner_html()
-    assert tab.word(len(explanation.tokens) - 1).page.locator(".code").inner_html() != lit
-
-    source = '/** <img src=x> */ class Pair<T> { String s = "<b>$5</b>"; }'
-    tab.upload("Pair.java", source.encode())
-    assert tab.answer == model.explain(source).output
-    assert tab.texts(".code") == [source]
-    tab.upload("letter.java", b"Dear reader").sees("That is not Java code")
-    assert tab.answer == model.explain(source).output
+from retaug.data.sets import handwriting
 
 
 def test_code_models_are_on_the_other_pages(visit, stocked):

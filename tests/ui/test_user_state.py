@@ -28,7 +28,7 @@ def test_a_model_chosen_on_one_page_is_the_model_on_the_next(app):
 
 def test_a_chosen_memory_stays_on_after_leaving_the_page(app):
     tab = app("photos?sample=cat").choose("Memory", "COCO alone")
-    neighbors = tab.texts(".card > .id")
-    assert tab.go("your_data").go("photos?sample=cat").texts(".card > .id") == neighbors
+    neighbors = tab.view["cards"]
+    assert tab.go("your_data").go("photos?sample=cat").view["cards"] == neighbors
     assert tab.query["memory"] == "coco"
     tab.choose("Memory", "Its own").go("your_data").go("photos").sees("Memory: its own")
