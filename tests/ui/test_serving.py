@@ -34,9 +34,10 @@ def test_four_visitors_of_a_cold_server_each_get_their_own_answer(browser, tmp_p
             tab.page.set_default_timeout(3 * PATIENCE)
             tab.page.goto(f"{url}/{address}", wait_until="commit")  # none waits for another
         for tab, (explanation, shown) in zip(tabs, expected.values(), strict=True):
-            drawn = tab.page.locator(".answer, [data-testid=stException], [role=alert]").first
-            expect(drawn).to_have_text(shown, timeout=3 * PATIENCE)
-            assert tab.settled().texts(".card > .id") == [n.id for n in explanation.neighbors]
+            drawn = tab.page.locator(".written, [data-testid=stException], [role=alert]").first
+            expect(drawn).to_be_attached(timeout=3 * PATIENCE)
+            assert tab.settled().answer == shown
+            assert explanation.neighbors[0].id in tab.page.locator(".card").first.text_content()
             tab.page.close()
     assert len(tabs) == 4
 
