@@ -33,8 +33,9 @@ def folders(tmp_path, monkeypatch) -> Path:
 
 
 @pytest.fixture(autouse=True)
-def no_meteor(monkeypatch):
-    """Java takes long to start, so only the test of that metric waits for it."""
+def no_slow_starts(monkeypatch):
+    """Java and UMAP take up to a minute to start, so only their own tests wait for them."""
+    monkeypatch.setattr("retaug.analysis.projections._FEWEST_FOR_UMAP", 2000)  # PCA below it
     monkeypatch.setattr("retaug.evaluation.held_out.meteor", lambda *_: {})
 
 

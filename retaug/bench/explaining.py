@@ -20,7 +20,7 @@ _ROUNDS = 31
 
 def explain() -> Iterator[Measurement]:
     photo, review = read_photo(samples.photo_path("astronaut")), samples.REVIEWS["mixed"]
-    captioner, labeler, other = map(
+    captioner, classifier, other = map(
         load, (PHOTOS.published_model, REVIEWS.published_model, "flickr8k/arnet")
     )
     explanation = captioner.explain(photo)
@@ -28,19 +28,21 @@ def explain() -> Iterator[Measurement]:
     resnet, minilm = encoders.photo_network(PHOTO_ENCODER), encoders.text_network(TEXT_ENCODER)
     pieces = minilm.tokenizer([review], return_tensors="pt").to(minilm.device)
     whole = partial(captioner.explain, photo)
+    everyday, own = load(PHOTOS.default_model), ImageOps.mirror(photo)  # so that it is no sample
+    siglip = torch.no_grad()(photo_tower(SHARED_ENCODER))
+    siglip = partial(siglip, encoders.pixels(SHARED_ENCODER, [own]))
     pairs = {
         "explain a photo / its encoder's bare pass": (
             whole,
             partial(torch.no_grad()(resnet), encoders.pixels(PHOTO_ENCODER, [photo])),
         ),
-        "the same for everyday/best": (
-            partial(load(PHOTOS.default_model).explain, own := ImageOps.mirror(photo)),  # no sample
-            partial(
-                torch.no_grad()(photo_tower(SHARED_ENCODER)), encoders.pixels(SHARED_ENCODER, [own])
-            ),
+        "the same for everyday/best": (partial(everyday.explain, own), siglip),
+        "the sources of its words / its encoder's bare pass": (
+            partial(everyday.sources, everyday.explain(own)),
+            siglip,
         ),
         "explain a review / its encoder's bare pass": (
-            partial(labeler.explain, review),
+            partial(classifier.explain, review),
             partial(torch.no_grad()(minilm[0].auto_model), **pieces),
         ),
         "swap a photo's neighbor / explain it": (

@@ -1,18 +1,24 @@
 """retaug models, evaluate, compare, results and bench"""
 
 from dataclasses import asdict
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 import retaug
+from retaug.cli.csv_file import csv_results
 from retaug.cli.options import AddedMemory, Json, Memory, loaded, reads_tables, with_memories
 from retaug.cli.output import complain, say, scores_text
 from retaug.data.formats.tables import TableOptions
 from retaug.errors import RetaugError
-from retaug.evaluation.metrics import BRIEF
+from retaug.evaluation.metrics import BRIEF, TITLES
 from retaug.store.cards import installed, read_card
 from retaug.studies.results import control_title
+
+if TYPE_CHECKING:
+    from retaug.analysis.intervals import Interval
+    from retaug.evaluation.experiment import Experiment
 
 Name = Annotated[str, Argument(help="A name from `retaug models`, or a model's folder.")]
 
@@ -45,31 +51,53 @@ def evaluate(
     ] = None,
     memory: Memory = None,
     add_memory: AddedMemory = None,
+    csv: Annotated[Path | None, Option(help="With --data: write each example's row here.")] = None,
     bertscore: Annotated[bool, Option(help="Add BERTScore; downloads 1.4 GB once.")] = False,
     as_json: Json = False,
     table: TableOptions,
 ) -> None:
     """Run a model afresh on the test split, or on your data with and without retrieval."""
+    if data is None and (neighbors or limit or csv):
+        raise RetaugError("Other neighbors, a limit and --csv need data; add --data.")
     if data is None:
-        if neighbors or limit or memory or add_memory:
-            raise RetaugError("Other neighbors, memories or limits are tried on data; add --data.")
-        scores = retaug.evaluate(model, bertscore=bertscore)
-        say(as_json, {"model": model, "metrics": scores}, f"{model}  {scores_text(scores)}")
-        return
+        changed = with_memories(loaded(model), memory, add_memory) if memory or add_memory else None
+        scores = retaug.evaluate(changed or model, bertscore=bertscore)
+        return say(as_json, {"model": model, "metrics": scores}, f"{model}  {scores_text(scores)}")
     if bertscore:
         raise RetaugError("BERTScore is measured on the test split only; leave out --data.")
-    chosen = with_memories(loaded(model), memory, add_memory)
-    found = retaug.experiment(chosen, data, neighbors=neighbors, table=table, limit=limit)
-    say(as_json, {"model": model, "metrics": found.scores}, f"{model}  {scores_text(found.scores)}")
-    for count, scores in found.by_neighbors.items():
-        text = f"  {count:>3} neighbors  {scores_text(scores)}"
-        say(as_json, {"neighbors": count, "metrics": scores}, text)
-    for name, scores in found.controls.items():
-        say(
-            as_json,
-            {"control": name, "metrics": scores},
-            f"  {control_title(name)}  {scores_text(scores)}",
-        )
+    inputs = [data, *(memory or ()), *(add_memory or ())]
+    with csv_results(csv, ("where", "without_retrieval", "gain"), inputs) as add_row:
+        chosen = with_memories(loaded(model), memory, add_memory)
+        found = retaug.experiment(chosen, data, neighbors=neighbors, table=table, limit=limit)
+        for case in found.cases:
+            add_row(case.row())
+    return _say_experiment(found, as_json)
+
+
+def _say_experiment(found: "Experiment", as_json: bool) -> None:
+    """Each condition's scores, and how far its main one is from the usual."""
+
+    def scored(condition: int | str, record: dict[str, object], lead: str) -> None:
+        scores = found.answers[condition].scores
+        intervals = {
+            name: found.interval(condition, name) for name in scores if as_json or name in shown
+        }
+        record |= {"metrics": scores, "intervals": {n: i._asdict() for n, i in intervals.items()}}
+        text = "  ".join(f"{TITLES[n]} {_spread(i)}" for n, i in intervals.items() if n in shown)
+        if condition != found.usual:
+            record["difference"] = (difference := found.difference(condition))._asdict()
+            text += f"  {TITLES[found.metric]} against the usual {_spread(difference, '+z.3f')}"
+        say(as_json, record, f"{lead}  {text}")
+
+    shown = {found.metric, *BRIEF}
+    scored(found.usual, {"model": found.model}, found.model)
+    for count in found.by_neighbors:
+        scored(count, {"neighbors": count}, f"  {count:>3} neighbors")
+    for name in found.controls:
+        scored(name, {"control": name}, f"  {control_title(name)}")
+    if majority := found.majority_written:
+        text = f"  What most neighbors share is in the answer: {_spread(majority, '.0%')}"
+        say(as_json, {"majority_written": majority._asdict()}, text)
     if fit := found.share_against_effect:
         text = "  Rank correlation of share and effect {:.2f} ({:.2f} to {:.2f})".format(
             *fit["spearman"]
@@ -81,6 +109,10 @@ def evaluate(
     for case in found.cases if as_json else hurt[:10]:
         text = f"  {case.gain or 0:+.2f}  {case.where}: {case.without_retrieval} -> {case.output}"
         say(as_json, asdict(case), text)
+
+
+def _spread(interval: "Interval", form: str = ".3f") -> str:
+    return "{0:{3}} ({1:{3}} to {2:{3}})".format(*interval, form)
 
 
 def compare(

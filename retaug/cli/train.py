@@ -15,14 +15,13 @@ from retaug.cli.options import (
     Out,
     RecipeName,
     Vectors,
-    loaded,
     reads_tables,
 )
-from retaug.cli.output import complain, say, scores_text
+from retaug.cli.output import say, scores_text
 from retaug.data.formats.tables import TableOptions
 from retaug.data.sets.public import PUBLIC
 from retaug.errors import RetaugError
-from retaug.folders import data_folder, workspace
+from retaug.folders import workspace
 from retaug.tasks import TASKS
 
 
@@ -113,11 +112,13 @@ def reproduce(
     from retaug.studies.published import TABLES
     from retaug.training.preparation import Setup, prepare
 
-    if table == "pretrained":
-        return _survey(out, as_json)
+    if table in ("attention", "pretrained"):
+        return _measure(table, out, as_json)
     _join_processes()
     if table not in TABLES:
-        raise RetaugError(f"There is no table {table!r}; use pretrained, {', '.join(TABLES)}.")
+        raise RetaugError(
+            f"There is no table {table!r}; use attention, pretrained, {', '.join(TABLES)}."
+        )
     dataset = PUBLIC[TABLES[table].dataset].read()
     task = TASKS[dataset.task]
     runs = series.planned(task, TABLES[table].variants, recipe, TABLES[table].seeds)
@@ -128,25 +129,9 @@ def reproduce(
     return None
 
 
-def _survey(out: Path | None, as_json: bool) -> None:
-    """The pretrained transformers beside the LSTMs. Nothing is trained."""
-    from retaug.data.formats.layouts import parse_dataset
-    from retaug.data.sets import imdb
-    from retaug.studies import surveys
+def _measure(table: str, out: Path | None, as_json: bool) -> None:
+    from retaug.studies import measuring
 
-    path, photos = (out or workspace()) / surveys.FILE, data_folder() / surveys.TRIAL_PHOTOS
-    for dataset, names in surveys.SURVEYED.items():
-        if dataset == "imdb":
-            data = imdb.read()
-        elif photos.is_file():
-            parsed = parse_dataset(photos, TableOptions())
-            data = TASKS[parsed.task].own_dataset("", {"test": parsed.examples}, parsed.photos)
-        else:
-            complain(f"The captioners are left out, since there is no {photos}.")
-            continue
-        for name in names:
-            if name not in surveys.read_surveys(path):
-                found = loaded(name).experiment(data, None, surveys.REVIEWS)
-                surveys.keep_survey(path, dataset, found)
-            kept = surveys.read_surveys(path)[name]
-            say(as_json, {"name": name, **kept}, f"{name}  {scores_text(kept['scores']['4'])}")
+    measure = measuring.measure_attention if table == "attention" else measuring.measure_pretrained
+    for name, row in measure(out or workspace()):
+        say(as_json, {"name": name, **row}, f"{name}: measured on {row['examples']} examples")

@@ -36,6 +36,9 @@ class Case:
     gain: float | None
     far_from_memory: bool
 
+    def row(self) -> dict[str, object]:
+        return asdict(self) | {"references": " | ".join(self.references)}
+
 
 @dataclass(frozen=True)
 class Experiment:
@@ -77,7 +80,7 @@ class Experiment:
         """A row for each case."""
         from pandas import DataFrame
 
-        return DataFrame(asdict(c) | {"references": " | ".join(c.references)} for c in self.cases)
+        return DataFrame(case.row() for case in self.cases)
 
     def _metric(self, asked: str | None) -> str:
         if asked not in (None, *self.scores):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from retaug.evaluation import metrics
 from retaug.folders import SHIPPED_MODELS
 from retaug.store.cards import Card, readable_cards
-from retaug.studies import comparison, history, lambda_sweep, surveys
+from retaug.studies import attention, comparison, history, lambda_sweep, pretrained
 from retaug.studies.exposure import exposure_of
 from retaug.studies.published import (
     CHECKS,
@@ -43,7 +43,7 @@ def markdown() -> str:
     ]
     shipped = {card.name: load_results(card) for card in cards if card.scores}
     parts = [_OPENING, *_claims(shipped), *_tables(shipped), *_ladders(shipped)]
-    return "\n".join([*parts, *_controls(shipped), *_pretrained(), *_seeds(shipped)])
+    return "\n".join([*parts, *_controls(shipped), *_attention(), *_pretrained(), *_seeds(shipped)])
 
 
 def _claims(shipped: dict[str, Results]) -> Iterator[str]:
@@ -201,18 +201,25 @@ def _controls(shipped: dict[str, Results]) -> Iterator[str]:
     )
 
 
+def _attention() -> Iterator[str]:
+    if rows := attention.rows():
+        yield f"## {attention.TITLE}\n"
+        yield f"{attention.HOW_TO_READ} `retaug reproduce attention` measures this.\n"
+        yield _table(list(rows[0]), (list(row.values()) for row in rows))
+
+
 def _pretrained() -> Iterator[str]:
-    if not surveys.read_surveys():
+    if not pretrained.stored():
         return
     yield "## Beside a pretrained transformer\n"
     yield (
-        f"The tables give the scores {surveys.HOW_TO_READ} The transformers are "
+        f"The tables give the scores {pretrained.HOW_TO_READ} The transformers are "
         "[not trained here](../guides/other-models.md), and may have seen "
         "these inputs. `retaug reproduce "
         "pretrained` measures this.\n"
     )
-    for dataset, lead in surveys.LEADS.items():
-        if rows := surveys.survey_rows(dataset):
+    for dataset, lead in pretrained.LEADS.items():
+        if rows := pretrained.rows(dataset):
             yield f"{lead}:\n"
             yield _table(list(rows[0]), (list(row.values()) for row in rows))
 

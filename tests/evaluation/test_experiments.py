@@ -1,9 +1,16 @@
 """The one evaluator, on a model whose rule is known and on shipped ones."""
 
+import math
+
 import pytest
 
 import retaug
 from retaug import Answer, RetaugError
+from retaug.data.dataset import Example
+from retaug.evaluation.attention import agreement
+from retaug.store.cards import find_card
+from retaug.studies import attention, pretrained
+from retaug.tasks import REVIEWS
 from tests.made_up import topic_rows, write_table
 
 
@@ -43,3 +50,36 @@ def test_scores_belong_to_the_model_as_it_is(tmp_path):
     folded = retaug.train(write_table(tmp_path / "all.csv", topic_rows(60)), "copy")
     with pytest.raises(RetaugError, match="has no test split"):
         retaug.evaluate(folded.remove_example(folded.memory.ids[0]))
+
+
+class Honest:
+    """Each neighbor adds what its place says, and gets attention in that order, or the reverse."""
+
+    def __init__(self, order):
+        self.order, self.worth = order, {}
+
+    def answer(self, source, examples, words):
+        parts = [self.worth.setdefault(e.text, 0.1 / (1 + len(self.worth) % 4)) for e in examples]
+        attention = [0.5, *(0.1 + self.order * part / 2 for part in parts)]
+        return Answer(words, [0.6 + sum(parts), 0.4 - sum(parts)], [attention] * 2)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_attention_that_tells_the_truth_is_told_from_attention_that_does_not(order):
+    model = retaug.wrap(Honest(order), "imdb/sar-avg")._pipeline
+    examples = [Example("", text, ("negative",)) for text in ("A war film.", "A cartoon.")]
+    found = agreement(
+        model, model.look_up(REVIEWS.own_dataset("", {"test": examples}, None), examples)
+    )
+    assert (found["ranking"].value, found["by_sources"].value) == pytest.approx((order, 1))
+    whole = 0.6 + 0.1 + 0.1 / 2 + 0.1 / 3 + 0.1 / 4
+    worst, least = (math.log(whole / (0.6 + left)) for left in (0.1 / 4, 0.1))
+    assert found["by_attention"].value == pytest.approx(1 if order > 0 else least / worst, abs=1e-4)
+
+
+@pytest.mark.parametrize("table", [attention, pretrained])
+def test_the_stored_tables_are_of_the_shipped_weights(table):
+    ours = {name: row for name, row in table.stored().items() if not name.startswith("hf:")}
+    assert {"everyday/best", "imdb/best"} <= ours.keys()
+    for name, row in ours.items():
+        assert row["weights_digest"] == find_card(name).weights_digest

@@ -10,7 +10,7 @@ from retaug.analysis.intervals import Interval
 from retaug.evaluation import metrics
 from retaug.plots import scores as drawings
 from retaug.store.catalogs import DatasetCatalog
-from retaug.studies import comparison, history, surveys
+from retaug.studies import attention, comparison, history, pretrained
 from retaug.studies.published import published_scores
 from retaug.studies.results import Results
 from retaug.studies.verdicts import RUN_IT, Study
@@ -77,10 +77,10 @@ def table(models: Sequence[Results]) -> None:
         show.section("The systems that ARNet is compared with", verdict)
         show.table(published_beside, "history", height="content")
 
-    if surveyed := surveys.survey_rows(dataset := models[0].data.name):
-        lead = f"{surveys.LEADS[dataset]}, {surveys.HOW_TO_READ}"
+    if beside := pretrained.rows(dataset := models[0].data.name):
+        lead = f"{pretrained.LEADS[dataset]}, {pretrained.HOW_TO_READ}"
         show.section("Beside a pretrained transformer", lead)
-        show.table(surveyed, "pretrained", height="content")
+        show.table(beside, "pretrained", height="content")
 
     show.section(
         "How sure is each score?",
@@ -201,6 +201,12 @@ def neighbor_controls(models: Sequence[Results]) -> None:
     controls.share_against_effect(models)
 
 
+def attention_against_sources(models: Sequence[Results]) -> None:
+    show.section(attention.TITLE, attention.HOW_TO_READ)
+    show.table(attention.rows(), "attention", height="content")
+    st.caption("These are shipped models of every dataset. A dash: too few or too many neighbors.")
+
+
 def training(models: Sequence[Results]) -> None:
     cards = [one.card for one in models if one.card and one.card.history[0]["loss"]]
     histories = {card.folder.name: card.history for card in cards}
@@ -220,5 +226,6 @@ PARTS: dict[str, tuple[str, Callable[[Sequence[Results]], None]]] = {
     "pair": ("Two models", two_models),
     "classes": ("Classes", classes),
     "controls": ("Controls", neighbor_controls),
+    "attention": ("Attention", attention_against_sources),
     "training": ("Training", training),
 }
