@@ -20,8 +20,8 @@ HAS_DATA = all(dataset.is_complete() for dataset in PUBLIC.values())
 
 
 def unavailable(reason):
-    """In CI everything must be there, so a skip would hide a broken set-up."""
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    """`.ci/run` allows no skip where it has found the datasets and a browser."""
+    (pytest.fail if os.environ.get("RETAUG_TESTS_SKIP_NOTHING") else pytest.skip)(reason)
 
 
 @pytest.fixture(autouse=True)

@@ -79,8 +79,9 @@ def test_edited_keys_act_like_a_copy_with_the_edits_made(seed, added, removed, k
 
 def test_a_large_map_places_the_rest_beside_their_mapped_neighbors(monkeypatch):
     monkeypatch.setattr(projections, "_MOST_FOR_UMAP", 100)
-    monkeypatch.setattr(projections, "_fitted", lambda reduced, *graph: reduced[:, :2])
+    monkeypatch.setattr(projections, "_FEWEST_FOR_UMAP", 100)
     side = np.arange(500) % 2
     vectors = np.random.default_rng(0).normal(size=(500, 8)) + 20 * side[:, None]
-    across = projections.umap(vectors.astype(np.float32))[:, 0]
-    assert len(across) == 500 and abs(np.corrcoef(across, side)[0, 1]) > 0.99
+    points = projections.umap(vectors.astype(np.float32))
+    centers = np.stack([points[side == n].mean(0) for n in (0, 1)])
+    assert (np.linalg.norm(points[:, None] - centers, axis=-1).argmin(1) == side).all()
