@@ -1,29 +1,37 @@
 import streamlit as st
 
-from retaug.ui import gallery, inputs, navigation, pickers, pictures, query_params, session, show
+from retaug.ui import (
+    gallery,
+    inputs,
+    navigation,
+    pickers,
+    pictures,
+    query_params,
+    session,
+    show,
+    user_state,
+)
 from retaug.tasks import PHOTOS
-from retaug.ui.memory import editing
+from retaug.ui.memory import choosing, editing
 
 navigation.enter(
     "Edit memory",
     "Add, remove or relabel training examples, and the model's answers follow with no training. "
-    "The edits hold on Photos, Reviews, Code and Compare and in batch scoring, for you alone.",
+    "The edits hold wherever a model answers your input, and for you alone.",
 )
 with show.problems():
-    readers = {name: card for name, card in pickers.cards().items() if card.variant.retrieval}
-    with st.container(horizontal=True):
-        on_photos = PHOTOS.default_model.partition("/")[0]  # so that edits show there
-        collection = pickers.dataset([card.data.name for card in readers.values()], on_photos)
-        offered = {
-            name: card for name, card in readers.items() if card.data.name == collection.name
-        }
-        card = pickers.model(offered, default=collection.task.published_model)
+    readers = {name: card for name, card in pickers.cards().items() if card.neighbors}
+    with show.row():
+        last = user_state.last_choice("model", readers) or PHOTOS.default_model
+        datasets = [card.data.name for card in readers.values()]
+        collection = pickers.dataset(datasets, last.partition("/")[0])
+        card = pickers.model({n: c for n, c in readers.items() if c.data.name == collection.name})
+        choosing.control(card.data)
     pickers.missing_models(readers, query_params.get("model"))
     source = inputs.pick(collection).source
-    model = session.model(card)
+    unedited = choosing.chosen_model(card, edited=False)
+    model = editing.edited(unedited)
     after = model.explain(session.encoded(card.data, source), k=8)
-    if problem := st.session_state.pop("edit-problem", None):
-        show.problem(problem)
 
     answers = st.container()
     if collection.task.has_regions:
@@ -31,7 +39,7 @@ with show.problems():
         with left:
             gallery.input_card(after.input)
     with answers:
-        gallery.before_and_after(session.unedited(card).explain(after), after)
+        gallery.before_and_after(unedited.explain(after), after)
         editing.add_form(model, after)
         editing.history(model)
 

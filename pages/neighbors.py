@@ -1,8 +1,7 @@
 import streamlit as st
 
-from retaug.ui import gallery, inputs, navigation, pickers, pictures, query_params, session, show
-from retaug.ui.memory import choosing
-from retaug.ui.memory.browsing import Browser
+from retaug.ui import gallery, inputs, navigation, pictures, query_params, session, show
+from retaug.ui.memory import browsing
 
 ALL = "All labels"
 TOOLS = {"click": "Click a dot to open it", "lasso": "Draw a lasso"}
@@ -13,34 +12,24 @@ navigation.enter(
 )
 with show.problems():
     bar, notices = show.row(), st.container()
+    memory_map = browsing.pick(bar, notices)
+    collection, memory = memory_map.collection, memory_map.memory
     with bar:
-        cards = [c for c in pickers.cards().values() if c.data.per_encoder("map").is_file()]
-        name = pickers.dataset(
-            [c.data.name for c in cards], None if query_params.get("keys") else "everyday"
-        ).name
-        card = pickers.keys([card for card in cards if card.data.name == name])
-        collection, memory = card.data, query_params.get("memory")
-        choosing.control(collection)
-        with notices:
-            model = choosing.applied(session.unedited(card), memory)
-            choosing.notes(model)
-        browser = Browser(model, memory)
-        query = gallery.search_box()
-        label = None
-        if labels := browser.memory.labels:
+        query, label = gallery.search_box(), ALL
+        if memory.labels:
             label = query_params.choice(
-                st.selectbox, "Label", "label", [ALL, *labels], drops=["page"], width=200
+                st.selectbox, "Label", "label", [ALL, *memory.labels], drops=["page"], width=200
             )
-    session.note_edits(collection, "are not drawn: this is the stored memory")
-    rows = browser.matching(query, None if label == ALL else label)
+    session.note_edits(collection, "are not drawn here")
+    rows = memory_map.matching(query, None if label == ALL else label)
     with st.expander("Put your own input on the map"):
         source = inputs.pick(collection).source
     focus, example = None, query_params.get("example")
     with show.problems():
         if example:
-            focus = browser.around_example(example)
+            focus = memory_map.around_example(example)
         else:
-            focus = browser.around_input(session.encoded(collection, source))
+            focus = memory_map.around_input(session.encoded(collection, source))
 
     left, right = st.columns([3, 1], gap="medium")
     with left:
@@ -54,10 +43,10 @@ with show.problems():
                 label_visibility="collapsed",
             )
             pictures.offer(collection)
-        lassoed = browser.draw(rows, focus, tool == "lasso")
+        lassoed = memory_map.draw(rows, focus, tool == "lasso")
     with right, st.container(key="opened"):
         if focus and example:
-            gallery.cards(browser.model, [browser.entry(browser.memory.row(example))], "open")
+            gallery.cards(memory_map.owner, [memory_map.entry(memory.row(example))], "open")
             query_params.button("Back to the input", "close", "example", values={}, type="tertiary")
         elif focus:
             st.caption("The star is this input, placed from its neighbors.")
@@ -65,10 +54,10 @@ with show.problems():
 
     if focus and (example or (lassoed is None and not query)):
         show.section("Its nearest neighbors", "Open one to walk on. Its own group is left out.")
-        browser.cards(focus.neighbors, "near")
+        memory_map.cards(focus.neighbors, "near")
     show.section("Examples", "Those that fit the search and the label, best match first.")
     if lassoed is None:
-        browser.page_of(rows, "examples")
+        memory_map.page_of(rows, "examples")
     else:
-        st.button("Let go of the lasso", on_click=browser.let_go)
-        browser.page_of(lassoed, "in the lasso")
+        st.button("Let go of the lasso", on_click=memory_map.let_go)
+        memory_map.page_of(lassoed, "in the lasso")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from retaug import external, hub
 from retaug.data.formats.layouts import parse_dataset
+from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.tables import TableOptions
 from retaug.data.sets.public import PUBLIC, is_public
 from retaug.errors import RetaugError
@@ -132,7 +133,9 @@ def experiment(
     if is_public(data):
         return model.experiment(PUBLIC[str(data)].read(), neighbors, limit)
     report_reading(parsed := parse_dataset(Path(data), table or TableOptions()))
-    return model.experiment(parsed, neighbors, limit)
+    found = model.experiment(parsed, neighbors, limit)
+    report_reading(ParsedDataset(skipped=[*found.skipped]))
+    return found
 
 
 def list_memories() -> list[str]:

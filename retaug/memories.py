@@ -66,8 +66,16 @@ def _with_labels(model: Pipeline[Any], examples: Sequence[Example], add: bool) -
     """A reader that needs no training takes the examples' labels, if they are not its own."""
     own, labels = model.reader.labels, sorted({example.targets[0] for example in examples})
     new = [label for label in labels if label.lower() not in {name.lower() for name in own}]
-    if not (new and model.reader.takes_any_labels):
+    if not new:
         return model
+    if not model.reader.takes_any_labels:
+        where = next(
+            example.origin or example.id for example in examples if example.targets[0] in new
+        )
+        raise RetaugError(
+            f"{model.name} was trained on {', '.join(own)}, and {where} has another label; for "
+            "labels of your own, use an hf: model, or train one."
+        )
     if len(labels := [*own, *new] if add else labels) < 2:
         raise RetaugError(f"Every example is labelled {labels[0]!r}; bring two labels at least.")
     retriever = replace(

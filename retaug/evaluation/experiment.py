@@ -9,6 +9,8 @@ import numpy as np
 
 from retaug.analysis.intervals import Interval, mean_interval
 from retaug.data.dataset import Dataset, Example
+from retaug.data.formats.grids import Skipped
+from retaug.data.formats.parsed import ParsedDataset
 from retaug.errors import RetaugError
 from retaug.evaluation.attention import share_against_effect
 from retaug.evaluation.controls import Condition, Controls
@@ -51,6 +53,8 @@ class Experiment:
     cases: list[Case] = field(repr=False)  # those that retrieval hurt most come first
     majority_written: Interval | None  # how often a word that most neighbors share is written
     share_against_effect: dict[str, Any]
+    skipped: Sequence[Skipped] = ()  # the rows whose label the model does not have
+    memory: ParsedDataset | None = field(default=None, repr=False)  # if the data served as one
 
     @property
     def scores(self) -> Scores:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from retaug.data.dataset import Dataset, Example
+from retaug.data.formats.grids import Skipped
 from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.splitting import pooled
 from retaug.errors import RetaugError
@@ -17,6 +18,8 @@ from retaug.store.cards import Card
 from retaug.store.datasets import dataset_of
 from retaug.studies.results import Results, load_results
 from retaug.tasks import TASKS
+
+_MOST_UNKNOWN = 0.1  # of a table's rows
 
 
 def sampled(examples: Sequence[Example], limit: int | None) -> list[Example]:
@@ -36,15 +39,35 @@ def experiment_on(
 ) -> Experiment:
     """A reader that needs no training gets a labelled table as its memory too, unless it was given
     another: each row then retrieves from the others, or from the table's training rows."""
-    if isinstance(data, ParsedDataset):
-        task = TASKS[data.task]
-        if data.has_labels and model.reader.takes_any_labels and model.memory.added is None:
-            whole = pooled(task.split(data, ""))
-            model = with_examples(model, replace(data, examples=[*whole.train]), add=False)[0]
-            data = whole
-        else:
-            data = task.own_dataset("", {"test": data.examples}, data.photos)
-    return experiment(model, data, sampled(data.test, limit), counts)
+    if isinstance(data, Dataset):
+        return experiment(model, data, sampled(data.test, limit), counts)
+    task, memory, skipped = TASKS[data.task], None, list[Skipped]()
+    if data.has_labels and model.reader.takes_any_labels and model.memory.added is None:
+        dataset = pooled(task.split(data, ""))
+        memory = replace(data, examples=[*dataset.train])
+        model = with_examples(model, memory, add=False)[0]
+    else:
+        if data.has_labels and task is model.task:
+            data, skipped = _with_known_labels(data, model)
+        dataset = task.own_dataset("", {"test": data.examples}, data.photos)
+    found = experiment(model, dataset, sampled(dataset.test, limit), counts)
+    return replace(found, skipped=skipped, memory=memory)
+
+
+def _with_known_labels(
+    data: ParsedDataset, model: Pipeline[Any]
+) -> tuple[ParsedDataset, list[Skipped]]:
+    """A few rows with another label are left out. Many mean that the table is of another task."""
+    labels = model.reader.labels
+    known = {label.lower() for label in labels}
+    others = [example for example in data.examples if example.targets[0].lower() not in known]
+    if len(others) > _MOST_UNKNOWN * len(data.examples) + 1 or len(others) == len(data.examples):
+        raise RetaugError(
+            f"{model.name} does not have the label of {len(others):,} rows, such as "
+            f"{others[0].targets[0]!r} in {others[0].origin}; use only {', '.join(labels)}."
+        )
+    skipped = [Skipped(e.origin, f"{model.name} has no label {e.targets[0]!r}") for e in others]
+    return data.fixed({example.origin: None for example in others}), skipped
 
 
 def measured_results(card: Card, model: Pipeline[Any], *, full: bool = False) -> Results:

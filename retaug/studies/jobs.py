@@ -63,6 +63,12 @@ def cancel(collection: Collection) -> None:
             process.wait(timeout=10)
 
 
+def forget(collection: Collection) -> None:
+    """Once its models are deleted, so that its log does not speak for a later study."""
+    for path in (record := _record(collection), record.with_suffix(".log")):
+        path.unlink(missing_ok=True)
+
+
 def last_message(collection: Collection) -> str:
     log = _record(collection).with_suffix(".log")
     return log.read_text(errors="replace").strip().rpartition("\n")[2] if log.is_file() else ""

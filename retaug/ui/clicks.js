@@ -21,3 +21,10 @@ window.retaugClicks ??= document.addEventListener("click", (event) => {
   const scale = format === "png" ? 3 : 1;
   window.Plotly.downloadImage({ data: plot.data, layout }, { format, filename, width, height, scale });
 }, true) ?? true;
+
+// Plotly clicks on the dot that it last saw hovered, and a finger does not hover.
+window.retaugTouches ??= document.addEventListener("touchstart", ({ target, touches }) => {
+  if (!target.closest(".st-key-figure-map .nsewdrag")) return;
+  const { clientX, clientY } = touches[0];
+  target.dispatchEvent(new MouseEvent("mousemove", { clientX, clientY }));
+}, true) ?? true;

@@ -1,9 +1,9 @@
 """Cards of training examples, and the search among them."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import streamlit as st
 from PIL import Image
@@ -19,13 +19,23 @@ from retaug.ui import pictures, query_params, show
 
 if TYPE_CHECKING:  # it imports torch, which Results does without
     from retaug import Model
+    from retaug.retrieval.memory import Memory
 
 _EXCERPT = 170  # characters
 Actions = Callable[[Neighbor, str], None]
 
 
+class Examples(Protocol):
+    """A model, or a memory that has none yet."""
+
+    @property
+    def memory(self) -> "Memory": ...
+
+    def examples(self, ids: Sequence[str]) -> Iterator[Content]: ...
+
+
 def cards(
-    model: "Model", neighbors: Sequence[Neighbor], name: str, actions: Actions | None = None
+    model: Examples, neighbors: Sequence[Neighbor], name: str, actions: Actions | None = None
 ) -> None:
     """`actions` draws a card's buttons, given a key of that example. A neighbor's distance is NaN
     where it is not known."""

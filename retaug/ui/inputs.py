@@ -17,7 +17,7 @@ from retaug.store.catalogs import DatasetCatalog
 from retaug.store.collections import OWN, Collection
 from retaug.studies.results import read_cached
 from retaug.tasks.task import Task
-from retaug.ui import query_params, show, user_state
+from retaug.ui import navigation, query_params, show, user_state
 from retaug.ui.views import VIEWS
 
 YOURS, HELD_OUT = "yours", "test split"
@@ -122,6 +122,14 @@ def uploader(task: Task, label: str, **more: Any) -> bool:
     most = (4 * MAX_CHARACTERS if VIEWS[task].edit else photos.MAX_BYTES) // 10**6
     st.file_uploader(label, key=key, on_change=take, max_upload_size=most, width=150, **more)
     return st.session_state.get("upload-problem") == ""
+
+
+def open_on_page(task: Task, source: bytes | str, **address: str) -> None:
+    """Leaves for the task's page, with this as the user's own input."""
+    if reason := _keep(task, source):
+        raise RetaugError(reason)
+    address |= {"sample": YOURS, "own": own(task).tag}
+    st.switch_page(navigation.page(VIEWS[task].page), query_params=address)
 
 
 def upload_problem() -> None:

@@ -1,12 +1,12 @@
 """The menu, and what every page begins with. Light: the Start page must not wait for torch."""
 
-import subprocess
-import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 import streamlit as st
 
+from retaug.errors import RetaugError
 from retaug.folders import APP_ROOT, workspace
 from retaug.ui import access, owner_link, user_state
 
@@ -66,10 +66,18 @@ def _link_running_studies() -> None:
 def _fetch_encoders() -> None:
     """Once a server, and a moment after its first page: then one online run is enough for all but
     the large one. A failure is left for the page that needs the encoder to report."""
-    command = [sys.executable, "-m", "retaug", "data", "encoders", "--no-large"]
-    later = threading.Timer(3, subprocess.run, [command], {"capture_output": True})
-    later.daemon = True
+    later = threading.Timer(3, _fetch_small_encoders)
+    later.name, later.daemon = "encoders", True
     later.start()
+
+
+def _fetch_small_encoders() -> None:
+    from retaug import hub
+
+    with suppress(RetaugError):
+        for name in hub.ENCODERS:
+            if name != hub.SHARED_ENCODER:
+                hub.fetch(name)
 
 
 def enter(title: str, lead: str) -> None:

@@ -117,8 +117,8 @@ def dataset(names: Sequence[str], default: str | None = None) -> Collection:
     return found[chosen]
 
 
-def keys(offered: Sequence[Card]) -> Card:
-    """A model for one of a dataset's memories, which differ in their keys."""
+def keys(offered: Sequence[Card], like: Card | None = None) -> Card:
+    """A model for one of a dataset's memories, which differ in their keys; at first `like`'s."""
     named: dict[str, Card] = {}
     for card in sorted(
         offered, key=lambda c: (c.data.tuned, not c.variant.retrieval, -c.variant.neighbors)
@@ -126,6 +126,9 @@ def keys(offered: Sequence[Card]) -> Card:
         named.setdefault(Path(card.data.encoder).name + ", tuned" * card.data.tuned, card)
     if len(named) == 1:
         return next(iter(named.values()))
+    usual = next((n for n, card in named.items() if like and card.data == like.data), None)
     return named[
-        query_params.choice(st.selectbox, "Keys", "keys", list(named), drops=["page"], width=240)
+        query_params.choice(
+            st.selectbox, "Keys", "keys", list(named), usual, drops=["page"], width=240
+        )
     ]

@@ -44,6 +44,12 @@ def put(*dropped: str, **values: object) -> None:
     st.query_params.from_dict({name: value for name, value in merged.items() if value})
 
 
+def hold(name: str, value: str) -> None:
+    """Sees to it that the address says so."""
+    if get(name) != value:
+        put(**{name: value})
+
+
 def carried(name: str, offered: Container[str], default: str, kind: str = "") -> str:
     """A choice that follows the user from page to page, and so fills in where the address is
     silent. `kind` tells apart choices that share a name."""

@@ -14,6 +14,7 @@ from retaug.errors import EncoderError
 from retaug.retrieval import siglip
 from retaug.training.preparation import Setup, claim, open_dataset
 from tests.made_up import topic_rows, write_table
+from tests.readers import tiny
 
 PHOTO = samples.photo_path("cat")
 
@@ -228,3 +229,10 @@ assert "torch" not in sys.modules
     subprocess.run([sys.executable, "-c", code], check=True)
     for module in (retaug, retaug.plots, retaug.nn):
         assert all(getattr(module, name) for name in module.__all__)
+
+
+def test_a_labelled_table_gives_a_pretrained_classifier_its_labels(run, tmp_path):
+    model, table = f"hf:{tiny.saved(tmp_path / 'tiny')}", write_table(Path("t.csv"), topic_rows(9))
+    status, (answer,), _ = run("classify", "rain", "--model", model, "--memory", table, "--json")
+    assert status == 0 and set(answer["probabilities"]) == {"cooking", "sport", "weather"}
+    assert answer["neighbors"][0]["label"] == "weather"

@@ -51,7 +51,7 @@ class Tab:
         """Of the same browser."""
         return Tab(self.cookies).open(address)
 
-    def run(self):
+    def run(self, widget_states=None):
         def note_download(label, content, name, **more):
             self._downloads[name] = content
             return download_button(label, content, name, **more)
@@ -62,7 +62,7 @@ class Tab:
             patch("streamlit.runtime.context._get_client_context", lambda: client),
             patch.object(st, "download_button", note_download),
         ):
-            self.test.run()
+            self.test._run(widget_states) if widget_states else self.test.run()
         assert not self.test.exception, "\n".join(
             line for error in self.test.exception for line in (*error.stack_trace, error.message)
         )
@@ -119,8 +119,11 @@ class Tab:
         _select(box, option if option in fitting else fitting[-1])
         return self.run()
 
-    def upload(self, name, content, nth=0):
-        self.test.file_uploader[nth].set_value((name, content, "application/octet-stream"))
+    def upload(self, name, content, label=""):
+        """To the uploader with that in its label, or else the first outside the Memory button."""
+        fitting = (one for one in self.test.file_uploader if label in one.label)
+        uploader = next(one for one in fitting if label or "-memory-" not in one.key)
+        uploader.set_value((name, content, "application/octet-stream"))
         return self.run()
 
     def download(self, name):
@@ -141,7 +144,7 @@ class Tab:
         return " ".join(self.soup.get_text().split())
 
     def sees(self, text):
-        assert text in self.text
+        assert text in self.text, f"{text!r} is not in: {self.text}"
         return self
 
     @property

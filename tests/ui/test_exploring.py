@@ -11,18 +11,8 @@ from playwright.sync_api import expect
 import retaug
 from retaug.data.sets import samples
 from retaug.tasks import PHOTOS, REVIEWS
-from tests.ui.conftest import serving
 
 HOSTILE = "$5 or $6, *awful* :red[dull] <b>boring</b> :smile: <img src=x onerror=alert(1)>"
-ORANGE_DOT = """plot => {
-    plot.scrollIntoView({block: "center"});
-    const {x, y} = plot.data.find((trace) => trace.name == "Its neighbors");
-    const {xaxis, yaxis} = plot._fullLayout;
-    const box = plot.querySelector(".nsewdrag").getBoundingClientRect();
-    const far = x.map((_, n) => Math.hypot(x[n] - x[0], y[n] - y[0]));
-    const n = far.indexOf(Math.max(...far));  // clear of the star
-    return [box.x + xaxis.l2p(x[n]), box.y + yaxis.l2p(y[n])];
-}"""
 
 
 @pytest.fixture(scope="module")
@@ -105,21 +95,6 @@ def test_every_swap_and_steer_gives_the_librarys_answer(visit, bare, captioner, 
     assert "no attention" in tab.texts(".legend")[0] and "Photo" not in tab.texts(".legend")[0]
 
 
-def test_a_link_opens_the_same_view_on_a_cold_server(visit, bare, explanation, tmp_path):
-    tab = visit(f"{bare}/photos").click("Cat").click("Only this")
-    dim = tab.page.locator(".photo").get_attribute("src")
-    assert tab.word(3).page.locator(".photo").get_attribute("src") != dim
-    tab.click("Figures").word(2).sees(", word 3")
-    with serving(tmp_path, tmp_path) as cold:
-        other = visit(tab.page.url.replace(bare, cold))
-        for part in (".answer", ".card:has(.used)", ".st-key-figure-runners-up .ytick"):
-            assert (
-                other.page.locator(part).all_text_contents()
-                == tab.page.locator(part).all_text_contents()
-            )
-        other.go("Models", "Results").sees("Published, one run")
-
-
 def test_things_can_be_taken_away(visit, bare, explanation, tmp_path):
     tab = visit(f"{bare}/photos?tab=figures")
     assert b"Retrieved caption" in tab.download(".st-key-save-svg-shares")
@@ -165,76 +140,6 @@ def test_a_review_is_typed_uploaded_swapped_and_struck(visit, bare):
     assert editor.input_value() == "?!"
     assert tab.click("Furious").answer.startswith("negative") and not tab.texts("[role=alert]")
     tab.upload("long.txt", b"A good film.\r\n" * 500).sees("1,500 words not read")
-
-
-def test_the_map_is_searched_lassoed_and_walked(visit, bare):
-    tab = visit(f"{bare}/neighbors").choose("Dataset", "IMDB").sees("The star is this input")
-    tab.choose("Keys", "tuned").sees("The star is this input")
-    spot = tab.page.locator(".js-plotly-plot").evaluate(ORANGE_DOT)
-    near = tab.texts(".st-key-gallery-near .id")
-    tab.page.mouse.move(*spot, steps=3)
-    tab.page.wait_for_timeout(500)  # Plotly clicks on what it has seen hovered
-    tab.page.mouse.click(*spot)
-    assert tab.sees("Back to the input").settled().texts(".st-key-gallery-open .id")[0] in near
-
-    tab.click("Back to the input").click("Next").type("Search", "cat").sees("Page 1 of")
-    cards = tab.page.locator(".st-key-gallery-all .card > [dir]").all_text_contents()
-    assert cards and all(re.search(r"(?<![a-z])cat(?![a-z])", card.lower()) for card in cards)
-    tab.choose("Label", "negative").type("Search", "zombie mall").click("Draw a lasso")
-    cards = tab.page.locator(".st-key-gallery-all .card").all_text_contents()
-    assert cards and all("zombie" in card.lower() and "negative" in card for card in cards)
-
-    tab.page.locator(".js-plotly-plot").scroll_into_view_if_needed()
-    box = tab.page.locator(".js-plotly-plot .nsewdrag").bounding_box()
-    corners = [(0.01, 0.08), (0.99, 0.08), (0.99, 0.99), (0.01, 0.99)]
-    for n, (x, y) in enumerate(corners):
-        tab.page.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"], steps=4)
-        if not n:
-            tab.page.mouse.down()
-    tab.page.mouse.up()
-    tab.sees("in the lasso").settled()
-
-    first = tab.click("Open", -1).in_view(".st-key-gallery-open").texts(".st-key-gallery-open .id")
-    neighbor = tab.texts(".st-key-gallery-near .id")[0]
-    tab.page.locator(".st-key-gallery-near button").first.click()
-    assert tab.settled().texts(".st-key-gallery-open .id") == [neighbor] != first
-    assert "Lasso" in tab.page.locator(".legendtext").all_text_contents()  # its outline
-    tab.sees("in the lasso").click("Let go of the lasso")
-    assert "in the lasso" not in tab.page.content()
-
-
-def test_edits_stay_with_their_visitor_and_can_be_undone_and_saved(
-    visit, bare, captioner, explanation
-):
-    tab = visit(f"{bare}/edit_memory")
-    tab.page.get_by_role("button", name="Remove").first.dblclick(delay=200)
-    tab.sees(f"Removed {explanation.neighbors[0].id}").settled().reload()
-    assert tab.page.get_by_text(re.compile("^Removed ")).count() == 1
-    caption = "two dogs run through the snow"
-    tab.page.get_by_label("Caption", exact=True).first.fill(caption)
-    tab.click("Add this input to the memory").sees("now get another neighbor")
-    changed = captioner.remove_example(explanation.neighbors[0].id).add_example(
-        explanation, caption
-    )
-    edited = changed.explain(explanation).output
-    assert tab.texts(".pair .answer")[:2] == [explanation.output, edited]
-    assert visit(f"{bare}/photos").answer == explanation.output != edited
-    assert tab.go("Explain", "Photos").answer == edited
-
-    tab.go("Memory", "Edit memory").click("Save").click("Save in the workspace").sees(
-        "Saved as my-edits"
-    )
-    tab.page.keyboard.press("Escape")
-    assert tab.click("Undo").click("Undo").texts(".pair .answer") == [explanation.output] * 2
-    assert (
-        tab.click("Remove", 1).click("Load").click("my-edits").texts(".pair .answer")[1] == edited
-    )
-    tab.page.keyboard.press("Escape")
-    tab.click("Undo").sees(f"Removed {explanation.neighbors[1].id}")
-
-    tab.choose("Dataset", "IMDB").page.get_by_label("Your text").fill("A zebra of a film.")
-    tab.click("Add this input to the memory").sees("Added added-")
-    assert "A zebra of a film." in tab.texts(".st-key-gallery-editable .card")[0]
 
 
 def test_results_need_no_dataset(visit, bare):

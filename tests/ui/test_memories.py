@@ -1,8 +1,5 @@
 """Other memories, other neighbors, and the downloads that a newcomer meets."""
 
-import csv
-import io
-
 import pytest
 from playwright.sync_api import expect
 
@@ -13,8 +10,6 @@ from retaug.folders import APP_ROOT
 from tests.publisher import STALLS, noise, publishing
 from tests.ui.conftest import serving
 from tests.ui.test_exploring import own_photo
-
-SHOP = ["a tabby named Zorblax", "an espresso in a crimson demitasse"]
 
 
 @pytest.fixture(scope="module")
@@ -40,38 +35,6 @@ def test_neighbors_are_ticked_off_and_counted(visit, bare, model):
     assert (
         tab.answer == model.explain(explanation, read=2).output and len(tab.texts(".tag.used")) == 2
     )
-
-
-def test_typed_sentences_become_a_memory_that_is_saved_browsed_and_compared(visit, bare, model):
-    tab = visit(f"{bare}/photos?sample=cat").click("Memory: its own")
-    tab.page.get_by_label("Your own sentences").fill("\n".join([*SHOP, "?!"]))
-    tab.click("Add to its own").sees("Skipped line 3")
-    expected = model.with_memory(SHOP, add=True).explain(samples.sample("cat"))
-    assert tab.reload().answer == expected.output
-    tab.word(expected.output.split().index("zorblax"))
-    assert "Copied 100%, from neighbor" in tab.texts(".legend")[0]
-    assert "zorblax" not in visit(tab.page.url).sees("memory is not here").answer
-
-    tab.click("Memory: yours, added").type("Its name", "shop").click("Save this memory")
-    tab.open(f"{bare}/neighbors?memory=saved-shop")
-    assert sorted(tab.texts(".st-key-gallery-all .card p")) == SHOP
-    tab.open(f"{bare}/compare?sample=cat&models=everyday/best&memories=own,flickr8k,saved-shop")
-    models = model, model.with_memory("flickr8k"), model.with_memory(SHOP)
-    assert tab.texts(".answer") == [one.explain(expected).output for one in models]
-    tab.open(f"{bare}/photos?memory=saved-shop").click("Memory: saved: shop")
-    tab.click("Delete this saved memory").sees("Memory: its own")
-
-
-def test_a_model_is_tested_on_a_table(visit, bare, tmp_path):
-    rows = [(text, "positive") for text in samples.REVIEWS.values()]
-    with (path := tmp_path / "mine.csv").open("w", newline="") as file:
-        csv.writer(file).writerows([("text", "label"), *rows, ("Awful.", "negative")])
-    tab = visit(f"{bare}/your_data?view=test&model=imdb/sar-avg")
-    tab.upload("mine.csv", path.read_bytes()).click("Test it, with and without retrieval")
-    table = tab.sees("Scores on 6 examples").download(".st-key-get-examples-csv")
-    found = list(csv.DictReader(io.StringIO(table.decode("utf-8-sig"))))
-    cases = retaug.experiment("imdb/sar-avg", path).cases
-    assert [(row["Where"], row["Answer"]) for row in found] == [(c.where, c.output) for c in cases]
 
 
 def test_photos_arrive_one_by_one_and_a_failure_costs_only_its_own(visit, model, tmp_path):

@@ -1,59 +1,100 @@
-"""The server as a whole: many visitors at once, and no network."""
+"""The server as a whole: a cold start under several visitors, and working without the network."""
 
+import json
 import subprocess
 import sys
-import time
-from urllib.parse import urlencode
+import threading
 
+import pytest
+from huggingface_hub import constants
 from playwright.sync_api import expect
 
 import retaug
+from retaug import hub
 from retaug.data.sets import samples
-from retaug.tasks import PHOTOS, REVIEWS
+from retaug.folders import APP_ROOT
+from retaug.ui import navigation
 from tests.publisher import publishing
 from tests.ui.conftest import PATIENCE, Visit, serving
+from tests.ui.tabs import Tab
+
+TWO_THREADS = """
+import sys, threading, time
+if sys.argv[1] == "app":
+    import retaug.ui
+first = threading.Thread(target=__import__, args=("figures.maps",))
+first.start()
+while "figures" not in sys.modules:
+    time.sleep(0.001)
+import figures.bars
+first.join()
+assert figures.draw and figures.bars.draw
+"""
+ANSWER_ALL = """
+import json, sys, retaug
+print(json.dumps([retaug.load(name).explain(one).output for name, one in json.loads(sys.argv[1])]))
+"""
 
 
-def test_four_visitors_of_a_cold_server_each_get_their_own_answer(browser, tmp_path):
-    expected = {}
-    for name, model in zip(
-        samples.PHOTOS, (PHOTOS.published_model, PHOTOS.default_model), strict=False
-    ):
-        explanation = retaug.load(model).explain(samples.sample(name), k=4)
-        expected["photos?" + urlencode({"sample": name, "model": explanation.model, "k": 4})] = (
-            explanation,
-            explanation.output,
-        )
-    for name in list(samples.REVIEWS)[:2]:
-        explanation = retaug.load(REVIEWS.default_model).explain(samples.REVIEWS[name], k=4)
-        shown = f"{explanation.output}, {explanation.probabilities[explanation.output]:.1%}"
-        expected["reviews?" + urlencode({"sample": name, "k": 4})] = explanation, shown
-    tabs = [Visit(browser.new_page(viewport={"width": 400, "height": 300})) for _ in expected]
-    with serving(tmp_path, tmp_path) as url:
+def test_visitors_who_reach_a_cold_server_at_once_each_get_their_own_page(browser, tmp_path):
+    """By plain `streamlit run`, with no token, and by links that Streamlit runs without app.py."""
+    model = retaug.load("everyday/best")
+    answers = {name: model.explain(samples.sample(name)).output for name in ("cat", "coffee")}
+    assert answers["cat"] != answers["coffee"]
+    expected = {f"edit_memory?sample={name}": answer for name, answer in answers.items()}
+    expected |= {
+        "your_data?view=score": "A table, or a zip",
+        "photos?sample=cat": "Memory: its own",
+    }
+    tabs = [Visit(browser.new_page(viewport={"width": 900, "height": 300})) for _ in expected]
+    with serving(tmp_path, tmp_path, APP_ROOT / "app.py") as url:
         for tab, address in zip(tabs, expected, strict=True):
             tab.page.set_default_timeout(3 * PATIENCE)
             tab.page.goto(f"{url}/{address}", wait_until="commit")  # none waits for another
-        for tab, (explanation, shown) in zip(tabs, expected.values(), strict=True):
-            drawn = tab.page.locator(".written, [data-testid=stException], [role=alert]").first
-            expect(drawn).to_be_attached(timeout=3 * PATIENCE)
-            assert tab.settled().answer == shown
-            assert explanation.neighbors[0].id in tab.page.locator(".card").first.text_content()
+        for tab, text in zip(tabs, expected.values(), strict=True):
+            ending = tab.page.get_by_text(text).or_(tab.page.get_by_test_id("stException"))
+            expect(ending.first).to_be_attached(timeout=3 * PATIENCE)
+            assert not tab.settled().texts("[role=alert]")
+            expect(tab.page.get_by_test_id("stTopNavSection").first).to_be_attached()
             tab.page.close()
-    assert len(tabs) == 4
 
 
-def test_after_one_visit_to_start_every_small_encoder_works_offline(visit, tmp_path, monkeypatch):
-    monkeypatch.setenv("HF_HUB_CACHE", str(cache := tmp_path / "hub"))
-    with serving(tmp_path, tmp_path) as url:
-        visit(url)
-        for _ in range(600):
-            if len(list(cache.glob("*/snapshots/*/model.safetensors"))) == 3:
-                break
-            time.sleep(0.5)
-    use = (
-        "import retaug, sys; retaug.load('imdb/sar-avg').explain('Fine.'); "
-        "[retaug.load(f'flickr8k/{v}').explain(sys.argv[1]) for v in ('baseline', 'best')]"
+@pytest.mark.parametrize(("where", "fails"), [("elsewhere", True), ("app", False)])
+def test_in_the_app_two_threads_can_enter_one_package_by_different_modules(tmp_path, where, fails):
+    (package := tmp_path / "figures").mkdir()
+    (package / "__init__.py").write_text(
+        "import time; time.sleep(0.2)\nfrom figures.bars import draw\n"
     )
+    (package / "maps.py").write_text("size = 1\n")
+    (package / "bars.py").write_text("from figures.maps import size\ndraw = size\n")
+    script = f"import sys; sys.path.append({str(tmp_path)!r})\n{TWO_THREADS}"
+    ran = subprocess.run([sys.executable, "-c", script, where], capture_output=True, text=True)
+    assert bool(ran.returncode or ran.stderr) == fails, ran.stderr
+
+
+def test_every_page_lets_the_app_take_charge_of_imports_before_any_other():
+    for page in (APP_ROOT / "pages").glob("*.py"):
+        lines = page.read_text("utf-8").splitlines()
+        first = next(line for line in lines if line.startswith(("from retaug", "import retaug")))
+        assert first.startswith("from retaug.ui"), page.name
+
+
+def test_after_one_visit_every_small_encoder_works_offline(tmp_path, monkeypatch):
+    photo = str(samples.photo_path("cat"))
+    asked = [("imdb/sar-avg", "Dull."), ("flickr8k/baseline", photo), ("flickr8k/best", photo)]
+    models = [retaug.load(name) for name, _ in asked]
+    assert {model.memory.encoder for model in models} == {*hub.ENCODERS} - {hub.SHARED_ENCODER}
+    expected = [model.explain(one).output for model, (_, one) in zip(models, asked, strict=True)]
+
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    navigation._fetch_encoders.clear()
+    Tab({}).open("")
+    next(one for one in threading.enumerate() if one.name == "encoders").join()
+    assert not hub.is_here(hub.SHARED_ENCODER)
+
+    monkeypatch.setenv("RETAUG_HOME", str(tmp_path / "another"))  # with no cached features
     with publishing() as nothing:  # a hub that has no models
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{nothing.server_port}")
-        subprocess.run([sys.executable, "-c", use, samples.photo_path("cat")], check=True)
+        printed = subprocess.check_output([sys.executable, "-c", ANSWER_ALL, json.dumps(asked)])
+    assert json.loads(printed) == expected

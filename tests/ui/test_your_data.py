@@ -1,85 +1,189 @@
+"""Your data: from a table to its audit, its study, a test of a model and a scored batch."""
+
 import csv
 import io
+import json
+import shutil
 import zipfile
+from pathlib import Path
 
+import pytest
 from PIL import Image
 
+import retaug
+from retaug.analysis import projections
+from retaug.folders import workspace
+from retaug.store.collections import collections
+from retaug.studies import jobs
 from retaug.ui import show
-from tests.made_up import topic_rows
-from tests.ui.conftest import serving
+from tests.made_up import topic_rows, write_table
 
 LABELS = {"cooking": "<b>*food*</b>", "sport": "=sport()", "weather": ":red[sky] $1 $2 #000001"}
+TEST = "Test it, with and without retrieval"
+REVIEWS = [
+    *((f"A {word} film, I loved it.", "positive") for word in ("great", "superb", "fine", "warm")),
+    *((f"An {word} film, I hated it.", "negative") for word in ("awful", "empty", "ugly", "inane")),
+    ("A boring and terrible waste of time.", "negitive"),
+    ("Wonderful, brilliant and moving. The best film ever.", "negative"),
+]
 
 
 def table():
+    """Its examples begin in line 3. Line 93 repeats that one, and line 94 has no text."""
     rows = [(text, LABELS[label]) for text, label in topic_rows()]
     lines = [f"{text};{label}" for text, label in [*rows, rows[0], ("", "x")]]
     return "\r\n".join(["Exported messages", "Message;Class", *lines]).encode()
 
 
-def test_from_a_table_to_a_verdict_and_on_to_the_other_pages(visit, tmp_path):
-    with serving(tmp_path, tmp_path) as url:
-        tab = visit(f"{url}/your_data").upload("my topics.csv", table())
-        tab.sees("Read 91 texts with 3 labels").sees("Skipped: 1")
-        tab.page.locator("td").first.wait_for(state="attached")  # the grid loads late
-        assert {*LABELS.values(), "30", "31"} <= set(tab.page.locator("td").all_text_contents())
-        tab.click("Audit the data").choose("Drop every", "duplicate")
-        tab.click("Studies").click("Bring data").reload().sees("my topics.csv")
-        cleaned = tab.download('[class*="st-key-get-my-topics-cleaned"]').decode("utf-8-sig")
-        _, header, *rows = csv.reader(io.StringIO(cleaned), delimiter=";")
-        assert header == ["Message", "Class"] and 80 < len(rows) < 92
-        assert "'=sport()" in {label for _, label in rows}
-
-        tab.click("Run the study").sees("of 96 epochs")
-        tab.click("Bring data").sees("Drop every")
-        tab.open(f"{url}/results").click("A study of my-topics is running")
-        tab.sees("Cancel").click("Cancel").sees("Not running")
-        tab.page.locator('[data-testid="stBaseButton-primary"]').click()
-        tab.sees("cheap rival").settled()
-        exported = zipfile.ZipFile(io.BytesIO(tab.download(".st-key-get-my-topics-zip")))
-        assert "my-topics/sar-avg/weights.safetensors" in exported.namelist()
-        tab.click("Open the results").sees("cheap rival").click("Classes").sees(LABELS["cooking"])
-        tab.page.locator(".st-key-cell-2-2 button").click()
-        tab.sees(f"Labelled {LABELS['sport']}, and answered {LABELS['sport']}").sees("stadium")
-
-        tab.open(f"{url}/your_data?view=studies").page.get_by_text("Try your model").click()
-        tab.sees("What the model read").settled()
-        assert tab.answer.rpartition(",")[0] in LABELS.values()
-        tab.open(f"{url}/neighbors?dataset=my-topics").sees(LABELS["weather"])
-        tab.open(f"{url}/your_data?view=score")
-        tab.upload("new.csv", b"text\nthe goal and the team\nthe snow and the rain\n")
-        scored = tab.click("Score 2 inputs").download(".st-key-get-scored-csv").decode("utf-8-sig")
-        outputs = [row["output"] for row in csv.DictReader(io.StringIO(scored))]
-        assert outputs == ["'=sport()", LABELS["weather"]]
-
-        folder = tmp_path / "models" / "my-topics"
-        tab.click("Studies").click("Delete").click("Delete its study and models").sees("0 of 96")
-        assert [path.name for path in folder.iterdir()] == ["shared"]
-        tab.reload().click("Delete").click("Delete the whole dataset").sees("No study was started")
-        assert not list(folder.parent.iterdir())
+def rows_of(content):
+    return list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"))))
 
 
-def test_a_refusal_names_the_control_and_an_audit_shows_the_photos(visit, bare):
-    tab = visit(f"{bare}/your_data").upload("old.csv", "text,label\ncafé,a\n".encode("cp1252"))
+def audited(tab):
+    return tab.test.data_editor[0].value.to_dict("records")
+
+
+def edit_first_row(tab, cells):
+    """As the browser does it. AppTest has no verb for it."""
+    states = tab.test._tree.get_widget_states()
+    edits = {"edited_rows": {"0": cells}, "added_rows": [], "deleted_rows": []}
+    states.widgets.add(id=tab.test.data_editor[0].proto.id, string_value=json.dumps(edits))
+    return tab.run(states)
+
+
+@pytest.fixture
+def studied(tmp_path):
+    """A workspace with a finished study of the dataset `topics`."""
+    shutil.unpack_archive(Path(__file__).parents[1] / "released" / "format2.zip", tmp_path)
+
+
+def test_the_audit_and_the_fixes_outlive_a_reading_option_a_reload_and_another_tab(app):
+    def cleaned():
+        text = tab.download("my-topics-cleaned.csv").decode("utf-8-sig")
+        return list(csv.reader(io.StringIO(text), delimiter=";"))
+
+    tab = app("your_data").upload("my topics.csv", table())
+    tab.sees("Read 91 texts with 3 labels").sees("Skipped: 1")
+    assert {row["Label"] for row in tab.table(1)} == set(LABELS.values())
+    before = cleaned()
+    tab.click("Audit the data").choose("Drop every", "duplicate").type("Find a row", "line 4")
+    assert (audited(tab)[0]["Where"], before[3][1]) == ("line 4", "'=sport()")
+    edit_first_row(tab, {"Label": LABELS["cooking"]}).sees("To drop: 1. Labelled anew: 1.")
+    expected = [*before[:3], [before[3][0], LABELS["cooking"]], *before[4:92], *before[93:]]
+    assert cleaned() == expected
+
+    tab.choose("Encoding", "Windows Western").sees("To drop: 1. Labelled anew: 1.")
+    assert "Labelled anew" not in tab.choose("Label column", "None").text
+    tab.choose("Label column", "Class")
+    other = tab.new_tab("your_data").click("Use another file")
+    assert "my topics.csv" not in other.upload("b.csv", table()).text
+    tab.click("Studies").click("Bring data").reload().sees("my topics.csv")
+    assert tab.sees("To drop: 1. Labelled anew: 1.") and cleaned() == expected
+
+    found = {row["Example"] for row in audited(tab.type("Find a row", "Snow  RAIN"))}
+    assert found == {text for text, _ in topic_rows() if {"rain", "snow"} <= set(text.split())}
+    assert len(found) > 1
+
+
+def test_a_memory_is_browsed_before_any_model_and_a_deleted_study_leaves_no_trace(app, monkeypatch):
+    monkeypatch.setattr(projections, "umap", lambda keys: projections.pca(keys[:]))
+    tab = app("your_data").upload("my topics.csv", table()).click("Only browse its memory")
+    assert tab.page == "neighbors" and not tab.texts("[role=alert]")
+    cards = tab.choose("Label", LABELS["weather"]).sees("30 examples").texts(".card")
+    assert any(topic_rows()[2][0] in card or "snow" in card for card in cards)
+    assert "stadium" not in app(tab.address, owner=False).sees("There is no dataset").text
+
+    collection = collections()["my-topics"]
+    try:
+        tab.go("your_data?view=studies").sees("has no study").click("Start one").sees("Cancel")
+        tab.go("edit_memory?dataset=imdb").click("A study of my-topics is running").click("Cancel")
+        assert not jobs.is_running(collection)
+    finally:
+        jobs.cancel(collection)
+    (log,) = workspace().glob("runs/study-*.log")
+    log.write_text("Training my-topics/baseline")
+    tab.run().sees("Stopped").sees("Resume").click("Delete its study and models")
+    assert "Training" not in tab.sees("has no study").text
+    assert [path.name for path in collection.folder.iterdir()] == ["shared"]
+    tab.click("Delete the whole dataset").sees("No study was started")
+    assert not collection.folder.exists()
+
+
+def test_a_finished_study_leads_to_its_model_and_says_what_an_export_holds(app, studied):
+    tab = app("your_data?view=studies&dataset=topics").sees("The export holds all your texts")
+    exported = zipfile.ZipFile(io.BytesIO(tab.download("topics.zip"))).namelist()
+    assert {"topics/sar-avg/weights.safetensors", "topics/shared/examples.json"} <= set(exported)
+    study = retaug.study("topics")
+    tab.click("Score a batch with it")
+    assert tab.widget("Model").value == study.models[study.recommended]
+    tab.upload("new.csv", b"text\nthe goal and the team\nthe snow and the rain\n")
+    scored = rows_of(tab.click("Score 2 inputs").reload().download("scored.csv"))
+    assert [row["output"] for row in scored] == ["sport", "weather"]
+
+
+def test_a_visitor_sees_nothing_of_the_workspace_but_what_is_shared(app, studied, monkeypatch):
+    tab = app("your_data", owner=False).upload("t.csv", table()).sees("Only the owner")
+    assert "Run the study" not in tab.text and "on this machine" not in tab.text
+    for page in ("neighbors", "edit_memory", "results", "compare"):
+        assert "topics" not in tab.go(f"{page}?dataset=topics").widget("Dataset").options
+    for page in ("reviews?", "your_data?view=score&", "your_data?view=test&"):
+        tab.go(f"{page}model=topics/sar-avg").sees("There is no model")
+    assert "topics" not in tab.go("your_data?view=studies&dataset=topics").text
+
+    monkeypatch.setenv("RETAUG_SHARE", "topics/sar-avg")
+    offered = tab.go("your_data?view=score").widget("Model").options
+    assert [one.partition(":")[0] for one in offered if "topics" in one] == ["topics/sar-avg"]
+    monkeypatch.setenv("RETAUG_SHARE", "topics")
+    assert sum("topics" in one for one in tab.run().widget("Model").options) > 1
+    assert "Delete" not in tab.go("your_data?view=studies&dataset=topics").text
+
+
+def test_a_model_is_tested_despite_a_misspelt_label_and_a_failure_opens(app, tmp_path):
+    path = write_table(tmp_path / "mine.csv", REVIEWS)
+    expected = retaug.experiment("imdb/sar-avg", path)
+    tab = app("your_data?view=test&model=imdb/sar-avg").upload("mine.csv", path.read_bytes())
+    tab.click(TEST).sees("Scores on 9 examples").sees(
+        "Line 10: imdb/sar-avg has no label 'negitive'"
+    )
+
+    scores = {row["Neighbors"]: row for row in rows_of(tab.download("scores.csv"))}
+    title = "Accuracy" if expected.metric == "accuracy" else "Macro F1"
+    value, low, high = expected.interval()
+    usual = scores["The nearest, as usual"]
+    assert (float(usual[title]), usual["Interval"]) == (value, f"({low:.3f} to {high:.3f})")
+    assert float(scores["None"]["Against the usual"]) == expected.difference(0).value
+    assert len(scores) == len(expected.answers) and all(row["Interval"] for row in scores.values())
+    cases = [(row["Where"], row["Answer"]) for row in rows_of(tab.download("examples.csv"))]
+    assert cases == [(case.where, case.output) for case in expected.cases]
+
+    assert "Scores on" not in tab.choose("Model", "imdb/baseline:").text
+    tab.choose("Model", "imdb/sar-avg:").sees("Scores on 9 examples")
+    tab.click("Merge the misspelt labels").click(TEST).sees("Scores on 10 examples")
+    tab.sees("1 in all").click("Open")
+    assert (tab.page, tab.query["model"]) == ("reviews", "imdb/sar-avg")
+    assert tab.answer.startswith("positive") and tab.widget("Your text").value == REVIEWS[-1][0]
+
+
+def test_a_table_of_another_task_is_refused_with_a_line(tmp_path):
+    path = write_table(tmp_path / "topics.csv", topic_rows(6))
+    with pytest.raises(retaug.RetaugError, match="6 rows, such as 'cooking' in line 2"):
+        retaug.experiment("imdb/sar-avg", path)
+
+
+def test_a_refusal_names_the_control_and_a_zip_shows_its_photos(app):
+    tab = app("your_data").upload("old.csv", "text,label\ncafé,a\n".encode("cp1252"))
     (refusal,) = tab.texts("[role=alert]")
-    assert "with “Encoding”" in refusal and "--" not in refusal
+    assert "“Encoding”" in refusal and "--" not in refusal
 
     with zipfile.ZipFile(zipped := io.BytesIO(), "w") as archive:
-        for n in range(32):  # the last two repeat the first
-            Image.new("RGB", (64, 64), (n % 30 * 8, 90, 9)).save(photo := io.BytesIO(), "PNG")
+        for n in range(32):
+            Image.new("RGB", (64, 64), (n * 8, 90, 9)).save(photo := io.BytesIO(), "PNG")
             archive.writestr(f"{n}.png", photo.getvalue())
         rows = "".join(f"{n}.png,a plain square\n" for n in range(32))
         archive.writestr("captions.csv", f"image,caption\n{rows}")
     tab.click("Use another file").upload("squares.zip", zipped.getvalue()).sees("Photo column")
-    tab.click("Audit the data").sees("Drop every")
-    assert "data:image/jpeg" in tab.page.get_by_test_id("stDataFrame").last.text_content()
+    assert tab.table()[0]["Photo"].startswith("data:image/jpeg")
 
 
 def test_a_message_loses_the_servers_folders(tmp_path):
     assert show.worded(f"Cannot read {tmp_path / 'in' / 'a.csv'}; see") == "Cannot read a.csv; see"
-
-
-def test_a_shared_server_offers_no_folders_and_no_training(visit, stocked):
-    tab = visit(f"{stocked}/your_data").upload("t.csv", table()).sees("does not let visitors")
-    assert not {"Run the study", "on this machine"} & set(tab.texts("button, label"))
-    assert "on this machine" not in tab.page.content()

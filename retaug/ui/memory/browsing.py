@@ -1,25 +1,30 @@
 """The parts of the Neighbors page: one memory as a map and a gallery."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 import streamlit as st
 from numpy.typing import NDArray
+from skimage.measure import points_in_poly
+from streamlit.delta_generator import DeltaGenerator
 
 from retaug import Model
 from retaug.analysis.projections import Points, place
+from retaug.external import AnyCard
 from retaug.plots.maps import memory_map
-from retaug.retrieval.catalog import matching
+from retaug.retrieval.catalog import Content, matching
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.retriever import Neighbor
-from retaug.store.collections import Collection
+from retaug.store.collections import Collection, collections
 from retaug.store.shared import load_shared
 from retaug.studies.results import read_cached
+from retaug.tasks import PHOTOS
 from retaug.tasks.inputs import Encoded
-from retaug.ui import gallery, query_params, show
+from retaug.ui import access, external_models, gallery, pickers, query_params, show, user_state
+from retaug.ui.memory import choosing
 
 Rows = NDArray[np.int64]
 _MOST_DRAWN = 30_000  # more points only hide each other, and slow the browser
@@ -35,13 +40,45 @@ class Focus:
     neighbors: list[Neighbor]
 
 
-class Browser:
-    def __init__(self, model: Model, name: str) -> None:
-        """`name` is that of the model's memory."""
-        self.collection, self.model = model.card.data, model
-        self.memory, self.points = self.model.memory, _points(self.collection, self.model.memory)
+@dataclass(frozen=True)
+class BareMemory:
+    """Stands in for the model of a dataset that has none yet."""
+
+    memory: Memory
+
+    def examples(self, ids: Sequence[str]) -> Iterator[Content]:
+        return self.memory.entries(ids)
+
+
+def pick(bar: DeltaGenerator, notices: DeltaGenerator) -> "MemoryMap":
+    """Until another is picked, it is the memory of the model that was chosen last."""
+    cards = {name: card for name, card in pickers.cards().items() if _has_map(card.data)}
+    bare = [n for n, one in collections().items() if _has_map(one) and access.sees(n)]
+    last = cards.get(user_state.last_choice("model", cards) or PHOTOS.default_model)
+    with bar:
+        names = [*bare, *(card.data.name for card in cards.values())]
+        collection = pickers.dataset(names, last.data.name if last else None)
+        if not (its := [card for card in cards.values() if card.data.name == collection.name]):
+            return MemoryMap(collection, BareMemory(load_shared(collection).memory))
+        card: AnyCard = pickers.keys(its, last)
+        choosing.control(card.data)
+    if choosing.chosen(card.data) != choosing.OWN:  # it may have labels that only these can read
+        others = {n: c for n, c in external_models.cards().items() if c.data == card.data}
+        card = others.get(user_state.last_choice("model", {*others, *cards}) or "", card)
+    with notices:
+        return MemoryMap(card.data, choosing.chosen_model(card, edited=False))
+
+
+def _has_map(collection: Collection) -> bool:
+    return collection.per_encoder("map").is_file()
+
+
+class MemoryMap:
+    def __init__(self, collection: Collection, owner: Model | BareMemory) -> None:
+        self.collection, self.owner = collection, owner
+        self.memory, self.points = owner.memory, _points(collection, owner.memory)
         # Kept apart from the chart, which forgets its selection whenever it is drawn anew.
-        self._lasso = f"lasso-{model.name}-{name}-{len(self.memory)}"
+        self._lasso = f"lasso-{collection.per_encoder('map')}"
 
     def matching(self, query: str, label: str | None) -> Rows:
         memory = self.memory
@@ -49,7 +86,7 @@ class Browser:
         if memory.added is not None:  # the user's own first
             rows = rows[np.argsort(~memory.added[rows], kind="stable")]
         if query:
-            ids = matching(self.model.examples(memory.ids), query)
+            ids = matching(self.owner.examples(memory.ids), query)
             rows = np.array([memory.rows[name] for name in ids], np.int64)
         return (
             rows if label is None else rows[memory.target_rows[rows] == memory.labels.index(label)]
@@ -86,7 +123,7 @@ class Browser:
                 "Added": drawn[memory.added[drawn]],
             }
             groups = {title: some for title, some in groups.items() if len(some)}
-        shown = self.model.examples([memory.ids[row] for row in drawn])
+        shown = self.owner.examples([memory.ids[row] for row in drawn])
         hover = {row: one.words[:_HOVER] for row, one in zip(drawn.tolist(), shown, strict=True)}
         marked: dict[str, tuple[Points, Sequence[int]]] = {}
         if focus:
@@ -102,23 +139,24 @@ class Browser:
             selection = st.session_state[key]["selection"]
             found = (point.get("customdata") for point in selection["points"])
             chosen = [row for row in found if isinstance(row, int) and 0 <= row < len(memory)]
-            if chosen and selection["lasso"]:
+            if selection["lasso"]:
                 ring = selection["lasso"][-1]
-                st.session_state[self._lasso] = chosen, np.array([ring["x"], ring["y"]]).T
+                user_state.mine()[self._lasso] = np.array([ring["x"], ring["y"]]).T
                 query_params.put("page", "example")
             elif chosen:
                 query_params.put(example=memory.ids[chosen[-1]])
 
-        inside, outline = st.session_state.get(self._lasso, ([], None))
+        outline = user_state.mine().get(self._lasso)
         drawing = memory_map(self.points, groups or {"": drawn}, hover, marked, outline)
         drawing.layout.dragmode = "lasso" if lasso else "pan"
+        drawing.layout.legend.update(y=0, yanchor="top")  # the toolbar is above
         show.figure(drawing, "map", key=key, on_select=on_select, selection_mode=tool)
         if len(drawn) < len(rows):
             st.caption(f"The map draws {len(drawn):,} of {len(rows):,}; search to see the others.")
-        return rows[np.isin(rows, inside)] if inside else None
+        return None if outline is None else rows[points_in_poly(self.points[rows], outline)]
 
     def let_go(self) -> None:
-        st.session_state.pop(self._lasso, None)
+        user_state.mine().pop(self._lasso, None)
         query_params.put("page")
 
     def cards(self, neighbors: list[Neighbor], name: str) -> None:
@@ -127,7 +165,7 @@ class Browser:
                 "Open", f"open-{key}", values={"example": neighbor.id}, width="stretch"
             )
 
-        gallery.cards(self.model, neighbors, name, open_button)
+        gallery.cards(self.owner, neighbors, name, open_button)
 
     def page_of(self, rows: Rows, what: str) -> None:
         self.cards([self.entry(row) for row in rows[gallery.pager(len(rows), _PAGE, what)]], "all")

@@ -1,10 +1,8 @@
-"""Giving a model another memory: a part of its own, a saved one, or one that the visitor brings.
+"""Giving a model another memory: a part of its own, a saved one, or one that the user brings.
 
 In an address a memory has a name from `on_offer`. A "+" before it adds it to the model's own.
 """
 
-import secrets
-from pathlib import Path
 from typing import NamedTuple
 
 import streamlit as st
@@ -13,7 +11,6 @@ from retaug import Model, RetaugError
 from retaug.data.formats.layouts import opened, parse_dataset
 from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.sentences import from_sentences, sentences_or_examples
-from retaug.data.formats.tables import TableOptions
 from retaug.data.sets.public import PUBLIC
 from retaug.external import AnyCard
 from retaug.hub import SHARED_ENCODER
@@ -23,28 +20,25 @@ from retaug.ui import access, query_params, session, show, user_state
 from retaug.ui.your_data import uploads
 
 OWN, YOURS, _SAVED = "own", "yours", "saved-"
+_TAG = "entries"  # in the address: which of the memories that this browser brought
 _PARTS = {"flickr8k": "Flickr8k alone", "coco": "COCO alone"}
 _EXAMPLE = "a tabby cat named Biscuit\nan espresso in a crimson demitasse"
 
 
-class _Brought(NamedTuple):
+class _UserMemory(NamedTuple):
     parsed: ParsedDataset
-    tag: str
-    upload: object  # keeps an upload's photos on disk
+    source: uploads.Source | None  # keeps an upload's photos on disk
 
 
 def on_offer(collection: Collection) -> dict[str, str]:
     """Titles by name."""
     public = PUBLIC.get(collection.source)
+    saved = filter(access.sees, memories.names(collection.task))
     return {
         OWN: "Its own",
         **{name: _PARTS[name] for name in (public.parts if public else ())},
-        **({YOURS: "Yours"} if _brought(collection) else {}),
-        **{
-            _SAVED + name: f"Saved: {name}"
-            for name in memories.names(collection.task)
-            if access.sees(name)
-        },
+        **({YOURS: "Yours"} if _yours(collection) else {}),
+        **{_SAVED + name: f"Saved: {name}" for name in saved},
     }
 
 
@@ -56,43 +50,54 @@ def with_additions(collection: Collection) -> dict[str, str]:
 def chosen(collection: Collection) -> str:
     """The name of the memory in use, which follows the user from page to page."""
     offered = with_additions(collection)
-    return query_params.carried("memory", offered, OWN, f"memory-{collection.name}")
+    name = query_params.carried("memory", offered, OWN, f"memory-{collection.name}")
+    if yours := name.removeprefix("+") == YOURS and _yours(collection):
+        query_params.hold(_TAG, yours.tag)
+    return name
 
 
 def chosen_model(card: AnyCard, edited: bool = True) -> Model:
     """With the memory that the user chose, and their edits. Shows the notes on that memory."""
     chosen(card.data)  # which fills in the address
     model = applied(session.unedited(card), query_params.get("memory"))
-    notes(model)
+    _notes(model)
     with show.problems():
         return session.with_edits(model) if edited else model
     return model
 
 
+def fingerprint(model: Model) -> object:
+    """Of a `chosen_model`: equal for as long as its answers are."""
+    return _fingerprint(model, chosen(model.card.data))
+
+
 def applied(model: Model, name: str) -> Model:
     """A memory that cannot be read is reported, and the model keeps its own."""
-    card, plain = model.card, name.removeprefix("+")
     if name in ("", OWN):
         return model
     with show.problems():
-        if name not in with_additions(card.data):
+        if name not in with_additions(model.card.data):
             raise RetaugError("The link's memory is not here, so the model reads its own.")
-        stamp: object = None
-        if brought := plain == YOURS and _brought(card.data):
-            stamp = brought.tag
-        elif plain.startswith(_SAVED):
-            stamp = memories.folder(plain.removeprefix(_SAVED)).stat().st_mtime_ns
-        if stamp:
-            session.fetch_encoder(card.data)
-        key = (
-            card.name,
-            card.data.folder,
-            getattr(card, "weights_digest", ""),
-            hash(model.edits),
-            stamp,
-        )
-        return _applied(model, name, key)
+        if _can_add(name.removeprefix("+")):
+            session.fetch_encoder(model.card.data)
+        try:
+            return _applied(model, name, _fingerprint(model, name))
+        except RetaugError as error:
+            raise RetaugError(
+                f"{model.name} reads its own memory, not that one. {error}"
+            ) from error
     return model
+
+
+def _fingerprint(model: Model, name: str) -> object:
+    card, plain = model.card, name.removeprefix("+")
+    version: object = None
+    if yours := plain == YOURS and _yours(card.data):
+        version = yours.tag
+    elif plain.startswith(_SAVED):
+        version = memories.folder(plain.removeprefix(_SAVED)).stat().st_mtime_ns
+    weights = getattr(card, "weights_digest", "")
+    return card.name, card.data.folder, weights, hash(model.edits), name, version
 
 
 @st.cache_resource(max_entries=16, show_spinner="Giving each entry of the memory its key")
@@ -100,12 +105,12 @@ def _applied(_model: Model, name: str, key: object) -> Model:
     plain = name.removeprefix("+")
     if not _can_add(plain):
         return _model.with_memory(plain)
-    brought = plain == YOURS and _brought(_model.card.data)
-    parsed = brought.parsed if brought else memories.load(plain.removeprefix(_SAVED))
+    yours = plain == YOURS and _yours(_model.card.data)
+    parsed = yours.value.parsed if yours else memories.load(plain.removeprefix(_SAVED))
     return _model.with_memory(parsed, add=name != plain)
 
 
-def notes(model: Model) -> None:
+def _notes(model: Model) -> None:
     for note in model.notes[:3]:
         show.quiet(show.worded(note))
     if len(model.notes) > 3:
@@ -119,67 +124,67 @@ def control(collection: Collection) -> None:
     with st.popover(label, icon=":material/database:", key="memory"), st.container(width=480):
         st.caption("The memory is where neighbors are looked up. Another one needs no training.")
         query_params.choice(
-            st.selectbox, "Memory", "memory", list(titles), OWN, query_params.PER_ANSWER,
+            st.selectbox, "Memory", "memory", list(titles), OWN, (*query_params.PER_ANSWER, _TAG),
             format_func=titles.get,
         )  # fmt: skip
         with show.problems():
             _bring(collection)
         if access.is_owner():
             with show.problems():
-                _keep(collection, name.removeprefix("+"))
+                _save_or_delete(collection, name.removeprefix("+"))
+
+
+def use(
+    collection: Collection, parsed: ParsedDataset, source: uploads.Source | None, add: bool = False
+) -> None:
+    """Makes these examples the user's memory, and chooses it."""
+    kept = user_state.keep(f"memory-{collection.task.name}", _UserMemory(parsed, source))
+    user_state.note_choice(f"memory-{collection.name}", name := f"+{YOURS}" if add else YOURS)
+    query_params.put(*query_params.PER_ANSWER, **{"memory": name, _TAG: kept.tag})
 
 
 def _bring(collection: Collection) -> None:
-    task, sentences = collection.task, collection.encoder == SHARED_ENCODER
-    slot, typed = f"memory-{task.name}", ""
-    if sentences:
-        label, kept = "Your own sentences, one to a line", user_state.mine().get("sentences", "")
-        typed = st.text_area(label, kept, key="sentences", placeholder=_EXAMPLE)
-        user_state.mine()["sentences"] = typed
-    what = f"{'Or a' if sentences else 'A'} file of {'sentences or ' * sentences}"
-    found, options = uploads.source(what + task.examples_noun, slot, on_server=False), None
-    if found:
+    task, typed = collection.task, ""
+    if sentences := collection.encoder == SHARED_ENCODER:
+        label = "Your own sentences, one to a line"
+        typed = user_state.text(label, "sentences", widget=st.text_area, placeholder=_EXAMPLE)
+    parsed = from_sentences((f"line {n}", line) for n, line in enumerate(typed.splitlines(), 1))
+    was_typed = bool(parsed.examples)
+    what = "Or a file of sentences or" if sentences else "A file of"
+    source = uploads.source(f"{what} {task.examples_noun}", f"{task.name}-memory", on_server=False)
+    if source:
         with st.expander("How to read it"):
-            options = uploads.options(opened(found[0]), uploads.roles(task), slot)
+            options = uploads.options(source, opened(source.path), uploads.roles(task))
+        parser = sentences_or_examples if task.has_regions else parse_dataset
+        parsed = uploads.merged_if_wished(source, uploads.parse(source, options, parser))
     with show.row():
         replace, add = st.button("Use in its place", type="primary"), st.button("Add to its own")
     if not (replace or add):
         return
-    parsed = from_sentences((f"line {n}", line) for n, line in enumerate(typed.splitlines(), 1))
-    if found and parsed.examples:
+    if source and was_typed:
         raise RetaugError("There are both typed sentences and a file; take one of them away.")
-    if found:
-        parsed = _read(found[0], options or TableOptions(), task.has_regions)
     if not parsed.examples:
         raise RetaugError(f"There is nothing to read yet; give it {task.examples_noun} above.")
-    user_state.mine()[slot] = _Brought(
-        parsed, secrets.token_hex(8), user_state.mine().get(f"{slot}-upload")
-    )
-    query_params.put(*query_params.PER_ANSWER, memory="+" * add + YOURS)
+    use(collection, parsed, source, add)
     st.rerun()
 
 
-def _read(path: Path, options: TableOptions, sentences: bool) -> ParsedDataset:
-    with st.spinner("Reading"):
-        return (sentences_or_examples if sentences else parse_dataset)(path, options, beside=False)
-
-
-def _keep(collection: Collection, name: str) -> None:
+def _save_or_delete(collection: Collection, name: str) -> None:
     if name.startswith(_SAVED) and st.button("Delete this saved memory", type="tertiary"):
         memories.delete(name.removeprefix(_SAVED))
-        query_params.put("memory", *query_params.PER_ANSWER)
+        query_params.put(*query_params.PER_ANSWER, memory=OWN)
         st.rerun()
-    if brought := name == YOURS and _brought(collection):
+    if yours := name == YOURS and _yours(collection):
         with show.row():
-            title = user_state.text("Its name", "memory-name", placeholder="my-shop")
+            title = user_state.text("Its name", f"name-{yours.tag}", placeholder="my-shop").strip()
             if st.button("Save this memory"):
-                memories.save(title := title.strip(), brought.parsed)
-                query_params.put(memory=query_params.get("memory").replace(YOURS, _SAVED + title))
+                memories.save(title, yours.value.parsed)
+                query_params.put(_TAG, memory=chosen(collection).replace(YOURS, _SAVED + title))
                 st.rerun()
 
 
-def _brought(collection: Collection) -> _Brought | None:
-    return user_state.mine().get(f"memory-{collection.task.name}")
+def _yours(collection: Collection) -> user_state.Kept | None:
+    return user_state.current(f"memory-{collection.task.name}", query_params.get(_TAG))
 
 
 def _can_add(name: str) -> bool:

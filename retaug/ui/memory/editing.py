@@ -1,7 +1,9 @@
-"""The parts of the Edit memory page. Edits lie on the visitor's desk, and nowhere else."""
+"""The parts of the Edit memory page. Until they are saved, edits are one browser's."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 import streamlit as st
 
@@ -10,33 +12,57 @@ from retaug.data.sets import samples
 from retaug.edits import Edit
 from retaug.errors import RetaugError
 from retaug.files import digest
+from retaug.plots.style import clipped
+from retaug.retrieval.catalog import Content
 from retaug.retrieval.retriever import Neighbor
 from retaug.store import edits
 from retaug.store.catalogs import DatasetCatalog
 from retaug.tasks.inputs import Encoded
-from retaug.ui import access, gallery, inputs, session, show
+from retaug.ui import access, gallery, inputs, session, show, user_state
 from retaug.ui.views import VIEWS
 
 _EDITS_PROBED, _NEAR_EACH = 3, 8
-_DONE = {"add": "Added", "remove": "Removed", "relabel": "Relabelled"}
+_QUOTED = 90  # characters
 
 
-def _apply(model: Model, change: Callable[[Model], Model]) -> None:
-    """To the latest edits, which a quick visitor's page may lack. A refused one changes nothing."""
-    card = model.card
+def edited(model: Model) -> Model:
+    """With the user's edits. If this memory refuses them, Undo must still be within reach."""
+    if problem := st.session_state.pop("edit-problem", None):
+        show.problem(problem)
+    with show.problems():
+        return session.with_edits(model)
+    return model
+
+
+def _apply(model: Model, change: Callable[[Model], Model], whole: bool = False) -> None:
+    """To the latest edits, which a quick user's page may lack. A refused one changes nothing.
+
+    `change` adds one edit, or gives the `whole` list.
+    """
+    collection = model.card.data
     try:
-        session.history(card.data).append(change(session.model(card)).edits)
+        found = change(model if whole else session.with_edits(model.with_edits(()))).edits
     except RetaugError as error:
         st.session_state["edit-problem"] = str(error)
+        return
+    # Edits of examples that only another memory has are not in `found`, and must stay.
+    session.history(collection).append(found if whole else (*session.edits(collection), found[-1]))
 
 
 def _target_form(
-    model: Model, key: str, verb: str, change: Callable[[Model, str], Model], disabled: bool = False
+    model: Model,
+    key: str,
+    verb: str,
+    change: Callable[[Model, str], Model],
+    disabled: bool = False,
+    present: str | None = None,
 ) -> None:
+    """`present` is a label that would change nothing."""
     form = st.form(f"form-{key}", border=False)
     with form.container(horizontal=True, vertical_alignment="bottom"):
         if model.labels:
-            target = st.selectbox("Label", model.labels, key=f"target-{key}")
+            others = [label for label in model.labels if label != present]
+            target = st.selectbox("Label", others, key=f"target-{key}-{digest(present or '')}")
         else:
             task = model.task
             hint = VIEWS[task].target_hint
@@ -63,13 +89,14 @@ def add_form(model: Model, explanation: Explanation) -> None:
 
 def card_actions(model: Model) -> gallery.Actions:
     def draw(neighbor: Neighbor, key: str) -> None:
+        def relabel(latest: Model, target: str) -> Model:
+            return latest.relabel_example(neighbor.id, target)
+
         with st.container(horizontal=True, horizontal_alignment="distribute", gap=None):
             remove = (model, lambda one: one.remove_example(neighbor.id))
             st.button("Remove", f"remove-{key}", on_click=_apply, args=remove, type="tertiary")
             with st.popover("Relabel", type="tertiary"):
-                _target_form(
-                    model, key, "Apply", lambda one, t: one.relabel_example(neighbor.id, t)
-                )
+                _target_form(model, key, "Apply", relabel, present=neighbor.label)
 
     return draw
 
@@ -80,41 +107,81 @@ def _undo(states: list[tuple[Edit, ...]]) -> None:
 
 def history(model: Model) -> None:
     collection = model.card.data
-    for edit in model.edits:
-        show.quiet(f"{_DONE[edit.action]} {edit.id}" + (f": {edit.target}" if edit.target else ""))
+    for line in _described(model):
+        show.quiet(line)
+    if idle := len(session.edits(collection)) - len(model.edits):
+        show.quiet(f"Edits that do not apply to this memory, and are kept: {idle}.")
     with st.container(horizontal=True):
-        none = not model.edits
         states = session.history(collection)
         st.button(
             "Undo", icon=":material/undo:", on_click=_undo, args=(states,), disabled=not states
         )
-        with st.popover("Save", disabled=none), show.problems():
-            name = st.text_input("Name", "my-edits")
-            path = edits.saved_path(collection, name.strip())
-            # On a shared server, saved edits would be open to every visitor.
-            replacing = "Replace those saved under this name"
-            if access.is_owner() and st.button(
-                replacing if path.exists() else "Save in the workspace"
-            ):
-                model.save_edits(name.strip())
-                show.notice(f"Saved as {name}.")
-            show.download("Download", lambda: edits.to_json(collection, model.edits), path.name)
+        with st.popover("Save", disabled=not model.edits), show.problems():
+            _save(model)
         with st.popover("Load"):
-            st.caption("Loaded edits take the place of yours. Undo brings yours back.")
-            for name in edits.saved_names(collection) if access.is_owner() else []:
-                load = (model, lambda one, name=name: one.load_edits(name))
-                st.button(show.literal(name), f"load-{digest(name)}", on_click=_apply, args=load)
+            _load(model)
 
-            def take() -> None:
-                if file := st.session_state["edits-file"]:
-                    _apply(
-                        model,
-                        lambda one: one.with_edits(edits.from_json(collection, file.getvalue())),
-                    )
 
-            st.file_uploader(
-                "A file of edits", "json", key="edits-file", on_change=take, max_upload_size=100
-            )
+def _described(model: Model) -> Iterator[str]:
+    """Each edit with its example, as that stood at the time."""
+    unedited, entries = model.with_edits(()), dict[str, Content]()
+    for edit in model.edits:
+        if edit.action == "add":
+            entries[edit.id] = Content(edit.id, edit.text or None)
+        entry = entries.get(edit.id) or unedited.example(edit.id)
+        named = _named(entry)
+        if edit.action == "remove":
+            yield f"Removed {named}" + (f", labelled {entry.label}" if entry.label else "")
+            continue
+        was = f" from {entry.label}" if entry.label else ""
+        target = edit.target if model.labels else f"“{edit.target}”"
+        yield (
+            f"Added {named} as {target}"
+            if edit.action == "add"
+            else f"Relabelled {named}{was} to {target}"
+        )
+        if model.labels:
+            entries[edit.id] = replace(entry, label=edit.target)
+        else:
+            entries[edit.id] = Content(edit.id, name=entry.name, captions=(edit.target,))
+
+
+def _named(entry: Content) -> str:
+    if entry.name or entry.text or entry.captions or entry.description:
+        return f"“{clipped(entry.words, _QUOTED)}”"
+    if entry.keywords:
+        return f"the example with the words {', '.join(entry.keywords[:5])}"
+    return "your photo" if entry.id.startswith("added-") else entry.id
+
+
+def _save(model: Model) -> None:
+    collection = model.card.data
+    name = user_state.text("Name", f"edits-name-{collection.name}", "my-edits").strip()
+    path = edits.saved_path(collection, name)
+    if access.is_owner():
+        taken = name in edits.saved_names(collection)
+        # Each label is another button, so a click that was meant to save never replaces.
+        if st.button("Replace those saved under this name" if taken else "Save in the workspace"):
+            model.save_edits(name, overwrite=taken)
+            show.notice(f"Saved as {name}.")
+    show.download("Download", lambda: edits.to_json(collection, model.edits), path.name)
+
+
+def _load(model: Model) -> None:
+    collection = model.card.data
+    st.caption("Loaded edits take the place of yours. Undo brings yours back.")
+    for name in edits.saved_names(collection) if access.is_owner() else []:
+        load = (model, partial(Model.load_edits, name=name), True)
+        st.button(show.literal(name), f"load-{digest(name)}", on_click=_apply, args=load)
+
+    def take() -> None:
+        if file := st.session_state["edits-file"]:
+            content = file.getvalue()
+            _apply(model, lambda one: one.with_edits(edits.from_json(collection, content)), True)
+
+    st.file_uploader(
+        "A file of edits", "json", key="edits-file", on_change=take, max_upload_size=100
+    )
 
 
 def changes(model: Model) -> None:

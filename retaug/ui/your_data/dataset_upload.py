@@ -1,19 +1,17 @@
 """From a user's file to a collection: read it, audit it, fix it, and start its study."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
-from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
 import streamlit as st
 
 from retaug.data.dataset import Dataset, Example
-from retaug.data.formats.layouts import parse_dataset
 from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.photos import read_photo
-from retaug.data.formats.tables import Role, TableOptions
+from retaug.data.formats.tables import Role
 from retaug.errors import RetaugError
-from retaug.files import digest
 from retaug.plots.markup import data_uri, shrunk
 from retaug.store.shared import load_shared
 from retaug.studies import jobs
@@ -31,39 +29,34 @@ def bring() -> None:
         "A labelled table (CSV, TSV, XLSX, JSON Lines, Parquet), or a zip or tar file: a folder of "
         "text files for each class, photos with their captions, or Java sources."
     )
-    if not (found := uploads.source("Your table or zip", "data")):
+    if not (source := uploads.source("Your table or zip", "data")):
         return
-    path, on_server = found
-    options = uploads.options(path, get_args(Role), "data")
-    state = _state(path, options, on_server)
-    parsed, dataset = state["parsed"], state["dataset"]
-    _what_was_read(parsed, dataset)
-
-    if parsed.misspelt and st.toggle(
-        "Merge the misspelt labels", **user_state.bound(f"merge-{state['name']}", False)
-    ):
-        parsed = parsed.merged()
+    options = uploads.options(source, source.path, get_args(Role))
+    original = uploads.parse(source, options)
+    dataset, shown = _split(source, original)
+    _what_was_read(original, dataset)
+    parsed = uploads.merged_if_wished(source, original)
 
     show.section("Look for faults", "Ranks the labels by doubt, and finds duplicates and outliers.")
-    if "audit" not in state and st.button("Audit the data"):
-        with st.spinner("Encoding every example", show_time=True):
-            state["audit"] = audit(dataset)
+    if "audits" not in source.work and st.button("Audit the data"):
+        source.work["audits"] = {}
         st.rerun()
-    if "audit" in state:
-        shown = state.setdefault(
-            "shown", cache(partial(_shown, dataset))
-        )  # photos are slow to read
-        by_hand = state.setdefault("by_hand", {})
-        parsed = parsed.fixed(fixing.fixes(parsed, state["audit"], by_hand, state["name"], shown))
+    if (audits := source.work.get("audits")) is not None:
+        # Another way of reading gets an audit of its own. The fixes are of rows, and so go on.
+        if (reading := uploads.fingerprint(original)) not in audits:
+            with st.spinner("Encoding every example", show_time=True):
+                audits[reading] = audit(dataset)
+        by_hand = source.work.setdefault(("fixes", options.sheet), {})
+        parsed = parsed.fixed(fixing.fixes(parsed, audits[reading], by_hand, source.key, shown))
     if VIEWS[TASKS[parsed.task]].exports_table:
         name = f"{dataset.name}-cleaned{parsed.suffix}"
-        show.download("The cleaned table", partial(parsed.written, state["parsed"]), name)
-        show.guarded_cells(parsed.written_cells(state["parsed"]))
+        show.download("The cleaned table", partial(parsed.written, original), name)
+        show.guarded_cells(parsed.written_cells(original))
 
     show.section(
         "Does retrieval help here?",
-        "A study trains with and without retrieval, beside cheap rivals, on the data as cleaned "
-        "above. It ends with a model to use.",
+        "A study trains with and without retrieval, beside simple baselines, on the data as "
+        "cleaned above. It ends with a model to use.",
     )
     if not access.is_owner():
         show.notice(access.OWNER_ONLY)
@@ -84,7 +77,7 @@ def bring() -> None:
         build = prepare if browse or setup.vectors else claim
         collection = build(TASKS[parsed.task].split(parsed, dataset.name), setup)
         if browse:
-            draw_map(collection, load_shared(collection)[1])
+            draw_map(collection, load_shared(collection).memory)
             st.switch_page(navigation.page("neighbors"), query_params={"dataset": collection.name})
     jobs.start(collection)
     query_params.put(view="studies", dataset=collection.name)
@@ -123,18 +116,13 @@ def _shown(dataset: Dataset, example: Example) -> dict[str, str]:
     return {}
 
 
-def _state(path: Path, options: TableOptions, on_server: bool) -> dict[str, Any]:
-    """Reads the data once for each file and way of reading it."""
-    key = (path, path.stat().st_mtime_ns, options)
-    if user_state.mine().get("own-data", {}).get("key") != key:
+def _split(
+    source: uploads.Source, parsed: ParsedDataset
+) -> tuple[Dataset, Callable[[Example], dict[str, str]]]:
+    """Once for each reading. Also gives its examples' cells, cached as photos are slow to read."""
+    if source.work.get("split", [None])[0] is not parsed:
         with st.spinner("Reading"):
-            parsed = parse_dataset(path, options, beside=on_server)
-            dataset = TASKS[parsed.task].split(parsed, own_name(path.resolve().stem))
-        user_state.mine()["own-data"] = {
-            "key": key,
-            "name": digest(repr(key)),
-            "parsed": parsed,
-            "dataset": dataset,
-        }
-    state: dict[str, Any] = user_state.mine()["own-data"]
-    return state
+            dataset = TASKS[parsed.task].split(parsed, own_name(source.path.resolve().stem))
+        source.work["split"] = parsed, dataset, cache(partial(_shown, dataset))
+    _, dataset, shown = source.work["split"]
+    return dataset, shown

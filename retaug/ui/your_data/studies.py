@@ -6,6 +6,7 @@ from pathlib import Path
 
 import streamlit as st
 
+from retaug.external import AnyCard
 from retaug.plots.scores import training_curves
 from retaug.store import deleting
 from retaug.store.cards import CARD, Card
@@ -13,12 +14,22 @@ from retaug.store.collections import OWN, Collection, collections
 from retaug.store.sharing import export
 from retaug.studies import jobs
 from retaug.studies.verdicts import read_study
-from retaug.ui import access, navigation, pickers, query_params, show
+from retaug.tasks import REVIEWS
+from retaug.ui import access, external_models, navigation, pickers, query_params, show
 from retaug.ui.models import results
 from retaug.ui.views import VIEWS
 
 
-def own_model(offered: dict[str, Card]) -> str | None:
+def pick_model() -> AnyCard:
+    """Of those that can answer a batch."""
+    tasks = (task for task, view in VIEWS.items() if view.batch)
+    offered = pickers.ranked(external_models.with_ours(), *tasks)
+    pickers.missing_models(offered, query_params.get("model"))
+    usual = _own_model(pickers.cards()) or REVIEWS.default_model
+    return pickers.model(offered, default=usual, width=520)
+
+
+def _own_model(offered: dict[str, Card]) -> str | None:
     """The one to use of the dataset that the user trained on last."""
     own = [card for card in offered.values() if card.data.source == OWN and card.scores]
     if not own:
@@ -53,14 +64,26 @@ def studies() -> None:
                 "results", "See its errors, class by class", dataset=collection.name, view="classes"
             )
         navigation.link("neighbors", "Browse the memory", dataset=collection.name)
-        show.download("Export the models", lambda: _zipped(collection), f"{collection.name}.zip")
+        _exporting(collection)
+    elif (done := jobs.progress(collection)).epochs_done or jobs.last_message(collection):
+        show.notice(f"Stopped. {done.epochs_done} of {done.epochs} epochs are done, and kept.")
+        show.quiet(f"Its last message: {show.worded(jobs.last_message(collection)) or 'none'}")
+        st.button("Resume", type="primary", on_click=jobs.start, args=(collection,))
     else:
-        done = jobs.progress(collection)
-        show.notice(f"Not running. {done.epochs_done} of {done.epochs} epochs are done, and kept.")
-        show.quiet(show.worded(jobs.last_message(collection)))
-        label = "Resume" if done.epochs_done else "Start"
-        st.button(label, type="primary", on_click=jobs.start, args=(collection,))
+        show.notice("This dataset has no study.")
+        st.button("Start one", type="primary", on_click=jobs.start, args=(collection,))
     _deleting(collection)
+
+
+def _exporting(collection: Collection) -> None:
+    with st.popover("Export the models", icon=":material/download:"):
+        show.notice(
+            f"The export holds all your {collection.task.examples_noun}, because the models look "
+            "up their neighbors among them. Give it only to someone who may see those.",
+            "warning",
+        )
+        name = f"{collection.name}.zip"
+        show.download("Download the models and the examples", lambda: _zipped(collection), name)
 
 
 def _deleting(collection: Collection) -> None:
@@ -74,7 +97,8 @@ def _deleting(collection: Collection) -> None:
             # Keyed by dataset, so that a second click cannot reach the next one.
             if st.button(label, f"remove-{delete.__name__}-{collection.name}"):
                 delete(collection)
-                query_params.put(*["dataset"] * (not collection.folder.exists()))
+                jobs.forget(collection)
+                query_params.put(dataset=collection.name if collection.folder.exists() else "")
                 st.rerun()
 
 

@@ -1,6 +1,7 @@
-"""Getting a user's table, zip or folder onto the server, and confirming how to read it."""
+"""Getting a user's table, zip or folder onto the server, and reading it as they say."""
 
 import tempfile
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,11 +10,13 @@ import streamlit as st
 
 from retaug.data.formats import grids
 from retaug.data.formats.archives import is_archive, unpack
+from retaug.data.formats.layouts import parse_dataset
+from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.tables import Role, TableOptions, read_table
 from retaug.files import atomic, digest
 from retaug.store.collections import slug
 from retaug.tasks.task import Task
-from retaug.ui import access, show, user_state
+from retaug.ui import access, query_params, show, user_state
 
 _PREVIEW, _WIDTH = 5, 165
 _ENCODINGS = {
@@ -27,36 +30,54 @@ _ENCODINGS = {
 _HEADERS = {None: "Find out", True: "Yes", False: "No"}
 
 
-class _Upload(NamedTuple):
+class Source(NamedTuple):
+    """A user's file or folder."""
+
     name: str
     path: Path
-    folder: "tempfile.TemporaryDirectory[str]"  # deleted once no desk holds it
+    work: dict[Any, Any]  # the audits, fixes and scores that were made of it, and go with it
+    upload: "tempfile.TemporaryDirectory[str] | None" = None  # deleted once nothing holds it
+
+    @property
+    def key(self) -> str:
+        """For the widgets that are about it."""
+        return digest(str(self.path))
 
 
-def source(label: str, name: str, on_server: bool = True) -> tuple[Path, bool] | None:
-    """The file or folder that was given last, and whether it is the server's own."""
-    mine, slot = user_state.mine(), f"{name}-upload"
-    upload: _Upload | None = mine.get(slot)
-    if upload:
+def source(label: str, name: str, on_server: bool = True) -> Source | None:
+    """The one that this tab was given for the purpose `name`."""
+    kind = f"{name}-upload"
+    if kept := user_state.current(kind, query_params.get(kind)):
+        query_params.hold(kind, kept.tag)
+        given: Source = kept.value
         with show.row("center"):
-            st.markdown(f"Your upload: **{show.literal(upload.name)}**", width="content")
-            st.button("Use another file", f"{name}-another", on_click=mine.pop, args=(slot, None))
-        if is_archive(upload.path) and not access.is_owner():  # so that it goes with the desk too
-            return unpack(upload.path, upload.path.parent / "unpacked" / upload.path.stem), False
-        return upload.path, False
+            st.markdown(f"Your upload: **{show.literal(given.name)}**", width="content")
+            st.button("Use another file", f"{name}-another", on_click=_discard, args=(kind,))
+        if is_archive(given.path) and not access.is_owner():  # not into the owner's workspace
+            folder = given.path.parent / "unpacked" / given.path.stem
+            return given._replace(path=unpack(given.path, folder))
+        return given
     left, right = st.columns([3, 2]) if on_server and access.is_owner() else (st.container(), None)
     if file := left.file_uploader(label, key=f"{name}-file"):
-        folder, given = tempfile.TemporaryDirectory(), Path(file.name)
-        path = Path(folder.name, f"{slug(given.stem)}.{slug(given.suffix)}")
+        upload, named = tempfile.TemporaryDirectory(), Path(file.name)
+        path = Path(upload.name, f"{slug(named.stem)}.{slug(named.suffix)}")
         with atomic(path) as draft:
             draft.write_bytes(file.getbuffer())
-        mine[slot] = _Upload(file.name, path, folder)
+        user_state.keep(kind, Source(file.name, path, {}, upload))
         st.rerun()
     if not right:
         return None
     with right:
         typed = user_state.text("Or a file or folder on this machine", f"{name}-path")
-    return (access.typed_path(typed), True) if typed.strip() else None
+    if not typed.strip():
+        return None
+    path = access.typed_path(typed)
+    return Source(path.name, path, user_state.mine().setdefault(f"work-{path}", {}))
+
+
+def _discard(kind: str) -> None:
+    user_state.discard(kind)
+    query_params.put(kind)
 
 
 def roles(task: Task) -> tuple[Role, ...]:
@@ -64,22 +85,23 @@ def roles(task: Task) -> tuple[Role, ...]:
     return ("photo", "text") if task.has_regions else () if task.writes else ("text", "label")
 
 
-def options(path: Path, roles: tuple[Role, ...], name: str) -> TableOptions:
-    """Previews a table, and offers what was found about it for confirmation."""
-    name = f"{name}-{digest(str(path))}"  # another file starts afresh
+def options(source: Source, path: Path, roles: tuple[Role, ...]) -> TableOptions:
+    """Previews the table at `path`, and offers what was found about it for confirmation."""
     with st.container(horizontal=True):
         chosen = TableOptions(
-            encoding=_select("Encoding", _ENCODINGS, f"{name}-encoding"),
-            header=_select("Has a header row", _HEADERS, f"{name}-header"),
-            sheet=_typed("Sheet", f"{name}-sheet") if path.suffix.lower() == ".xlsx" else None,
+            encoding=_select("Encoding", _ENCODINGS, f"encoding-{source.key}"),
+            header=_select("Has a header row", _HEADERS, f"header-{source.key}"),
+            sheet=_typed("Sheet", f"sheet-{source.key}")
+            if path.suffix.lower() == ".xlsx"
+            else None,
         )
         is_table = path.is_file() and path.suffix.lower() in grids.SUFFIXES
         preview = _preview(path, path.stat().st_mtime_ns, chosen, roles) if is_table else None
         columns: dict[str, Any] = {}
         for role in roles:
-            label, key = f"{role.capitalize()} column", f"{name}-{role}-{hash(chosen)}"
+            label, key = f"{role.capitalize()} column", f"{role}-{source.key}-{chosen.sheet}"
             if preview:
-                offered = {0: "None"} | dict(enumerate(preview.rows[0], 1))
+                offered = {0: "None"} | dict(enumerate(preview.headings, 1))
                 found = preview.columns[role]
                 value = _select(label, offered, key, 0 if found is None else found + 1)
             else:  # a table inside a zip or a folder may still need its columns named
@@ -90,7 +112,32 @@ def options(path: Path, roles: tuple[Role, ...], name: str) -> TableOptions:
     return replace(chosen, **columns)
 
 
+def parse(
+    source: Source, options: TableOptions, parser: Callable[..., ParsedDataset] = parse_dataset
+) -> ParsedDataset:
+    """Once for each way of reading it. Only the last is kept, as a table may be large."""
+    key = (source.path.stat().st_mtime_ns, options, parser)
+    if source.work.get("parsed", [None])[0] != key:
+        with st.spinner("Reading"):
+            source.work["parsed"] = key, parser(source.path, options, beside=not source.upload)
+    parsed: ParsedDataset = source.work["parsed"][1]
+    return parsed
+
+
+def merged_if_wished(source: Source, parsed: ParsedDataset) -> ParsedDataset:
+    switch = f"merge-{source.key}", False
+    if parsed.misspelt and st.toggle("Merge the misspelt labels", **user_state.bound(*switch)):
+        return parsed.merged()
+    return parsed
+
+
+def fingerprint(parsed: ParsedDataset) -> str:
+    """Equal for two readings that gave the same examples."""
+    return digest(repr(parsed.examples), repr(parsed.splits))
+
+
 class _Preview(NamedTuple):
+    headings: list[str]
     rows: list[dict[str, str]]
     columns: dict[Role, int | None]
 
@@ -100,15 +147,17 @@ def _preview(path: Path, changed: int, options: TableOptions, roles: tuple[Role,
     table = read_table(path, options)
     headings = [f"{number}: {name}" for number, name in enumerate(table.names, 1)]
     rows = [dict(zip(headings, cells, strict=True)) for _, cells in table.rows[:_PREVIEW]]
-    return _Preview(rows, {role: table.optional_column(role) for role in roles})
+    return _Preview(headings, rows, {role: table.optional_column(role) for role in roles})
 
 
 def _select(label: str, titles: dict[Any, str], key: str, index: int = 0) -> Any:
-    values = {title: value for value, title in titles.items()}
-    offered = list(values)
-    return values[
-        st.selectbox(label, offered, width=_WIDTH, **user_state.bound(key, offered[index]))
-    ]
+    """Keeps the place in the list, since a column's title changes with the header row."""
+    values, shown = list(titles), list(titles.values())
+    bound = user_state.bound(key, index)
+    if st.session_state[key] >= len(values):
+        st.session_state[key] = index
+    places = range(len(values))
+    return values[st.selectbox(label, places, format_func=shown.__getitem__, width=_WIDTH, **bound)]
 
 
 def _typed(label: str, key: str) -> str | None:

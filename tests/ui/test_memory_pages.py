@@ -1,0 +1,152 @@
+"""Neighbors, Edit memory and the Memory button."""
+
+import re
+
+import pytest
+
+import retaug
+from retaug.data.sets import samples
+from retaug.ui import show
+
+SHOP = ["a tabby named Zorblax", "an espresso in a crimson demitasse"]
+ADD = "Add this input to the memory"
+FARTHEST_NEIGHBOR = """plot => {
+    plot.scrollIntoView({block: "center"});
+    const {x, y, customdata} = plot.data.find((trace) => trace.name == "Its neighbors");
+    const {xaxis, yaxis} = plot._fullLayout;
+    const box = plot.querySelector(".nsewdrag").getBoundingClientRect();
+    const far = x.map((_, n) => Math.hypot(x[n] - x[0], y[n] - y[0]));
+    const n = far.indexOf(Math.max(...far));  // clear of the star
+    return [box.x + xaxis.l2p(x[n]), box.y + yaxis.l2p(y[n])];
+}"""
+
+
+@pytest.fixture(scope="module")
+def captioner():
+    return retaug.load("everyday/best")
+
+
+def answers(tab):
+    """Without the edits, and with them."""
+    return tab.texts(".pair .answer")[:2]
+
+
+def test_typed_sentences_become_a_memory_that_is_edited_saved_and_browsed(app, captioner):
+    tab = app("edit_memory?sample=cat")
+    tab.type("Your own sentences, one to a line", "\n".join([*SHOP, "?!"]))
+    tab.click("Add to its own").sees("Skipped line 3")
+    mine = captioner.with_memory(SHOP, add=True)
+    explanation = mine.explain(samples.sample("cat"))
+    assert answers(tab.reload()) == [explanation.output] * 2 and "zorblax" in explanation.output
+    assert "zorblax" not in answers(app(tab.address).sees("memory is not here"))[0]
+
+    tab.type("Search", "zorblax").click("Remove").sees(f"Removed “{SHOP[0]}”").type("Search", "")
+    assert answers(tab) == [explanation.output, captioner.explain(explanation).output]
+    tab.choose("Memory", "Its own").sees("do not apply to this memory, and are kept: 1")
+    tab.click("Remove").choose("Memory", "Yours, added").sees(f"Removed “{SHOP[0]}”")
+
+    tab.type("Its name", "shop").click("Save this memory").sees("Memory: saved: shop, added")
+    tab.go("neighbors").sees("Memory: saved: shop, added").choose("Memory", "Saved: shop")
+    assert sorted(tab.texts(".st-key-gallery-all .card p")) == SHOP
+    tab.click("Delete this saved memory").sees("Memory: its own")
+    assert retaug.list_memories() == []
+
+
+def test_edits_stay_with_their_browser_and_can_be_undone_and_saved(app, captioner):
+    explanation = captioner.explain(samples.sample("cat"), k=8)
+    first, second = (neighbor.id for neighbor in explanation.neighbors[:2])
+    caption = "two dogs run through the snow"
+    changed = captioner.remove_example(first).add_example(explanation, caption)
+    edited = changed.explain(explanation).output
+    tab = app("edit_memory?sample=cat").click("Remove").reload()
+    tab.widget("Caption").set_value(caption)
+    tab.click(ADD).sees(f"Added your photo as “{caption}”").sees("now get another neighbor")
+    assert answers(tab) == [explanation.output, edited] != [edited] * 2
+    assert answers(app(tab.address)) == [explanation.output] * 2
+
+    tab.click("Save in the workspace").sees("Saved as my-edits")
+    assert answers(tab.click("Undo").click("Undo")) == [explanation.output] * 2
+    assert answers(tab.click("Remove", 1).click("my-edits"))[1] == edited
+    tab.click("Undo").click("Replace those saved under this name").sees("Saved as my-edits")
+    assert captioner.load_edits("my-edits").edits == captioner.remove_example(second).edits
+
+    visitor = app(tab.address, owner=False).click("Remove")
+    assert not re.search("Save in the workspace|Replace those|my-edits", visitor.text)
+    visitor.upload("e.json", tab.download("my-edits.json"), "of edits")
+    assert second not in visitor.texts(".card > .id") and first in visitor.texts(".card > .id")
+
+
+def test_relabel_offers_another_label_and_the_history_quotes_the_example(app):
+    model, text = retaug.load("imdb/sar-avg"), "A zebra of a film."
+    nearest = model.example(model.explain(text).neighbors[0].id)
+    (other,) = set(model.labels) - {nearest.label}
+    tab = app("edit_memory?model=imdb/sar-avg").upload("mine.txt", text.encode())
+    assert tab.widget("Label", 1).options == [other]
+    opening = " ".join(nearest.text[:40].split())
+    tab.click("Apply").sees(f"Relabelled “{opening}").sees(f"from {nearest.label} to {other}")
+    tab.click("Apply").sees(f"from {other} to {nearest.label}")
+    tab.click(ADD).sees(f"Added “{text}” as {model.labels[0]}")
+
+
+def test_stored_scores_do_not_pass_for_those_of_a_changed_memory(captioner, monkeypatch):
+    monkeypatch.setattr(show, "notice", lambda text, kind: notes.append(text))
+    notes = []
+    removed = captioner.remove_example(captioner.memory.ids[0])
+    for model in (captioner, removed, captioner.with_memory("coco")):
+        show.changed_memory(model)
+    assert [re.search("not measured with ([^;]+)", note)[1] for note in notes] == [
+        "your edits",
+        "this memory",
+    ]
+
+
+def test_the_memory_is_searched_and_walked(app):
+    tab = app("neighbors?dataset=imdb").choose("Label", "negative").type("Search", "zombie mall")
+    cards = tab.texts(".st-key-gallery-all .card")
+    assert cards and all("zombie" in card.lower() and "negative" in card for card in cards)
+    first = tab.texts(".st-key-gallery-all .card > .id")[0]
+    assert tab.click("Open").texts(".st-key-gallery-open .card > .id") == [first]
+    neighbor = tab.texts(".st-key-gallery-near .card > .id")[0]
+    assert tab.click("Open").texts(".st-key-gallery-open .card > .id") == [neighbor] != [first]
+    tab.click("Back to the input").sees("The star is this input")
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "neighbors?dataset=/etc&example=/etc/passwd&page=0&entries=x",
+        "edit_memory?memory=saved-../x&model=pmnist/arnet&sample=yours&own=x",
+        "your_data?view=test&model=x&metric=x&test-upload=x&memory=yours",
+    ],
+)
+def test_a_hand_edited_address_is_reported_and_never_raises(app, address):
+    assert app(address).texts("[role=alert]")
+
+
+def test_on_a_phone_one_tap_opens_a_dot_and_the_toolbar_leaves_the_legend_free(visit, bare):
+    phone = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True}
+    tab = visit(f"{bare}/neighbors?find=lighthouse&memory=coco", **phone)
+    plot = tab.page.locator(".js-plotly-plot")
+    spot = plot.evaluate(FARTHEST_NEIGHBOR)
+    toolbar, legend = (plot.locator(part).bounding_box() for part in (".modebar", ".legend"))
+    assert toolbar["y"] + toolbar["height"] < legend["y"]
+    tab.page.touchscreen.tap(*spot)
+    assert "example=" in tab.settled().page.url
+
+
+def test_a_lasso_holds_whatever_lies_inside_it_now(visit, bare):
+    def inside():
+        return int(tab.page.get_by_text("in the lasso").inner_text().split()[0].replace(",", ""))
+
+    tab = visit(f"{bare}/neighbors?find=red+bus&memory=coco&tool=lasso")
+    area = tab.page.locator(".js-plotly-plot .nsewdrag")
+    area.scroll_into_view_if_needed()
+    box = area.bounding_box()
+    for n, (x, y) in enumerate([(0.01, 0.08), (0.99, 0.08), (0.99, 0.99), (0.01, 0.99)]):
+        tab.page.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"], steps=2)
+        if not n:
+            tab.page.mouse.down()
+    tab.page.mouse.up()
+    few = tab.sees("in the lasso").settled() and inside()
+    assert tab.type("Search", "bus") and inside() > few > 0
+    assert "in the lasso" not in tab.click("Let go of the lasso").page.content()
