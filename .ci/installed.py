@@ -18,4 +18,4 @@ with serving() as server, urlopen(f"{server.url}/_stcore/health") as health:
 app = AppTest.from_file(APP_ROOT / "app.py", default_timeout=120).run()
 assert app.title and not app.exception
 assert not app.switch_page("pages/reviews.py").run().exception
-assert "neighbors" in app.get("bidi_component")[0].proto.json  # the live view, with its files
+assert "cards" in app.get("bidi_component")[0].proto.json  # the live view, with its files

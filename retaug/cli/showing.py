@@ -51,7 +51,7 @@ def _lines(summary: Summary) -> Iterator[str]:
         ],
         "Notes": summary.notes,
         "Skipped": [
-            f"{len(at):>7,}  {'; '.join(at[:_PLACES])}{'; ...' * (len(at) > _PLACES)}: {reason}"
+            f"{len(at):>7,}  {'; '.join(at[:_PLACES])}{'; ...' if at[_PLACES:] else ''}: {reason}"
             for reason, at in places.items()
         ],
     }

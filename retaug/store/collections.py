@@ -47,7 +47,7 @@ class Collection:
 
     @property
     def words(self) -> Path:
-        return self.shared / f"words{'-open' * self.open_vocabulary}.safetensors"
+        return self.shared / f"words{'-open' if self.open_vocabulary else ''}.safetensors"
 
     @property
     def examples(self) -> Path:
@@ -60,9 +60,8 @@ class Collection:
 
     def per_encoder(self, kind: str) -> Path:
         """A shared file that depends on the keys: the memory, its map, or the test's distances."""
-        keys = (
-            slug(Path(self.encoder).name) + self.tuned * "-tuned" + self.open_vocabulary * "-open"
-        )
+        keys = slug(Path(self.encoder).name) + ("-tuned" if self.tuned else "")
+        keys += "-open" if self.open_vocabulary else ""
         return self.shared / f"{kind}-{keys}.safetensors"
 
     def about(self) -> dict[str, Any]:

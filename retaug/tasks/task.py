@@ -155,7 +155,9 @@ class Task(ABC):
 
     def summary(self, dataset: Dataset) -> str:
         sizes = [len(split) for split in dataset.splits.values()]
-        kind = self.examples_noun + f" with {len(dataset.labels)} labels" * dataset.has_labels
+        kind = self.examples_noun + (
+            f" with {len(dataset.labels)} labels" if dataset.labels else ""
+        )
         if (folds := splitting.folds_for(dataset)) and not dataset.own_test:
             return f"Read {sum(sizes):,} {kind}: they are cross-validated in {folds} folds."
         if folds:

@@ -48,9 +48,8 @@ class Run:
 
     def folder(self, collection: Collection) -> Path:
         recipe = "" if self.recipe == "default" else f"-{self.recipe}"
-        variant = self.variant + "-with-arnet" * self._adds_arnet(
-            collection.task, collection.source
-        )
+        adds_arnet = self._adds_arnet(collection.task, collection.source)
+        variant = f"{self.variant}-with-arnet" if adds_arnet else self.variant
         name = self.name or f"{variant}{recipe}{f'-seed{self.seed}' if self.seed else ''}"
         return collection.folder / f"{'.' if self.hidden else ''}{checked_name(name)}"
 

@@ -62,7 +62,7 @@ def pick(
     task, catalog = collection.task, DatasetCatalog(collection)
     names, mine = task.samples, own(task)
     has_test = catalog.has_test_split and collection.per_encoder("test").is_file()
-    options = [*names, *[HELD_OUT] * has_test, *[YOURS] * bool(mine.source)]
+    options = [*names, *([HELD_OUT] if has_test else []), *([YOURS] if mine.source else [])]
     steered = any(
         map(query_params.get, query_params.PER_ANSWER)
     )  # then the link was made on a sample

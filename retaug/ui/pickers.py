@@ -123,7 +123,9 @@ def keys(offered: Sequence[Card], like: Card | None = None) -> Card:
     for card in sorted(
         offered, key=lambda c: (c.data.tuned, not c.variant.retrieval, -c.variant.neighbors)
     ):
-        named.setdefault(Path(card.data.encoder).name + ", tuned" * card.data.tuned, card)
+        named.setdefault(
+            Path(card.data.encoder).name + (", tuned" if card.data.tuned else ""), card
+        )
     if len(named) == 1:
         return next(iter(named.values()))
     usual = next((n for n, card in named.items() if like and card.data == like.data), None)
