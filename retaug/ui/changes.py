@@ -1,6 +1,7 @@
 """The changes to an answer that the address asks for: other neighbors, and steering."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import streamlit as st
@@ -35,7 +36,7 @@ def applied(model: Model, encoded: Encoded, **usual: Any) -> Outcome:
             options |= change
         except RetaugError as error:
             refusals.append(str(error))
-    return Outcome(before, after, refusals)
+    return Outcome(before, _with_dropped(before, after), refusals)
 
 
 def read(ids: Sequence[str], usual: Explanation) -> None:
@@ -93,6 +94,21 @@ def strikable(explanation: Explanation) -> dict[str, str]:
 def prompt_key(model: Model) -> str:
     """An edited prompt is kept in the user's state, like all long text that they type."""
     return f"prompt-{model.name}"
+
+
+def _with_dropped(before: Explanation, after: Explanation) -> Explanation:
+    """A neighbor that was brought in, such as a random one, stays listed once it is dropped, so
+    that it can be restored and the others keep their numbers."""
+    about = before.model, before.encoded.content_id, before.neighbors, before.memory_edits
+    last, earlier = st.session_state.get("listed", (None, ()))
+    picks = after.given is not None and after.given.kind in ("chosen", "none")
+    if last == about and picks and after.encoded is before.encoded:
+        listed = {one.id: replace(one, used=False, share=None) for one in earlier}
+        listed |= {one.id: one for one in after.neighbors}
+        after = replace(after, neighbors=tuple(listed.values()))
+    same_input = after.encoded is before.encoded
+    st.session_state["listed"] = about, after.neighbors if same_input else ()
+    return after
 
 
 def _settings(model: Model) -> Change:

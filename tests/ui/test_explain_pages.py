@@ -73,10 +73,13 @@ def test_every_swap_and_steer_gives_the_librarys_answer(app, captioner, cat):
     assert tab.answer == cat.output and read(tab) == [*cat.context.ids] and tab.view["measuring"]
     assert tab.click("Random").answer == answer(neighbor="random")
     assert tab.view["cards"][0]["place"] == 0 and tab.view["cards"][0]["number"] > len(cat.context)
-    assert tab.click("Draw again").answer == answer(neighbor="random", seed=1)
+    numbers, second = [card["number"] for card in tab.view["cards"]], read(tab)[1]
+    assert read(tab.go(f"photos?sample=cat&swap=chosen&neighbor={second}")) == [second]
+    assert [card["number"] for card in tab.view["cards"]] == numbers
+    assert tab.click("Random").click("Draw again").answer == answer(neighbor="random", seed=1)
     assert tab.click("None").answer == answer(neighbor="none") and not read(tab)
     tab.type("Begin the caption with", "xyzzy").sees("cannot write")
-    assert tab.answer == answer(neighbor="none") and tab.view["undoable"] == 4
+    assert tab.answer == answer(neighbor="none") and tab.view["undoable"] == 6
     tab.type("Begin the caption with", "").click("My own").type("Caption", "two dogs in the snow")
     assert tab.answer == answer(target="two dogs in the snow")
     tab.click("Any example").type("Search", "zebra").click("Only this")
@@ -147,6 +150,17 @@ def test_photos_come_after_the_terms_and_a_failure_costs_only_its_own(
         publisher.closing.set()  # the request that hung ends
         tab.click("Try again")
         assert all(photos(len(ids))) and "Show the photos" not in tab.text
+
+
+def test_with_the_datasets_cards_have_photos_for_whoever_accepted_the_terms(app, datasets):
+    def shown(tab):
+        return {(bool(card["photo"]), len(card["texts"])) for card in tab.view["cards"]}
+
+    tab = app("photos?model=flickr8k/icr-weighted", owner=False)
+    assert shown(tab) == {(False, 1)} and all(card["by_model"] for card in tab.view["cards"])
+    tab.click("Accept, and show the photos").click("Test split").sees("Reference caption: ")
+    assert {texts for _, texts in shown(tab)} == {5} and any(photo for photo, _ in shown(tab))
+    app("reviews?model=imdb/sar-avg").click("Test split").sees("True label: ")
 
 
 def test_a_review_is_typed_swapped_and_struck(app):

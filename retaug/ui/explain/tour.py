@@ -71,7 +71,7 @@ def _older_models(photo: str) -> None:
         model, encoded = _loaded(name, photo)
         entries.append(live.Entry(title, note, model, model.explain(encoded)))
     live.comparison(entries)
-    navigation.link("results", "See how well attention predicts the sources over many photos")
+    navigation.link("results", "See how well attention predicts the sources", view="attention")
     label = "See the opposite fault: a classifier that was made to do nothing but copy"
     navigation.link("reviews", label, model="imdb/sar-raw", swap="typed")
 
