@@ -21,7 +21,7 @@ with show.row("center", key="controls"):
         "Photo",
         "sample",
         list(PHOTOS),
-        "photographer",  # which the older models of the last steps can describe too
+        "photographer" if step > 3 else None,  # which the older models of those steps can describe
         drops=query_params.PER_ANSWER,
         format_func=str.capitalize,
         label_visibility="collapsed",

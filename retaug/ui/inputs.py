@@ -4,6 +4,7 @@ The visitor's own is kept in `user_state`, where every page finds it; it never e
 """
 
 import secrets
+from functools import partial
 from typing import Any, NamedTuple
 
 import streamlit as st
@@ -196,7 +197,8 @@ def _editor(task: Task, text: str, height: int) -> None:
 
     st.text_area(VIEWS[task].edit, shown, key=key, height=height, on_change=take)
     # Something to turn to. It closes the editor, so that the answer is in sight.
-    st.button(VIEWS[task].submit, on_click=st.session_state.update, kwargs={"editing": False})
+    close = partial(st.session_state.update, editing=False)
+    st.button(VIEWS[task].submit, type="primary", on_click=close)
 
 
 def _keep(task: Task, source: bytes | str, name: str = "") -> str:

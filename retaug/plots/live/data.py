@@ -70,15 +70,12 @@ def _input(explanation: Explanation) -> Data:
 
 def _answer(explanation: Explanation, sources: Sources | None, other: Explanation | None) -> Data:
     words = [] if explanation.refusal else _words(explanation, sources, other or explanation)
-    telling = [n for n, word in enumerate(words) if word["bare"] not in FUNCTION_WORDS]
     others = {} if explanation.task.writes else explanation.probabilities
     return {
         "model": explanation.model,
         "refusal": explanation.refusal,
         "words": words,
-        "first_word": max(
-            telling, key=lambda n: (words[n]["changed"], words[n]["probability"]), default=0
-        ),
+        "first_word": _first_word(words),
         "other_labels": list(others.items())[1 : 1 + _OTHER_LABELS],
         "pieces": pieces(explanation) if isinstance(explanation.input, str) else None,
         "warnings": [] if explanation.refusal else _warnings(explanation),
@@ -86,6 +83,14 @@ def _answer(explanation: Explanation, sources: Sources | None, other: Explanatio
         "sampled_subsets": sources and sources.errors is not None and sources.subsets,
         "met_withheld": not sources or sources.met_withheld,
     }
+
+
+def _first_word(words: Sequence[Data]) -> int:
+    """The one to open on: a telling word, new if any is, that is likely enough to have a bar."""
+    telling = [n for n, word in enumerate(words) if word["bare"] not in FUNCTION_WORDS]
+    telling = [n for n in telling if words[n]["changed"]] or telling
+    top = max((words[n]["probability"] for n in telling), default=0)
+    return next((n for n in telling if words[n]["probability"] >= top / 2), 0)
 
 
 def _words(explanation: Explanation, sources: Sources | None, other: Explanation) -> list[Data]:

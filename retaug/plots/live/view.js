@@ -516,8 +516,10 @@ class View {
   measure() {
     for (const words of this.all(".words")) {
       const buttons = [...words.children];
-      words.classList.remove("tight", "wraps");
-      for (const step of ["tight", "wraps"]) words.classList.toggle(step, buttons.at(-1).offsetTop > buttons[0].offsetTop);
+      const lines = () => new Set(buttons.map((one) => one.offsetTop)).size;
+      const steps = { tight: 1, wraps: 1, long: 2 }; // each saves room, past so many lines
+      words.classList.remove(...Object.keys(steps));
+      for (const [step, most] of Object.entries(steps)) words.classList.toggle(step, lines() > most);
       buttons.forEach((one, n) => one.classList.toggle("first", one.offsetTop !== buttons[n - 1]?.offsetTop));
     }
     this.ribbons();

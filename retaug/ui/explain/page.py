@@ -31,7 +31,7 @@ def draw(task: Task) -> None:
         pickers.missing_models(offered, query_params.get("model"))
         with bar:
             card = pickers.model(
-                offered, default=task.default_model, width=260, label_visibility="collapsed"
+                offered, default=task.default_model, width=280, label_visibility="collapsed"
             )
         source = inputs.pick(card.data, bar, compact=True).source
         with bar:
