@@ -16,7 +16,7 @@ from retaug.plots.shares import numbered
 from retaug.plots.style import INPUT, RETRIEVED, plain, wrapped
 
 if TYPE_CHECKING:
-    from retaug import Model
+    from retaug.model import Model
 
 _NEIGHBORS = 4
 _FORMATS = ("pdf", "svg", "png")

@@ -232,7 +232,7 @@ class View {
     };
     const marks = when(word.changed, "changed") + when(word.doubtful, "doubtful");
     const spoken = [word.text, word.changed && "changed", word.doubtful && "doubtful"].filter(Boolean);
-    const others = this.data.answers[row].other_labels.map(([label, p]) => `${label} ${exact(p)}`);
+    const others = this.data.answers[row].other_labels.filter(([, p], n) => !n || p >= LEAST).map(([label, p]) => `${label}: ${exact(p)}`);
     return h(
       "button.word",
       {
@@ -346,6 +346,7 @@ class View {
 
   neighborColumn() {
     const { cards, reads, steerable } = this.data;
+    if (!cards.length) return null;
     const count = cards.filter(isRead).length;
     const hint = [
       !reads ? "This model does not read them" : steerable ? "Click one to drop or restore it" : `${count} were read`,
@@ -424,7 +425,7 @@ class View {
     const tile = h(
       `div.tile.${kind}${when(read, "read")}${when(members[0].usual, "usual")}${when(switches, "switches")}`,
       { onpointerenter: point, onpointerleave: leave, onfocusin: () => { this.tabStop(tile); point(); }, onfocusout: leave },
-      h("button.cover", { "data-key": key, "aria-label": name, tabindex: -1, ...pressed }),
+      h("button.cover", { "data-key": key, "aria-label": name, title: name, tabindex: -1, ...pressed }),
       h("span.number", null, h("span", null, kind === "card" ? String(members[0].number ?? "✎") : read && "✓")),
       content,
       h("div.values"),
@@ -529,7 +530,7 @@ class View {
   ribbons() {
     const svg = this.one(".ribbons");
     svg?.replaceChildren();
-    if (!svg || !this.word?.measured) return;
+    if (!svg || !this.word?.measured || !this.one(".cards")) return;
     const origin = svg.getBoundingClientRect();
     const box = (element) => {
       const { left, right, top, bottom } = element.getBoundingClientRect();
