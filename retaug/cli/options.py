@@ -5,14 +5,14 @@ import sys
 from collections.abc import Callable, Mapping
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from typer import Argument, Option, confirm
 
 import retaug
 from retaug import hub
 from retaug.cli.output import complain
-from retaug.data.formats.tables import TableOptions
+from retaug.data.formats.tables import Role, TableOptions
 from retaug.data.sets.public import is_shipped_memory, refuse_namesake
 from retaug.errors import RetaugError
 
@@ -36,9 +36,9 @@ RecipeName = Annotated[str, Option(help="default, or paper for the published set
 
 _COLUMN = Annotated[str | None, Option(help="A name, a position from 1, or 0 for none.")]
 _TABLE_FLAGS = {
-    **{f"{role}_column": _COLUMN for role in ("text", "label", "photo", "split", "group")},
+    **{f"{role}_column": _COLUMN for role in get_args(Role)},
     "header": Annotated[bool | None, Option(help="Whether the table has a header row.")],
-    "encoding": Annotated[str | None, Option(help="If it is not UTF-8: cp1252, utf-16, ...")],
+    "encoding": Annotated[str | None, Option(help="If it is not UTF-8: cp1252, ...")],
     "sheet": Annotated[str | None, Option(help="Which sheet of an XLSX file.")],
     "merge_misspelt": Annotated[bool, Option(help="Read negitive as negative, and so on.")],
 }

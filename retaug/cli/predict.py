@@ -1,6 +1,7 @@
 """retaug caption, retaug classify, retaug comment"""
 
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -27,7 +28,7 @@ from retaug.cli.options import (
 )
 from retaug.cli.output import complain, say
 from retaug.data.formats.batches import Item
-from retaug.data.formats.grids import SUFFIXES
+from retaug.data.formats.grids import is_table
 from retaug.data.formats.tables import TableOptions
 from retaug.errors import EncoderError, RetaugError
 from retaug.hub import PREFIX
@@ -106,8 +107,9 @@ def classify(
 def _table_named(text: str) -> Path | None:
     """A file's name is never labelled as if it were a text."""
     exists = bool(text.strip("./")) and os.path.exists(text)  # noqa: PTH110 (Path's fails on a long text)
-    is_table = any(ending.lower() in (*SUFFIXES, ".zip") for ending in Path(text).suffixes)
-    if is_table and (exists or (len(text.split()) == 1 and len(text) < 200)):
+    if (is_table(Path(text)) or text.lower().endswith(".zip")) and (
+        exists or re.fullmatch(r"[^\s:]{1,200}", text)
+    ):
         return Path(text)
     if exists:
         raise RetaugError(

@@ -1,5 +1,6 @@
 """Turns text into tokens that remember where they stood."""
 
+import codecs
 import html
 import re
 import unicodedata
@@ -9,7 +10,9 @@ from html.entities import html5
 from itertools import islice
 from typing import Literal, NamedTuple
 
-from retaug.errors import RetaugError
+import webencodings
+
+from retaug.errors import Advice, RetaugError
 from retaug.files import digest
 
 MAX_CHARACTERS = 5_000_000  # longer than War and Peace
@@ -21,10 +24,11 @@ Style = Literal["caption", "review", "comment", "pixels"]
 MARKS = "".join(c for c in map(chr, range(0x300, 0x1B00)) if unicodedata.category(c)[0] == "M")
 _WORD = rf"\w[\w{MARKS}]*"
 _SMALL = r"[^\W\d_A-Z]"
+_EMOJI = r"[\u2600-\u27bf\u2b50\U0001f300-\U0001f3fa\U0001f400-\U0001faff]"  # but no skin tone
 _PATTERNS: dict[Style, re.Pattern[str]] = {
     # No punctuation, whole hyphenated words, and n't and 's apart.
     "caption": re.compile(rf"\w+(?=n't\b)|n't\b|'s\b|{_WORD}(?:-{_WORD})*", re.IGNORECASE),
-    "review": re.compile(rf"{_WORD}(?:'{_WORD})*|[!?.,]"),
+    "review": re.compile(rf"{_WORD}(?:'{_WORD})*|[!?.,]|{_EMOJI}"),
     # parseXML: parse, xml
     "comment": re.compile(rf"[A-Z]+(?!{_SMALL})|[A-Z]?{_SMALL}+(?:[{MARKS}]+{_SMALL}*)*|\d+"),
 }
@@ -36,6 +40,14 @@ _UNSPACED = re.compile(
 _ENTITY = re.compile(r"&(?:amp;)*(#\d{1,7}|#x[\da-f]{1,6}|[a-z][a-z\d]{1,31});", re.IGNORECASE)
 _EXCEL_ESCAPE = re.compile(r"_x(000[9AD])_")
 _LINE_BREAK = re.compile(r"<br\s*/?>|\r\n?", re.IGNORECASE)
+_APOSTROPHE = re.compile(
+    r"(?<=[^\W\d_])[\u00b4`\u02bc\u2032](?=[^\W\d_])"
+)  # as some keyboards have it
+_LINK = re.compile(
+    r"(?<![\w.-])(?:https?://|www\.|[\w.-]{1,99}\.(?:com|org|net|io|ly|be|co|me|tv)/)"
+    r"""[^\s<>"]*[^\s<>"'.,;:!?)\]]""",
+    re.IGNORECASE,
+)
 _PLAIN_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 
 
@@ -43,6 +55,21 @@ class Span(NamedTuple):
     word: str  # lower case
     start: int
     end: int
+
+
+def decoded(content: bytes, name: str, encoding: str | None = None) -> str:
+    """A byte-order mark comes before `encoding`, which is UTF-8 by default."""
+    remedy = Advice("save it as UTF-8, or name its encoding, such as cp1252, with", "encoding")
+    try:
+        codec = webencodings.Encoding("", codecs.lookup(encoding or "utf-8"))
+        text: str = webencodings.decode(content, codec, "strict")[0]
+    except LookupError as error:
+        raise RetaugError(f"There is no encoding {encoding!r}; try cp1252 or utf-16.") from error
+    except ValueError as error:
+        raise RetaugError(f"{name} is not {encoding or 'UTF-8'} text; " + remedy) from error
+    if "\0" in text:
+        raise RetaugError(f"{name} holds NUL characters, so it is no plain text; " + remedy)
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def clean(text: str) -> str:
@@ -58,16 +85,31 @@ def unescaped(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def checked(text: str) -> str:
+def checked(text: str, word: str = r"[^\W_]") -> str:
     """A user's text, cleaned; refuses one that no model could read."""
     if len(text) > MAX_CHARACTERS:
         raise RetaugError(
             f"The text has {len(text):,} characters; shorten it to {MAX_CHARACTERS:,} or fewer."
         )
-    text = clean(unescaped(text))
-    if not re.search(r"[^\W_]", text):
+    text = _APOSTROPHE.sub("'", clean(unescaped(text)))
+    if not re.search(word, text):
         raise RetaugError("The text has no words; type or paste at least one.")
     return text
+
+
+def checked_review(text: str) -> str:
+    """The same for a text to be labelled, where an emoji is a word. A sign stands for each link,
+    whose words are not the writer's."""
+    return _LINK.sub("\N{LINK SYMBOL}", checked(text, rf"[^\W_]|{_EMOJI}"))
+
+
+def respelled(caption: str, entries: Iterable[str]) -> str:
+    """With its words as these sentences spell them: O'Malley 2.5 for o malley 2 5."""
+    names = (name.strip("\"'.,;:!?()[]") for entry in entries for name in entry.split())
+    spellings = {" ".join(tokenize(name, "caption")): name for name in reversed([*names])}
+    for words in sorted(spellings.keys() - {"", "a", "an", "the"}, key=len, reverse=True):
+        caption = f" {caption} ".replace(f" {words} ", f" {spellings[words]} ").strip()
+    return caption
 
 
 def script_warning(text: str) -> str:

@@ -69,7 +69,7 @@ class Reviews(Task):
     paper_options = {"first_words": 500, "last_words": 0}  # noqa: RUF012
 
     def read(self, source: Any, name: str = "The file") -> str:
-        return text.checked(text_of(source, name))
+        return text.checked_review(text_of(source, name))
 
     def folded(self, variant: Variant) -> Variant:
         """A few rows teach an LSTM little, so `best` also gets what the cheap rivals know."""

@@ -13,7 +13,7 @@ from retaug.data.dataset import Dataset, Example
 from retaug.data.formats.batches import Item
 from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.tables import TableOptions
-from retaug.data.text import MAX_TARGET, Span, Style, tokenize
+from retaug.data.text import MAX_TARGET, Span, Style, decoded, tokenize
 from retaug.errors import RetaugError
 from retaug.hub import TEXT_ENCODER
 from retaug.retrieval.catalog import Content
@@ -208,10 +208,7 @@ class Task(ABC):
 
 
 def text_of(source: Any, name: str) -> str:
-    try:
-        text = source.decode("utf-8-sig") if isinstance(source, bytes) else source
-    except UnicodeError as error:
-        raise RetaugError(f"{name} is not UTF-8 text; save it so, or paste its text.") from error
+    text = decoded(source, name) if isinstance(source, bytes) else source
     if not isinstance(text, str):
         raise RetaugError("This model reads text; pass a string, or choose a captioner.")
     return text

@@ -72,6 +72,34 @@ def test_each_layout_gives_the_same_captions(tmp_path, layout):
         assert (captions, parsed.skipped) == (CAPTIONS, [])
 
 
+@pytest.mark.parametrize("beside", [".txt .json", ".json", ".txt .json .xmp .xml"])
+def test_a_record_beside_a_photo_is_no_table(tmp_path, beside):
+    folder = paint(tmp_path / "mine")
+    for name, captions in CAPTIONS.items():
+        record = {"caption": captions, "url": f"https://a.example/{name}", "exif": {"iso": 100}}
+        for ending in beside.split():
+            content = "\n".join(captions) if ending == ".txt" else json.dumps(record, indent=2)
+            (folder / name).with_suffix(ending).write_text(content)
+    captions, parsed = read(folder)
+    assert (captions, parsed.skipped) == (CAPTIONS, [])
+
+
+def test_thumbnails_are_left_out_or_listed_once(tmp_path):
+    table(EACH)(folder := paint(tmp_path / "mine"))
+    for place in ("@eaDir/red.png", "#recycle", "previews/small", "previews/tiny"):
+        paint(folder / place, "thumb-")
+    captions, parsed = read(folder)
+    assert (captions, parsed.skipped) == (CAPTIONS, [("previews", "it has no caption")])
+
+
+def test_cameras_endings_are_photos(tmp_path):
+    (folder := tmp_path / "mine").mkdir()
+    names, photo = {"a.mpo": "MPO", "b.HIF": "HEIF", "c.jpe": "JPEG"}, Image.new("RGB", (64, 64))
+    for name, form in names.items():
+        photo.save(folder / name, form, save_all=form == "MPO", append_images=[photo])
+    assert list(read(table([(name, "a dark wall") for name in names])(folder))[0]) == list(names)
+
+
 def test_gaps_in_coco_cost_only_themselves(tmp_path):
     gaps = {"image_id": 0, "caption": None}, {"image_id": 9, "caption": "a lost wall"}
     captions, parsed = read(coco(*gaps)(paint(tmp_path / "mine")))

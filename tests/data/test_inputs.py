@@ -1,7 +1,9 @@
 """Texts and photos as people have them."""
 
 import io
+import runpy
 import struct
+import warnings
 import zlib
 from functools import partial
 
@@ -52,6 +54,7 @@ def test_spans_point_into_the_text():
     assert [sentence[s.start : s.end] for s in text.spans(sentence, "review")] == [
         "İyi",
         "film",
+        "🎬",
         ",",
         "很好",
     ]
@@ -61,6 +64,27 @@ def test_spans_point_into_the_text():
 def test_a_text_needs_a_word(empty):
     with pytest.raises(RetaugError, match="no words"):
         text.checked(empty)
+
+
+@pytest.mark.parametrize(
+    ("typed", "tokens"),
+    [
+        ("I didn\u00b4t, won`t `go`", "i didn't , won't go"),
+        ("👍🏽👍", "👍 👍"),
+        ("Fine\u2764\ufe0f", "fine \u2764"),
+        ("Dull (https://a.example/best-films?q=perfect), skip", "dull 🔗 , skip"),
+        ("See www.best.example. Or [this](example.org/great)!", "see 🔗 . or this 🔗 !"),
+        ("Good.Bad/ugly and/or 8/10", "good . bad ugly and or 8 10"),
+    ],
+)
+def test_what_a_model_gets_of_a_typed_review(typed, tokens):
+    assert text.tokenize(text.checked_review(typed), "review") == tokens.split()
+
+
+def test_a_copied_name_is_spelt_as_its_entry_spells_it():
+    entries = ["An O'Malley 2.5 oz iPhone case, by Zorblax."]
+    found = text.respelled("an o malley 2 5 oz iphone case and 2 cats by zorblax", entries)
+    assert found == "an O'Malley 2.5 oz iPhone case and 2 cats by Zorblax"
 
 
 def test_an_endless_text_is_refused():
@@ -182,7 +206,27 @@ def test_a_phone_shot_of_50_megapixels_gives_what_a_small_copy_does(clean):
     sideways = clean.rotate(90, expand=True).resize((5760, 8640), Image.Resampling.NEAREST)
     read = read_photo(saved(sideways, "JPEG", exif=exif))
     large, small = (np.asarray(photos.squash(photo), int) for photo in (read, clean))
-    assert read.size == (8640, 5760) and np.abs(large - small).mean() < 1.5
+    assert read.size == (4320, 2880) and np.abs(large - small).mean() < 1.5
+
+
+def test_a_common_phone_shot_is_decoded_whole_so_that_its_id_stays(clean):
+    content = saved(clean.resize((4032, 3024), Image.Resampling.NEAREST), "JPEG")
+    assert read_photo(content).tobytes() == Image.open(io.BytesIO(content)).tobytes()
+
+
+@pytest.mark.parametrize("end", [b"", b"UTC" + np.random.default_rng(0).bytes(20_000)], ids=len)
+def test_a_jpeg_needs_no_end_mark(clean, end):
+    whole = saved(clean, "JPEG")
+    assert read_photo(whole[:-2] + end).tobytes() == read_photo(whole).tobytes()
+
+
+def test_no_warning_of_pillows_is_shown(clean):
+    content = saved(clean, "JPEG", exif=b"Exif\0\0II*\0\x08\0\0\0\x09\0\x12\x01")
+    with pytest.warns(UserWarning, match="EXIF"):
+        Image.open(io.BytesIO(content)).getexif()
+    with warnings.catch_warnings(record=True) as shown:
+        runpy.run_path(photos.__file__)["read_photo"](content)  # pytest has reset its filter
+    assert not shown
 
 
 def test_the_ending_does_not_matter(clean, tmp_path):

@@ -1,16 +1,20 @@
 """Unpacks a user's zip or tar file: only into its own folder, and only up to a stated size."""
 
+import bz2
+import gzip
 import hashlib
 import lzma
 import os
+import re
 import shutil
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import filterfalse, islice
 from pathlib import Path, PureWindowsPath
-from typing import IO
+from typing import IO, Any
 
 from retaug.errors import RetaugError
 from retaug.files import atomic, lock
@@ -18,16 +22,35 @@ from retaug.folders import workspace
 
 MAX_UNPACKED_BYTES = 5_000_000_000
 MAX_MEMBERS = 200_000
-_SUFFIXES = (".zip", ".tar", ".tgz", ".tbz2", ".txz", ".gz", ".bz2", ".xz")
-_LITTER = ("__macosx", "thumbs.db", "desktop.ini")
+_COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_SUFFIXES = (".zip", ".tar", ".tgz", ".tbz2", ".txz", *_COMPRESSED)
+_LITTER = re.compile(  # what systems and file servers leave
+    r"(\.|~\$|[@#$](eadir|recycle|recently|snapshot|_)).*|__macosx|thumbs\.db|desktop\.ini", re.I
+)
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
 _UTF8_FLAG = 0x800
 
 _Member = tuple[str, int, IO[bytes] | None]  # name, size and, unless it is a folder, content
 
 
+def ending(path: Path) -> str:
+    """That of the content, in lower case: .csv for t.CSV.gz."""
+    inner = Path(path.stem).suffix if path.suffix.lower() in _COMPRESSED else ""
+    return (inner or path.suffix).lower()
+
+
 def is_archive(path: Path) -> bool:
-    return path.is_file() and path.suffix.lower() in _SUFFIXES
+    return path.is_file() and ending(path) in _SUFFIXES
+
+
+def read_bytes(path: Path, most: int) -> bytes:
+    """Decompressed if the file's name says so. It stops soon after `most` of them."""
+    try:
+        with _COMPRESSED.get(path.suffix.lower(), open)(path, "rb") as file:
+            return b"".join(islice(iter(lambda: file.read(2**20), b""), most // 2**20 + 1))
+    except (OSError, *_DAMAGE) as error:
+        cause = getattr(error, "strerror", None) or "it is damaged"
+        raise RetaugError(f"{path.name} cannot be read ({cause}); check the file.") from error
 
 
 def check_unpacked_size(name: str, members: int, size: int, limit: int) -> None:
@@ -109,10 +132,6 @@ def visible_files(folder: Path) -> list[Path]:
             continue
         visited.add(real)
         links_last = sorted(folders, key=lambda name: (Path(root, name).is_symlink(), name))
-        folders[:] = filter(_is_visible, links_last)
-        files += (Path(root, name) for name in names if _is_visible(name))
+        folders[:] = filterfalse(_LITTER.fullmatch, links_last)
+        files += (Path(root, name) for name in names if not _LITTER.fullmatch(name))
     return sorted(filter(Path.is_file, files))
-
-
-def _is_visible(name: str) -> bool:
-    return not name.startswith((".", "~$")) and name.lower() not in _LITTER

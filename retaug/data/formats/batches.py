@@ -8,7 +8,7 @@ from retaug.data.formats import java
 from retaug.data.formats.archives import is_archive, unpack, visible_files
 from retaug.data.formats.grids import read_text
 from retaug.data.formats.photos import is_photo
-from retaug.data.formats.tables import Table
+from retaug.data.formats.tables import Table, joined
 from retaug.data.sets.habeas import is_source
 from retaug.errors import RetaugError
 
@@ -26,41 +26,26 @@ class Item(NamedTuple):
         return "" if isinstance(self.source, RetaugError) else str(self.source)
 
 
-def photo_items(path: Path) -> Iterator[Item]:
+def photo_items(path: Path) -> list[Item]:
     return _found(path, is_photo, "photos")
 
 
 def java_items(path: Path, encoding: str | None) -> Iterator[Item]:
-    for where, file, *_ in _found(path, is_source, ".java files"):
-        if not isinstance(file, Path):
-            yield Item(where, file)
-            continue
-        try:
-            yield Item(where, java.checked(read_text(file, encoding)), file)
-        except RetaugError as error:
-            yield Item(where, error, file)
+    for item in _found(path, is_source, ".java files"):
+        file = item.source if isinstance(item.source, Path) else None
+        yield _read(item, encoding, java.checked)._replace(path=file)
 
 
-def _found(path: Path, wanted: Callable[[Path], bool], kind: str) -> Iterator[Item]:
-    """A file, or every wanted one in a folder or an archive."""
-    try:
-        files = _files(path)
-    except RetaugError as error:
-        yield Item("", error)
-        return
-    if files is None:
-        yield Item("", path)
-    elif found := [Item(where, file) for where, file in files.items() if wanted(file)]:
-        yield from found
-    else:
-        yield Item("", RetaugError(f"{path} holds no {kind}; give a folder that does."))
+def text_items(path: Path, encoding: str | None) -> list[Item]:
+    """A text for each file in a folder."""
+    return [_read(item, encoding, str) for item in _found(path, Path.is_file, "files")]
 
 
 def table_items(table: Table) -> list[Item]:
     """Every row in the file's order, those that cannot be read included."""
-    column = table.column("text")
+    names, columns = table.names, table.text_columns()
     items = [
-        Item(table.where(row), row.cells[column], cells=[*zip(table.names, row.cells, strict=True)])
+        Item(table.where(row), joined(row, columns), None, [*zip(names, row.cells, strict=True)])
         for row in table.rows
     ]
     empty = [(name, "") for name in table.names]
@@ -68,22 +53,22 @@ def table_items(table: Table) -> list[Item]:
     return sorted(items, key=lambda item: int(item.where.split()[-1]))
 
 
-def text_items(path: Path, encoding: str | None) -> list[Item]:
-    """A text for each file in a folder."""
-    if not (files := _files(path)):
-        raise RetaugError(f"{path} holds no files; give a folder of texts.")
-    items = []
-    for where, file in files.items():
-        try:
-            items.append(Item(where, read_text(file, encoding)))
-        except RetaugError as error:
-            items.append(Item(where, error))
-    return items
+def _found(path: Path, wanted: Callable[[Path], bool], kind: str) -> list[Item]:
+    """A file, or every wanted one in a folder or an archive."""
+    try:
+        folder = unpack(path) if is_archive(path) else path
+    except RetaugError as error:
+        return [Item("", error)]
+    if not folder.is_dir():
+        return [Item("", path)]
+    found = [Item(f.relative_to(folder).as_posix(), f) for f in visible_files(folder) if wanted(f)]
+    return found or [Item("", RetaugError(f"{path} holds no {kind}; give a folder that does."))]
 
 
-def _files(path: Path) -> dict[str, Path] | None:
-    if is_archive(path):
-        path = unpack(path)
-    if not path.is_dir():
-        return None
-    return {file.relative_to(path).as_posix(): file for file in visible_files(path)}
+def _read(item: Item, encoding: str | None, check: Callable[[str], str]) -> Item:
+    if not isinstance(item.source, Path):
+        return item
+    try:
+        return item._replace(source=check(read_text(item.source, encoding)))
+    except RetaugError as error:
+        return item._replace(source=error)

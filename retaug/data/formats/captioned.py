@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from retaug.data.dataset import Example, split_in
-from retaug.data.formats import grids
+from retaug.data.formats.archives import ending, visible_files
 from retaug.data.formats.cells import listed
-from retaug.data.formats.grids import Skipped, read_text
+from retaug.data.formats.grids import Skipped, is_table, read_text
 from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.photos import is_photo, read_photo
 from retaug.data.formats.tables import Table, TableOptions, read_table
@@ -36,46 +36,49 @@ class _Mention(NamedTuple):
 
 
 def from_folder(folder: Path, files: Sequence[Path], options: TableOptions) -> ParsedDataset:
-    parsed, mentions = ParsedDataset("caption", photos=folder), []
+    """A file with a photo's name is about that photo: its captions, or else a record with them."""
+    parsed, mentions, captioned = ParsedDataset("caption", photos=folder), [], set[Path]()
     stems = {path.with_suffix(""): path for path in files if is_photo(path)}
-    for path in files:
-        where, suffix = path.relative_to(folder).as_posix(), path.suffix.lower()
+    for path in sorted(files, key=lambda path: ending(path) == ".json"):
+        where, suffix = path.relative_to(folder).as_posix(), ending(path)
         photo = stems.get(path.with_suffix("")) or stems.get(path.with_suffix("").with_suffix(""))
         try:
-            if photo and suffix in (".txt", ".caption"):
-                lines = "\n".join(listed(read_text(path, options.encoding))).splitlines()
+            if photo and suffix in (".txt", ".caption", ".json"):
+                lines = [] if photo in captioned else "\n".join(_beside(path, options)).splitlines()
                 mentions += [_Mention(where, where, photo.name, c) for c in lines if c.strip()]
-            elif suffix in grids.SUFFIXES:
+                captioned.update([photo] if any(lines) else [])
+            elif is_table(path):
                 mentions += _mentions(read_table(path, options), where, parsed)
         except RetaugError as error:
             parsed.skipped.append(Skipped(where, str(error)))
     return _paired(parsed, folder, files, mentions)
 
 
-def from_table(folder: Path, files: Sequence[Path], table: Table, where: str) -> ParsedDataset:
+def _beside(path: Path, options: TableOptions) -> list[str]:
+    if ending(path) != ".json":
+        return listed(read_text(path, options.encoding))
+    table = read_table(path, options)
+    return [c for row in table.rows for n in table.caption_columns() for c in listed(row.cells[n])]
+
+
+def from_table(folder: Path, table: Table, where: str) -> ParsedDataset:
     """`where` is the table's place in the folder."""
     parsed = ParsedDataset("caption", photos=folder)
-    return _paired(parsed, folder, files, list(_mentions(table, where, parsed)))
+    return _paired(parsed, folder, visible_files(folder), list(_mentions(table, where, parsed)))
 
 
 def _mentions(table: Table, file: str, parsed: ParsedDataset) -> Iterator[_Mention]:
     photo, captions = table.column("photo"), table.caption_columns()
     if photo in captions:
         raise RetaugError(f"{table.name} lists photos without captions.")
-    split, group = table.optional_column("split"), table.optional_column("group")
-    parsed.note_table(table, f"{file}, ", photo=photo, text=captions, split=split, group=group)
-    its_split = split_in(table.name)
-    for row in table.rows:
-        where, cells = f"{file}, {table.where(row)}", row.cells
-        name = re.sub(r"#\d+$", "", cells[photo].strip())  # Flickr8k's name.jpg#0
-        named, grouped = (None if n is None else cells[n].strip() or None for n in (split, group))
+    for where, row, split, group in parsed.take(table, f"{file}, ", photo=[photo], text=captions):
+        name = re.sub(r"#\d+$", "", row.cells[photo].strip())  # Flickr8k's name.jpg#0
         try:
-            texts = [text for n in captions for text in listed(cells[n]) if text.strip()]
+            texts = [text for n in captions for text in listed(row.cells[n]) if text.strip()]
+            for text in texts or [""]:
+                yield _Mention(file, where, name, text, split or split_in(table.name), group)
         except RetaugError as error:
             parsed.skipped.append(Skipped(where, str(error)))
-            continue
-        for text in texts or [""]:
-            yield _Mention(file, where, name, text, named or its_split, grouped)
 
 
 def _paired(
@@ -98,10 +101,13 @@ def _paired(
                     "one to use, or remove the other."
                 )
     splits = _folder_splits(list(mentions))
-    for name in tracked(names, "Checking photos"):
+    used = {parent for name in mentions for parent in Path(name).parents} | {Path()}
+    # A folder with no caption at all, as of thumbnails, is listed once.
+    paths = ([*Path(name).parents[::-1], Path(name)] for name in names if name not in mentions)
+    unused = dict.fromkeys(next(p for p in parts if p not in used).as_posix() for parts in paths)
+    parsed.skipped += (Skipped(where, UNCAPTIONED) for where in unused)
+    for name in tracked([name for name in names if name in mentions], "Checking photos"):
         try:
-            if name not in mentions:
-                raise RetaugError(UNCAPTIONED)
             read_photo(folder / name)
             parsed.place(name, mentions[name][0].split or splits.get(name))
         except RetaugError as error:
@@ -123,19 +129,19 @@ def _meant(mentions: Sequence[_Mention], folder: Path, names: Sequence[str]) -> 
     path has to do, unless more of another path fits that photo."""
     by_ending = defaultdict(list)
     for name in names:
-        for ending in {*_endings(f"/{name}"), *_endings("/" + posixpath.splitext(name)[0])}:
-            by_ending[ending].append(name)
+        for end in {*_endings(f"/{name}"), *_endings("/" + posixpath.splitext(name)[0])}:
+            by_ending[end].append(name)
     fits, closest = [], defaultdict[str, int](int)
     for mention in mentions:
         written = mention.photo.replace("\\", "/").lstrip("/")
         endings = _endings(posixpath.join("/", posixpath.dirname(mention.file), written))
-        ending = next((ending for ending in endings if ending in by_ending), "")
-        found, depth = by_ending.get(ending, []) if written else [], ending.count("/")
+        end = next((end for end in endings if end in by_ending), "")
+        found, depth = by_ending.get(end, []) if written else [], end.count("/")
         # A folder that was unpacked into itself holds each photo twice.
         if found and all(filecmp.cmp(folder / found[0], folder / n, False) for n in found[1:]):
             found = found[:1]
             closest[found[0]] = max(closest[found[0]], depth)
-        fits.append((found, depth, ending in endings[:2]))
+        fits.append((found, depth, end in endings[:2]))
     for found, depth, whole in fits:
         yield found if len(found) != 1 or whole or depth == closest[found[0]] else []
 

@@ -35,12 +35,12 @@ def listed(cell: str) -> list[str]:
     if not _PRINTED.fullmatch(cell.strip()):
         return [cell]
     try:
-        return [as_cell(_literal(item)) for item in re.findall(_ITEM, cell)]
+        return [as_cell(literal(item)) for item in re.findall(_ITEM, cell)]
     except (ValueError, SyntaxError) as error:
         raise RetaugError("it holds a list that cannot be read") from error
 
 
-def _literal(item: str) -> Any:
+def literal(item: str) -> Any:
     try:
         return json.loads(item)
     except ValueError:

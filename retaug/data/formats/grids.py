@@ -8,18 +8,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from retaug.data.formats.archives import check_unpacked_size
+from retaug.data.formats.archives import check_unpacked_size, ending, read_bytes
 from retaug.data.formats.cells import as_cell
 from retaug.data.formats.delimited import MAX_BYTES, TITLE_ROWS, Row, check_size, read_delimited
 from retaug.data.formats.parquet import read_columns
-from retaug.data.formats.records import records_in
+from retaug.data.formats.records import flattened, records_in
+from retaug.data.text import decoded
 from retaug.errors import Advice, RetaugError
 
 MAX_COLUMNS = 1000
-_FOREIGN = (".xls", ".xlsb", ".ods", ".numbers", ".gz", ".xz", ".bz2", ".7z", ".rar", ".pkl")
+_FOREIGN = (".xls", ".xlsb", ".ods", ".numbers", ".zst", ".7z", ".rar", ".pkl")
 FASTTEXT = "__label__"
 _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
-_REMEDY = Advice("save it as UTF-8, or name its encoding, such as cp1252, with", "encoding")
 
 
 class Skipped(NamedTuple):
@@ -49,21 +49,14 @@ class _Source(NamedTuple):
     headings: Collection[str]
 
 
+def is_table(path: Path) -> bool:
+    return ending(path) in _FORMATS
+
+
 def read_text(path: Path, encoding: str | None) -> str:
-    try:
-        check_size(path.name, size=path.stat().st_size)
-        text = path.read_text(encoding or "utf-8")
-    except OSError as error:
-        raise RetaugError(
-            f"{path.name} cannot be read ({error.strerror}); check the path."
-        ) from error
-    except LookupError as error:
-        raise RetaugError(f"There is no encoding {encoding!r}; try cp1252 or utf-16.") from error
-    except UnicodeError as error:
-        raise RetaugError(f"{path.name} is not {encoding or 'UTF-8'} text; " + _REMEDY) from error
-    if "\0" in text:
-        raise RetaugError(f"{path.name} holds NUL characters, so it is no plain text; " + _REMEDY)
-    return text.removeprefix("\ufeff")
+    check_size(path.name, size=path.stat().st_size if path.is_file() else 0)
+    check_size(path.name, size=len(content := read_bytes(path, MAX_BYTES)))
+    return decoded(content, path.name, encoding)
 
 
 def read_grid(
@@ -72,9 +65,9 @@ def read_grid(
     if not path.is_file():
         raise RetaugError(f"{path} is not a file; check the path.")
     check_size(path.name, size=path.stat().st_size)
-    if path.suffix.lower() in _FOREIGN:
+    if ending(path) in _FOREIGN:
         raise RetaugError(f"Cannot read {path.name}; save it as CSV, XLSX or JSON Lines.")
-    return _FORMATS.get(path.suffix.lower(), _lines)(_Source(path, encoding, sheet, headings))
+    return _FORMATS.get(ending(path), _lines)(_Source(path, encoding, sheet, headings))
 
 
 def _rows(path: Path, numbered: Iterable[tuple[int, Iterable[Any]]]) -> list[Row]:
@@ -91,7 +84,7 @@ def _rows(path: Path, numbered: Iterable[tuple[int, Iterable[Any]]]) -> list[Row
 
 def _lines(source: _Source) -> Grid:
     text = read_text(source.path, source.encoding)
-    if source.path.suffix.lower() != ".csv" and re.match(r"\s*__label__", text):
+    if ending(source.path) != ".csv" and re.match(r"\s*__label__", text):
         check_size(source.path.name, text.count("\n"))
         parts = (
             (_FASTTEXT_LABEL.sub("", line), _FASTTEXT_LABEL.findall(line) or None)
@@ -113,10 +106,10 @@ def _json(source: _Source) -> Grid:
         content = json.loads(text)
     except (ValueError, RecursionError) as error:
         first = _parsed(text.lstrip().partition("\n")[0])  # JSON Lines are often named .json
-        if path.suffix.lower() == ".json" and not isinstance(first, dict):
+        if ending(path) == ".json" and not isinstance(first, dict):
             raise RetaugError(f"{path.name} is not valid JSON ({error}); mend it there.") from error
     else:
-        if path.suffix.lower() == ".json" or isinstance(content, list):
+        if ending(path) == ".json" or isinstance(content, list):
             return _keyed(path, dict(enumerate(records_in(content, path.name), 1)), "entry")
     check_size(path.name, text.count("\n{") + 1)
     filled = ((n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip())
@@ -131,7 +124,7 @@ def _parsed(line: str) -> Any:
 
 
 def _keyed(path: Path, found: dict[int, Any], unit: str) -> Grid:
-    records = {n: record for n, record in found.items() if isinstance(record, dict)}
+    records = {n: flattened(record) for n, record in found.items() if isinstance(record, dict)}
     skipped = tuple(
         Skipped(f"{unit} {n}", str(bad) if isinstance(bad, RetaugError) else "it is no JSON object")
         for n, bad in found.items()
@@ -208,4 +201,3 @@ _FORMATS: dict[str, Callable[[_Source], Grid]] = {
     **dict.fromkeys((".xlsx", ".xlsm"), _workbook),
     ".parquet": _parquet,
 }
-SUFFIXES = tuple(_FORMATS)

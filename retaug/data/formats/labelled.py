@@ -11,8 +11,8 @@ from retaug.data.dataset import Example, split_in
 from retaug.data.formats.cells import listed
 from retaug.data.formats.grids import Skipped, read_text
 from retaug.data.formats.parsed import ParsedDataset
-from retaug.data.formats.tables import Table, TableOptions, read_table
-from retaug.data.text import checked, clean, text_id, unescaped
+from retaug.data.formats.tables import Table, TableOptions, joined, read_table
+from retaug.data.text import checked_review, clean, text_id, unescaped
 from retaug.errors import RetaugError
 
 TEXT_SUFFIXES = (".txt", ".md", "")
@@ -76,18 +76,15 @@ def _add_table(parsed: ParsedDataset, table: Table, prefix: str, its_split: str 
     text, label = table.column("text"), table.column("label")
     if text == label:
         raise RetaugError("The text and the label are the same column; choose two different ones.")
-    split, group = table.optional_column("split"), table.optional_column("group")
-    parsed.note_table(table, prefix, text=text, label=label, split=split, group=group)
+    texts = table.text_columns(label)
     counts = Counter(row.cells[label] for row in table.rows if not _is_total(row.cells, text))
-    for row in table.rows:
-        origin, cells = prefix + table.where(row), row.cells
-        named, grouped = (None if n is None else cells[n].strip() or None for n in (split, group))
+    for origin, row, split, group in parsed.take(table, prefix, text=texts, label=[label]):
         try:
-            if not counts[cells[label]]:
+            if not counts[row.cells[label]]:
                 raise RetaugError("it is a row of totals")
-            if len(labels := listed(cells[label])) > 1:
+            if len(labels := listed(row.cells[label])) > 1:
                 raise RetaugError(f"it has {len(labels)} labels, and a model gives one")
-            _add(parsed, origin, cells[text], "".join(labels), named or its_split, grouped)
+            _add(parsed, origin, joined(row, texts), "".join(labels), split or its_split, group)
         except RetaugError as error:
             parsed.skipped.append(Skipped(origin, str(error)))
 
@@ -100,7 +97,7 @@ def _is_total(cells: Sequence[str], text: int) -> bool:
 def _add(
     parsed: ParsedDataset, origin: str, text: str, label: str, split: str | None, group: str | None
 ) -> None:
-    text, label = checked(text), " ".join(clean(unescaped(label)).split())
+    text, label = checked_review(text), " ".join(clean(unescaped(label)).split())
     if not label:
         raise RetaugError("it has no label")
     parsed.place(origin, split)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from retaug.data.dataset import split_in
 from retaug.data.formats import captioned, grids, labelled
-from retaug.data.formats.archives import is_archive, unpack, visible_files
+from retaug.data.formats.archives import ending, is_archive, unpack, visible_files
 from retaug.data.formats.parsed import FEWEST_EXAMPLES, ParsedDataset
 from retaug.data.formats.photos import is_photo
 from retaug.data.formats.tables import TableOptions, read_table
@@ -55,16 +55,14 @@ def _from_file(path: Path, options: TableOptions, beside: bool) -> ParsedDataset
     if photo is None or options.label_column not in (None, 0, "0"):
         return labelled.from_table(table)
     if table.grid.photos:
-        return captioned.from_table(
-            table.grid.photos, visible_files(table.grid.photos), table, path.name
-        )
+        return captioned.from_table(table.grid.photos, table, path.name)
     if not beside:
         raise RetaugError(f"{path.name} is no labelled table; put captions and photos in one zip.")
     folder = path.parent.resolve()
     above = folder.name == "annotations" or table.rows[0].cells[photo].startswith(("../", "..\\"))
     where = f"{folder.name}/{path.name}" if above else path.name
     folder = folder.parent if above else folder
-    return captioned.from_table(folder, visible_files(folder), table, where)
+    return captioned.from_table(folder, table, where)
 
 
 def _from_folder(folder: Path, options: TableOptions) -> ParsedDataset:
@@ -74,7 +72,7 @@ def _from_folder(folder: Path, options: TableOptions) -> ParsedDataset:
         return _from_folder(folder / min(tops), options)
     if sum(map(habeas.is_source, files)) >= min(FEWEST_EXAMPLES, max(len(files) / 4, 1)):
         return habeas.from_folder(folder, files, options.encoding)
-    if sum(map(is_photo, files)) > len(files) / 4:
+    if sum(map(is_photo, files)) > len({path.with_suffix("") for path in files}) / 4:
         return captioned.from_folder(folder, files, options)
     tables = files if len(files) == 1 else _tables(files)
     tables = tables or [path for path in files if path.parent == folder and split_in(path.name)]
@@ -88,8 +86,8 @@ def _from_folder(folder: Path, options: TableOptions) -> ParsedDataset:
 
 def _tables(files: Sequence[Path]) -> list[Path]:
     """A .txt is more often a read-me, and a .json beside other tables describes them."""
-    tables = [path for path in files if path.suffix.lower() in set(grids.SUFFIXES) - {".txt"}]
-    return [path for path in tables if path.suffix.lower() != ".json"] or tables
+    tables = [path for path in files if grids.is_table(path) and ending(path) != ".txt"]
+    return [path for path in tables if ending(path) != ".json"] or tables
 
 
 def _usual_cause(skipped: Sequence[grids.Skipped]) -> str:

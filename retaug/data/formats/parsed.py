@@ -5,18 +5,22 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from retaug.data.dataset import SPLIT_NAMES, Example
+from retaug.data.formats.archives import ending
+from retaug.data.formats.delimited import Row
 from retaug.data.formats.exports import Rows, to_csv
 from retaug.data.formats.grids import Skipped
 from retaug.data.formats.rewriting import Changes, delimited_rows, rewritten
-from retaug.data.formats.tables import Table
-from retaug.errors import RetaugError
+from retaug.data.formats.tables import Role, Table, joined, verdict
+from retaug.errors import Advice, RetaugError
 
 FEWEST_EXAMPLES = 30
 _MOST_SPELT = 200  # labels that a rare one is held against
+_SIDE_ROLES: tuple[Role, ...] = ("split", "group", "status")
 LABELLED = "label"  # a reader names the task whose examples it found
 
 
@@ -31,6 +35,13 @@ class Summary(NamedTuple):
     examples: list[Example]
     notes: list[str]
     skipped: list[Skipped]
+
+
+class TableRow(NamedTuple):
+    where: str
+    row: Row
+    split: str | None
+    group: str | None
 
 
 @dataclass
@@ -63,12 +74,30 @@ class ParsedDataset:
             skipped=self.skipped,
         )
 
-    def note_table(self, table: Table, prefix: str, **roles: int | list[int] | None) -> None:
-        """Keeps what was assumed and skipped in a table. `prefix` tells it from the others."""
-        self.skipped += [Skipped(prefix + where, reason) for where, reason in table.skipped]
-        self.columns.append(table.use(**roles))
+    def take(self, table: Table, prefix: str, **roles: list[int]) -> list[TableRow]:
+        """The rows that were not rejected. It notes the columns that serve, and what was assumed
+        and skipped. `prefix` tells the table from others."""
+        for role in _SIDE_ROLES:
+            found = table.optional_column(role)
+            is_label = role == "status" and found in roles.get("label", ())
+            roles[role] = [] if found is None or is_label else [found]
+        names = [repr(name) for name in table.names]
+        used = (f"{r} from {' and '.join(names[n] for n in at)}" for r, at in roles.items() if at)
+        rest = ", ".join(name for n, name in enumerate(names) if n not in chain(*roles.values()))
+        self.columns.append(f"{table.name}: {', '.join(used)}{rest and f'; not used: {rest}'}.")
         named = f"{table.name}: " if prefix else ""
         self.notes += [*(named + note for note in table.notes), self.columns[-1]]
+        self.skipped += [Skipped(prefix + where, reason) for where, reason in table.skipped]
+        rows = []
+        for row in table.rows:
+            where = prefix + table.where(row)
+            split, group, status = (joined(row, roles[role]).strip() for role in _SIDE_ROLES)
+            if status and not verdict(table.names[column := roles["status"][0]], status):
+                lead = f"its {names[column]} is {status!r}; to keep such rows, choose none (0) with"
+                self.skipped.append(Skipped(where, Advice(lead, "status_column")))
+            else:
+                rows.append(TableRow(where, row, split or None, group or None))
+        return rows
 
     def place(self, origin: str, split: str | None) -> None:
         """Notes the split that the source names for an example, if it names one."""
@@ -96,7 +125,7 @@ class ParsedDataset:
 
     @property
     def suffix(self) -> str:
-        return self.table.path.suffix if self.table else ".csv"
+        return ending(self.table.path) if self.table else ".csv"
 
     def written(self, original: "ParsedDataset") -> bytes:
         """As a table. If `original` came as one, this is that file with the fixes made in it."""
@@ -129,9 +158,7 @@ def misspellings(counts: Counter[str]) -> dict[str, str]:
     """Rare labels, each with the far commoner one that it nearly spells."""
 
     def resembles(rare: str, common: str) -> bool:
-        marks = (
-            re.findall(r"\d+|\b\w$|[+-]", label) for label in (rare, common)
-        )  # 2 stars, plan B
+        marks = (re.findall(r"\d+|\b\w$|[+-]", one) for one in (rare, common))  # 2 stars, plan B
         negated = rare.endswith(common) or common.endswith(rare)  # irrelevant
         if len(set(map(tuple, marks))) > 1 or (negated and abs(len(rare) - len(common)) > 1):
             return False

@@ -2,6 +2,7 @@
 
 import io
 import re
+import warnings
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -17,16 +18,15 @@ from retaug.files import digest
 register_heif_opener()
 
 SIDE = 224
-MAX_PIXELS = 120_000_000
+MAX_PIXELS = 260_000_000
 MAX_SIDE = 65_535  # as JPEG's; resizing needs memory by the side, not by the area
 MAX_BYTES = 100_000_000
-SUFFIXES = (
-    ".jpg", ".jpeg", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".heic", ".heif",
-    ".avif",
-)  # fmt: skip
+_MOST_DECODED = 32_000_000  # pixels; a larger JPEG is decoded at a half, a quarter or an eighth
 # Pillow knows more formats, but some of them (EPS) run other programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "HEIF", "AVIF")
+SUFFIXES = tuple(e for e, f in Image.registered_extensions().items() if f in (*_FORMATS, "MPO"))
 Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS or 0, MAX_PIXELS)
+warnings.filterwarnings("ignore", module=r"PIL\.")  # as of damaged metadata, which are not needed
 _SRGB = ImageCms.createProfile("sRGB")
 
 PhotoLike = str | Path | bytes | Image.Image | NDArray[Any] | BinaryIO
@@ -55,13 +55,17 @@ def read_photo(photo: PhotoLike, name: str = "The file", ground: str = "white") 
         "scale it down first."
     )
     try:
-        if (len(photo) if isinstance(photo, bytes) else Path(photo).stat().st_size) > MAX_BYTES:
-            raise too_large
-        source = io.BytesIO(photo) if isinstance(photo, bytes) else photo
+        with io.BytesIO(photo) if isinstance(photo, bytes) else Path(photo).open("rb") as file:
+            if len(content := file.read(MAX_BYTES + 1)) > MAX_BYTES:
+                raise too_large
+        # JPEG's decoder reads a little ahead, and the end mark may be missing.
+        source = io.BytesIO(content + bytes(8) if content.startswith(b"\xff\xd8") else content)
         with Image.open(source, formats=_FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise too_large
             _check_sides(image, name)
+            if image.format in ("JPEG", "MPO"):
+                return _upright_rgb(_decoded_jpeg(image), name, ground)
             deep = image.format == "PNG" and any(tile.args == "RGB;16B" for tile in image.tile)
             return _upright_rgb(_deep_color(image, source) if deep else image, name, ground)
     except Image.DecompressionBombError as error:
@@ -121,7 +125,22 @@ def _eight_bits(pixels: NDArray[Any]) -> Image.Image:
     return Image.fromarray((pixels >> spare).astype(np.uint8))
 
 
-def _deep_color(high: Image.Image, source: str | Path | BinaryIO) -> Image.Image:
+def _decoded_jpeg(image: Image.Image) -> Image.Image:
+    """A fault after the last pixel does no harm. The canvas shows whether the decoder got there."""
+    if (scale := 2 * (image.width * image.height / _MOST_DECODED) ** 0.5) > 2:
+        image.draft(None, (max(int(image.width / scale), 1), max(int(image.height / scale), 1)))
+    canvas = Image.new(image.mode, image.size, 0x030201)
+    image.im, canvas.info, blank = canvas.im, image.info, canvas.getpixel((-1, -1))
+    try:
+        image.load()
+    except OSError:
+        if canvas.getpixel((-1, -1)) == blank:
+            raise
+        return canvas
+    return image
+
+
+def _deep_color(high: Image.Image, source: BinaryIO) -> Image.Image:
     """Pillow keeps a color's high byte. Told that the order is the other, it keeps the low one."""
     pixels = np.asarray(high, np.uint16) << 8
     with Image.open(source, formats=["PNG"]) as low:

@@ -1,10 +1,13 @@
 """Finds the records, one for each row of a table, in the shapes that JSON files have."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from retaug.data.dataset import split_in
 from retaug.data.formats.photos import is_photo_name
 from retaug.errors import RetaugError
+
+_DEEPEST = 8
 
 
 def records_in(content: Any, name: str) -> list[Any]:
@@ -23,12 +26,6 @@ def _records(content: Any, name: str) -> list[Any]:
             return [{"text": row} if isinstance(row, str) else row for row in content]
         case {"images": list(images), "annotations": list(annotations)}:
             return _coco(images, annotations, name)
-        case {"images": [{"sentences": _}, *_] as images}:  # Karpathy's
-            return [
-                {"file_name": image["filename"], "caption": said["raw"], "split": image["split"]}
-                for image in images
-                for said in image["sentences"]
-            ]
     if any(map(is_photo_name, content.keys())):
         return [
             {"file_name": photo} | (said if isinstance(said, dict) else {"caption": said})
@@ -36,16 +33,35 @@ def _records(content: Any, name: str) -> list[Any]:
         ]
     arrays = {key: v for key, v in content.items() if isinstance(v, list) and v}
     tables = {key: rows for key, rows in arrays.items() if isinstance(rows[0], dict)}
+    if len(tables) > 1 and all(map(split_in, tables)):
+        return [{"split": split_in(key)} | row for key, rows in tables.items() for row in rows]
     if len(tables) == 1:  # {"data": [...]}
         return next(iter(tables.values()))
-    if tables and all(map(split_in, tables)):
-        return [{"split": split_in(key)} | row for key, rows in tables.items() for row in rows]
-    if not any(isinstance(value, list | dict) for value in content.values()):
+    if not all(isinstance(value, list | dict) for value in content.values()):
         return [content]
     # What is left is by column, as pandas writes by default.
     columns = {k: dict(enumerate(v)) if k in arrays else v for k, v in content.items()}
     (rows,) = {tuple(column.keys()) for column in columns.values()}
     return [{key: column[row] for key, column in columns.items()} for row in rows]
+
+
+def flattened(record: dict[str, Any]) -> dict[str, Any]:
+    """A column for each nested field, such as data.text. Differing values become a list."""
+    found: dict[str, dict[str, Any]] = {}
+    for name, holder, key in fields(record):
+        found.setdefault(name, {})[repr(holder[key])] = holder[key]
+    return {name: [*v.values()] if len(v) > 1 else v.popitem()[1] for name, v in found.items()}
+
+
+def fields(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, dict[str, Any], str]]:
+    """Each value's column, the object that holds it, and its key there."""
+    for key, value in record.items():
+        inner = value if isinstance(value, list) else [value]
+        if inner and isinstance(inner[0], dict) and prefix.count(".") < _DEEPEST:
+            for one in inner:
+                yield from fields(one, f"{prefix}{key}.") if isinstance(one, dict) else ()
+        elif inner:
+            yield prefix + key, record, key
 
 
 def _coco(images: list[Any], annotations: list[Any], name: str) -> list[Any]:

@@ -4,11 +4,14 @@ import csv
 import io
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
+from itertools import product
 from typing import Any
 
+from retaug.data.formats.archives import ending
 from retaug.data.formats.exports import guarded
 from retaug.data.formats.grids import FASTTEXT, read_text
-from retaug.data.formats.records import records_in
+from retaug.data.formats.records import fields, records_in
 from retaug.data.formats.tables import Table
 
 # By line: None drops the row, and a number gives it the label cell of that line, type and all.
@@ -20,7 +23,7 @@ def rewritten(table: Table, changes: Changes) -> bytes:
         return _delimited(table, changes)
     if table.grid.sheet:
         return _workbook(table, changes)
-    return (_parquet if table.path.suffix.lower() == ".parquet" else _json)(table, changes)
+    return (_parquet if ending(table.path) == ".parquet" else _json)(table, changes)
 
 
 def delimited_rows(table: Table, changes: Changes) -> Iterator[list[str]]:
@@ -30,24 +33,30 @@ def delimited_rows(table: Table, changes: Changes) -> Iterator[list[str]]:
 
 
 def _changed(rows: Mapping[int, Any], label: int | str, changes: Changes) -> Iterator[Any]:
+    """A row is a list and its label a position, or a record and its label a column's name."""
+
+    def places(row: Any) -> list[tuple[Any, Any]]:
+        found = [(label, row, label)] if isinstance(row, list) else fields(row)
+        return [(holder, key) for name, holder, key in found if name == label]
+
     for line, row in rows.items():
         if (donor := changes.get(line, line)) is not None:
             if donor != line:
-                row = row.copy()
-                row[label] = rows[donor][label]
+                row = row[:] if isinstance(row, list) else deepcopy(row)
+                for (holder, key), (given, at) in product(places(row), places(rows[donor])[:1]):
+                    holder[key] = given[at]
             yield row
 
 
 def _delimited(table: Table, changes: Changes) -> bytes:
-    rows = _changed(dict(table.grid.rows), table.column("label"), changes)  # titles and header too
+    rows = _changed(dict(table.grid.rows), table.column("label"), changes)
     if (separator := table.grid.separator) == FASTTEXT:
         marked = (
             [*(FASTTEXT + one for one in json.loads(labels or "[]")), text.strip()]
             for text, labels in rows
         )
-        return "".join(" ".join(parts) + "\n" for parts in marked).encode(
-            table.options.encoding or "utf-8"
-        )
+        lines = "".join(" ".join(parts) + "\n" for parts in marked)
+        return lines.encode(table.options.encoding or "utf-8")
     # Quoting every text keeps it in one cell where a spreadsheet splits at semicolons too.
     quoting: Any = csv.QUOTE_MINIMAL if separator == "\t" else csv.QUOTE_ALL
     writer = csv.writer(out := io.StringIO(), delimiter=separator, quoting=quoting)
@@ -57,15 +66,11 @@ def _delimited(table: Table, changes: Changes) -> bytes:
 
 def _json(table: Table, changes: Changes) -> bytes:
     text, key = read_text(table.path, table.options.encoding), table.names[table.column("label")]
-    if table.grid.unit == "entry":
-        records = dict(enumerate(records_in(json.loads(text), table.name), 1))
-        return json.dumps([*_changed(records, key, changes)], ensure_ascii=False).encode(
-            errors="replace"
-        )
-    lines = text.split("\n")
-    records = {row.line: json.loads(lines[row.line - 1]) for row in table.grid.rows}
-    kept = (json.dumps(one, ensure_ascii=False) + "\n" for one in _changed(records, key, changes))
-    return "".join(kept).encode(errors="replace")
+    whole = table.grid.unit == "entry"
+    parts = records_in(json.loads(text), table.name) if whole else text.split("\n")
+    records = {n: parts[n - 1] if whole else json.loads(parts[n - 1]) for n, _ in table.grid.rows}
+    kept = [json.dumps(one, ensure_ascii=False) for one in _changed(records, key, changes)]
+    return (f"[{', '.join(kept)}]" if whole else "\n".join([*kept, ""])).encode(errors="replace")
 
 
 def _parquet(table: Table, changes: Changes) -> bytes:

@@ -20,7 +20,7 @@ def score() -> None:
         return
     path, options = opened(source.path) if view.batch_columns else source.path, TableOptions()
     if view.edit:  # its inputs are text, which has an encoding
-        options = uploads.options(source, path, ("text",) if view.batch_columns else ())
+        options = uploads.options(source, path, ("text", "title") if view.batch_columns else ())
     read, notes = task.batch(path, options)
     items = list(read)
     uploads.skipped([], notes)

@@ -82,7 +82,9 @@ def _discard(kind: str) -> None:
 
 def roles(task: Task) -> tuple[Role, ...]:
     """The columns that a table of its examples needs."""
-    return ("photo", "text") if task.has_regions else () if task.writes else ("text", "label")
+    return (
+        ("photo", "text") if task.has_regions else () if task.writes else ("text", "title", "label")
+    )
 
 
 def options(source: Source, path: Path, roles: tuple[Role, ...]) -> TableOptions:
@@ -95,7 +97,7 @@ def options(source: Source, path: Path, roles: tuple[Role, ...]) -> TableOptions
             if path.suffix.lower() == ".xlsx"
             else None,
         )
-        is_table = path.is_file() and path.suffix.lower() in grids.SUFFIXES
+        is_table = path.is_file() and grids.is_table(path)
         preview = _preview(path, path.stat().st_mtime_ns, chosen, roles) if is_table else None
         columns: dict[str, Any] = {}
         for role in roles:
