@@ -73,7 +73,7 @@ class Dataset:
 
 def split_in(name: str) -> str | None:
     """The split that a name stands for: 20news-train or captions_val2017.json, not test track."""
-    stem, extensions = re.subn(r"\.[a-z]+$", "", name.lower())
+    stem, extensions = re.subn(r"\.([a-z]+|bz2)$", "", name.lower())
     words = [word for word in re.findall("[a-z]+", stem) if word not in _BESIDE_SPLIT]
     if not extensions:  # a folder may be a class's: train_station, blood test
         words = [] if " " in name and words[1:] else words[-1:]

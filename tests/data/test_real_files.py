@@ -150,8 +150,9 @@ def test_nested_fields_are_columns_and_are_mended_in_place(tmp_path):
 LISTS = {
     **{
         f"{form}.txt": "".join(f"{form.format(n=n)}{name}\n" for n, name in enumerate(NAMES, 1))
-        for form in ("", "{n}. ", "({n}) ", "{n} ", "{n} - ", "- ", "n0209960{n} ", "{n} 00{n}.")
+        for form in ("", "{n}. ", "({n}) ", "{n} ", "{n} - ", "- ", "n0209960{n} ")
     },
+    "twice.txt": "".join(f"{n} 00{n}. {name}\n" for n, name in enumerate(NAMES)),
     "dictionary.txt": repr(dict(enumerate(NAMES))).replace(", 2", ",\n 2"),
     "list.txt": repr(NAMES),
     "numbers.json": json.dumps({name: n for n, name in enumerate(NAMES)}),

@@ -84,6 +84,8 @@ def _stands_out(rows: Sequence[Row]) -> bool:
             if _form(cell) not in forms:
                 wordy = len(cell.split()) > 1 + max(len(one.split()) for one in body)
                 odd.append((cell, wordy, all(_form(one).startswith("<") for one in body)))
+            elif _form(cell) == "<number>":
+                return False
     sure = any(wordy or (numeric and len(odd) > 1) for _, wordy, numeric in odd)
     return sure and len(odd) > patterned / 2 and any(cell.strip() for cell, *_ in odd)
 
@@ -92,7 +94,7 @@ def _form(cell: str) -> str:
     """What the cells of one column may share."""
     if is_photo_name(cell):
         return "<photo>"
-    if len(cell.split()) <= 3 and re.search(r"\d", cell):
+    if len(cell.split()) <= 3 and re.match(r"[^\d{]*\d", cell):
         return "<id>" if cell[0].isalpha() else "<number>"
     return cell.strip().casefold()
 
