@@ -130,13 +130,12 @@ def test_each_regularizer_changes_what_is_learned_from_the_same_batches(name):
 
 def test_arnets_error_reaches_the_readers_weights():
     model = tiny("digit", "arnet", regularizer=Regularizer("arnet", 0.001, start=2 / 3))
-    digit = SimpleNamespace(
-        examples=[Example("", "\1" * digits.PIXELS, ("no",))], neighbors=np.zeros((1, 0), int)
-    )
+    examples = [Example("", "\1" * digits.PIXELS, ("no",))]
+    digit = SimpleNamespace(examples=examples, memory=model.memory, neighbors=np.zeros((1, 0), int))
     objective, gradients = Labeling(model, digit, digit, Recipe("", 1, 1, 0.1)), []
     for progress in (0.1, 0.6, 1):  # ARNet joins at two thirds
         gradients += torch.autograd.grad(
-            objective.loss([0], progress), model.network.lstm.weight_hh_l0
+            objective.loss([0], progress), model.reader.network.lstm.weight_hh_l0
         )
     assert torch.equal(gradients[0], gradients[1])
     assert (gradients[2] - gradients[0]).norm() > 0.01 * gradients[0].norm()

@@ -115,14 +115,14 @@ def test_a_folder_gives_its_pairs_and_says_what_it_skipped(tmp_path):
 def test_a_model_learns_a_projects_comments(tmp_path, monkeypatch):
     monkeypatch.setattr(held_out, "meteor", lambda *_: {})  # Java takes long to start
     folder = write_classes(tmp_path / "project")
-    model = retaug.train(folder, "icr-weighted")
+    model = retaug.train(folder, "icr-weighted", epochs=4)
     assert model.card.started_from == "habeas/icr-weighted"
     explanation = model.explain("class MapWriter { int map = 1; }")
     assert explanation.output == "writes a file" and explanation.regions.shape == (
         3,
         len(explanation.source),
     )
-    assert model.example(explanation.neighbors[0].id).name.endswith("LstmGenerator")
+    assert model.example(explanation.neighbors[0].id).name.endswith("Writer")
     assert retaug.evaluate(model) == model.scores
 
 

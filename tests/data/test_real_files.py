@@ -89,6 +89,7 @@ def test_a_compressed_table_is_measured_unpacked(tmp_path, monkeypatch):
     [
         ("answer", "accept", ["reject", "ignore"]),
         ("review_status", "Approved", ["Rejected", "pending"]),
+        ("state", "done", ["Skipped."]),
         ("isAccepted", True, [False]),
         ("rejected", 0, [1]),
     ],

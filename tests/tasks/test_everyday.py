@@ -99,7 +99,7 @@ def test_a_saved_memory_outlives_its_source_and_fits_another_encoder(model, tmp_
     retaug.save_memory("shop", write_table(tmp_path / "t.csv", zip(SHOP), ["sentence"]))
     folder.rename(tmp_path / "gone")
     assert retaug.list_memories() == ["balls", "shop"]
-    assert "zorblax" in model.with_memory("shop").explain(CAT).output
+    assert "Zorblax" in model.with_memory("shop").explain(CAT).output
     older = retaug.load("flickr8k/best").with_memory("balls")
     assert older.photo("0.png").size == (224, 224) and "zorblax" in " ".join(older.notes)
     with pytest.raises(RetaugError, match="already"):

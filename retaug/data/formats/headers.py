@@ -77,13 +77,13 @@ def _stands_out(rows: Sequence[Row]) -> bool:
     """
     patterned, odd = 0, list[tuple[str, bool, bool]]()
     for cell, *below in zip_longest(*(row.cells for row in rows[:200]), fillvalue=""):
-        forms, body = Counter(map(_form, below)), below[2:]  # more of a header may come first
-        full = body[3:] and body.count("") < len(body) / 2
-        if full and mean(forms[_form(one)] > 1 for one in body) > 0.95:
+        forms = Counter(map(_form, below))
+        body = [one for one in below[2:] if one.strip()]  # more of a header may come first
+        if len(body) > max(3, len(below) / 2) and mean(forms[_form(c)] > 1 for c in body) > 0.9:
             patterned += 1
-            if _form(cell) not in forms:
+            if forms[_form(cell)] <= (0 if cell.strip() else len(below) / 10):
                 wordy = len(cell.split()) > 1 + max(len(one.split()) for one in body)
-                odd.append((cell, wordy, all(_form(one).startswith("<") for one in body)))
+                odd.append((cell, wordy, forms.most_common(1)[0][0].startswith("<")))
             elif _form(cell) == "<number>":
                 return False
     sure = any(wordy or (numeric and len(odd) > 1) for _, wordy, numeric in odd)

@@ -15,7 +15,7 @@ from retaug.data.formats.delimited import Row
 from retaug.data.formats.exports import Rows, to_csv
 from retaug.data.formats.grids import Skipped
 from retaug.data.formats.rewriting import Changes, delimited_rows, rewritten
-from retaug.data.formats.tables import Role, Table, joined, verdict
+from retaug.data.formats.tables import Role, Table, joined
 from retaug.errors import Advice, RetaugError
 
 FEWEST_EXAMPLES = 30
@@ -88,12 +88,12 @@ class ParsedDataset:
         named = f"{table.name}: " if prefix else ""
         self.notes += [*(named + note for note in table.notes), self.columns[-1]]
         self.skipped += [Skipped(prefix + where, reason) for where, reason in table.skipped]
-        rows = []
+        rows, rejections = [], {one for n in roles["status"] for one in table.rejections(n)}
         for row in table.rows:
             where = prefix + table.where(row)
             split, group, status = (joined(row, roles[role]).strip() for role in _SIDE_ROLES)
-            if status and not verdict(table.names[column := roles["status"][0]], status):
-                lead = f"its {names[column]} is {status!r}; to keep such rows, choose none (0) with"
+            if status in rejections:
+                lead = f"its status is {status!r}; to keep such rows, choose none (0) with"
                 self.skipped.append(Skipped(where, Advice(lead, "status_column")))
             else:
                 rows.append(TableRow(where, row, split or None, group or None))

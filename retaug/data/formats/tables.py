@@ -1,10 +1,10 @@
 """Finds what a table's columns mean. Where that is ambiguous, it says so."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import mean
 from typing import Literal
 
 from retaug.data.dataset import SPLIT_NAMES
@@ -99,6 +99,12 @@ class Table:
         text, title = self.column("text"), self.optional_column("title")
         return [text] if title is None or title in (text, label) else [title, text]
 
+    def rejections(self, column: int) -> set[str]:
+        """Of a status column's values: all but those that accept, if it has any that do."""
+        found = {c: _verdict(self.names[column], c) for c in {r.cells[column] for r in self.rows}}
+        refused = (False, None) if any(found.values()) else (False,)
+        return {cell.strip() for cell in found if found[cell] in refused} - {""}
+
     def caption_columns(self) -> list[int]:
         """The text column, or caption_0, caption_1 and so on."""
         found = [n for n, name in enumerate(self.names) if _NUMBERED_CAPTION.fullmatch(plain(name))]
@@ -142,7 +148,8 @@ class Table:
         if role == "photo":
             return sum(map(is_photo_name, values)) > len(values) / 2
         if role == "status":
-            return mean(verdict(self.names[column], value) is not None for value in values) > 0.5
+            few = set(values) if len(set(values)) < 10 else ()
+            return any(_verdict(self.names[column], value) is not None for value in few)
         if role == "title":  # a subject that repeats is a category
             return plain(self.names[column]) != "subject" or len(set(values)) > len(values) / 2
         if role == "label":
@@ -157,9 +164,9 @@ def joined(row: Row, columns: Sequence[int]) -> str:
     return "\n".join(row.cells[n] for n in columns if row.cells[n].strip())
 
 
-def verdict(name: str, cell: str) -> bool | None:
+def _verdict(name: str, cell: str) -> bool | None:
     """Whether a cell accepts its row: it says so, or says yes or no to its column's name."""
-    flag = _FLAGS.get(word := cell.strip().lower())
+    flag = _FLAGS.get(word := plain(unicodedata.normalize("NFKC", cell)))
     found = _VERDICT.fullmatch(word if flag is None else _last_word(name))
     return found and bool(found[1]) == (flag is not False)
 
