@@ -17,7 +17,7 @@ from retaug.data.sets import coco, flickr8k, habeas
 from retaug.data.sets.public import PUBLIC, fetch_public, find_public
 from retaug.folders import data_folder
 from retaug.store.arrays import load_arrays
-from retaug.store.collections import collections
+from retaug.store.collections import OWN, collections, read_collection
 
 data = Typer(rich_markup_mode=None)
 data.command()(show)
@@ -92,4 +92,7 @@ def export(
     destination: Path,
 ) -> None:
     """Copy a dataset's models into one folder that another installation opens."""
+    collection = collections().get(dataset) or read_collection(Path(dataset))
+    if collection and collection.source == OWN:
+        complain("The export holds your training examples. Mind whom you give it to.")
     say(False, {}, str(retaug.export(dataset, destination)))

@@ -37,8 +37,8 @@ def test_typed_sentences_become_a_memory_that_is_edited_saved_and_browsed(app, c
     tab.click("Add to its own").sees("Skipped line 3")
     mine = captioner.with_memory(SHOP, add=True)
     explanation = mine.explain(samples.sample("cat"))
-    assert answers(tab.reload()) == [explanation.output] * 2 and "zorblax" in explanation.output
-    assert "zorblax" not in answers(app(tab.address).sees("memory is not here"))[0]
+    assert answers(tab.reload()) == [explanation.output] * 2 and "Zorblax" in explanation.output
+    assert "Zorblax" not in answers(app(tab.address).sees("memory is not here"))[0]
 
     tab.type("Search", "zorblax").click("Remove").sees(f"Removed “{SHOP[0]}”").type("Search", "")
     assert answers(tab) == [explanation.output, captioner.explain(explanation).output]

@@ -1,6 +1,7 @@
 """Your data: from a table to its audit, its study, a test of a model and a scored batch."""
 
 import csv
+import gzip
 import io
 import json
 import shutil
@@ -187,3 +188,12 @@ def test_a_refusal_names_the_control_and_a_zip_shows_its_photos(app):
 
 def test_a_message_loses_the_servers_folders(tmp_path):
     assert show.worded(f"Cannot read {tmp_path / 'in' / 'a.csv'}; see") == "Cannot read a.csv; see"
+
+
+def test_a_compressed_tables_titles_are_read_and_its_guarded_cells_are_counted(app):
+    rows = [f"Note {n};{text};{label};-12,5" for n, (text, label) in enumerate(topic_rows())]
+    content = "\n".join(["title;body;label;change", *rows, "Last;a goal;sport;=1+1"])
+    tab = app("your_data").upload("t.csv.gz", gzip.compress(content.encode("utf-16")))
+    tab.sees("text from 'title' and 'body'").sees("1 cell gets an apostrophe")
+    cleaned = rows_of(tab.download("t.csv-cleaned.csv").replace(b'";"', b'","'))
+    assert [row["change"] for row in cleaned] == ["-12,5"] * 90 + ["'=1+1"]

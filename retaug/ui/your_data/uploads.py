@@ -82,9 +82,9 @@ def _discard(kind: str) -> None:
 
 def roles(task: Task) -> tuple[Role, ...]:
     """The columns that a table of its examples needs."""
-    return (
-        ("photo", "text") if task.has_regions else () if task.writes else ("text", "title", "label")
-    )
+    if task.writes:
+        return ("photo", "text") if task.has_regions else ()
+    return "text", "title", "label"
 
 
 def options(source: Source, path: Path, roles: tuple[Role, ...]) -> TableOptions:
