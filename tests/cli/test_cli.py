@@ -135,7 +135,7 @@ def test_a_folder_wins_over_the_dataset_that_was_made_of_it(run):
 
     assert opened("cooking", "sport") == (2, "reviews")
     assert opened("weather") == (3, "reviews-2")
-    assert "holds your training examples" in run("export", "reviews", "out")[2][0]
+    assert "holds your training examples" in " ".join(run("export", "reviews", "out")[2])
 
 
 @pytest.mark.parametrize(
