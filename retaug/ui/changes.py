@@ -28,7 +28,8 @@ def applied(model: Model, encoded: Encoded, **usual: Any) -> Outcome:
     options = _settings(model) | usual
     before = model.explain(encoded, **options)
     if (layer := query_params.integer("layer", 0, before.layers - 1, -1)) >= 0:
-        before = model.explain(encoded, **(options := options | {"layer": layer}))
+        options["layer"] = layer
+        before = model.explain(encoded, **options)
     after, options, refusals = before, options | {"source": before}, []
     for change in (*_neighbors(model, before), *_steering(model, before)):
         try:

@@ -4,6 +4,7 @@ const RIBBON = 84; // pixels of width for a probability of 1
 const FULL_TINT = 0.3; // the probability at which a card or a word is fully tinted
 const LEAST = 0.0005; // less is told as 0%
 const NOTABLE = 0.02; // from which a card is outlined
+const SCROLLED = ".cards, .labels .text"; // by the user; code scrolls by itself
 const MANY = 10; // neighbors, past which they are grouped by label
 
 /** An element from "tag.class.class", its attributes and listeners, and its children. */
@@ -31,6 +32,8 @@ const exact = (value) => `${(100 * value).toFixed(1)}%`;
 const sign = (value) => (Math.abs(value) < LEAST ? "" : value < 0 ? "−" : "+");
 const signed = (value) => sign(value) + percent(Math.abs(value));
 const withError = (value, error) => [signed(value), error >= LEAST && h("small", null, ` ±${percent(error)}`)];
+/** A clicked button has the focus too, long after the pointer has moved on. */
+const byKeyboard = (listener) => (event) => event.target.matches(":focus-visible") && listener();
 const isRead = (card) => card.place != null;
 
 function tint(element, value) {
@@ -137,7 +140,7 @@ class View {
     this.send = send;
     if (JSON.stringify(data) === JSON.stringify(this.data)) return;
     const focused = this.root.getRootNode().activeElement?.dataset.key;
-    const scrolled = this.one(".cards")?.scrollTop;
+    const scrolled = this.all(SCROLLED).map((box) => box.scrollTop);
     const texts = (of) => JSON.stringify(of?.answers.map((one) => one.words.map((word) => word.text)));
     const inputs = (of) => JSON.stringify(of?.photo ?? of?.answers[0].pieces);
     const sameInput = inputs(data) === inputs(this.data);
@@ -147,7 +150,7 @@ class View {
     this.data = data;
     this.wanted = new Set(data.cards?.filter(isRead).map((card) => card.id));
     this.draw();
-    if (sameInput && this.one(".cards")) this.one(".cards").scrollTop = scrolled;
+    if (sameInput) this.all(SCROLLED).forEach((box, n) => (box.scrollTop = scrolled[n]));
     const again = this.all("[data-key]").find((one) => one.dataset.key === focused);
     if (focused) (again ?? this.one("[data-key=undo]") ?? this.one(".word.chosen"))?.focus({ preventScroll: true });
     this.poll(200);
@@ -238,7 +241,7 @@ class View {
       {
         "data-key": `word-${row}-${place}`, "data-row": row, "data-word": place,
         "aria-label": `${spoken.join(", ")}, ${percent(word.probability)} probable`,
-        onpointermove: choose, onfocus: choose, onclick: click,
+        onpointermove: choose, onfocus: byKeyboard(choose), onclick: click,
       },
       h("span.said", null, h(`span.written${marks}`, null, word.text),
         !this.data.writes && [h("span.sure", null, exact(word.probability)), h("small", null, others.join(" · "))]),
@@ -424,7 +427,7 @@ class View {
     const pressed = switches ? { "aria-pressed": read, onclick: flip } : {};
     const tile = h(
       `div.tile.${kind}${when(read, "read")}${when(members[0].usual, "usual")}${when(switches, "switches")}`,
-      { onpointerenter: point, onpointerleave: leave, onfocusin: () => { this.tabStop(tile); point(); }, onfocusout: leave },
+      { onpointerenter: point, onpointerleave: leave, onfocusin: byKeyboard(() => { this.tabStop(tile); point(); }), onfocusout: leave },
       h("button.cover", { "data-key": key, "aria-label": name, title: name, tabindex: -1, ...pressed }),
       h("span.number", null, h("span", null, kind === "card" ? String(members[0].number ?? "✎") : read && "✓")),
       content,
