@@ -48,6 +48,8 @@ def test_a_newcomer_points_drops_and_undoes(visit, bare):
     names = [one.get_attribute("aria-label") for one in page.locator(".cover").all()]
     assert len(set(names)) == cards.count() == model.card.neighbors
 
+    on_first_screen(tab.open(f"{bare}/tour"), ".word .measured", ".view .card")
+
     sent = []
     page.on("websocket", lambda socket: socket.on("framesent", lambda frame: sent.append(frame)))
     measured(tab.open(f"{bare}/photos?read=4"))
