@@ -37,6 +37,8 @@ def serve(
     """Open the app. Other options, such as --server.allowedHosts, go to Streamlit."""
     command = [sys.executable, "-m", "retaug.ui", "run", str(APP_ROOT / "app.py")]
     command += [*(["--server.port", str(port)] if port else []), *(streamlit_options or [])]
+    # The app prints its own greeting. Streamlit's comes with offers that pop up on every page.
+    os.environ.setdefault("STREAMLIT_LOGGER_HIDE_WELCOME_MESSAGE", "true")
     if address:
         command += ["--server.address", address]
         os.environ.setdefault("STREAMLIT_SERVER_ALLOWED_HOSTS", " ".join(_own_names(address)))

@@ -13,7 +13,6 @@ def _announce_when_up() -> None:
     """Only then is the port known."""
     while not runtime.exists() or runtime.get_instance().state is runtime.RuntimeState.INITIAL:
         time.sleep(0.1)
-    time.sleep(0.3)  # to stand below Streamlit's own greeting
     owner_link.announce()
 
 

@@ -1,6 +1,7 @@
 """The link that makes a browser the owner's: shown in the terminal, and opened by `retaug app`."""
 
 import os
+import socket
 import webbrowser
 from contextlib import suppress
 from functools import cache
@@ -13,18 +14,24 @@ from retaug.folders import workspace
 from retaug.ui import access
 
 
-def link() -> str:
+def _url(own_name: str) -> str:
+    """`own_name` stands for an address that means every interface."""
     address = st.get_option("server.address")
-    host = "localhost" if address in (None, "", "0.0.0.0", "::") else address
+    host = own_name if address in (None, "", "0.0.0.0", "::") else address
     host = f"[{host}]" if ":" in host else host
     scheme = "https" if st.get_option("server.sslCertFile") else "http"
     port, path = st.get_option("server.port"), st.get_option("server.baseUrlPath").strip("/")
-    return f"{scheme}://{host}:{port}/{path}?token={access.token()}"
+    return f"{scheme}://{host}:{port}/{path}"
+
+
+def link() -> str:
+    return f"{_url('localhost')}?token={access.token()}"
 
 
 @cache
 def announce() -> None:
     """Once a server."""
+    print(f"\n  retaug is at {_url(socket.gethostname())}\n", flush=True)
     if os.environ.get("RETAUG_LOCAL_ACCESS"):  # then the token decides nothing
         return
     with suppress(RetaugError, OSError):  # a workspace that cannot hold a token has no owner

@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import copy_context
 from functools import partial
@@ -52,6 +52,12 @@ def notice(text: str, kind: Literal["error", "warning", "info"] = "info") -> Non
 
 def quiet(text: str) -> None:
     st.html(f'<div class="quiet">{escape(text)}</div>')
+
+
+def lines(texts: Iterable[str]) -> None:
+    """Quiet ones that belong together."""
+    if shown := "".join(f"<div>{escape(text)}</div>" for text in texts):
+        st.html(f'<div class="quiet">{shown}</div>')
 
 
 def changed_memory(model: "Model") -> None:

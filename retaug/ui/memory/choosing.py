@@ -16,8 +16,7 @@ from retaug.external import AnyCard
 from retaug.hub import SHARED_ENCODER
 from retaug.store import memories
 from retaug.store.collections import Collection
-from retaug.ui import access, query_params, session, show, user_state
-from retaug.ui.your_data import uploads
+from retaug.ui import access, query_params, session, show, uploads, user_state
 
 OWN, YOURS, _SAVED = "own", "yours", "saved-"
 _TAG = "entries"  # in the address: which of the memories that this browser brought
@@ -111,8 +110,7 @@ def _applied(_model: Model, name: str, key: object) -> Model:
 
 
 def _notes(model: Model) -> None:
-    for note in model.notes[:3]:
-        show.quiet(show.worded(note))
+    show.lines(map(show.worded, model.notes[:3]))
     if len(model.notes) > 3:
         with st.expander(f"{len(model.notes) - 3:,} more notes on this memory"):
             show.table([{"Note": show.worded(note)} for note in model.notes[3:]], "notes")

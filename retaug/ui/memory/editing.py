@@ -107,8 +107,7 @@ def _undo(states: list[tuple[Edit, ...]]) -> None:
 
 def history(model: Model) -> None:
     collection = model.card.data
-    for line in _described(model):
-        show.quiet(line)
+    show.lines(_described(model))
     if idle := len(session.edits(collection)) - len(model.edits):
         show.quiet(f"Edits that do not apply to this memory, and are kept: {idle}.")
     with st.container(horizontal=True):

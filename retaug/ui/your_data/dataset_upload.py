@@ -19,9 +19,9 @@ from retaug.studies.audit import audit
 from retaug.tasks import TASKS
 from retaug.training.preparation import Setup, claim, own_name, prepare
 from retaug.training.recording import draw_map
-from retaug.ui import access, navigation, query_params, show, user_state
+from retaug.ui import access, navigation, query_params, show, uploads, user_state
 from retaug.ui.views import VIEWS
-from retaug.ui.your_data import fixing, uploads
+from retaug.ui.your_data import fixing
 
 
 def bring() -> None:
@@ -89,8 +89,7 @@ def _what_was_read(parsed: ParsedDataset, dataset: Dataset) -> None:
     lead = f"Check this before you train. The task is to {'write' if task.writes else 'choose'}"
     show.section("What was read", f"{lead} a {task.output_noun} for each {VIEWS[task].noun}.")
     show.notice(task.summary(dataset))
-    for sentence in summary.columns:
-        show.quiet(sentence)
+    show.lines(summary.columns)
     left, right = st.columns([1, 2]) if summary.labels else (None, st.container())
     if left:
         counts = [{"Label": label, "Examples": count} for label, count in summary.labels.items()]

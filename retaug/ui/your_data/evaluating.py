@@ -15,9 +15,9 @@ from retaug.evaluation.metrics import LOWER_IS_BETTER, TITLES
 from retaug.plots.style import clipped
 from retaug.studies.results import control_title
 from retaug.tasks.task import Task
-from retaug.ui import gallery, inputs, query_params, session, show, user_state
+from retaug.ui import gallery, inputs, query_params, session, show, uploads, user_state
 from retaug.ui.memory import choosing
-from retaug.ui.your_data import studies, uploads
+from retaug.ui.your_data import studies
 
 _FAILURES_A_PAGE, _FEW = 5, 50
 Rows = list[dict[str, object]]
@@ -56,7 +56,7 @@ def evaluate() -> None:
             source.work[key] = _Tested(found, cache(lambda metric: _score_rows(found, metric)))
     if tested := source.work.get(key):
         _left_out(tested.experiment)
-        _scores(tested)
+        _scores(tested, task.writes)
         _failures(model, tested.experiment, parsed, source)
         _cases(task, tested.experiment)
 
@@ -68,7 +68,7 @@ def _left_out(experiment: Experiment) -> None:
         show.notice(f"Not scored: {len(skipped):,}. {named}{more}", "warning")
 
 
-def _scores(tested: _Tested) -> None:
+def _scores(tested: _Tested, writes: bool) -> None:
     experiment = tested.experiment
     memory = " Your table was the memory, and no row retrieved itself." if experiment.memory else ""
     show.section(
@@ -89,9 +89,10 @@ def _scores(tested: _Tested) -> None:
         if experiment.by_neighbors:
             show.figure(plots.score_by_neighbors(experiment, metric), "counts")
         if written := experiment.majority_written:
+            shared = "a word that most neighbors share" if writes else "most neighbors' label"
             show.quiet(
-                f"What most neighbors share is also in the answer {written.value:.0%} of the time "
-                f"({written.low:.0%} to {written.high:.0%})."
+                f"With the usual neighbors, the answer has {shared} {written.value:.0%} of the "
+                f"time ({written.low:.0%} to {written.high:.0%})."
             )
 
 
@@ -138,10 +139,9 @@ def _failures(
     )
     for case in failed[gallery.pager(len(failed), _FAILURES_A_PAGE, "in all")]:
         with show.row("center", border=True):
-            with st.container(gap=None):
-                show.quiet(f"{case.where}: {clipped(case.input, 240)}")
-                show.quiet(f"Answered: {case.output}. Right answer: {case.references[0]}")
-            if st.button("Open", f"open-{case.where}", icon=":material/arrow_forward:"):
+            answers = f"Answered: {case.output}. Right answer: {case.references[0]}"
+            show.lines([f"{case.where}: {clipped(case.input, 240)}", answers])
+            if st.button("Open", f"case-{case.where}", icon=":material/arrow_forward:"):
                 if experiment.memory:
                     choosing.use(model.card.data, experiment.memory, source)
                 inputs.open_on_page(task, _input(task, case, parsed), model=model.name)

@@ -5,10 +5,10 @@ import streamlit as st
 from retaug.analysis.batch import result_row
 from retaug.data.formats.layouts import opened
 from retaug.data.formats.tables import TableOptions
-from retaug.ui import session, show
+from retaug.ui import session, show, uploads
 from retaug.ui.memory import choosing
 from retaug.ui.views import VIEWS
-from retaug.ui.your_data import studies, uploads
+from retaug.ui.your_data import studies
 
 
 def score() -> None:

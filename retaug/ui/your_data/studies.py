@@ -64,7 +64,6 @@ def studies() -> None:
                 "results", "See its errors, class by class", dataset=collection.name, view="classes"
             )
         navigation.link("neighbors", "Browse the memory", dataset=collection.name)
-        _exporting(collection)
     elif (done := jobs.progress(collection)).epochs_done or jobs.last_message(collection):
         show.notice(f"Stopped. {done.epochs_done} of {done.epochs} epochs are done, and kept.")
         show.quiet(f"Its last message: {show.worded(jobs.last_message(collection)) or 'none'}")
@@ -72,7 +71,10 @@ def studies() -> None:
     else:
         show.notice("This dataset has no study.")
         st.button("Start one", type="primary", on_click=jobs.start, args=(collection,))
-    _deleting(collection)
+    with show.row():
+        if study:
+            _exporting(collection)
+        _deleting(collection)
 
 
 def _exporting(collection: Collection) -> None:

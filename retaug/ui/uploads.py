@@ -167,8 +167,7 @@ def _typed(label: str, key: str) -> str | None:
 
 
 def skipped(rows: list[grids.Skipped], notes: list[str]) -> None:
-    for note in notes[:10]:
-        show.quiet(show.worded(note))
+    show.lines(map(show.worded, notes[:10]))
     if rows:
         show.notice(f"Skipped: {len(rows):,}. Each is listed with its reason.", "warning")
         show.table(
