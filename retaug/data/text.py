@@ -48,6 +48,7 @@ _LINK = re.compile(
     r"""[^\s<>"]*[^\s<>"'.,;:!?)\]]""",
     re.IGNORECASE,
 )
+_LINK_SIGN = "\N{LINK SYMBOL}"
 _PLAIN_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 
 
@@ -100,7 +101,7 @@ def checked(text: str, word: str = r"[^\W_]") -> str:
 def checked_review(text: str) -> str:
     """The same for a text to be labelled, where an emoji is a word. A sign stands for each link,
     whose words are not the writer's."""
-    return _LINK.sub("\N{LINK SYMBOL}", checked(text, rf"[^\W_]|{_EMOJI}"))
+    return _LINK.sub(_LINK_SIGN, checked(text, rf"[^\W_]|{_EMOJI}"))
 
 
 def respelled(caption: str, entries: Iterable[str]) -> str:
@@ -120,6 +121,12 @@ def script_warning(text: str) -> str:
         "Chinese, Japanese, Thai and the like are read a whole phrase to a token; put spaces "
         "between the words first."
     )
+
+
+def emoji_warning(text: str) -> str:
+    if text.isascii() or not re.search(_EMOJI, text.replace(_LINK_SIGN, "")):
+        return ""
+    return "A model reads emoji only if its training texts had them, and IMDB's have none."
 
 
 def spans(text: str, style: Style, ends: tuple[int, int] | None = None) -> list[Span]:

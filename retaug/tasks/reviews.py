@@ -95,7 +95,7 @@ class Reviews(Task):
         )
 
     def warning(self, content: str) -> str:
-        return text.script_warning(content)
+        return text.script_warning(content) or text.emoji_warning(content)
 
     def batch(self, path: Path, options: TableOptions) -> tuple[Iterable[Item], list[str]]:
         if (path := opened(path)).is_dir():

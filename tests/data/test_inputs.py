@@ -81,6 +81,11 @@ def test_what_a_model_gets_of_a_typed_review(typed, tokens):
     assert text.tokenize(text.checked_review(typed), "review") == tokens.split()
 
 
+def test_emoji_get_a_warning_and_a_link_does_not():
+    assert text.emoji_warning("The plot was 😍")
+    assert not text.emoji_warning(text.checked_review("Café, see https://a.example/b"))
+
+
 def test_a_copied_name_is_spelt_as_its_entry_spells_it():
     entries = ["An O'Malley 2.5 oz iPhone case, by Zorblax."]
     found = text.respelled("an o malley 2 5 oz iphone case and 2 cats by zorblax", entries)
