@@ -106,6 +106,14 @@ def test_only_accepted_rows_are_examples(tmp_path, name, accepted, others):
 def test_verdicts_that_are_the_labels_stay(tmp_path):
     rows = [(text, ("accept", "reject")[n % 2]) for n, (text, _) in enumerate(ROWS)]
     assert read(write_table(tmp_path / "t.csv", rows, ("text", "decision")))[0] == rows
+    twice = [(text, word[0], word) for text, word in rows]
+    assert len(read(write_table(tmp_path / "t.csv", twice, ("text", "label", "name")))[0]) == 12
+
+
+def test_a_status_that_is_named_may_say_yes_and_no(tmp_path):
+    rows = [*((*row, "Yes") for row in ROWS), ("Not so", "sport", "No")]
+    path = write_table(tmp_path / "t.csv", rows, ("text", "label", "checked"))
+    assert (len(read(path)[0]), read(path, status_column="checked")[0]) == (13, ROWS)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -79,8 +79,9 @@ class ParsedDataset:
         and skipped. `prefix` tells the table from others."""
         for role in _SIDE_ROLES:
             found = table.optional_column(role)
-            is_label = role == "status" and found in roles.get("label", ())
-            roles[role] = [] if found is None or is_label else [found]
+            roles[role] = [] if found is None else [found]
+        if any(table.are_alike(*pair) for pair in product(roles["status"], roles.get("label", ()))):
+            roles["status"] = []  # accept and reject are the classes
         names = [repr(name) for name in table.names]
         used = (f"{r} from {' and '.join(names[n] for n in at)}" for r, at in roles.items() if at)
         rest = ", ".join(name for n, name in enumerate(names) if n not in chain(*roles.values()))

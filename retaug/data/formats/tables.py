@@ -99,9 +99,15 @@ class Table:
         text, title = self.column("text"), self.optional_column("title")
         return [text] if title is None or title in (text, label) else [title, text]
 
+    def are_alike(self, first: int, second: int) -> bool:
+        """Whether each column's value tells the other's."""
+        pairs = {(row.cells[first], row.cells[second]) for row in self.rows}
+        return all(len(set(side)) == len(pairs) for side in zip(*pairs, strict=True))
+
     def rejections(self, column: int) -> set[str]:
         """Of a status column's values: all but those that accept, if it has any that do."""
         found = {c: _verdict(self.names[column], c) for c in {r.cells[column] for r in self.rows}}
+        found |= {c: _FLAGS.get(plain(c)) for c in found if found[c] is None}  # under any name
         refused = (False, None) if any(found.values()) else (False,)
         return {cell.strip() for cell in found if found[cell] in refused} - {""}
 
