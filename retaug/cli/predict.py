@@ -201,7 +201,7 @@ def _source_lines(sources: Sources) -> Iterator[str]:
         named = [f"{sources.names[n + 1]} {theirs[n]:+.2f}" for n in largest if round(theirs[n], 2)]
         yield f"{line} ({', '.join(named)})" if named else line
     if sources.errors is not None and sources.words:
-        yield f"  These are sampled, with standard errors of up to {sources.errors.max():.2f}."
+        yield f"  These are sampled, with standard errors of up to {sources.errors.max():.3f}."
 
 
 @contextmanager
