@@ -12,8 +12,8 @@ navigation.enter(
 with show.problems():
     offered = pickers.cards(DIGITS)
     with (bar := show.row()):
-        cards = pickers.several_models(offered, list(offered)[:4], width=480)
-    pickers.missing_models(offered, *query_params.get("models").split(",")[:4])
+        cards = pickers.several_models(offered, list(offered)[:5], width=620)
+    pickers.missing_models(offered, *query_params.get("models").split(",")[: pickers.MOST_COMPARED])
     if not cards:
         show.notice("Choose at least one variant.")
         st.stop()

@@ -23,6 +23,7 @@ from retaug.data.sets.public import PUBLIC
 from retaug.edits import Edit, addition, applicable, edited
 from retaug.errors import EncoderError, RetaugError
 from retaug.evaluation.experiment import Experiment
+from retaug.evaluation.exposure import Exposure, exposure_of, measured_exposure
 from retaug.explanation import Explanation
 from retaug.external import AnyCard
 from retaug.memories import with_examples
@@ -37,8 +38,7 @@ from retaug.store import edits as saved
 from retaug.store.cards import Card
 from retaug.store.encodings import encode_input
 from retaug.studies.experiments import experiment_on, measured_results
-from retaug.studies.exposure import Exposure, exposure_of, measured_exposure
-from retaug.studies.lambda_sweep import rung_exposures
+from retaug.studies.lambda_sweep import sweep_exposures
 from retaug.studies.results import Results, load_results
 from retaug.tasks.inputs import Encoded
 from retaug.tasks.task import Task
@@ -242,7 +242,7 @@ class Model:
         """The same for each lambda of this ARNet's sweep; empty if it had none."""
         if self.is_changed:
             raise RetaugError("The sweep was measured with the model's own memory; load it afresh.")
-        return rung_exposures(self.card) if isinstance(self.card, Card) else {}
+        return sweep_exposures(self.card) if isinstance(self.card, Card) else {}
 
     def experiment(
         self,

@@ -112,6 +112,23 @@ def mean_centroid(u: States, v: States) -> Interval:
     return bootstrap(lambda rows: float(cosine_distance(u[rows].mean(0), v[rows].mean(0))), len(u))
 
 
+def classifier_accuracy(u: States, v: States) -> Interval:
+    """How often a logistic regression tells u from v, on inputs that it was not fitted to.
+
+    Each unit is standardized first, so states that merely crowd together are told apart as well.
+    """
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import GroupKFold, cross_val_predict
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    is_free, inputs = np.divmod(np.arange(2 * len(u)), len(u))
+    classifier = make_pipeline(StandardScaler(), LogisticRegression(C=0.1, max_iter=1000))
+    states = unit(np.concatenate([u, v]))
+    guesses = cross_val_predict(classifier, states, is_free, groups=inputs, cv=GroupKFold(10))
+    return mean_interval((guesses == is_free).reshape(2, -1).mean(0))
+
+
 def gap_by_step(paths: Sequence[Paths]) -> list[Interval]:
     return by_step([path.gaps for path in paths])
 

@@ -13,7 +13,7 @@ from retaug.errors import RetaugError
 from retaug.retrieval.packed import Matrix
 
 Points = NDArray[np.float32]
-_FEWEST_FOR_UMAP = 100  # on fewer it fails, or shows only noise
+FEWEST_POINTS = 100  # for t-SNE and UMAP; on fewer they fail, or show only noise
 _MOST_FOR_UMAP = 30_000
 _UMAP_DIMENSIONS, _UMAP_NEIGHBORS = 50, 15
 
@@ -24,15 +24,22 @@ def pca(vectors: Points, dimensions: int = 2) -> Points:
 
 def turned(points: Points, like: Points) -> Points:
     """Rotated or mirrored, but not scaled, to lie as near as it can to a map of the same things."""
-    left, _, right = np.linalg.svd(points.T @ like)
-    return np.asarray(points @ left @ right, np.float32)
+    from scipy.linalg import orthogonal_procrustes
+
+    return np.asarray(points @ orthogonal_procrustes(points, like)[0], np.float32)
+
+
+def tsne(vectors: Points) -> Points:
+    from sklearn.manifold import TSNE
+
+    return np.asarray(TSNE(max_iter=500, random_state=0).fit_transform(vectors), np.float32)
 
 
 def umap(vectors: Matrix) -> Points:
     """Falls back on PCA for a handful of points. Of very many, it maps some and places the rest."""
     from retaug.retrieval.search import blocks, nearest
 
-    if len(vectors) < _FEWEST_FOR_UMAP:
+    if len(vectors) < FEWEST_POINTS:
         return pca(vectors[:])
     sample = vectors[np.sort(np.random.default_rng(0).permutation(len(vectors))[:_MOST_FOR_UMAP])]
     reduce = _principal(sample, _UMAP_DIMENSIONS)
@@ -48,12 +55,12 @@ def umap(vectors: Matrix) -> Points:
 
 def _principal(vectors: Points, dimensions: int) -> Callable[[Points], Points]:
     """The projection on the first principal axes of `vectors`."""
-    center = vectors.mean(0)
-    centered = vectors - center
-    few = len(centered) < centered.shape[1]  # then the tall decomposition is the cheaper one
-    axes = np.linalg.svd(centered if few else centered.T @ centered, full_matrices=False).Vh
-    axes = np.pad(axes, [(0, max(dimensions - len(axes), 0)), (0, 0)])[:dimensions]
-    return lambda others: ((others - center) @ axes.T).astype(np.float32)
+    from sklearn.decomposition import PCA
+
+    with np.errstate(divide="ignore", invalid="ignore"):  # equal points have no variance to share
+        fitted = PCA(min(dimensions, *vectors.shape), random_state=0).fit(vectors)
+    padding = [(0, 0), (0, dimensions - fitted.n_components_)]
+    return lambda others: np.pad(fitted.transform(others), padding).astype(np.float32)
 
 
 def _fitted(reduced: Points, distances: Points, rows: NDArray[np.int64]) -> Points:

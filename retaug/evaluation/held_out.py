@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from retaug.analysis import discrepancy, projections, recovery
+from retaug.analysis import discrepancy, recovery
 from retaug.analysis.intervals import Rows
 from retaug.data.dataset import Dataset
 from retaug.errors import RetaugError
@@ -27,7 +27,6 @@ class Evaluation:
     columns: Arrays  # a row for each test example
     scores: dict[str, float]
     notes: dict[str, Any] = field(default_factory=dict)
-    maps: Arrays = field(default_factory=dict)  # (2 * examples, 2): all u, then all v
 
 
 def look_up_test(card: Card, model: Pipeline[Any], dataset: Dataset) -> Split:
@@ -40,10 +39,10 @@ def look_up_test(card: Card, model: Pipeline[Any], dataset: Dataset) -> Split:
 
 
 def evaluate(model: Pipeline[Any], split: Split, *, full: bool, java: bool = True) -> Evaluation:
-    """`full` adds the controls, share against effect and maps, and `java` METEOR and SPICE."""
+    """`full` adds the controls and share against effect, and `java` METEOR and SPICE."""
     result = evaluate_folds([(model, split)], full=full)
     if model.task.writes:
-        _add_caption_measures(result, model, split, full, java)
+        _add_caption_measures(result, model, split, java)
     return result
 
 
@@ -87,7 +86,7 @@ def _with_controls(model: Pipeline[Any], split: Split, full: bool) -> dict[str, 
 
 
 def _add_caption_measures(
-    result: Evaluation, model: Pipeline[Any], split: Split, full: bool, java: bool
+    result: Evaluation, model: Pipeline[Any], split: Split, java: bool
 ) -> None:
     reader = generator_of(model.reader).knowing_inputs(split.examples)
     outputs, references = result.notes["outputs"], [e.targets for e in split.examples]
@@ -105,5 +104,3 @@ def _add_caption_measures(
         result.scores[f"d_mc{metrics.UNSEEN}"] = discrepancy.mean_centroid(
             u[unseen], v[unseen]
         ).value
-    if full:
-        result.maps = {"umap": projections.umap(discrepancy.unit(np.concatenate([u, v])))}

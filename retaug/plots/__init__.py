@@ -7,7 +7,12 @@ from retaug.plots.live.page import to_html
 from retaug.plots.maps import path_map, state_map
 from retaug.plots.neighbors import neighbor_bars, word_map
 from retaug.plots.papers import overview, save
-from retaug.plots.states import gap_against_quality, mistake_curves, recovery_curves
+from retaug.plots.states import (
+    gap_against_quality,
+    gap_distributions,
+    mistake_curves,
+    recovery_curves,
+)
 from retaug.plots.texts import deletion_curves
 
 __all__ = [
@@ -16,6 +21,7 @@ __all__ = [
     "deletion_curves",
     "effect_bars",
     "gap_against_quality",
+    "gap_distributions",
     "mistake_curves",
     "neighbor_bars",
     "overview",

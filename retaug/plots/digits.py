@@ -36,7 +36,7 @@ def belief_map(beliefs: NDArray[np.float32], step: int) -> go.Figure:
 
 
 def state_path(hidden: NDArray[np.float32], step: int, color: str) -> go.Figure:
-    """On axes that fit the whole path, so that they stand still while it grows."""
+    """On equal axes that fit the whole path, so that they stand still while it grows."""
     points = pca(hidden)
     x, y = _rounded(points[:step].T)
     smooth = _rounded(_smoothed(points[:step]).T)
@@ -51,6 +51,7 @@ def state_path(hidden: NDArray[np.float32], step: int, color: str) -> go.Figure:
         {"visible": False, "range": [1.08 * float(axis.min()), 1.08 * float(axis.max())]}
         for axis in points.T
     )
+    up |= {"scaleanchor": "x"}
     return figure(traces, 200, margin={"t": 4}, xaxis=across, yaxis=up, showlegend=False)
 
 

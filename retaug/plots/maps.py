@@ -1,4 +1,4 @@
-"""Maps of a memory and of hidden states."""
+"""Maps of a memory and of hidden states. Those of states have equal axes and are never scaled."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -8,6 +8,7 @@ import plotly.graph_objects as go
 from numpy.typing import NDArray
 
 from retaug.analysis.projections import Points, pca, turned
+from retaug.errors import RetaugError
 from retaug.plots.style import (
     ACCENT,
     FORCED,
@@ -24,11 +25,12 @@ from retaug.plots.style import (
 
 if TYPE_CHECKING:
     from retaug.analysis.discrepancy import Paths
-    from retaug.studies.exposure import Exposure, Gap
+    from retaug.evaluation.exposure import Exposure
 
+PROJECTIONS = {"pca": "PCA", "tsne": "t-SNE", "umap": "UMAP"}
 _HIDDEN = {"visible": False}
-_FORCED_MARKER = {"color": FORCED, "size": 7}
-_FREE_MARKER = {"color": FREE, "size": 7, "symbol": "circle-open", "line_width": 1.5}
+_FORCED_MARKER = {"color": FORCED, "size": 6}
+_FREE_MARKER = {"color": FREE, "size": 6, "symbol": "circle-open", "line_width": 1.5}
 
 
 def memory_map(
@@ -76,69 +78,130 @@ def state_map(
     exposure: "Exposure",
     like: "Exposure | None" = None,
     *,
+    projection: str = "pca",
     published: bool = False,
-    pairs: int = 150,
-    references: Sequence[str] = (),
 ) -> go.Figure:
-    """The end states of the first test examples, turned and framed as in the map of `like`."""
-    points, other = (
-        _to_scale(one.published_gap if published else one.gap)
-        for one in (exposure, like or exposure)
-    )
-    forced, free = (half[:pairs] for half in np.split(turned(points, other), 2))
-    hover = [f"Wrote: {wrapped(output)}" for output in exposure.outputs[:pairs]]
-    for n, reference in enumerate(references[: len(hover)]):
-        hover[n] = f"Fed: {wrapped(reference)}<br>{hover[n]}"
-    shared = {"mode": "markers", "hovertext": hover, "hoverinfo": "text"}
-    traces = [
-        _links(forced, free),
-        go.Scatter(**_xy(forced), name="Teacher forcing", marker=_FORCED_MARKER, **shared),
-        go.Scatter(**_xy(free), name="Free running", marker=_FREE_MARKER, **shared),
-    ]
-    x, y = (
-        {**_HIDDEN, "range": [low - 0.1 * (high - low), high + 0.1 * (high - low)]}
-        for low, high in zip(other.min(0).tolist(), other.max(0).tolist(), strict=True)
-    )
-    return figure(traces, 340, xaxis=x, yaxis=y)
+    """The end states of the first test examples, turned to match the map of `like`."""
+    return state_maps([like or exposure, exposure], projection, published=published)[1]
+
+
+def state_maps(
+    exposures: Sequence["Exposure"],
+    projection: str = "pca",
+    *,
+    published: bool = False,
+    references: Sequence[str] = (),
+) -> list[go.Figure]:
+    """In one frame that holds them all, each turned to match the first."""
+    maps = [_end_states(one, projection, published) for one in exposures]
+    maps = [turned(points, maps[0]) if len(points) == len(maps[0]) else points for points in maps]
+    figures = []
+    for one, points in zip(exposures, maps, strict=True):
+        forced, free = np.split(points, 2)
+        fed = [*references, *["the reference"] * len(forced)]
+        hover = [
+            f"<b>Example {row + 1}</b><br>Fed: {wrapped(fed[row])}<br>Wrote: {wrapped(output)}"
+            for row, output in enumerate(one.outputs)
+        ]
+        shared = {"mode": "markers", "hovertext": hover, "hoverinfo": "text"}
+        traces = [
+            _links(forced, free),
+            go.Scatter(**_xy(forced), name="Teacher forcing", marker=_FORCED_MARKER, **shared),
+            go.Scatter(**_xy(free), name="Free running", marker=_FREE_MARKER, **shared),
+        ]
+        kept = _kept(one, np.linalg.norm(forced - free, axis=1), projection, published)
+        figures.append(figure(traces, 360, **_frame(maps, kept, ticks=projection == "pca")))
+    return figures
 
 
 def path_map(paths: "Paths") -> go.Figure:
     """Both runs in the PCA of their own states; each point is named by the word it emits."""
-    points = pca(np.concatenate([paths.forced, paths.free]))
-    forced, free = np.split(points, [len(paths.forced)])
-    runs = (
-        ("Teacher forcing", forced, paths.forced_words, _FORCED_MARKER, "top center"),
-        ("Free running", free, paths.free_words, _FREE_MARKER, "bottom center"),
+    return path_maps([paths])[0]
+
+
+def path_maps(each: Sequence["Paths"]) -> list[go.Figure]:
+    """For several models that were fed one reference: in one frame, turned to match the first."""
+    from scipy.linalg import orthogonal_procrustes
+
+    states = [np.concatenate([paths.forced, paths.free]) for paths in each]
+    states = [one / np.linalg.norm(one, axis=1, keepdims=True).clip(1e-12) for one in states]
+    maps, fed = [*map(pca, states)], min(len(paths.forced) for paths in each)
+    maps = [points @ orthogonal_procrustes(points[:fed], maps[0][:fed])[0] for points in maps]
+    figures = []
+    for paths, whole, points in zip(each, states, maps, strict=True):
+        forced, free = np.split(points, [len(paths.forced)])
+        traces = [
+            _path("Teacher forcing", forced, paths.forced_words, _FORCED_MARKER, "top center"),
+            _path("Free running", free, paths.free_words, _FREE_MARKER, "bottom center"),
+        ]
+        share = points.var(0).sum() / max(whole.var(0).sum(), 1e-12)
+        kept = f"PCA keeps {share:.0%} of the states' variance"
+        figures.append(figure(traces, 360, **_frame(maps, kept, ticks=True)))
+    return figures
+
+
+def _path(
+    name: str, points: Points, words: Sequence[str], marker: dict[str, Any], position: str
+) -> go.Scatter:
+    return go.Scatter(
+        **_xy(points),
+        name=name,
+        mode="lines+markers+text",
+        marker=marker | {"size": 9},
+        line={"color": faded(marker["color"], 0.4), "width": 1.5},
+        text=[plain(word) for word in words],
+        textposition=position,
+        textfont_color=marker["color"],
+        hovertext=[plain(" ".join(words[: n + 1])) for n in range(len(words))],
+        hoverinfo="text",
+        cliponaxis=False,
     )
-    traces = [
-        go.Scatter(
-            **_xy(places),
-            name=name,
-            mode="lines+markers+text",
-            marker=marker | {"size": 9},
-            line={"color": faded(str(marker["color"]), 0.4), "width": 1.5},
-            text=[plain(word) for word in words],
-            textposition=position,
-            textfont_color=marker["color"],
-            hovertext=[plain(" ".join(words[: n + 1])) for n in range(len(words))],
-            hoverinfo="text",
-            cliponaxis=False,
-        )
-        for name, places, words, marker, position in runs
-    ]
-    return figure(traces, 380, xaxis=_HIDDEN, yaxis=_HIDDEN, margin={"l": 24, "r": 24, "b": 20})
 
 
-def _to_scale(gap: "Gap") -> Points:
-    """Two dimensions keep a different part of each model's gap, so the mean line is made d_pw."""
-    forced, free = np.split(points := np.array(gap.points, np.float32), 2)
-    length = float(np.linalg.norm(forced - free, axis=1).mean())
-    return points * np.float32(gap.d_pw.value / length if length else 1)
+def _end_states(exposure: "Exposure", projection: str, published: bool) -> Points:
+    maps = {"pca": exposure.gap.points, **exposure.maps}
+    maps = {"pca": exposure.published_gap.points} if published else maps
+    if projection not in maps:
+        raise RetaugError(f"{exposure.title} has no such map; use {' or '.join(maps)}.")
+    return np.array(maps[projection], np.float32)
+
+
+def _kept(exposure: "Exposure", lines: Points, projection: str, published: bool) -> str:
+    """How much of each pair's true distance its line still shows."""
+    distances = exposure.distances[: len(lines)]
+    if projection != "pca":  # these have no unit of length, so only the order can be kept
+        from pandas import Series
+
+        correlation = Series(lines).rank().corr(Series(distances).rank())
+        return f"{PROJECTIONS[projection]}: rank correlation with the gap {correlation:z.2f}"
+    gap = (exposure.published_gap if published else exposure.gap).d_pw.value
+    gap = float(np.mean(distances)) if distances and not published else gap
+    # Between states of length 1, the cosine distance is half the squared Euclidean one.
+    return f"PCA keeps about {np.mean(lines**2) / 2 / gap if gap else 1:.0%} of the gap"
+
+
+def _frame(maps: Sequence[Points], title: str, ticks: bool) -> dict[str, Any]:
+    low, high = np.concatenate(maps).min(0), np.concatenate(maps).max(0)
+    margin = 0.06 * (high - low).max() + 1e-3
+    axis = {
+        "showticklabels": ticks,
+        "showgrid": ticks,
+        "zeroline": False,
+        "dtick": 0.2 if ticks else None,
+    }
+    x, y = (
+        axis | {"range": [a, b]}
+        for a, b in zip((low - margin).tolist(), (high + margin).tolist(), strict=True)
+    )
+    return {
+        "xaxis": x | {"title": {"text": title, "font_size": 13}},
+        "yaxis": y | {"scaleanchor": "x", "scaleratio": 1},
+    }
 
 
 def _links(starts: Points, ends: Points) -> go.Scatter:
     pieces = np.stack([starts, ends, np.full_like(starts, np.nan)], axis=1).reshape(-1, 2)
-    line = {"color": faded(NEUTRAL, 0.35), "width": 1}
+    line = {"color": faded(NEUTRAL, 0.22), "width": 1}
     return go.Scatter(**_xy(pieces), mode="lines", line=line, hoverinfo="skip", showlegend=False)
 
 

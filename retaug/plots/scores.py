@@ -67,7 +67,7 @@ def gap_curves(
         for n, (name, steps) in enumerate(curves.items())
     ]
     yaxis = {"title": title, "rangemode": "tozero", "hoverformat": ".3f"}
-    return figure(traces, 360, xaxis_title=steps_title, showlegend=True, yaxis=yaxis)
+    return figure(traces, 340, xaxis_title=steps_title, showlegend=True, yaxis=yaxis)
 
 
 def share_effect_curves(tenths: Mapping[str, Sequence[Sequence[float]]]) -> go.Figure:
@@ -98,7 +98,7 @@ def training_curves(
             y=[entry[field] for entry in history],
             name=plain(name),
             mode="lines+markers",
-            line={"color": category(n), "dash": ("solid", "dash", "dot")[n // 8 % 3]},
+            line={"color": category(n)},
         )
         for n, (name, history) in enumerate(histories.items())
     ]

@@ -1,21 +1,63 @@
-"""Figures of exposure bias: its price in quality, and how a decoder gets over a wrong word."""
+"""Figures of exposure bias: the gap, its price, and how a decoder gets over a wrong word."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Literal
 
+import numpy as np
 import plotly.graph_objects as go
+from numpy.typing import NDArray
 
 from retaug.evaluation.metrics import TITLES
 from retaug.plots.scores import error_bars, gap_curves
 from retaug.plots.style import NEUTRAL, category, faded, figure, plain, word_axis
 
 if TYPE_CHECKING:
+    from retaug.analysis.discrepancy import Paths
     from retaug.analysis.recovery import Mistake
-    from retaug.studies.exposure import Exposure
+    from retaug.evaluation.exposure import Exposure
 
 Measure = Literal["distances", "losses"]
 _AXES = {"distances": "Distance from the clean run", "losses": "Log-probability lost (nats)"}
+_BIN = 0.04
 _BELOW = {"y": -0.25, "yanchor": "top"}
+
+
+def gap_distributions(exposures: Sequence["Exposure"], noun: str = "example") -> go.Figure:
+    """How the test examples' distances are spread for each model, with a line at their mean."""
+    largest = max(max(one.distances, default=one.gap.d_pw.value) for one in exposures)
+    edges = np.arange(0, largest + 2 * _BIN, _BIN)
+    traces, means = [], []
+    for n, one in enumerate(exposures):
+        counts, mean = np.histogram(one.distances, edges)[0], one.gap.d_pw.value
+        shares = [*(counts / max(counts.sum(), 1)).tolist(), 0] if one.distances else [None]
+        traces.append(
+            go.Scatter(
+                x=edges[: len(shares)].round(3).tolist(),
+                y=shares,
+                name=plain(f"{one.title}: mean {mean:.3f}"),
+                mode="lines",
+                line={"color": category(n), "shape": "hv"},
+                fill="tozeroy",
+                fillcolor=faded(category(n), 0.16),
+                hovertemplate="From %{x}: %{y:.1%}<extra></extra>",
+            )
+        )
+        upright = {"type": "line", "x0": mean, "x1": mean, "y0": 0, "y1": 1, "yref": "paper"}
+        means.append(upright | {"line": {"color": category(n), "dash": "dot", "width": 2}})
+    return figure(
+        traces,
+        340,
+        xaxis={"title": f"Distance between a {noun}'s two states", "range": [0, float(edges[-1])]},
+        yaxis={"title": f"Share of the {noun}s", "tickformat": ".0%", "rangemode": "tozero"},
+        shapes=means,
+        showlegend=True,
+    )
+
+
+def path_gaps(each: Mapping[str, "Paths"]) -> go.Figure:
+    """For one input, the distance between each model's two runs at each word of the reference."""
+    words = next(iter(each.values())).forced_words
+    return _word_curves({n: paths.gaps for n, paths in each.items()}, words, "Distance")
 
 
 def gap_against_quality(
@@ -50,31 +92,39 @@ def gap_against_quality(
     if ladder:
         labels = {"text": [f"{strength:g}" for strength in ladder], "textposition": "top left"}
         style = {"mode": "lines+markers+text", "line_color": NEUTRAL, "cliponaxis": False}
-        traces.insert(0, trace(list(ladder.values()), name="The ladder, by λ", **labels, **style))
-    axes = {"xaxis_title": TITLES[measure], "yaxis_title": TITLES[exposures[0].metric]}
+        traces.insert(0, trace(list(ladder.values()), name="ARNet, by λ", **labels, **style))
+    titles = {"xaxis": TITLES[measure], "yaxis": TITLES[exposures[0].metric]}
+    axes = {axis: {"title": title, "rangemode": "tozero"} for axis, title in titles.items()}
     return figure(traces, 420, **axes, legend=_BELOW, showlegend=True)
 
 
 def recovery_curves(exposures: Sequence["Exposure"], measure: Measure = "distances") -> go.Figure:
     """Means over the test split at each step after one wrong word, with 95% intervals."""
     curves = {one.title: getattr(one.recovery, measure) for one in exposures}
-    return gap_curves(curves, "Steps after the wrong word", _AXES[measure])
+    return gap_curves(curves, "Words after the wrong one", _AXES[measure])
 
 
 def mistake_curves(mistakes: Mapping[str, "Mistake"], measure: Measure = "distances") -> go.Figure:
     """The same for one mistake, which each of the named models was fed."""
     words = next(iter(mistakes.values())).later_words
+    curves = {name: getattr(mistake, measure) for name, mistake in mistakes.items()}
+    return _word_curves(curves, words, _AXES[measure])
+
+
+def _word_curves(
+    curves: Mapping[str, NDArray[np.float32]], words: Sequence[str], title: str
+) -> go.Figure:
     traces = [
         go.Scatter(
-            x=list(range(len(words))),
-            y=getattr(mistake, measure).tolist(),
+            x=list(range(len(values))),
+            y=values.tolist(),
             name=plain(name),
             mode="lines+markers",
             line_color=category(n),
             hovertext=[plain(word) for word in words],
             hovertemplate="%{hovertext}: %{y:.2f}<extra></extra>",
         )
-        for n, (name, mistake) in enumerate(mistakes.items())
+        for n, (name, values) in enumerate(curves.items())
     ]
-    yaxis = {"title": _AXES[measure], "rangemode": "tozero"}
+    yaxis = {"title": title, "rangemode": "tozero"}
     return figure(traces, xaxis=word_axis(words), yaxis=yaxis, showlegend=True)

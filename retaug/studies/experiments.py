@@ -85,6 +85,5 @@ def measured_results(card: Card, model: Pipeline[Any], *, full: bool = False) ->
         scores=found.scores,
         columns=found.columns,
         seeds=[found.columns],
-        maps=found.maps,
         notes=found.notes,
     )

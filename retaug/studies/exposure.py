@@ -1,118 +1,64 @@
-"""All that shows one decoder's exposure bias on the test split, kept beside its weights."""
+"""What changes between two decoders' exposure bias, and whether that is more than chance."""
 
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+import math
+from typing import NamedTuple
 
-import numpy as np
-from pydantic import TypeAdapter
-
-from retaug.analysis import discrepancy, projections, recovery
-from retaug.analysis.discrepancy import States
-from retaug.analysis.intervals import Interval, bootstrap, mean_interval
-from retaug.data.dataset import Dataset
-from retaug.evaluation.evaluator import answers
-from retaug.evaluation.held_out import look_up_test
-from retaug.evaluation.metrics import score
-from retaug.pipeline import Pipeline
-from retaug.readers.lstm_generator import generator_of
-from retaug.store import checkpoints
-from retaug.store.arrays import save_arrays
+from retaug.analysis.intervals import Interval
+from retaug.evaluation.exposure import Exposure
+from retaug.evaluation.metrics import TITLES
 from retaug.store.cards import Card
-from retaug.store.datasets import dataset_of
-from retaug.studies.results import read_cached
+from retaug.studies import comparison
+from retaug.studies.results import load_results
 
-MAPPED = 300  # test examples
-
-
-@dataclass(frozen=True)
-class Gap:
-    """Between the end states under teacher forcing and running free."""
-
-    d_mc: Interval
-    d_pw: Interval
-    d_pw_strangers: Interval
-    d_pw_ratio: Interval
-    points: list[tuple[float, float]]  # of the first examples: all forced ones, then all free
+_MEASURES = ("d_pw", "d_pw_ratio", "classifier_accuracy")
 
 
-@dataclass(frozen=True)
-class Exposure:
-    title: str
-    metric: str
-    quality: Interval
-    gap: Gap
-    published_gap: Gap
-    gap_by_step: list[Interval]
-    recovery: recovery.Recovery
-    outputs: list[str]  # of the mapped examples
+class Change(NamedTuple):
+    before: Interval
+    after: Interval
+    clear: bool  # whether the 95% interval of the difference leaves out zero
+
+    def worded(self, lower: str = "lower", higher: str = "higher") -> str:
+        if not self.clear:
+            return "not clearly different"
+        direction = lower if self.after.value < self.before.value else higher
+        if not self.before.value:
+            return direction
+        return f"{abs(self.after.value / self.before.value - 1):.0%} {direction}"
 
 
-_SCHEMA = TypeAdapter(Exposure)
+class Changes(NamedTuple):
+    by_metric: dict[str, Change]
+    seeds: tuple[int, int] | None  # of each model; None if the examples could not be paired
 
 
-def exposure_of(card: Card) -> Exposure:
-    """Stored, or else measured now."""
-    return read_exposure(card) if exposure_path(card).is_file() else measured_exposure(card)
+def changes(first: Exposure, second: Exposure, cards: tuple[Card, Card] | None = None) -> Changes:
+    """With the models' cards, it judges as Results does: example by example, and over all seeds.
+    Without, it has only each side's own interval, which is more cautious."""
+    pair = [load_results(card) for card in cards or ()]
+    if any(
+        len(one.ids) != len(side.distances)
+        for one, side in zip(pair, (first, second), strict=False)
+    ):
+        pair = []  # measured on a sample
+    paired, found = comparison.paired_metrics(*pair) if pair else [], {}
+    for metric in (*_MEASURES, first.metric):
+        if (before := first.scores.get(metric)) and (after := second.scores.get(metric)):
+            margin = math.hypot(before.high - before.low, after.high - after.low) / 2
+            clear = abs(after.value - before.value) > margin
+            if metric in paired:
+                verdict = comparison.compare(pair[0], pair[1], metric).verdict
+                lower = (verdict == "better") != (metric == first.metric)
+                # The shipped weights may go against the mean of all seeds.
+                clear = verdict != "too close to call" and lower == (after.value < before.value)
+            found[metric] = Change(before, after, clear)
+    return Changes(found, (len(pair[0].seeds), len(pair[1].seeds)) if pair else None)
 
 
-def exposure_path(card: Card, rung: float | None = None) -> Path:
-    return card.folder / f"exposure{f'-{rung:g}' if rung else ''}.safetensors"
-
-
-def read_exposure(card: Card, rung: float | None = None) -> Exposure:
-    return _SCHEMA.validate_python(read_cached(exposure_path(card, rung))[1])
-
-
-def save_exposure(dataset: Dataset, card: Card, beside: Card | None = None) -> None:
-    """With `beside`, `card` is a rung of that model's ladder."""
-    path = exposure_path(beside, card.variant.strength("arnet")) if beside else exposure_path(card)
-    if not path.is_file():
-        save_arrays(path, {}, **_SCHEMA.dump_python(measured_exposure(card, dataset=dataset)))
-
-
-def measured_exposure(
-    card: Card, model: Pipeline[Any] | None = None, dataset: Dataset | None = None
-) -> Exposure:
-    """`model` is the card's with another memory."""
-    model, metric = model or checkpoints.load(card), card.data.task.metric
-    reader = generator_of(model.reader)
-    split = look_up_test(card, model, dataset or dataset_of(card.data))
-    reader, found = reader.knowing_inputs(split.examples), answers(model, split)
-    paths = discrepancy.split_paths(reader, split, found.outputs)
-    u, v = discrepancy.end_states(paths)
-    strength = card.variant.strength("arnet")
-    return Exposure(
-        card.variant.title
-        + f", λ = {strength:g}" * bool(strength)
-        + f", seed {card.seed}" * bool(card.seed),
-        metric,
-        found.interval(metric),
-        _gap(u, v),
-        _gap(discrepancy.forced_as_published(reader, split), v),
-        discrepancy.gap_by_step(paths),
-        recovery.summary(recovery.split_mistakes(reader, split)),
-        list(found.outputs[:MAPPED]),
+def answer(found: Changes, metric: str, output_noun: str) -> str:
+    """To follow the words that name the second model."""
+    gap, quality = found.by_metric["d_pw"], found.by_metric[metric]
+    return (
+        f"the gap is {gap.worded('smaller', 'larger')}, and the score of the {output_noun}s "
+        f"({TITLES[metric]}) is {quality.worded()}."
     )
-
-
-def _gap(u: States, v: States) -> Gap:
-    columns = discrepancy.pair_columns(u, v)
-    mapped = projections.pca(discrepancy.unit(np.concatenate([u, v])))
-    return Gap(
-        discrepancy.mean_centroid(u, v),
-        mean_interval(columns["d_pw"]),
-        mean_interval(columns["d_pw_strangers"]),
-        bootstrap(lambda rows: score("d_pw_ratio", columns, rows), len(u)),
-        _first_points(mapped),
-    )
-
-
-def with_map(exposure: Exposure, points: projections.Points) -> Exposure:
-    """With another map of the same end states."""
-    return replace(exposure, gap=replace(exposure.gap, points=_first_points(points)))
-
-
-def _first_points(points: projections.Points) -> list[tuple[float, float]]:
-    first = np.concatenate([half[:MAPPED] for half in np.split(points.astype(float), 2)])
-    return [(x, y) for x, y in (first - first.mean(0)).round(3).tolist()]

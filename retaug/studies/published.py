@@ -22,6 +22,14 @@ class Claim(NamedTuple):
     metric: str
 
 
+class PublishedGaps(NamedTuple):
+    """Each without ARNet and with it, and under another protocol than our scores."""
+
+    data: str
+    d_pw: tuple[float, float]
+    d_mc: tuple[float, float]
+
+
 _ABLATIONS = ("memory-only", "attention-only", "raw")
 _TARGETS = ("avg", "weighted", "contextual")
 _ATTENTIVE = ("baseline", "zoneout", "sampling", "arnet-control", "arnet")
@@ -38,7 +46,7 @@ TABLES = {
     ),
     "arnet": Table(
         "flickr8k",
-        "ARNet and its rivals",
+        "ARNet, zoneout and scheduled sampling",
         (*_ATTENTIVE, *_ENCDECS, "icr-arnet"),
     ),
     "systems": Table("flickr8k", "The systems that ARNet is compared with", tuple(SYSTEMS)),
@@ -92,13 +100,14 @@ _CODE = {  # BLEU-4, ROUGE-L
     "reviewnet":       (.057, .200),
     "arnet":           (.120, .289),
 }  # fmt: skip
-# Under another protocol than our scores: the data, then d_mc and d_pw without ARNet and with it.
+_ATTENTIVE_ON_COCO = PublishedGaps("COCO", d_pw=(0.760, 0.595), d_mc=(0.773, 0.491))
 _GAPS = {
-    ("flickr8k", "arnet"):        ("COCO", .773, .760, .491, .595),
-    ("flickr8k", "encdec-arnet"): ("COCO", .747, .719, .514, .561),
-    ("habeas", "arnet"):          ("code", .594, .712, .322, .465),
-    ("habeas", "encdec-arnet"):   ("code", .643, .722, .641, .699),
-}  # fmt: skip
+    ("everyday", "arnet"): _ATTENTIVE_ON_COCO,
+    ("flickr8k", "arnet"): _ATTENTIVE_ON_COCO,
+    ("flickr8k", "encdec-arnet"): PublishedGaps("COCO", d_pw=(0.719, 0.561), d_mc=(0.747, 0.514)),
+    ("habeas", "arnet"): PublishedGaps("code", d_pw=(0.712, 0.465), d_mc=(0.594, 0.322)),
+    ("habeas", "encdec-arnet"): PublishedGaps("code", d_pw=(0.722, 0.699), d_mc=(0.643, 0.641)),
+}
 _DIGITS = {"baseline": 0.914, "dropout": 0.925, "zoneout": 0.931, "arnet": 0.933}
 # By dataset and variant. ARNet's captions are on COCO, another scale, so only its claims are here.
 _SCORES = {
@@ -178,18 +187,13 @@ CHECKS = tuple(
     Claim(dataset, f"{prefix}ARNet lowers {whose} {what}", control, variant, metric)
     for dataset, prefix in (("flickr8k", ""), ("habeas", "Code: "))
     for whose, control, variant in _PAIRS
-    for what, metric in (("ratio", "d_pw_ratio"), ("cost of a mistake", "mistake_cost"))
+    for what, metric in (("relative gap", "d_pw_ratio"), ("cost of a mistake", "mistake_cost"))
 )
 
 
-def published_gaps(card: Card) -> str:
-    """A sentence, if the paper has this kind of ARNet."""
-    if not (row := _GAPS.get((card.data.source, card.variant_name))):
-        return ""
-    form = (
-        "The paper, on {0}, has d_pw go from {2:.3f} to {4:.3f}, and d_mc from {1:.3f} to {3:.3f}."
-    )
-    return form.format(*row)
+def published_gaps(card: Card) -> PublishedGaps | None:
+    """For this kind of ARNet, if the paper has it."""
+    return _GAPS.get((card.data.source, card.variant_name))
 
 
 def published_scores(results: Results) -> dict[str, float]:

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from retaug.evaluation import metrics
+from retaug.evaluation.exposure import Exposure, exposure_of
 from retaug.folders import SHIPPED_MODELS
 from retaug.store.cards import Card, readable_cards
 from retaug.studies import attention, comparison, history, lambda_sweep, pretrained
-from retaug.studies.exposure import exposure_of
 from retaug.studies.published import (
     CHECKS,
     CLAIMS,
@@ -42,7 +42,7 @@ def markdown() -> str:
         c for c in readable_cards().values() if c.data.folder.parent == SHIPPED_MODELS.resolve()
     ]
     shipped = {card.name: load_results(card) for card in cards if card.scores}
-    parts = [_OPENING, *_claims(shipped), *_tables(shipped), *_ladders(shipped)]
+    parts = [_OPENING, *_claims(shipped), *_tables(shipped), *_sweeps(shipped)]
     return "\n".join([*parts, *_controls(shipped), *_attention(), *_pretrained(), *_seeds(shipped)])
 
 
@@ -73,7 +73,7 @@ def _claims(shipped: dict[str, Results]) -> Iterator[str]:
     yield _table(["Claim", "Contrast", "Difference", "Seeds", "Here"], map(row, QUESTIONS))
     yield "## Whether ARNet's narrower gap means anything\n"
     yield (
-        "[Method](../background/method.md#exposure-bias) explains the ratio "
+        "[Method](../background/method.md#exposure-bias) explains the relative gap "
         "and the cost of a mistake.\n"
     )
     yield _table(["Claim", "Contrast", "Difference", "Seeds", "Here"], map(row, CHECKS))
@@ -115,56 +115,60 @@ def _tables(shipped: dict[str, Results]) -> Iterator[str]:
         yield f"{lacking}A dash is not measured. `retaug reproduce {name}` trains this table.\n"
 
 
-def _ladders(shipped: dict[str, Results]) -> Iterator[str]:
-    yield "## ARNet's ladders\n"
+def _sweeps(shipped: dict[str, Results]) -> Iterator[str]:
+    yield "## ARNet's lambda sweeps\n"
     yield (
         "λ = 0 is the control. The bold λ ships, chosen on validation data by "
-        "[a fixed rule](../background/method.md#choosing-λ). A cell with "
-        "several values has one for each seed.\n"
+        "[a fixed rule](../background/method.md#choosing-λ). A cell with several values has one "
+        "for each seed. The second table of each sweep is of the first seed, on the test split; "
+        "[Method](../background/method.md#exposure-bias) explains its columns. Only its last two "
+        "follow the paper's protocol.\n"
     )
     for name, one in shipped.items():
-        if one.card and (rungs := lambda_sweep.read_ladder(one.card)):
+        if one.card and (trials := lambda_sweep.read_sweep(one.card)):
             yield f"### `{name}`\n"
-            yield _rungs(rungs, one.data.task.metric, one.card.variant.strength("arnet"))
+            yield _trials(trials, one.data.task.metric, one.card.variant.strength("arnet"))
             if one.data.task.writes:
-                yield from _methods(one.card, [r.card for r in shipped.values() if r.card])
+                yield _methods(one.card, [r.card for r in shipped.values() if r.card])
 
 
-def _rungs(rungs: Sequence[lambda_sweep.Rung], metric: str, own: float) -> str:
+def _trials(trials: Sequence[lambda_sweep.Trial], metric: str, own: float) -> str:
     wanted = [(split, m) for split in ("validation", "test") for m in (metric, "d_pw")]
-    shown = [(split, m) for split, m in wanted if m in rungs[0].test]
+    shown = [(split, m) for split, m in wanted if m in trials[0].test]
 
     def row(strength: float) -> list[str]:
-        seeds = [rung for rung in rungs if rung.strength == strength]
-        cells = (", ".join(_number(getattr(r, split)[m]) for r in seeds) for split, m in shown)
+        seeds = [trial for trial in trials if trial.strength == strength]
+        cells = (", ".join(_number(getattr(t, split)[m]) for t in seeds) for split, m in shown)
         return [f"**{strength:g}**" if strength == own else f"{strength:g}", *cells]
 
     headings = ["λ", *(f"{metrics.TITLES[m]}, {split}" for split, m in shown)]
-    return _table(headings, map(row, sorted({rung.strength for rung in rungs})))
+    return _table(headings, map(row, sorted({trial.strength for trial in trials})))
 
 
-def _methods(card: Card, cards: Sequence[Card]) -> Iterator[str]:
-    rivals = map(exposure_of, lambda_sweep.rivals(card, cards))
-    yield f"Seed 0, on the test split. {published_gaps(card)}"
-    yield "Only the last two columns follow its protocol.\n"
-    yield _table(
-        [
-            *("Model", "d_pw", "Strangers", "Ratio", "Cost of a mistake (nats)"),
-            *("d_pw as published", "d_mc as published"),
-        ],
-        (
-            [
-                one.title,
-                *(
-                    _number(n.value)
-                    for n in (one.gap.d_pw, one.gap.d_pw_strangers, one.gap.d_pw_ratio)
-                ),
-                "{:.2f} ({:.2f} to {:.2f})".format(*one.recovery.cost),
-                *(_number(n.value) for n in (one.published_gap.d_pw, one.published_gap.d_mc)),
-            ]
-            for one in (*rivals, *lambda_sweep.rung_exposures(card).values())
-        ),
-    )
+def _methods(card: Card, cards: Sequence[Card]) -> str:
+    distances = ("d_pw", "d_pw_strangers", "d_pw_ratio")
+
+    def row(one: Exposure) -> list[str]:
+        accuracy = one.classifier_accuracy
+        return [
+            one.title,
+            *(_number(one.scores[name].value) for name in distances),
+            "{:.0%} ({:.0%} to {:.0%})".format(*accuracy) if accuracy else "–",
+            "{:.2f} ({:.2f} to {:.2f})".format(*one.recovery.cost),
+            *(_number(n.value) for n in (one.published_gap.d_pw, one.published_gap.d_mc)),
+        ]
+
+    others = map(exposure_of, lambda_sweep.alternatives(card, cards))
+    rows = [*map(row, (*others, *lambda_sweep.sweep_exposures(card).values()))]
+    if paper := published_gaps(card):
+        for side, *gaps in zip(("without", "with"), paper.d_pw, paper.d_mc, strict=True):
+            title = f"*published, on {paper.data}, {side} ARNet*"
+            rows.append([title, *["–"] * 5, *(f"{gap:.3f}" for gap in gaps)])
+    headings = [
+        *("Model", *(metrics.TITLES[name] for name in distances)),
+        *("Told apart", "Cost of a mistake (nats)", "d_pw as published", "d_mc as published"),
+    ]
+    return _table(headings, rows)
 
 
 def _controls(shipped: dict[str, Results]) -> Iterator[str]:

@@ -42,7 +42,6 @@ class Results:
     # distance and, for labels, the truth and the neighbor's label.
     columns: Arrays
     seeds: list[Arrays]  # the columns of every seed, these first
-    maps: Arrays
     notes: dict[str, Any]
 
     @property
@@ -91,7 +90,7 @@ def _results(
 ) -> Results:
     examples, about = read_cached(data.per_encoder("test"))
     seeds = [examples | read_cached(path)[0] for path in paths]
-    maps = {n.removeprefix("map/"): seeds[0].pop(n) for n in list(seeds[0]) if n.startswith("map/")}
+    seeds[0] = {n: column for n, column in seeds[0].items() if not n.startswith("map/")}  # older
     scores = card.scores if card else metrics.scores(seeds[0])
     measured = metrics.scores(seeds[0]).items()
     if card and not all(math.isclose(scores.get(n, -1), s, abs_tol=1e-4) for n, s in measured):
@@ -102,7 +101,7 @@ def _results(
         scores |= metrics.unseen_scores(seeds[0], unseen)
     notes = read_cached(paths[0])[1]
     return Results(
-        name, title, data, card, scores, about["ids"], about["labels"], seeds[0], seeds, maps, notes
+        name, title, data, card, scores, about["ids"], about["labels"], seeds[0], seeds, notes
     )
 
 

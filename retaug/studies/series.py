@@ -16,7 +16,6 @@ from retaug.store.cards import Card, read_card
 from retaug.store.collections import Collection
 from retaug.store.shared import load_shared
 from retaug.studies import baselines, lambda_sweep
-from retaug.studies.exposure import save_exposure
 from retaug.studies.results import result_paths, rival_path, seed_path
 from retaug.studies.verdicts import Study, read_study
 from retaug.tasks.task import Task
@@ -86,12 +85,10 @@ def reproduce(dataset: Dataset, collection: Collection, runs: Sequence[Run]) -> 
     cards = {run: train(dataset, collection, run) for run in runs if not run.hidden}
     for arnet, control in lambda_sweep.CONTROLS.items():
         if Run(arnet) in cards and Run(control) in cards:  # so not under the paper's recipe
-            lambda_sweep.climb(dataset, cards[Run(arnet)], cards[Run(control)])
+            lambda_sweep.sweep(dataset, cards[Run(arnet)], cards[Run(control)])
     processes.wait()
     train_all(dataset, collection, runs)
     with processes.main_first():
-        for card in cards.values() if collection.task.writes else ():
-            save_exposure(dataset, card)
         score_rivals(dataset, collection)
         if collection.task.has_bertscore:
             add_bertscores(dataset, [read_card(folder) for folder in folders])

@@ -63,7 +63,9 @@ def read_study(collection: Collection) -> Study | None:
             f"; that {standing} the {arms[rival].scores[metric]:.3f} of the cheap rival {rival}"
         )
     line = task.command.format(shlex.quote(models[chosen]))
-    verdict = f"{_sentence(clauses)}. {advice}. {RUN_IT}{line}"
+    verdict = (
+        f"{_sentence(clauses)}, by {TITLES[metric]}{_gap_clause(arms)}. {advice}. {RUN_IT}{line}"
+    )
     scores = {name: _mean_scores(one) for name, one in arms.items()}
     return Study(collection.name, scores, comparisons, verdict, models, chosen)
 
@@ -76,6 +78,15 @@ def _sentence(clauses: list[tuple[str, Verdict, str]]) -> str:
         apart = ", but ".join(f"{effect} in {whom}" for effect, whom in effects.items())
         parts.append(f"{topic} {apart if len(effects) > 1 else next(iter(effects))}")
     return f"{', and '.join(parts)} here"
+
+
+def _gap_clause(arms: dict[str, Results]) -> str:
+    """What ARNet is meant to do, which the score of the outputs does not show."""
+    if "arnet" not in arms or "d_pw" not in arms["arnet"].scores:
+        return ""
+    verdict = compare(arms["arnet-control"], arms["arnet"], "d_pw").verdict
+    effect = {"better": "narrows", "worse": "widens"}.get(verdict, "does not clearly change")
+    return f"; ARNet {effect} the gap between the states of training and of use (d_pw)"
 
 
 def _recommended(cards: dict[str, Card], arms: dict[str, Results]) -> str:

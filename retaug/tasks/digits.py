@@ -28,7 +28,7 @@ VARIANTS = {
     "dropout": Variant("Dropout", replace(_READER, dropout=0.1)),
     "zoneout": Variant("Zoneout", _READER, regularizer=Regularizer("zoneout", 0.15)),
     "arnet": _PLAIN.continued("ARNet", "baseline", arnet=1e-4),
-    "arnet-control": _PLAIN.continued("Trained on, no ARNet", "baseline"),
+    "arnet-control": _PLAIN.continued("Control without ARNet", "baseline"),
 }
 RECIPES = {
     "default": Recipe(

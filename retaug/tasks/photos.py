@@ -45,11 +45,11 @@ VARIANTS = {
     "zoneout": _PLAIN.but("Zoneout", regularizer=ZONEOUT),
     "sampling": _PLAIN.but("Scheduled sampling", regularizer=SAMPLING),
     "arnet": _PLAIN.continued("ARNet", "baseline", arnet=0.03),
-    "arnet-control": _PLAIN.continued("Trained on, no ARNet", "baseline"),
+    "arnet-control": _PLAIN.continued("Control without ARNet", "baseline"),
     "encdec": _ENCDEC,
     "encdec-zoneout": _ENCDEC.but("Encoder-decoder, zoneout", regularizer=ZONEOUT),
     "encdec-sampling": _ENCDEC.but("Encoder-decoder, sampling", regularizer=SAMPLING),
-    "encdec-control": _ENCDEC.continued("Encoder-decoder, trained on", "encdec"),
+    "encdec-control": _ENCDEC.continued("Encoder-decoder, control", "encdec"),
     "encdec-arnet": _ENCDEC.continued("Encoder-decoder, ARNet", "encdec", arnet=0.1),
     "icr-arnet": _ICR.continued("Retrieval with ARNet", "icr-weighted", arnet=0.03),
     "icr-raw": _ICR.but(

@@ -11,6 +11,7 @@ from retaug.data.dataset import Dataset
 from retaug.data.text import tokenize
 from retaug.evaluation import metrics
 from retaug.evaluation.evaluator import answers
+from retaug.evaluation.exposure import exposure_path, measure_exposure, save_exposure
 from retaug.evaluation.held_out import Evaluation, evaluate, look_up_test
 from retaug.files import lock, write_json
 from retaug.hub import SHARED_ENCODER
@@ -34,8 +35,11 @@ def record(dataset: Dataset, card: Card) -> Card:
         scores = metrics.scores(load_arrays(card.folder / RESULTS)[0] | truth)
     else:
         console.print(f"Scoring {card.name} on {len(dataset.test):,} test examples")
-        result = evaluate(model, look_up_test(card, model, dataset), full=True)
+        result = evaluate(model, split := look_up_test(card, model, dataset), full=True)
         save_evaluation(card.folder / RESULTS, result)
+        if model.task.writes:
+            exposure = measure_exposure(card, model, split, result.notes["outputs"])
+            save_exposure(exposure_path(card), exposure)
         scores = result.scores
     with lock(card.data.shared):
         if not card.data.per_encoder("test").is_file():
@@ -61,8 +65,7 @@ def far_distance(model: Pipeline[Any], dataset: Dataset) -> float | None:
 
 def save_evaluation(path: Path, result: Evaluation) -> None:
     columns = {name: array for name, array in result.columns.items() if name != "truth"}
-    maps = {f"map/{name}": points.astype(np.float16) for name, points in result.maps.items()}
-    save_arrays(path, columns | maps, **result.notes)
+    save_arrays(path, columns, **result.notes)
 
 
 def draw_map(collection: Collection, memory: Memory) -> None:

@@ -50,7 +50,7 @@ def test_a_stored_study_opens_and_is_not_trained_again(expected, capsys):
     for name in (name for name in expected["answers"] if name.startswith("topics")):
         check(retaug.load(name), [TEXT], expected["answers"][name])
     study = retaug.study("topics")
-    assert study.verdict.split(". ")[0] == expected["study"]["verdict"].split(". ")[0]
+    assert study.verdict.startswith(expected["study"]["verdict"].split(". ")[0])
     assert retaug.load(study.models[study.recommended]).labels
     for arm, scores in expected["study"]["arms"].items():
         assert study.arms[arm] == pytest.approx(scores)

@@ -1,207 +1,253 @@
-"""Exposure bias over the test split: two decoders' end states, a ladder, and their rivals."""
+"""The gap between two decoders' states over the test split: an answer, a picture and numbers."""
 
 from collections.abc import Sequence
 from html import escape
-from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
-from retaug import plots
-from retaug.analysis.intervals import Interval
+from retaug.evaluation.exposure import (
+    SHOWN,
+    Exposure,
+    exposure_path,
+    measured_exposure,
+    read_exposure,
+    save_exposure,
+)
 from retaug.evaluation.metrics import TITLES
+from retaug.plots.maps import PROJECTIONS, state_maps
 from retaug.plots.scores import gap_curves
-from retaug.store.cards import CARD, Card, read_card
+from retaug.plots.states import gap_distributions
+from retaug.store.cards import Card
 from retaug.store.catalogs import DatasetCatalog
-from retaug.studies import comparison, lambda_sweep
-from retaug.studies.exposure import MAPPED, Exposure, exposure_of, with_map
-from retaug.studies.published import published_gaps
+from retaug.studies import lambda_sweep
+from retaug.studies.exposure import Change, Changes, answer, changes
 from retaug.studies.results import load_results
-from retaug.ui import query_params, show
+from retaug.ui import gallery, inputs, query_params, show
 from retaug.ui.views import VIEWS
 
-_PROTOCOLS = {"ours": "Real steps only", "published": "As published"}
+
+class View(NamedTuple):
+    """What the page shows. The second exposure follows the slider, and so may have no weights."""
+
+    cards: tuple[Card, Card]
+    exposures: tuple[Exposure, Exposure]
+    sweep: dict[float, Exposure]  # by lambda, with the control; empty if there was none
+    strength: float
+
+    @property
+    def is_shipped(self) -> bool:
+        return self.strength == self.cards[1].variant.strength("arnet")
+
+    @property
+    def nouns(self) -> tuple[str, str]:
+        """Of an input, and of what is written for it."""
+        task = self.cards[0].data.task
+        return VIEWS[task].noun, task.output_noun
 
 
-class Drawing(NamedTuple):
-    projection: str
-    pairs: int
-
-
-def drawing_settings() -> Drawing:
-    projection = query_params.choice(
-        st.radio, "Projection", "projection", ["pca", "umap"], format_func=str.upper
+def over_the_test_split(
+    first: Card, second: Card, offered: Sequence[Card], headline: DeltaGenerator
+) -> View | None:
+    if unmeasured := {c.name: c for c in (first, second) if not exposure_path(c).is_file()}:
+        for card in unmeasured.values():
+            _offer_to_measure(card)
+        return None
+    left, right = st.columns([3, 2], gap="medium")
+    with left:
+        picture, sweep = st.container(), _sweep(second, offered)
+        strength = _slider(sweep, second.variant.strength("arnet"))
+    exposures = read_exposure(first), sweep.get(strength) or read_exposure(second)
+    view = View((first, second), exposures, sweep, strength)
+    noun, written = view.nouns
+    with picture:
+        titles = {"each": f"Each {noun}", "words": "Word by word", "map": "Map of the states"}
+        name, panel = query_params.tabs("view", titles)
+        with panel:
+            {"each": _distributions, "words": _by_word, "map": _maps}[name](view)
+    found = _changes(
+        view, (first.folder, second.folder, first.weights_digest, second.weights_digest, strength)
     )
-    return Drawing(
-        projection, query_params.slider("Pairs to draw", "pairs", 10, MAPPED, 150, step=10)
-    )
+    sentence = f"With {exposures[1].title}, {answer(found, exposures[0].metric, written)}"
+    if exposures[0] == exposures[1]:
+        sentence = "Both sides now show the same model."
+    headline.html(f'<div class="answer small">{escape(sentence)}</div>')
+    with right:
+        _numbers(view, found)
+    return view
 
 
-def exposure(card: Card) -> Exposure:
-    return _exposure(card.folder, (card.folder / CARD).stat().st_mtime_ns)
+def _offer_to_measure(card: Card) -> None:
+    """An earlier release trained models without measuring them."""
+    show.notice(f"The states of {card.name} were not measured yet. That can take some minutes.")
+    if st.button("Measure them on its test split", f"measure-{card.name}"):
+        with st.spinner("Running the model on its test split"):
+            save_exposure(exposure_path(card), measured_exposure(card))
+        st.rerun()
 
 
-def over_the_test_split(first: Card, second: Card, cards: Sequence[Card], drawing: Drawing) -> None:
-    task, own = first.data.task, second.variant.strength("arnet")
-    show.section(
-        f"Where each {task.output_noun} ends",
-        f"Each line joins one test {VIEWS[task].noun}'s last state under teacher forcing (filled "
-        "blue) to its last state running free (open red). Each map is scaled so that its mean "
-        "line is as long as the measured gap, d_pw.",
-    )
-    rungs = lambda_sweep.rung_exposures(second)
-    controls = [
-        one for one in cards if one.folder.name == lambda_sweep.CONTROLS.get(second.variant_name)
-    ]
-    rungs = {0.0: exposure(controls[0])} | rungs if rungs and controls else rungs
-    switch, slider = st.columns(2, gap="medium")
-    with switch:
-        protocol = query_params.choice(
-            st.segmented_control, "Protocol", "protocol", [*_PROTOCOLS], format_func=_PROTOCOLS.get
-        )
-    with slider:
-        strength = _rung(list(rungs), own) if rungs else own
-    published = protocol == "published"
-    shown = [exposure(first), rungs.get(strength) or exposure(second)]
-    if published:
-        show.notice(
-            "As in the ARNet paper's program, teacher forcing now runs on through the padding "
-            f"after a {task.output_noun}'s end, and dropout is applied to that state. Both inflate "
-            f"the gap, and neither happens in use. {published_gaps(second)}"
-        )
-    _maps([first, second if strength == own else None], shown, drawing, published)
-    show.quiet(
-        "d_pw is the cosine distance within a pair. Strangers is that distance between different "
-        "inputs: if it falls as much as d_pw does, the states have only crowded together, and "
-        "their ratio stays. Each is a mean over the whole test split, for one seed."
-    )
-    if first != second and strength == own and not published:
-        _verdict(first, second)
-
-    methods = [*shown, *map(exposure, lambda_sweep.rivals(second, cards))]
-    methods = list({one.title: one for one in methods}.values())
-    _price(methods, rungs, published)
-    _recovery(methods, task.output_noun)
-    with st.expander("All the numbers, and the gap at each step"):
-        every = {one.title: one for one in (*methods, *rungs.values())}.values()
-        show.table([_row(one, published) for one in every], "gaps")
-        show.figure(gap_curves({one.title: one.gap_by_step for one in methods}), "gap")
+def _sweep(card: Card, offered: Sequence[Card]) -> dict[float, Exposure]:
+    sweep, name = lambda_sweep.sweep_exposures(card), lambda_sweep.CONTROLS.get(card.variant_name)
+    controls = [c for c in offered if c.folder.name == name and exposure_path(c).is_file()]
+    return {0.0: read_exposure(controls[0])} | sweep if sweep and controls else sweep
 
 
-@st.cache_resource(max_entries=64, show_spinner="Measuring the states of the test split")
-def _exposure(folder: Path, changed: int) -> Exposure:
-    return exposure_of(read_card(folder))
-
-
-def _rung(strengths: Sequence[float], own: float) -> float:
-    label = f"ARNet's weight λ, on the right ({own:g} was chosen on validation data)"
-    names = [f"{strength:g}" for strength in strengths]
+def _slider(sweep: dict[float, Exposure], own: float) -> float:
+    if len(sweep) < 2:
+        return own
+    label = f"λ: how much ARNet counted in training (0 is not at all; {own:g} ships)"
+    names = [f"{strength:g}" for strength in sweep]
     return float(query_params.choice(st.select_slider, label, "lambda", names, f"{own:g}"))
 
 
-def _maps(
-    cards: Sequence[Card | None], shown: Sequence[Exposure], drawing: Drawing, published: bool
-) -> None:
-    """A rung that keeps no weights has no card."""
-    stored = [load_results(card) for card in cards if card]
-    mapped = list(shown)
-    if drawing.projection == "umap" and len(stored) == len(shown) and not published:
-        mapped = [with_map(a, b.maps["umap"]) for a, b in zip(shown, stored, strict=True)]
-        show.quiet("UMAP stretches each cloud by itself, so these two maps share no scale.")
-    elif drawing.projection == "umap":
-        show.quiet("This view has no UMAP, so it shows the first two principal components.")
-    contents = DatasetCatalog(stored[0].data).contents(stored[0].ids[: drawing.pairs])
-    fed = [next(iter(one.captions), "its reference (the dataset is not here)") for one in contents]
-    rows = [_numbers(one, published) for one in shown]
-    for n, column in enumerate(st.columns(2, gap="medium", border=True)):
-        with column:
-            card, like = cards[n], mapped[0] if drawing.projection == "pca" or not n else None
-            name = f'<span class="quiet">{escape(card.name if card else "")}</span>'
-            st.html(f"<b>{escape(shown[n].title)}</b> {name}")
-            drawn = plots.state_map(
-                mapped[n], like, published=published, pairs=drawing.pairs, references=fed
-            )
-            show.figure(drawn, f"states-{n}")
-            tiles = (_tile(k, found, rows[0][k] if n else None) for k, found in rows[n].items())
-            grid = (
-                "display:grid;grid-template-columns:repeat(auto-fit,minmax(6.6rem,1fr));gap:.5rem"
-            )
-            st.html(f'<div style="{grid}">{"".join(tiles)}</div>')
-
-
-def _numbers(one: Exposure, published: bool) -> dict[str, Interval]:
-    gap = one.published_gap if published else one.gap
-    distances = {"d_pw": gap.d_pw, "Strangers": gap.d_pw_strangers, "Ratio": gap.d_pw_ratio}
-    return distances | {TITLES[one.metric]: one.quality}
-
-
-def _tile(name: str, found: Interval, left: Interval | None) -> str:
-    against = f"{found.value / left.value - 1:+z.0%} vs. left" if left and left.value else "&nbsp;"
-    return (
-        f'<div><div class="quiet">{name}</div><div class="answer">{found.value:.3f}</div>'
-        f'<div class="quiet" title="95% interval">{found.low:.3f} to {found.high:.3f}</div>'
-        f'<div class="quiet"><b>{against}</b></div></div>'
-    )
-
-
-def _verdict(first: Card, second: Card) -> None:
-    pair = load_results(first), load_results(second)
-    wanted = ("d_pw", "d_pw_ratio", "mistake_cost", first.data.task.metric)
-    known = [metric for metric in wanted if metric in comparison.paired_metrics(*pair)]
-    found = _compared(
-        first.folder, second.folder, first.weights_digest + second.weights_digest, known
-    )
-    parts = (
-        "{}: {} ({:+z.3f}, from {:+z.3f} to {:+z.3f}).".format(
-            TITLES[one.metric], one.verdict, *one.across_seeds or one.difference
-        )
-        for one in found
-    )
-    basis = (
-        "by the means of {1} and {0} seeds".format(*found[0].seeds)
-        if found[0].across_seeds
-        else "by one seed each"
-    )
-    show.notice(f"Right against left, {basis}, with 95% intervals. {' '.join(parts)}")
-
-
 @st.cache_data(max_entries=64, show_spinner=False)
-def _compared(
-    first: Path, second: Path, weights: str, metrics: list[str]
-) -> list[comparison.Comparison]:
-    pair = load_results(read_card(first)), load_results(read_card(second))
-    return [comparison.compare(*pair, metric) for metric in metrics]
+def _changes(_view: View, identity: object) -> Changes:
+    return changes(*_view.exposures, _view.cards if _view.is_shipped else None)
 
 
-def _price(methods: Sequence[Exposure], rungs: dict[float, Exposure], published: bool) -> None:
-    show.section(
-        "What a smaller gap costs",
-        "Every method for this decoder; up and to the left is better. Bars are 95% intervals. The "
-        "second plot divides by the strangers' distance, so that crowding gains nothing.",
+def _distributions(view: View) -> None:
+    (noun, written), (first, second) = view.nouns, view.exposures
+    paired = min(len(first.distances), len(second.distances))
+    closer = np.less(second.distances[:paired], first.distances[:paired])
+    show.quiet(
+        f"Each test {noun} is run both ways, and we measure the distance between the two states "
+        f"that end the {written}. Further left is closer. "
+        + (
+            f"The second model's are closer for {closer.mean():.0%} of the {noun}s."
+            if paired
+            else "For this λ only the mean was kept."
+        )
     )
-    for measure, column in zip(("d_pw", "d_pw_ratio"), st.columns(2, gap="medium"), strict=True):
+    show.figure(gap_distributions(view.exposures, noun), "distances")
+
+
+def _by_word(view: View) -> None:
+    written = view.nouns[1]
+    show.quiet(
+        f"Both runs start from one state, and part once the model's {written} differs from the "
+        "person's. This is their mean distance at each word, with 95% intervals."
+    )
+    curves = {one.title: one.gap_by_step for one in view.exposures}
+    show.figure(gap_curves(curves, f"Word of the {written}", "Distance"), "gap")
+
+
+def _maps(view: View) -> None:
+    noun, data = view.nouns[0], view.cards[0].data
+    asked = query_params.choice(
+        st.segmented_control, "Projection", "projection", list(PROJECTIONS),
+        format_func=PROJECTIONS.get, label_visibility="collapsed",
+    )  # fmt: skip
+    projection = asked if all(asked in one.maps for one in view.exposures) else "pca"
+    if projection != asked:
+        show.notice(f"No {PROJECTIONS[asked]} was kept for this choice, so this is its PCA.")
+    show.quiet(
+        f"A line joins one {noun}'s two states; click either end to open it. "
+        + (
+            "Two dimensions lose most of each distance, so judge by the numbers."
+            if projection == "pca"
+            else "This method keeps neighbors together, but not lengths: the lines of two maps "
+            "cannot be compared. A rank correlation of 1 would put them in their true order."
+        )
+    )
+    ids, catalog = load_results(view.cards[0]).ids[:SHOWN], DatasetCatalog(data)
+    lacking = "a person's words, which need the dataset"
+    fed = [next(iter(one.captions), lacking) for one in catalog.contents(ids)]
+    drawn = state_maps(view.exposures, projection, references=fed)
+    for n, column in enumerate(st.columns(2)):
+        key = f"map-{n}-{data.name}-{projection}-{view.strength}"
         with column:
-            drawn = plots.gap_against_quality(methods, rungs, measure=measure, published=published)
-            show.figure(drawn, f"quality-{measure}")
+            st.html(f"<b>{escape(view.exposures[n].title)}</b>")
+            show.figure(
+                drawn[n].update_layout(dragmode="pan"),
+                f"states-{n}",
+                key=key,
+                on_select=lambda key=key: _open(key, catalog.has_test_split),
+                selection_mode="points",
+            )
+    if number := query_params.integer("point", 1, len(ids), 0):
+        _example(view, number - 1, fed[number - 1], ids[number - 1])
 
 
-def _recovery(methods: Sequence[Exposure], written: str) -> None:
-    show.section(
-        "Getting over one wrong word",
-        f"The gap mostly measures wording, so here is error itself. Each test {written} is fed "
-        "twice: as it is, and with one word replaced at random. A distance of 1 is as far as two "
-        f"states of one {written} usually are; a loss of 0.7 nats halves the right word's "
-        "probability.",
+def _open(key: str, has_test_split: bool) -> None:
+    for point in st.session_state[key]["selection"]["points"][-1:]:
+        number = point["point_index"] + 1
+        below = {"sample": inputs.HELD_OUT, "number": number} if has_test_split else {}
+        query_params.put(*query_params.PER_ANSWER, point=number, **below)
+
+
+def _example(view: View, row: int, fed: str, example_id: str) -> None:
+    catalog = DatasetCatalog(view.cards[0].data)
+    lines = [f"<b>Test example {row + 1}</b>", f"Fed: {escape(fed)}"]
+    for one in view.exposures:
+        distance = f" (distance {one.distances[row]:.2f})" if one.distances else ""
+        lines.append(escape(f"{one.title} wrote: {one.outputs[row]}{distance}"))
+    with st.container(border=True, horizontal=True):
+        if catalog.has_test_split and (photo := catalog.photo(example_id)):
+            with st.container(width=120):
+                gallery.input_card(photo)
+        st.html("<br>".join(lines))
+
+
+def _numbers(view: View, found: Changes) -> None:
+    (noun, written), (first, second) = view.nouns, view.exposures
+    meanings = {
+        "d_pw": (
+            "The gap (d_pw)",
+            f"The mean cosine distance between a {noun}'s two states. 0 would be no gap.",
+        ),
+        "d_pw_ratio": (
+            "The relative gap",
+            f"The gap over the distance between different {noun}s' states. It stays if all states "
+            "just crowd together.",
+        ),
+        "classifier_accuracy": (
+            "Told apart",
+            "How often a simple classifier can tell which way a state was reached, on "
+            f"{noun}s that are new to it. 50% would be no gap.",
+        ),
+        first.metric: (
+            f"Score ({TITLES[first.metric]})",
+            f"How well the {written}s match those of people. Higher is better.",
+        ),
+    }
+    tiles = "".join(
+        _tile(name, *text, found.by_metric.get(name)) for name, text in meanings.items()
     )
-    left, right = st.columns(2, gap="medium")
-    with left:
-        show.figure(plots.recovery_curves(methods), "recovery-distances")
-    with right:
-        show.figure(plots.recovery_curves(methods, "losses"), "recovery-losses")
+    st.html(
+        f'<div class="quiet">{escape(first.title)} → {escape(second.title)}</div>'
+        f'<div class="pair" style="margin-top:.4rem">{tiles}</div>'
+    )
+    show.quiet(_basis(view, found))
 
 
-def _row(one: Exposure, published: bool) -> dict[str, object]:
-    gap = one.published_gap if published else one.gap
-    measured = {name: found.value for name, found in vars(gap).items() if name in TITLES}
-    scores = measured | {one.metric: one.quality.value, "mistake_cost": one.recovery.cost.value}
-    return {"Model": one.title, **show.titled(scores)}
+def _tile(metric: str, title: str, meaning: str, change: Change | None) -> str:
+    form = "{:.0%}" if metric == "classifier_accuracy" else "{:.3f}"
+    values = '<div class="answer">–</div><div>not measured for this choice</div>'
+    if change:
+        before, after = (form.format(side.value) for side in change[:2])
+        values = f'<div class="answer">{before} → {after}</div><div>{change.worded()}</div>'
+    return f'<div><b>{title}</b>{values}<div class="quiet">{escape(meaning)}</div></div>'
+
+
+def _basis(view: View, found: Changes) -> str:
+    total, noun = len(load_results(view.cards[0]).ids), view.nouns[0]
+    sampled = "".join(
+        f" {one.title} was measured on the first {len(one.distances):,} only."
+        for one in view.exposures
+        if 0 < len(one.distances) < total
+    )
+    if found.seeds is None:
+        luck = "The two sides could not be paired, so a small difference may go unnoticed."
+    elif max(found.seeds) == 1:
+        luck = "Each model was trained once, and another run could come out differently."
+    else:
+        times = ("once" if count == 1 else f"{count} times" for count in found.seeds)
+        luck = "That allows for the luck of training: the models were trained {} and {}."
+        luck = luck.format(*times)
+    classified = f", the classifier on the first {SHOWN}" if total > SHOWN else ""
+    return (
+        f"Measured on {total:,} test {noun}s{classified}.{sampled} A difference is clear if its "
+        f"95% interval leaves out zero. {luck}"
+    )

@@ -9,6 +9,7 @@ import streamlit as st
 from retaug.analysis.intervals import Interval
 from retaug.evaluation import metrics
 from retaug.plots import scores as drawings
+from retaug.plots.style import CATEGORIES
 from retaug.store.catalogs import DatasetCatalog
 from retaug.studies import attention, comparison, history, pretrained
 from retaug.studies.published import published_scores
@@ -48,29 +49,30 @@ def table(models: Sequence[Results]) -> None:
         + (
             "The scores are cross-validated: each row was answered by a model trained without it."
             if models[0].data.cross_validated
-            else "Each of our rows is the stored weights on the test split."
+            else "Each row is the stored weights on the test split."
         )
     )
-    if (new := models[0].columns.get("unseen")) is not None:
-        st.caption(
+    trained = [one.scores for one in models if one.card]
+    # Hidden states has the measures that only some models have, which would leave holes here.
+    shown = [m for m in metrics.TITLES if any(m in scores for scores in trained)]
+    shown = [m for m in shown if m not in metrics.EXPOSURE or m == "d_pw"]
+    _scores({one: one.scores for one in models}, shown, "scores")
+    if "d_pw" in shown:
+        navigation.link(
+            "hidden_states", "d_pw is the gap between the states of training and of use",
+            dataset=models[0].data.name,
+        )  # fmt: skip
+    if unseen := {one: s for one in models if (s := metrics.on_unseen(one.scores))}:
+        new = models[0].columns["unseen"]
+        show.section(
+            "On new comments only",
             f"{len(new) - new.sum():,} of the {len(new):,} test comments also occur in training, "
-            "which flatters retrieval. “New comments” are the others."
+            "which flatters retrieval. These are the scores on the others.",
         )
-    rows: list[dict[str, object]] = []
-    for one in models:
-        about = {"Model": _short(one), "Title": one.title}
-        rows.append({**about, "Source": "ours", **show.titled(one.scores)})
-        if unseen := metrics.on_unseen(one.scores):
-            rows.append({**about, "Source": "ours, new comments", **show.titled(unseen)})
-        if published := published_scores(one):
-            rows.append({**about, "Source": "published", **show.titled(published)})
-    names = {"Model": {"pinned": True, "width": 140}}  # left alone, it cuts off the longest
-    order = ["Model", "Title", "Source", *metrics.TITLES.values()]
-    show.table(rows, "scores", height="content", column_config=names, column_order=order)
-    measured = {name for one in models for name in one.scores}
-    published_names = {name for one in models for name in published_scores(one)}
-    if missing := [t for n, t in metrics.TITLES.items() if n in published_names - measured]:
-        st.caption(f"Not measured here: {', '.join(missing)}.")
+        _scores(unseen, shown, "scores-new")
+    if published := {one: s for one in models if (s := published_scores(one))}:
+        show.section("As published", "The papers' own figures, each of one run.")
+        _scores(published, list(metrics.TITLES), "scores-published")
 
     if len(found := history.systems(models)) > 1:
         verdict, published_beside = _history(found, [one.scores for one in found.values()])
@@ -88,7 +90,7 @@ def table(models: Sequence[Results]) -> None:
         "ticks show where other seeds were trained.",
     )
     metric = _metric([one for one in models if one.card])
-    models = [one for one in models if metric in one.scores]  # a rival has fewer
+    models = [one for one in models if metric in one.scores]  # a baseline with no network has fewer
     points = {
         "Published, one run": [
             (_short(one), value) for one in models if (value := published_scores(one).get(metric))
@@ -99,6 +101,16 @@ def table(models: Sequence[Results]) -> None:
     }
     intervals = {_short(one): _interval(one, metric, one.scores) for one in models}
     show.figure(drawings.interval_plot(intervals, metrics.TITLES[metric], points), "intervals")
+
+
+def _scores(scores: dict[Results, dict[str, float]], shown: Sequence[str], name: str) -> None:
+    rows = [
+        {"Model": _short(one), "Title": one.title}
+        | {metrics.TITLES[m]: own[m] for m in shown if m in own}
+        for one, own in scores.items()
+    ]
+    names = {"Model": {"pinned": True, "width": 140}}  # left alone, it cuts off the longest
+    show.table(rows, name, height="content", column_config=names)
 
 
 @st.cache_data(max_entries=256, show_spinner=False)
@@ -198,7 +210,7 @@ def neighbor_controls(models: Sequence[Results]) -> None:
         "Test outputs in tenths by retrieved share, and how far their probability moves without "
         "the neighbor.",
     )
-    controls.share_against_effect(models)
+    controls.share_against_effect([readers[name]])
 
 
 def attention_against_sources(models: Sequence[Results]) -> None:
@@ -210,11 +222,18 @@ def attention_against_sources(models: Sequence[Results]) -> None:
 def training(models: Sequence[Results]) -> None:
     cards = [one.card for one in models if one.card and one.card.history[0]["loss"]]
     histories = {card.folder.name: card.history for card in cards}
+    usual = [name for name in (*models[0].data.task.arms, "best") if name in histories]
+    most = len(CATEGORIES)  # so that each has a color of its own
+    usual = usual if len(histories) > most else list(histories)
+    names = query_params.several("Models", "curves", list(histories), usual, max_selections=most)
+    histories = {name: histories[name] for name in names}
     st.caption(
         "Each model keeps its best epoch on validation data. A second stage counts from 1 again, "
-        "after any warm-up at 0. Double-click a name in the legend to see that model alone."
+        "after any warm-up at 0."
     )
-    selected_by = " or ".join({metrics.TITLES[card.recipe.select_by] for card in cards})
+    selected_by = " or ".join(
+        {metrics.TITLES[card.recipe.select_by] for card in cards if card.folder.name in names}
+    )
     titles = {"validation": f"Validation {selected_by}", "loss": "Training loss"}
     for column, (field, title) in zip(st.columns(2, gap="medium"), titles.items(), strict=True):
         with column:

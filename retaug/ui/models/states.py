@@ -1,130 +1,174 @@
-"""A decoder's hidden states for one input: after a wrong word, and along its two paths."""
+"""Two decoders' hidden states for one input: along both paths, and after a wrong word."""
 
 from collections.abc import Sequence
+from difflib import SequenceMatcher
 from html import escape
+from typing import NamedTuple
 
 import streamlit as st
 
 from retaug import plots
 from retaug.analysis.discrepancy import fed_words
-from retaug.analysis.recovery import Mistake
+from retaug.analysis.recovery import Case
 from retaug.data.text import MAX_WORDS, tokenize
+from retaug.evaluation.exposure import read_exposure, title_of
+from retaug.explanation import Explanation
 from retaug.files import digest
+from retaug.model import Model
+from retaug.plots.maps import path_maps
+from retaug.plots.states import path_gaps
 from retaug.plots.style import FREE, faded
+from retaug.readers.base import MAX_BEAM
+from retaug.retrieval.vocabulary import END, Vocabulary
 from retaug.store.cards import Card
 from retaug.store.catalogs import DatasetCatalog
-from retaug.ui import gallery, inputs, query_params, session, show
-from retaug.ui.models import gaps
+from retaug.ui import gallery, inputs, query_params, session, show, user_state
+from retaug.ui.models.gaps import View
 from retaug.ui.views import VIEWS
 
 
-def make_a_mistake(first: Card, second: Card) -> None:
-    cards, task = (first, second), first.data.task
-    written, read = task.output_noun, VIEWS[task].noun
+class Run(NamedTuple):
+    title: str
+    model: Model
+    explanation: Explanation
+
+
+def one_input(first: Card, second: Card, view: View | None) -> None:
+    task, cards = first.data.task, {first.name: first, second.name: second}.values()
+    noun, written = VIEWS[task].noun, task.output_noun
     show.section(
-        "Make a mistake",
-        f"Click a word of the {written} and replace it. Both models go on from there by "
-        "themselves; then both are fed the rest of it, to see whether their states recover.",
+        f"Try it on one {noun}",
+        f"Each model is fed the reference {written} (filled blue), and also writes its own (open "
+        "red). Each point is a hidden state, named by the word that comes out of it.",
     )
+    if view and not view.is_shipped:
+        show.notice(
+            f"This part does not follow the λ slider. It runs {title_of(second)}, since the "
+            "weights for the other values were not kept."
+        )
     source, known = inputs.pick(first.data, familiar=True)
-    with show.problems():
-        _cases(cards)
-    vocabulary = session.unedited(first).vocabulary
-    if len(whole := tokenize(known, vocabulary.style)) > MAX_WORDS:
-        known = " ".join(whole[:MAX_WORDS])  # as the test split is measured
+    runs = [_run(card, source) for card in cards]
     left, right = st.columns([1, 2], gap="medium")
     with left:
-        gallery.input_card(session.encoded(first.data, source).content)
+        gallery.input_card(runs[0].explanation.input)
     with right:
-        reference = st.text_input(
-            f"Reference {written}, fed to the model",
-            known,
-            key=f"reference-{digest(source)}",  # so that it never outlives its input
-            placeholder=f"Describe the {read}",
-        )
-        if not reference:
-            show.notice(f"Type a {written} for this {read} to go on.")
+        if not (words := _reference(runs, source, known)):
+            show.notice(f"Type a {written} for this {noun} to go on.")
             return
-        words = fed_words(vocabulary, reference)
-        _note_unknown(first, reference)
-        places = [str(place) for place in range(len(words))]
-        with st.container(key=f"words-{digest(*words)}"):
-            place = int(query_params.choice(
-                st.pills, "The word to replace", "word", places, places[len(words) // 3],
-                format_func=lambda place: show.literal(words[int(place)]),
-            ))  # fmt: skip
-        usual = gaps.exposure(first).recovery.typical.wrong
-        wrong = query_params.text("Replace it with", "target", usual, width=260)
-    with show.problems():
-        _consequences(cards, source, words, place, wrong)
-    with st.expander(f"Both paths for this {read}: fed the reference, and running free"):
-        st.caption("Every state of both runs, in a PCA of their own, named by the word it emits.")
-        for n, column in enumerate(st.columns(2, gap="medium")):
-            with column:
-                _paths(cards[n], source, reference, f"paths-{n}")
+        paths = {one.title: one.model.paths(one.explanation, " ".join(words)) for one in runs}
+        show.figure(path_gaps(paths).update_layout(height=220), "path-gaps")
+    drawn = path_maps(list(paths.values()))
+    for n, column in enumerate(st.columns(len(runs), gap="medium", border=True)):
+        with column:
+            st.html(f"<b>{escape(runs[n].title)}</b> wrote: {escape(runs[n].explanation.output)}")
+            show.figure(drawn[n], f"paths-{n}")
+    show.section(
+        "Make a mistake",
+        f"Replace a word of the {written}. Both models go on from there by themselves; then both "
+        "are fed the rest of the reference, to see how soon their states recover.",
+    )
+    if view and DatasetCatalog(first.data).has_test_split:
+        _cases(first, second)
+    _mistake(runs, words)
 
 
 def own_paths(card: Card, source: bytes | str, reference: str, name: str) -> None:
-    _note_unknown(card, reference)
-    _paths(card, source, reference, name)
-
-
-def _paths(card: Card, source: bytes | str, reference: str, name: str) -> None:
-    model = session.unedited(card)
-    explanation = model.explain(session.encoded(card.data, source))
-    paths = model.paths(explanation, reference)
+    _, model, explanation = _run(card, source)
+    _note_unknown(model.vocabulary, fed_words(model.vocabulary, reference))
     show.quiet(f"Running free, {card.name} wrote: {explanation.output}")
-    show.figure(plots.path_map(paths), name)
+    show.figure(plots.path_map(model.paths(explanation, reference)), name)
 
 
-def _note_unknown(card: Card, reference: str) -> None:
-    vocabulary = session.unedited(card).vocabulary
-    words = dict.fromkeys(fed_words(vocabulary, reference))
-    if unknown := [word[:40] for word in words if word not in vocabulary.token_ids]:
+def _run(card: Card, source: bytes | str) -> Run:
+    model = session.unedited(card)
+    title = title_of(card) if card.folder.name == card.variant_name else card.name
+    return Run(title, model, model.explain(session.encoded(card.data, source)))
+
+
+def _reference(runs: Sequence[Run], source: bytes | str, known: str) -> list[str]:
+    vocabulary, task = runs[0].model.vocabulary, runs[0].model.task
+    key = f"reference-{digest(source)}"  # so that it never outlives its input
+    if len(whole := tokenize(known, vocabulary.style)) > MAX_WORDS:
+        known = " ".join(whole[:MAX_WORDS])  # as the test split is measured
+    if not known and key not in user_state.mine():
+        user_state.mine()[key] = _suggestion(runs)
+    label = f"Reference {task.output_noun}, fed to the models"
+    if not (reference := user_state.text(label, key, known).strip()):
+        return []
+    if not known:
+        show.quiet(
+            "The first reference is a suggestion by the model itself, so it is easy to follow. "
+            "Put it in your own words to see the real gap."
+        )
+    _note_unknown(vocabulary, words := fed_words(vocabulary, reference))
+    return words
+
+
+def _suggestion(runs: Sequence[Run]) -> str:
+    """Of a wide beam's captions, the least like what was written, so that the paths do part."""
+
+    def likeness(caption: str) -> float:
+        written = (one.explanation.output.split() for one in runs)
+        return max(SequenceMatcher(None, caption.split(), words).ratio() for words in written)
+
+    beams = runs[0].model.explain(runs[0].explanation, beam=MAX_BEAM).probabilities
+    return min(beams, key=likeness)
+
+
+def _note_unknown(vocabulary: Vocabulary, words: Sequence[str]) -> None:
+    if unknown := [word[:40] for word in dict.fromkeys(words) if word not in vocabulary.token_ids]:
         show.quiet(f"The model does not know, and reads as <unknown>: {', '.join(unknown)}")
 
 
-def _cases(cards: Sequence[Card]) -> None:
-    if not DatasetCatalog(cards[0].data).has_test_split:
-        show.quiet(
-            "With the dataset, the test split's typical and worst mistakes are offered here."
-        )
-        return
-    left, right = (gaps.exposure(card).recovery for card in cards)
-    cases = {
-        "Typical (the left model's median)": left.typical,
-        "Worst for the left model": left.worst,
-        "Worst for the right model": right.worst,
-    }
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.caption("Found by searching the test split:", width="content")
-        for n, (label, (row, place, wrong)) in enumerate(cases.items()):
+def _cases(first: Card, second: Card) -> None:
+    one, other = (read_exposure(card).recovery for card in (first, second))
+    labels: dict[Case, str] = {one.typical: "A typical mistake", one.worst: "The costliest one"}
+    if other.worst != one.worst:
+        labels[one.worst] = "The costliest for the first model"
+        labels[other.worst] = "The costliest for the second"
+    with show.row("center"):
+        st.caption("From the test split:", width="content")
+        for n, ((row, place, wrong), label) in enumerate(labels.items()):
             values = {"sample": inputs.HELD_OUT, "number": row + 1, "word": place, "target": wrong}
             query_params.button(label, f"case-{n}", values=values)
 
 
-def _consequences(
-    cards: Sequence[Card], source: bytes | str, words: list[str], place: int, wrong: str
-) -> None:
-    mistakes: dict[str, Mistake] = {}
-    for card, column in zip(cards, st.columns(2, gap="medium", border=True), strict=True):
-        model, over_split = session.unedited(card), gaps.exposure(card)
-        explanation = model.explain(session.encoded(card.data, source))
-        found = mistakes[over_split.title] = model.mistake(
-            explanation, " ".join(words), place, wrong
+def _mistake(runs: Sequence[Run], words: list[str]) -> None:
+    vocabulary, places = runs[0].model.vocabulary, [str(place) for place in range(len(words))]
+    early = vocabulary.encode(words[: len(words) // 2 + 1])
+    rarest = str(early.index(max(early)))  # the vocabulary begins with the commonest words
+    with show.row():
+        with st.container(key=f"words-{digest(*words)}", width="content"):
+            place = int(query_params.choice(
+                st.pills, "The word to replace", "word", places, rarest,
+                format_func=lambda place: show.literal(words[int(place)]),
+            ))  # fmt: skip
+        wrong = query_params.text(
+            "Replace it with", "target", _wrong_word(runs[0], words), width=200
         )
-        fed, mark = escape(" ".join(words[:place])), f"background:{faded(FREE, 0.25)};color:inherit"
+    mistakes = {
+        one.title: one.model.mistake(one.explanation, " ".join(words), place, wrong) for one in runs
+    }
+    fed, mark = escape(" ".join(words[:place])), f"background:{faded(FREE, 0.25)};color:inherit"
+    columns = st.columns(len(mistakes), gap="medium", border=True)
+    for column, (title, found) in zip(columns, mistakes.items(), strict=True):
         column.html(
-            f'<b>{escape(over_split.title)}</b> <span class="quiet">{escape(card.name)}</span>'
-            f'<div class="answer small" style="margin:.5rem 0"><span style="opacity:.6">{fed}'
-            f'</span> <mark style="{mark}">{escape(found.wrong)}</mark> '
-            f'{escape(found.wrong_ending)}</div><div class="quiet">Without the mistake: {fed} '
-            f"{escape(words[place])} {escape(found.clean_ending)}<br>The reference's later words "
-            f"lose {found.cost:z.1f} nats; the test split's mean is "
-            f"{over_split.recovery.cost.value:.1f}.</div>"
+            f'<b>{escape(title)}</b><div class="answer small" style="margin:.5rem 0">'
+            f'<span style="opacity:.6">{fed}</span> <mark style="{mark}">{escape(found.wrong)}'
+            f'</mark> {escape(found.wrong_ending)}</div><div class="quiet">Without the mistake: '
+            f"{fed} {escape(words[place])} {escape(found.clean_ending)}<br>The reference's later "
+            f"words lose {found.cost:z.1f} nats; each 0.7 halves their probability.</div>"
         )
     left, right = st.columns(2, gap="medium")
     with left:
         show.figure(plots.mistake_curves(mistakes), "mistake-distances")
     with right:
         show.figure(plots.mistake_curves(mistakes, "losses"), "mistake-losses")
+
+
+def _wrong_word(run: Run, words: Sequence[str]) -> str:
+    """A noun that is plainly wrong, or for a vocabulary without these, its commonest other word."""
+    vocabulary = run.model.vocabulary
+    nouns = ("dog", "horse") if run.model.task.has_regions else ("query", "thread")
+    choices = (*nouns, *vocabulary.words[END + 1 :])
+    return next((w for w in choices if w in vocabulary.token_ids and w not in words), words[0])
