@@ -19,6 +19,7 @@ from retaug.tasks.splits import Split
 
 States = NDArray[np.float32]
 _FEWEST_PER_STEP = 20
+_PUBLISHED_BATCH = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,10 +94,12 @@ def end_states(paths: Sequence[Paths]) -> tuple[States, States]:
 def forced_as_published(reader: LstmGenerator, split: Split) -> States:
     """u as ARNet's authors take it: after the padding up to the batch's longest reference, and
     with dropout on it."""
-    last = []
-    for batch in reader.batches(split):
-        words = reader.references([split.examples[row].targets[0] for row in batch.rows])
-        last.append(reader.network(batch.source, batch.retrieved, words[:, None]).hidden[:, 0, -1])
+    words, last = reader.references([example.targets[0] for example in split.examples]), []
+    lengths = (words != PAD).sum(1).split(_PUBLISHED_BATCH)
+    steps = torch.cat([part.max().expand_as(part) for part in lengths])
+    for rows, source, retrieved in reader.batches(split):
+        hidden = reader.network(source, retrieved, words[rows, None]).hidden[:, 0]
+        last.append(hidden[range(len(rows)), steps[rows] - 1])
     u = torch.cat(last).cpu().numpy()
     return np.where(np.random.default_rng(0).random(u.shape) < reader.variant.network.dropout, 0, u)
 

@@ -1,8 +1,8 @@
 """The measures of exposure bias, on decoders whose states can be worked out by hand."""
 
 import math
+import shutil
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,11 +11,16 @@ import torch
 from retaug import RetaugError, plots
 from retaug.analysis import discrepancy, projections, recovery
 from retaug.data.dataset import Example
-from retaug.evaluation import metrics
+from retaug.analysis.intervals import Interval
+from retaug.evaluation import exposure, metrics
+from retaug.plots.maps import state_maps
+from retaug.store.arrays import load_arrays, save_arrays
+from retaug.store.cards import RESULTS, find_card, readable_cards
+from retaug.studies.exposure import answer, changes
+from retaug.studies.results import load_results
 from retaug.networks.decoder import Trace, shifted
 from retaug.retrieval.vocabulary import PAD
-from retaug.tasks.splits import Split
-from tests.made_up import frozen, photo_at, tiny
+from tests.made_up import frozen, photo_at, split_of, tiny
 
 
 class Echo(torch.nn.Module):
@@ -32,13 +37,17 @@ class Echo(torch.nn.Module):
         return Trace(likely, likely, torch.eye(8)[read], {})
 
 
-def split_of(*references):
-    features = SimpleNamespace(take=lambda rows: np.zeros((len(rows), 4, 2), np.float16))
-    examples, count = [Example("", "", (text,)) for text in references], len(references)
-    return Split(examples, features, np.zeros((count, 1), int), np.zeros(count))
+def echo():
+    model = tiny("caption", "baseline")
+    return replace(model.reader, network=Echo())
 
 
-def test_strangers_by_hand():
+def captioned(*references):
+    examples = [Example("", "", (text,)) for text in references]
+    return split_of(tiny("caption", "baseline"), examples, [0] * len(examples))
+
+
+def test_the_unpaired_distance_by_hand():
     u = np.array([[1, 0], [0, 2], [-1, 0]], np.float32)
     v = np.array([[3, 0], [1, 0], [0, 1]], np.float32)
     columns = discrepancy.pair_columns(u, v)
@@ -59,15 +68,17 @@ def test_crowding_lowers_the_gap_but_not_the_ratio():
 
 
 def test_the_published_protocol_takes_padded_states_with_dropout():
-    model = replace(tiny("caption", "baseline"), network=Echo())
-    u = discrepancy.forced_as_published(model, split_of("cat dog good", *["bad"] * 99))
+    model = echo()
+    u = discrepancy.forced_as_published(model, captioned("cat dog good", *["bad"] * 100))
+    u, alone = u[:100], u[100]
+    assert not alone[:7].any()  # in the next batch, so it ends on its own word
     assert not u[0, :6].any() and not u[1:, PAD + 1 :].any()  # "good", and then padding
     assert u[1:, PAD].mean() == pytest.approx(1 - model.variant.network.dropout, abs=0.15)
 
 
 def test_recovery_by_hand():
-    model = replace(tiny("caption", "baseline"), network=Echo())
-    mistakes = recovery.split_mistakes(model, split_of("cat", "bad", "cat cat cat", "?"))
+    model = echo()
+    mistakes = recovery.split_mistakes(model, captioned("cat", "bad", "cat cat cat", "?"))
     # With two words in all the references, the wrong one is always the other.
     assert [mistake.wrong for mistake in mistakes[:3]] == ["bad", "cat", "bad"]
     lost = math.log(4)
@@ -116,9 +127,77 @@ def test_a_map_is_turned_onto_another_but_keeps_its_size():
     assert projections.turned(like[:, ::-1] / 2, like) == pytest.approx(like / 2, abs=1e-6)
 
 
-def test_a_maps_mean_line_is_as_long_as_the_gap():
-    points = [(0, 0), (0, 1), (1, 0), (3, 1)]  # lines of length 1 and 3
-    gap = SimpleNamespace(points=points, d_pw=SimpleNamespace(value=0.5))
-    _, forced, free = plots.state_map(SimpleNamespace(gap=gap, outputs=["a", "b"])).data
-    lengths = np.hypot(np.subtract(forced.x, free.x), np.subtract(forced.y, free.y))
-    assert lengths == pytest.approx([0.25, 0.75])
+def test_the_classifier_finds_a_shift_that_crowding_cannot_hide_and_none_in_noise():
+    u, v = np.random.default_rng(0).normal(size=(2, 200, 16)).astype(np.float32)
+    shift = 2 * np.eye(16, dtype=np.float32)[0]
+    assert discrepancy.classifier_accuracy(u, v).value == pytest.approx(0.5, abs=0.07)
+    for crowding in (0, 50):  # two unit normals that are 2 apart: 84% at best
+        found = discrepancy.classifier_accuracy(u + crowding, v + shift + crowding)
+        assert found.value == pytest.approx(0.83, abs=0.05)
+
+
+def with_points(points, d_pw):
+    stored = exposure.read_exposure(find_card("flickr8k/arnet"))
+    gap = replace(stored.gap, points=points, d_pw=Interval(d_pw, d_pw, d_pw))
+    return replace(stored, gap=gap, outputs=["a", "b"], distances=[d_pw] * 2)
+
+
+def lines(drawn):
+    _, forced, free = drawn.data
+    return np.hypot(np.subtract(forced.x, free.x), np.subtract(forced.y, free.y))
+
+
+@pytest.mark.parametrize(("d_pw", "kept"), [(0.1, "25%"), (0.25, "10%")])
+def test_a_map_is_never_scaled_and_says_what_it_keeps(d_pw, kept):
+    drawn = plots.state_map(with_points([(0, 0), (0, 0.1), (0.1, 0), (0.3, 0.1)], d_pw))
+    assert lines(drawn) == pytest.approx([0.1, 0.3])  # their mean square, halved, is 0.025
+    assert drawn.layout.xaxis.title.text == f"PCA keeps about {kept} of the gap"
+    assert (drawn.layout.yaxis.scaleanchor, drawn.layout.yaxis.scaleratio) == ("x", 1)
+
+
+def test_two_maps_share_a_frame_that_cuts_off_no_point():
+    small = np.array([(0, 0), (0, 0.1), (0.1, 0), (0.3, 0.1)])
+    left, right = state_maps([with_points(one.tolist(), 0.2) for one in (small, -3 * small)])
+    assert lines(right) == pytest.approx(3 * lines(left))
+    assert left.layout.xaxis.range == right.layout.xaxis.range
+    assert right.layout.xaxis.range[1] > max(right.data[2].x) == pytest.approx(0.9)
+
+
+def test_a_map_that_was_not_kept_is_refused():
+    other = exposure.read_exposure(find_card("flickr8k/arnet"), 0.3)
+    with pytest.raises(RetaugError, match="has no such map; use pca"):
+        plots.state_map(other, projection="tsne")
+
+
+def test_every_shipped_decoder_is_measured_on_its_own_weights():
+    writers = [card for card in readable_cards().values() if card.data.task.writes]
+    for card in writers:
+        stored, results = exposure.read_exposure(card), load_results(card)
+        count = len(stored.distances)
+        assert stored.distances == pytest.approx(results.columns["d_pw"][:count], abs=2e-3), card.name
+        assert stored.outputs == results.outputs[: exposure.SHOWN]
+        assert stored.maps.keys() == {"tsne", "umap"} and stored.classifier_accuracy
+    assert len(writers) > 40
+
+
+def test_an_older_file_gets_its_distances_and_its_umap_from_the_results(tmp_path):
+    card = find_card("flickr8k/arnet")
+    stored, notes = exposure.read_exposure(card), load_arrays(exposure.exposure_path(card))[1]
+    older = replace(card, folder=tmp_path)
+    new = ("distances", "maps", "classifier_accuracy")
+    save_arrays(exposure.exposure_path(older), {}, **{n: notes[n] for n in notes if n not in new})
+    shutil.copy(card.folder / RESULTS, tmp_path)
+    maps = {"umap": stored.maps["umap"]}
+    assert exposure.read_exposure(older) == replace(stored, maps=maps, classifier_accuracy=None)
+
+
+def test_a_change_is_called_one_only_beyond_its_interval():
+    cards = find_card("flickr8k/arnet-control"), find_card("flickr8k/arnet")
+    control, arnet = map(exposure.read_exposure, cards)
+    found = changes(control, arnet, cards)
+    assert found.seeds == (3, 3) and answer(found, "cider", "caption") == (
+        "the gap is 9% smaller, and the score of the captions (CIDEr) is not clearly different."
+    )
+    found = changes(control, exposure.read_exposure(cards[1], 1.0))
+    assert found.seeds is None and "classifier_accuracy" not in found.by_metric
+    assert [found.by_metric[m].worded() for m in ("d_pw", "cider")] == ["39% lower", "25% lower"]

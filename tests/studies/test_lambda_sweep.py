@@ -1,4 +1,4 @@
-"""The search for lambda: its rule, a small real ladder, and those that ship."""
+"""The search for lambda: its rule, a small real sweep, and those that ship."""
 
 import pytest
 
@@ -7,8 +7,8 @@ from retaug import plots
 from retaug.evaluation import held_out
 from retaug.store.cards import find_card
 from retaug.studies import lambda_sweep, series
-from retaug.studies.exposure import exposure_path
-from retaug.studies.lambda_sweep import Rung
+from retaug.evaluation.exposure import exposure_path
+from retaug.studies.lambda_sweep import Trial
 from retaug.studies.results import load_results
 from retaug.training.preparation import Setup, open_dataset, prepare
 from retaug.training.runs import Run
@@ -19,34 +19,34 @@ SHIPPED = ["pmnist/arnet"] + [
 ]
 
 
-def rungs(*rows):
+def trials(*rows):
     """The control's seeds have a mean of 0.5 and a spread of 0.04. Test scores would mislead."""
-    control = [Rung(0, seed, {"cider": s}, {}) for seed, s in enumerate((0.48, 0.5, 0.52))]
+    control = [Trial(0, seed, {"cider": s}, {}) for seed, s in enumerate((0.48, 0.5, 0.52))]
     return control + [
-        Rung(strength, seed, {"cider": score, "d_pw": gap}, {"cider": 1, "d_pw": 1 - gap})
+        Trial(strength, seed, {"cider": score, "d_pw": gap}, {"cider": 1, "d_pw": 1 - gap})
         for strength, seed, score, gap in rows
     ]
 
 
 def test_the_rule_takes_the_smallest_gap_that_costs_no_more_than_the_spread():
     tried = [(0.1, 0, 0.55, 0.3), (0.2, 0, 0.461, 0.2), (0.3, 0, 0.459, 0.1), (0.3, 1, 0.5, 0.1)]
-    assert lambda_sweep.chosen(rungs(*tried), "cider") == 0.2
-    assert lambda_sweep.chosen(rungs((0.1, 0, 0.4, 0.3), (0.2, 0, 0.3, 0.2)), "cider") == 0.1
-    digits = [Rung(s, 0, {"accuracy": a}, {}) for s, a in enumerate((0.9, 0.91, 0.92, 0.9))]
+    assert lambda_sweep.chosen(trials(*tried), "cider") == 0.2
+    assert lambda_sweep.chosen(trials((0.1, 0, 0.4, 0.3), (0.2, 0, 0.3, 0.2)), "cider") == 0.1
+    digits = [Trial(s, 0, {"accuracy": a}, {}) for s, a in enumerate((0.9, 0.91, 0.92, 0.9))]
     assert lambda_sweep.chosen(digits, "accuracy") == 2
 
 
 @pytest.mark.parametrize("name", SHIPPED)
 def test_the_shipped_lambda_is_the_rules_choice(name):
     card = find_card(name)
-    found, own = lambda_sweep.read_ladder(card), card.variant.strength("arnet")
-    assert {rung.strength for rung in found} == {0, *lambda_sweep.STRENGTHS[card.data.source]}
+    found, own = lambda_sweep.read_sweep(card), card.variant.strength("arnet")
+    assert {trial.strength for trial in found} == {0, *lambda_sweep.STRENGTHS[card.data.source]}
     assert lambda_sweep.chosen(found, card.data.task.metric) == own
-    (test,) = (rung.test for rung in found if (rung.strength, rung.seed) == (own, 0))
+    (test,) = (trial.test for trial in found if (trial.strength, trial.seed) == (own, 0))
     assert test == pytest.approx({metric: card.scores[metric] for metric in test})
 
 
-def test_a_ladder_is_climbed_once_and_feeds_the_figures(tmp_path, monkeypatch):
+def test_a_sweep_is_trained_once_and_feeds_the_figures(tmp_path, monkeypatch):
     dataset = open_dataset(write_classes(tmp_path / "files"), retaug.TableOptions())
     collection = prepare(dataset, Setup())
     monkeypatch.setattr(held_out, "meteor", lambda *_: {})  # Java takes long to start
@@ -55,7 +55,7 @@ def test_a_ladder_is_climbed_once_and_feeds_the_figures(tmp_path, monkeypatch):
     runs = [Run("encdec", epochs=1), Run("encdec-control"), Run("encdec-arnet")]
     _, control, arnet = series.reproduce(dataset, collection, runs)
     own = arnet.variant.strength("arnet")
-    steps = [(rung.strength, rung.seed) for rung in lambda_sweep.read_ladder(arnet)]
+    steps = [(trial.strength, trial.seed) for trial in lambda_sweep.read_sweep(arnet)]
     assert steps == [(0, 0), (own, 0), (10, 0), (0, 1)]
     assert len(load_results(control).seeds) == 2
     assert not list(collection.folder.glob(".enc*"))
