@@ -11,7 +11,6 @@ from retaug.explanation import Explanation
 from retaug.plots.captions import share_bars
 from retaug.plots.shares import attention_parts
 from retaug.plots.style import (
-    ACCENT,
     AGAINST,
     CATEGORIES,
     NEUTRAL,
@@ -44,13 +43,6 @@ def attention_bars(explanation: Explanation) -> go.Figure:
 
 def has_attention(explanation: Explanation) -> bool:
     return bool(len(explanation.hidden) or explanation.attention)
-
-
-def first_figure(explanation: Explanation) -> go.Figure:
-    """The attention, or for a classifier without any, each label's probability."""
-    if explanation.task.writes or has_attention(explanation):
-        return attention_bars(explanation)
-    return probability_bars(explanation.probabilities, explanation.output, ACCENT)
 
 
 def effect_bars(effects: Sequence["Effect"]) -> go.Figure:

@@ -8,8 +8,7 @@ from html import escape
 
 from PIL import Image
 
-from retaug.explanation import Explanation
-from retaug.plots.style import ACCENT, INPUT, RETRIEVED, faded
+from retaug.plots.style import ACCENT, faded
 from retaug.retrieval.catalog import Catalog
 
 
@@ -45,16 +44,4 @@ def differences(text: str, other: str) -> str:
     return " ".join(
         f'<mark style="{style}">{escape(word)}</mark>' if n in changed else escape(word)
         for n, word in enumerate(text.split())
-    )
-
-
-def share_bar(explanation: Explanation) -> str:
-    retrieved, name = explanation.retrieved_share or 0, "Neighbors"
-    return (
-        '<div style="display:flex;justify-content:space-between;gap:1em;font-size:.875em">'
-        f"<span>Attention on the text {1 - retrieved:.0%}</span>"
-        f"<span>{name} {retrieved:.0%}</span></div>"
-        '<div style="display:flex;height:14px;border-radius:4px;overflow:hidden">'
-        f'<div style="flex:1;background:{INPUT}"></div>'
-        f'<div style="width:{retrieved:.2%};background:{RETRIEVED}"></div></div>'
     )

@@ -10,16 +10,16 @@ import torch
 
 from retaug import RetaugError, plots
 from retaug.analysis import discrepancy, projections, recovery
-from retaug.data.dataset import Example
 from retaug.analysis.intervals import Interval
+from retaug.data.dataset import Example
 from retaug.evaluation import exposure, metrics
+from retaug.networks.decoder import Trace, shifted
 from retaug.plots.maps import state_maps
+from retaug.retrieval.vocabulary import PAD
 from retaug.store.arrays import load_arrays, save_arrays
 from retaug.store.cards import RESULTS, find_card, readable_cards
 from retaug.studies.exposure import answer, changes
 from retaug.studies.results import load_results
-from retaug.networks.decoder import Trace, shifted
-from retaug.retrieval.vocabulary import PAD
 from tests.made_up import frozen, photo_at, split_of, tiny
 
 
@@ -173,8 +173,9 @@ def test_every_shipped_decoder_is_measured_on_its_own_weights():
     writers = [card for card in readable_cards().values() if card.data.task.writes]
     for card in writers:
         stored, results = exposure.read_exposure(card), load_results(card)
-        count = len(stored.distances)
-        assert stored.distances == pytest.approx(results.columns["d_pw"][:count], abs=2e-3), card.name
+        own = results.columns["d_pw"][: len(stored.distances)]
+        assert stored.distances == pytest.approx(own, abs=2e-3), card.name
+        )
         assert stored.outputs == results.outputs[: exposure.SHOWN]
         assert stored.maps.keys() == {"tsne", "umap"} and stored.classifier_accuracy
     assert len(writers) > 40

@@ -5,9 +5,9 @@ import pytest
 import retaug
 from retaug import plots
 from retaug.evaluation import held_out
+from retaug.evaluation.exposure import exposure_path
 from retaug.store.cards import find_card
 from retaug.studies import lambda_sweep, series
-from retaug.evaluation.exposure import exposure_path
 from retaug.studies.lambda_sweep import Trial
 from retaug.studies.results import load_results
 from retaug.training.preparation import Setup, open_dataset, prepare
