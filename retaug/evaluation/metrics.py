@@ -20,7 +20,7 @@ TITLES = {
     "d_mc": "d_mc",
     "d_pw": "d_pw",
     "d_pw_strangers": "Unpaired distance",
-    "d_pw_ratio": "d_pw / unpaired distance",
+    "d_pw_ratio": "Relative gap",
     "mistake_cost": "Cost of a mistake",
     "accuracy": "Accuracy",
     "f1": "Macro F1",

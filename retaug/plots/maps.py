@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 PROJECTIONS = {"pca": "PCA", "tsne": "t-SNE", "umap": "UMAP"}
 _HIDDEN = {"visible": False}
+_NEVER_FADED = {"unselected_marker_opacity": 1}
 _FORCED_MARKER = {"color": FORCED, "size": 6}
 _FREE_MARKER = {"color": FREE, "size": 6, "symbol": "circle-open", "line_width": 1.5}
 
@@ -91,8 +92,9 @@ def state_maps(
     *,
     published: bool = False,
     references: Sequence[str] = (),
+    marked: int | None = None,
 ) -> list[go.Figure]:
-    """In one frame that holds them all, each turned to match the first."""
+    """In one frame that holds them all, each turned to match the first. `marked` is an example."""
     maps = [_end_states(one, projection, published) for one in exposures]
     maps = [turned(points, maps[0]) if len(points) == len(maps[0]) else points for points in maps]
     figures = []
@@ -103,12 +105,17 @@ def state_maps(
             f"<b>Example {row + 1}</b><br>Fed: {wrapped(fed[row])}<br>Wrote: {wrapped(output)}"
             for row, output in enumerate(one.outputs)
         ]
-        shared = {"mode": "markers", "hovertext": hover, "hoverinfo": "text"}
+        shared = {"mode": "markers", "hovertext": hover, "hoverinfo": "text", **_NEVER_FADED}
         traces = [
             _links(forced, free),
             go.Scatter(**_xy(forced), name="Teacher forcing", marker=_FORCED_MARKER, **shared),
             go.Scatter(**_xy(free), name="Free running", marker=_FREE_MARKER, **shared),
         ]
+        if marked is not None:
+            ring = {"color": ACCENT, "size": 14, "symbol": "circle-open", "line_width": 3}
+            style = {"marker": ring, "line_color": ACCENT, "hoverinfo": "skip", **_NEVER_FADED}
+            pair = np.stack([forced[marked], free[marked]])
+            traces.append(go.Scatter(**_xy(pair), showlegend=False, **style))
         kept = _kept(one, np.linalg.norm(forced - free, axis=1), projection, published)
         figures.append(figure(traces, 360, **_frame(maps, kept, ticks=projection == "pca")))
     return figures
@@ -136,7 +143,7 @@ def path_maps(each: Sequence["Paths"]) -> list[go.Figure]:
         ]
         share = points.var(0).sum() / max(whole.var(0).sum(), 1e-12)
         kept = f"PCA keeps {share:.0%} of the states' variance"
-        figures.append(figure(traces, 360, **_frame(maps, kept, ticks=True)))
+        figures.append(figure(traces, 480, **_frame(maps, kept, ticks=True)))
     return figures
 
 

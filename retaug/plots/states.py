@@ -93,8 +93,10 @@ def gap_against_quality(
         labels = {"text": [f"{strength:g}" for strength in ladder], "textposition": "top left"}
         style = {"mode": "lines+markers+text", "line_color": NEUTRAL, "cliponaxis": False}
         traces.insert(0, trace(list(ladder.values()), name="ARNet, by λ", **labels, **style))
-    titles = {"xaxis": TITLES[measure], "yaxis": TITLES[exposures[0].metric]}
-    axes = {axis: {"title": title, "rangemode": "tozero"} for axis, title in titles.items()}
+    axes = {
+        "xaxis": {"title": TITLES[measure], "rangemode": "tozero"},  # so a small gain looks small
+        "yaxis": {"title": TITLES[exposures[0].metric]},
+    }
     return figure(traces, 420, **axes, legend=_BELOW, showlegend=True)
 
 

@@ -175,7 +175,6 @@ def test_every_shipped_decoder_is_measured_on_its_own_weights():
         stored, results = exposure.read_exposure(card), load_results(card)
         own = results.columns["d_pw"][: len(stored.distances)]
         assert stored.distances == pytest.approx(own, abs=2e-3), card.name
-        )
         assert stored.outputs == results.outputs[: exposure.SHOWN]
         assert stored.maps.keys() == {"tsne", "umap"} and stored.classifier_accuracy
     assert len(writers) > 40

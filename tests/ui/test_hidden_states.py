@@ -1,50 +1,109 @@
-"""The page on exposure bias, in a browser."""
+"""The page on exposure bias."""
 
-import io
+import shutil
 
-from PIL import Image
+import pytest
 
 import retaug
 from retaug.data.sets import samples
-from retaug.store.cards import find_card
+from retaug.evaluation.exposure import exposure_path, read_exposure
+from retaug.folders import SHIPPED_MODELS
+from retaug.store.cards import find_card, readable_cards
+from retaug.store.collections import own_models
 from retaug.studies.results import load_results
+from retaug.ui.models import gaps, states
+
+REFERENCE = "Reference caption, fed to the models"
 
 
-def tiles(exposure, published=False):
-    gap = exposure.published_gap if published else exposure.gap
-    found = (gap.d_pw, gap.d_pw_strangers, gap.d_pw_ratio, exposure.quality)
-    return [f"{interval.value:.3f}" for interval in found]
+@pytest.fixture
+def stored_only(monkeypatch):
+    """Leaves out the part that runs the models."""
+    monkeypatch.setattr(states, "one_input", lambda *_: None)
+    monkeypatch.setattr(gaps, "measured_exposure", None)
 
 
-def test_the_numbers_follow_the_ladder_and_the_protocol(visit, bare):
-    control, arnet = retaug.load("flickr8k/arnet-control"), retaug.load("flickr8k/arnet")
-    tab = visit(f"{bare}/hidden_states").sees("by the means of 3 and 3 seeds")
-    assert tab.texts(".answer")[:8] == tiles(control.exposure()) + tiles(arnet.exposure())
-    assert "The paper, on" not in tab.page.content()
-    tab.page.get_by_role("slider").first.press("End")
-    top = list(arnet.ladder().values())[-1]
-    assert tab.settled().texts(".answer")[4:8] == tiles(top)
-    tab.click("As published").sees("The paper, on COCO, has d_pw go from 0.760 to 0.595")
-    assert tab.texts(".answer")[4:8] == tiles(top, published=True)
+def test_every_model_opens_from_what_is_stored(app, stored_only):
+    tab = app("hidden_states")
+    for card in (card for card in readable_cards().values() if card.data.task.writes):
+        tab.go(
+            f"hidden_states?left={card.name}&right={card.name}&view=map&projection=tsne&more=paper"
+        )
+        gap = read_exposure(card).gap.d_pw.value
+        assert f"{gap:.3f} → {gap:.3f}" in tab.texts(".answer"), card.name
 
 
-def test_a_mistake_is_made_in_the_chosen_word_of_the_shown_photo(visit, bare):
-    model, label = retaug.load("flickr8k/arnet"), "Reference caption, fed to the model"
+def test_the_answer_and_the_numbers_follow_the_slider(app, stored_only):
+    tab = app("hidden_states?dataset=flickr8k")
+    assert tab.answer.startswith("With ARNet, λ = 0.03, the gap is 9% smaller")
+    assert tab.texts(".answer")[1:] == [
+        "0.330 → 0.300",
+        "0.622 → 0.586",
+        "76% → 77%",
+        "0.508 → 0.515",
+    ]
+    tab.go("hidden_states?dataset=flickr8k&lambda=1").sees("only the mean was kept")
+    assert "39% smaller" in tab.answer and tab.answer.endswith("(CIDEr) is 25% lower.")
+    assert tab.texts(".answer")[3] == "–"
+    tab.go("hidden_states?dataset=flickr8k&lambda=1&view=map&projection=umap&more=paper")
+    tab.sees("No UMAP was kept")
+    assert [row["The gap (d_pw)"] for row in tab.table()] == [
+        "0.330 → 0.201",
+        "0.635 → 0.552",
+        "0.760 → 0.595",
+    ]
+    for view, more in (("words", "recovery"), ("each", "numbers")):
+        tab.go(f"hidden_states?dataset=flickr8k&lambda=0&view={view}&more={more}")
+        assert tab.answer == "Both sides now show the same model."
+
+
+def test_a_model_that_was_never_measured_waits_to_be_asked(app, stored_only, monkeypatch):
+    for part in ("shared", "baseline"):
+        shutil.copytree(SHIPPED_MODELS / "habeas" / part, own_models() / "mine" / part)
+    stored = read_exposure(card := find_card("mine/baseline"))
+    exposure_path(card).unlink()
+    tab = app("hidden_states?dataset=mine", owner=True).sees("were not measured yet")
+    monkeypatch.setattr(gaps, "measured_exposure", lambda _: stored)
+    tab.click("Measure them on its test split").sees("The gap (d_pw)")
+    assert read_exposure(card) == stored
+
+
+def test_a_mistake_is_made_in_the_chosen_word_of_the_shown_photo(app):
+    model = retaug.load("everyday/arnet")
     explanation = model.explain(samples.photo_path("cat"))
     ending = model.mistake(explanation, samples.reference("cat"), 5, "red").wrong_ending
-    tab = visit(f"{bare}/hidden_states?sample=cat").click("brown").type("Replace it with", "red")
-    assert tab.texts(".answer.small")[1] == f"a close up of a red {ending}".strip()
-    assert tab.page.locator("img.photo").count() == 1
+    tab = app("hidden_states?sample=cat")
+    assert tab.widget("Replace it with").value == "dog" and "λ slider" not in tab.text
+    tab.click("brown").type("Replace it with", "red")
+    assert tab.texts(".answer.small")[-1] == f"a close up of a red {ending}".strip()
     tab.type("Replace it with", "zxqv").sees("The model does not know 'zxqv'")
-    tab.type(label, "a quokka sits").sees("reads as <unknown>: quokka")
-    tab.type(label, "a " * 26).sees("The reference has 26 words")
-    for color in ("red", "blue"):  # the second photo must not inherit the first one's caption
-        Image.new("RGB", (64, 64), color).save(photo := io.BytesIO(), "PNG")
-        tab.upload(f"{color}.png", photo.getvalue()).sees("Type a caption for this photo")
-        tab.type(label, "a red wall").sees("Without the mistake")
+    tab.type(REFERENCE, "a zxqv sits").sees("reads as <unknown>: zxqv")
+    tab.type(REFERENCE, "a " * 26).sees("The reference has 26 words")
+    tab.go("hidden_states?sample=coffee&lambda=0").sees("does not follow the λ slider")
 
 
-def test_the_worst_case_of_the_test_split_costs_what_was_stored(visit, stocked):
+def test_an_upload_gets_a_suggested_reference_and_keeps_an_edited_one(app):
+    model, photo = retaug.load("everyday/arnet-control"), samples.sample("coffee")
+    tab = app("hidden_states").upload("mine.png", photo).sees("Without the mistake")
+    suggested = tab.widget(REFERENCE).value
+    assert suggested in model.explain(photo, beam=10).probabilities
+    assert suggested != model.explain(photo).output
+    assert tab.type(REFERENCE, "my cup").reload().widget(REFERENCE).value == "my cup"
+    assert tab.upload("other.png", samples.sample("cat")).widget(REFERENCE).value != "my cup"
+
+
+def test_the_costliest_mistake_is_offered_once_and_costs_what_was_stored(app, datasets):
     worst = load_results(find_card("habeas/arnet")).columns["mistake_cost"].max()
-    tab = visit(f"{stocked}/hidden_states?dataset=habeas").click("Worst for the right model")
+    tab = app("hidden_states?left=habeas/arnet&right=habeas/arnet").click("The costliest one")
     tab.sees(f"later words lose {worst:.1f} nats")
+
+
+def test_a_click_on_the_map_opens_that_example(visit, bare):
+    tab = visit(f"{bare}/hidden_states?view=map")
+    box = tab.page.locator(".st-key-figure-states-1 .point").last.bounding_box()
+    place = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    tab.page.mouse.move(*place)
+    number = int(tab.page.locator(".hovertext .line").first.text_content().split()[1])
+    tab.page.mouse.click(*place)
+    written = read_exposure(find_card("everyday/arnet")).outputs[number - 1]
+    tab.sees(f"Test example {number}").sees(f"wrote: {written} (distance")

@@ -78,7 +78,7 @@ def rows(
 
 
 def _note(model: Model) -> str:
-    card, note = model.card, f"{model.name}. {model.card.idea}"
+    card, note = model.card, model.card.idea
     if not (scores := show.titled(card.scores, brief=True)):
         return note
     where = "Cross-validated" if card.data.cross_validated else "Test split"

@@ -154,20 +154,22 @@ def _maps(view: View) -> None:
     ids, catalog = load_results(view.cards[0]).ids[:SHOWN], DatasetCatalog(data)
     lacking = "a person's words, which need the dataset"
     fed = [next(iter(one.captions), lacking) for one in catalog.contents(ids)]
-    drawn = state_maps(view.exposures, projection, references=fed)
+    number = query_params.integer("point", 1, len(ids), 0)
+    marked = number - 1 if number else None
+    drawn = state_maps(view.exposures, projection, references=fed, marked=marked)
     for n, column in enumerate(st.columns(2)):
         key = f"map-{n}-{data.name}-{projection}-{view.strength}"
         with column:
             st.html(f"<b>{escape(view.exposures[n].title)}</b>")
             show.figure(
-                drawn[n].update_layout(dragmode="pan"),
+                drawn[n].update_layout(dragmode=False, modebar_orientation="v"),
                 f"states-{n}",
                 key=key,
                 on_select=lambda key=key: _open(key, catalog.has_test_split),
                 selection_mode="points",
             )
-    if number := query_params.integer("point", 1, len(ids), 0):
-        _example(view, number - 1, fed[number - 1], ids[number - 1])
+    if marked is not None:
+        _example(view, marked, fed[marked], ids[marked])
 
 
 def _open(key: str, has_test_split: bool) -> None:
@@ -243,9 +245,8 @@ def _basis(view: View, found: Changes) -> str:
     elif max(found.seeds) == 1:
         luck = "Each model was trained once, and another run could come out differently."
     else:
-        times = ("once" if count == 1 else f"{count} times" for count in found.seeds)
-        luck = "That allows for the luck of training: the models were trained {} and {}."
-        luck = luck.format(*times)
+        which = "each model" if min(found.seeds) > 1 else "one of the models"
+        luck = f"That allows for the luck of training, since {which} was trained several times."
     classified = f", the classifier on the first {SHOWN}" if total > SHOWN else ""
     return (
         f"Measured on {total:,} test {noun}s{classified}.{sampled} A difference is clear if its "

@@ -1,0 +1,77 @@
+"""Results, Compare and Digits."""
+
+import pytest
+
+import retaug
+from retaug.data.sets import handwriting, samples
+from retaug.store.cards import readable_cards
+from retaug.ui import live
+
+
+@pytest.fixture
+def rows(monkeypatch):
+    """What Compare hands to the live view, whose measuring is tested with that view."""
+    shown = []
+    monkeypatch.setattr(live, "comparison", lambda entries: shown.__setitem__(slice(None), entries))
+    return shown
+
+
+def test_results_need_no_dataset(app):
+    tab = app("results?dataset=habeas").sees("by BLEU-4; ARNet narrows the gap")
+    trained = [row for row in tab.table() if row["Model"] != "copy"]
+    assert all(value == value for row in trained for value in row.values())  # no cell is NaN
+    tab.go("results?dataset=flickr8k&view=pair")
+    tab.sees(retaug.compare("flickr8k/baseline", "flickr8k/icr-weighted").summary)
+    assert "→ (the neighbor's" in tab.choose("Second", "copy").texts(".quiet")[0]
+    tab.click("Controls").sees("rank correlation")
+    assert len(tab.click("Training").widget("Models").value) == 5
+
+
+def test_compare_opens_on_four_ways_to_caption_a_photo(app, rows):
+    app("compare")
+    names = ["everyday/best-control", "everyday/best", "everyday/arnet", "flickr8k/icr-weighted"]
+    assert [row.model.name for row in rows] == names
+    assert (
+        rows[2].explanation.output == retaug.load(names[2]).explain(samples.sample("coffee")).output
+    )
+
+
+def test_compare_gives_each_memory_a_row(app, rows):
+    app("compare?models=everyday/best-control,everyday/best&memories=own,coco")
+    assert [row.model.is_changed for row in rows] == [False, False, True]
+    assert "not this one" in rows[2].note and "not this one" not in rows[1].note
+
+
+def test_ready_made_sets_stay_with_the_task(app, rows):
+    tab = app("compare?dataset=imdb&models=,")
+    assert "ARNet and" not in tab.text and "From NIC" not in tab.text
+    tab.go("compare?models=,").sees("From NIC to retrieval (on Flickr8k photos)")
+    tab.click("With and without retrieval")
+    assert [row.model.name for row in rows] == ["everyday/best-control", "everyday/best"]
+
+
+def test_variants_that_differ_are_described_differently():
+    ideas = {name: card.idea for name, card in readable_cards().items()}
+    assert "Ramos" in ideas["flickr8k/icr-arnet"] and "Chen" in ideas["flickr8k/icr-arnet"]
+    reviews = [idea for name, idea in ideas.items() if name.startswith("imdb/sar-")]
+    assert len(set(reviews)) == len(reviews) > 5
+
+
+def test_scrubbing_shows_each_variants_belief_at_that_step(app):
+    names = ("baseline", "zoneout", "arnet", "arnet-control", "dropout")
+    beliefs = [retaug.load(f"pmnist/{n}").explain(handwriting.drawn("5")).beliefs for n in names]
+
+    def believed(step):
+        return sorted(f"{one[step - 1].argmax()}, {one[step - 1].max():.1%}" for one in beliefs)
+
+    tab = app("digits?step=100").upload("mine.png", handwriting.drawn("5"))
+    assert sorted(tab.set("Pixels read", 100).texts(".answer")) == believed(100)
+    assert sorted(tab.set("Pixels read", 784).texts(".answer")) == believed(784)
+
+
+def test_a_digit_that_one_variant_fixed_opens_from_results(app, datasets):
+    tab = app("results?dataset=pmnist&view=pair")
+    change = tab.texts(".quiet")[0].partition(": ")[2]
+    answers = tab.click("Open in Digits").texts(".answer")
+    assert " → ".join(answer[0] for answer in answers) == change
+    tab.sees(f"True label: {change[-1]}")
