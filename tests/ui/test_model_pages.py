@@ -5,6 +5,7 @@ import pytest
 import retaug
 from retaug.data.sets import handwriting, samples
 from retaug.store.cards import readable_cards
+from retaug.tasks.systems import SYSTEMS
 from retaug.ui import live
 
 
@@ -48,6 +49,21 @@ def test_ready_made_sets_stay_with_the_task(app, rows):
     tab.go("compare?models=,").sees("From NIC to retrieval (on Flickr8k photos)")
     tab.click("With and without retrieval")
     assert [row.model.name for row in rows] == ["everyday/best-control", "everyday/best"]
+
+
+def test_the_set_of_earlier_systems_runs_each_of_them(app, rows):
+    app("compare?models=,").click("From NIC to retrieval (on Flickr8k photos)")
+    assert [row.model.name for row in rows] == [f"flickr8k/{n}" for n in (*SYSTEMS, "icr-weighted")]
+    assert "Vinyals" in rows[0].note
+    hard = rows[list(SYSTEMS).index("hard-attention")].explanation
+    assert ((hard.regions > 0).sum((1, 2)) == 1).all()
+
+
+def test_a_changed_answer_opens_in_compare(app, rows, datasets):
+    tab = app("results?dataset=flickr8k&view=pair")
+    change = tab.texts(".quiet")[0].partition(": ")[2]
+    tab.click("Open in Compare")
+    assert [row.explanation.output for row in rows] == change.split(" → ")
 
 
 def test_variants_that_differ_are_described_differently():
