@@ -20,7 +20,7 @@ from retaug.store.arrays import load_arrays, save_arrays
 from retaug.store.cards import RESULTS, find_card, readable_cards
 from retaug.studies.exposure import answer, changes
 from retaug.studies.results import load_results
-from tests.made_up import frozen, photo_at, split_of, tiny
+from tests.made_up import frozen, photo_at, split_of, tiny, tiny_card
 
 
 class Echo(torch.nn.Module):
@@ -134,6 +134,19 @@ def test_the_classifier_finds_a_shift_that_crowding_cannot_hide_and_none_in_nois
     for crowding in (0, 50):  # two unit normals that are 2 apart: 84% at best
         found = discrepancy.classifier_accuracy(u + crowding, v + shift + crowding)
         assert found.value == pytest.approx(0.83, abs=0.05)
+
+
+def test_each_map_is_fitted_to_both_kinds_of_state_together(monkeypatch):
+    monkeypatch.setattr(projections, "FEWEST_POINTS", 100)
+    monkeypatch.setattr(projections, "umap", projections.pca)
+    model = replace(tiny("caption", "baseline"), reader=echo())
+    split = captioned(*["cat", "dog"] * 25)
+    found = exposure.measure_exposure(tiny_card("caption", "baseline"), model, split, ["good"] * 50)
+    assert found.distances == [1] * 50 and found.classifier_accuracy.value == 1
+    for projection in ("pca", "tsne", "umap"):  # apart, each cloud would be centered on zero
+        _, forced, free = plots.state_map(found, projection=projection).data
+        centers = np.mean([forced.x, forced.y], 1) - np.mean([free.x, free.y], 1)
+        assert len(free.x) == 50 and np.hypot(*centers) > 1
 
 
 def with_points(points, d_pw):

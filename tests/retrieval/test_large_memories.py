@@ -79,7 +79,7 @@ def test_edited_keys_act_like_a_copy_with_the_edits_made(seed, added, removed, k
 
 def test_a_large_map_places_the_rest_beside_their_mapped_neighbors(monkeypatch):
     monkeypatch.setattr(projections, "_MOST_FOR_UMAP", 100)
-    monkeypatch.setattr(projections, "_FEWEST_FOR_UMAP", 100)
+    monkeypatch.setattr(projections, "FEWEST_POINTS", 100)
     side = np.arange(500) % 2
     vectors = np.random.default_rng(0).normal(size=(500, 8)) + 20 * side[:, None]
     points = projections.umap(vectors.astype(np.float32))

@@ -26,9 +26,7 @@ def stored_only(monkeypatch):
 def test_every_model_opens_from_what_is_stored(app, stored_only):
     tab = app("hidden_states")
     for card in (card for card in readable_cards().values() if card.data.task.writes):
-        tab.go(
-            f"hidden_states?left={card.name}&right={card.name}&view=map&projection=tsne&more=paper"
-        )
+        tab.go(f"hidden_states?left={card.name}&right={card.name}&view=map&projection=tsne")
         gap = read_exposure(card).gap.d_pw.value
         assert f"{gap:.3f} → {gap:.3f}" in tab.texts(".answer"), card.name
 
