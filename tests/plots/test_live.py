@@ -104,6 +104,13 @@ def test_what_was_not_read_is_folded_away(classifier):
     assert answer["words"][0]["on_input"] is None
 
 
+def test_an_answer_that_is_spelt_otherwise_than_its_words_is_shown_so(captioner):
+    explanation = captioner.explain(photo_at(0), prefix="cat")
+    assert view_data(explanation)["answers"][0]["spelt"] is None
+    spelt = replace(explanation, output="C.A.T.", probabilities={"C.A.T.": 1.0})
+    assert view_data(spelt)["answers"][0]["spelt"] == "C.A.T."
+
+
 def test_a_refusal_stands_in_place_of_the_answer(classifier):
     refused = replace(classifier.explain(text_at(0)), refusal="That is not English.")
     (answer,) = view_data(refused)["answers"]

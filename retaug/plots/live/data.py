@@ -75,6 +75,7 @@ def _answer(explanation: Explanation, sources: Sources | None, other: Explanatio
         "model": explanation.model,
         "refusal": explanation.refusal,
         "words": words,
+        "spelt": explanation.output if explanation.output != " ".join(explanation.words) else None,
         "first_word": _first_word(words),
         "other_labels": list(others.items())[1 : 1 + _OTHER_LABELS],
         "pieces": pieces(explanation) if isinstance(explanation.input, str) else None,

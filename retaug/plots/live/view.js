@@ -221,6 +221,7 @@ class View {
     };
     return [
       ...answer.warnings.map((warning) => h("p.notice", { role: "status" }, warning)),
+      answer.spelt && h("p.spelt", null, answer.spelt), // as a user's own entries spell it
       h("div.words", { onpointerleave: leave }, words.map((word, place) => this.wordButton(word, row, place))),
       doubted && h("p.hint", null, h("span.doubtful", null, "Underlined"),
         ` words are doubtful: the ${this.data.input_noun} does not seem to show them.`),
