@@ -150,3 +150,9 @@ def test_a_lasso_holds_whatever_lies_inside_it_now(visit, bare):
     few = tab.sees("in the lasso").settled() and inside()
     assert tab.type("Search", "bus") and inside() > few > 0
     assert "in the lasso" not in tab.click("Let go of the lasso").page.content()
+
+
+def test_a_double_click_removes_one_example(visit, bare):
+    tab = visit(f"{bare}/edit_memory")
+    tab.page.get_by_role("button", name="Remove").first.dblclick(delay=200)
+    assert tab.sees("Removed ").settled().page.get_by_text(re.compile("^Removed ")).count() == 1

@@ -86,12 +86,27 @@ def test_the_audit_and_the_fixes_outlive_a_reading_option_a_reload_and_another_t
     assert len(found) > 1
 
 
+def test_a_fix_follows_its_row_when_the_file_on_disk_is_changed(app, tmp_path):
+    rows = topic_rows()
+    path = write_table(tmp_path / "topics.csv", rows)
+    tab = app("your_data").type("Or a file or folder on this machine", str(path))
+    edit_first_row(tab.click("Audit the data").type("Find a row", "line 5"), {"Drop": True})
+    write_table(path, rows[1:])
+    kept = rows_of(tab.run().download("topics-cleaned.csv"))
+    assert [(row["text"], row["label"]) for row in kept] == [*rows[1:3], *rows[4:]]
+
+
 def test_a_memory_is_browsed_before_any_model_and_a_deleted_study_leaves_no_trace(app, monkeypatch):
     monkeypatch.setattr(projections, "umap", lambda keys: projections.pca(keys[:]))
     tab = app("your_data").upload("my topics.csv", table()).click("Only browse its memory")
     assert tab.page == "neighbors" and not tab.texts("[role=alert]")
-    cards = tab.choose("Label", LABELS["weather"]).sees("30 examples").texts(".card")
-    assert any(topic_rows()[2][0] in card or "snow" in card for card in cards)
+    cards = (
+        tab.choose("Label", LABELS["weather"])
+        .sees("30 examples")
+        .texts(".st-key-gallery-all .card")
+    )
+    texts = [text for text, label in topic_rows() if label == "weather"]
+    assert len(cards) == 18 and all(any(text in card for text in texts) for card in cards)
     assert "stadium" not in app(tab.address, owner=False).sees("There is no dataset").text
 
     collection = collections()["my-topics"]
@@ -115,7 +130,9 @@ def test_a_finished_study_leads_to_its_model_and_says_what_an_export_holds(app, 
     exported = zipfile.ZipFile(io.BytesIO(tab.download("topics.zip"))).namelist()
     assert {"topics/sar-avg/weights.safetensors", "topics/shared/examples.json"} <= set(exported)
     study = retaug.study("topics")
-    tab.click("Score a batch with it")
+    tab.click("See its errors, class by class").sees("Confusion")
+    assert [row["Class"] for row in tab.table()] == list(LABELS)
+    tab.go("your_data?view=studies&dataset=topics").click("Score a batch with it")
     assert tab.widget("Model").value == study.models[study.recommended]
     tab.upload("new.csv", b"text\nthe goal and the team\nthe snow and the rain\n")
     scored = rows_of(tab.click("Score 2 inputs").reload().download("scored.csv"))
@@ -171,7 +188,7 @@ def test_a_table_of_another_task_is_refused_with_a_line(tmp_path):
         retaug.experiment("imdb/sar-avg", path)
 
 
-def test_a_refusal_names_the_control_and_a_zip_shows_its_photos(app):
+def test_a_refusal_names_the_control_and_an_audit_shows_the_photos(app):
     tab = app("your_data").upload("old.csv", "text,label\ncafé,a\n".encode("cp1252"))
     (refusal,) = tab.texts("[role=alert]")
     assert "“Encoding”" in refusal and "--" not in refusal
@@ -184,6 +201,7 @@ def test_a_refusal_names_the_control_and_a_zip_shows_its_photos(app):
         archive.writestr("captions.csv", f"image,caption\n{rows}")
     tab.click("Use another file").upload("squares.zip", zipped.getvalue()).sees("Photo column")
     assert tab.table()[0]["Photo"].startswith("data:image/jpeg")
+    assert audited(tab.click("Audit the data"))[0]["Photo"].startswith("data:image/jpeg")
 
 
 def test_a_message_loses_the_servers_folders(tmp_path):

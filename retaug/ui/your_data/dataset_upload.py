@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
-from typing import get_args
+from typing import Any, get_args
 
 import streamlit as st
 
@@ -46,7 +46,7 @@ def bring() -> None:
         if (reading := uploads.fingerprint(original)) not in audits:
             with st.spinner("Encoding every example", show_time=True):
                 audits[reading] = audit(dataset)
-        by_hand = source.work.setdefault(("fixes", options.sheet), {})
+        by_hand = _fixes_by_hand(source, original, options.sheet)
         parsed = parsed.fixed(fixing.fixes(parsed, audits[reading], by_hand, source.key, shown))
     if VIEWS[TASKS[parsed.task]].exports_table:
         name = f"{dataset.name}-cleaned{parsed.suffix}"
@@ -82,6 +82,21 @@ def bring() -> None:
     jobs.start(collection)
     query_params.put(view="studies", dataset=collection.name)
     st.rerun()
+
+
+def _fixes_by_hand(
+    source: uploads.Source, parsed: ParsedDataset, sheet: str | None
+) -> dict[str, dict[str, Any]]:
+    """By line. If the file itself was changed, each moves to where its example is now."""
+    key, changed = ("fixes", sheet), source.path.stat().st_mtime_ns
+    by_hand: dict[str, dict[str, Any]]
+    then, earlier, by_hand = source.work.get(key, (changed, [], {}))
+    if then != changed:
+        now = {(e.input, e.targets): e.origin for e in parsed.examples}
+        moved = {e.origin: now[e.input, e.targets] for e in earlier if (e.input, e.targets) in now}
+        by_hand = {moved[where]: cells for where, cells in by_hand.items() if where in moved}
+    source.work[key] = changed, parsed.examples, by_hand
+    return by_hand
 
 
 def _what_was_read(parsed: ParsedDataset, dataset: Dataset) -> None:
