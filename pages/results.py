@@ -1,6 +1,7 @@
 import streamlit as st
 
 from retaug.ui import navigation, pickers, query_params, show
+from retaug.evaluation.behavior import DATASET
 from retaug.studies.results import load_results, load_rivals
 from retaug.studies.verdicts import read_study
 from retaug.ui.models import results
@@ -18,7 +19,7 @@ with show.problems():
             st.segmented_control,
             "View",
             "view",
-            list(results.PARTS),
+            [name for name in results.PARTS if name != "behavior" or collection.source == DATASET],
             format_func=lambda name: results.PARTS[name][0],
             label_visibility="collapsed",
         )

@@ -17,6 +17,7 @@ PREFIX = "hf:"  # of a model's name, where one of retaug's own could stand
 PHOTO_ENCODER = "microsoft/resnet-50"
 STRONGER_PHOTO_ENCODER = "facebook/dinov2-small"
 SHARED_ENCODER = "google/siglip-base-patch16-224"  # of photos and sentences, into one space
+SENTENCE_TEACHER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 CAPTIONER = "HuggingFaceTB/SmolVLM-256M-Instruct"
 CLASSIFIER = "HuggingFaceTB/SmolLM2-135M-Instruct"

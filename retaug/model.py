@@ -22,6 +22,7 @@ from retaug.data.formats.tables import TableOptions
 from retaug.data.sets.public import PUBLIC
 from retaug.edits import Edit, addition, applicable, edited
 from retaug.errors import EncoderError, RetaugError
+from retaug.evaluation.behavior import Behavior, measure_behavior
 from retaug.evaluation.experiment import Experiment
 from retaug.evaluation.exposure import Exposure, exposure_of, measured_exposure
 from retaug.explanation import Explanation
@@ -231,6 +232,10 @@ class Model:
     def share_against_effect(self) -> dict[str, Any]:
         """How well the retrieved share predicts the neighbors' effect, on test examples."""
         return deepcopy(dict(self._measures.get("share_against_effect", {})))
+
+    def behavior(self) -> Behavior:
+        """Runs the behavioral tests, for a model with the labels negative and positive."""
+        return measure_behavior(self._pipeline)
 
     def exposure(self) -> Exposure:
         """A captioner's gap and its recovery from a wrong word, over the test split."""

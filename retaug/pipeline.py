@@ -88,6 +88,8 @@ class Pipeline(Generic[R]):
         self.check(selection, steering)
         listed, given, context = self._retrieve(encoded, selection)
         (output,) = self.reader.generate([encoded], [context], steering)
+        if output.refusal and (labels := output.probabilities):  # no label is likelier than another
+            output = replace(output, probabilities=dict.fromkeys(labels, 1 / len(labels)))
         if given and len(given.neighbors) > 1 and output.neighbor_attention is not None:
             shares = zip(given.neighbors, output.neighbor_attention.mean(0).tolist(), strict=True)
             read = {one.id: replace(one, share=share) for one, share in shares}

@@ -22,7 +22,10 @@ class Reading(NamedTuple):
 
 
 class Classifier(nn.Module):
-    """Of a long text it reads the `first_words` and the `last_words`."""
+    """Of a long text it reads the `first_words` and the `last_words`.
+
+    A text of at most `short_words` goes to `short`, a classifier of the same shape.
+    """
 
     word_vectors: Tensor
     targets: Tensor
@@ -36,6 +39,7 @@ class Classifier(nn.Module):
         bidirectional: bool = False,
         first_words: int = 100,
         last_words: int = 300,
+        short_words: int = 0,
     ) -> None:
         super().__init__()
         width, words = config.width, config.word_vectors
@@ -59,6 +63,9 @@ class Classifier(nn.Module):
             self.register_buffer("vote_weight", torch.zeros(1))
         classes = len(config.class_targets)
         self.emit = nn.Sequential(nn.Dropout(config.dropout), nn.Linear(width, classes))
+        self.short_words = short_words
+        if short_words:
+            self.short = Classifier(config, attention=attention, bidirectional=bidirectional)
 
     @property
     def votes(self) -> bool:
@@ -77,6 +84,19 @@ class Classifier(nn.Module):
         return self.read(drop_channels(vectors, word_dropout), words != PAD, retrieved)
 
     def read(self, vectors: Tensor, real: Tensor, retrieved: Retrieved | None) -> Reading:
+        is_short = real.sum(1) <= self.short_words
+        if not is_short.any():
+            return self._read(vectors, real, retrieved)
+        short = self.short.read(vectors, real, retrieved)
+        if is_short.all():
+            return short
+        both = zip(short, self._read(vectors, real, retrieved), strict=True)
+        return Reading._make(
+            None if a is None or b is None else a.where(is_short.view(-1, *[1] * (a.ndim - 1)), b)
+            for a, b in both
+        )
+
+    def _read(self, vectors: Tensor, real: Tensor, retrieved: Retrieved | None) -> Reading:
         cell_state = vectors.new_zeros(len(vectors), self.width)
         if retrieved and self.retrieval and self.retrieval.initial_memory:
             cell_state = self.augmentation.cell_state(retrieved.for_cell_state)

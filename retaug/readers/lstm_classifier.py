@@ -1,5 +1,6 @@
 """One of our classifiers as a reader: it names the label of a text or a digit."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,16 +10,18 @@ import torch
 from numpy.typing import NDArray
 
 from retaug.data.dataset import Example
+from retaug.data.text import Span
 from retaug.errors import RetaugError
 from retaug.networks.classifier import Reading
 from retaug.readers.base import TYPED, Array, BaseReader, Context, Output, Steering, Token
 from retaug.readers.lstm import LstmReader, batches_of
-from retaug.retrieval.linear import Linear
 from retaug.retrieval.memory import Memory
+from retaug.retrieval.ngrams import LinearModel
 from retaug.retrieval.vocabulary import UNKNOWN
 from retaug.tasks.inputs import Encoded
 
 _WORDS_IN_BUDGET = 250_000
+_UNKNOWN_LETTERS = 0.4  # the share past which a text gets no label
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +29,7 @@ class LstmClassifier(LstmReader):
     """Its network is a `Classifier` or a `Vote`. Of a neighbor it reads the label alone."""
 
     class_targets: Mapping[str, Any] = field(default_factory=dict)  # by kind: (classes, dimensions)
-    linear: Linear | None = None  # whose scores are added to the network's
+    linear: LinearModel | None = None  # whose scores are added to the network's
 
     @torch.no_grad()
     def generate(
@@ -81,6 +84,11 @@ class LstmClassifier(LstmReader):
         return int(np.clip(_WORDS_IN_BUDGET // len(self.token_ids(source.content)), 512, 4096))
 
     @property
+    def met_withheld(self) -> bool:
+        """A withheld text is a short one, and the second stage withholds some."""
+        return super().met_withheld or self.variant.memory.sentences
+
+    @property
     def has_lstm(self) -> bool:
         return self.variant.network.kind != "vote"
 
@@ -116,6 +124,25 @@ class LstmClassifier(LstmReader):
         keys = np.stack([one.key for one in sources])
         return self.linear.scores([str(one.content) for one in sources], keys)
 
+    def _refusal(self, encoded: Encoded, spans: Sequence[Span]) -> str | None:
+        """Another language shares many short words with English, so letters are counted too."""
+        words = [
+            str(encoded.content)[start:end]
+            for word, start, end in spans
+            if not re.search(r"[\d!?.,]", word)
+        ]
+        unknown = [word for word in words if self.vocabulary.encode([word.lower()]) == [UNKNOWN]]
+        most = 2 * len(unknown) > len(words)
+        long = sum(map(len, unknown)) > _UNKNOWN_LETTERS * sum(map(len, words))
+        many = 3 * len(unknown) >= len(words) and sum(map(str.islower, unknown)) > 1  # not names
+        if not most and not (long and many):
+            return None
+        return (
+            f"{'Most' if most else 'Too many'} of this text's words are unknown to {self.name} "
+            f"({len(unknown):,} of {len(words):,}), so it gives no label; check the spelling, or "
+            "use the language that it learned."
+        )
+
     def _detailed(
         self, output: Output, reading: Reading, encoded: Encoded, context: Context
     ) -> Output:
@@ -128,6 +155,7 @@ class LstmClassifier(LstmReader):
         on_neighbors = reading.neighbor_attention if len(context) else None
         return replace(
             output,
+            refusal=None if self.linear else self._refusal(encoded, spans),
             tokens=tuple(
                 Token(
                     word,

@@ -13,7 +13,7 @@ from retaug.retrieval.catalog import Catalog, Content, Joined
 from retaug.retrieval.keys import EditedKeys, Extended, Keys
 from retaug.retrieval.packed import Matrix, Vectors
 from retaug.retrieval.search import Found
-from retaug.retrieval.tuning import Centering, Tuning
+from retaug.retrieval.tuning import ByLength, Centering, Tuning, placed
 from retaug.retrieval.vocabulary import TargetKind
 
 _QUERIES_AT_ONCE = 1024
@@ -29,7 +29,7 @@ class Memory:
     labels: Sequence[str]  # class names; empty for captions
     target_rows: NDArray[np.int32]  # each entry's row in the tables of `targets`: its class, if any
     targets: Mapping[str, NDArray[Any] | Matrix | Extended]
-    tuning: Tuning | Centering | None = None
+    tuning: Tuning | ByLength | Centering | None = None
     catalog: Catalog = field(default_factory=Catalog)
     added: NDArray[np.bool_] | None = None  # which entries are the user's own
 
@@ -131,6 +131,21 @@ class Memory:
     @cached_property
     def _duplicates(self) -> NDArray[np.int32]:
         return np.array([self._named[content] for content in self.contents], np.int32)
+
+    def with_sentences(self, sentences: "Memory") -> "Memory":
+        """Both have tuned keys. A sentence is of its review's family."""
+        assert isinstance(self.tuning, Tuning)
+        assert isinstance(sentences.tuning, Tuning)
+        keys = [placed(self.keys[:], short=False), placed(sentences.keys[:], short=True)]
+        return replace(
+            self,
+            ids=[*self.ids, *sentences.ids],
+            contents=[*self.contents, *sentences.contents],
+            families=np.concatenate([self.families, sentences.families]),
+            keys=Keys(np.concatenate(keys)),
+            target_rows=np.concatenate([self.target_rows, sentences.target_rows]),
+            tuning=ByLength(self.tuning, sentences.tuning),
+        )
 
     def subset(self, keeps: Callable[[str], bool]) -> "Memory":
         none = Memory.of(self.encoder, [], self.keys[:0])

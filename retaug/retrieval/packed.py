@@ -42,3 +42,7 @@ def pack(matrix: NDArray[np.float32]) -> Packed:
     for rows in (slice(start, start + _BLOCK) for start in range(0, len(matrix), _BLOCK)):
         levels[rows] = np.rint((matrix[rows] - low[rows]) / step[rows])
     return Packed(low, step, levels)
+
+
+def unit(vectors: Vectors) -> Vectors:
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12))

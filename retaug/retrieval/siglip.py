@@ -25,8 +25,8 @@ from retaug.retrieval.encoders import (
     pretrained,
 )
 from retaug.retrieval.features import Features
-from retaug.retrieval.packed import Vectors
-from retaug.retrieval.tuning import ridge, unit
+from retaug.retrieval.ngrams import ridge
+from retaug.retrieval.packed import Vectors, unit
 
 _TOKENS, _PAD = 64, 1  # it was trained on texts padded so, and reads its answer off the last
 _MOST_EXACT = 3000  # sentences; the tower does about ten a second

@@ -35,6 +35,7 @@ class Card:
     shared_digest: str = ""  # of the word vectors and the memory that it was trained with
     weights_digest: str = ""  # where it is given, a changed byte is noticed
     history: list[dict[str, float]] = field(default_factory=list)
+    sentence_history: list[dict[str, float]] = field(default_factory=list)  # a second stage's
     scores: dict[str, float] = field(default_factory=dict)  # on the test split
     far_distance: float | None = None  # nearly all validation inputs are less remote
 

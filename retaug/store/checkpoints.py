@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from retaug.errors import RetaugError
@@ -12,9 +13,8 @@ from retaug.pipeline import Pipeline
 from retaug.readers.lstm import LstmReader
 from retaug.readers.lstm_classifier import LstmClassifier, classifier_of
 from retaug.readers.lstm_generator import LstmGenerator
-from retaug.retrieval.linear import Linear
 from retaug.retrieval.memory import Memory
-from retaug.retrieval.phrases import Phrases
+from retaug.retrieval.ngrams import LinearModel, Ngrams
 from retaug.retrieval.retriever import Retriever
 from retaug.retrieval.tuning import Centering
 from retaug.retrieval.vocabulary import Vocabulary
@@ -24,6 +24,7 @@ from retaug.store.cards import WEIGHTS, Card
 from retaug.store.shared import load_shared
 
 _LINEAR = "linear.safetensors"
+_LINEAR_ARRAYS = "buckets", "rarity", "phrase_weights", "vector_weights", "bias"
 
 
 def retriever(card: Card, memory: Memory) -> Retriever:
@@ -80,7 +81,8 @@ def load(card: Card) -> Pipeline[LstmReader]:
     if not card.variant.parts:
         return model
     arrays = load_arrays(card.folder / _LINEAR)[0]
-    linear = Linear(Phrases(arrays.pop("buckets"), arrays.pop("rarity")), **arrays)
+    buckets, rarity, *rest = (arrays[name] for name in _LINEAR_ARRAYS)
+    linear = LinearModel(Ngrams("tfidf", buckets, rarity), *rest)
     return replace(model, reader=replace(classifier_of(model.reader), linear=linear))
 
 
@@ -91,8 +93,8 @@ def save_weights(reader: LstmReader, folder: Path) -> str:
         weights = {name: tensor.half() for name, tensor in weights.items()}
     save_arrays(folder / WEIGHTS, {name: tensor.cpu().numpy() for name, tensor in weights.items()})
     if reader.variant.parts and (linear := classifier_of(reader).linear):
-        arrays = vars(linear) | vars(linear.phrases)
-        del arrays["phrases"]
+        own = linear.ngrams.hashes, linear.ngrams.idf, linear.ngram_weights, linear.key_weights
+        arrays = dict(zip(_LINEAR_ARRAYS, map(np.asarray, (*own, linear.bias)), strict=True))
         save_arrays(folder / _LINEAR, arrays, exact=True)
     return digest(folder / WEIGHTS)
 

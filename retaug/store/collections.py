@@ -34,6 +34,7 @@ class Collection:
     vectors: str | None = None  # the name of the user's fastText file, if one was given
     tuned: bool = False  # whether a model's memory has tuned keys
     open_vocabulary: bool = False  # whether a model can copy any word
+    sentences: bool = False  # whether a model's memory also has sentences of its reviews
     folds: int = 0  # of a small table, whose models are trained once without each
     cross_validated: bool = False  # whether those give its scores, in place of a test split
 
@@ -58,10 +59,14 @@ class Collection:
     def descriptions(self) -> Path:
         return self.shared / "descriptions.json"
 
+    @property
+    def sentence_labels(self) -> Path:
+        return self.shared / "sentence-labels.safetensors"
+
     def per_encoder(self, kind: str) -> Path:
         """A shared file that depends on the keys: the memory, its map, or the test's distances."""
-        keys = slug(Path(self.encoder).name) + ("-tuned" if self.tuned else "")
-        keys += "-open" if self.open_vocabulary else ""
+        marks = {"-tuned": self.tuned, "-open": self.open_vocabulary, "-sentences": self.sentences}
+        keys = slug(Path(self.encoder).name) + "".join(mark for mark in marks if marks[mark])
         return self.shared / f"{kind}-{keys}.safetensors"
 
     def about(self) -> dict[str, Any]:

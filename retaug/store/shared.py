@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from retaug.files import digest
 from retaug.retrieval.keys import LARGE, Keys
 from retaug.retrieval.memory import Memory
-from retaug.retrieval.tuning import Centering, Tuning
+from retaug.retrieval.ngrams import Ngrams
+from retaug.retrieval.tuning import Centering, Tuning, predictor
 from retaug.retrieval.vocabulary import Vocabulary
 from retaug.store.arrays import damaged, load_arrays, save_arrays
 from retaug.store.catalogs import DatasetCatalog
@@ -24,18 +25,19 @@ class Shared(NamedTuple):
 
 def load_shared(collection: Collection) -> Shared:
     """One copy serves all models of a dataset."""
-    paths = (collection.words, collection.per_encoder("memory"))
+    reviews = [replace(collection, sentences=False)] if collection.sentences else []
+    paths = (collection.words, *(one.per_encoder("memory") for one in (*reviews, collection)))
     for path in paths:
         if not path.is_file():
             raise damaged(path)
-    return _shared(collection, max(path.stat().st_mtime_ns for path in paths))
+    return _shared(collection, paths, max(path.stat().st_mtime_ns for path in paths))
 
 
 @lru_cache(maxsize=8)
-def _shared(collection: Collection, _changed: int) -> Shared:
-    words, path = collection.words, collection.per_encoder("memory")
-    memory = replace(load_memory(path), catalog=DatasetCatalog(collection))
-    return Shared(load_vocabulary(words), memory, digest(words, path))
+def _shared(collection: Collection, paths: tuple[Path, ...], _changed: int) -> Shared:
+    memory = reduce(Memory.with_sentences, map(load_memory, paths[1:]))
+    memory = replace(memory, catalog=DatasetCatalog(collection))
+    return Shared(load_vocabulary(paths[0]), memory, digest(*paths))
 
 
 def save_vocabulary(vocabulary: Vocabulary, path: Path) -> None:
@@ -54,8 +56,8 @@ def load_vocabulary(path: Path) -> Vocabulary:
 
 def save_memory(memory: Memory, path: Path) -> None:
     arrays = {f"targets/{kind}": table[:] for kind, table in memory.targets.items()}
-    if memory.tuning:
-        arrays |= {f"tuning/{name}": array for name, array in vars(memory.tuning).items()}
+    tuning, notes = _flattened(memory.tuning)
+    arrays |= {f"tuning/{name}": array for name, array in tuning.items()}
     save_arrays(
         path,
         dict(arrays, keys=memory.keys[:], families=memory.families, target_rows=memory.target_rows),
@@ -63,6 +65,7 @@ def save_memory(memory: Memory, path: Path) -> None:
         labels=memory.labels,
         ids=memory.ids,
         contents=None if memory.contents == memory.ids else memory.contents,
+        **notes,
     )
 
 
@@ -78,8 +81,31 @@ def load_memory(path: Path) -> Memory:
         keys=Keys(arrays["keys"]),
         target_rows=arrays["target_rows"],
         targets=_under("targets/", arrays),
-        tuning=(Tuning if "axes" in tuning else Centering)(**tuning) if tuning else None,
+        tuning=_tuning(tuning, notes),
     )
+
+
+def _flattened(tuning: object) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Its arrays and its notes."""
+    if not isinstance(tuning, Tuning):
+        return vars(tuning) if tuning else {}, {}
+    own = tuning.predictor
+    arrays = {
+        "center": tuning.center,
+        "axes": tuning.axes,
+        "weights": own.ngram_weights if own.ngram_weights.size else own.key_weights,
+        "offset": own.bias,
+        "phrases": own.ngrams.hashes,
+    }
+    return arrays, {"counting": own.ngrams.counting, "longest": tuning.longest}
+
+
+def _tuning(arrays: Mapping[str, Any], notes: Mapping[str, Any]) -> Tuning | Centering | None:
+    if "axes" not in arrays:
+        return Centering(**arrays) if arrays else None
+    ngrams = Ngrams(notes.get("counting", "trigrams"), arrays["phrases"])
+    own = predictor(ngrams, arrays["weights"], arrays["offset"])
+    return Tuning(arrays["center"], arrays["axes"], own, notes.get("longest", 0))
 
 
 def _under(prefix: str, arrays: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,10 +3,10 @@
 import numpy as np
 
 from retaug.data.dataset import Dataset
-from retaug.data.text import tokenize
 from retaug.evaluation import metrics
 from retaug.evaluation.held_out import Evaluation
 from retaug.retrieval.memory import Memory
+from retaug.retrieval.ngrams import learn_ngrams, logistic
 from retaug.retrieval.retriever import Retriever
 from retaug.tasks.splits import look_up
 
@@ -24,24 +24,21 @@ def copy_neighbor(dataset: Dataset, memory: Memory) -> Evaluation:
 
 
 def tfidf(dataset: Dataset, memory: Memory) -> Evaluation:
-    """Logistic regression on words and word pairs, its penalty chosen on validation data."""
-    from sklearn.feature_extraction.text import TfidfVectorizer
-    from sklearn.linear_model import LogisticRegression
+    """The n-gram classifier, with its penalty chosen on validation data."""
+    from scipy.special import softmax
 
-    vectorizer = TfidfVectorizer(
-        tokenizer=lambda text: tokenize(text, "review"),
-        token_pattern=None,
-        ngram_range=(1, 2),
-        max_features=300_000,
-        sublinear_tf=True,
+    texts = [[example.input for example in split] for split in dataset.splits.values()]
+    truths = [
+        np.array([dataset.labels.index(e.targets[0]) for e in s]) for s in dataset.splits.values()
+    ]
+    ngrams, train = learn_ngrams(texts[0], "tfidf", classes := len(dataset.labels))
+    validation, test = map(ngrams.matrix, texts[1:])
+    weights, bias = max(
+        (logistic(train, truths[0], classes, c, max_iter=1000) for c in _PENALTIES),
+        key=lambda fit: np.mean((validation @ fit[0].T + fit[1]).argmax(1) == truths[1]),
     )
-    splits = (dataset.train, dataset.validation, dataset.test)
-    train = vectorizer.fit_transform(example.input for example in dataset.train)
-    validation, test = (vectorizer.transform(e.input for e in split) for split in splits[1:])
-    truths = [np.array([dataset.labels.index(e.targets[0]) for e in split]) for split in splits]
-    fits = (LogisticRegression(C=c, max_iter=1000).fit(train, truths[0]) for c in _PENALTIES)
-    best = max(fits, key=lambda fit: fit.score(validation, truths[1]))
-    return Evaluation(dict(metrics.label_columns(best.predict_proba(test), truths[2])), {})
+    probabilities = softmax(test @ weights.T + bias, axis=1)
+    return Evaluation(dict(metrics.label_columns(probabilities, truths[2])), {})
 
 
 RIVALS = {"copy": copy_neighbor, "tfidf": tfidf}

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from retaug.evaluation import metrics
+from retaug.data.sets.behavior import TESTS
+from retaug.evaluation import behavior, metrics
 from retaug.evaluation.exposure import Exposure, exposure_of
 from retaug.folders import SHIPPED_MODELS
 from retaug.store.cards import Card, readable_cards
@@ -42,7 +43,7 @@ def markdown() -> str:
         c for c in readable_cards().values() if c.data.folder.parent == SHIPPED_MODELS.resolve()
     ]
     shipped = {card.name: load_results(card) for card in cards if card.scores}
-    parts = [_OPENING, *_claims(shipped), *_tables(shipped), *_sweeps(shipped)]
+    parts = [_OPENING, *_claims(shipped), *_tables(shipped), *_behavior(cards), *_sweeps(shipped)]
     return "\n".join([*parts, *_controls(shipped), *_attention(), *_pretrained(), *_seeds(shipped)])
 
 
@@ -113,6 +114,20 @@ def _tables(shipped: dict[str, Results]) -> Iterator[str]:
         missing = [f"`{v}`" for v in table.variants if f"{table.dataset}/{v}" not in shipped]
         lacking = f"Not trained: {', '.join(missing)}. " if missing else ""
         yield f"{lacking}A dash is not measured. `retaug reproduce {name}` trains this table.\n"
+
+
+def _behavior(cards: Sequence[Card]) -> Iterator[str]:
+    reviewers = (card for card in cards if card.data.source == behavior.DATASET)
+    passed = {card.folder.name: behavior.behavior_of(card).passed for card in reviewers}
+    yield "## Behavioral tests for reviews\n"
+    yield (
+        "The share of each [test's](../background/short-reviews.md#behavioral-tests) cases that a "
+        "model passes. In brackets is the number of cases.\n"
+    )
+    yield _table(
+        ["Model", *(f"{test} ({behavior.size(test)})" for test in TESTS)],
+        ([f"`{name}`", *(f"{own[test]:.2f}" for test in TESTS)] for name, own in passed.items()),
+    )
 
 
 def _sweeps(shipped: dict[str, Results]) -> Iterator[str]:

@@ -108,7 +108,7 @@ def run_study(dataset: Dataset, setup: Setup) -> Study:
     runs, task = study_runs(collection), collection.task
     train_all(dataset, collection, [run for run in runs if run.variant in task.arms])
     for name in task.finalists:  # some need a memory of their own
-        train(dataset, prepare(dataset, setup, task.variant(name)), Run(name))
+        train(dataset, prepare(dataset, setup, task.variant(name, dataset.name)), Run(name))
     if not task.cheap:
         with processes.main_first():
             score_rivals(dataset, collection)

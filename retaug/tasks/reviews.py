@@ -38,6 +38,21 @@ VARIANTS = {
     "best": _BEST_CONTROL.but("Best", retrieval=Retrieval("avg", neighbors=64, vote=True)),
     "best-control": _BEST_CONTROL,
 }
+SHORT_TOKENS = 50  # the most that a text has which is read as a sentence
+# What the stage that learns from sentences changes in the recipe.
+SECOND_STAGE: dict[str, Any] = {
+    "epochs": 3, "batch": 128, "rate": 4e-3,
+    "word_dropout": 0.15, "neighbor_dropout": 0.3, "input_dropout": 0.05,
+}  # fmt: skip
+
+
+def with_sentences(variant: Variant, short: int = SHORT_TOKENS) -> Variant:
+    """With a second LSTM, and sentences in the memory, for texts of up to `short` tokens."""
+    network = replace(variant.network, options=variant.network.options | {"short_words": short})
+    return replace(variant, network=network, memory=replace(variant.memory, sentences=short > 0))
+
+
+_ON_IMDB = VARIANTS | {name: with_sentences(VARIANTS[name]) for name in ("best", "best-control")}
 _NO_LSTM = Network("vote")
 _VOTE = Retrieval("signs", neighbors=50, initial_memory=False, multi_level=False, vote=True)
 CHEAP = {
@@ -66,6 +81,7 @@ class Reviews(Task):
     dataset, small_below, samples = "imdb", 20_000, tuple(samples.REVIEWS)
     contrasts, rivals = (Contrast("Retrieval", "baseline", "sar-avg"),), ("copy", "tfidf")
     variants, cheap, recipes = VARIANTS, CHEAP, RECIPES
+    dataset_variants = {"imdb": _ON_IMDB}  # noqa: RUF012
     paper_options = {"first_words": 500, "last_words": 0}  # noqa: RUF012
 
     def read(self, source: Any, name: str = "The file") -> str:

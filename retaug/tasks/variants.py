@@ -11,6 +11,7 @@ class MemorySettings:
     encoder: str | None = None  # in place of the dataset's
     tuned: bool = False  # whether the keys are tuned for the task
     open_vocabulary: bool = False  # whether any word has a vector, and so can be copied
+    sentences: bool = False  # whether it also has sentences, which a second stage learns from
 
 
 @dataclass(frozen=True)

@@ -18,12 +18,14 @@ from retaug.store import checkpoints
 from retaug.store.cards import RESULTS, Card, read_card
 from retaug.store.datasets import as_trained
 from retaug.store.shared import load_shared
+from retaug.tasks.reviews import with_sentences
 from retaug.training import folds, processes
 from retaug.training.copying import objective_for
 from retaug.training.loop import fit
 from retaug.training.preparation import shipped_relative
 from retaug.training.recording import save_evaluation
-from retaug.training.snapshots import Snapshot
+from retaug.training.sentences import fit_sentences
+from retaug.training.snapshots import History, Snapshot
 
 
 def fit_card(dataset: Dataset, card: Card, first_stage: Card | None) -> Card:
@@ -37,14 +39,18 @@ def fit_card(dataset: Dataset, card: Card, first_stage: Card | None) -> Card:
     if card.data.folds or card.variant.parts:
         model, history, held_out = _fit_folds(dataset, card, settings)
         snapshots = folds.snapshots(card)
+    elif card.data.sentences:
+        snapshots = [Snapshot(card.folder / stage, settings) for stage in ("reviews", "sentences")]
+        plain = replace(card.data, sentences=False)
+        first = replace(card, data=plain, variant=with_sentences(card.variant, short=0))
+        of_reviews, history = _fit(dataset, first, None, snapshots[0])
+        model = _fresh(dataset, card, memory, None)
+        model.reader.network.load_state_dict(of_reviews.reader.network.state_dict(), strict=False)
+        both = Pipeline(model.retriever, classifier_of(model.reader))
+        card = replace(card, sentence_history=fit_sentences(both, dataset, card, snapshots[1]))
     else:
-        model = _fresh(dataset, card, memory, first_stage)
         snapshots = [Snapshot(card.folder, settings)]
-        with processes.main_first():
-            train = model.look_up(dataset, dataset.train)
-            validation = model.look_up(dataset, dataset.validation)
-        objective = objective_for(model, dataset, train, validation, card.recipe)
-        history = fit(objective, card, snapshots[0])
+        model, history = _fit(dataset, card, first_stage, snapshots[0])
     donor = first_stage or _donor(dataset, card)
     started_from = donor.name.replace("/.", "/") if donor else None  # the dot is a hidden one's
     card = replace(card, variant=model.reader.variant, started_from=started_from, history=history)
@@ -70,6 +76,16 @@ def cross_validate(dataset: Dataset, card: Card) -> dict[str, float]:
     for snapshot in folds.snapshots(again):
         snapshot.path.unlink(missing_ok=True)
     return scores
+
+
+def _fit(
+    dataset: Dataset, card: Card, first_stage: Card | None, snapshot: Snapshot
+) -> tuple[Pipeline[LstmReader], History]:
+    model = _fresh(dataset, card, load_shared(card.data).memory, first_stage)
+    with processes.main_first():
+        train = model.look_up(dataset, dataset.train)
+        validation = model.look_up(dataset, dataset.validation)
+    return model, fit(objective_for(model, dataset, train, validation, card.recipe), card, snapshot)
 
 
 def _fit_folds(dataset: Dataset, card: Card, settings: str) -> folds.Folded:

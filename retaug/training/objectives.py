@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from itertools import product
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import torch
@@ -53,10 +53,10 @@ class Objective(ABC, Generic[M]):
     def finish(self) -> None:
         """Called once the best epoch's weights are back."""
 
-    def retrieved(self, rows: Sequence[int]) -> Retrieved | None:
-        targets = self.reader.targets(
-            self.train.memory, self.train.neighbors[rows, : self.recipe.most_neighbors]
-        )
+    def retrieved(self, rows: Sequence[int], places: Any = None) -> Retrieved | None:
+        """`places` picks among each example's neighbors, in place of the nearest."""
+        places = slice(self.recipe.most_neighbors) if places is None else places
+        targets = self.reader.targets(self.train.memory, self.train.neighbors[rows][:, places])
         if targets is not None and self.recipe.neighbor_dropout:
             dropped = torch.rand(len(rows)) < self.recipe.neighbor_dropout
             targets[dropped.numpy()] = self.reader.absent_target()

@@ -23,6 +23,7 @@ from retaug.tasks import TASKS
 from retaug.tasks.splits import training_memory
 from retaug.tasks.variants import Variant
 from retaug.training import processes
+from retaug.training.sentences import sentence_memory
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,6 +100,11 @@ def _prepared(
             words = load_vocabulary(collection.words)
             save_memory(training_memory(dataset, collection.encoder, words, collection.tuned), path)
             save_probe(collection)
+        if variant and variant.memory.sentences:
+            collection = replace(collection, sentences=True)
+            if not (path := collection.per_encoder("memory")).is_file():
+                save_memory(sentence_memory(dataset, collection), path)
+                save_probe(collection)
     return collection
 
 

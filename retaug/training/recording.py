@@ -9,7 +9,7 @@ import numpy as np
 from retaug.analysis import projections
 from retaug.data.dataset import Dataset
 from retaug.data.text import tokenize
-from retaug.evaluation import metrics
+from retaug.evaluation import behavior, metrics
 from retaug.evaluation.evaluator import answers
 from retaug.evaluation.exposure import exposure_path, measure_exposure, save_exposure
 from retaug.evaluation.held_out import Evaluation, evaluate, look_up_test
@@ -41,6 +41,8 @@ def record(dataset: Dataset, card: Card) -> Card:
             exposure = measure_exposure(card, model, split, result.notes["outputs"])
             save_exposure(exposure_path(card), exposure)
         scores = result.scores
+    if card.data.source == behavior.DATASET:
+        behavior.save_behavior(card, behavior.measure_behavior(model))
     with lock(card.data.shared):
         if not card.data.per_encoder("test").is_file():
             _save_examples(card, dataset, model.memory)

@@ -1,6 +1,5 @@
 """Regressions of a text's label, and how to weigh several models by held-out predictions."""
 
-import warnings
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,23 +7,27 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from retaug.retrieval.linear import Linear
-from retaug.retrieval.packed import Vectors
-from retaug.retrieval.phrases import Phrases, learn_phrases
-from retaug.retrieval.tuning import unit
+from retaug.retrieval.ngrams import (
+    NO_NGRAMS,
+    LinearModel,
+    Ngrams,
+    learn_ngrams,
+    logistic,
+    out_of_fold,
+)
+from retaug.retrieval.packed import Vectors, unit
 
 Numbers = NDArray[np.int64]
 WRONG = 0.03  # the share of labels that are taken to be wrong
 # scikit-learn's C. Each gives a model, and weighing those tunes it.
 PENALTIES = {"phrases": (1, 30), "sentence vector": (2, 30)}
-_MOST_PHRASES, _MOST_WEIGHTS = 300_000, 1_000_000
 _SHRINKAGE = 4.0  # toward equal weights
 
 
 class Regression(NamedTuple):
     part: str
     held_out: Vectors  # (examples, classes): scores from the fit without the example's fold
-    weights: list[Vectors]  # (classes, inputs and a bias): without each fold, then of all
+    fits: list[tuple[Vectors, Vectors]]  # weights and bias: without each fold, then of all
 
 
 class Weighing(NamedTuple):
@@ -61,43 +64,31 @@ class Regressions:
             self._fitted[part] = [self._regression(part, c) for c in PENALTIES[part]]
         return [one for part in parts for one in self._fitted.get(part, ())]
 
-    def linear(self, parts: Sequence[str], weighing: Weighing, fold: int) -> Linear:
+    def linear(self, parts: Sequence[str], weighing: Weighing, fold: int) -> LinearModel:
         """The weighed sum of the fits that left that fold out. The last weights are theirs."""
         sums, bias = dict[str, Any](), weighing.bias
         for one, weight in zip(self.of(parts)[::-1], weighing.weights[::-1], strict=False):
-            sums[one.part] = sums.get(one.part, 0) + weight * one.weights[fold][:, :-1]
-            bias = bias + weight * one.weights[fold][:, -1]
+            sums[one.part] = sums.get(one.part, 0) + weight * one.fits[fold][0]
+            bias = bias + weight * one.fits[fold][1]
         unused = np.empty((self.classes, 0), np.float32)
-        none = Phrases(np.empty(0, np.int32), np.empty(0, np.float32))
-        phrases = self._phrases[0] if "phrases" in sums else none
-        of_phrases, of_vector = (sums.get(part, unused) for part in PENALTIES)
-        return Linear(phrases, of_phrases, of_vector, bias)
+        of_ngrams, of_key = (sums.get(part, unused) for part in PENALTIES)
+        return LinearModel(
+            self._ngrams[0] if of_ngrams.size else NO_NGRAMS, of_ngrams, of_key, bias
+        )
 
     @cached_property
-    def _phrases(self) -> tuple[Phrases, Any]:
-        return learn_phrases(self.texts, min(_MOST_PHRASES, _MOST_WEIGHTS // self.classes))
+    def _ngrams(self) -> tuple[Ngrams, Any]:
+        return learn_ngrams(self.texts, "tfidf", self.classes)
 
     def _regression(self, part: str, c: float) -> Regression:
-        inputs = self._phrases[1] if part == "phrases" else self.keys
-        fits = [self._fit(inputs, self.folds != fold, c) for fold in range(self.folds.max() + 2)]
-        scores = np.zeros((len(self.truth), self.classes), np.float32)
-        for fold, weights in enumerate(fits[:-1]):
-            held = self.folds == fold
-            scores[held] = inputs[held] @ weights[:, :-1].T + weights[:, -1]
-        return Regression(part, scores, fits)
+        inputs = self._ngrams[1] if part == "phrases" else self.keys
 
-    def _fit(self, inputs: Any, rows: NDArray[np.bool_], c: float) -> Vectors:
-        from sklearn.exceptions import ConvergenceWarning
-        from sklearn.linear_model import LogisticRegression
+        def fit(rows: Numbers) -> tuple[Vectors, Vectors]:
+            return logistic(
+                inputs[rows], self.truth[rows], self.classes, c, class_weight="balanced"
+            )
 
-        weights, truth = np.zeros((self.classes, inputs.shape[1] + 1), np.float32), self.truth[rows]
-        weights[np.bincount(truth, minlength=self.classes) == 0, -1] = -10
-        if len(present := np.unique(truth)) > 1:
-            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                fit = LogisticRegression(C=c, class_weight="balanced").fit(inputs[rows], truth)
-            scored = present[-len(fit.coef_) :]  # of two classes, only the second has weights
-            weights[scored] = np.column_stack([fit.coef_, fit.intercept_])
-        return weights
+        return Regression(part, *out_of_fold(inputs, self.folds, fit))
 
 
 def weigh(scores: Vectors, truth: Numbers, balance: float = 0.5, biased: bool = True) -> Weighing:

@@ -13,7 +13,8 @@ from torch.nn.functional import normalize
 from retaug.data.dataset import Dataset
 from retaug.retrieval.building import caption_vectors
 from retaug.retrieval.memory import Memory
-from retaug.retrieval.tuning import Centering, ridge
+from retaug.retrieval.ngrams import ridge
+from retaug.retrieval.tuning import Centering
 from retaug.tasks.splits import Split
 
 _CAPTIONS = 2  # all five would tell more of their words than any photo does

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from retaug.data.dataset import Dataset, Example, hold_out
 from retaug.data.sets.downloads import Download
+from retaug.data.sets.sentences import WithSentences
 from retaug.data.text import clean, text_id
 from retaug.errors import RetaugError
 from retaug.folders import data_folder
@@ -67,7 +68,7 @@ def packaged_reviews(source: str) -> list[tuple[str, str]]:
 @cache
 def training_examples() -> dict[str, Example]:
     found = (Example(text_id(text), text, (label,)) for text, label in packaged_reviews("imdb"))
-    return {example.id: example for example in found}
+    return WithSentences({example.id: example for example in found})
 
 
 def _text_files(path: Path) -> dict[str, str]:

@@ -17,6 +17,7 @@ from retaug.studies.results import Results
 from retaug.studies.verdicts import RUN_IT, Study
 from retaug.ui import gallery, navigation, query_params, show
 from retaug.ui.models import controls
+from retaug.ui.models.behavior import behavior
 from retaug.ui.models.classes import classes
 from retaug.ui.views import VIEWS
 
@@ -246,5 +247,6 @@ PARTS: dict[str, tuple[str, Callable[[Sequence[Results]], None]]] = {
     "classes": ("Classes", classes),
     "controls": ("Controls", neighbor_controls),
     "attention": ("Attention", attention_against_sources),
+    "behavior": ("Behavior", behavior),
     "training": ("Training", training),
 }

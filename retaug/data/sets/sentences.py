@@ -1,0 +1,157 @@
+"""The short sentences of reviews that teach a model negation and turns of opinion."""
+
+import random
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+from retaug.data.dataset import Dataset, Example
+from retaug.data.sets.behavior import has_a_form
+from retaug.data.text import text_id, tokenize
+
+Kind = Literal["denied blame", "turn", "negated", "plain"]
+_WANTED: dict[Kind, int] = {"denied blame": 7000, "turn": 11000, "negated": 14000, "plain": 24000}
+_FEWEST_REVIEWS = 40  # that use an opinion word
+# Both classes use these alike, since they are so often negated.
+_MILD = "good like liked enjoy enjoyed funny fun interesting recommend worth"
+_END = re.compile(r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|vs)\.)(?<!\bMrs\.)\s+|\s*\n\s*")
+_NEGATION = re.compile(
+    r"(?:\b(?:not|no|never|nothing|none|neither|nor|hardly|barely|without|cannot|far from"
+    r"|anything but)|n't)\b((?: [\w']+){0,4})"
+)
+_TURN = re.compile(
+    r"\b(?:but|though|although|yet|however|despite|expected|expecting|thought|used to|at first)\b"
+)
+_CLAIM = re.compile(
+    r"(?P<verb>\b(?:is|was|are|were)|(?<=\b[Ii]t)'s) (?:(?:very|so|just|too|quite|pretty|\w+ly) )*"
+    r"(?P<rest>(?:an? )?(?P<word>\w+).*)"
+)
+_STATEMENT = re.compile(
+    r"(?:This|The|It|That|Its|His|Her)\b[\w' ]{0,25}?(?: is| was| are|'s) [^,]+"
+)
+_NOT = (" not", " not", " not", "n't", "n't", " never", " not at all", " not that", " hardly")
+_SAYING = ("believe", "feel", "claim", "agree", "argue", "tell you", "say")
+_DENYING = ("don't", "do not", "didn't", "can't", "cannot", "wouldn't", "won't", "couldn't")
+_AFFIRMING = ("do", "can", "would", "must", "have to", "really")
+
+
+class Sentence(NamedTuple):
+    id: str  # its review's, and its number there
+    text: str
+    kind: Kind
+    review: Example  # without a target if it is unlabelled
+    positive: float = 0.5  # the probability that a teacher gave
+
+    def example(self) -> Example:
+        label = "positive" if self.positive > 0.5 else "negative"
+        return Example(self.id, self.text, (label,), self.review.group)
+
+
+class Opinions(NamedTuple):
+    blame: set[str]
+    any: set[str]
+
+
+class WithSentences(dict[str, Example]):
+    """Reviews by id, where `get` also finds a sentence of one."""
+
+    def get(self, name: str, default: None = None) -> Example | None:  # type: ignore[override]
+        review_id, _, number = name.partition("-")
+        review = super().get(review_id)
+        if not review or not number:
+            return review
+        found = _END.split(review.input)[int(number) :] if number.isdecimal() else []
+        return replace(review, id=name, input=found[0], targets=()) if found else None
+
+
+def opinions(reviews: Sequence[Example]) -> Opinions:
+    """The words that the reviews of one class use twice as often as those of the other."""
+    uses = {"negative": Counter[str](), "positive": Counter[str]()}
+    for review in reviews:
+        uses[review.targets[0]].update(set(tokenize(review.input, "review")))
+    blame, praise = (
+        {word for word, n in own.items() if n >= max(_FEWEST_REVIEWS, 2 * other[word])}
+        for own, other in (uses.values(), reversed(uses.values()))
+    )
+    return Opinions(blame, blame | praise | set(_MILD.split()))
+
+
+def chosen(dataset: Dataset, words: Opinions) -> list[Sentence]:
+    """Of the training, validation and unlabelled reviews; none has a behavioral test's form."""
+    test, held_out = ({e.id for e in split} for split in (dataset.test, dataset.validation))
+    unlabelled = (Example(text_id(text), text, ()) for text in dataset.unlabelled)
+    found: dict[str, Sentence] = {}
+    for review in (
+        *dataset.train,
+        *dataset.validation,
+        *(e for e in unlabelled if e.id not in held_out),
+    ):
+        for number, text in enumerate(() if review.id in test else _END.split(review.input)):
+            if kind := _kind(text, words):
+                found.setdefault(
+                    text_id(text), Sentence(f"{review.id}-{number}", text, kind, review)
+                )
+    shuffled = [found[digest] for digest in sorted(found)]
+    taken = (s for kind, n in _WANTED.items() for s in [s for s in shuffled if s.kind == kind][:n])
+    return [sentence for sentence in taken if not has_a_form(sentence.text)]
+
+
+def trusted(sentences: Sequence[Sentence], positive_review: Mapping[str, bool]) -> list[Sentence]:
+    """Without those where the teacher seems to have missed a negation, and the review disagrees.
+
+    It calls "I can't recommend this movie" positive, and "not bad" often negative.
+    """
+
+    def doubtful(sentence: Sentence) -> bool:
+        if not _NEGATION.search(sentence.text.lower()):
+            return False
+        unnegated = sentence.kind != "denied blame"
+        return (sentence.positive > 0.5) == unnegated != positive_review[sentence.review.id]
+
+    return [sentence for sentence in sentences if not doubtful(sentence)]
+
+
+def rewritten(sentences: Sequence[Sentence], words: Opinions) -> list[Sentence]:
+    """Plain opinions denied by rule. Reviews seldom negate a word from afar, or to praise."""
+    draw = random.Random(0)
+    sure = (s for s in sentences if s.kind == "plain" and not 0.02 < s.positive < 0.98)
+    return [
+        sentence._replace(text=text, positive=abs(flips - sentence.positive))
+        for sentence in sure
+        for text, flips in _rewritings(sentence, words, draw)
+        if not has_a_form(text)
+    ]
+
+
+def _rewritings(
+    sentence: Sentence, words: Opinions, draw: random.Random
+) -> Iterator[tuple[str, bool]]:
+    """Each with whether it turns the opinion around."""
+    text, tokens = sentence.text, re.findall(r"[\w']+", sentence.text.lower())
+    lower, own = text[0].lower() + text[1:], [word for word in tokens if word in words.any]
+    if len(own) == 1 and (own[0] in words.blame) == (sentence.positive < 0.5):
+        if (claim := _CLAIM.search(text)) and claim["word"].lower() == own[0]:
+            denial = " not" if claim["verb"] == "'s" else draw.choice(_NOT)
+            yield f"{text[: claim.end('verb')]}{denial} {claim['rest']}", True
+        elif len(tokens) <= 2:
+            yield f"Not {lower}", True
+    if _STATEMENT.fullmatch(text):
+        denies = draw.random() < 0.7
+        verbs = f"{draw.choice(_DENYING if denies else _AFFIRMING)} {draw.choice(_SAYING)}"
+        yield f"I {verbs}{draw.choice(('', ' that'))} {lower}", denies
+
+
+def _kind(text: str, words: Opinions) -> Kind | None:
+    if (length := text.count(" ") + 1) > 16 or not text[:1].isalpha():
+        return None
+    text = text.lower()
+    judges, negated = not words.any.isdisjoint(re.findall(r"[\w']+", text)), _NEGATION.findall(text)
+    if length <= 14 and not words.blame.isdisjoint(" ".join(negated).split()):
+        return "denied blame"
+    if judges and _TURN.search(text):
+        return "turn"
+    if negated:
+        return "negated" if length <= (12 if judges else 6) else None
+    return "plain" if judges and length <= 10 else None

@@ -1,0 +1,191 @@
+"""The second stage of a review model: an LSTM for short texts, taught by a sentence classifier.
+
+The teacher labels sentences of the reviews once. Those of the training reviews join the memory.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from retaug.data.dataset import Dataset, Example
+from retaug.data.sets import imdb, sentences
+from retaug.data.sets.sentences import Sentence
+from retaug.data.text import text_id
+from retaug.hub import SENTENCE_TEACHER, from_hub
+from retaug.pipeline import Pipeline
+from retaug.progress import console, tracked
+from retaug.readers.lstm_classifier import LstmClassifier
+from retaug.retrieval.memory import Memory
+from retaug.retrieval.packed import Vectors
+from retaug.retrieval.retriever import Query
+from retaug.retrieval.tuning import Tuning, placed, tune_on_labels
+from retaug.retrieval.vocabulary import UNKNOWN
+from retaug.store.arrays import load_arrays, save_arrays
+from retaug.store.cards import Card
+from retaug.store.collections import Collection
+from retaug.store.shared import load_shared
+from retaug.tasks.recipes import Recipe
+from retaug.tasks.reviews import SECOND_STAGE, SHORT_TOKENS
+from retaug.tasks.splits import Split, features_of
+from retaug.training import processes
+from retaug.training.loop import fit
+from retaug.training.objectives import Labeling
+from retaug.training.snapshots import History, Snapshot
+
+_BATCH = 64
+_LONGEST_REVIEW = 80  # tokens, of those that are mixed in
+_UNFINISHED = 0.3  # the share of texts that lose their last full stop, as typed ones often do
+
+
+class Lessons(NamedTuple):
+    train: list[Sentence]  # as they stand in the reviews, and then the rewritten ones
+    genuine: int  # how many are the former
+    validation: list[Sentence]
+    tuning: Tuning
+    keys: Vectors  # of `train`, each by a fit that left its review out
+
+
+def sentence_memory(dataset: Dataset, collection: Collection) -> Memory:
+    """Only of reviews that are always installed, so that each can be shown."""
+    lessons, reviews = lessons_of(dataset, collection), _reviews(collection)
+    installed = imdb.training_examples()
+    rows = [
+        row
+        for row, one in enumerate(lessons.train[: lessons.genuine])
+        if one.review.id in reviews.rows
+        and (own := installed.get(one.id))
+        and own.input == one.text
+    ]
+    kept = [lessons.train[row] for row in rows]
+    memory = Memory.of(
+        reviews.encoder,
+        [one.id for one in kept],
+        lessons.keys[rows],
+        contents=[text_id(one.text) for one in kept],
+        families=reviews.families[[reviews.rows[one.review.id] for one in kept]],
+        labels=reviews.labels,
+        tuning=lessons.tuning,
+    )
+    return replace(memory, target_rows=np.array([one.positive > 0.5 for one in kept], np.int32))
+
+
+def fit_sentences(
+    model: Pipeline[LstmClassifier], dataset: Dataset, card: Card, snapshot: Snapshot
+) -> History:
+    """The short texts' network starts as a copy of the one that has learned from reviews."""
+    whole, memory = model.reader.network, model.memory
+    whole.short.load_state_dict(whole.state_dict(), strict=False)
+    model = replace(model, reader=replace(model.reader, network=whole.short))
+    with processes.main_first():
+        lessons = lessons_of(dataset, card.data)
+        validation = model.look_up(dataset, [one.example() for one in lessons.validation])
+    reviews = [e for e in dataset.train if len(model.reader.token_ids(e.input)) <= _LONGEST_REVIEW]
+    examples = [*(one.example() for one in lessons.train), *reviews]
+    keys = [*placed(lessons.keys, short=True), *memory.keys[[memory.rows[e.id] for e in reviews]]]
+    names = [example.id for example in examples]
+    found = model.retriever.nearest(list(map(Query, keys, names)), model.retriever.k)
+    train = replace(validation, examples=examples, names=names, neighbors=found.rows)
+    card = replace(card, recipe=replace(card.recipe, **SECOND_STAGE))
+    objective = Distillation(model, train, validation, card.recipe, lessons.train)
+    return fit(objective, card, snapshot)
+
+
+class Distillation(Labeling):
+    """Learns the teacher's probabilities, from any number of neighbors and at times no text."""
+
+    def __init__(
+        self,
+        model: Pipeline[LstmClassifier],
+        train: Split,
+        validation: Split,
+        recipe: Recipe,
+        taught: Sequence[Sentence],
+    ) -> None:
+        super().__init__(model, train, validation, recipe)
+        positive = self.labels.float()
+        positive[: len(taught)] = torch.tensor([one.positive for one in taught])
+        self.labels = torch.stack([1 - positive, positive], dim=1)
+        self.stops = set(self.reader.vocabulary.encode(".!"))
+
+    def loss(self, rows: Sequence[int], progress: float) -> Tensor:
+        neighbors = self.train.neighbors.shape[1]
+        drawn = torch.randperm(neighbors)[: round(neighbors ** float(torch.rand(1)))].numpy()
+        words = self.reader.padded([self._disturbed(self.texts[row]) for row in rows])
+        reading = self.reader.network(words, self.retrieved(rows, drawn), self.recipe.word_dropout)
+        return cross_entropy(reading.scores, self.labels[list(rows)])
+
+    def _disturbed(self, text: Sequence[int]) -> Sequence[int]:
+        chance = float(torch.rand(1))
+        if chance < self.recipe.input_dropout:
+            return [UNKNOWN]
+        return (
+            text[:-1] if chance > 1 - _UNFINISHED and text[1:] and text[-1] in self.stops else text
+        )
+
+
+def lessons_of(dataset: Dataset, collection: Collection) -> Lessons:
+    reviews, words = _reviews(collection), sentences.opinions(dataset.train)
+    of_reviews = reviews.tuning
+    assert isinstance(of_reviews, Tuning)
+    taught = _taught(sentences.chosen(dataset, words), collection)
+    sources = list({one.review.id: one.review for one in taught}.values())
+    taught = sentences.trusted(taught, _are_positive(sources, of_reviews))
+    held_out = {example.id for example in dataset.validation}
+    genuine = [one for one in taught if one.review.id not in held_out]
+    train = [*genuine, *sentences.rewritten(genuine, words)]
+    console.print(f"Tuning the keys of {len(train):,} sentences")
+    tuning, keys = tune_on_labels(
+        features_of(dataset, [one.example() for one in train], reviews.encoder).keys(),
+        [one.text for one in train],
+        np.array([one.positive > 0.5 for one in train], np.int32),
+        np.unique([one.review.group or one.review.id for one in train], return_inverse=True)[1],
+        like=of_reviews,
+    )
+    validation = [one for one in taught if one.review.id in held_out]
+    return Lessons(train, len(genuine), validation, replace(tuning, longest=SHORT_TOKENS), keys)
+
+
+def _are_positive(reviews: Sequence[Example], tuning: Tuning) -> dict[str, bool]:
+    """By a review's label, or else by the n-gram classifier."""
+    found = {e.id: e.targets == ("positive",) for e in reviews if e.targets}
+    unlabelled = [e for e in reviews if not e.targets]
+    for start in range(0, len(unlabelled), 1024):
+        part = unlabelled[start : start + 1024]
+        scores = tuning.predictor.scores([e.input for e in part], np.empty((len(part), 0), "f"))
+        found |= {e.id: bool(score > 0) for e, score in zip(part, scores[:, 0], strict=True)}
+    return found
+
+
+def _taught(found: Sequence[Sentence], collection: Collection) -> list[Sentence]:
+    """With the teacher's probabilities, which are kept by id."""
+    path, ids = collection.sentence_labels, [one.id for one in found]
+    if not path.is_file() or load_arrays(path)[1]["ids"] != ids:
+        positive = teacher([one.text for one in found]).astype(np.float16)
+        save_arrays(path, {"positive": positive}, ids=ids, teacher=SENTENCE_TEACHER)
+    stored = load_arrays(path)[0]["positive"].tolist()
+    return [one._replace(positive=own) for one, own in zip(found, stored, strict=True)]
+
+
+@torch.no_grad()
+def teacher(texts: Sequence[str]) -> Vectors:
+    """The probability that each is positive."""
+    from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+    tokenizer = from_hub(SENTENCE_TEACHER, AutoTokenizer.from_pretrained)
+    network = from_hub(SENTENCE_TEACHER, AutoModelForSequenceClassification.from_pretrained)
+    order = np.argsort([len(ids) for ids in tokenizer(list(texts))["input_ids"]])
+    positive = np.empty(len(texts), np.float32)
+    for start in tracked(range(0, len(texts), _BATCH), f"Labelling {len(texts):,} sentences"):
+        rows = order[start : start + _BATCH]
+        batch = tokenizer([texts[row] for row in rows], padding=True, return_tensors="pt")
+        positive[rows] = network(**batch).logits.softmax(-1)[:, network.config.label2id["POSITIVE"]]
+    return positive
+
+
+def _reviews(collection: Collection) -> Memory:
+    return load_shared(replace(collection, sentences=False)).memory
