@@ -2,6 +2,7 @@ import streamlit as st
 
 from retaug.ui import gallery, inputs, navigation, pictures, query_params, session, show
 from retaug.ui.memory import browsing
+from retaug.ui.questions.page import question_box
 
 ALL = "All labels"
 TOOLS = {"click": "Click a dot to open it", "lasso": "Draw a lasso"}
@@ -20,15 +21,16 @@ with show.problems():
             label = query_params.choice(
                 st.selectbox, "Label", "label", [ALL, *memory.labels], drops=["page"], width=200
             )
-    session.note_edits(collection, "are not drawn here")
+    if collection.task.has_targets:
+        session.note_edits(collection, "are not drawn here")
     rows = memory_map.matching(query, None if label == ALL else label)
     with st.expander("Put your own input on the map"):
-        source = inputs.pick(collection).source
+        source = inputs.pick(collection).source if collection.task.has_targets else question_box()
     focus, example = None, query_params.get("example")
     with show.problems():
         if example:
             focus = memory_map.around_example(example)
-        else:
+        elif source:
             focus = memory_map.around_input(session.encoded(collection, source))
 
     left, right = st.columns([3, 1], gap="medium")

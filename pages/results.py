@@ -2,6 +2,8 @@ import streamlit as st
 
 from retaug.ui import navigation, pickers, query_params, show
 from retaug.evaluation.behavior import DATASET
+from retaug.store.collections import PASSAGES
+from retaug.studies import questions
 from retaug.studies.results import load_results, load_rivals
 from retaug.studies.verdicts import read_study
 from retaug.ui.models import results
@@ -13,8 +15,15 @@ navigation.enter(
 )
 with show.problems():
     scored = [card for card in pickers.cards().values() if card.scores]
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        collection = pickers.dataset([card.data.name for card in scored])
+    bar, below = show.row(), st.container()
+    with bar:
+        collection = pickers.dataset([*(card.data.name for card in scored), PASSAGES.name])
+        if collection is PASSAGES:
+            with below:
+                lead, rows = questions.results()
+                show.section("Which passage did the answer use?", lead)
+                show.table(rows, "questions", height="content")
+            st.stop()
         view = query_params.choice(
             st.segmented_control,
             "View",
@@ -23,9 +32,8 @@ with show.problems():
             format_func=lambda name: results.PARTS[name][0],
             label_visibility="collapsed",
         )
-    verdict = st.container()
     models = [load_results(card) for card in scored if card.data.name == collection.name]
     results.PARTS[view][1]([*models, *load_rivals(collection)])
     if view == "table" and (study := read_study(collection)):
-        with verdict:
+        with below:
             results.verdict(study)

@@ -19,6 +19,7 @@ WAYS_IN = {
         "Caption a photo, and see what each word owes to it and to each neighbor.",
     ),
     "reviews": ("Reviews", "Classify a review, and find the words that carry the answer."),
+    "questions": ("Questions", "Ask your own documents, and see which passage the answer used."),
     "code": ("Code", "Write a Java class's comment, and see which code each word drew on."),
     "digits": ("Digits", "Watch four LSTMs make up their minds, one shuffled pixel at a time."),
     "neighbors": ("Neighbors", "Browse a memory as a map, and walk from example to example."),
@@ -29,8 +30,10 @@ WAYS_IN = {
     "your_data": ("Your data", "Audit your own table or photos. Does retrieval help there?"),
 }
 ways = list(WAYS_IN.items())
-for row in (ways[:5], ways[5:]):
-    for column, (name, (title, sentence)) in zip(st.columns(5, border=True), row, strict=True):
+for row in (ways[:4], ways[4:8], ways[8:]):
+    for column, (name, (title, sentence)) in zip(
+        st.columns(len(row), border=True), row, strict=True
+    ):
         with column:
             navigation.link(name, f"**{title}**")
             st.caption(sentence)

@@ -13,6 +13,7 @@ from retaug.protocol import Answer, Example, Reader
 if TYPE_CHECKING:
     from retaug import nn, plots
     from retaug.api import (
+        answerer,
         audit,
         compare,
         evaluate,
@@ -38,6 +39,7 @@ __all__ = [
     "Reader",
     "RetaugError",
     "TableOptions",
+    "answerer",
     "audit",
     "compare",
     "evaluate",

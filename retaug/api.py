@@ -6,6 +6,7 @@ from pathlib import Path
 
 from retaug import external, hub
 from retaug.data.formats.layouts import parse_dataset
+from retaug.data.formats.logs import read_questions
 from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.tables import TableOptions
 from retaug.data.sets.public import PUBLIC, is_public
@@ -15,6 +16,8 @@ from retaug.evaluation.bertscore import bertscores
 from retaug.evaluation.experiment import Experiment
 from retaug.model import Model
 from retaug.protocol import Reader
+from retaug.readers.transformer.answering import QuestionAnswerer
+from retaug.readers.transformer.loading import Pretrained
 from retaug.store import checkpoints, memories, sharing
 from retaug.store.cards import Card, find_card, installed
 from retaug.store.collections import Collection, collections, read_collection
@@ -23,7 +26,7 @@ from retaug.studies import audit as auditing
 from retaug.studies import comparison, series
 from retaug.studies.results import load_results
 from retaug.studies.verdicts import Study
-from retaug.tasks import TASKS
+from retaug.tasks import QUESTIONS, TASKS
 from retaug.training import runs
 from retaug.training.fitting import cross_validate
 from retaug.training.preparation import Setup, open_dataset, prepare, report_reading
@@ -51,6 +54,29 @@ def wrap(reader: Reader, memory: Place, *, name: str = "my-model") -> Model:
     return Model(
         card := external.wrapped_card(name, find_card(memory)), external.pipeline(card, reader)
     )
+
+
+def answerer(
+    passages: Place | Sequence[str] | None = None,
+    reader: str | Reader = QUESTIONS.default_model,
+    *,
+    name: str = "my-model",
+    table: TableOptions | None = None,
+) -> Model:
+    """A model that answers questions.
+
+    Args:
+        passages: Its memory: a list of texts, a text, Markdown or PDF file, a table, a folder or
+            zip of these, or the name of a saved memory.
+        reader: "hf:" and a language model, causal or encoder-decoder; or a `Reader` of your own.
+        name: Of such a `Reader`.
+    """
+    if isinstance(reader, str):
+        own = reader.removeprefix(hub.PREFIX)
+        name, reader = hub.PREFIX + own, QuestionAnswerer(Pretrained(own))
+    card = external.ExternalCard(name, "Answers questions", "", None)
+    model = Model(card, external.pipeline(card, reader))
+    return model if passages is None else model.with_memory(passages, table=table)
 
 
 def train(
@@ -132,7 +158,8 @@ def experiment(
     model = model if isinstance(model, Model) else load(model)
     if is_public(data):
         return model.experiment(PUBLIC[str(data)].read(), neighbors, limit)
-    report_reading(parsed := parse_dataset(Path(data), table or TableOptions()))
+    parse = parse_dataset if model.task.has_targets else read_questions
+    report_reading(parsed := parse(Path(data), table or TableOptions()))
     found = model.experiment(parsed, neighbors, limit)
     report_reading(ParsedDataset(skipped=[*found.skipped]))
     return found
@@ -148,10 +175,14 @@ def save_memory(
     source: Place | Sequence[str],
     *,
     labelled: bool = False,
+    passages: bool = False,
     table: TableOptions | None = None,
 ) -> None:
-    """Keeps sentences, captioned photos, Java or, with `labelled`, texts in the workspace."""
-    report_reading(parsed := memories.read(source, not labelled, table))
+    """Keeps sentences, captioned photos, Java or, with `labelled`, texts in the workspace.
+
+    With `passages`, the source is cut into passages, for a model that answers questions.
+    """
+    report_reading(parsed := memories.read(source, not labelled, table, passages))
     memories.save(name, parsed)
 
 

@@ -62,13 +62,13 @@ def edited(model: Pipeline[Any], edits: Sequence[Edit]) -> Pipeline[Any]:
     memory = model.memory
     if not edits:
         return model
-    if not len(memory):
+    if not model.task.has_memory:
         raise RetaugError(f"{model.name} has no memory to edit; choose another dataset's.")
     if len(edits) > MAX_EDITS:
         raise RetaugError(f"A memory takes {MAX_EDITS:,} edits; for more, train on the new data.")
     model = model.knowing(edit.target for edit in edits)
     rows, entries = dict(memory.rows), list[_Entry]()  # a relabelled entry is made anew too
-    new_families = count(int(memory.families.max()) + 1)
+    new_families = count(int(memory.families.max(initial=0)) + 1)
     for edit in edits:
         if edit.action != "add" and edit.id not in rows:
             raise RetaugError(f"The memory has no example {edit.id!r}; use the id of one in it.")
@@ -85,14 +85,17 @@ def edited(model: Pipeline[Any], edits: Sequence[Edit]) -> Pipeline[Any]:
         else:
             (shown,) = memory.catalog.contents([edit.id])
             entry = _Entry(shown, memory.contents[row], memory.families[row], memory.keys[row])
-        if not memory.labels:
+        if not model.task.has_targets:
+            entry = entry if edit.action == "add" else _rewritten(model, entry, edit)
+        elif not memory.labels:
             shown = replace(entry.shown, captions=(edit.target,), description=None)
             entry = replace(entry, shown=shown)
         rows[edit.id] = len(memory) + len(entries)
         entries.append(replace(entry, target=edit.target))
     photos = {edit.id: partial(base64.b64decode, edit.jpeg) for edit in edits if edit.jpeg}
     changed = memory.edited(_as_memory(model, entries, photos), np.array([*rows.values()], int))
-    if len(set(changed.families.tolist())) < 2:  # else some input would have no neighbor
+    # An example never retrieves its own group, so with one group it would have no neighbor.
+    if model.task.has_targets and len(set(changed.families.tolist())) < 2:
         raise RetaugError("The memory needs examples of two groups at least; add one first.")
     return model.reading(changed)
 
@@ -104,6 +107,14 @@ class _Entry:
     family: int
     key: Vectors
     target: str = ""
+
+
+def _rewritten(model: Pipeline[Any], entry: _Entry, edit: Edit) -> _Entry:
+    """A passage's text is all that it has, so it needs a new key."""
+    text = str(model.task.read(edit.target))
+    origin = entry.shown.origin.removesuffix(", edited") + ", edited"
+    shown = replace(entry.shown, text=text, origin=origin.removeprefix(", "))
+    return replace(entry, shown=shown, key=_key(model, replace(edit, text=text)))
 
 
 def _as_memory(

@@ -21,6 +21,7 @@ SENTENCE_TEACHER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 CAPTIONER = "HuggingFaceTB/SmolVLM-256M-Instruct"
 CLASSIFIER = "HuggingFaceTB/SmolLM2-135M-Instruct"
+ANSWERER = "google/flan-t5-base"
 _WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
 
 
@@ -49,6 +50,7 @@ PINNED = {
     ),
     CAPTIONER: Pinned("d039ab0d4b9311b617e8ffec1d06c8464364aeb3", 513_028_808),
     CLASSIFIER: Pinned("12fd25f77366fa6b3b4b768ec3050bf629380bac", 269_060_552),
+    ANSWERER: Pinned("7bcac572ce56db69c1ea7c8af255c5d7c9672fc2", 990_345_061),
 }
 ENCODERS = (STRONGER_PHOTO_ENCODER, TEXT_ENCODER, PHOTO_ENCODER, SHARED_ENCODER)
 

@@ -16,9 +16,10 @@ from retaug.retrieval.building import caption_vectors
 from retaug.retrieval.catalog import Listed
 from retaug.retrieval.keys import Keys
 from retaug.retrieval.memory import Memory
+from retaug.retrieval.packed import Vectors
 from retaug.retrieval.tuning import Centering
 from retaug.tasks import TASKS
-from retaug.tasks.splits import keyed
+from retaug.tasks.splits import features_of, keyed
 
 
 def with_examples(
@@ -32,6 +33,14 @@ def with_examples(
             f"{model.name} needs a memory of {task.examples_noun}; those are {found}."
         )
     task.check_memory(examples)
+    if not task.has_targets:
+        examples = list({example.id: example for example in reversed(examples)}.values())[::-1]
+        whole = task.own_dataset("", {"train": examples}, None)
+        memory = passage_memory(
+            model, examples, features_of(whole, examples, model.memory.encoder).keys()
+        )
+        notes = [*parsed.notes, *(skipped.note for skipped in parsed.skipped)]
+        return model.reading(model.memory.joined(memory) if add else memory), notes
     texts = [text for example in examples for text in example.targets] if task.writes else []
     model = model.knowing(texts) if task.writes else _with_labels(model, examples, add)
     own, folder = model.memory, parsed.photos
@@ -60,6 +69,11 @@ def with_examples(
         )
     notes += filter(None, [model.reader.memory_note])
     return model.reading(own.joined(memory) if add else memory), notes
+
+
+def passage_memory(model: Pipeline[Any], passages: Sequence[Example], keys: Vectors) -> Memory:
+    catalog = Listed({one.id: model.task.shown(one.id, one) for one in passages})
+    return Memory.of(model.memory.encoder, [one.id for one in passages], keys, catalog=catalog)
 
 
 def _with_labels(model: Pipeline[Any], examples: Sequence[Example], add: bool) -> Pipeline[Any]:

@@ -15,8 +15,11 @@ from retaug.analysis.discrepancy import Paths, own_paths
 from retaug.analysis.effects import Effect, NeighborEffect, effects, neighbor_effects
 from retaug.analysis.recovery import Mistake, own_mistake
 from retaug.analysis.sources import Sources, sources
+from retaug.analysis.support import SentenceEffect, Verdict, sentence_effects, verdict
 from retaug.data.dataset import Dataset
+from retaug.data.formats.logs import Logged
 from retaug.data.formats.parsed import ParsedDataset
+from retaug.data.formats.passages import passage
 from retaug.data.formats.photos import PhotoLike
 from retaug.data.formats.tables import TableOptions
 from retaug.data.sets.public import PUBLIC
@@ -25,9 +28,10 @@ from retaug.errors import EncoderError, RetaugError
 from retaug.evaluation.behavior import Behavior, measure_behavior
 from retaug.evaluation.experiment import Experiment
 from retaug.evaluation.exposure import Exposure, exposure_of, measured_exposure
+from retaug.evaluation.metrics import answer_f1
 from retaug.explanation import Explanation
 from retaug.external import AnyCard
-from retaug.memories import with_examples
+from retaug.memories import passage_memory, with_examples
 from retaug.pipeline import Pipeline, Selection
 from retaug.readers.base import Steering
 from retaug.readers.lstm_generator import generator_of
@@ -128,6 +132,8 @@ class Model:
         attributes: Mapping[str, float] | None = None,
         prompt: str | None = None,
         layer: int | None = None,
+        passages: Sequence[str] | None = None,
+        answer: str | None = None,
     ) -> Explanation:
         """Predicts, and keeps all that the prediction yields.
 
@@ -148,11 +154,18 @@ class Model:
                 of its own: {"dog": 0, "cat": 1} strikes one and adds another.
             prompt: For a pretrained transformer, a text in place of its `prompt`.
             layer: Which of its layers' attention to give, from 0; by default the mean of all.
+            passages: For a question, texts that it reads whole and in this order, in place of
+                any from its memory.
+            answer: For a question, an answer that was made elsewhere, to be explained in place
+                of its own.
         """
+        pipeline = self._pipeline if passages is None else self._reading(passages)
+        if passages is not None and neighbor == "nearest":
+            neighbor = list(pipeline.memory.ids)
         selection = Selection(k, neighbor, target, seed, read)
-        steering = Steering(share, beam, prefix, attributes or {}, prompt, layer)
-        explanation = self._pipeline.explain(self.encode(source), selection, steering)
-        return replace(explanation, memory_edits=len(self.edits))
+        steering = Steering(share, beam, prefix, attributes or {}, prompt, layer, answer)
+        explanation = pipeline.explain(self.encode(source), selection, steering)
+        return replace(explanation, memory_edits=len(self.edits) if passages is None else 0)
 
     def attempt(self, source: Input | RetaugError, **options: Any) -> Explanation | RetaugError:
         """`explain` for one of a batch, where a bad input must not stop the others."""
@@ -194,6 +207,20 @@ class Model:
     def neighbor_effects(self, explanation: Explanation) -> list[NeighborEffect]:
         """For each neighbor that was read, what the answer loses when it alone is left out."""
         return neighbor_effects(self._own(explanation))
+
+    def verdict(self, explanation: Explanation) -> Verdict:
+        """The passages that an answer rests on, and the words that none of them supports."""
+        return verdict(explanation, self.sources(explanation))
+
+    def judge(self, row: Logged) -> Verdict:
+        """The verdict on a row of a log."""
+        found = self.verdict(self.explain(row.question, passages=row.passages, answer=row.answer))
+        f1 = answer_f1(found.output, [row.reference]) if row.reference else None
+        return replace(found, where=row.where, f1=f1)
+
+    def sentence_effects(self, explanation: Explanation, passage_id: str) -> list[SentenceEffect]:
+        """What each word of an answer loses without each sentence of a passage that was read."""
+        return sentence_effects(self._own(explanation), passage_id)
 
     def attribution(self, explanation: Explanation) -> Attribution:
         """Integrated gradients for each word of a text, and deletion curves that test them."""
@@ -316,7 +343,9 @@ class Model:
             model = own.reading(part)
         else:
             if not isinstance(source, ParsedDataset):
-                source = memories.read(source, self.task.has_regions, table)
+                source = memories.read(
+                    source, self.task.has_regions, table, not self.task.has_targets
+                )
             model, new_notes = with_examples(own, source, add)
             notes += new_notes
         kept = applicable(self.edits, model.memory)
@@ -324,14 +353,15 @@ class Model:
             notes.append(f"Edits that are left out, as this memory lacks their examples: {idle}.")
         return Model(self.card, model, tuple(kept), tuple(notes), has_own_memory=False)
 
-    def add_example(self, source: Input, target: str) -> "Model":
+    def add_example(self, source: Input, target: str = "") -> "Model":
+        """A passage has no `target`."""
         return self.with_edits([*self.edits, addition(self.encode(source), target)])
 
     def remove_example(self, example_id: str) -> "Model":
         return self.with_edits([*self.edits, Edit("remove", example_id)])
 
     def relabel_example(self, example_id: str, target: str) -> "Model":
-        """`target` is one of the labels, or a new caption."""
+        """`target` is one of the labels, a new caption, or a passage's new text."""
         return self.with_edits([*self.edits, Edit("relabel", example_id, target)])
 
     def undo(self) -> "Model":
@@ -362,6 +392,16 @@ class Model:
         if self.is_changed:
             return measured_results(self.trained_card, self._pipeline, full=True).notes
         return self.results.notes
+
+    def _reading(self, texts: Sequence[str]) -> Pipeline[Any]:
+        if self.task.has_targets:
+            raise RetaugError(f"{self.name} reads no passages; use a model of retaug.answerer.")
+        if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
+            raise RetaugError("Passages are given as a list of texts; pass one.")
+        own = [passage(text, f"Passage {n}", n) for n, text in enumerate(texts, 1)]
+        encoder, keys = self.task.encoder(self.memory.encoder), self._unedited.memory.keys[:0]
+        keys = encoder.keys(encoder.encode([one.input for one in own])) if own else keys
+        return self._pipeline.reading(passage_memory(self._pipeline, own, keys))
 
     def _own(self, explanation: Explanation) -> Explanation:
         if explanation.model != self.name:

@@ -125,6 +125,8 @@ class Pipeline(Generic[R]):
             raise RetaugError(
                 f"{self.name} reads no neighbor; choose a retrieval model to swap one."
             )
+        if selection.targets and not self.task.has_targets:
+            raise RetaugError(f"{self.name} reads passages; pass passages, in place of a target.")
         self.reader.check(steering)
         for example_id in selection.ids:
             self.memory.row(example_id)
@@ -171,7 +173,7 @@ class Pipeline(Generic[R]):
         """The neighbors to list, and those that are read."""
         retriever, memory, reader = self.retriever, self.memory, self.reader
         if not len(memory):
-            return [], None, Context()
+            return [], None if self.task.has_targets else Given("none"), Context()
         count = max(selection.read or retriever.k, len(selection.targets))
         (query,) = retriever.queries(
             encoded.key[None], [str(encoded.content)], [encoded.content_id]

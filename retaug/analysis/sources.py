@@ -58,8 +58,9 @@ def sources(explanation: Explanation, budget: int | None = None) -> Sources:
     """Exact if all subsets fit into `budget`; else from as many random orders as do."""
     reader, count = explanation.reader, len(explanation.context)
     budget = budget or reader.budget(explanation.encoded)
+    players = count + explanation.task.withholds_input
     values, prior, errors, subsets = (
-        _exact(explanation) if 2 ** (count + 1) <= max(budget, 8) else _sampled(explanation, budget)
+        _exact(explanation) if 2**players <= max(budget, 8) else _sampled(explanation, budget)
     )
     names = (INPUT, *_distinct(explanation.context.ids))
     words = tuple(explanation.words)
@@ -67,31 +68,33 @@ def sources(explanation: Explanation, budget: int | None = None) -> Sources:
 
 
 def _exact(explanation: Explanation) -> tuple[Array, Array, None, int]:
-    context, players = explanation.context, 1 + len(explanation.context)
+    players = 1 + len(explanation.context)
     present = (np.arange(2**players)[:, None] >> np.arange(players) & 1).astype(bool)
-    contexts = [context.keeping(np.flatnonzero(row[1:]), not row[0]) for row in present]
-    table = explanation.under(contexts).astype(np.float64)  # (subsets, words)
+    steps = [(tuple(np.flatnonzero(row[1:]).tolist()), not row[0]) for row in present]
+    table, subsets = _scored(explanation, steps)
     # A subset of s others comes before a player in this share of all orders.
     shares = np.array([*(1 / (players * comb(players - 1, s)) for s in range(players)), 0])
     sizes = present.sum(1, keepdims=True)
     weights = np.where(present, shares[sizes - 1], -shares[sizes])
-    return (table.T @ weights).astype(np.float32), table[0].astype(np.float32), None, len(contexts)
+    return (table.T @ weights).astype(np.float32), table[0].astype(np.float32), None, subsets
 
 
 def _sampled(explanation: Explanation, budget: int) -> tuple[Array, Array, Array, int]:
     """Only the neighbors' order is drawn: the input is tried at every place in each."""
     context, count = explanation.context, len(explanation.context)
-    draws = max((budget - 4) // (2 * (count - 1)), _FEWEST_ORDERS)  # the ends are shared
+    ways = 2 if explanation.task.withholds_input else 1
+    draws = max((budget - 2 * ways) // (ways * (count - 1)), _FEWEST_ORDERS)  # the ends are shared
     orders = np.random.default_rng(0).permuted(np.tile(np.arange(count), (draws, 1)), axis=1)
+    if ways == 1:  # few orders are affordable, and these two set every pair both ways
+        orders[:2] = np.arange(count), np.arange(count)[::-1]
     steps = [
         (tuple(sorted(order[:size])), withheld)
         for order in orders.tolist()
         for withheld in (True, False)
         for size in range(count + 1)
     ]
-    places = {step: place for place, step in enumerate(dict.fromkeys(steps))}
-    table = explanation.under([context.keeping(*step) for step in places]).astype(np.float64)
-    paths = table[[places[step] for step in steps]].reshape(draws, 2, count + 1, -1)
+    table, subsets = _scored(explanation, steps)
+    paths = table.reshape(draws, 2, count + 1, -1)
     without, with_input = paths[:, 0], paths[:, 1]  # (orders, sizes, words)
     input_first = (np.arange(1, count + 1) / (count + 1))[:, None]  # before the nth neighbor
     gains = input_first * np.diff(with_input, axis=1) + (1 - input_first) * np.diff(without, axis=1)
@@ -101,7 +104,16 @@ def _sampled(explanation: Explanation, budget: int) -> tuple[Array, Array, Array
         gains[:, kinds == kind] = gains[:, kinds == kind].mean(1, keepdims=True)
     samples = np.concatenate([(with_input - without).mean(1, keepdims=True), gains], axis=1)
     values, errors = samples.mean(0).T, samples.std(0, ddof=1).T / draws**0.5
-    return values.astype("f"), table[0].astype("f"), errors.astype("f"), len(places)
+    return values.astype("f"), table[0].astype("f"), errors.astype("f"), subsets
+
+
+def _scored(explanation: Explanation, steps: list[tuple[tuple[int, ...], bool]]) -> tuple[Any, int]:
+    """(steps, words), and how many of them differ. A step is the neighbors kept, and whether the
+    input is withheld. One that its task never withholds comes out with a value of 0."""
+    steps = [(kept, withheld and explanation.task.withholds_input) for kept, withheld in steps]
+    places = {step: place for place, step in enumerate(dict.fromkeys(steps))}
+    table = explanation.under([explanation.context.keeping(*step) for step in places])
+    return table.astype(np.float64)[[places[step] for step in steps]], len(places)
 
 
 def _distinct(ids: tuple[str, ...]) -> list[str]:

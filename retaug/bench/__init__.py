@@ -18,6 +18,7 @@ from retaug.errors import RetaugError
 _BENCHES = {
     "explain": explaining.explain,
     "pretrained": prompting.pretrained,
+    "questions": prompting.questions,
     "start": pages.start,
     "click": pages.click,
     "train": training.train,

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _POINTS, _UPLOADS, _BETWEEN_READINGS = 250_000, 500, 100
 _PATIENCE = 180_000  # ms
 _IDLE = "[data-test-script-state=notRunning]"
-_PAGES = dict(zip(TASKS, ("photos", "reviews", "code", "digits"), strict=True))
+_PAGES = dict(zip(TASKS, ("photos", "reviews", "code", "digits", "questions"), strict=True))
 _ONE_LINE = '__import__("streamlit").write("Your data")'  # the last words of the Start page
 _ONE_BUTTON = """
 import random

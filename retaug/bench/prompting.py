@@ -7,12 +7,15 @@ from typing import Any
 
 import torch
 
-from retaug.api import wrap
+from retaug import hub
+from retaug.api import answerer, wrap
 from retaug.bench.measuring import Measurement, in_turns, ratio, timed
 from retaug.data.formats.photos import read_photo
-from retaug.data.sets import samples
+from retaug.data.sets import samples, skerrow
 from retaug.explanation import Explanation
 from retaug.external import DEFAULTS, HOSTS, pretrained_reader
+from retaug.protocol import Example
+from retaug.readers.transformer.answering import MOST_TOKENS
 
 _ROUNDS = 3
 
@@ -50,6 +53,24 @@ def pretrained() -> Iterator[Measurement]:
     }
     for name, (work, reference) in pairs.items():
         yield ratio(name, *in_turns(partial(timed, work), partial(timed, reference), _ROUNDS))
+
+
+def questions() -> Iterator[Measurement]:
+    """Four passages of a usual length. Each round has a new question, as answers are remembered."""
+    reader, turn = pretrained_reader(hub.ANSWERER), count(1)
+    model, texts = answerer(reader=reader), [one.input for one in skerrow.PASSAGES]
+    passages = [" ".join([text, *[texts[-1]] * 2]) for text in texts[:4]]
+
+    def with_sources() -> None:
+        model.sources(model.explain(f"{next(turn)}. {skerrow.QUESTIONS[0]}", passages=passages))
+
+    def bare() -> None:
+        examples = [Example(text, "") for text in passages]
+        tokens = reader.filled(f"{next(turn)}. {skerrow.QUESTIONS[0]}", examples).tokens
+        _generate(reader, {"input_ids": torch.tensor([tokens])}, MOST_TOKENS)
+
+    times = in_turns(partial(timed, with_sources), partial(timed, bare), _ROUNDS)
+    yield ratio("an answer and its sources / the reader's generate", *times)
 
 
 def _generate(reader: Any, given: Any, tokens: int) -> None:

@@ -17,13 +17,14 @@ def _commands(only_app: bool) -> typer.Typer:
     app.command("app", context_settings={"ignore_unknown_options": True})(serve.serve)
     if only_app:
         return app
-    from retaug.cli import datasets, memories, predict, report, train
+    from retaug.cli import ask, datasets, memories, predict, report, train
 
     for command in (
         report.models,
         predict.caption,
         predict.classify,
         predict.comment,
+        ask.ask,
         train.train,
         report.evaluate,
         report.compare,

@@ -30,10 +30,11 @@ def save(
     source: Annotated[Path, Argument(help="Sentences, one to a line, or any data to train on.")],
     *,
     labelled: Annotated[bool, Option(help="The source holds labelled texts.")] = False,
+    passages: Annotated[bool, Option(help="The source holds documents to ask about.")] = False,
     table: TableOptions,
 ) -> None:
     """Keep a memory in the workspace, for --memory NAME and for the app."""
-    retaug.save_memory(name, source, labelled=labelled, table=table)
+    retaug.save_memory(name, source, labelled=labelled, passages=passages, table=table)
     say(False, {}, f"Saved as {name}.")
 
 

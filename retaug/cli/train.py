@@ -15,6 +15,7 @@ from retaug.cli.options import (
     Out,
     RecipeName,
     Vectors,
+    agree_to_download,
     reads_tables,
 )
 from retaug.cli.output import say, scores_text
@@ -22,7 +23,7 @@ from retaug.data.formats.tables import TableOptions
 from retaug.data.sets.public import PUBLIC
 from retaug.errors import RetaugError
 from retaug.folders import workspace
-from retaug.tasks import TASKS
+from retaug.tasks import QUESTIONS, TASKS
 
 
 def _join_processes() -> None:
@@ -114,10 +115,13 @@ def reproduce(
 
     if table in ("attention", "pretrained"):
         return _measure(table, out, as_json)
+    if table == "questions":
+        return _questions(out, as_json)
     _join_processes()
     if table not in TABLES:
         raise RetaugError(
-            f"There is no table {table!r}; use attention, pretrained, {', '.join(TABLES)}."
+            f"There is no table {table!r}; use attention, pretrained, questions, "
+            f"{', '.join(TABLES)}."
         )
     dataset = PUBLIC[TABLES[table].dataset].read()
     task = TASKS[dataset.task]
@@ -127,6 +131,14 @@ def reproduce(
         text = f"{card.name:<32} {scores_text(card.scores)}"
         say(as_json, {"name": card.name, "metrics": card.scores}, text)
     return None
+
+
+def _questions(out: Path | None, as_json: bool) -> None:
+    from retaug.studies import questions, xquad
+
+    agree_to_download(QUESTIONS.default_model)
+    for row in questions.table(xquad.reproduce((out or workspace()) / questions.STORED.name)):
+        say(as_json, row, "{Measure}: {Value} ({95% interval}) on {Questions}".format_map(row))
 
 
 def _measure(table: str, out: Path | None, as_json: bool) -> None:

@@ -18,6 +18,11 @@ from retaug.files import digest
 MAX_CHARACTERS = 5_000_000  # longer than War and Peace
 MAX_TARGET = 200  # words of a typed caption, or of a sentence in a memory
 MAX_WORDS = 25  # of a caption or a comment
+_SMALL_WORDS = (
+    "a an the and or but of to in on at with by for from as into onto up is are was were be been "
+    "has have had it its his her their he she they i you this that these there some who while 's"
+)
+FUNCTION_WORDS = frozenset(_SMALL_WORDS.split())
 
 Style = Literal["caption", "review", "comment", "pixels"]
 # \w leaves out combining marks, which are the vowels of Hindi, Tamil and Thai.

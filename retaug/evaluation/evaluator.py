@@ -27,6 +27,7 @@ class Answers:
     outputs: Sequence[str]
     truth: Rows  # each example's class; empty for captions
     probabilities: Array  # (examples, labels)
+    metric: str = ""  # the task's
 
     @classmethod
     def stated(
@@ -43,12 +44,15 @@ class Answers:
         examples, outputs = zip(*(pairs[n] for n in np.arange(len(pairs))[order]), strict=True)
         truth = np.concatenate([one.truth for one in parts])
         table = np.concatenate([one.probabilities for one in parts])[order]
-        return cls(examples, outputs, truth[order] if len(truth) else truth, table)
+        return cls(examples, outputs, truth[order] if len(truth) else truth, table, parts[0].metric)
 
     @cached_property
     def columns(self) -> metrics.Columns:
         if len(self.truth):
             return metrics.label_columns(self.probabilities, self.truth)
+        if self.metric == "answer_f1":
+            pairs = zip(self.outputs, self.examples, strict=True)
+            return {self.metric: np.array([metrics.answer_f1(own, e.targets) for own, e in pairs])}
         return metrics.caption_columns(self.outputs, [e.targets for e in self.examples])
 
     @property
@@ -57,10 +61,10 @@ class Answers:
 
     @property
     def credit(self) -> Array:
-        """How well each example went: its true label's probability, or its CIDEr."""
+        """How well each example went: its true label's probability, its F1 or its CIDEr."""
         if len(self.truth):
             return self.probabilities[np.arange(len(self.truth)), self.truth]
-        return self.columns["cider"]
+        return self.columns["answer_f1" if "answer_f1" in self.columns else "cider"]
 
     def interval(self, metric: str) -> Interval:
         return bootstrap(lambda rows: metrics.score(metric, self.columns, rows), len(self.outputs))
@@ -93,7 +97,8 @@ def answers_under(
             outputs[name] += [one.output for one in found]
             tables[name][rows] = [[one.probabilities[n] for n in reader.labels] for one in found]
     return {
-        name: Answers(split.examples, outputs[name], truth, tables[name]) for name in conditions
+        name: Answers(split.examples, outputs[name], truth, tables[name], model.task.metric)
+        for name in conditions
     }
 
 

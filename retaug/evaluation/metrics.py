@@ -1,5 +1,7 @@
 """Scores, in two steps: numbers for each example, then a score from any sample of examples."""
 
+import string
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -22,6 +24,7 @@ TITLES = {
     "d_pw_strangers": "Unpaired distance",
     "d_pw_ratio": "Relative gap",
     "mistake_cost": "Cost of a mistake",
+    "answer_f1": "F1",
     "accuracy": "Accuracy",
     "f1": "Macro F1",
     "calibration_error": "Calibration error",
@@ -62,6 +65,20 @@ def caption_columns(captions: Sequence[str], references: Sequence[Sequence[str]]
         "rouge_l": Rouge().compute_score(truths, written)[1].astype(np.float32),
         "cider": Cider().compute_score(truths, written)[1].astype(np.float32),
     }
+
+
+def answer_f1(answer: str, references: Sequence[str]) -> float:
+    """SQuAD's: over the words, without articles and punctuation, against the best reference."""
+
+    def words(text: str) -> Counter[str]:
+        bare = text.lower().translate(str.maketrans("", "", string.punctuation))
+        return Counter(word for word in bare.split() if word not in ("a", "an", "the"))
+
+    own = words(answer)
+    return max(
+        2 * (own & right).total() / max(own.total() + right.total(), 1)
+        for right in map(words, references)
+    )
 
 
 def label_columns(probabilities: NDArray[np.float32], truth: NDArray[np.integer]) -> Columns:
@@ -151,6 +168,7 @@ def _calibration_error(
 METRICS: dict[str, tuple[Callable[..., float], tuple[str, ...]]] = {
     **{f"bleu{order}": (partial(_bleu, order), ("ngrams",)) for order in (1, 2, 3, 4)},
     **{name: (_mean, (name,)) for name in ("rouge_l", "cider", "spice", "bertscore", "d_pw")},
+    "answer_f1": (_mean, ("answer_f1",)),
     "d_pw_strangers": (_mean, ("d_pw_strangers",)),
     "d_pw_ratio": (_ratio, ("d_pw", "d_pw_strangers")),
     "mistake_cost": (_mean, ("mistake_cost",)),

@@ -51,11 +51,14 @@ class Steering:
     attributes: Mapping[str, float] = field(default_factory=dict)
     prompt: str | None = None
     layer: int | None = None
+    answer: str | None = None  # one made elsewhere, which is scored in place of writing one
     cut: RetrievalPath | None = None  # gets no neighbor, so that its effect can be measured
 
     def __post_init__(self) -> None:
         if not isinstance(self.prefix, str) or not isinstance(self.prompt, str | None):
             raise RetaugError("A prefix and a prompt are given as text; pass strings.")
+        if not isinstance(self.answer, str | None):
+            raise RetaugError("An answer is given as text; pass a string.")
         if not isinstance(self.attributes, Mapping):
             raise RetaugError("Attributes are given with probabilities, as in {'dog': 0}.")
         if self.share is not None and not (isinstance(self.share, Real) and 0 <= self.share <= 1):
@@ -87,7 +90,8 @@ class Token:
     span: tuple[int, int] | None = None  # in Explanation.input
     copied: float | None = None  # the part of its probability that came by copying
     copied_from: str | None = None  # mostly: a neighbor's id, "typed" or "input"
-    doubtful: bool | None = None  # the photo does not support it; None where that is not judged
+    doubtful: bool | None = None  # no photo or passage supports it; None where that is not judged
+    support: float | None = None  # how far the passages raise its log-probability
     unread: bool | None = None  # True for a word of the input that never reached the model
 
 
@@ -240,5 +244,6 @@ _LACKS = {
     "attributes": "detects no attributes; use lstm-a5 or semantic-attention",
     "prompt": "has no prompt; that is a transformer's",
     "layer": "has no layers to choose from; those are a transformer's",
+    "answer": "takes no answer from elsewhere; that is for a model of retaug.answerer",
     "cut": "gets its neighbors by one path only",
 }

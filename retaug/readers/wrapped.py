@@ -110,8 +110,13 @@ class WrappedReader(BaseReader):
         return getattr(self.model, "prompt", None)
 
     def _output(self, source: Encoded, context: Context, steering: Steering) -> Output:
-        labels = self.labels or None
-        answer = self.ask(source, context.withheld, context.targets, labels, steering.prompt)
+        return self._output_of(source, context, steering, self.labels or None)
+
+    def _output_of(
+        self, source: Encoded, context: Context, steering: Steering, words: Words
+    ) -> Output:
+        labels = self.labels
+        answer = self.ask(source, context.withheld, context.targets, words, steering.prompt)
         probabilities, fields = answer.probabilities.tolist(), dict[str, Any]()
         rows = [int(answer.probabilities.argmax())] if labels else slice(None)
         shares: list[float | None] = [None] * len(probabilities)

@@ -172,7 +172,9 @@ class Memory:
             ids=[ids[row] for row in kept],
             contents=[contents[row] for row in kept],
             families=np.concatenate([self.families, added.families])[kept],
-            keys=EditedKeys(added.keys[:], self.keys, kept),
+            keys=EditedKeys(added.keys[:], self.keys, kept)
+            if len(self)
+            else Keys(added.keys[kept]),
             target_rows=np.concatenate([self.target_rows, rows])[kept],
             targets=targets,
             added=np.concatenate([_added(self), _added(added)])[kept],

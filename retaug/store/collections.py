@@ -11,8 +11,9 @@ from retaug.data.text import MARKS
 from retaug.errors import RetaugError
 from retaug.files import write_json
 from retaug.folders import SHIPPED_MODELS, workspace
+from retaug.hub import TEXT_ENCODER
 from retaug.store.arrays import FORMAT, damaged, load_json
-from retaug.tasks import TASKS
+from retaug.tasks import QUESTIONS, TASKS
 from retaug.tasks.task import Task
 
 SHARED = "shared"
@@ -77,6 +78,8 @@ class Collection:
         write_json(self.shared / _ABOUT, {"format": FORMAT, **self.about()})
 
 
+# Questions have no dataset and no trained model, only a few stored samples.
+PASSAGES = Collection(SHIPPED_MODELS / "question-answering", QUESTIONS, OWN, TEXT_ENCODER, "")
 _SCHEMA = TypeAdapter(Collection)
 
 

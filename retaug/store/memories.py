@@ -10,6 +10,7 @@ from retaug.data.dataset import Example
 from retaug.data.formats.archives import is_inside
 from retaug.data.formats.layouts import parse_dataset
 from retaug.data.formats.parsed import ParsedDataset
+from retaug.data.formats.passages import from_texts, read_passages
 from retaug.data.formats.photos import read_photo, squash
 from retaug.data.formats.sentences import from_sentences, sentences_or_examples
 from retaug.data.formats.tables import TableOptions
@@ -79,14 +80,18 @@ def load(name: str) -> ParsedDataset:
 
 
 def read(
-    source: str | Path | Sequence[str], sentences: bool, table: TableOptions | None = None
+    source: str | Path | Sequence[str],
+    sentences: bool,
+    table: TableOptions | None = None,
+    passages: bool = False,
 ) -> ParsedDataset:
     """A list of sentences, a file or folder, or else a saved memory.
 
     `sentences` says whether a file without photos holds captions, and not labelled texts.
     """
     if not isinstance(source, str | Path):
-        return from_sentences((f"sentence {n}", line) for n, line in enumerate(source, 1))
+        noun, parse_texts = ("text", from_texts) if passages else ("sentence", from_sentences)
+        return parse_texts((f"{noun} {n}", line) for n, line in enumerate(source, 1))
     if not Path(source).exists():
         if source in names():
             return load(str(source))
@@ -94,7 +99,7 @@ def read(
             f"This model has no memory {str(source)[:80]!r}; give a file, a folder or a saved one."
         )
     parse = sentences_or_examples if sentences else parse_dataset
-    parsed = parse(Path(source), table or TableOptions())
+    parsed = (read_passages if passages else parse)(Path(source), table or TableOptions())
     if source in names():
         parsed.notes.append(f"{source} was read from this folder, not from the saved memory.")
     return parsed

@@ -7,7 +7,7 @@ from retaug.evaluation import behavior, metrics
 from retaug.evaluation.exposure import Exposure, exposure_of
 from retaug.folders import SHIPPED_MODELS
 from retaug.store.cards import Card, readable_cards
-from retaug.studies import attention, comparison, history, lambda_sweep, pretrained
+from retaug.studies import attention, comparison, history, lambda_sweep, pretrained, questions
 from retaug.studies.published import (
     CHECKS,
     CLAIMS,
@@ -44,7 +44,8 @@ def markdown() -> str:
     ]
     shipped = {card.name: load_results(card) for card in cards if card.scores}
     parts = [_OPENING, *_claims(shipped), *_tables(shipped), *_behavior(cards), *_sweeps(shipped)]
-    return "\n".join([*parts, *_controls(shipped), *_attention(), *_pretrained(), *_seeds(shipped)])
+    parts += [*_controls(shipped), *_attention(), *_pretrained(), *_questions()]
+    return "\n".join([*parts, *_seeds(shipped)])
 
 
 def _claims(shipped: dict[str, Results]) -> Iterator[str]:
@@ -225,6 +226,12 @@ def _attention() -> Iterator[str]:
         yield f"## {attention.TITLE}\n"
         yield f"{attention.HOW_TO_READ} `retaug reproduce attention` measures this.\n"
         yield _table(list(rows[0]), (list(row.values()) for row in rows))
+
+
+def _questions() -> Iterator[str]:
+    lead, rows = questions.results()
+    yield f"## {questions.TITLE}\n\n{lead}\n"
+    yield _table(list(rows[0]), (list(row.values()) for row in rows))
 
 
 def _pretrained() -> Iterator[str]:

@@ -48,6 +48,8 @@ class Task(ABC):
     style: Style  # of the tokenizer
     has_regions = False  # else the network reads a sequence of tokens
     has_memory = True
+    has_targets = True  # else an entry of the memory is read for its own text
+    withholds_input = True  # to measure it; else an answer means nothing without the input
     repeats_targets = False  # so that scores are also given without the repeated ones
     half_weights = False  # stored at 16 bits, not 8
 

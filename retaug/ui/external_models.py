@@ -14,6 +14,7 @@ import streamlit as st
 from retaug import hub
 from retaug.errors import RetaugError
 from retaug.external import DEFAULTS, AnyCard, ExternalCard, pretrained_card
+from retaug.studies import stored_answers
 from retaug.ui import access, show
 
 if TYPE_CHECKING:
@@ -36,8 +37,10 @@ def model(card: ExternalCard) -> "Model":
     for path in _flagged("--plugin"):
         if card.name in _plugged(path):
             return _plugged(path)[card.name][1]
-    if not hub.is_here(name := card.name.removeprefix(hub.PREFIX)):
-        _ask_to_download(name)
+    if card.name == stored_answers.CARD.name:
+        return _over_samples()
+    if not hub.is_here(name := card.name.removeprefix(hub.PREFIX)) and not offer_download(name):
+        st.stop()
     return _pretrained(card.name)
 
 
@@ -45,16 +48,16 @@ def _flagged(flag: str) -> list[str]:
     return [value for name, value in pairwise(sys.argv) if name == flag]
 
 
-def _ask_to_download(name: str) -> None:
+def offer_download(name: str, lead: str = "") -> bool:
+    """Gives whether the user has taken the offer, and the model is now here."""
     size, downloads = _size(name), _downloads()
     if name not in downloads:
         offer = st.empty()
-        with offer.container():
-            show.notice(
-                f"{name} is a download of {size / 1e6:,.0f} MB from huggingface.co, made once."
-            )
+        with offer.container(horizontal=True, vertical_alignment="center"):
+            cost = f"a download of {size / 1e6:,.0f} MB from huggingface.co, made once"
+            show.notice(f"{lead}{name} is {cost}.")
             if not st.button("Download it", f"download-{name}", type="primary"):
-                st.stop()
+                return False
         offer.empty()
         downloads[name] = ThreadPoolExecutor(1).submit(hub.fetch, name)  # it outlives a click
     running, bar = downloads[name], st.empty()
@@ -63,6 +66,7 @@ def _ask_to_download(name: str) -> None:
     bar.empty()
     downloads.pop(name, None)
     running.result()
+    return True
 
 
 @st.cache_resource(show_spinner=False)
@@ -85,6 +89,13 @@ def _pretrained(name: str) -> "Model":
     from retaug import load
 
     return load(name)
+
+
+@st.cache_resource(show_spinner=False)
+def _over_samples() -> "Model":
+    from retaug.model import Model
+
+    return Model(stored_answers.CARD, stored_answers.pipeline())
 
 
 @st.cache_resource(show_spinner="Loading the plugin")

@@ -8,11 +8,11 @@ from typing import Any, Literal, NamedTuple
 import streamlit as st
 
 from retaug.analysis.sources import Sources
+from retaug.analysis.support import SentenceEffect
 from retaug.errors import RetaugError
 from retaug.explanation import Explanation
 from retaug.files import digest
 from retaug.model import Model
-from retaug.plots.live.cards import Sentence
 from retaug.plots.live.data import Data, Row, comparison_data, view_data
 from retaug.plots.live.page import SCRIPT, STYLE
 from retaug.plots.shares import numbered
@@ -38,7 +38,7 @@ def view(
     *,
     key: str = "view",
     steerable: bool = True,
-    sentences: Mapping[str, Sequence[Sentence]] | None = None,
+    sentences: Mapping[str, Sequence[SentenceEffect]] | None = None,
     sources: Sources | None = None,
     spotlight: Literal["attention", "measured"] | None = None,
 ) -> None:

@@ -13,7 +13,7 @@ from retaug.ui import access, owner_link, user_state
 _HERE = Path(__file__).parent
 _MENU = {
     "": ("start", "tour"),
-    "Explain": ("photos", "reviews", "code", "digits"),
+    "Explain": ("photos", "reviews", "questions", "code", "digits"),
     "Memory": ("neighbors", "edit_memory"),
     "Models": ("compare", "results", "hidden_states"),
     "Your data": ("your_data",),

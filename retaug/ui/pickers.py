@@ -9,7 +9,7 @@ import streamlit as st
 from retaug.data.sets.public import PUBLIC
 from retaug.errors import RetaugError
 from retaug.store.cards import Card
-from retaug.store.collections import OWN, Collection, collections
+from retaug.store.collections import OWN, PASSAGES, Collection, collections
 from retaug.tasks import PHOTOS, TASKS
 from retaug.tasks.ideas import FAMILIES
 from retaug.tasks.task import Task
@@ -95,7 +95,8 @@ def missing_models(offered: Mapping[str, C], *asked: str) -> None:
 
 def dataset(names: Sequence[str], default: str | None = None) -> Collection:
     """Choosing another dataset starts the page afresh. A link may name just its models."""
-    found = {n: one for n, one in collections().items() if n in names}
+    known = {**collections(), PASSAGES.name: PASSAGES}
+    found = {n: one for n, one in known.items() if n in names}
     if not found:
         raise RetaugError("No dataset has a model yet; train one with: retaug train")
     if query_params.get("dataset") not in ("", *found):
@@ -103,6 +104,7 @@ def dataset(names: Sequence[str], default: str | None = None) -> Collection:
             f"There is no dataset {query_params.get('dataset')[:80]!r} here; choose another.",
             "error",
         )
+    titles = {n: one.title for n, one in PUBLIC.items()} | {PASSAGES.name: "Questions"}
     linked = [value.partition("/")[0] for value in st.query_params.values() if "/" in value]
     chosen = query_params.choice(
         st.selectbox,
@@ -111,7 +113,7 @@ def dataset(names: Sequence[str], default: str | None = None) -> Collection:
         list(found),
         next((name for name in [*linked, default, PHOTOS.dataset] if name in found), None),
         drops=[name for name in st.query_params if name != "view"],
-        format_func=lambda name: PUBLIC[name].title if name in PUBLIC else name,
+        format_func=lambda name: titles.get(name, name),
         width=260,
     )
     return found[chosen]

@@ -6,7 +6,8 @@ from dataclasses import replace
 import pytest
 
 from retaug import plots
-from retaug.plots.live.cards import Sentence, wording
+from retaug.analysis.support import SentenceEffect
+from retaug.plots.live.cards import wording
 from retaug.plots.live.data import Row, comparison_data, view_data
 from retaug.retrieval.catalog import Content
 from tests.made_up import frozen, photo_at, text_at, tiny
@@ -80,7 +81,7 @@ def test_a_passage_has_its_title_and_its_sentences_values(classifier, monkeypatc
     explanation = classifier.explain(text_at(0), k=1)
     passage = Content("e0", "One. Two.", origin="notes.pdf, page 3")
     monkeypatch.setattr(type(explanation.reader), "entries", lambda *_: [passage])
-    sentences = {"e0": [Sentence((0, 4), [0.5]), Sentence((5, 9), [-0.25])]}
+    sentences = {"e0": [SentenceEffect((0, 4), [0.5]), SentenceEffect((5, 9), [-0.25])]}
     (card,) = view_data(explanation, sentences=sentences)["cards"]
     assert card["title"] == "notes.pdf, page 3"
     assert card["sentences"] == [

@@ -49,7 +49,7 @@ def test_the_checkpoints_keep_their_budget_and_format():
 
 
 def test_every_variant_ships_and_the_headline_contrasts_have_three_seeds():
-    for task, dataset in ((name, one.dataset) for name, one in TASKS.items()):
+    for task, dataset in ((name, one.dataset) for name, one in TASKS.items() if one.variants):
         repeated = {*TASKS[task].arms, "encdec-control"} if dataset != "pmnist" else set()
         if dataset == "habeas":
             repeated -= {"baseline", "icr-weighted"}

@@ -1,39 +1,43 @@
 import re
+import sys
 
+from retaug import hub
 from retaug.folders import APP_ROOT
-from retaug.hub import CLASSIFIER as LM
-from retaug.studies import surveys
-from tests.ui.conftest import serving
+from retaug.studies import pretrained
+from tests.readers import tiny
 
 
-def test_a_shared_server_offers_the_tutorials_plugin_and_no_other_model(visit, tmp_path):
+def test_a_visitor_gets_the_tutorials_plugin_and_no_other_model(app, tmp_path, monkeypatch):
     tutorial = (APP_ROOT / "docs" / "guides" / "tutorial.md").read_text("utf-8")
     code = re.findall(r"```python\n(.*?)```", tutorial, re.DOTALL)[-1]
     assert len(code.splitlines()) < 40
     (plugin := tmp_path / "my_model.py").write_text(code)
-    with serving(
-        tmp_path, tmp_path, flags=["--plugin", str(plugin)], RETAUG_LOCAL_ACCESS="0"
-    ) as url:
-        tab = visit(f"{url}/reviews?model=word-overlap").sees("What each example really did")
-        assert "50.0%" not in tab.answer and "50.0%" in tab.click("None").answer
-        tab.click("Prompt").sees("This model has no prompt")
-        tab.open(f"{url}/compare?dataset=imdb&models=imdb/best,word-overlap").sees("Your own")
-        tab.open(f"{url}/reviews?model=hf:{LM}").sees("There is no model")
+    monkeypatch.setattr(sys, "argv", ["app.py", "--plugin", str(plugin)])
+    tab = app("reviews?model=word-overlap", owner=False)
+    assert "50.0%" not in tab.answer
+    assert "50.0%" in tab.go("reviews?model=word-overlap&swap=none").answer
+    tab.go("compare?dataset=imdb&models=imdb/best,word-overlap")
+    assert not tab.texts("[role=alert]")
+    tab.go(f"reviews?model=hf:{hub.CLASSIFIER}").sees("There is no model")
 
 
-def test_a_pretrained_model_is_downloaded_only_when_asked(visit, tmp_path):
-    cache = tmp_path / "hub"
-    with serving(tmp_path, tmp_path, HF_HUB_CACHE=str(cache)) as url:
-        tab = visit(f"{url}/reviews?model=hf:{LM}").sees("a download of 269 MB")
-        assert not list(cache.glob("*SmolLM2*/**/*.safetensors"))
-        tab.click("Download it").sees("First token (sink)")
-        tab.choose("Layer", "12").click("Prompt")
-        tab.page.get_by_role("textbox", name="Prompt").fill("No slots")
-        tab.click("Ask with this prompt").sees("A prompt holds")
-        assert not tab.click("Back to the usual one").texts("[role=alert]")
+def test_a_pretrained_model_is_downloaded_only_when_asked(app, tmp_path, monkeypatch):
+    folder, fetched, is_here = tiny.saved(tmp_path), [], hub.is_here
+    monkeypatch.setattr(sys, "argv", ["app.py", "--model", f"hf:{folder}"])
+    monkeypatch.setattr(
+        hub, "is_here", lambda name: bool(fetched) if name == folder else is_here(name)
+    )
+    monkeypatch.setattr(hub, "fetch", lambda name: name == folder and fetched.append(name))
+    tab = app(f"reviews?model=hf:{folder}&read=1&tab=prompt").sees("is a download of")
+    assert not fetched
+    (word,) = tab.click("Download it").view["answers"][0]["words"]
+    assert "First token (sink)" in [part["name"] for part in word["attention"]]
+    tab.widget("Prompt").set_value("No slots")
+    tab.click("Ask with this prompt").sees("A prompt holds")
+    assert not tab.click("Back to the usual one").texts("[role=alert]")
 
 
-def test_results_sets_the_transformers_beside_the_lstms(visit, bare):
-    for dataset, names in surveys.SURVEYED.items():
-        assert [row["Model"] for row in surveys.survey_rows(dataset)] == list(names)
-        visit(f"{bare}/results?dataset={dataset}").sees("Beside a pretrained transformer")
+def test_results_sets_the_transformers_beside_the_lstms(app):
+    for dataset, names in pretrained.MODELS.items():
+        assert [row["Model"] for row in pretrained.rows(dataset)] == list(names)
+        app(f"results?dataset={dataset}").sees("Beside a pretrained transformer")

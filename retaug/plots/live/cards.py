@@ -4,36 +4,25 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import cycle
-from typing import Any, NamedTuple
+from typing import Any
 
-from retaug.data.text import tokenize
+from retaug.analysis.support import SentenceEffect
+from retaug.data.text import FUNCTION_WORDS, tokenize
 from retaug.explanation import Explanation
 from retaug.plots.live.pieces import input_tokens
 from retaug.plots.shares import numbered
 from retaug.plots.style import clipped
 from retaug.retrieval.catalog import Content
 
-_SMALL_WORDS = (
-    "a an the and or but of to in on at with by for from as into onto up is are was were be been "
-    "has have had it its his her their he she they i you this that these there some who while 's"
-)
-FUNCTION_WORDS = frozenset(_SMALL_WORDS.split())
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 _LONGEST_TEXT, _SHORTEST_EXCERPT = 6000, 30  # characters
-
-
-class Sentence(NamedTuple):
-    """A part of a neighbor's text whose own effect was measured."""
-
-    span: tuple[int, int]  # in Content.text
-    values: Sequence[float]  # for each word of the answer
 
 
 def cards(
     explanation: Explanation,
     before: Explanation | None,
     photos: Mapping[str, str],
-    sentences: Mapping[str, Sequence[Sentence]],
+    sentences: Mapping[str, Sequence[SentenceEffect]],
 ) -> list[dict[str, Any]]:
     """What was brought in comes first. The others keep the number and the place that they had
     `before`, so that none moves when it is dropped."""

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from retaug.analysis.sources import Sources
+from retaug.analysis.support import SentenceEffect
+from retaug.data.text import FUNCTION_WORDS
 from retaug.explanation import Explanation
-from retaug.plots.live.cards import FUNCTION_WORDS, Sentence, bare, cards
+from retaug.plots.live.cards import bare, cards
 from retaug.plots.live.pieces import input_tokens, pieces
 from retaug.plots.markup import data_uri, differing, shrunk
 from retaug.plots.shares import attention_parts
@@ -34,7 +36,7 @@ def view_data(
     before: Explanation | None = None,
     *,
     photos: Mapping[str, str] = {},
-    sentences: Mapping[str, Sequence[Sentence]] = {},
+    sentences: Mapping[str, Sequence[SentenceEffect]] = {},
 ) -> Data:
     """`before` is the answer as it was before a change. `photos` has the neighbors' data URIs."""
     before = None if before is explanation else before
@@ -63,6 +65,8 @@ def _input(explanation: Explanation) -> Data:
         "input_noun": task.input_noun,
         "output_noun": task.output_noun,
         "writes": task.writes,
+        "of_passages": not task.has_targets,
+        "withholds_input": task.withholds_input,
         "is_code": task is CODE,
         "photo": None if isinstance(content, str) else data_uri(shrunk(content, _PHOTO_SIDE)),
     }

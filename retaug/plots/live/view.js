@@ -224,7 +224,9 @@ class View {
       answer.spelt && h("p.spelt", null, answer.spelt), // as a user's own entries spell it
       h("div.words", { onpointerleave: leave }, words.map((word, place) => this.wordButton(word, row, place))),
       doubted && h("p.hint", null, h("span.doubtful", null, "Underlined"),
-        ` words are doubtful: the ${this.data.input_noun} does not seem to show them.`),
+        this.data.of_passages
+          ? " words are unsupported: the passages hardly make them likelier."
+          : ` words are doubtful: the ${this.data.input_noun} does not seem to show them.`),
     ];
   }
 
@@ -306,16 +308,16 @@ class View {
     if (measured) {
       const [input, ...neighbors] = measured.values;
       const error = measured.errors?.[0]; // the parts add up, so both have the same
-      if (neighbors.length) names.set("neighbors", "Neighbors");
+      if (neighbors.length) names.set("neighbors", this.data.of_passages ? "Passages" : "Neighbors");
       names.set("prior", "Said anyway");
-      parts.input = withError(input, error);
+      parts.input = this.data.withholds_input ? withError(input, error) : "always given";
       parts.neighbors = neighbors.length > 0 && withError(sum(neighbors), error);
       parts.prior = percent(measured.prior);
     }
     const shares = Object.fromEntries(attention.map(({ kind, value }) => [kind, percent(value)]));
     const across = (say) => h("td.none", { colspan: names.size }, say);
     const cells = (values) => [...names.keys()].map((kind) => h("td", null, values[kind]));
-    const meaning = { prior: "Its probability with neither the input nor any neighbor" };
+    const meaning = { prior: `Its probability with ${this.data.withholds_input ? "neither the input nor any" : "no"} neighbor` };
     const legend = [...names].map(([kind, name]) =>
       h("th", { scope: "col", title: meaning[kind] }, h(`i.${kind}`), name));
     const lacking = this.data.measuring ? "Measuring…" : (this.data.problem ?? "Not measured");
@@ -334,7 +336,8 @@ class View {
     const read = this.data.cards.filter(isRead);
     const others = read.filter((card) => !card.holds.includes(word.bare));
     const count = read.length - others.length;
-    const whom = count > 1 ? `the ${count} neighbors with` : "the neighbor with";
+    const noun = this.data.of_passages ? "passage" : "neighbor";
+    const whom = count > 1 ? `the ${count} ${noun}s with` : `the ${noun} with`;
     const rivals = word.runners_up.filter(([, p]) => p >= LEAST).slice(0, 3);
     const earlier = this.answer.words.slice(0, this.place).map((one) => one.text);
     const force = ([other, p], n) =>
@@ -358,7 +361,7 @@ class View {
     ];
     const hasAttention = this.word?.on_neighbors;
     const key = count > 0 && this.word && h("div.values", null, h("b", null, "measured"), hasAttention && h("small", null, "attention"));
-    const title = count > MANY ? `${count} neighbors` : "Neighbors";
+    const title = this.data.of_passages ? "Passages" : count > MANY ? `${count} neighbors` : "Neighbors";
     const list = h(`div.cards${when(cards.length <= 5, "few")}`, { onscroll: () => this.ribbons() },
       this.groups(), cards.map((card, n) => this.card(card, n)));
     return h("section.neighbors", null, this.heading(title, hint, key), list);

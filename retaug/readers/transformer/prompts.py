@@ -31,14 +31,18 @@ def trimmed(template: str, has_examples: bool, needed: Sequence[str]) -> str:
     return "\n\n".join(alone)
 
 
-def filled(tokenizer: Any, text: str, source: list[Piece], examples: list[Piece]) -> Prompt:
+def filled(
+    tokenizer: Any, text: str, source: list[Piece], examples: list[Piece], marks: bool = False
+) -> Prompt:
+    """`marks` adds the special tokens that the tokenizer wants around a text."""
     slots = {"{input}": source, "{examples}": examples}
     parts = re.split(r"(\{input\}|\{examples\})", text)
     pieces = [piece for part in parts for piece in slots.get(part, [(part, REST)])]
     by_character = np.repeat([owner for _, owner in pieces], [len(text) for text, _ in pieces])
     whole = "".join(text for text, _ in pieces)
-    found = tokenizer(whole, add_special_tokens=False, return_offsets_mapping=True)
-    return Prompt(found["input_ids"], by_character[[end - 1 for _, end in found["offset_mapping"]]])
+    found = tokenizer(whole, add_special_tokens=marks, return_offsets_mapping=True)
+    ends = np.array([end for _, end in found["offset_mapping"]], np.int64)
+    return Prompt(found["input_ids"], np.where(ends > 0, by_character[ends - 1], REST))
 
 
 def inert(tokenizer: Any, text: str) -> str:

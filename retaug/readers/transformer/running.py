@@ -75,7 +75,7 @@ def embedded(model: Any, tokens: Sequence[int]) -> Tensor:
     return vectors
 
 
-def shares(prompt: Prompt, attention: Tensor, examples: int) -> dict[str, Tensor]:
+def shares(prompt: Prompt, attention: Tensor, examples: int) -> dict[str, Any]:
     """As `Answer` takes them. The first token is the sink, whoever it belongs to."""
     owners = torch.tensor([REST, *prompt.owners[1:]])
     members = (owners[:, None] == torch.arange(1 + examples)).float()

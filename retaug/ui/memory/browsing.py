@@ -11,15 +11,16 @@ from numpy.typing import NDArray
 from skimage.measure import points_in_poly
 from streamlit.delta_generator import DeltaGenerator
 
-from retaug import Model
-from retaug.analysis.projections import Points, place
+from retaug import Model, RetaugError
+from retaug.analysis.projections import Points, pca, place
 from retaug.external import AnyCard
 from retaug.plots.maps import memory_map
 from retaug.retrieval.catalog import Content, matching
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.retriever import Neighbor
-from retaug.store.collections import Collection, collections
+from retaug.store.collections import PASSAGES, Collection, collections
 from retaug.store.shared import load_shared
+from retaug.studies import stored_answers
 from retaug.studies.results import read_cached
 from retaug.tasks import PHOTOS
 from retaug.tasks.inputs import Encoded
@@ -56,8 +57,15 @@ def pick(bar: DeltaGenerator, notices: DeltaGenerator) -> "MemoryMap":
     bare = [n for n, one in collections().items() if _has_map(one) and access.sees(n)]
     last = cards.get(user_state.last_choice("model", cards) or PHOTOS.default_model)
     with bar:
-        names = [*bare, *(card.data.name for card in cards.values())]
+        names = [*bare, *(card.data.name for card in cards.values()), PASSAGES.name]
         collection = pickers.dataset(names, last.data.name if last else None)
+        if collection is PASSAGES:
+            choosing.control(PASSAGES)
+            with notices:
+                model = choosing.chosen_model(stored_answers.CARD)
+            if not len(model.memory):
+                raise RetaugError("No passage is left; undo an edit on Questions.")
+            return MemoryMap(PASSAGES, model)
         if not (its := [card for card in cards.values() if card.data.name == collection.name]):
             return MemoryMap(collection, BareMemory(load_shared(collection).memory))
         card: AnyCard = pickers.keys(its, last)
@@ -184,6 +192,8 @@ class MemoryMap:
 @lru_cache(maxsize=8)
 def _points(collection: Collection, memory: Memory) -> Points:
     """The stored map's. Any entry that it lacks is placed beside its neighbors there."""
+    if collection is PASSAGES:  # there is none, and UMAP would fail on a few passages
+        return pca(np.pad(memory.keys[:], [(0, 2), (0, 0)], "mean"))[: len(memory)]
     stored = load_shared(collection).memory
     mapped = read_cached(collection.per_encoder("map"))[0]["points"].astype(np.float32)
     rows = np.array([stored.rows.get(name, -1) for name in memory.ids])

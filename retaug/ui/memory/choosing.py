@@ -3,6 +3,7 @@
 In an address a memory has a name from `on_offer`. A "+" before it adds it to the model's own.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import streamlit as st
@@ -10,6 +11,7 @@ import streamlit as st
 from retaug import Model, RetaugError
 from retaug.data.formats.layouts import opened, parse_dataset
 from retaug.data.formats.parsed import ParsedDataset
+from retaug.data.formats.passages import from_texts, read_passages
 from retaug.data.formats.sentences import from_sentences, sentences_or_examples
 from retaug.data.sets.public import PUBLIC
 from retaug.external import AnyCard
@@ -34,7 +36,7 @@ def on_offer(collection: Collection) -> dict[str, str]:
     public = PUBLIC.get(collection.source)
     saved = filter(access.sees, memories.names(collection.task))
     return {
-        OWN: "Its own",
+        OWN: "Its own" if collection.task.has_targets else "The samples",
         **{name: _PARTS[name] for name in (public.parts if public else ())},
         **({YOURS: "Yours"} if _yours(collection) else {}),
         **{_SAVED + name: f"Saved: {name}" for name in saved},
@@ -143,6 +145,9 @@ def use(
 
 def _bring(collection: Collection) -> None:
     task, typed = collection.task, ""
+    if not task.has_targets:
+        _bring_passages(collection)
+        return
     if sentences := collection.encoder == SHARED_ENCODER:
         label = "Your own sentences, one to a line"
         typed = user_state.text(label, "sentences", widget=st.text_area, placeholder=_EXAMPLE)
@@ -156,8 +161,8 @@ def _bring(collection: Collection) -> None:
         parser = sentences_or_examples if task.has_regions else parse_dataset
         parsed = uploads.merged_if_wished(source, uploads.parse(source, options, parser))
     with show.row():
-        replace, add = st.button("Use in its place", type="primary"), st.button("Add to its own")
-    if not (replace or add):
+        instead, add = st.button("Use in its place", type="primary"), st.button("Add to its own")
+    if not (instead or add):
         return
     if source and was_typed:
         raise RetaugError("There are both typed sentences and a file; take one of them away.")
@@ -165,6 +170,26 @@ def _bring(collection: Collection) -> None:
         raise RetaugError(f"There is nothing to read yet; give it {task.examples_noun} above.")
     use(collection, parsed, source, add)
     st.rerun()
+
+
+def _bring_passages(collection: Collection) -> None:
+    typed = user_state.text("Paste a text", "pasted-passages", widget=st.text_area)
+    parsed = from_texts([("The pasted text", typed)])
+    label = "Or give a text, a PDF, a table, or a zip of these"
+    if source := uploads.source(label, "passages"):
+        with st.expander("How to read it"):
+            is_prose = source.path.suffix.lower() == ".txt"  # not to be previewed as a table
+            shown = source.path.parent if is_prose else source.path
+            options = uploads.options(source, shown, ("text",))
+    if st.button("Ask about these", type="primary"):
+        if source:
+            with st.spinner("Reading"):
+                read = read_passages(source.path, options)
+            parsed = replace(read, examples=[*parsed.examples, *read.examples])
+        if not parsed.examples:
+            raise RetaugError("There is nothing to read yet; paste a text, or give a file.")
+        use(collection, parsed, source)
+        st.rerun()
 
 
 def _save_or_delete(collection: Collection, name: str) -> None:

@@ -1,0 +1,49 @@
+import json
+
+import pytest
+
+import retaug
+from retaug import api
+from tests.readers.test_questions import INN, MILL, POND, WHEN, Copier
+
+
+@pytest.fixture(autouse=True)
+def copier(monkeypatch):
+    monkeypatch.setattr(retaug, "answerer", lambda reader: api.answerer(None, Copier()), False)
+
+
+def test_a_question_is_answered_from_files(run, tmp_path):
+    for name, text in {"mill.md": MILL, "inn.txt": INN}.items():
+        (tmp_path / name).write_text(text)
+    files = ["--passages", tmp_path / "inn.txt", "--passages", tmp_path / "mill.md"]
+    code, (line,), _ = run("ask", WHEN, *files, "--sentences", "--json")
+    first = line["passages"][0]
+    assert (code, line["output"], first["origin"]) == (0, "1850", "mill.md, line 1")
+    assert [one["effect"] for one in first["sentences"]] == pytest.approx([0, 0.8], abs=1e-6)
+    _, (line,), (caveat,) = run("ask", WHEN, *files, "--answer", "1066", "--json")
+    assert line["unsupported"] == ["1066"] and "stand-in" in caveat
+    assert "--passages" in run("ask", WHEN)[2][0]
+
+
+def test_a_log_goes_on_after_a_bad_row_and_after_a_stop(run, tmp_path, monkeypatch):
+    rows = [(WHEN, [INN, MILL]), ("?", [INN]), ("Where?", [POND])]
+    lines = (json.dumps({"user_input": q, "retrieved_contexts": texts}) for q, texts in rows)
+    (log := tmp_path / "log.jsonl").write_text("\n".join(lines))
+    asked, judge = [], retaug.Model.judge
+
+    def stopping(model, row):
+        asked.append(row.where)
+        if len(asked) == 2:
+            raise OSError("stopped")
+        return judge(model, row)
+
+    monkeypatch.setattr(retaug.Model, "judge", stopping)
+    assert len(run("ask", "--file", log, "--json")[1]) == 1
+    code, found, said = run("ask", "--file", log, "--json", "--csv", tmp_path / "out.csv")
+    assert code == 1 and asked == ["line 1", "line 2", "line 2", "line 3"]
+    assert [line["output"] for line in found] == ["1850", "never"]
+    assert [one["effect"] for one in found[0]["passages"]] == pytest.approx([0, 0.8], abs=1e-6)
+    said = "\n".join(said)
+    assert "line 2: The text has no words" in said and "Resting on no passage: 1." in said
+    assert "rank 2: used by 1 of 1" in said and said.index("line 3: W") < said.index("line 1: W")
+    assert len((tmp_path / "out.csv").read_text().splitlines()) == 3

@@ -1,0 +1,61 @@
+import json
+
+import pytest
+
+from retaug import hub
+from retaug.data.sets import skerrow
+from retaug.studies import stored_answers
+from retaug.ui import external_models
+from tests.readers.test_questions import INN, MILL, WHEN, Copier
+
+
+@pytest.fixture
+def copier(monkeypatch):
+    """In the default reader's place."""
+    from retaug import Model
+
+    model = Model(stored_answers.CARD, stored_answers.pipeline(Copier()))
+    monkeypatch.setattr(external_models, "_over_samples", lambda: model)
+
+
+def test_the_samples_need_no_download_and_anything_else_says_its_size(app, monkeypatch):
+    monkeypatch.setattr(hub, "is_here", lambda name: name != hub.ANSWERER)
+    stored_answers._downloaded.cache_clear()
+    tab = app("questions", owner=False).sees("a download of 990 MB")
+    assert tab.answer == "Ada Penrose"
+    tab.click("Measure the sentences of the passages that it used")
+    sentences = [one for card in tab.view["cards"] for one in card["sentences"]]
+    assert "Ada Penrose" in max(sentences, key=lambda one: one["values"][0])["text"]
+    for question in skerrow.QUESTIONS[1:]:
+        assert tab.click(question).view and not tab.texts("[role=alert]")
+    tab.click("An answer from elsewhere").sees("as a stand-in")
+    marked = [word["text"] for word in tab.view["answers"][0]["words"] if word["doubtful"]]
+    assert "Thomas" in marked and "1874" not in marked and not tab.texts("[role=alert]")
+    tab.type("The question", "Why?").sees("download the reader first")
+
+
+def test_pasted_passages_are_asked_edited_and_browsed(app, copier):
+    tab = app("questions").type("Paste a text", MILL).click("Ask about these")
+    assert tab.sees("Type a question").type("Question", WHEN).answer == "1850"
+    tab.type("Its text", "Built in 1902.").click("Use this text").sees("its answer is: 1850")
+    assert tab.answer == tab.reload().answer == "1902"
+    assert tab.click("Undo the last edit").answer == "1850"
+    assert tab.click("Remove it from the memory").answer == "never"
+    assert tab.type("A new passage", "It dates from 1777.").click("Add it").answer == "1777"
+    assert tab.click("Browse the passages").sees("It dates from 1777").page == "neighbors"
+    app("neighbors?dataset=question-answering").sees("Ada Penrose")
+
+
+def test_a_log_lists_the_least_supported_first_and_opens_it(app, copier):
+    rows = [
+        {"question": WHEN, "contexts": [INN, MILL], "answer": said} for said in ("1850", "1066")
+    ]
+    tab = app("questions?view=log").upload("log.jsonl", "\n".join(map(json.dumps, rows)).encode())
+    tab.click("Judge them").sees("Resting on no passage: 1.")
+    assert [row["output"] for row in tab.table(-1)] == ["1066", "1850"] and tab.answer == "1066"
+    assert tab.choose("Open an answer", "line 1").answer == "1850"
+
+
+def test_results_has_what_was_measured(app):
+    tab = app("results?dataset=question-answering").sees("may have met these questions")
+    assert tab.table()[0]["Measure"] == "F1 with no passage"
