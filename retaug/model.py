@@ -165,7 +165,10 @@ class Model:
         selection = Selection(k, neighbor, target, seed, read)
         steering = Steering(share, beam, prefix, attributes or {}, prompt, layer, answer)
         explanation = pipeline.explain(self.encode(source), selection, steering)
-        return replace(explanation, memory_edits=len(self.edits) if passages is None else 0)
+        if passages is None:
+            return replace(explanation, memory_edits=len(self.edits))
+        as_given = sorted(explanation.neighbors, key=lambda one: pipeline.memory.row(one.id))
+        return replace(explanation, neighbors=tuple(as_given))
 
     def attempt(self, source: Input | RetaugError, **options: Any) -> Explanation | RetaugError:
         """`explain` for one of a batch, where a bad input must not stop the others."""

@@ -55,6 +55,7 @@ def test_passages_that_repeat_each_other_share_the_credit_in_the_order_given():
     verdict = model.verdict(explanation)
     assert [one.text for one in verdict.passages] == [INN, MILL, POND, MILL]
     assert [one.effect for one in verdict.passages] == pytest.approx([0, 0.1, 0, 0.1], abs=1e-6)
+    assert [one.id for one in explanation.neighbors] == [one.id for one in verdict.passages]
     assert verdict.unsupported == ["Tom."] and verdict.given
     assert model.sources(explanation).subsets == 8
 

@@ -9,6 +9,7 @@ from retaug.data.formats.logs import Logged
 from retaug.data.sets import skerrow
 from retaug.external import AnyCard
 from retaug.files import digest
+from retaug.plots.style import clipped
 from retaug.store.collections import PASSAGES
 from retaug.studies import stored_answers
 from retaug.tasks import QUESTIONS
@@ -68,7 +69,8 @@ def _ask(model: Model) -> None:
     read = list[str]()
     with show.problems():  # a passage that is refused must stay within reach, to be edited
         explanation = answers.draw(model, Logged("", question, ()), from_memory=True)
-        read = list(explanation.context.ids)
+        entries = model.examples(explanation.context.ids)
+        read = [one.id for one in sorted(entries, key=lambda e: explanation.output not in e.words)]
         if model.edits:
             unedited = model.with_edits(()).explain(explanation).output
             show.quiet(f"Without your edits, its answer is: {unedited}")
@@ -86,7 +88,10 @@ def _edit(model: Model, read: list[str]) -> None:
     changed, history = None, session.history(PASSAGES)
     if entries := {one.id: one for one in model.examples(read or model.memory.ids[:20])}:
         with left, show.problems():
-            titles = {n: f"{one.origin or 'Added'}: {one.words[:50]}" for n, one in entries.items()}
+            titles = {
+                n: f"{one.origin or 'Added'}: {clipped(one.words, 50)}"
+                for n, one in entries.items()
+            }
             entry = entries[st.selectbox("Passage", list(entries), format_func=titles.get)]
             key = f"passage-{digest(entry.id, entry.words)}"
             text = user_state.text("Its text", key, entry.words, st.text_area)
