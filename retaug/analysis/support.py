@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,7 +58,7 @@ class Verdict:
 
     @classmethod
     def from_dict(cls, record: dict[str, Any]) -> "Verdict":
-        return cls(**record | {"passages": [Passage(**one) for one in record["passages"]]})
+        return replace(cls(**record), passages=[Passage(**one) for one in record["passages"]])
 
 
 def verdict(explanation: Explanation, sources: Sources) -> Verdict:

@@ -31,7 +31,7 @@ from retaug.studies.experiments import sampled
 from retaug.studies.questions import COUNTS, RIGHT
 
 FILE = Path("xquad", "trial.json.xz")
-SIZES = {"validation": 30, "test": 1}
+SIZES = {"validation": 30, "test": 2}
 Row = dict[str, Any]
 
 
@@ -57,7 +57,7 @@ def reproduce(path: Path, sizes: Mapping[str, int] = SIZES) -> dict[str, Any]:
     card = external.pretrained_card(hub.PREFIX + hub.ANSWERER)
     model = external.pipeline(card, external.pretrained_reader(card.name))
     model = with_examples(model, paragraphs, add=False)[0]
-    kept = (
+    kept: dict[str, Any] = (
         load_json(path)
         if path.is_file()
         else {"format": FORMAT, "reader": card.name, "least_support": LEAST_SUPPORT, "rows": {}}

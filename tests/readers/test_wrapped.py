@@ -61,7 +61,7 @@ def test_a_captioner_gets_shares_and_an_effect_for_each_word():
     assert max(first.words) == pytest.approx(0.7) and len(first.words) == len(explanation.tokens)
     assert [bar.name for bar in retaug.plots.attention_bars(explanation).data][:2] == [
         "Photo",
-        "Examples",
+        "Neighbors",
     ]
     assert model.explain(explanation, neighbor="none").output == "nothing"
 

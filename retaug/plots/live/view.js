@@ -551,7 +551,7 @@ class View {
     };
     const [panel, source, list] = [".panel", ".holder > *", ".cards"].map((part) => box(this.one(part)));
     const { y } = box(this.one(".word.chosen .measured"));
-    band("input", this.word.measured.values[0], source.right, source.y, panel.left, y, this.pointed);
+    if (this.data.withholds_input) band("input", this.word.measured.values[0], source.right, source.y, panel.left, y, this.pointed);
     const flows = this.all(this.one(".group") ? ".group" : ".card")
       .map((tile) => ({ tile, value: this.owed(this.word, tile), ...box(tile) }))
       .filter((flow) => Math.abs(flow.value) >= LEAST && flow.bottom > list.top + 20 && flow.top < list.bottom - 20);

@@ -57,5 +57,5 @@ def draw(model: Model) -> None:
         )
         show.table([done[row].row for row in rows], "verdicts")
     titles = {row.where: f"{row.where}: {row.question}" for row in rows}
-    where = st.selectbox("Open an answer", list(titles), format_func=titles.get)
+    where = st.selectbox("Open an answer", list(titles), format_func=titles.__getitem__)
     answers.draw(model, next(row for row in rows if row.where == where))

@@ -92,7 +92,7 @@ def _edit(model: Model, read: list[str]) -> None:
                 n: f"{one.origin or 'Added'}: {clipped(one.words, 50)}"
                 for n, one in entries.items()
             }
-            entry = entries[st.selectbox("Passage", list(entries), format_func=titles.get)]
+            entry = entries[st.selectbox("Passage", list(entries), format_func=titles.__getitem__)]
             key = f"passage-{digest(entry.id, entry.words)}"
             text = user_state.text("Its text", key, entry.words, st.text_area)
             with show.row():
