@@ -90,5 +90,6 @@ def test_a_log_without_its_columns_or_with_nested_passages_says_so(tmp_path):
     (path := tmp_path / "log.jsonl").write_text(json.dumps({"question": "Why?", "docs": ["a"]}))
     with pytest.raises(RetaugError, match="no column retrieved_contexts or contexts"):
         read_log(path, TableOptions())
-    path.write_text(json.dumps({"question": "Why?", "contexts": [[1, 2]]}))
-    assert "give a list of texts" in read_log(path, TableOptions()).skipped[0].reason
+    for damaged in ([[1, 2]], '["One.", "Tw'):
+        path.write_text(json.dumps({"question": "Why?", "contexts": damaged}))
+        assert "give a list of texts" in read_log(path, TableOptions()).skipped[0].reason

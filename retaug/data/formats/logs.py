@@ -37,6 +37,8 @@ def read_log(path: Path, options: TableOptions) -> Log:
     for row, question, passages, answer, reference in zip(table.rows, *columns, strict=True):
         try:
             texts = tuple(listed(passages)) if passages else ()
+            if texts == (passages,) and passages.startswith(('["', "['")):  # Excel cuts long cells
+                raise RetaugError("its list of passages is cut short or damaged")
             log.rows.append(
                 Logged(table.where(row), question, texts, answer or None, reference or None)
             )
