@@ -18,9 +18,10 @@ from numpy.typing import NDArray
 from retaug.data.text import tokenize
 from retaug.retrieval.packed import Vectors, unit
 
-# tfidf: words, word pairs and runs of characters. trigrams: which runs of up to three words occur.
-# negation: likewise, but a word that is negated counts as another word (Pang and others, 2002).
-Counting = Literal["tfidf", "trigrams", "negation"]
+# words: TF-IDF of words and word pairs. tfidf: also of runs of characters, which help short texts.
+# trigrams: which runs of up to three words occur. negation: likewise, but a word that is negated
+# counts as another word (Pang and others, 2002).
+Counting = Literal["words", "tfidf", "trigrams", "negation"]
 _BUCKETS = 2**22  # for words, and as many for characters, so that n-grams seldom share one
 _WORDS, _CHARACTERS = (500, 500), 600  # that TF-IDF reads: from both ends, and from the start
 _MOST_TFIDF, _MOST_WEIGHTS = 300_000, 1_000_000  # n-grams; and n-grams times outputs
@@ -85,7 +86,7 @@ def learn_ngrams(texts: Sequence[str], counting: Counting, outputs: int) -> tupl
     counted = _count(texts, counting)
     hashes, texts_with = np.unique(counted.hashes, return_counts=True)
     kept = np.argsort(-texts_with, kind="stable")[: _MOST_WEIGHTS // outputs]
-    if counting == "tfidf":
+    if counting in ("words", "tfidf"):
         kept = np.sort(kept[:_MOST_TFIDF])
         idf = 1 + np.log((1 + len(texts)) / (1 + texts_with[kept]))
         ngrams = Ngrams(counting, hashes[kept].astype(np.int32), idf.astype(np.float32))
@@ -132,7 +133,7 @@ def out_of_fold(inputs: Any, folds: NDArray[np.integer], fit: Any) -> tuple[Vect
 
 
 def _count(texts: Sequence[str], counting: Counting) -> Counts:
-    if counting != "tfidf":
+    if counting in ("trigrams", "negation"):
         each = [_trigrams(text, counting == "negation") for text in texts]
         rows = np.repeat(np.arange(len(texts), dtype=np.int32), [len(own) for own in each])
         return Counts(rows, np.concatenate(each), np.ones(len(rows), np.float32))
@@ -142,7 +143,7 @@ def _count(texts: Sequence[str], counting: Counting) -> Counts:
     plain = {"n_features": _BUCKETS, "alternate_sign": False, "norm": None, "dtype": np.float32}
     words = HashingVectorizer(tokenizer=_words, token_pattern=None, ngram_range=(1, 2), **plain)
     characters = HashingVectorizer(analyzer="char_wb", ngram_range=(2, 5), **plain)
-    openings = (text[:_CHARACTERS] for text in texts)
+    openings = (text[:_CHARACTERS] if counting == "tfidf" else "" for text in texts)
     both = hstack([words.transform(texts), characters.transform(openings)], "csr").tocoo()
     return Counts(both.row, both.col, both.data)
 

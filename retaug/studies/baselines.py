@@ -24,14 +24,14 @@ def copy_neighbor(dataset: Dataset, memory: Memory) -> Evaluation:
 
 
 def tfidf(dataset: Dataset, memory: Memory) -> Evaluation:
-    """The n-gram classifier, with its penalty chosen on validation data."""
+    """The n-gram classifier on words and word pairs, its penalty chosen on validation data."""
     from scipy.special import softmax
 
     texts = [[example.input for example in split] for split in dataset.splits.values()]
     truths = [
         np.array([dataset.labels.index(e.targets[0]) for e in s]) for s in dataset.splits.values()
     ]
-    ngrams, train = learn_ngrams(texts[0], "tfidf", classes := len(dataset.labels))
+    ngrams, train = learn_ngrams(texts[0], "words", classes := len(dataset.labels))
     validation, test = map(ngrams.matrix, texts[1:])
     weights, bias = max(
         (logistic(train, truths[0], classes, c, max_iter=1000) for c in _PENALTIES),
