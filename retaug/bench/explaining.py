@@ -1,6 +1,6 @@
 """What an explanation costs beyond its encoder."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import torch
@@ -31,7 +31,7 @@ def explain() -> Iterator[Measurement]:
     everyday, own = load(PHOTOS.default_model), ImageOps.mirror(photo)  # so that it is no sample
     siglip = torch.no_grad()(photo_tower(SHARED_ENCODER))
     siglip = partial(siglip, encoders.pixels(SHARED_ENCODER, [own]))
-    pairs = {
+    pairs: dict[str, tuple[Callable[[], object], Callable[[], object]]] = {
         "explain a photo / its encoder's bare pass": (
             whole,
             partial(torch.no_grad()(resnet), encoders.pixels(PHOTO_ENCODER, [photo])),

@@ -8,8 +8,8 @@ from retaug.data.formats import java
 from retaug.data.formats.archives import is_archive, unpack, visible_files
 from retaug.data.formats.grids import read_text
 from retaug.data.formats.photos import is_photo
+from retaug.data.formats.projects import is_source
 from retaug.data.formats.tables import Table, joined
-from retaug.data.sets.habeas import is_source
 from retaug.errors import RetaugError
 
 

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from retaug.data.dataset import split_in
-from retaug.data.formats import captioned, grids, labelled
+from retaug.data.formats import captioned, grids, labelled, projects
 from retaug.data.formats.archives import ending, is_archive, unpack, visible_files
 from retaug.data.formats.parsed import FEWEST_EXAMPLES, ParsedDataset
 from retaug.data.formats.photos import is_photo
 from retaug.data.formats.tables import TableOptions, read_table
-from retaug.data.sets import habeas
 from retaug.data.text import script_warning
 from retaug.errors import Advice, RetaugError
 
@@ -70,8 +69,8 @@ def _from_folder(folder: Path, options: TableOptions) -> ParsedDataset:
     tops = {path.relative_to(folder).parts[0] for path in files}
     if len(tops) == 1 and (folder / min(tops)).is_dir():  # a zip of a folder
         return _from_folder(folder / min(tops), options)
-    if sum(map(habeas.is_source, files)) >= min(FEWEST_EXAMPLES, max(len(files) / 4, 1)):
-        return habeas.from_folder(folder, files, options.encoding)
+    if sum(map(projects.is_source, files)) >= min(FEWEST_EXAMPLES, max(len(files) / 4, 1)):
+        return projects.from_folder(folder, files, options.encoding)
     if sum(map(is_photo, files)) > len({path.with_suffix("") for path in files}) / 4:
         return captioned.from_folder(folder, files, options)
     tables = files if len(files) == 1 else _tables(files)

@@ -1,15 +1,12 @@
-"""Pairs of Java code and class comment: HabeasCorpus's prepared ones, or a folder's own."""
+"""HabeasCorpus's prepared pairs of Java code and class comment."""
 
 import json
 import lzma
-from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
 from retaug.data.dataset import Dataset, Example
 from retaug.data.formats import java
-from retaug.data.formats.grids import Skipped, read_text
-from retaug.data.formats.parsed import ParsedDataset
 from retaug.errors import RetaugError
 from retaug.folders import data_folder
 
@@ -23,10 +20,6 @@ HOW_TO_GET = (
 )
 
 
-def is_source(path: Path) -> bool:
-    return path.suffix.lower() == ".java"
-
-
 def is_complete() -> bool:
     return all(path.is_file() for path in _paths())
 
@@ -36,21 +29,6 @@ def read() -> Dataset:
         raise RetaugError(f"The prepared HabeasCorpus is not here; {HOW_TO_GET}")
     train, validation, test = map(_pairs, _paths())
     return Dataset("habeas", train, validation, test, task="comment", terms=TERMS)
-
-
-def from_folder(folder: Path, files: Sequence[Path], encoding: str | None) -> ParsedDataset:
-    parsed = ParsedDataset(task="comment")
-    for path in filter(is_source, files):
-        origin = path.relative_to(folder).as_posix()
-        try:
-            source = java.checked(read_text(path, encoding))
-            if not (comment := java.comment(source)):
-                raise RetaugError("no Javadoc describes a class in it")
-        except RetaugError as error:
-            parsed.skipped.append(Skipped(origin, str(error)))
-        else:
-            parsed.examples.append(Example(origin, java.prepared(source), (comment,), None, origin))
-    return parsed
 
 
 def at_hand() -> dict[str, Example]:
