@@ -20,11 +20,6 @@ from retaug.ui import external_models, navigation, user_state
 _SHOWN_SIDE = 800
 
 
-def model(card: AnyCard) -> Model:
-    """With this visitor's edits to its memory."""
-    return with_edits(unedited(card))
-
-
 def with_edits(model: Model) -> Model:
     """Those of this visitor's edits that its memory has the examples for."""
     mine = edits(model.card.data)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from contextvars import copy_context
 from functools import partial
 from html import escape
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import plotly.graph_objects as go
 import streamlit as st
@@ -18,9 +18,6 @@ from retaug.errors import Advice, RetaugError
 from retaug.evaluation.metrics import BRIEF, TITLES
 from retaug.folders import APP_ROOT, data_folder, workspace
 from retaug.plots.exports import numbers_csv
-
-if TYPE_CHECKING:  # it imports torch
-    from retaug import Model
 
 _PLAIN_TABLE_ROWS = 2000
 # What stands here for an option that the command line has as a flag.
@@ -58,17 +55,6 @@ def lines(texts: Iterable[str]) -> None:
     """Quiet ones that belong together."""
     if shown := "".join(f"<div>{escape(text)}</div>" for text in texts):
         st.html(f'<div class="quiet">{shown}</div>')
-
-
-def changed_memory(model: "Model") -> None:
-    """Goes beside any stored score."""
-    if model.is_changed:
-        change = "your edits" if model.has_own_memory else "this memory"
-        notice(
-            f"These scores are of {model.name} with its stored memory. They were not measured "
-            f"with {change}; Test a model, on Your data, does that.",
-            "warning",
-        )
 
 
 def section(title: str, how_to_read: str) -> None:

@@ -60,13 +60,6 @@ def bare(browser, tmp_path_factory):
         yield url
 
 
-@pytest.fixture(scope="session")
-def stocked(browser, data_path, tmp_path_factory):
-    """A server with the datasets."""
-    with serving(tmp_path_factory.mktemp("home"), data_path) as url:
-        yield url
-
-
 class Visit:
     """One browser tab. Each action waits until the page has run again, and checks that it did
     not raise."""

@@ -6,7 +6,6 @@ import pytest
 
 import retaug
 from retaug.data.sets import samples
-from retaug.ui import show
 
 SHOP = ["a tabby named Zorblax", "an espresso in a crimson demitasse"]
 ADD = "Add this input to the memory"
@@ -88,16 +87,13 @@ def test_relabel_offers_another_label_and_the_history_quotes_the_example(app):
     tab.click(ADD).sees(f"Added “{text}” as {model.labels[0]}")
 
 
-def test_stored_scores_do_not_pass_for_those_of_a_changed_memory(captioner, monkeypatch):
-    monkeypatch.setattr(show, "notice", lambda text, kind: notes.append(text))
-    notes = []
-    removed = captioner.remove_example(captioner.memory.ids[0])
-    for model in (captioner, removed, captioner.with_memory("coco")):
-        show.changed_memory(model)
-    assert [re.search("not measured with ([^;]+)", note)[1] for note in notes] == [
-        "your edits",
-        "this memory",
-    ]
+def test_stored_scores_do_not_pass_for_those_of_a_changed_memory(app):
+    def caveats(tab):
+        return ["not this one" in str(answer) for answer in tab.view["answers"]]
+
+    tab = app(address := "compare?models=everyday/best&memories=own,coco")
+    assert caveats(tab) == [False, True]
+    assert caveats(tab.go("edit_memory").click("Remove").go(address)) == [True, True]
 
 
 def test_the_memory_is_searched_and_walked(app):
