@@ -129,7 +129,7 @@ class LstmClassifier(LstmReader):
         words = [
             str(encoded.content)[start:end]
             for word, start, end in spans
-            if not re.search(r"[\d!?.,]", word)
+            if word[0].isalpha() and not re.search(r"\d", word)
         ]
         unknown = [word for word in words if self.vocabulary.encode([word.lower()]) == [UNKNOWN]]
         most = 2 * len(unknown) > len(words)

@@ -61,7 +61,9 @@ class ByLength:
         parts = []
         for short in np.unique(is_short).tolist():
             rows, tuning = np.flatnonzero(is_short == short), self.short if short else self.long
-            parts.append(placed(tuning.keys(encoded[rows], [texts[row] for row in rows]), short))
+            parts.append(
+                placed(tuning.keys(encoded[rows], [texts[row] for row in rows.tolist()]), short)
+            )
         return np.concatenate(parts)[np.argsort(np.argsort(is_short, kind="stable"))]
 
 

@@ -12,6 +12,10 @@ _REGULARIZERS = {
     "arnet": "In training, a second LSTM must recover each state from the next (Chen and others, "
     "2018).",
 }
+_SENTENCES = (
+    "A second LSTM reads short texts. Their neighbors are sentences of reviews, which another "
+    "model labelled (DistilBERT; Sanh and others, 2019)."
+)
 _TARGETS = {
     "signs": ", as a vector of signs",
     "avg": ", as the mean of word vectors",
@@ -32,6 +36,10 @@ def family(variant: Variant) -> str:
 
 
 def idea(variant: Variant) -> str:
+    return f"{_idea(variant)} {_SENTENCES}" if variant.memory.sentences else _idea(variant)
+
+
+def _idea(variant: Variant) -> str:
     if variant.network.kind == "vote":
         return f"A cheap rival with no LSTM: it answers by the {' and '.join(variant.parts)} alone."
     if variant.parts:

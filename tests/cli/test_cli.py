@@ -41,6 +41,12 @@ def test_caption_goes_on_after_a_bad_file(run, tmp_path):
     assert forced["tokens"] != line["tokens"]
 
 
+def test_classify_gives_a_text_that_it_cannot_read_no_label(run):
+    _, lines, told = run("classify", "Die Handlung ist langweilig, die Musik ist schlecht.")
+    (line,) = [*lines, *told]
+    assert line.startswith("Most of this text's words are unknown") and "tive" not in line
+
+
 def test_classify_a_table_loses_no_row(run, tmp_path):
     texts = [samples.REVIEWS["delighted"], "...", "=HYPERLINK(1) awful dull and boring", "null"]
     table = tmp_path / "t.csv"

@@ -116,7 +116,13 @@ def test_a_text_of_unknown_words_gets_no_label(best, text):
 
 
 @pytest.mark.parametrize(
-    "text", ["Timothée Chalamet and Zendaya are superb in Dune", "Oppenheimer sucks", "10/10"]
+    "text",
+    [
+        "Timothée Chalamet and Zendaya are superb in Dune",
+        "Oppenheimer sucks",
+        "10/10",
+        "Loved it 😍😍😍 https://example.com/a",
+    ],
 )
 def test_new_names_and_numbers_are_no_reason_to_refuse(best, text):
     assert best.explain(text).refusal is None

@@ -44,8 +44,10 @@ def behavior(models: Sequence[Results]) -> None:
             st.selectbox, "Test", "test", list(TESTS), worst, ["cases"], width=220
         )
     failures = found[name].failures(test)
-    show.quiet(f"{TESTS[test]} It fails {len(failures)} of {size(test)} cases.")
-    for failure in failures[gallery.pager(len(failures), _CASES, "cases", "cases")]:
+    show.quiet(TESTS[test])
+    for failure in failures[
+        gallery.pager(len(failures), _CASES, f"of {size(test)} cases fail", "cases")
+    ]:
         _case(cards[name], failure)
 
 
