@@ -24,7 +24,7 @@ from retaug.store.cards import find_card
 from retaug.studies import comparison
 from retaug.studies.results import load_results
 from retaug.training.stacking import folds_of, weigh
-from tests.cli.test_cli import run  # noqa: F401
+from tests.cli.conftest import run  # noqa: F401
 from tests.made_up import topic_rows, write_table
 
 ARMS = ["baseline", "sar-avg", "best-control", "best", "copy", "vote", "tfidf", "sentence"]
