@@ -16,7 +16,7 @@ from retaug.retrieval.building import caption_vectors
 from retaug.retrieval.catalog import Listed
 from retaug.retrieval.keys import Keys
 from retaug.retrieval.memory import Memory
-from retaug.retrieval.packed import Vectors
+from retaug.retrieval.packed import Vectors, unit
 from retaug.retrieval.tuning import Centering
 from retaug.tasks import TASKS
 from retaug.tasks.splits import features_of, keyed
@@ -106,4 +106,8 @@ def _of_sentences(model: Pipeline[Any], lines: Sequence[Example]) -> tuple[Memor
         )
     examples = list({example.id: example for example in lines}.values())
     keys = centering.sentence_keys(caption_vectors(model.memory.encoder, examples))
+    if visual := (vocabulary := model.reader.vocabulary).visual:
+        # A name that SigLIP does not know drowns the rest of a sentence, so its words count too.
+        words = (vocabulary.encode_text(" ".join(example.targets)) for example in examples)
+        keys = unit(keys + np.stack([*map(visual.direction, words)]))
     return Memory.of(model.memory.encoder, [example.id for example in examples], keys), examples

@@ -326,6 +326,7 @@ class Model:
         """
         own, public = self._unedited, PUBLIC.get(self.card.data.source)
         notes = list(self.notes) if add else []
+        shipped = list(public.parts) if public and public.parts else [self.card.data.source]
         if isinstance(source, Model):
             vocabulary = source.vocabulary
             if not np.array_equal(vocabulary.vectors, self.vocabulary.vectors):
@@ -337,7 +338,7 @@ class Model:
             model = replace(
                 own.reading(source.memory), reader=replace(own.reader, vocabulary=vocabulary)
             )
-        elif public and source in (list(public.parts) or [self.card.data.source]):
+        elif public and source in shipped and source not in memories.names():
             part = own.memory.subset(public.parts[str(source)]) if public.parts else own.memory
             if not len(part):
                 raise RetaugError(f"This memory has no entry of {source}; load the model afresh.")

@@ -112,7 +112,7 @@ class Pipeline(Generic[R]):
     def _respelled(self, output: Output, context: Context) -> Output:
         """A name from one of the user's own captions is spelt as it is there."""
         rows, added = self.memory.rows, self.memory.added
-        if self.task.style != "caption" or added is None:
+        if self.task.style != "caption" or added is None or self.reader.keeps_names:
             return output
         own = self.memory.entries([one for one in context.ids if one in rows and added[rows[one]]])
         captions = [caption for entry in own for caption in entry.captions]

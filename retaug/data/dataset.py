@@ -40,6 +40,7 @@ class Dataset:
     has_labels: bool = False  # else its targets are sentences
     unlabelled: Sequence[str] = field(default=(), repr=False)
     captions_alone: Sequence[Example] = field(default=(), repr=False)  # more to train on
+    things: Sequence[Example] = field(default=(), repr=False)  # sentences that ship, by name
     terms: str = ""
     photo_folder: Path | None = None  # of a user's photos
     fingerprint: str = ""  # of a user's contents and groups, which can change under the same ids

@@ -71,12 +71,14 @@ class Controls:
         if self.model.memory.labels:
             labels = (map(self.model.memory.label, self.rows(n)) for n in self._positions)
             return [str(Counter(own).most_common(1)[0][0]) for own in labels]
-        return [entries[0].captions[0] for entries in self._entries] if self._at_hand else None
+        firsts = (entries[0].captions[0] if entries else "" for entries in self._entries)
+        return list(firsts) if self._at_hand else None
 
     def typical(self) -> list[str] | None:
         if not self._at_hand or self.model.retriever.k == 1:
             return None
-        return [most_typical([c for e in own for c in e.captions]) for own in self._entries]
+        captions = ([c for e in own for c in e.captions] for own in self._entries)
+        return [most_typical(own) if own else "" for own in captions]
 
     def majority_written(self, outputs: Sequence[str]) -> list[float]:
         """For each example whose neighbors mostly share a label or content words, the part of

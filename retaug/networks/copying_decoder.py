@@ -4,6 +4,9 @@ The first LSTM layer reads the words so far, and asks both levels of attention. 
 their answer. The next word is then written from a softmax over the words that it was trained on,
 or copied: from a neighbor or, for code, from the source. No layer waits for the one above it, so
 teacher forcing runs on torch's fused kernel.
+
+A neighbor is a row of word ids. One that begins with <start> is in order. If the first neighbor
+also holds an <end>, the words before that are a name, with which the caption opens.
 """
 
 from functools import partial
@@ -17,11 +20,14 @@ from retaug.networks import decoder
 from retaug.networks.attention import Augmentation, Candidates, Retrieved, drop_channels
 from retaug.networks.config import NetworkConfig
 from retaug.networks.decoder import Attention, Step, Trace
+from retaug.networks.evidence import Evidence, Support
 from retaug.networks.lstm import prepare_for_long_inputs
-from retaug.retrieval.vocabulary import PAD, START, UNKNOWN
+from retaug.retrieval.vocabulary import END, PAD, START, UNKNOWN
 
 _COMMON = 30  # the commonest words, which are never hidden
 _NEVER = -1e4
+_SURELY = 100.0  # outweighs whatever the photo has against a word of a name
+_EMPTY = (1, 8, 12)  # the shape in which the first stage of training meets "no neighbor"
 
 
 class Source(NamedTuple):
@@ -36,19 +42,41 @@ class Source(NamedTuple):
     copyable: Tensor  # (batch, n): the neighbors' words, then those of any code
     before: Tensor  # (batch, n): the word that each follows, where that is known
     copy_keys: Tensor  # (batch, width // 2, n)
+    name_length: Tensor  # (batch,)
+    # What the photo's evidence adds to a score, if the decoder is grounded.
+    for_writing: Tensor | None = None  # (batch, written words)
+    for_copying: Tensor | None = None  # (batch, 1, n)
+    log_trust: Tensor | None = None  # (batch, 1, n): in each word's neighbor
+
+
+class Offered(NamedTuple):
+    """The neighbors' words. Each is (batch, n, ...)."""
+
+    words: Tensor
+    before: Tensor
+    vectors: Tensor
+    trust: Tensor  # 0 for padding
+    log_trust: Tensor | None = None
+    for_copying: Tensor | None = None
 
 
 class State(NamedTuple):
     source: Source
     layers: Tensor  # (batch, rows, 4, width): each layer's hidden and cell state
+    position: int = 0  # of the next word
 
 
 class CopyingDecoder(nn.Module):
-    """In training, the share `hiding` of the words pass for new ones, so that it learns to copy."""
+    """In training, the share `hiding` of the words pass for new ones, so that it learns to copy.
+
+    A `grounded` one weighs every word, and every neighbor, by its evidence in the photo.
+    """
 
     word_vectors: Tensor
 
-    def __init__(self, config: NetworkConfig, *, hiding: float = 0.15) -> None:
+    def __init__(
+        self, config: NetworkConfig, *, hiding: float = 0.15, grounded: bool = False
+    ) -> None:
         super().__init__()
         width, half, self.hiding = config.width, config.width // 2, hiding
         self.register_buffer("word_vectors", config.word_vectors, persistent=False)
@@ -71,6 +99,8 @@ class CopyingDecoder(nn.Module):
             self.facts = nn.Sequential(nn.Linear(6, 32), nn.GELU(), nn.Linear(32, 2 * width))
             self.copy_key = nn.Linear(width, half)
             self.copy_query = nn.Linear(width, half + 2)
+        grounding = config.grounding if grounded else None
+        self.evidence = Evidence(grounding, width, self.retrieves) if grounding else None
 
     def start(self, source: Tensor, retrieved: Retrieved | None, rows: int) -> State:
         lexicon = self.word_vectors
@@ -82,8 +112,11 @@ class CopyingDecoder(nn.Module):
             is_new |= (torch.rand(len(numbers)) < self.hiding).to(source.device) & (
                 numbers > _COMMON
             )
+        places: Tensor | slice = slice(None)
         if source.is_floating_point():
             code, real = numbers.new_empty(len(source), 0), torch.ones_like(source[..., 0]).bool()
+            if not self.training:  # a photo that is scored under many contexts is read once
+                source, places = _distinct(source)
             whole = source.mean(1, keepdim=True)
             whole, parts = (layer_norm(x, x.shape[-1:]) for x in (whole, source - whole))
         else:
@@ -91,32 +124,34 @@ class CopyingDecoder(nn.Module):
             parts = self.reader(self._embed(code, lexicon, is_new))[0]
             whole = parts.masked_fill(~real[..., None], -1).amax(1, keepdim=True)
         vectors = (whole := self.whole(whole)) + self.parts(parts)
-        hidden = self.first_hidden(whole[:, 0]).tanh().unflatten(1, (2, -1))
-        cell_state, neighbors = torch.zeros_like(hidden), None
-        copyable = before = code[:, :0]
-        copy_keys = vectors[:, :0].mT
+        hidden = self.first_hidden(whole[:, 0]).tanh().unflatten(1, (2, -1))[places]
+        level_1 = vectors[places], _scaled(self.key(vectors))[places], ~real[:, None] * _NEVER
+        nothing = None, code[:, :0], code[:, :0], level_1[1][..., :0], code.new_zeros(len(code))
+        fixed, cell_state = Source(lexicon, is_new, *level_1, *nothing), torch.zeros_like(hidden)
+        support = None
+        if self.evidence:
+            found = self.evidence(source, len(lexicon))
+            bonus = self.evidence.for_writing(found)[places, : len(self.own_vectors)]
+            fixed, support = fixed._replace(for_writing=bonus), Support(*(x[places] for x in found))
         if retrieved:
-            words, present, before, loose = self._loose(
-                retrieved.for_attention, code, lexicon, is_new
-            )
-            neighbors = self.augmentation.candidates(loose, retrieved.share, present)
-            copyable = torch.cat([words, code], dim=1)
-            before = torch.cat([before, pad(code, (1, 0))[:, :-1]], dim=1)
-            copied = torch.cat([loose, vectors[:, : code.shape[1]]], dim=1)
-            copy_keys = _scaled(self.copy_key(copied))
+            offer = partial(self._offered, code=code, lexicon=lexicon, is_new=is_new)
+            offered = offer(retrieved.for_attention, support)
+            fixed = self._reading(fixed, retrieved, offered, code)
             if retrieved.for_cell_state is not retrieved.for_attention:
-                _, present, _, loose = self._loose(retrieved.for_cell_state, code, lexicon, is_new)
-            r = self.augmentation.cell_state(loose * present[..., None], present)
+                offered = offer(retrieved.for_cell_state, support)
+            believed = offered.vectors * offered.trust[..., None]
+            r = self.augmentation.cell_state(believed, offered.words != PAD)
             cell_state = cell_state + r[:, None]
-        level_1 = vectors, _scaled(self.key(vectors)), ~real[:, None] * _NEVER
-        fixed = Source(lexicon, is_new, *level_1, neighbors, copyable, before, copy_keys)
         layers = torch.stack([hidden, cell_state], dim=2).flatten(1, 2)
         return State(fixed, layers[:, None].expand(-1, rows, -1, -1))
 
     def step(self, state: State, words: Tensor) -> tuple[State, Step]:
         state, hidden, output, attention = self._run(state, words[..., None])
         attention = {name: weights[:, :, 0] for name, weights in attention.items()}
-        written = linear(output[:, :, 0], self.own_vectors, self.word_bias).softmax(-1)
+        every = torch.ones_like(words, dtype=torch.bool)[..., None]
+        written = (
+            self._scores(state.source, hidden, output, every).view(*words.shape, -1).softmax(-1)
+        )
         probabilities = pad(written, (0, len(state.source.lexicon) - written.shape[-1]))
         if (copy := attention.get("copy")) is not None:
             places = state.source.copyable[:, None].expand_as(copy)
@@ -124,12 +159,12 @@ class CopyingDecoder(nn.Module):
         return state, Step(probabilities.clamp(min=1e-30).log(), hidden[:, :, 0], attention)
 
     def reorder(self, state: State, rows: Tensor) -> State:
-        return State(state.source, decoder.in_rows(state.layers, rows))
+        return state._replace(layers=decoder.in_rows(state.layers, rows))
 
     def forward(self, source: Tensor, retrieved: Retrieved | None, words: Tensor) -> Trace:
         first = self.start(source, retrieved, words.shape[1])
         _, hidden, output, attention = self._run(first, decoder.shifted(words))
-        scores = linear(output[words != PAD], self.own_vectors, self.word_bias).float()
+        scores = self._scores(first.source, hidden, output, words != PAD)
         known = words.masked_fill(words >= len(self.own_vectors), UNKNOWN)
         own, mean = decoder.likelihoods(scores, known)
         if (copy := attention.get("copy")) is not None:
@@ -158,21 +193,40 @@ class CopyingDecoder(nn.Module):
         upper, upper_state = self.upper(drop(torch.cat([lower, context], -1)), old[2:])
         output = self.output(drop(torch.cat([upper, context], dim=-1)))
         if source.neighbors is not None:
-            copy = self._copy(source, upper.reshape(*query.shape[:2], -1), words.flatten(1))
+            copy = self._copy(state, upper.reshape(*query.shape[:2], -1), words)
             from_them = copy[..., : on_neighbors.shape[-1]]
             on_neighbors = from_them + on_neighbors * _rest(from_them)[..., None]
             attention |= {"shares": shares, "neighbors": on_neighbors, "copy": copy}
         layers = torch.cat([*lower_state, *upper_state]).transpose(0, 1).unflatten(0, shape[:2])
         attention = {name: weights.unflatten(1, shape[1:]) for name, weights in attention.items()}
         hidden, output = (part.unflatten(0, shape[:2]) for part in (upper, output))
-        return State(source, layers), hidden, output, attention
+        return State(source, layers, state.position + shape[2]), hidden, output, attention
 
-    def _copy(self, source: Source, hidden: Tensor, last: Tensor) -> Tensor:
+    def _scores(self, source: Source, hidden: Tensor, output: Tensor, wanted: Tensor) -> Tensor:
+        """Of the words that it can write, with a row for each step that is `wanted`."""
+        scores = linear(output[wanted], self.own_vectors, self.word_bias).float()
+        if self.evidence and source.for_writing is not None:
+            bonus = source.for_writing.index_select(0, wanted.nonzero()[:, 0])
+            scores = scores.addcmul(self.evidence.gates(hidden[wanted])[:, :1], bonus)
+        return scores
+
+    def _copy(self, state: State, hidden: Tensor, last: Tensor) -> Tensor:
         """The probability of copying each copyable word. What is left is that of writing."""
+        source = state.source
         assert source.neighbors is not None
         query, goes_on, writes = self.copy_query(hidden).split([hidden.shape[-1] // 2, 1, 1], -1)
-        follows = source.before[:, None] == last[..., None]
+        follows = source.before[:, None] == last.flatten(1)[..., None]
         scores = (query @ source.copy_keys).float() + 4 * goes_on.float() * follows
+        if self.evidence and source.for_copying is not None and source.log_trust is not None:
+            gate = self.evidence.gates(hidden)[..., 1:]
+            scores = scores + gate * source.for_copying + 2 * source.log_trust
+        if source.name_length.any():  # the caption's first word is in place 1, after <start>
+            due = state.position + 1 + torch.arange(last.shape[2], device=last.device)
+            due = due.repeat(last.shape[1])[:, None]
+            in_turn = torch.arange(scores.shape[2], device=last.device) == due
+            scores = scores + _SURELY * (
+                follows & in_turn & (due <= source.name_length[:, None, None])
+            )
         scores = scores.masked_fill(source.copyable[:, None] == PAD, _NEVER)
         if source.neighbors.share is not None:  # a forced share of 0 must end all copying from them
             weight = scores.new_tensor(2 * source.neighbors.share).log()
@@ -185,17 +239,41 @@ class CopyingDecoder(nn.Module):
         table = self.meaning(lexicon[distinct]) + own * own.shape[1] ** 0.5 / 2
         return nn.functional.embedding(places, table)
 
-    def _loose(
-        self, table: Tensor, code: Tensor, lexicon: Tensor, is_new: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """`table` is (batch, neighbors, words); a row that begins with <start> is in order.
+    def _reading(
+        self, source: Source, retrieved: Retrieved, offered: Offered, code: Tensor
+    ) -> Source:
+        """With the neighbors' words ready for attention, and for copying."""
+        neighbors = self.augmentation.candidates(
+            offered.vectors, retrieved.share, offered.words != PAD
+        )
+        if offered.log_trust is not None:  # a neighbor that is not believed reads as none
+            empty = self._offered(
+                code.new_zeros(_EMPTY), None, code[:1], source.lexicon, source.is_new
+            )
+            absent = self.augmentation.candidates(empty.vectors, None).vectors.mean(1, keepdim=True)
+            neighbors = neighbors._replace(
+                vectors=absent + offered.trust[..., None] * (neighbors.vectors - absent),
+                bias=neighbors.bias + offered.log_trust,
+            )
+        copied = torch.cat([offered.vectors, source.vectors[:, : code.shape[1]]], dim=1)
+        return source._replace(
+            neighbors=neighbors,
+            copyable=torch.cat([offered.words, code], dim=1),
+            before=torch.cat([offered.before, pad(code, (1, 0))[:, :-1]], dim=1),
+            copy_keys=_scaled(self.copy_key(copied)),
+            name_length=((retrieved.for_attention[:, 0] == END).int().argmax(1) - 1).clamp(min=0),
+            for_copying=offered.for_copying,
+            log_trust=offered.log_trust,
+        )
 
-        Gives the words, which are real, the word before each, and a vector for each.
-        """
+    def _offered(
+        self, table: Tensor, support: Support | None, code: Tensor, lexicon: Tensor, is_new: Tensor
+    ) -> Offered:
+        """`table` is (batch, neighbors, words)."""
         table = table.long()
         in_order = (table[..., :1] == START).expand_as(table)
         before = (pad(table, (1, 0))[..., :-1] * in_order).flatten(1)
-        words = table.masked_fill(table == START, PAD).flatten(1)
+        words = table.masked_fill((table == START) | (table == END), PAD).flatten(1)
         present, count = words != PAD, table.any(-1).sum(1, keepdim=True).clamp(min=1)
         votes = (words[:, None] == words[..., None]).sum(-1)
         ranks, places = (torch.arange(n, device=table.device).log1p() for n in table.shape[1:])
@@ -207,9 +285,25 @@ class CopyingDecoder(nn.Module):
             in_order.flatten(1),
             (words[..., None] == code[:, None]).any(-1),
         )
-        scale, shift = self.facts(torch.stack([f.float() for f in facts], -1)).chunk(2, -1)
+        described = self.facts[0](torch.stack([f.float() for f in facts], -1))
+        trust, log_trust, bonus = present.float(), None, None
+        if self.evidence and support:
+            own = Support(*(part.gather(1, words) for part in support))
+            values, judged = own.values, own.judged
+            described = described + self.evidence.described(values, judged)
+            by_neighbor = self.evidence.log_trust(values.view_as(table), judged.view_as(table))
+            unnamed = (table != END).all(-1, keepdim=True)
+            log_trust = (by_neighbor * unnamed).expand_as(table).flatten(1)[:, None]
+            trust, bonus = trust * log_trust[:, 0].exp(), self.evidence.for_copying(own)[:, None]
+        scale, shift = self.facts[1:](described).chunk(2, -1)
         vectors = self._embed(words, lexicon, is_new) * (1 + scale) + shift
-        return words, present, before, vectors
+        return Offered(words, before, vectors, trust, log_trust, bonus)
+
+
+def _distinct(photos: Tensor) -> tuple[Tensor, Tensor]:
+    """Those that differ from the one before, and each photo's place among them."""
+    differs = pad((photos[1:] != photos[:-1]).flatten(1).any(1), (1, 0), value=True)
+    return photos[differs], differs.cumsum(0) - 1
 
 
 def _scaled(keys: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """Lets a decoder run free. Greedy decoding is a beam of one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -11,6 +11,8 @@ from retaug.networks.attention import Retrieved
 from retaug.networks.decoder import Decoder, Step, in_rows, stacked
 from retaug.networks.settings import Search
 from retaug.retrieval.vocabulary import END, PAD, START, UNKNOWN
+
+_CERTAIN = -1e-5  # such a word is part of a name, which no rule may break
 
 
 class Beams(NamedTuple):
@@ -35,8 +37,12 @@ def search(
     settings: Search,
     prefix: Sequence[int] = (),
     function_words: Sequence[int] = (),
+    never_after: Mapping[int, Tensor] | None = None,
 ) -> Beams:
-    """Keeps the steps only for a single input: a batch's scores would take much memory."""
+    """Keeps the steps only for a single input: a batch's scores would take much memory.
+
+    `never_after` has, for a word, a mask of those that may not follow it.
+    """
     beam, steps = settings.beam, []
     state = decoder.start(source, retrieved, beam)
     words = torch.full((len(source), beam, 1), START, device=source.device)
@@ -54,7 +60,11 @@ def search(
         if t in forced:
             scores[..., torch.arange(size) != forced[t]] = -torch.inf
         elif settings.most_uses:
-            scores.scatter_(-1, _spent(words, settings.most_uses, repeatable), -torch.inf)
+            barred = torch.zeros_like(scores, dtype=torch.bool)
+            barred.scatter_(-1, _spent(words, settings.most_uses, repeatable), True)
+            for word, mask in (never_after or {}).items():
+                barred[words[..., -1] == word] |= mask
+            scores.masked_fill_(barred & (scores < _CERTAIN), -torch.inf)
         if ended.any():
             scores[ended] = -torch.inf
             scores[..., PAD][ended] = 0

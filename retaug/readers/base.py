@@ -189,6 +189,11 @@ class BaseReader(ABC):
         return False
 
     @property
+    def keeps_names(self) -> bool:
+        """Whether its very words are spelt as in a user's entries."""
+        return False
+
+    @property
     def prompt(self) -> str | None:
         return None
 

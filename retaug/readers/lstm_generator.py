@@ -13,20 +13,24 @@ import torch
 from torch import Tensor
 
 from retaug.data.dataset import Example
+from retaug.data.english import article, name_length, spelled
 from retaug.data.text import MAX_TARGET, MAX_WORDS, checked, tokenize
 from retaug.errors import RetaugError
 from retaug.networks.attention import Retrieved
 from retaug.networks.attributes import Detector, likeliest
+from retaug.networks.evidence import Evidence
 from retaug.networks.search import Beams, search, writable
 from retaug.readers.base import TYPED, Array, BaseReader, Context, Output, Steering, Token, WordMap
 from retaug.readers.lstm import BATCH, LstmReader, batches_of
 from retaug.retrieval.memory import Memory
+from retaug.retrieval.retriever import is_matched
 from retaug.retrieval.targets import text_vectors, word_table
 from retaug.retrieval.vocabulary import END, PAD, START, UNKNOWN, TargetKind
 from retaug.tasks.inputs import Encoded
 from retaug.tasks.splits import Split
 
 RUNNERS_UP = 5
+_COMMON = 500  # words that are no names, though they open a sentence with a capital
 _FUNCTION_WORDS = "a an the and or of to in on at with by for from is are it its his her their"
 
 
@@ -52,7 +56,8 @@ class LstmGenerator(LstmReader):
         for batch in batches_of(contexts):
             own = [contexts[n] for n in batch]
             source, retrieved = reader.inputs([sources[n] for n in batch], own, steering)
-            beams = search(self.network, source, retrieved, settings, prefix, self.function_words)
+            rules = prefix, self.function_words, reader._never_after
+            beams = search(self.network, source, retrieved, settings, *rules)
             outputs |= {n: reader._output(beams, row) for row, n in enumerate(batch)}
         if len(sources) == 1:
             return [reader._detailed(outputs[0], beams, sources[0], own[0], source, retrieved)]
@@ -90,6 +95,15 @@ class LstmGenerator(LstmReader):
             detected[:, self.vocabulary.token_ids[word]] = probability
         return source, Retrieved(detected[:, None], detected[:, None])
 
+    def context(self, memory: Memory, rows: Sequence[int]) -> Context:
+        """Only a user's entry that stands first opens the caption with its name."""
+        context = super().context(memory, rows)
+        if not self.keeps_names or memory.added is None or not len(rows):
+            return context
+        opens = memory.added[rows[0]] and is_matched(memory)
+        targets = [_unnamed(row, rival=opens) for row in context.targets]
+        return replace(context, targets=(context.targets[0] if opens else targets[0], *targets[1:]))
+
     def typed_context(self, memory: Memory, texts: Sequence[str], rows: Sequence[int]) -> Context:
         kind, cleaned = self.target_kind, [checked(text) for text in texts]
         assert kind
@@ -101,7 +115,10 @@ class LstmGenerator(LstmReader):
                 raise RetaugError(
                     "The model knows no word of that caption; use plainer English words."
                 )
-        return Context((TYPED,) * len(texts), tuple(self._table(kind, [[t] for t in cleaned])))
+        table = self._table(kind, [[text] for text in cleaned])
+        return Context(
+            (TYPED,) * len(texts), tuple(map(_unnamed, table) if kind == "words" else table)
+        )
 
     def with_targets(self, entries: Memory, targets: Sequence[Sequence[str]]) -> Memory:
         kind = self.target_kind
@@ -133,7 +150,7 @@ class LstmGenerator(LstmReader):
 
     def knowing(self, texts: Iterable[str]) -> Self:
         own = self.vocabulary
-        vocabulary = own.with_new(word for text in texts for word in tokenize(text, own.style))
+        vocabulary = own.with_new(word for text in texts for word in self._split(text))
         return self if vocabulary is own else replace(self, vocabulary=vocabulary)
 
     def knowing_inputs(self, examples: Sequence[Example]) -> Self:
@@ -142,12 +159,16 @@ class LstmGenerator(LstmReader):
     def unknown_words(self, texts: Iterable[str]) -> tuple[str, ...]:
         if self.target_kind in (None, "contextual"):
             return ()
-        words = (word for text in texts for word in tokenize(text, self.vocabulary.style))
+        words = (word for text in texts for word in self._split(text))
         return tuple(w for w in dict.fromkeys(words) if w not in self.vocabulary.token_ids)
 
     @property
     def detector(self) -> Detector | None:
         return next((m for m in self.network.children() if isinstance(m, Detector)), None)
+
+    @property
+    def evidence(self) -> Evidence | None:
+        return next((m for m in self.network.children() if isinstance(m, Evidence)), None)
 
     @cached_property
     def attributes(self) -> set[str]:
@@ -161,7 +182,8 @@ class LstmGenerator(LstmReader):
 
     def references(self, captions: Sequence[str]) -> Tensor:
         """As the decoder should write them: cut to length, ended and padded."""
-        return self.padded([[*self.vocabulary.encode_text(c)[:MAX_WORDS], END] for c in captions])
+        encoded = (self.vocabulary.encode(self._known_words(caption)) for caption in captions)
+        return self.padded([[*token_ids[:MAX_WORDS], END] for token_ids in encoded])
 
     def sources(self, split: Split, rows: Sequence[int]) -> Tensor:
         if self.task.has_regions:
@@ -172,8 +194,50 @@ class LstmGenerator(LstmReader):
         """For training, and for whatever reads a whole split's hidden states."""
         for start in range(0, len(split.examples), BATCH):
             rows = range(start, min(start + BATCH, len(split.examples)))
-            targets = self.targets(split.memory, split.neighbors[start : rows.stop])
+            neighbors = split.neighbors[start : rows.stop]
+            targets = self.targets(split.memory, neighbors)
+            if targets is not None and self.keeps_names and split.memory.added is not None:
+                for table, found in zip(targets, neighbors, strict=True):
+                    table[found >= 0] = self.context(
+                        split.memory, found[found >= 0].tolist()
+                    ).targets
             yield Batch(rows, self.sources(split, rows), self.retrieved(targets))
+
+    @property
+    def keeps_names(self) -> bool:
+        return bool(self.variant.retrieval and self.variant.retrieval.photo_reach)
+
+    @cached_property
+    def _never_after(self) -> dict[int, Tensor]:
+        if not self.variant.search.articles:
+            return {}
+        token_ids, wanted = (
+            self.vocabulary.token_ids,
+            np.array([*map(article, self.vocabulary.words)]),
+        )
+        return {
+            token_ids[one]: self.tensor(wanted != one) for one in ("a", "an") if one in token_ids
+        }
+
+    @cached_property
+    def _common(self) -> set[str]:
+        return set(self.vocabulary.words[:_COMMON])
+
+    def _split(self, text: str) -> list[str]:
+        """A user's text as words."""
+        return (
+            spelled(text, self._common)
+            if self.keeps_names
+            else tokenize(text, self.vocabulary.style)
+        )
+
+    def _known_words(self, text: str) -> list[str]:
+        """In lower case, but for the names that it was given."""
+        own = self.vocabulary
+        if own.new_vectors is None or not self.keeps_names:
+            return tokenize(text, own.style)
+        parts = ([w] if w in own.token_ids else tokenize(w, own.style) for w in self._split(text))
+        return [word for part in parts for word in part]
 
     def _knowing_code(self, contents: Iterable[object]) -> Self:
         """With the words of these inputs, if it can copy them."""
@@ -194,7 +258,11 @@ class LstmGenerator(LstmReader):
         if kind != "words":
             return text_vectors(kind, [captions[0] for captions in targets], vocabulary)
         known = (
-            Counter(n for text in captions for n in set(vocabulary.encode_text(text)) - {UNKNOWN})
+            Counter(
+                n
+                for text in captions
+                for n in set(vocabulary.encode(self._split(text))) - {UNKNOWN}
+            )
             for captions in targets
         )  # the vocabulary begins with the commonest, so a high id is a telling word
         ranked = [sorted(own, key=lambda n: -own[n] * math.log(n)) for own in known]
@@ -202,11 +270,20 @@ class LstmGenerator(LstmReader):
             return np.asarray(word_table(ranked))
         for row, captions in enumerate(targets):
             if len(captions) == 1 and retrieval and retrieval.in_order:
-                ranked[row] = [START, *vocabulary.encode_text(captions[0])]
+                ranked[row] = self._in_order(self._split(captions[0]))
         return np.asarray(word_table(ranked, width=None))
 
+    def _in_order(self, words: list[str]) -> list[int]:
+        token_ids = self.vocabulary.encode(words)
+        if self.keeps_names:
+            known = {
+                w for w, n in zip(words, token_ids, strict=True) if n < len(self.vocabulary.vectors)
+            }
+            token_ids.insert(name_length(words, known), END)
+        return [START, *token_ids]
+
     def _known(self, prefix: str) -> list[int]:
-        words = tokenize(prefix, self.vocabulary.style)
+        words = self._known_words(prefix)
         if len(words) > MAX_WORDS:
             raise RetaugError(f"A caption has at most {MAX_WORDS} words; force fewer.")
         for word in words:
@@ -242,6 +319,8 @@ class LstmGenerator(LstmReader):
         if "copy" in attention:
             tokens = self._with_copies(tokens, attention["copy"], context, source)
         regions, on_neighbors = attention.get("input"), attention.get("neighbors")
+        if self.evidence and regions is not None:
+            tokens, regions = self._with_evidence(tokens, regions, context, source)
         if regions is not None and self.task.has_regions:
             regions = regions.reshape(len(best), math.isqrt(regions.shape[1]), -1)
         if on_neighbors is not None and len(context):
@@ -288,10 +367,28 @@ class LstmGenerator(LstmReader):
             noted.append(replace(token, copied=part, copied_from=origin))
         return noted
 
+    def _with_evidence(
+        self, tokens: list[Token], attention: Array, context: Context, source: Tensor
+    ) -> tuple[list[Token], Array]:
+        """A word that is looked for in the photo gets its verdict, and the map of its evidence.
+        Any other keeps the decoder's attention."""
+        assert self.evidence
+        words = self.padded([self.vocabulary.encode(token.text for token in tokens)])[0]
+        support = self.evidence(source, len(self.vocabulary.words))
+        places = support.judged[0, words].nonzero()[:, 0]
+        regions, judged = attention.copy(), words[places]
+        regions[places.tolist()] = self.evidence.maps(source[0], judged).cpu().numpy()
+        doubts = support.doubt[0, judged] > 0
+        verdicts = dict(zip(places.tolist(), doubts.tolist(), strict=True))
+        if context.targets and END in (first := context.targets[0].tolist()):
+            # The user's name is not the photo's to judge.
+            verdicts = {n: doubt for n, doubt in verdicts.items() if n >= first.index(END) - 1}
+        return [replace(one, doubtful=verdicts.get(n)) for n, one in enumerate(tokens)], regions
+
     def _word_map(self, targets: Array, attention: Array) -> WordMap | None:
         if self.target_kind != "words":
             return None
-        distinct = np.setdiff1d(targets, [PAD, START]).astype(int)
+        distinct = np.setdiff1d(targets, [PAD, START, END]).astype(int)
         weights = attention @ (targets.reshape(-1, 1) == distinct)
         order = np.argsort(-weights.sum(0), kind="stable")
         words = tuple(self.vocabulary.words[n] for n in distinct[order])
@@ -304,3 +401,12 @@ def generator_of(reader: BaseReader) -> LstmGenerator:
         lacks = "gives no hidden states" if reader.task.writes else "writes no words"
         raise RetaugError(f"{reader.name} {lacks}; use one of the LSTM captioners.")
     return reader
+
+
+def _unnamed(row: Array, rival: bool = False) -> Array:
+    """Without the <end> that closes a name; a `rival` of the first neighbor loses the name too."""
+    if END not in row:
+        return row
+    end = row.tolist().index(END)
+    kept = np.delete(row, slice(1 if rival else end, end + 1))
+    return np.pad(kept, (0, len(row) - len(kept)))

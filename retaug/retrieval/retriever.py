@@ -37,7 +37,16 @@ class Nearest(NamedTuple):
 
     distances: Vectors
     rows: NDArray[np.int64]
-    read: NDArray[np.int64]  # the rows again, or the user's own entries, padded with -1
+    read: NDArray[np.int64]  # the rows again, or with the user's own entries first, padded with -1
+
+
+def is_matched(memory: "Memory") -> bool:
+    """Whether it has entries of the user's that are read only for a photo that they match. A memory
+    of nothing but the user's photos is a training set instead: its nearest are always read."""
+    added = memory.added
+    if added is None or not added.any():
+        return False
+    return not (added.all() and memory.catalog.is_photo(memory.ids[0]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +56,7 @@ class Retriever:
     exclude_group: bool = True
     reach: float | None = None  # a user's own entries are read alone if one is this near
     far_distance: float | None = None  # nearly all validation inputs are less remote
+    photo_reach: float | None = None  # with this, they are read beside the others instead
 
     def queries(self, encoded: Vectors, texts: Sequence[str], names: Sequence[str]) -> list[Query]:
         """`encoded` holds the encoder's keys."""
@@ -55,10 +65,13 @@ class Retriever:
     def nearest(self, queries: Sequence[Query], k: int) -> Nearest:
         keys, names = np.stack([query.key for query in queries]), [query.name for query in queries]
         distances, rows = self.memory.search(keys, k, names, groups=self.exclude_group)
-        read = rows.copy()
+        read, matching = rows.copy(), self.photo_reach and is_matched(self.memory)
         for query, own in zip(queries, read, strict=True):
-            if len(added := self._added(query)[: len(own)]):
-                own[:] = np.pad(added, (0, len(own) - len(added)), constant_values=-1)
+            chosen = (self._matching(query, len(own)) if matching else self._added(query))[
+                : len(own)
+            ]
+            if matching or len(chosen):
+                own[:] = np.pad(chosen, (0, len(own) - len(chosen)), constant_values=-1)
         return Nearest(distances, rows, read)
 
     def random(self, name: str, k: int, seed: int = 0) -> list[int]:
@@ -74,6 +87,27 @@ class Retriever:
             Neighbor(memory.ids[row], distance, memory.label(row), used)
             for row, distance in zip(rows, distances, strict=True)
         ]
+
+    def _matching(self, query: Query, k: int) -> NDArray[np.int64]:
+        """The user's entries that match, and then any shipped ones, which bring the scene. One
+        that does not match is never read, or its name might land on the wrong photo."""
+        memory = self.memory
+        assert memory.added is not None and self.reach and self.photo_reach
+        enough = k + int(memory.added.sum())
+        found = memory.search(query.key[None], enough, [query.name], groups=self.exclude_group)
+        distances, rows = found[0][0], found[1][0]
+        own = memory.added[rows]
+        matched, limit = list[int](), max(self.reach, self.photo_reach)
+        for distance, row in zip(distances[own].tolist(), rows[own].tolist(), strict=True):
+            if distance > limit or len(matched) == max(k // 2, 1):
+                break
+            # Any two photos are nearer to each other than a photo is to a sentence.
+            if distance <= (
+                self.photo_reach if memory.catalog.is_photo(memory.ids[row]) else self.reach
+            ):
+                matched.append(row)
+                limit = min(limit, distance + _ABOUT_AS_NEAR)
+        return np.array([*matched, *rows[~own][:k]], np.int64)
 
     def _added(self, query: Query) -> NDArray[np.int64]:
         """The user's own entries that fit best, nearest first; none if none is within reach."""

@@ -55,6 +55,11 @@ class SharedEncoder(PhotoEncoder):
         weights, offset = ridge(fast[sample], exact, 0.1)
         return unit(fast @ weights.T + offset)
 
+    def names(self, names: Sequence[str]) -> Vectors:
+        """Unit vectors of words or names, all from the tower: a mapped one blurs a rare name."""
+        tower = _TextTower(f"{self.name} text")
+        return unit(_cached(tower, [f"a photo of a {name}" for name in names]))
+
 
 def regions_of(head: torch.nn.Module, patches: torch.Tensor, whole: torch.Tensor) -> Half:
     """The head that pools a whole photo is run on each region's own patches."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,18 @@ DIMENSIONS = 300
 TargetKind = Literal["signs", "avg", "weighted", "contextual", "words"]  # ways to f(y)
 
 
+class Visual(NamedTuple):
+    """Some words' vectors in the space of a photo's regions, less their mean."""
+
+    token_ids: NDArray[np.int64]  # ascending
+    vectors: NDArray[np.float32]
+
+    def direction(self, token_ids: Iterable[int]) -> NDArray[np.float32]:
+        """What these words look like together, at length 1; zeros if none of them has a vector."""
+        total = self.vectors[np.isin(self.token_ids, [*token_ids])].sum(0)
+        return np.asarray(total / max(np.linalg.norm(total), 1e-9), np.float32)
+
+
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
     words: Sequence[str]
@@ -27,6 +39,7 @@ class Vocabulary:
     # its first `written` words can be written; the others, and new ones, can be copied.
     written: int | None = None
     new_vectors: NDArray[np.float32] | None = None  # of the words past `vectors`, standardized
+    visual: Visual | None = None
 
     @cached_property
     def token_ids(self) -> dict[str, int]:

@@ -10,7 +10,7 @@ from PIL import Image
 
 from retaug.data.dataset import Dataset, Example
 from retaug.data.formats.photos import read_photo
-from retaug.data.sets import flickr8k, terms
+from retaug.data.sets import flickr8k, terms, things
 from retaug.data.sets.public import PUBLIC
 from retaug.errors import RetaugError
 from retaug.retrieval.catalog import Catalog, Content
@@ -26,29 +26,30 @@ class DatasetCatalog(Catalog):
     collection: Collection
 
     def contents(self, ids: Sequence[str]) -> Iterator[Content]:
-        examples, task = self.examples, self.collection.task
-        described = _descriptions(self.collection.descriptions)["photos"] if self.describer else {}
+        """A model's description stands in for captions that are not at hand."""
+        examples, task, path = self.examples, self.collection.task, self.collection.descriptions
+        described = _descriptions(path)["photos"] if path.is_file() else {}
         for name in ids:
-            yield replace(task.shown(name, examples.get(name)), description=described.get(name))
+            if self._is_thing(name):
+                (sentence,) = things.sentences()[name].targets
+                yield Content(name, captions=(sentence,), description=sentence)
+            elif name in examples:
+                yield task.shown(name, examples[name])
+            else:
+                yield replace(task.shown(name, None), description=described.get(name))
 
     def photo(self, example_id: str) -> Image.Image | None:
         content = self._photo(example_id)
         return read_photo(content, example_id) if content else None
 
     def is_photo(self, example_id: str) -> bool:
-        return self.collection.task.has_regions
+        return self.collection.task.has_regions and not self._is_thing(example_id)
 
     @property
     def examples(self) -> Mapping[str, Example]:
         if (source := self.collection.source) == OWN:
             return self._own()[1]
         return {} if self._is_withheld else PUBLIC[source].at_hand()
-
-    @property
-    def describer(self) -> str:
-        """The model whose descriptions stand in for captions that are not at hand."""
-        path = self.collection.descriptions
-        return _descriptions(path)["model"] if path.is_file() and not self.examples else ""
 
     @property
     def has_test_split(self) -> bool:
@@ -71,6 +72,9 @@ class DatasetCatalog(Catalog):
     @property
     def _is_withheld(self) -> bool:
         return terms.withheld() and PUBLIC[self.collection.source].photo is not None
+
+    def _is_thing(self, example_id: str) -> bool:
+        return self.collection.things and things.is_its(example_id)
 
     def _photo(self, example_id: str) -> bytes | None:
         if self.collection.source != OWN:

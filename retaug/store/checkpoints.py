@@ -9,6 +9,7 @@ import torch
 from retaug.errors import RetaugError
 from retaug.files import digest
 from retaug.networks.config import NetworkConfig, build
+from retaug.networks.evidence import grounding_of
 from retaug.pipeline import Pipeline
 from retaug.readers.lstm import LstmReader
 from retaug.readers.lstm_classifier import LstmClassifier, classifier_of
@@ -30,7 +31,8 @@ _LINEAR_ARRAYS = "buckets", "rarity", "phrase_weights", "vector_weights", "bias"
 def retriever(card: Card, memory: Memory) -> Retriever:
     if not (own := card.variant.retrieval):  # the one neighbor tells how far an input is
         return Retriever(memory, far_distance=card.far_distance)
-    return Retriever(memory, own.neighbors, own.exclude_group, own.reach, card.far_distance)
+    settings = own.neighbors, own.exclude_group, own.reach, card.far_distance, own.photo_reach
+    return Retriever(memory, *settings)
 
 
 def untrained(card: Card, vocabulary: Vocabulary, memory: Memory) -> Pipeline[LstmReader]:
@@ -40,6 +42,7 @@ def untrained(card: Card, vocabulary: Vocabulary, memory: Memory) -> Pipeline[Ls
     classes = torch.empty(len(memory.labels), size)
     if kind and memory.labels:
         classes = torch.tensor(memory.targets[kind][:])
+    center = memory.tuning.center if isinstance(memory.tuning, Centering) else None
     config = NetworkConfig(
         *(variant.network.width, variant.network.dropout, variant.strength("zoneout")),
         retrieval=variant.retrieval,
@@ -48,10 +51,10 @@ def untrained(card: Card, vocabulary: Vocabulary, memory: Memory) -> Pipeline[Ls
         channels=memory.encoder_channels if task.has_regions else None,
         target_size=vectors.shape[1] if kind == "words" else size,
         class_targets=classes,
+        grounding=None if center is None else grounding_of(vocabulary, center),
     )
     network, labels = build(variant.network, config).eval(), tuple(memory.labels)
     shared = card.name, task, vocabulary, labels, variant, network, size, card.recipe.input_dropout
-    center = memory.tuning.center if isinstance(memory.tuning, Centering) else None
     reader = (
         LstmGenerator(*shared, center) if task.writes else LstmClassifier(*shared, memory.targets)
     )

@@ -38,6 +38,7 @@ class Collection:
     sentences: bool = False  # whether a model's memory also has sentences of its reviews
     folds: int = 0  # of a small table, whose models are trained once without each
     cross_validated: bool = False  # whether those give its scores, in place of a test split
+    things: bool = False  # whether a model's memory has the sentences about things
 
     @property
     def name(self) -> str:
@@ -49,7 +50,7 @@ class Collection:
 
     @property
     def words(self) -> Path:
-        return self.shared / f"words{'-open' if self.open_vocabulary else ''}.safetensors"
+        return self.shared / f"words{self._kind}.safetensors"
 
     @property
     def examples(self) -> Path:
@@ -66,9 +67,13 @@ class Collection:
 
     def per_encoder(self, kind: str) -> Path:
         """A shared file that depends on the keys: the memory, its map, or the test's distances."""
-        marks = {"-tuned": self.tuned, "-open": self.open_vocabulary, "-sentences": self.sentences}
+        marks = {"-tuned": self.tuned, self._kind: True, "-sentences": self.sentences}
         keys = slug(Path(self.encoder).name) + "".join(mark for mark in marks if marks[mark])
         return self.shared / f"{kind}-{keys}.safetensors"
+
+    @property
+    def _kind(self) -> str:
+        return ("-open" if self.open_vocabulary else "") + ("-things" if self.things else "")
 
     def about(self) -> dict[str, Any]:
         stored = {name: value for name, value in vars(self).items() if name != "folder"}

@@ -11,7 +11,7 @@ from retaug.retrieval.keys import LARGE, Keys
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.ngrams import Ngrams
 from retaug.retrieval.tuning import Centering, Tuning, predictor
-from retaug.retrieval.vocabulary import Vocabulary
+from retaug.retrieval.vocabulary import Visual, Vocabulary
 from retaug.store.arrays import damaged, load_arrays, save_arrays
 from retaug.store.catalogs import DatasetCatalog
 from retaug.store.collections import Collection
@@ -46,12 +46,15 @@ def save_vocabulary(vocabulary: Vocabulary, path: Path) -> None:
         "style": vocabulary.style,
         "written": vocabulary.written,
     }
-    save_arrays(path, {"vectors": vocabulary.vectors}, exact=False, **notes)
+    visual = vocabulary.visual._asdict() if vocabulary.visual else {}
+    arrays = {f"visual/{name}": array for name, array in visual.items()}
+    save_arrays(path, {"vectors": vocabulary.vectors, **arrays}, exact=False, **notes)
 
 
 def load_vocabulary(path: Path) -> Vocabulary:
     arrays, notes = load_arrays(path)
-    return Vocabulary(notes["vocabulary"], arrays["vectors"], notes["style"], notes.get("written"))
+    words = Vocabulary(notes["vocabulary"], arrays["vectors"], notes["style"], notes.get("written"))
+    return replace(words, visual=Visual(**found)) if (found := _under("visual/", arrays)) else words
 
 
 def save_memory(memory: Memory, path: Path) -> None:

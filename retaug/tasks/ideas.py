@@ -26,7 +26,7 @@ _TARGETS = {
 
 
 def family(variant: Variant) -> str:
-    if variant.regularizer or variant.continues:
+    if variant.regularizer or variant.is_arnet_control:
         return "exposure bias"
     if variant.network.kind == "vote":
         return "cheap rival"
@@ -47,7 +47,7 @@ def _idea(variant: Variant) -> str:
     if variant.regularizer:
         network = _retrieval(variant.retrieval) if variant.retrieval else variant.idea
         return f"{network} {_REGULARIZERS[variant.regularizer.kind]}".strip()
-    if variant.continues:
+    if variant.is_arnet_control:
         return "Trained as long as ARNet, but without it: the control that ARNet has to beat."
     if variant.retrieval:
         return _retrieval(variant.retrieval)

@@ -26,6 +26,11 @@ class Recipe:
     every_step: float = 0.0  # the weight of asking for the label all along the sequence
     calibrated: bool = False  # the scores' scale, and any vote's, are fitted to validation data
     epoch_share: float = 1.0  # of the batches, after which an epoch ends
+    wrong_neighbors: float = 0.0  # the share of examples that get some or only random neighbors
+    names: float = 0.0  # the share whose subject is named by the first neighbor
+    most_photos: int | None = None  # that are encoded; the other training photos are made up
+    most_validation: int | None = None  # examples
+    most_captions: int | None = None  # of a photo, in one batch
 
 
 PAPER = Recipe("paper", epochs=100, batch=32, rate=4e-4, schedule="plateau", select_by="bleu4")

@@ -15,6 +15,7 @@ from retaug.retrieval.features import Features
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.retriever import Retriever
 from retaug.retrieval.targets import keywords_of
+from retaug.retrieval.things import memory_with
 from retaug.retrieval.vocabulary import Vocabulary
 from retaug.tasks import TASKS
 from retaug.tasks.inputs import Encoded
@@ -117,7 +118,8 @@ def training_memory(dataset: Dataset, encoder: str, vocabulary: Vocabulary, tune
         memory = building.keyed_by_captions(memory, examples)
     if vocabulary.written:
         keywords = keywords_of([example.targets for example in examples], vocabulary, task.keywords)
-        return replace(memory, targets={"words": keywords})
+        memory = replace(memory, targets={"words": keywords})
+        return memory_with(dataset.things, memory, vocabulary) if vocabulary.visual else memory
     if tuned:
         return building.with_tuned_keys(memory, examples, vocabulary)
     return building.with_first_captions(memory, examples, vocabulary, task.target_kinds)

@@ -11,6 +11,7 @@ class MemorySettings:
     encoder: str | None = None  # in place of the dataset's
     tuned: bool = False  # whether the keys are tuned for the task
     open_vocabulary: bool = False  # whether any word has a vector, and so can be copied
+    things: bool = False  # whether it has the sentences about things, and visual word vectors
     sentences: bool = False  # whether it also has sentences, which a second stage learns from
 
 
@@ -50,6 +51,11 @@ class Variant:
     def neighbors(self) -> int:
         """How many it reads; without retrieval, the one that tells how far an input is."""
         return self.retrieval.neighbors if self.retrieval else 1
+
+    @property
+    def is_arnet_control(self) -> bool:
+        """Whether its second stage only matches ARNet's, and adds nothing of its own."""
+        return bool(self.continues) and not self.regularizer and self.recipe != "grounding"
 
     @property
     def multi_level(self) -> bool:

@@ -12,6 +12,7 @@ from retaug.pipeline import Pipeline
 from retaug.progress import console
 from retaug.readers.lstm import LstmReader
 from retaug.readers.lstm_classifier import LstmClassifier, classifier_of
+from retaug.readers.lstm_generator import LstmGenerator
 from retaug.retrieval.encoders import device
 from retaug.retrieval.memory import Memory
 from retaug.store import checkpoints
@@ -83,8 +84,8 @@ def _fit(
 ) -> tuple[Pipeline[LstmReader], History]:
     model = _fresh(dataset, card, load_shared(card.data).memory, first_stage)
     with processes.main_first():
-        train = model.look_up(dataset, dataset.train)
-        validation = model.look_up(dataset, dataset.validation)
+        train = model.look_up(dataset, dataset.train[: card.recipe.most_photos])
+        validation = model.look_up(dataset, dataset.validation[: card.recipe.most_validation])
     return model, fit(objective_for(model, dataset, train, validation, card.recipe), card, snapshot)
 
 
@@ -102,13 +103,16 @@ def _fresh(
     torch.manual_seed(card.seed)
     model = checkpoints.untrained(card, load_shared(card.data).vocabulary, memory)
     reader = model.reader
-    if first_stage:
-        checkpoints.restore_weights(reader, first_stage)
+    if first_stage:  # a second stage may add weights
+        reader.network.load_state_dict(checkpoints.load_weights(first_stage), strict=False)
     else:
         if donor := _donor(dataset, card):
             _borrow_weights(reader, donor)
         if reader.augmentation and (kind := reader.target_kind) and kind != "words":
             reader.augmentation.measure(torch.from_numpy(memory.target(kind, slice(None))))
+    if isinstance(reader, LstmGenerator) and reader.evidence:
+        table = torch.from_numpy(memory.target("words", slice(None))).long()
+        reader.evidence.measure(torch.from_numpy(memory.keys[:]), table)
     reader.network.to(device())
     return model
 

@@ -15,6 +15,7 @@ from retaug.errors import RetaugError
 from retaug.files import atomic, lock
 from retaug.folders import SHIPPED_MODELS
 from retaug.progress import console, one_line
+from retaug.retrieval.things import vocabulary_with
 from retaug.store.collections import OWN, Collection, own_models, read_collection, slug
 from retaug.store.datasets import as_trained, dataset_of, save_dataset
 from retaug.store.encodings import save_probe
@@ -84,12 +85,19 @@ def _prepared(
         encoder = setup.encoder or memory.encoder or collection.encoder
         tuned = memory.tuned and not collection.folds  # such keys would know the held-out labels
         collection = replace(
-            collection, encoder=encoder, tuned=tuned, open_vocabulary=memory.open_vocabulary
+            collection,
+            encoder=encoder,
+            tuned=tuned,
+            open_vocabulary=memory.open_vocabulary,
+            things=memory.things,
         )
     dataset = as_trained(dataset, collection)
     with processes.main_first(), lock(collection.shared):
         if collection.open_vocabulary and not collection.words.is_file():
-            save_vocabulary(collection.task.open_vocabulary(dataset), collection.words)
+            words = collection.task.open_vocabulary(dataset)
+            if collection.things:
+                words = vocabulary_with(dataset.things, words, collection.encoder)
+            save_vocabulary(words, collection.words)
         if not collection.words.is_file():
             console.print("Learning word vectors")
             relative = shipped_relative(dataset)
@@ -130,7 +138,8 @@ def claim(dataset: Dataset, setup: Setup) -> Collection:
                 break
         source = dataset.name if public else OWN
         new = Collection(folder, task, source, encoder, dataset.digest, dataset.terms, vectors)
-        new = replace(new, open_vocabulary=usual.open_vocabulary, folds=folds_for(dataset))
+        new = replace(new, open_vocabulary=usual.open_vocabulary, things=usual.things)
+        new = replace(new, folds=folds_for(dataset))
         new = replace(new, cross_validated=bool(new.folds) and not dataset.own_test)
         shipped = read_collection(SHIPPED_MODELS / dataset.name) if public else None
         with atomic(folder) as draft:

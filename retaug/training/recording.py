@@ -17,6 +17,8 @@ from retaug.files import lock, write_json
 from retaug.hub import SHARED_ENCODER
 from retaug.pipeline import Pipeline
 from retaug.progress import console
+from retaug.readers.base import Steering
+from retaug.readers.lstm_generator import generator_of
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.retriever import Retriever
 from retaug.store import checkpoints
@@ -24,7 +26,10 @@ from retaug.store.arrays import FORMAT, Arrays, load_arrays, load_json, save_arr
 from retaug.store.cards import RESULTS, Card
 from retaug.store.collections import Collection
 from retaug.store.encodings import save_samples
+from retaug.tasks.inputs import Encoded
 from retaug.tasks.splits import look_up
+
+_CENTERED_LENGTH = 0.7  # of a photo's vector in SigLIP's space, once the mean is taken from it
 
 
 def record(dataset: Dataset, card: Card) -> Card:
@@ -52,16 +57,25 @@ def record(dataset: Dataset, card: Card) -> Card:
             draw_map(card.data, model.memory)
         if card.data.source == "flickr8k":
             _describe(card, model, dataset)
-    card = replace(card, scores=scores, far_distance=far_distance(model, dataset))
+        if (
+            card.data.things
+            and card.variant_name == "best"
+            and not card.data.descriptions.is_file()
+        ):
+            _describe_entries(card, model, dataset)
+    card = replace(
+        card, scores=scores, far_distance=far_distance(model, dataset, card.recipe.most_validation)
+    )
     card.save(card.folder)
     return card
 
 
-def far_distance(model: Pipeline[Any], dataset: Dataset) -> float | None:
+def far_distance(model: Pipeline[Any], dataset: Dataset, most: int | None = None) -> float | None:
     if not len(model.memory):
         return None
-    distances = look_up(dataset, dataset.validation, Retriever(model.memory)).distances.tolist()
-    found = map(model.remoteness, distances, (example.input for example in dataset.validation))
+    examples = dataset.validation[:most]
+    distances = look_up(dataset, examples, Retriever(model.memory)).distances.tolist()
+    found = map(model.remoteness, distances, (example.input for example in examples))
     return float(np.percentile(list(found), model.task.far_percentile))
 
 
@@ -108,3 +122,19 @@ def _describe(card: Card, model: Pipeline[Any], dataset: Dataset) -> None:
     captions = answers(model, model.look_up(dataset, dataset.train)).outputs
     described = dict(zip((example.id for example in dataset.train), captions, strict=True))
     write_json(path, {"format": FORMAT, "model": card.name, "cider": score, "photos": described})
+
+
+def _describe_entries(card: Card, model: Pipeline[Any], dataset: Dataset) -> None:
+    """A sentence for each entry whose captions cannot ship, from its keywords and its key, which
+    stands in for the photo. One that is a real caption of the entry is left out."""
+    reader, memory, described = generator_of(model.reader), model.memory, {}
+    examples = [*dataset.train, *dataset.captions_alone]
+    rows = [memory.rows[example.id] for example in examples]
+    keys = reader.center + _CENTERED_LENGTH * memory.keys[np.array(rows)]
+    sources = [Encoded(model.task, "", "", memory.encoder, key, key[None]) for key in keys]
+    contexts = [reader.context(memory, [row]) for row in rows]
+    outputs = reader.generate(sources, contexts, Steering(beam=1))
+    for example, found in zip(examples, outputs, strict=True):
+        if found.output not in map(metrics.plain, example.targets):
+            described[example.id] = found.output
+    write_json(card.data.descriptions, {"format": FORMAT, "model": card.name, "photos": described})

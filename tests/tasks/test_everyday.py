@@ -1,7 +1,5 @@
 """The everyday captioner as it ships, and the memories that it can be given."""
 
-import json
-import zipfile
 from dataclasses import replace
 
 import numpy as np
@@ -10,16 +8,19 @@ from PIL import Image
 
 import retaug
 from retaug import RetaugError, hub
+from retaug.analysis.batch import result_row
 from retaug.data.dataset import Example
-from retaug.data.sets import coco, everyday, samples
+from retaug.data.formats.batches import Item
+from retaug.data.sets import coco, everyday, samples, things
 from retaug.data.sets.public import PUBLIC
-from retaug.evaluation import held_out
+from retaug.evaluation.evaluator import answers
 from retaug.retrieval import siglip
 from retaug.studies.results import load_results
 from retaug.training import recording
 from retaug.training.preparation import open_dataset
 from tests.conftest import unavailable
 from tests.made_up import draw_photos, write_table
+from tests.tasks import trial
 
 CAT, COFFEE, ROCKET = (samples.photo_path(name) for name in ("cat", "coffee", "rocket"))
 SHOP = ["a tabby named Zorblax", "an espresso in a crimson demitasse", "a Falcon rocket at dusk"]
@@ -34,6 +35,26 @@ def test_the_samples_need_no_encoder_and_get_their_subject(model, monkeypatch):
     monkeypatch.setattr(siglip, "photo_tower", None)
     assert "cat" in model.explain(CAT).output.split()
     assert {"coffee", "cup"} & set(model.explain(COFFEE).output.split())
+    assert model.explain(samples.photo_path("astronaut")).output.startswith("an astronaut")
+
+
+def test_a_thing_is_a_model_written_sentence_that_needs_no_download(model):
+    explanation = model.explain(ROCKET)
+    nearest = model.example(explanation.neighbors[0].id)
+    assert "rocket" in explanation.words and "rocket" in nearest.description.split()
+    assert model.photo(nearest.id) is None and not model.memory.catalog.is_photo(nearest.id)
+    assert "rocket" not in model.with_memory("coco").explain(explanation).words
+
+
+def test_a_word_that_the_photo_does_not_support_is_marked(model):
+    tokens = model.explain(CAT, prefix="a cat on a surfboard").to_dict()["tokens"]
+    assert [token.get("doubtful") for token in tokens[:5]] == [None, False, None, None, True]
+
+
+def test_a_typed_neighbor_is_followed_if_it_fits_the_photo_and_else_refused(model):
+    fitting = model.explain(CAT, target="a close up of a cat with green eyes")
+    assert "green eyes" in fitting.output and "green" not in model.explain(CAT).output
+    assert not {"dog", "beach"} & set(model.explain(CAT, target="a dog runs on the beach").words)
 
 
 def test_a_photo_of_ones_own_loads_one_tower_and_agrees_with_the_shipped_encoding(
@@ -53,7 +74,7 @@ def test_a_word_that_it_was_never_trained_on_is_copied_from_a_file(model, tmp_pa
     (path := tmp_path / "shop.txt").write_text("\r\n\r\n".join([*SHOP, "..."]), "utf-8-sig")
     own = model.with_memory(path, add=add)
     assert len(own.notes) == 1 and "line 7" in own.notes[0]
-    for photo, word, line in ((CAT, "zorblax", SHOP[0]), (COFFEE, "demitasse", SHOP[1])):
+    for photo, word, line in ((CAT, "Zorblax", SHOP[0]), (COFFEE, "demitasse", SHOP[1])):
         explanation = own.explain(photo)
         (token,) = (token for token in explanation.tokens if token.text == word)
         assert token.copied == pytest.approx(1) and word not in model.explain(explanation).output
@@ -61,7 +82,22 @@ def test_a_word_that_it_was_never_trained_on_is_copied_from_a_file(model, tmp_pa
         (effect,) = (one for one in own.effects(explanation) if one.text == word)
         assert effect.without_neighbor == pytest.approx(0) != effect.probability
     person = own.explain(samples.photo_path("photographer"))
-    assert person.given.neighbor.id.startswith("own-") != add
+    assert len(person.given.neighbors) == (8 if add else 0)
+    assert not any(one.id.startswith("own-") for one in person.given.neighbors)
+
+
+def test_a_users_name_keeps_its_spelling_in_a_whole_caption_and_is_in_the_csv(model):
+    own = model.add_example(CAT, "O'Malley").add_example(COFFEE, "iBrew 2.5 oz on a shelf")
+    for photo, name in ((CAT, "O'Malley"), (COFFEE, "iBrew 2.5 oz")):
+        explanation = own.explain(photo)
+        assert explanation.output.startswith(f"{name} ") and explanation.tokens[0].doubtful is None
+        assert len(explanation.given.neighbors) == 8 and "shelf" not in explanation.words
+        assert own.explain(photo, prefix=explanation.output).output.startswith(name)
+        row = result_row(Item("", ""), explanation, own.name, own.memory)
+        assert row["matched_entry"].startswith(name) and row["matched_distance"] == 0
+    other = own.explain(ROCKET)
+    assert other.output == model.explain(ROCKET).output
+    assert result_row(Item("", ""), other, own.name, own.memory)["matched_entry"] == ""
 
 
 def test_several_captions_ids_and_numbers_of_neighbors(model):
@@ -71,17 +107,20 @@ def test_several_captions_ids_and_numbers_of_neighbors(model):
     chosen = model.explain(explanation, neighbor=[one.id for one in explanation.neighbors[:2]])
     assert two.probabilities == chosen.probabilities != explanation.probabilities
     assert model.explain(explanation, read=0).given.kind == "none"
-    typed = model.explain(explanation, target=["a quokka on a bed", "a sleepy quokka"])
-    assert "quokka" in typed.output and typed.unknown_words == ()
+    typed = model.explain(
+        explanation, target=["a tabby named Zorblax", "a sleepy cat named Zorblax"]
+    )
+    assert "Zorblax" in typed.output and typed.unknown_words == ()
     older = retaug.load("flickr8k/icr-weighted")
     assert older.explain(explanation, target="a quokka on a bed").unknown_words == ("quokka",)
     assert len(older.neighbor_effects(older.explain(explanation, read=3))) == 3
 
 
 def test_the_shipped_parts_and_flickr8ks_ids_and_edits(model):
-    for part, is_coco in (("coco", True), ("flickr8k", False)):
+    for part in ("coco", "things", "flickr8k"):
         found = model.with_memory(part).explain(CAT, k=20).neighbors
-        assert {coco.is_its(one.id) for one in found} == {is_coco}
+        kinds = {(coco.is_its(one.id), things.is_its(one.id)) for one in found}
+        assert kinds == {(part == "coco", part == "things")}
     older = retaug.load("flickr8k/best")
     name = older.explain(CAT).neighbors[0].id
     assert model.explain(CAT, neighbor=name).given.neighbor.id == name
@@ -116,10 +155,10 @@ def test_many_sentences_are_mapped_close_to_what_the_tower_gives(monkeypatch):
     assert np.mean((mapped @ exact.T).argmax(1) == np.arange(12)) > 0.8
 
 
-def test_it_trains_from_photos_and_captions_alone(tmp_path, monkeypatch):
+def test_it_trains_both_stages_from_photos_captions_and_things(tmp_path, monkeypatch):
     """With an encoder that sees a ball's color, and reads the color's name."""
-    names = ("red", "green", "blue", "yellow", "purple")
-    seen_as = {(255, 0, 0): 0, (0, 128, 0): 1, (0, 0, 255): 2, (255, 255, 0): 3}
+    names = ("red", "green", "blue", "yellow", "purple", "black")
+    seen_as = {(255, 0, 0): 0, (0, 128, 0): 1, (0, 0, 255): 2, (255, 255, 0): 3, (0, 0, 0): 5}
 
     def encode(self, photos):
         colors = [sorted(photo.getcolors(2**16))[-2][1] for photo in photos]
@@ -128,9 +167,13 @@ def test_it_trains_from_photos_and_captions_alone(tmp_path, monkeypatch):
     def sentences(self, texts):
         return np.eye(8, dtype=np.float32)[[names.index(text.split()[1]) for text in texts]]
 
+    def of_names(self, words):
+        looks = [{"plum": "purple", "eel": "black"}.get(word, word) for word in words]
+        return np.eye(8, dtype=np.float32)[[(*names, look).index(look) for look in looks]] / 3
+
+    monkeypatch.setattr(siglip.SharedEncoder, "names", of_names)
     monkeypatch.setattr(siglip.SharedEncoder, "encode", encode)
     monkeypatch.setattr(siglip.SharedEncoder, "sentences", sentences)
-    monkeypatch.setattr(held_out, "meteor", lambda *_: {})  # Java takes long to start
     monkeypatch.setattr(recording, "save_samples", lambda _: None)
     folder = tmp_path / "balls"
     write_table(folder / "captions.csv", draw_photos(folder).items(), ("image", "caption"))
@@ -139,6 +182,11 @@ def test_it_trains_from_photos_and_captions_alone(tmp_path, monkeypatch):
         open_dataset(folder, retaug.TableOptions()),
         name="everyday",
         captions_alone=alone,
+        things=[
+            Example(f"thing-{name}-{n}", name, (f"{text} on a plate",))
+            for name, text in (("eel", "an eel"), ("plum", "a plum"))
+            for n in range(3)
+        ],
         photo_folder=None,
     )
     monkeypatch.setitem(PUBLIC, "everyday", replace(PUBLIC["everyday"], read=lambda: made_up))
@@ -146,32 +194,37 @@ def test_it_trains_from_photos_and_captions_alone(tmp_path, monkeypatch):
     assert model.explain(folder / "2.png").output == "a blue ball on white paper"
     plum = Image.new("RGB", (64, 48), "white")
     plum.paste("purple", (10, 10, 40, 40))  # it has seen no photo of that color
-    assert model.explain(plum).output == "a purple plum on a plate"
+    assert model.explain(plum).output.endswith("plum on a plate")
+    assert model.card.started_from.endswith("/first-stage") and model.card.family == "best"
+    plum.paste("black", (10, 10, 40, 40))
+    assert model.explain(plum).neighbors[0].id.startswith("thing-eel")
 
 
 def test_stored_captions_come_from_the_stored_weights(datasets):
     dataset = everyday.read()
     for name in ("everyday/best", "everyday/best-control"):
         model = retaug.load(name)
-        fresh = model._pipeline.captions(model._pipeline.look_up(dataset, dataset.test[:12]))
+        fresh = answers(
+            model._pipeline, model._pipeline.look_up(dataset, dataset.test[:12])
+        ).outputs
         assert np.mean(np.array(fresh) == load_results(model.card).outputs[:12]) >= 0.8
 
 
-def test_on_other_peoples_photos_it_beats_the_older_model_and_needs_its_neighbors(
-    data_path, datasets, model, tmp_path
-):
-    with zipfile.ZipFile(data_path / "coco" / "trial_photos.zip") as archive:
-        references = dict(list(json.loads(archive.read("references.json")).items())[::4])
-        archive.extractall(folder := tmp_path / "trial", references)
-    (folder / "references.json").write_text(json.dumps(references))
-    found = retaug.experiment(model, folder, neighbors=[1])
-    older = retaug.experiment("flickr8k/best", folder, neighbors=[])
-    assert list(found.by_neighbors) == [0, 1, 8] and found.by_neighbors[8] == found.scores
-    assert found.scores["cider"] > older.scores["cider"] + 0.3
-    gains = [case.gain for case in found.cases]
-    lost = found.scores["cider"] - found.by_neighbors[0]["cider"]
-    assert gains == sorted(gains) and np.mean(gains) == pytest.approx(lost, abs=1e-4) and lost > 0
-    assert set(found.controls) == {"blind", "typical"}
+def test_on_other_peoples_photos_it_points_at_its_words_and_uses_what_it_points_at(datasets, model):
+    photos = trial.photos(model, "coco", slice(1, None, 8))
+    explanations = trial.explained(model, photos)
+    hottest, center = trial.pointing(explanations).mean(0)
+    assert hottest > max(center, 0.6)
+    hot, others = trial.hiding_costs(explanations).mean(0)
+    assert hot > max(2 * others, 0.05)
+    assert trial.cider(explanations, photos).mean() > 0.8
+
+
+def test_it_names_things_that_coco_lacks(datasets, model):
+    photos = trial.photos(model, "objects", slice(1, None, 8))
+    assert trial.named(trial.explained(model, photos), photos).mean() > 0.6
+    without = model.with_memory("coco")
+    assert trial.named(trial.explained(without, photos), photos).mean() < 0.3
 
 
 def test_the_papers_figure_is_saved_in_each_format(model, tmp_path):

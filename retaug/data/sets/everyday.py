@@ -1,17 +1,21 @@
-"""Flickr8k's captioned photos, with captions alone from COCO. Its test split is Flickr8k's."""
+"""Flickr8k's captioned photos, captions alone from COCO, and sentences about other things.
+
+Its test split is Flickr8k's.
+"""
 
 from collections import ChainMap
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from retaug.data.dataset import Dataset, Example
-from retaug.data.sets import coco, flickr8k
+from retaug.data.sets import coco, flickr8k, things
 from retaug.errors import RetaugError
 
 TERMS = f"{flickr8k.TERMS} {coco.TERMS}"
 PARTS: dict[str, Callable[[str], bool]] = {  # of its memory, by an entry's id
-    "flickr8k": lambda name: not coco.is_its(name),
+    "flickr8k": lambda name: not (coco.is_its(name) or things.is_its(name)),
     "coco": coco.is_its,
+    "things": things.is_its,
 }
 
 
@@ -24,8 +28,13 @@ def read() -> Dataset:
         raise RetaugError(
             "The everyday data are not here; get them with: retaug data fetch everyday"
         )
-    captions = list(coco.at_hand().values())
-    return replace(flickr8k.read(), name="everyday", captions_alone=captions, terms=TERMS)
+    return replace(
+        flickr8k.read(),
+        name="everyday",
+        captions_alone=list(coco.at_hand().values()),
+        things=list(things.sentences().values()),
+        terms=TERMS,
+    )
 
 
 def at_hand() -> Mapping[str, Example]:
@@ -33,4 +42,6 @@ def at_hand() -> Mapping[str, Example]:
 
 
 def photo_if_allowed(name: str) -> bytes | None:
+    if things.is_its(name):
+        return None
     return coco.photo_if_allowed(name) if coco.is_its(name) else flickr8k.photo_if_allowed(name)

@@ -53,7 +53,14 @@ CLASSES = {  # each file in java_samples, with a comment to be fed under teacher
     "exception": "thrown when a configuration file is not valid",
     "cache": "a map that keeps only the most recently used entries",
 }
-FAILURES = ("rocket", "sarcastic", "mixed", "cache", "exception")  # of the default models
+FAILURES = (
+    "astronaut",
+    "rocket",
+    "sarcastic",
+    "mixed",
+    "cache",
+    "exception",
+)  # of the default models
 FAMILIAR = {"flickr8k": "photographer"}  # it shows people and dogs, and hardly a coffee cup
 
 

@@ -22,7 +22,7 @@ from retaug.ui import access, query_params, session, show, uploads, user_state
 
 OWN, YOURS, _SAVED = "own", "yours", "saved-"
 _TAG = "entries"  # in the address: which of the memories that this browser brought
-_PARTS = {"flickr8k": "Flickr8k alone", "coco": "COCO alone"}
+_PARTS = {"flickr8k": "Flickr8k alone", "coco": "COCO alone", "things": "Things alone"}
 _EXAMPLE = "a tabby cat named Biscuit\nan espresso in a crimson demitasse"
 
 
