@@ -55,7 +55,8 @@ def attention_map(explanation: Explanation, word: int) -> go.Figure:
         raise RetaugError(f"There is no word {word}; use 0 to {len(explanation.tokens) - 1}.")
     weights = explanation.regions[word]
     photo = tinted(shrunk(explanation.input, 640), weights)
-    name = plain(f"Attention for “{explanation.tokens[word].text}”, word {word + 1}")
+    kind = "Attention" if explanation.tokens[word].doubtful is None else "Evidence"
+    name = plain(f"{kind} for “{explanation.tokens[word].text}”, word {word + 1}")
     across, down = photo.width / weights.shape[1], photo.height / weights.shape[0]
     values = go.Heatmap(
         z=weights.tolist(),
@@ -66,7 +67,7 @@ def attention_map(explanation: Explanation, word: int) -> go.Figure:
         name=name,
         opacity=0,
         showscale=False,
-        hovertemplate="%{z:.1%} of the attention<extra></extra>",
+        hovertemplate=f"%{{z:.1%}} of the {kind.lower()}<extra></extra>",
     )
     lit = go.Image(source=data_uri(photo), hoverinfo="skip")
     hidden = {"visible": False, "fixedrange": True}

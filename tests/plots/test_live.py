@@ -130,6 +130,7 @@ def test_a_comparison_marks_what_differs_and_invents_no_attention(captioner):
 
 def test_no_text_can_end_the_script_of_an_export_or_a_notebook(classifier):
     explanation = classifier.explain(text_at(0, "good </script><!-- <img src=x onerror=alert(1)>"))
+    explanation = replace(explanation, refusal=None)
     for page in (plots.to_html(explanation, classifier), explanation._repr_html_()):
         assert page.count("</script>") == 1 and "<img" not in page and "<!--" not in page
-        assert '"prior"' in page and "http" not in page.replace("http://www.w3.org/2000/svg", "")
+        assert '"prior": ' in page and "http" not in page.replace("http://www.w3.org/2000/svg", "")

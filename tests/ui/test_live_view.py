@@ -143,7 +143,7 @@ def test_an_export_is_the_same_view_and_keeps_text_as_text(browser):
     page = browser.new_page(viewport=LAPTOP, offline=True)
     page.on("pageerror", lambda error: pytest.fail(str(error)))
     model = frozen(tiny("label", "sar-avg"))
-    one = model.explain(text_at(0, f"good {MARKUP}"))
+    one = replace(model.explain(text_at(0, f"good {MARKUP}")), refusal=None)
     neighbors = tuple(replace(neighbor, label=MARKUP) for neighbor in one.neighbors)
     one = replace(one, output=MARKUP, probabilities={MARKUP: 0.5}, neighbors=neighbors)
     page.set_content(retaug.plots.to_html(one))
@@ -159,6 +159,8 @@ def test_an_export_is_the_same_view_and_keeps_text_as_text(browser):
     page.set_content(doubted._repr_html_())
     expect(page.locator(".written.doubtful")).to_have_text("cat")
     expect(page.locator(".panel")).to_contain_text("are doubtful")
+    page.locator(".word").first.hover()
+    expect(page.locator(".source")).to_contain_text("Blue is the evidence")
 
     code = retaug.load(CODE.default_model).explain("class A {\n" + "int a;\n" * 60 + "int zebra; }")
     regions = code.regions * 0

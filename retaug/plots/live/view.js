@@ -356,7 +356,7 @@ class View {
     if (!cards.length) return null;
     const count = cards.filter(isRead).length;
     const hint = [
-      !reads ? "This model does not read them" : steerable ? "Click one to drop or restore it" : `${count} were read`,
+      !reads ? "This model does not read them" : steerable ? "Click one to drop or restore it" : `The model read ${count}`,
       cards.some((card) => card.by_model) && [" · ", h("i", null, "italics are model-written")],
     ];
     const hasAttention = this.word?.on_neighbors;
@@ -474,7 +474,9 @@ class View {
       shadeText(box, word?.on_input, this.data.writes);
     }
     const about = this.data.writes ? ` for “${word?.text}”` : "";
-    this.one(".source .hint").textContent = word?.on_input ? `Blue is where attention went${about}` : "";
+    const isEvidence = this.data.photo && word?.doubtful != null; // it was judged by these regions
+    const shaded = isEvidence ? "Blue is the evidence" : "Blue is where attention went";
+    this.one(".source .hint").textContent = word?.on_input ? shaded + about : "";
     for (const tile of this.all(".tile")) this.lightTile(tile);
     if (!this.one(".cover[tabindex='0']") && this.one(".tile")) this.tabStop(this.one(".tile"));
     this.point(null);
