@@ -2,18 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from retaug.data.dataset import Dataset, Example
 from retaug.data.sets.behavior import TESTS, Case, cases
 from retaug.data.text import text_id
 from retaug.errors import RetaugError
-from retaug.evaluation.evaluator import answers
 from retaug.files import digest, write_json
-from retaug.pipeline import Pipeline
-from retaug.store import checkpoints
 from retaug.store.arrays import FORMAT, load_json
 from retaug.store.cards import Card
+
+if TYPE_CHECKING:  # Results shows the stored answers without waiting for torch
+    from retaug.pipeline import Pipeline
 
 DATASET = "imdb"  # whose models have their answers stored
 _FILE = "behavior.json"
@@ -46,7 +46,9 @@ def size(test: str) -> int:
     return sum(case.test == test for case in cases())
 
 
-def measure_behavior(model: Pipeline[Any]) -> Behavior:
+def measure_behavior(model: "Pipeline[Any]") -> Behavior:
+    from retaug.evaluation.evaluator import answers
+
     if sorted(label.lower() for label in model.reader.labels) != ["negative", "positive"]:
         raise RetaugError(
             f"The behavioral tests need the labels negative and positive, which {model.name} "
@@ -67,6 +69,8 @@ def behavior_of(card: Card) -> Behavior:
     """As stored; measured now if the model is older than the tests."""
     stored = load_json(path) if (path := card.folder / _FILE).is_file() else {}
     if stored.get("texts") != digest(*_texts()):
+        from retaug.store import checkpoints
+
         return measure_behavior(checkpoints.load(card))
     return Behavior(dict(zip(_texts(), stored["answers"].split(), strict=True)))
 

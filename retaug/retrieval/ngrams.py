@@ -9,6 +9,7 @@ import warnings
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
@@ -23,7 +24,7 @@ from retaug.retrieval.packed import Vectors, unit
 # counts as another word (Pang and others, 2002).
 Counting = Literal["words", "tfidf", "trigrams", "negation"]
 _BUCKETS = 2**22  # for words, and as many for characters, so that n-grams seldom share one
-_WORDS, _CHARACTERS = (500, 500), 600  # that TF-IDF reads: from both ends, and from the start
+_WORDS, _CHARACTERS = (500, 500), 600  # that "tfidf" reads: from both ends, and from the start
 _MOST_TFIDF, _MOST_WEIGHTS = 300_000, 1_000_000  # n-grams; and n-grams times outputs
 _FEWEST_TEXTS = 3  # that have a trigram
 _NEGATOR = re.compile(  # of a word and the one before it
@@ -141,15 +142,12 @@ def _count(texts: Sequence[str], counting: Counting) -> Counts:
     from sklearn.feature_extraction.text import HashingVectorizer
 
     plain = {"n_features": _BUCKETS, "alternate_sign": False, "norm": None, "dtype": np.float32}
-    words = HashingVectorizer(tokenizer=_words, token_pattern=None, ngram_range=(1, 2), **plain)
+    split = partial(tokenize, style="review", ends=_WORDS if counting == "tfidf" else None)
+    words = HashingVectorizer(tokenizer=split, token_pattern=None, ngram_range=(1, 2), **plain)
     characters = HashingVectorizer(analyzer="char_wb", ngram_range=(2, 5), **plain)
     openings = (text[:_CHARACTERS] if counting == "tfidf" else "" for text in texts)
     both = hstack([words.transform(texts), characters.transform(openings)], "csr").tocoo()
     return Counts(both.row, both.col, both.data)
-
-
-def _words(text: str) -> list[str]:
-    return tokenize(text, "review", _WORDS)
 
 
 def _trigrams(text: str, marks_negation: bool) -> NDArray[np.uint32]:

@@ -9,7 +9,7 @@ from retaug import external
 from retaug.data.dataset import Dataset
 from retaug.data.formats.layouts import parse_dataset
 from retaug.data.formats.tables import TableOptions
-from retaug.data.sets import imdb
+from retaug.data.sets import imdb, things
 from retaug.evaluation.attention import agreement, share_against_effect
 from retaug.evaluation.controls import Condition, Controls
 from retaug.evaluation.evaluator import answers_under
@@ -75,9 +75,10 @@ def _card(name: str) -> external.AnyCard:
 
 
 def _pipeline(name: str) -> Pipeline[Any]:
-    if isinstance(card := _card(name), external.ExternalCard):
-        return external.pipeline(card, external.pretrained_reader(name))
-    return checkpoints.load(card)
+    if not isinstance(card := _card(name), external.ExternalCard):
+        return checkpoints.load(card)
+    model = external.pipeline(card, external.pretrained_reader(name))
+    return model.reading(model.memory.subset(lambda entry: not things.is_its(entry)))
 
 
 def _keep(path: Path, name: str, row: Row) -> None:
