@@ -126,8 +126,9 @@ class CopyingDecoder(nn.Module):
         vectors = (whole := self.whole(whole)) + self.parts(parts)
         hidden = self.first_hidden(whole[:, 0]).tanh().unflatten(1, (2, -1))[places]
         level_1 = vectors[places], _scaled(self.key(vectors))[places], ~real[:, None] * _NEVER
-        nothing = None, code[:, :0], code[:, :0], level_1[1][..., :0], code.new_zeros(len(code))
-        fixed, cell_state = Source(lexicon, is_new, *level_1, *nothing), torch.zeros_like(hidden)
+        nothing = code[:, :0], code[:, :0], level_1[1][..., :0], code.new_zeros(len(code))
+        fixed = Source(lexicon, is_new, level_1[0], level_1[1], level_1[2], None, *nothing)
+        cell_state = torch.zeros_like(hidden)
         support = None
         if self.evidence:
             found = self.evidence(source, len(lexicon))

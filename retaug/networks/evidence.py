@@ -91,7 +91,8 @@ class Evidence(nn.Module):
         return self._by_region(regions[None], places)[0].softmax(0).T
 
     def gates(self, hidden: Tensor) -> Tensor:
-        return 2 * self.gate(hidden).float().sigmoid()
+        gates: Tensor = 2 * self.gate(hidden).float().sigmoid()
+        return gates
 
     def for_writing(self, support: Support) -> Tensor:
         """Added to each word's score. A word too rare to be judged counts as unsupported."""
@@ -136,7 +137,8 @@ def _bonus(support: Tensor, weights: Tensor) -> Tensor:
     """Rises with the support: steeply where that is lacking, and gently beyond."""
     steep, gentle, offset = weights * _PACE
     excess = support - _TYPICAL
-    return gentle.abs() * excess - steep.abs() * softplus(-excess) + offset
+    bonus: Tensor = gentle.abs() * excess - steep.abs() * softplus(-excess) + offset
+    return bonus
 
 
 @cache

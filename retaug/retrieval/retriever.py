@@ -93,12 +93,10 @@ class Retriever:
         that does not match is never read, or its name might land on the wrong photo."""
         memory = self.memory
         assert memory.added is not None and self.reach and self.photo_reach
-        enough = k + int(memory.added.sum())
-        found = memory.search(query.key[None], enough, [query.name], groups=self.exclude_group)
-        distances, rows = found[0][0], found[1][0]
-        own = memory.added[rows]
+        own = np.flatnonzero(~memory.barred(query.name) & memory.added)
+        distances = np.linalg.norm(memory.keys[own] - query.key, axis=1)
         matched, limit = list[int](), max(self.reach, self.photo_reach)
-        for distance, row in zip(distances[own].tolist(), rows[own].tolist(), strict=True):
+        for distance, row in sorted(zip(distances.tolist(), own.tolist(), strict=True)):
             if distance > limit or len(matched) == max(k // 2, 1):
                 break
             # Any two photos are nearer to each other than a photo is to a sentence.
@@ -107,7 +105,9 @@ class Retriever:
             ):
                 matched.append(row)
                 limit = min(limit, distance + _ABOUT_AS_NEAR)
-        return np.array([*matched, *rows[~own][:k]], np.int64)
+        enough = k + len(own)  # even if all the user's come first
+        rows = memory.search(query.key[None], enough, [query.name], groups=self.exclude_group)[1][0]
+        return np.array([*matched, *rows[~memory.added[rows]][:k]], np.int64)
 
     def _added(self, query: Query) -> NDArray[np.int64]:
         """The user's own entries that fit best, nearest first; none if none is within reach."""

@@ -130,6 +130,7 @@ def _describe_entries(card: Card, model: Pipeline[Any], dataset: Dataset) -> Non
     reader, memory, described = generator_of(model.reader), model.memory, {}
     examples = [*dataset.train, *dataset.captions_alone]
     rows = [memory.rows[example.id] for example in examples]
+    assert reader.center is not None
     keys = reader.center + _CENTERED_LENGTH * memory.keys[np.array(rows)]
     sources = [Encoded(model.task, "", "", memory.encoder, key, key[None]) for key in keys]
     contexts = [reader.context(memory, [row]) for row in rows]
