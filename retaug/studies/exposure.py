@@ -18,10 +18,14 @@ class Change(NamedTuple):
     after: Interval
     clear: bool  # whether the 95% interval of the difference leaves out zero
 
+    @property
+    def fell(self) -> bool:
+        return self.clear and self.after.value < self.before.value
+
     def worded(self, lower: str = "lower", higher: str = "higher") -> str:
         if not self.clear:
             return "not clearly different"
-        direction = lower if self.after.value < self.before.value else higher
+        direction = lower if self.fell else higher
         if not self.before.value:
             return direction
         return f"{abs(self.after.value / self.before.value - 1):.0%} {direction}"
@@ -58,7 +62,11 @@ def changes(first: Exposure, second: Exposure, cards: tuple[Card, Card] | None =
 def answer(found: Changes, metric: str, output_noun: str) -> str:
     """To follow the words that name the second model."""
     gap, quality = found.by_metric["d_pw"], found.by_metric[metric]
-    return (
+    sentence = (
         f"the gap is {gap.worded('smaller', 'larger')}, and the score of the {output_noun}s "
         f"({TITLES[metric]}) is {quality.worded()}."
     )
+    if gap.fell and not (relative := found.by_metric["d_pw_ratio"]).fell:
+        crowding = "But all states have crowded together: allowing for that, the gap is"
+        return f"{sentence} {crowding} {relative.worded('smaller', 'larger')}."
+    return sentence

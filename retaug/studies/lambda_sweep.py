@@ -25,8 +25,11 @@ from retaug.training.recording import save_evaluation
 from retaug.training.runs import Run, trained_weights
 
 SEEDS = 3
+_ONE_SEED = ("everyday",)  # its stages cost the most
+_ALLOWANCE = 0.05  # in place of the spread, where the control was trained once
 CONTROLS = {"arnet": "arnet-control", "encdec-arnet": "encdec-control"}
 STRENGTHS = {
+    "everyday": (0.03, 0.1, 0.3),
     "flickr8k": (0.03, 0.1, 0.3, 1.0),
     "habeas": (0.03, 0.1, 0.3, 1.0),
     "pmnist": (1e-5, 1e-4, 1e-3, 1e-2),
@@ -43,7 +46,7 @@ class Trial(NamedTuple):
 
 def chosen(trials: Sequence[Trial], metric: str) -> float:
     control = [trial.validation[metric] for trial in trials if not trial.strength]
-    lowest = mean(control) - (max(control) - min(control))
+    lowest = mean(control) - (max(control) - min(control) if len(control) > 1 else _ALLOWANCE)
     tried = {
         trial.strength: trial.validation for trial in trials if trial.strength and not trial.seed
     }
@@ -63,9 +66,7 @@ def sweep_exposures(card: Card) -> dict[float, exposure.Exposure]:
     """By lambda, without the control."""
     own, trials = card.variant.strength("arnet"), read_sweep(card)
     return {
-        strength: exposure.exposure_of(card)
-        if strength == own
-        else exposure.read_exposure(card, strength)
+        strength: exposure.read_exposure(card, None if strength == own else strength)
         for strength in sorted({trial.strength for trial in trials if trial.strength})
     }
 
@@ -83,7 +84,8 @@ def sweep(dataset: Dataset, card: Card, control: Card) -> None:
     """Trains what the sweep of `card` still lacks. All seeds continue seed 0's first stage."""
     own, trials = card.variant.strength("arnet"), read_sweep(card)
     steps = [(strength, 0) for strength in (0.0, own, *STRENGTHS[card.data.source])]
-    if card.data.task.writes:  # the rule needs the control's seeds, and a verdict both sides'
+    if card.data.task.writes and card.data.source not in _ONE_SEED:
+        # The rule needs the control's seeds, and a verdict both sides'.
         repeated = (0.0, own) if card.variant_name in card.data.task.arms else (0.0,)
         steps += [(strength, seed) for seed in range(1, SEEDS) for strength in repeated]
     processes.wait()  # until all have read the sweep
@@ -108,7 +110,8 @@ def sweep(dataset: Dataset, card: Card, control: Card) -> None:
 def _scored(dataset: Dataset, trained: Card, shipped: Card) -> Trial:
     """Leaves beside the shipped model what the pages need of weights that are not kept."""
     model, strength = checkpoints.load(trained), trained.variant.strength("arnet")
-    held_out = model.look_up(replace(dataset, test=dataset.validation), dataset.validation)
+    examples = dataset.validation[: trained.recipe.most_validation]
+    held_out = model.look_up(replace(dataset, test=examples), examples)
     validation = evaluate(model, held_out, full=False, java=False)
     test = evaluate(model, split := look_up_test(trained, model, dataset), full=False, java=False)
     if trained.seed:

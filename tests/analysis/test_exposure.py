@@ -214,3 +214,10 @@ def test_a_change_is_called_one_only_beyond_its_interval():
     found = changes(control, exposure.read_exposure(cards[1], 1.0))
     assert found.seeds is None and "classifier_accuracy" not in found.by_metric
     assert [found.by_metric[m].worded() for m in ("d_pw", "cider")] == ["39% lower", "25% lower"]
+
+
+def test_a_gap_that_shrinks_only_by_crowding_is_called_so():
+    card = find_card("habeas/arnet")
+    control = exposure.read_exposure(find_card("habeas/arnet-control"))
+    said = answer(changes(control, exposure.read_exposure(card, 1.0)), "bleu4", "comment")
+    assert said.startswith("the gap is 57% smaller") and said.endswith("the gap is 15% larger.")
