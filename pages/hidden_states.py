@@ -24,8 +24,9 @@ with show.problems():
         with st.popover("Models", icon=":material/tune:"):
             usual = f"{collection.name}/arnet"
             second = pickers.model(offered, "Model", "right", usual, width=420)
-            control = CONTROLS.get(second.variant_name, second.variant.continues or "baseline")
-            usual = f"{collection.name}/{control}"
+            controls = CONTROLS.get(second.variant_name), second.variant.continues, "baseline"
+            names = (f"{collection.name}/{name}" for name in (*controls, "best-control"))
+            usual = next((name for name in names if name in offered), second.name)
             first = pickers.model(offered, "Compared with", "left", usual, width=420)
     pickers.missing_models(offered, query_params.get("left"), query_params.get("right"))
     view = None

@@ -35,7 +35,12 @@ _TARGETS = ("avg", "weighted", "contextual")
 _ATTENTIVE = ("baseline", "zoneout", "sampling", "arnet-control", "arnet")
 _ENCDECS = ("encdec", "encdec-zoneout", "encdec-sampling", "encdec-control", "encdec-arnet")
 TABLES = {
-    "everyday": Table("everyday", "The everyday captioner", ("best-control", "best")),
+    "everyday": Table(
+        "everyday",
+        "The everyday captioner",
+        ("best-control", "best", "arnet-control", "arnet"),
+        seeds=1,
+    ),
     "best-captions": Table("flickr8k", "The best captioner", ("best-control", "best")),
     "best-reviews": Table("imdb", "The best classifier", ("best-control", "best")),
     "best-code": Table("habeas", "The best code model", ("best",)),
@@ -184,6 +189,14 @@ QUESTIONS = (
 )
 # Whether a narrower gap is more than states that crowd together, or wording.
 CHECKS = tuple(
+    Claim("everyday", f"Everyday: ARNet {does}", "arnet-control", "arnet", metric)
+    for does, metric in (
+        ("narrows the gap", "d_pw"),
+        ("lowers the relative gap", "d_pw_ratio"),
+        ("lowers the cost of a mistake", "mistake_cost"),
+        ("improves the captions", "cider"),
+    )
+) + tuple(
     Claim(dataset, f"{prefix}ARNet lowers {whose} {what}", control, variant, metric)
     for dataset, prefix in (("flickr8k", ""), ("habeas", "Code: "))
     for whose, control, variant in _PAIRS

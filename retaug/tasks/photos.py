@@ -73,9 +73,13 @@ _GROUNDED = _FIRST_CONTROL.but(
     recipe="grounding",
 )
 _KEYWORDS = Retrieval("words", neighbors=8, in_order=True, reach=1.25, photo_reach=0.9)
+_EVERYDAY = _GROUNDED.but("Everyday", retrieval=_KEYWORDS, continues="first-stage")
+_SHORT = "everyday-continued"
 EVERYDAY = {
-    "best": _GROUNDED.but("Everyday", retrieval=_KEYWORDS, continues="first-stage"),
+    "best": _EVERYDAY,
     "best-control": _GROUNDED,
+    "arnet": replace(_EVERYDAY.continued("ARNet", "best", arnet=0.1), recipe=_SHORT),
+    "arnet-control": replace(_EVERYDAY.continued("Control without ARNet", "best"), recipe=_SHORT),
     "first-stage": _FIRST_CONTROL.but("Everyday, first stage", retrieval=_KEYWORDS),
     "first-stage-control": _FIRST_CONTROL,
 }
@@ -99,6 +103,7 @@ RECIPES = {
         region_dropout=0.25, smoothing=0.1, neighbor_dropout=0.1,
     ),
 }  # fmt: skip
+RECIPES[_SHORT] = replace(RECIPES["grounding"], name=_SHORT, batch=16, rate=1e-3, epoch_share=0.07)
 
 
 class Photos(Task):
