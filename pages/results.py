@@ -4,7 +4,7 @@ from retaug.ui import navigation, pickers, query_params, show
 from retaug.evaluation.behavior import DATASET
 from retaug.store.collections import PASSAGES
 from retaug.studies import questions
-from retaug.studies.results import load_results, load_rivals
+from retaug.studies.results import load_baselines, load_results
 from retaug.studies.verdicts import read_study
 from retaug.ui.models import results
 
@@ -33,7 +33,7 @@ with show.problems():
             label_visibility="collapsed",
         )
     models = [load_results(card) for card in scored if card.data.name == collection.name]
-    results.PARTS[view][1]([*models, *load_rivals(collection)])
+    results.PARTS[view][1]([*models, *load_baselines(collection)])
     if view == "table" and (study := read_study(collection)):
         with below:
             results.verdict(study)

@@ -41,4 +41,4 @@ def tfidf(dataset: Dataset, memory: Memory) -> Evaluation:
     return Evaluation(dict(metrics.label_columns(probabilities, truths[2])), {})
 
 
-RIVALS = {"copy": copy_neighbor, "tfidf": tfidf}
+BASELINES = {"copy": copy_neighbor, "tfidf": tfidf}

@@ -149,7 +149,7 @@ def _across_seeds(metric: str, first: Results, second: Results) -> Interval | No
     """Adds the seeds' pooled variance to the test sample's, and widens it by Student's t."""
     from scipy.special import stdtrit
 
-    # A rival has no card, and comes out the same each time.
+    # A baseline has no card, and comes out the same each time.
     trained = (side for side in (first, second) if side.card)
     runs = [np.array([score(metric, columns) for columns in side.seeds]) for side in trained]
     if not (freedom := sum(len(side) - 1 for side in runs)):

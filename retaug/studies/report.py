@@ -17,7 +17,7 @@ from retaug.studies.published import (
     published_gaps,
     published_scores,
 )
-from retaug.studies.results import CONTROLS, Results, load_results, load_rivals
+from retaug.studies.results import CONTROLS, Results, load_baselines, load_results
 
 _HELD = {"better": "held", "worse": "reversed", "too close to call": "too close to call"}
 _GAPS = ("d_mc", "d_pw")
@@ -87,7 +87,7 @@ def _tables(shipped: dict[str, Results]) -> Iterator[str]:
         if not present:
             continue
         rows = []
-        for one in (*present, *([] if name == "arnet" else load_rivals(present[0].data))):
+        for one in (*present, *([] if name == "arnet" else load_baselines(present[0].data))):
             rows.append((f"`{one.name.partition('/')[2]}`" if one.card else one.title, one.scores))
             if unseen := metrics.on_unseen(one.scores):
                 rows.append(("*new comments only*", unseen))

@@ -22,7 +22,7 @@ CONTROLS = {
     "typical": "Their most typical caption, with no network",
     "blind": "True, with the photo withheld",
 }
-RIVALS = {"copy": "Copy the neighbor, no network", "tfidf": "TF-IDF linear model"}
+BASELINES = {"copy": "Copy the neighbor, no network", "tfidf": "TF-IDF linear model"}
 
 
 def control_title(name: str) -> str:
@@ -34,7 +34,7 @@ class Results:
     name: str
     title: str
     data: Collection
-    card: Card | None  # None for a rival
+    card: Card | None  # None for a baseline
     scores: dict[str, float]
     ids: list[str]
     labels: list[str]
@@ -66,8 +66,8 @@ def result_paths(card: Card) -> list[Path]:
     return [card.folder / RESULTS, *sorted(card.folder.glob("seed-*.safetensors"))]
 
 
-def rival_path(collection: Collection, rival: str) -> Path:
-    return collection.per_encoder(f"rival-{rival}")
+def baseline_path(collection: Collection, baseline: str) -> Path:
+    return collection.per_encoder(f"rival-{baseline}")  # as the stored format names it
 
 
 def load_results(card: Card) -> Results:
@@ -76,12 +76,12 @@ def load_results(card: Card) -> Results:
     return _results(card.name, card.variant.title, card.data, card, result_paths(card))
 
 
-def load_rivals(collection: Collection) -> list[Results]:
+def load_baselines(collection: Collection) -> list[Results]:
     return [
-        _results(f"{collection.name}/{rival}", title, collection, None, [path])
-        for rival, title in RIVALS.items()
-        if (path := rival_path(collection, rival)).is_file()
-        and not (collection.folder / rival).is_dir()
+        _results(f"{collection.name}/{baseline}", title, collection, None, [path])
+        for baseline, title in BASELINES.items()
+        if (path := baseline_path(collection, baseline)).is_file()
+        and not (collection.folder / baseline).is_dir()
     ]
 
 

@@ -16,7 +16,7 @@ from retaug.store.cards import Card, read_card
 from retaug.store.collections import Collection
 from retaug.store.shared import load_shared
 from retaug.studies import baselines, lambda_sweep
-from retaug.studies.results import result_paths, rival_path, seed_path
+from retaug.studies.results import baseline_path, result_paths, seed_path
 from retaug.studies.verdicts import Study, read_study
 from retaug.tasks.task import Task
 from retaug.training import processes
@@ -55,13 +55,15 @@ def train_all(dataset: Dataset, collection: Collection, runs: Sequence[Run]) -> 
             shutil.rmtree(run.folder(collection), ignore_errors=True)
 
 
-def score_rivals(dataset: Dataset, collection: Collection) -> None:
-    if collection.tuned:  # a tuned memory is no cheap rival
+def score_baselines(dataset: Dataset, collection: Collection) -> None:
+    if collection.tuned:  # a tuned memory is no simple baseline
         return
-    for name in collection.task.rivals:
-        if not (path := rival_path(collection, name)).is_file():
-            console.print(f"Scoring the cheap rival {name}")
-            save_evaluation(path, baselines.RIVALS[name](dataset, load_shared(collection).memory))
+    for name in collection.task.baselines:
+        if not (path := baseline_path(collection, name)).is_file():
+            console.print(f"Scoring the simple baseline {name}")
+            save_evaluation(
+                path, baselines.BASELINES[name](dataset, load_shared(collection).memory)
+            )
 
 
 def add_bertscores(dataset: Dataset, cards: Sequence[Card]) -> None:
@@ -89,7 +91,7 @@ def reproduce(dataset: Dataset, collection: Collection, runs: Sequence[Run]) -> 
     processes.wait()
     train_all(dataset, collection, runs)
     with processes.main_first():
-        score_rivals(dataset, collection)
+        score_baselines(dataset, collection)
         if collection.task.has_bertscore:
             add_bertscores(dataset, [read_card(folder) for folder in folders])
     return [read_card(folder) for folder in folders]
@@ -111,7 +113,7 @@ def run_study(dataset: Dataset, setup: Setup) -> Study:
         train(dataset, prepare(dataset, setup, task.variant(name, dataset.name)), Run(name))
     if not task.cheap:
         with processes.main_first():
-            score_rivals(dataset, collection)
+            score_baselines(dataset, collection)
     if (study := read_study(collection)) is None:
         raise RetaugError(f"Models of {collection.name} were deleted meanwhile; run this again.")
     return study

@@ -10,7 +10,7 @@ from retaug.evaluation.metrics import TITLES
 from retaug.store.cards import CARD, Card, installed, read_card
 from retaug.store.collections import Collection
 from retaug.studies.comparison import Comparison, Verdict, compare
-from retaug.studies.results import Results, load_results, load_rivals
+from retaug.studies.results import Results, load_baselines, load_results
 
 _EFFECTS = {
     "better": "helps",
@@ -28,18 +28,20 @@ class Study:
     arms: dict[str, dict[str, float]]  # each arm's test scores, averaged over its seeds
     comparisons: list[Comparison]
     verdict: str
-    models: dict[str, str]  # by arm, what `load` takes; a rival that is no model has none
+    models: dict[str, str]  # by arm, what `load` takes; a baseline that is no model has none
     recommended: str  # an arm
 
 
 def read_study(collection: Collection) -> Study | None:
-    """None until it is finished. One whose rivals are stored scores needs no finalists."""
-    task, stored = collection.task, load_rivals(collection)
+    """None until it is finished. One whose baselines are stored scores needs no finalists."""
+    task, stored = collection.task, load_baselines(collection)
     names = (*task.arms, f"{_BEST}-control", _BEST, *task.finalists)
     folders = (collection.folder / name for name in dict.fromkeys(names))
     found = [read_card(folder) for folder in folders if (folder / CARD).is_file()]
     cards = {card.folder.name: card for card in found if card.scores}
-    needed = task.arms if stored or not task.rivals else [*task.arms, *(task.finalists or ["copy"])]
+    needed = (
+        task.arms if stored or not task.baselines else [*task.arms, *(task.finalists or ["copy"])]
+    )
     if not cards.keys() >= set(needed):
         return None
     arms = {name: load_results(card) for name, card in cards.items()}
@@ -55,13 +57,12 @@ def read_study(collection: Collection) -> Study | None:
     advice = (
         f"Use {cards[chosen].name}, whose {TITLES[metric]} is {arms[chosen].scores[metric]:.3f}"
     )
-    if rivals := [n for n in arms if n != chosen and n in (*task.rivals, *task.cheap)]:
-        rival = max(rivals, key=lambda name: arms[name].scores[metric])
-        comparisons.append(compare(arms[chosen], arms[rival]))
+    if baselines := [n for n in arms if n != chosen and n in (*task.baselines, *task.cheap)]:
+        baseline = max(baselines, key=lambda name: arms[name].scores[metric])
+        comparisons.append(compare(arms[chosen], arms[baseline]))
         standing = _STANDINGS.get(comparisons[-1].verdict, "is too close to call against")
-        advice += (
-            f"; that {standing} the {arms[rival].scores[metric]:.3f} of the cheap rival {rival}"
-        )
+        theirs = arms[baseline].scores[metric]
+        advice += f"; that {standing} the {theirs:.3f} of the simple baseline {baseline}"
     line = task.command.format(shlex.quote(models[chosen]))
     verdict = (
         f"{_sentence(clauses)}, by {TITLES[metric]}{_gap_clause(arms)}. {advice}. {RUN_IT}{line}"

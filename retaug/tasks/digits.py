@@ -52,7 +52,7 @@ class Digits(Task):
     default_encoder = "none"
     default_model = published_model = "pmnist/arnet"
     dataset, samples = "pmnist", tuple(handwriting.STROKES)
-    contrasts, rivals = (Contrast("ARNet", "arnet-control", "arnet"),), ()
+    contrasts, baselines = (Contrast("ARNet", "arnet-control", "arnet"),), ()
     variants, recipes, paper_width = VARIANTS, RECIPES, 128
 
     def read(self, source: Any, name: str = "The picture") -> Image.Image:

@@ -3,7 +3,7 @@
 from retaug.networks.settings import Retrieval
 from retaug.tasks.variants import Variant
 
-FAMILIES = ("best", "external", "plain", "retrieval", "exposure bias", "history", "cheap rival")
+FAMILIES = ("best", "external", "plain", "retrieval", "exposure bias", "history", "simple baseline")
 _REGULARIZERS = {
     "zoneout": "In training, some units keep their old value at each step (Krueger and others, "
     "2017).",
@@ -29,7 +29,7 @@ def family(variant: Variant) -> str:
     if variant.regularizer or variant.is_arnet_control:
         return "exposure bias"
     if variant.network.kind == "vote":
-        return "cheap rival"
+        return "simple baseline"
     if variant.memory.tuned or variant.memory.open_vocabulary or variant.parts:
         return "best"
     return "history" if variant.idea else "retrieval" if variant.retrieval else "plain"
@@ -41,7 +41,7 @@ def idea(variant: Variant) -> str:
 
 def _idea(variant: Variant) -> str:
     if variant.network.kind == "vote":
-        return f"A cheap rival with no LSTM: it answers by the {' and '.join(variant.parts)} alone."
+        return f"A baseline with no LSTM: it answers by the {' and '.join(variant.parts)} alone."
     if variant.parts:
         return "An LSTM, weighed with regressions on the text's phrases and its sentence vector."
     if variant.regularizer:

@@ -103,7 +103,7 @@ RECIPES = {
         region_dropout=0.25, smoothing=0.1, neighbor_dropout=0.1,
     ),
 }  # fmt: skip
-RECIPES[_SHORT] = replace(RECIPES["grounding"], name=_SHORT, batch=16, rate=1e-3, epoch_share=0.07)
+RECIPES[_SHORT] = replace(RECIPES["grounding"], name=_SHORT, batch=32, rate=1e-3, epoch_share=0.25)
 
 
 class Photos(Task):

@@ -79,7 +79,7 @@ class Reviews(Task):
     writes = False
     default_model, published_model = "imdb/best", "imdb/sar-avg"
     dataset, small_below, samples = "imdb", 20_000, tuple(samples.REVIEWS)
-    contrasts, rivals = (Contrast("Retrieval", "baseline", "sar-avg"),), ("copy", "tfidf")
+    contrasts, baselines = (Contrast("Retrieval", "baseline", "sar-avg"),), ("copy", "tfidf")
     variants, cheap, recipes = VARIANTS, CHEAP, RECIPES
     dataset_variants = {"imdb": _ON_IMDB}  # noqa: RUF012
     paper_options = {"first_words": 500, "last_words": 0}  # noqa: RUF012
@@ -88,7 +88,7 @@ class Reviews(Task):
         return text.checked_review(text_of(source, name))
 
     def folded(self, variant: Variant) -> Variant:
-        """A few rows teach an LSTM little, so `best` also gets what the cheap rivals know."""
+        """A few rows teach an LSTM little, so `best` also gets what the simple baselines know."""
         if variant.recipe != "best":
             return variant
         retrieval = variant.retrieval and replace(variant.retrieval, neighbors=16)

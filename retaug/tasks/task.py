@@ -65,11 +65,11 @@ class Task(ABC):
     far_percentile = 99  # of validation inputs' remoteness; past it, an answer gets a warning
     has_bertscore = False  # which only suits plain English
     contrasts: Sequence[Contrast]
-    rivals: Sequence[str] = ("copy",)
+    baselines: Sequence[str] = ("copy",)
     target_kinds: Sequence[TargetKind] = ()  # of a first caption
     keywords = 10  # of each entry, for a model that copies
     variants: Mapping[str, Variant]
-    cheap: Mapping[str, Variant] = {}  # rivals that a study trains as models; none ships
+    cheap: Mapping[str, Variant] = {}  # baselines that a study trains as models; none ships
     dataset_variants: Mapping[str, Mapping[str, Variant]] = {}  # of a dataset with its own table
     recipes: Mapping[str, Recipe]
     paper_width = 512

@@ -125,7 +125,7 @@ def test_seed_spread_can_take_a_verdict_away():
     assert comparison.compare(results(0.0, 0.0, 0.0), results(0.03, 0.03, 0.03)).verdict == "better"
 
 
-def test_a_rival_is_not_charged_for_seeds():
+def test_a_baseline_is_not_charged_for_seeds():
     network, once = results(0.0, 0.01, 0.02), results(0.04)
     assert comparison.compare(network, once).verdict == "too close to call"
     assert comparison.compare(network, replace(once, card=None)).verdict == "better"

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 import retaug
+from retaug.analysis.intervals import mean_interval
 from retaug.data.sets.things import is_held_out, sentences
 from retaug.evaluation.metrics import caption_columns
 from retaug.files import digest
@@ -170,8 +171,18 @@ def own_names(model):
         print("  another's name", sum(others), "of", len(others))
 
 
+def contrast(name):
+    """CIDEr on the COCO photos, and the paired difference from the model's control."""
+    models = retaug.load(name), retaug.load(f"{name}-control")
+    coco = photos(models[0], "coco")
+    own, control = (cider(explained(model, coco), coco) for model in models)
+    print(name, own.mean(), "control", control.mean(), mean_interval(own - control))
+
+
 if __name__ == "__main__":
     for name in ("everyday/best", "everyday/best-control"):
         print(name)
         report(retaug.load(name))
     own_names(retaug.load("everyday/best"))
+    contrast("everyday/best")
+    contrast("everyday/arnet")

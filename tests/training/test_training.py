@@ -159,7 +159,7 @@ def test_a_study_in_its_own_process_survives_a_kill(table):
     assert after.epochs_done == after.epochs and after.seconds_left == 0
     for name, kept in before.curves.items():
         assert after.curves[name][: len(kept)] == kept  # with their timings, so not run again
-    assert study.arms["tfidf"]["accuracy"] == 1 and "cheap rival" in study.verdict
+    assert study.arms["tfidf"]["accuracy"] == 1 and "simple baseline" in study.verdict
 
 
 def test_the_audit_finds_what_was_planted(tmp_path):

@@ -338,14 +338,14 @@ class View {
     const count = read.length - others.length;
     const noun = this.data.of_passages ? "passage" : "neighbor";
     const whom = count > 1 ? `the ${count} ${noun}s with` : `the ${noun} with`;
-    const rivals = word.runners_up.filter(([, p]) => p >= LEAST).slice(0, 3);
+    const runnersUp = word.runners_up.filter(([, p]) => p >= LEAST).slice(0, 3);
     const earlier = this.answer.words.slice(0, this.place).map((one) => one.text);
     const force = ([other, p], n) =>
       this.button(`force-${n}`, [other, h("small", null, ` ${percent(p)}`)], "force", [...earlier, other].join(" "));
     return h(
       "div.actions", null,
       count > 0 && this.button("drop-word", `Drop ${whom} “${word.bare}”`, "read", others.map((card) => card.id)),
-      this.data.can_force && rivals.length > 0 && h("div.instead", null, h("span.hint", null, "Force"), rivals.map(force)),
+      this.data.can_force && runnersUp.length > 0 && h("div.instead", null, h("span.hint", null, "Force"), runnersUp.map(force)),
     );
   }
 
