@@ -18,7 +18,7 @@ class Interval(NamedTuple):
 
 
 def bootstrap(statistic: Callable[[Rows], float], examples: int, resamples: int = 1000) -> Interval:
-    """`statistic` is computed on the rows it is keywords, so pairs stay together."""
+    """`statistic` is computed on the rows it is given, so pairs stay together."""
     random = np.random.default_rng(0)
     draws = [statistic(random.integers(examples, size=examples)) for _ in range(resamples)]
     low, high = np.percentile(draws, [2.5, 97.5])

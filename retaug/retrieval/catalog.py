@@ -23,7 +23,7 @@ class Content:
     captions: tuple[str, ...] = ()
     description: str | None = None  # written by a model, where the captions are not at hand
     name: str | None = None  # of a Java class
-    keywords: tuple[str, ...] = ()  # the keywords that the model gets in place of the captions
+    keywords: tuple[str, ...] = ()  # what the model gets in place of the captions
     origin: str = ""  # where it stands in the user's file
 
     @property
@@ -42,7 +42,8 @@ def matching(examples: Iterable[Content], query: str) -> list[str]:
     words, scores = query.casefold().split(), {}
     patterns = [re.compile(rf"(?<!{_LETTER}){re.escape(word)}(?!{_LETTER})") for word in words]
     for example in examples:
-        text = f"{example.words} {_HUMP.sub(' ', example.name or '')}".casefold()
+        chips = example.keywords if example.description and not example.captions else ()
+        text = " ".join((example.words, *chips, _HUMP.sub(" ", example.name or ""))).casefold()
         if query.strip().casefold() == example.id.casefold():
             scores[example.id] = float("inf")
         elif all(word in text for word in words):  # far quicker than the patterns

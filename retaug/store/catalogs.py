@@ -33,8 +33,8 @@ class DatasetCatalog(Catalog):
             if self._is_thing(name):
                 (sentence,) = things.sentences()[name].targets
                 yield Content(name, captions=(sentence,), description=sentence)
-            elif name in examples:
-                yield task.shown(name, examples[name])
+            elif example := examples.get(name):
+                yield task.shown(name, example)
             else:
                 yield replace(task.shown(name, None), description=described.get(name))
 

@@ -31,7 +31,7 @@ from retaug.studies.experiments import sampled
 from retaug.studies.questions import COUNTS, RIGHT
 
 FILE = Path("xquad", "trial.json.xz")
-SIZES = {"validation": 30, "test": 15}
+SIZES = {"validation": 30, "test": 120}
 Row = dict[str, Any]
 
 

@@ -99,15 +99,16 @@ def prompt_key(model: Model) -> str:
 
 def _with_dropped(before: Explanation, after: Explanation) -> Explanation:
     """A neighbor that was brought in, such as a random one, stays listed once it is dropped, so
-    that it can be restored and the others keep their numbers."""
+    that it can be restored and the others keep their numbers; but not once it is replaced."""
     about = before.model, before.encoded.content_id, before.neighbors, before.memory_edits
     last, earlier = st.session_state.get("listed", (None, ()))
     picks = after.given is not None and after.given.kind in ("chosen", "none")
-    if last == about and picks and after.encoded is before.encoded:
+    same_input = after.encoded is before.encoded
+    replaced = after.context.ids and {*after.context.ids}.isdisjoint(one.id for one in earlier)
+    if last == about and picks and same_input and not replaced:
         listed = {one.id: replace(one, used=False, share=None) for one in earlier}
         listed |= {one.id: one for one in after.neighbors}
         after = replace(after, neighbors=tuple(listed.values()))
-    same_input = after.encoded is before.encoded
     st.session_state["listed"] = about, after.neighbors if same_input else ()
     return after
 

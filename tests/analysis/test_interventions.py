@@ -175,11 +175,9 @@ def test_random_neighbors_are_as_many_as_it_reads_and_differ_by_input():
 def test_attributions_add_up_to_the_change_in_log_odds():
     model = frozen(tiny("label", "baseline"))
     explanation = model.explain(text_at(0, "good cat bad dog good"))
-    blank_text = model.explain(text_at(0, "x x x x x"))  # unknown words are zero vectors
-    odds = [
-        math.log(p / (1 - p))
-        for p in (s.probabilities[explanation.output] for s in (explanation, blank_text))
-    ]
+    texts = [explanation.encoded, text_at(0, "x x x x x")]  # unknown words are zero vectors
+    outputs = explanation.reader.generate(texts, [explanation.context] * 2, explanation.steering)
+    odds = [math.log(p / (1 - p)) for p in (o.probabilities[explanation.output] for o in outputs)]
     found = model.attribution(explanation)
     assert sum(found.scores) == pytest.approx(odds[0] - odds[1], abs=2e-3)
     assert {round(curve[0], 5) for curve in found.curves.values()} == {

@@ -102,7 +102,7 @@ def results(*shifts):
         seed["d_pw"] = seed["cider"]
     card = tiny_card("caption", "baseline")
     return Results(
-        f"at {shifts[0]}", "", card.data, card, {}, [""] * 500, [], seeds[0], seeds, {}, {}
+        f"at {shifts[0]}", "", card.data, card, {}, [""] * 500, [], seeds[0], seeds, {}
     )
 
 

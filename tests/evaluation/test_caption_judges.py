@@ -61,5 +61,6 @@ def test_spice_is_measured_only_where_its_tools_are(tmp_path, monkeypatch):
 def test_meteor_knows_a_synonym_where_bleu_does_not():
     if not shutil.which("java"):
         pytest.skip("needs Java")
-    found = java_metrics.meteor(["a car", "a tree"], [["an automobile"], ["the bicycle"]], [1])
-    assert found["meteor"] > found["meteor_unseen"] == 0
+    references = [["a man purchases an automobile"], ["a man eats an apple"]]
+    found = java_metrics.meteor(["a man buys a car"] * 2, references, [1])
+    assert found["meteor"] > found["meteor_unseen"] > 0

@@ -53,7 +53,8 @@ def test_every_variant_ships_and_the_headline_contrasts_have_three_seeds():
         repeated = {*TASKS[task].arms, "encdec-control"} if dataset != "pmnist" else set()
         if dataset == "habeas":
             repeated -= {"baseline", "icr-weighted"}
-        for name, variant in TASKS[task].variants.items():
+        for name in TASKS[task].variants:
+            variant = TASKS[task].variant(name, dataset)
             card = find_card(f"{dataset}/{name}")
             seeds = load_results(card).seeds
             assert card.variant == variant and len(seeds) == (3 if name in repeated else 1)

@@ -14,3 +14,8 @@ def test_search_takes_whole_words_and_ranks_them():
     assert matching(examples, "httpcatfilter") == ["class"]
     assert matching(examples, "猫") == ["unspaced"]
     assert matching(examples, "Inside") == ["inside"] and not matching(examples, "c.t (")
+
+
+def test_search_finds_a_keyword_that_the_models_sentence_leaves_out():
+    described = Content("photo", description="a man in a field", keywords=("man", "kite"))
+    assert matching([described], "kite field") == ["photo"]

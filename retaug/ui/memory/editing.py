@@ -227,6 +227,6 @@ def _nearby(model: Model) -> list[Encoded]:
         }
         for name in list(affected)[:_NEAR_EACH]:
             with suppress(RetaugError):  # a photo that cannot be fetched is simply not tried
-                if name in catalog.examples:
+                if catalog.examples.get(name):
                     found[name] = session.encoded(model.card.data, catalog.source(name))
     return list(found.values())
