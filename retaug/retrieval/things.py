@@ -34,17 +34,17 @@ def vocabulary_with(things: Sequence[Example], base: Vocabulary, encoder: str) -
         for word in set(tokenize(name, base.style)) & used - STOP_WORDS:
             names_with[word].append(exact[name])
     words = [*base.words, *new]
-    seen = {
+    visual = {
         n: exact[word] if word in exact else np.mean(names_with[word], axis=0)
         for n, word in enumerate(words)
         if word in exact or word in names_with
     }
-    centered = np.stack([*seen.values()]) - np.mean([exact[word] for word in common], axis=0)
+    centered = np.stack([*visual.values()]) - np.mean([exact[word] for word in common], axis=0)
     return replace(
         base,
         words=words,
         vectors=np.concatenate([base.vectors, any_word_vectors(new)]) if new else base.vectors,
-        visual=Visual(np.array([*seen], np.int64), centered),
+        visual=Visual(np.array([*visual], np.int64), centered),
     )
 
 

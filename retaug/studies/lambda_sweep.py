@@ -25,11 +25,9 @@ from retaug.training.recording import save_evaluation
 from retaug.training.runs import Run, trained_weights
 
 SEEDS = 3
-_ONE_SEED = ("everyday",)  # its stages cost the most
-_ALLOWANCE = 0.05  # in place of the spread, where the control was trained once
 CONTROLS = {"arnet": "arnet-control", "encdec-arnet": "encdec-control"}
 STRENGTHS = {
-    "everyday": (0.03, 0.1, 0.3),
+    "everyday": (0.03, 0.1, 0.3, 1.0),
     "flickr8k": (0.03, 0.1, 0.3, 1.0),
     "habeas": (0.03, 0.1, 0.3, 1.0),
     "pmnist": (1e-5, 1e-4, 1e-3, 1e-2),
@@ -46,7 +44,7 @@ class Trial(NamedTuple):
 
 def chosen(trials: Sequence[Trial], metric: str) -> float:
     control = [trial.validation[metric] for trial in trials if not trial.strength]
-    lowest = mean(control) - (max(control) - min(control) if len(control) > 1 else _ALLOWANCE)
+    lowest = mean(control) - (max(control) - min(control))
     tried = {
         trial.strength: trial.validation for trial in trials if trial.strength and not trial.seed
     }
@@ -84,7 +82,7 @@ def sweep(dataset: Dataset, card: Card, control: Card) -> None:
     """Trains what the sweep of `card` still lacks. All seeds continue seed 0's first stage."""
     own, trials = card.variant.strength("arnet"), read_sweep(card)
     steps = [(strength, 0) for strength in (0.0, own, *STRENGTHS[card.data.source])]
-    if card.data.task.writes and card.data.source not in _ONE_SEED:
+    if card.data.task.writes:
         # The rule needs the control's seeds, and a verdict both sides'.
         repeated = (0.0, own) if card.variant_name in card.data.task.arms else (0.0,)
         steps += [(strength, seed) for seed in range(1, SEEDS) for strength in repeated]

@@ -78,7 +78,7 @@ _SHORT = "everyday-continued"
 EVERYDAY = {
     "best": _EVERYDAY,
     "best-control": _GROUNDED,
-    "arnet": replace(_EVERYDAY.continued("ARNet", "best", arnet=0.1), recipe=_SHORT),
+    "arnet": replace(_EVERYDAY.continued("ARNet", "best", arnet=0.3), recipe=_SHORT),
     "arnet-control": replace(_EVERYDAY.continued("Control without ARNet", "best"), recipe=_SHORT),
     "first-stage": _FIRST_CONTROL.but("Everyday, first stage", retrieval=_KEYWORDS),
     "first-stage-control": _FIRST_CONTROL,

@@ -101,9 +101,7 @@ def results(*shifts):
     for seed in seeds:
         seed["d_pw"] = seed["cider"]
     card = tiny_card("caption", "baseline")
-    return Results(
-        f"at {shifts[0]}", "", card.data, card, {}, [""] * 500, [], seeds[0], seeds, {}
-    )
+    return Results(f"at {shifts[0]}", "", card.data, card, {}, [""] * 500, [], seeds[0], seeds, {})
 
 
 def test_pairing_finds_a_difference_smaller_than_either_interval():

@@ -32,8 +32,6 @@ def test_the_rule_takes_the_smallest_gap_that_costs_no_more_than_the_spread():
     tried = [(0.1, 0, 0.55, 0.3), (0.2, 0, 0.461, 0.2), (0.3, 0, 0.459, 0.1), (0.3, 1, 0.5, 0.1)]
     assert lambda_sweep.chosen(trials(*tried), "cider") == 0.2
     assert lambda_sweep.chosen(trials((0.1, 0, 0.4, 0.3), (0.2, 0, 0.3, 0.2)), "cider") == 0.1
-    once = trials((0.1, 0, 0.44, 0.3), (0.2, 0, 0.42, 0.2), (0.01, 0, 0.5, 0.4))
-    assert lambda_sweep.chosen([once[0], *once[3:]], "cider") == 0.1  # within 0.05 of 0.48
     digits = [Trial(s, 0, {"accuracy": a}, {}) for s, a in enumerate((0.9, 0.91, 0.92, 0.9))]
     assert lambda_sweep.chosen(digits, "accuracy") == 2
 

@@ -157,7 +157,8 @@ def _mistake(runs: Sequence[Run], words: list[str]) -> None:
             f'<span style="opacity:.6">{fed}</span> <mark style="{mark}">{escape(found.wrong)}'
             f'</mark> {escape(found.wrong_ending)}</div><div class="quiet">Without the mistake: '
             f"{fed} {escape(words[place])} {escape(found.clean_ending)}<br>The reference's later "
-            f"words lose {found.cost:z.1f} nats; each 0.7 halves their probability.</div>"
+            f"words {'gain' if found.cost < 0 else 'lose'} {abs(found.cost):.1f} nats; each 0.7 is "
+            "a factor of two in their probability.</div>"
         )
     left, right = st.columns(2, gap="medium")
     with left:
