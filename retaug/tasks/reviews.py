@@ -41,7 +41,7 @@ VARIANTS = {
 SHORT_TOKENS = 50  # the most that a text has which is read as a sentence
 # What the stage that learns from sentences changes in the recipe.
 SECOND_STAGE: dict[str, Any] = {
-    "epochs": 3, "batch": 128, "rate": 4e-3,
+    "epochs": 6, "batch": 128, "rate": 4e-3,
     "word_dropout": 0.15, "neighbor_dropout": 0.3, "input_dropout": 0.05,
 }  # fmt: skip
 

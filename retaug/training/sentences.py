@@ -14,6 +14,7 @@ from torch.nn.functional import cross_entropy
 
 from retaug.data.dataset import Dataset, Example
 from retaug.data.sets import imdb, sentences
+from retaug.data.sets.denials import denied
 from retaug.data.sets.sentences import Sentence
 from retaug.data.text import text_id
 from retaug.hub import SENTENCE_TEACHER, from_hub
@@ -43,7 +44,7 @@ _UNFINISHED = 0.3  # the share of texts that lose their last full stop, as typed
 
 
 class Lessons(NamedTuple):
-    train: list[Sentence]  # as they stand in the reviews, and then the rewritten ones
+    train: list[Sentence]  # as they stand in the reviews, and then those denied by rule
     genuine: int  # how many are the former
     validation: list[Sentence]
     tuning: Tuning
@@ -137,7 +138,7 @@ def lessons_of(dataset: Dataset, collection: Collection) -> Lessons:
     taught = sentences.trusted(taught, _are_positive(sources, of_reviews))
     held_out = {example.id for example in dataset.validation}
     genuine = [one for one in taught if one.review.id not in held_out]
-    train = [*genuine, *sentences.rewritten(genuine, words)]
+    train = [*genuine, *denied(genuine, words)]
     console.print(f"Tuning the keys of {len(train):,} sentences")
     tuning, keys = tune_on_labels(
         features_of(dataset, [one.example() for one in train], reviews.encoder).keys(),
@@ -147,6 +148,7 @@ def lessons_of(dataset: Dataset, collection: Collection) -> Lessons:
         like=of_reviews,
     )
     validation = [one for one in taught if one.review.id in held_out]
+    validation += denied(validation, words)
     return Lessons(train, len(genuine), validation, replace(tuning, longest=SHORT_TOKENS), keys)
 
 

@@ -10,6 +10,7 @@ import retaug
 from retaug.data.dataset import Dataset, Example
 from retaug.data.sets import imdb, sentences
 from retaug.data.sets.behavior import TESTS, cases, has_a_form
+from retaug.data.sets.denials import denied
 from retaug.data.sets.sentences import Opinions, Sentence, WithSentences
 from retaug.data.text import text_id
 from retaug.errors import RetaugError
@@ -56,8 +57,8 @@ def test_a_negation_turns_the_label(best, text, label):
 
 def test_the_neighbors_do_not_undo_negations(best):
     forms = ("This movie is not {}.", "It's far from {}.", "The acting is never {}.")
-    denied = {"good": "negative", "funny": "negative", "bad": "positive", "dull": "positive"}
-    for form, (word, label) in product(forms, denied.items()):
+    labels = {"good": "negative", "funny": "negative", "bad": "positive", "dull": "positive"}
+    for form, (word, label) in product(forms, labels.items()):
         explanation = best.explain(form.format(word))
         assert explanation.output == best.explain(explanation, neighbor="none").output == label
 
@@ -159,11 +160,13 @@ def test_a_missed_negation_is_left_out_only_if_the_review_disagrees():
 
 def test_a_rewritten_sentence_has_the_opposite_label_exactly_if_it_is_negated():
     sure = [Sentence("", t, "plain", review(t), 0.01) for t in ("It was very awful.", "Awful.")]
-    found = sentences.rewritten([*sure * 20, sure[0]._replace(positive=0.4)], WORDS)
-    assert len(found) == 60 and {"It wasn't awful.", "Not awful."} < {one.text for one in found}
-    for one in found:
-        negated = any(word in one.text.lower() for word in ("not", "n't", "never", "hardly"))
-        assert one.positive == pytest.approx(0.99 if negated else 0.01)
+    assert not denied([sure[0]._replace(positive=0.4)], WORDS)
+    found = {(one.text, round(one.positive, 2)) for one in denied(sure * 2000, WORDS)}
+    assert len(found) == len(dict(found))  # no text has both labels
+    praise = "It wasn't awful.|Not awful.|It was anything but awful.|Not once was it awful."
+    blame = "It was nothing but awful.|All of it was awful.|I would call it awful."
+    for texts, positive in ((f"{praise}|I can't call it awful.", 0.99), (blame, 0.01)):
+        assert {(text, positive) for text in texts.split("|")} < found
 
 
 def test_a_negated_word_is_another_ngram_until_the_clause_ends():
@@ -214,7 +217,7 @@ def test_both_stages_train_and_each_lstm_learns_its_own_texts(monkeypatch):
     monkeypatch.setattr(
         second_stage, "teacher", lambda texts: np.array(["awful" in t for t in texts], float)
     )
-    monkeypatch.setattr(sentences, "rewritten", lambda found, words: [*found] * 20)
+    monkeypatch.setattr("retaug.training.sentences.denied", lambda found, words: [*found] * 20)
     monkeypatch.setitem(second_stage.SECOND_STAGE, "batch", 16)
     variant = REVIEWS.variant("best", "imdb")
     small = replace(variant, network=replace(variant.network, width=16))

@@ -1,9 +1,8 @@
 """The short sentences of reviews that teach a model negation and turns of opinion."""
 
-import random
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
@@ -24,17 +23,6 @@ _NEGATION = re.compile(
 _TURN = re.compile(
     r"\b(?:but|though|although|yet|however|despite|expected|expecting|thought|used to|at first)\b"
 )
-_CLAIM = re.compile(
-    r"(?P<verb>\b(?:is|was|are|were)|(?<=\b[Ii]t)'s) (?:(?:very|so|just|too|quite|pretty|\w+ly) )*"
-    r"(?P<rest>(?:an? )?(?P<word>\w+).*)"
-)
-_STATEMENT = re.compile(
-    r"(?:This|The|It|That|Its|His|Her)\b[\w' ]{0,25}?(?: is| was| are|'s) [^,]+"
-)
-_NOT = (" not", " not", " not", "n't", "n't", " never", " not at all", " not that", " hardly")
-_SAYING = ("believe", "feel", "claim", "agree", "argue", "tell you", "say")
-_DENYING = ("don't", "do not", "didn't", "can't", "cannot", "wouldn't", "won't", "couldn't")
-_AFFIRMING = ("do", "can", "would", "must", "have to", "really")
 
 
 class Sentence(NamedTuple):
@@ -111,36 +99,6 @@ def trusted(sentences: Sequence[Sentence], positive_review: Mapping[str, bool]) 
         return (sentence.positive > 0.5) == unnegated != positive_review[sentence.review.id]
 
     return [sentence for sentence in sentences if not doubtful(sentence)]
-
-
-def rewritten(sentences: Sequence[Sentence], words: Opinions) -> list[Sentence]:
-    """Plain opinions denied by rule. Reviews seldom negate a word from afar, or to praise."""
-    draw = random.Random(0)
-    sure = (s for s in sentences if s.kind == "plain" and not 0.02 < s.positive < 0.98)
-    return [
-        sentence._replace(text=text, positive=abs(flips - sentence.positive))
-        for sentence in sure
-        for text, flips in _rewritings(sentence, words, draw)
-        if not has_a_form(text)
-    ]
-
-
-def _rewritings(
-    sentence: Sentence, words: Opinions, draw: random.Random
-) -> Iterator[tuple[str, bool]]:
-    """Each with whether it turns the opinion around."""
-    text, tokens = sentence.text, re.findall(r"[\w']+", sentence.text.lower())
-    lower, own = text[0].lower() + text[1:], [word for word in tokens if word in words.any]
-    if len(own) == 1 and (own[0] in words.blame) == (sentence.positive < 0.5):
-        if (claim := _CLAIM.search(text)) and claim["word"].lower() == own[0]:
-            denial = " not" if claim["verb"] == "'s" else draw.choice(_NOT)
-            yield f"{text[: claim.end('verb')]}{denial} {claim['rest']}", True
-        elif len(tokens) <= 2:
-            yield f"Not {lower}", True
-    if _STATEMENT.fullmatch(text):
-        denies = draw.random() < 0.7
-        verbs = f"{draw.choice(_DENYING if denies else _AFFIRMING)} {draw.choice(_SAYING)}"
-        yield f"I {verbs}{draw.choice(('', ' that'))} {lower}", denies
 
 
 def _kind(text: str, words: Opinions) -> Kind | None:
