@@ -225,7 +225,7 @@ def test_both_stages_train_and_each_lstm_learns_its_own_texts(monkeypatch):
     card = runs.trained_weights(
         dataset, prepare(dataset, Setup(), small), runs.Run("best", epochs=2)
     )
-    assert (len(card.history), len(card.sentence_history)) == (2, 3)
+    assert (len(card.history), len(card.sentence_history)) == (2, 6)
     model = retaug.Model.of(card)
     assert model.explain(reviews[-2].input).output == "positive"
     assert model.explain("The music is superb!").output == "negative"
