@@ -49,8 +49,8 @@ def results() -> tuple[str, list[dict[str, str]]]:
     """How to read the shipped table, and that table."""
     stored = load_json(STORED)
     lead = (
-        f"{stored['reader'].removeprefix(hub.PREFIX)} answers a small random sample of XQuAD's "
-        "English questions, from the nearest of 120 paragraphs, so the intervals are wide. "
+        f"{stored['reader'].removeprefix(hub.PREFIX)} answers a random sample of XQuAD's "
+        "English questions, from the nearest of 120 paragraphs. "
         "XQuAD is taken from SQuAD, which Flan was trained on, so the reader may have met these "
         "questions or others on the same subjects. "
         "Below the F1 scores, it reads four passages. Passages are ranked for its right answers "
