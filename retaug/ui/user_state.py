@@ -106,7 +106,7 @@ def _choices(kind: str) -> dict[str, None]:
 def cookie(name: str) -> str:
     """As the browser sent it when the tab was opened, or as it was set since."""
     value, _ = st.session_state.get("cookies", {}).get(name, (st.context.cookies.get(name), 0))
-    return value or ""
+    return value if isinstance(value, str) else ""  # under AppTest, a missing one is a mock
 
 
 def set_cookie(name: str, value: str, lasting: bool = True) -> None:
