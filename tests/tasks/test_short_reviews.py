@@ -1,5 +1,6 @@
 """Sentences: how they are chosen, learned, kept in the memory, and tested in CheckList's manner."""
 
+import re
 from dataclasses import replace
 from itertools import product
 
@@ -167,6 +168,13 @@ def test_a_rewritten_sentence_has_the_opposite_label_exactly_if_it_is_negated():
     blame = "It was nothing but awful.|All of it was awful.|I would call it awful."
     for texts, positive in ((f"{praise}|I can't call it awful.", 0.99), (blame, 0.01)):
         assert {(text, positive) for text in texts.split("|")} < found
+    negation = re.compile(
+        r"n't|\b(?:not|cannot|no|none|nobody|nowhere|never|hardly|scarcely|few"
+        r"|nothing in|far from|anything but|less than)\b"
+    )
+    for text, positive in found:
+        negated = len(negation.findall(text.lower())) % 2  # "never less than" affirms
+        assert positive == (0.99 if negated else 0.01), text
 
 
 def test_a_negated_word_is_another_ngram_until_the_clause_ends():
