@@ -21,7 +21,7 @@ WAYS_IN = {
     "reviews": ("Reviews", "Classify a review, and find the words that carry the answer."),
     "questions": ("Questions", "Ask your own documents, and see which passage the answer used."),
     "code": ("Code", "Write a Java class's comment, and see which code each word drew on."),
-    "digits": ("Digits", "Watch four LSTMs make up their minds, one shuffled pixel at a time."),
+    "digits": ("Digits", "Watch five LSTMs make up their minds, one shuffled pixel at a time."),
     "neighbors": ("Neighbors", "Browse a memory as a map, and walk from example to example."),
     "edit_memory": ("Edit memory", "Add, remove or relabel examples, with no training."),
     "hidden_states": ("Hidden states", "See exposure bias, and what ARNet does about it."),
