@@ -1,6 +1,7 @@
 import streamlit as st
 
-from retaug.ui import navigation, pickers, query_params, show
+from retaug.ui import navigation, pickers, pictures, query_params, show
+from retaug.store.catalogs import DatasetCatalog
 from retaug.studies.lambda_sweep import CONTROLS
 from retaug.tasks import TASKS
 from retaug.ui.models import gaps, states, trade_offs
@@ -28,6 +29,8 @@ with show.problems():
             names = (f"{collection.name}/{name}" for name in (*controls, "best-control"))
             usual = next((name for name in names if name in offered), second.name)
             first = pickers.model(offered, "Compared with", "left", usual, width=420)
+        if not DatasetCatalog(second.data).has_test_split:
+            pictures.offer(second.data)
     pickers.missing_models(offered, query_params.get("left"), query_params.get("right"))
     view = None
     with show.problems():

@@ -55,6 +55,7 @@ class Experiment:
     share_against_effect: dict[str, Any]
     skipped: Sequence[Skipped] = ()  # the rows whose label the model does not have
     memory: ParsedDataset | None = field(default=None, repr=False)  # if the data served as one
+    note: str = ""  # says so, if only the data's own test split was scored
 
     @property
     def scores(self) -> Scores:

@@ -37,8 +37,11 @@ def experiment_on(
     counts: Sequence[int] | None = None,
     limit: int | None = None,
 ) -> Experiment:
-    """A reader that needs no training gets a labelled table as its memory too, unless it was given
-    another: each row then retrieves from the others, or from the table's training rows."""
+    """Scores the test split that the data name, or all their examples if they name none.
+
+    A reader that needs no training gets a labelled table as its memory too, unless it was given
+    another: each row then retrieves from the others, or from the table's training rows.
+    """
     if isinstance(data, Dataset):
         return experiment(model, data, sampled(data.test, limit), counts)
     task, memory, skipped = TASKS[data.task], None, list[Skipped]()
@@ -50,8 +53,36 @@ def experiment_on(
         if data.has_labels and task is model.task:
             data, skipped = _with_known_labels(data, model)
         dataset = task.own_dataset("", {"test": data.examples}, data.photos)
-    found = experiment(model, dataset, sampled(dataset.test, limit), counts)
-    return replace(found, skipped=skipped, memory=memory)
+    examples = scored_examples(data)
+    note = ""
+    if len(examples) < len(data.examples):
+        model = _without_entries(model, {task.example_id(dataset, e) for e in examples})
+        note = (
+            f"The data name {len(examples):,} of their {len(data.examples):,} examples as the test "
+            "split. Only those are scored, and none of them is retrieved."
+        )
+    else:
+        examples = list(dataset.test)
+    found = experiment(model, dataset, sampled(examples, limit), counts)
+    return replace(found, skipped=skipped, memory=memory, note=note)
+
+
+def scored_examples(data: ParsedDataset) -> list[Example]:
+    """The examples of the test split that the data name, or else all."""
+    named = [example for example in data.examples if data.splits.get(example.origin) == "test"]
+    return named or data.examples
+
+
+def _without_entries(model: Pipeline[Any], content_ids: set[str]) -> Pipeline[Any]:
+    """The model without these among the entries that the user added to its memory."""
+    memory = model.memory
+    if memory.added is None:
+        return model
+    entries = zip(memory.ids, memory.contents, memory.added, strict=True)
+    hidden = {name for name, content, added in entries if added and content in content_ids}
+    if len(hidden) == len(memory):
+        raise RetaugError("The memory holds only the test examples; give it the training ones.")
+    return model.reading(memory.subset(lambda name: name not in hidden)) if hidden else model
 
 
 def _with_known_labels(
@@ -75,7 +106,7 @@ def measured_results(card: Card, model: Pipeline[Any], *, full: bool = False) ->
     if card.data.cross_validated:
         raise RetaugError(
             f"{card.name} was trained on all its examples, so with another memory it has no test "
-            "split; score it on new data, as with --data."
+            "split; score it on new data with `retaug evaluate --data`, or retaug.experiment."
         )
     stored, split = load_results(card), look_up_test(card, model, dataset_of(card.data))
     found = evaluate(model, split, full=full, java=False)

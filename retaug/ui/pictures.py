@@ -56,15 +56,21 @@ def watch(pending: Sequence[Future[str]]) -> None:
         st.rerun()
 
 
+def await_terms(collection: Collection) -> bool:
+    """Whether the collection has public photos, whose terms this browser has not accepted."""
+    public = PUBLIC.get(collection.source)
+    return bool(public and public.photo) and not terms.accepted()
+
+
 def offer(collection: Collection) -> None:
     """One button, for as long as some photos wait for their terms to be accepted."""
-    public = PUBLIC.get(collection.source)
-    if not (public and public.photo) or terms.accepted():
+    if not await_terms(collection):
         return
+    public = PUBLIC[collection.source]
     if flickr8k.find() and not (public.parts or terms.withheld()):
         return
     with st.popover("Show the photos", icon=":material/photo_library:", key="offer"):
-        st.markdown("The neighbors' photos do not come with retaug. These are their terms:")
+        st.markdown("The dataset's photos do not come with retaug. These are their terms:")
         st.caption(everyday.TERMS)
         with show.problems():
             if st.button("Accept, and show the photos", type="primary"):

@@ -36,6 +36,30 @@ def test_a_vote_is_as_good_as_its_neighbors(tmp_path):
     assert list(line.y) == pytest.approx([1 / 3, 1, 1, 1]) and line.error_y.array[0] > 0.05
 
 
+def test_a_named_test_split_is_all_that_is_scored_and_is_never_retrieved(tmp_path):
+    rows = [(*row, "test" if n < 15 else "train") for n, row in enumerate(topic_rows(60))]
+    table = write_table(tmp_path / "t.csv", rows, ("text", "label", "split"))
+    read = set()
+
+    class Watched(Majority):
+        def answer(self, source, examples, words):
+            read.update(example.text for example in examples)
+            return super().answer(source, examples, words)
+
+    model = retaug.wrap(Watched(), "imdb/sar-avg")
+    before, after = (retaug.experiment(m, table) for m in (model, model.with_memory(table)))
+    tests = {text for text, _, _ in rows[:15]}
+    assert {case.input for case in before.cases} == {case.input for case in after.cases} == tests
+    assert before.by_neighbors == after.by_neighbors and read and not read & tests
+    assert before.note == after.note and "15 of their 60" in after.note
+
+
+@pytest.mark.parametrize("first", ["hf:some/model", None])
+def test_compare_names_the_command_that_scores_a_model_without_a_test_split(first):
+    with pytest.raises(RetaugError, match="`retaug evaluate --data`"):
+        retaug.compare(first or retaug.wrap(Majority(), "imdb/sar-avg"), "imdb/best")
+
+
 def test_scores_belong_to_the_model_as_it_is(tmp_path):
     rows = [(*row, "test" if n < 15 else "train") for n, row in enumerate(topic_rows(60))]
     model = retaug.train(write_table(tmp_path / "t.csv", rows, ("text", "label", "split")), "copy")

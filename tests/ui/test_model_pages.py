@@ -66,6 +66,15 @@ def test_a_changed_answer_opens_in_compare(app, rows, datasets):
     assert [row.explanation.output for row in rows] == change.split(" → ")
 
 
+def test_a_visitor_is_offered_the_terms_where_the_photos_are_installed(app, datasets, monkeypatch):
+    monkeypatch.setattr("retaug.ui.models.states.one_input", lambda *_: None)
+    tab = app("results?dataset=flickr8k&view=pair", owner=False)
+    assert "needs the dataset" not in tab.text and "Open in Compare" not in tab.text
+    tab.click("Accept, and show the photos").run().sees("Open in Compare")
+    tab = app("hidden_states?dataset=flickr8k&view=map&point=1", owner=False).sees("terms accepted")
+    assert "a person's words, which" not in tab.click("Accept, and show the photos").run().text
+
+
 def test_variants_that_differ_are_described_differently():
     ideas = {name: card.idea for name, card in readable_cards().items()}
     assert "Ramos" in ideas["flickr8k/icr-arnet"] and "Chen" in ideas["flickr8k/icr-arnet"]

@@ -25,7 +25,7 @@ from retaug.store.catalogs import DatasetCatalog
 from retaug.studies import lambda_sweep
 from retaug.studies.exposure import Change, Changes, answer, changes
 from retaug.studies.results import load_results
-from retaug.ui import gallery, inputs, query_params, show
+from retaug.ui import gallery, inputs, pictures, query_params, show
 from retaug.ui.views import VIEWS
 
 
@@ -152,7 +152,8 @@ def _maps(view: View) -> None:
         )
     )
     ids, catalog = load_results(view.cards[0]).ids[:SHOWN], DatasetCatalog(data)
-    lacking = "a person's words, which need the dataset"
+    needed = "the photos' terms accepted" if pictures.await_terms(data) else "the dataset"
+    lacking = f"a person's words, which need {needed}"
     fed = [next(iter(one.captions), lacking) for one in catalog.contents(ids)]
     number = query_params.integer("point", 1, len(ids), 0)
     marked = number - 1 if number else None

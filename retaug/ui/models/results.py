@@ -15,7 +15,7 @@ from retaug.studies import attention, comparison, history, pretrained
 from retaug.studies.published import published_scores
 from retaug.studies.results import Results
 from retaug.studies.verdicts import RUN_IT, Study
-from retaug.ui import gallery, navigation, query_params, show
+from retaug.ui import gallery, navigation, pictures, query_params, show
 from retaug.ui.models import controls
 from retaug.ui.models.behavior import behavior
 from retaug.ui.models.classes import classes
@@ -159,9 +159,14 @@ def _fixed_and_broken(first: Results, second: Results) -> None:
     openable = catalog.has_test_split and first.card and second.card
     show.section(
         "What the second model fixed, and broke",
-        ("Test examples that only one got right." if first.labels else "By each one's CIDEr.")
-        + ("" if catalog.has_test_split else " Opening one needs the dataset: see `retaug data`."),
+        "Test examples that only one got right." if first.labels else "By each one's CIDEr.",
     )
+    if not catalog.has_test_split and pictures.await_terms(first.data):
+        with show.row("center"):
+            st.caption("To open one, accept the photos' terms.", width="content")
+            pictures.offer(first.data)
+    elif not catalog.has_test_split:
+        st.caption("Opening one needs the dataset: see `retaug data`.")
     page = VIEWS[first.data.task].side_by_side
     where = {"dataset": first.data.name, "models": f"{first.name},{second.name}"}
     written = [one.outputs for one in (first, second)]
