@@ -149,8 +149,9 @@ def experiment(
     table: TableOptions | None = None,
     limit: int | None = None,
 ) -> Experiment:
-    """Scores a model on all the examples of a file or folder, with and without retrieval.
+    """Scores a model on the examples of a file or folder, with and without retrieval.
 
+    If the data name a test split, only that is scored.
     `data` may also be a public dataset's name, for its test split. `neighbors` are the numbers
     of them to try, by default 0, 1, 2, 4, 8, 16 and the model's own, or 0, 1, 4 and 8 for a
     wrapped or pretrained model. `limit` scores a fixed random sample of that size.
@@ -161,7 +162,9 @@ def experiment(
     parse = parse_dataset if model.task.has_targets else read_questions
     report_reading(parsed := parse(Path(data), table or TableOptions()))
     found = model.experiment(parsed, neighbors, limit)
-    report_reading(ParsedDataset(skipped=[*found.skipped]))
+    report_reading(
+        ParsedDataset(skipped=[*found.skipped], notes=[found.note] if found.note else [])
+    )
     return found
 
 
@@ -246,7 +249,10 @@ def export(dataset: Place, destination: Place) -> Path:
 
 def _card(model: Place | Model) -> Card:
     if str(model).startswith(hub.PREFIX):
-        raise RetaugError(f"{model} has no test split; score it on data, as with --data imdb.")
+        raise RetaugError(
+            f"{model} has no test split; score it by itself, with `retaug evaluate --data` or "
+            "retaug.experiment."
+        )
     return model.trained_card if isinstance(model, Model) else find_card(model)
 
 

@@ -292,7 +292,8 @@ class Model:
     def trained_card(self) -> Card:
         if not isinstance(self.card, Card):
             raise RetaugError(
-                f"{self.name} has no test split; score it on data, as with --data imdb."
+                f"{self.name} has no test split; score it by itself, with `retaug evaluate --data` "
+                "or retaug.experiment."
             )
         return self.card
 

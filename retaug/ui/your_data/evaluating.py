@@ -13,6 +13,7 @@ from retaug.data.formats.parsed import ParsedDataset
 from retaug.evaluation.experiment import Case, Experiment
 from retaug.evaluation.metrics import LOWER_IS_BETTER, TITLES
 from retaug.plots.style import clipped
+from retaug.studies.experiments import scored_examples
 from retaug.studies.results import control_title
 from retaug.tasks.task import Task
 from retaug.ui import gallery, inputs, query_params, session, show, uploads, user_state
@@ -41,7 +42,7 @@ def evaluate() -> None:
     uploads.skipped(parsed.skipped, parsed.notes)
     parsed = uploads.merged_if_wished(source, parsed)
     session.note_edits(card.data)
-    model, size = choosing.chosen_model(card), len(parsed.examples)
+    model, size = choosing.chosen_model(card), len(scored_examples(parsed))
     with show.row():
         # A pretrained or wrapped model may take seconds an answer, and gives seven an example.
         usual = size if card.family != "external" else min(size, _FEW)
@@ -74,7 +75,7 @@ def _scores(tested: _Tested, writes: bool) -> None:
     show.section(
         f"Scores on {len(experiment.cases):,} examples",
         "Each has its 95% interval. A difference is paired by example, and is clear only if its "
-        f"interval leaves out 0.{memory}",
+        f"interval leaves out 0.{memory} {experiment.note}",
     )
     metrics = [name for name in TITLES if name in experiment.scores]
     metric = query_params.choice(
