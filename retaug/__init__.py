@@ -1,4 +1,4 @@
-"""See how recurrent models use their training data.
+"""See what a model takes from the examples that it retrieves.
 
 The public API is what the manual shows of `retaug`, `retaug.plots` and `retaug.nn`. Every other
 module is private, and may change.

@@ -13,7 +13,7 @@ from retaug.errors import RetaugError
 def _commands(only_app: bool) -> typer.Typer:
     """Starting the app need not wait for the imports of the other commands."""
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-    app.callback(help="See how recurrent models use their training data.")(lambda: None)
+    app.callback(help="See what a model takes from the examples that it retrieves.")(lambda: None)
     app.command("app", context_settings={"ignore_unknown_options": True})(serve.serve)
     if only_app:
         return app

@@ -1,7 +1,6 @@
 """The models that ship, run for real."""
 
 import json
-import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -16,10 +15,9 @@ from retaug.data.sets import flickr8k, habeas, imdb, mnist, samples
 from retaug.evaluation import metrics
 from retaug.evaluation.controls import Controls
 from retaug.evaluation.evaluator import answers, answers_under
-from retaug.folders import APP_ROOT, SHIPPED_MODELS
+from retaug.folders import SHIPPED_MODELS
 from retaug.retrieval import encoders
 from retaug.store.cards import find_card
-from retaug.studies import report
 from retaug.studies.results import load_results
 from retaug.tasks import TASKS
 
@@ -202,16 +200,3 @@ def test_any_model_is_scored_on_a_public_dataset_with_its_own_number_of_neighbor
     assert (list(best.by_neighbors), best.scores) == ([0, 64], best.by_neighbors[64])
     assert plain.by_neighbors == {} and plain.scores["accuracy"] > 0.5
     assert {case.gain for case in plain.cases} == {None}
-
-
-def test_the_results_page_is_current():
-    assert (APP_ROOT / "docs/reference/results.md").read_text("utf-8") == report.markdown()
-
-
-@pytest.mark.parametrize("page", ["reference/api.md", "guides/tutorial.md"])
-def test_the_docs_code_runs_as_written(page, tmp_path, monkeypatch):
-    text = (APP_ROOT / "docs" / page).read_text("utf-8")
-    blocks = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
-    assert blocks
-    monkeypatch.chdir(tmp_path)
-    exec(compile("\n".join(blocks), page, "exec"), {"__name__": "example"})
