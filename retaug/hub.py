@@ -82,6 +82,15 @@ def is_here(name: str) -> bool:
     return all(_on_disk(name, file) for file in (_shards(index) if index else [_WEIGHTS]))
 
 
+def version(name: str) -> str:
+    """Changes whenever a file of the model does, be it the weights or only a chat template."""
+    if not Path(name).is_dir():
+        config = _on_disk(name, "config.json")
+        return _revision(name) or (config.parent.name if config else "")  # the hub's commit
+    files = [path for path in sorted(Path(name).resolve().rglob("*")) if path.is_file()]
+    return repr([(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in files])
+
+
 def size(name: str) -> int:
     """Of all its weights, in bytes."""
     if name in PINNED:

@@ -35,6 +35,7 @@ from retaug.memories import passage_memory, with_examples
 from retaug.pipeline import Pipeline, Selection
 from retaug.readers.base import Steering
 from retaug.readers.lstm_generator import generator_of
+from retaug.readers.passages import check_size
 from retaug.retrieval.catalog import Content
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.vocabulary import Vocabulary
@@ -403,6 +404,7 @@ class Model:
             raise RetaugError(f"{self.name} reads no passages; use a model of retaug.answerer.")
         if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
             raise RetaugError("Passages are given as a list of texts; pass one.")
+        check_size(texts)
         own = [passage(text, f"Passage {n}", n) for n, text in enumerate(texts, 1)]
         encoder, keys = self.task.encoder(self.memory.encoder), self._unedited.memory.keys[:0]
         keys = encoder.keys(encoder.encode([one.input for one in own])) if own else keys

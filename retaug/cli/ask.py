@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict
+from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -125,9 +126,8 @@ def _verdicts(model: "retaug.Model", log: Log) -> Iterator["Verdict"]:
 
     from retaug.analysis.support import Verdict
 
-    reader = Path(model.name.removeprefix(hub.PREFIX))
-    version = [file.stat().st_mtime_ns for file in sorted(reader.glob("*.safetensors"))]
-    path = workspace() / "runs" / f"ask-{digest(repr((model.name, version, log.rows)))}.jsonl"
+    versions = metadata.version("retaug"), hub.version(model.name.removeprefix(hub.PREFIX))
+    path = workspace() / "runs" / f"ask-{digest(repr((model.name, versions, log.rows)))}.jsonl"
     path.parent.mkdir(parents=True, exist_ok=True)
     with lock(path):
         with path.open("a+", encoding="utf-8") as journal:

@@ -16,6 +16,23 @@ from retaug.tasks.inputs import Encoded
 
 LEAST_SUPPORT = 1.6  # nats; chosen for the default reader, by studies.xquad.best_threshold
 MAX_ANSWER = 500  # words
+MAX_PASSAGES = 100  # that are read for one answer
+MAX_READ = 1_000_000  # characters of those passages, the question and the answer together
+
+
+def check_size(passages: Sequence[str], *others: str) -> None:
+    """Refuses too much text before any tokenizer sees it, which would take gigabytes."""
+    if len(passages) > MAX_PASSAGES:
+        raise RetaugError(
+            f"An answer is read with {MAX_PASSAGES} passages at most, and these are "
+            f"{len(passages):,}; give the first {MAX_PASSAGES}."
+        )
+    length = sum(map(len, (*passages, *others)))
+    if length > MAX_READ:
+        raise RetaugError(
+            f"A question with its passages has {MAX_READ:,} characters at most, and this has "
+            f"{length:,}; give fewer or shorter passages."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +64,8 @@ class PassageReader(WrappedReader):
         return {"answer", *super().options}
 
     def _output(self, source: Encoded, context: Context, steering: Steering) -> Output:
+        passages = [example.text for example in context.targets]
+        check_size(passages, str(source.content), steering.answer or "")
         given = None if steering.answer is None else tuple(checked(steering.answer).split())
         if len(given or ()) > MAX_ANSWER:
             raise RetaugError(f"An answer has {MAX_ANSWER} words at most; give a part of it.")

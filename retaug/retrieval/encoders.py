@@ -75,6 +75,7 @@ class TextEncoder(Encoder):
 
     def encode(self, inputs: Sequence[str]) -> Half:
         openings = [" ".join(text.split(maxsplit=TEXT_PIECES)[:TEXT_PIECES]) for text in inputs]
+        openings = [text[: 100 * TEXT_PIECES] for text in openings]  # a text may have no spaces
         with LOCK:
             network = text_network(self.name)
             vectors = network.encode(openings, batch_size=16, show_progress_bar=False)

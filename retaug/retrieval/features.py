@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from retaug import hub
 from retaug.files import atomic, digest
 from retaug.folders import workspace
 from retaug.progress import tracked
@@ -25,7 +26,11 @@ class Features:
 
     def __init__(self, encoder: Encoder, names: Sequence[str], load: Callable[[int], Any]) -> None:
         """`names` are the inputs' digests, and `load` gives the input at a position."""
-        self.encoder, folder = encoder, workspace() / "cache" / "features" / digest(encoder.name)
+        self.encoder = encoder
+        # The hub's default models are pinned, but any other can change under its name.
+        pinned = encoder.name in hub.PINNED or not encoder.name
+        version = [] if pinned else [hub.version(encoder.name)]
+        folder = workspace() / "cache" / "features" / digest(encoder.name, *version)
         places = _index(folder)
         missing = list({name: row for row, name in enumerate(names) if name not in places}.items())
         for start in tracked(range(0, len(missing), _CHUNK), f"Encoding {len(missing):,} inputs"):

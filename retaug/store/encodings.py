@@ -54,9 +54,9 @@ def _check_probe(collection: Collection) -> None:
 
 
 def _read(path: Path) -> Arrays:
-    return _loaded(path) if path.is_file() else {}
+    return _loaded(path, path.stat().st_mtime_ns) if path.is_file() else {}
 
 
 @lru_cache(maxsize=16)
-def _loaded(path: Path) -> Arrays:
+def _loaded(path: Path, _changed: int) -> Arrays:
     return load_arrays(path)[0]

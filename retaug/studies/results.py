@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 from retaug.errors import RetaugError
 from retaug.evaluation import metrics
+from retaug.files import digest
 from retaug.store.arrays import Arrays, load_arrays
 from retaug.store.cards import RESULTS, Card
 from retaug.store.collections import Collection
@@ -48,6 +49,12 @@ class Results:
     def metric(self) -> str:
         """The one to judge by."""
         return metrics.label_metric(self.columns["truth"]) if self.labels else self.data.task.metric
+
+    @cached_property
+    def digest(self) -> str:
+        """Stands for every example's scores, with every seed."""
+        columns = (seed[name].tobytes() for seed in self.seeds for name in sorted(seed))
+        return digest(self.name, self.data.data_digest, *columns)
 
     @property
     def outputs(self) -> list[str]:

@@ -5,6 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import streamlit as st
 
 from retaug.analysis.sources import Sources
@@ -123,13 +124,14 @@ def _measure(
 ) -> list[Future[Sources | None]]:
     """Answers that the visitor has left behind are not measured, unless that has begun."""
     earlier = st.session_state.get(f"measuring-{key}", {})
-    wanted = {_fingerprint(one): (model, one) for model, one in answers}
+    names = [_fingerprint(*answer) for answer in answers]
+    wanted = dict(zip(names, answers, strict=True))
     for name in earlier.keys() - wanted.keys():
         earlier[name].cancel()
     jobs = st.session_state[f"measuring-{key}"] = {
         name: earlier.get(name) or _start(name, *answer) for name, answer in wanted.items()
     }
-    return [jobs[_fingerprint(one)] for _, one in answers]
+    return [jobs[name] for name in names]
 
 
 def _start(name: str, model: Model, explanation: Explanation) -> Future[Sources | None]:
@@ -152,9 +154,19 @@ def _kept(fingerprint: str) -> list[Sources]:
     return []
 
 
-def _fingerprint(explanation: Explanation) -> str:
-    """The probabilities tell apart what the ids cannot, such as an edited neighbor."""
-    one = explanation
+def _fingerprint(model: Model, explanation: Explanation) -> str:
+    """Stands for all that the sources depend on: who read what, how steered, and what it wrote."""
+    card, reader, encoded = model.card, explanation.reader, explanation.encoded
+    weights = getattr(card, "weights_digest", "")
+    content = encoded.content
     return digest(
-        repr((one.model, one.encoded.content_id, one.given, one.steering, one.probabilities))
+        repr((card.name, card.data.folder, weights, reader.labels)),
+        "\n".join(reader.vocabulary.words),  # a new word's number depends on the memory
+        content if isinstance(content, str) else content.tobytes(),
+        encoded.key.tobytes(),
+        repr((explanation.context.ids, explanation.steering, explanation.words)),
+        *(
+            target.tobytes() if isinstance(target, np.ndarray) else repr(target)
+            for target in explanation.context.targets
+        ),
     )

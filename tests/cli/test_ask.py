@@ -47,3 +47,27 @@ def test_a_log_goes_on_after_a_bad_row_and_after_a_stop(run, tmp_path, monkeypat
     assert "line 2: The text has no words" in said and "Resting on no passage: 1." in said
     assert "rank 2: used by 1 of 1" in said and said.index("line 3: W") < said.index("line 1: W")
     assert len((tmp_path / "out.csv").read_text().splitlines()) == 3
+
+
+def test_a_stopped_log_begins_again_once_the_reader_has_changed(run, tmp_path, monkeypatch):
+    (folder := tmp_path / "reader").mkdir()
+    (folder / "model.safetensors").write_text("weights")
+    copier = api.answerer(None, Copier(), name=f"hf:{folder}")
+    monkeypatch.setattr(retaug, "answerer", lambda reader: copier)
+    monkeypatch.setattr("retaug.cli.ask.agree_to_download", lambda name: None)
+    line = json.dumps({"user_input": WHEN, "retrieved_contexts": [MILL]})
+    (log := tmp_path / "log.jsonl").write_text(f"{line}\n{line}")
+    asked, judge = [], type(copier).judge
+
+    def stopping(model, row):
+        asked.append(row.where)
+        if row.where == "line 2":
+            raise OSError("stopped")
+        return judge(model, row)
+
+    monkeypatch.setattr(type(copier), "judge", stopping)
+    run("ask", "--file", log)
+    run("ask", "--file", log)
+    (folder / "chat_template.jinja").write_text("{{ messages }}")
+    run("ask", "--file", log)
+    assert asked == ["line 1", "line 2", "line 2", "line 1", "line 2"]

@@ -1,5 +1,7 @@
 """Questions, with a reader that can be worked by hand, tiny transformers, and the default once."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -11,6 +13,7 @@ from retaug.data.formats.logs import Logged
 from retaug.data.sets import skerrow
 from retaug.evaluation.metrics import answer_f1
 from retaug.readers.passages import LEAST_SUPPORT, supports
+from retaug.readers.transformer import loading
 from retaug.readers.transformer.answering import QuestionAnswerer
 from retaug.readers.transformer.loading import Pretrained
 from retaug.store.arrays import load_json
@@ -158,3 +161,24 @@ def test_the_stored_answers_and_the_threshold_are_the_default_readers():
     assert measured["reader"] == hub.PREFIX + hub.ANSWERER
     assert xquad.best_threshold(measured["rows"]["validation"]) == LEAST_SUPPORT
     assert measured["least_support"] == LEAST_SUPPORT
+
+
+@pytest.mark.parametrize(
+    ("passages", "reason"),
+    [(["a" * 19_000_000], "1,000,000 characters at most"), ([MILL] * 101, "100 passages at most")],
+)
+def test_too_much_to_read_is_refused_before_it_is_encoded(model, monkeypatch, passages, reason):
+    monkeypatch.setattr("retaug.retrieval.encoders.TextEncoder.encode", None)
+    with pytest.raises(RetaugError, match=reason):
+        model.explain(WHEN, passages=passages)
+
+
+def test_a_model_must_fit_into_the_gpu_that_it_goes_to(tmp_path, monkeypatch):
+    folder = tiny.saved(tmp_path)
+    monkeypatch.setattr(loading, "device", lambda: torch.device("cuda"))
+    gpu = SimpleNamespace(total_memory=1000)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda device: gpu)
+    with pytest.raises(RetaugError, match="the GPU has"):
+        Pretrained(folder)
+    gpu.total_memory = 10**9
+    assert Pretrained(folder).name == folder

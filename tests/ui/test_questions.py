@@ -2,10 +2,11 @@ import json
 
 import pytest
 
+import retaug
 from retaug import hub
 from retaug.data.sets import skerrow
 from retaug.studies import stored_answers
-from retaug.ui import external_models
+from retaug.ui import external_models, live
 from tests.readers.test_questions import INN, MILL, WHEN, Copier
 
 
@@ -59,3 +60,16 @@ def test_a_log_lists_the_least_supported_first_and_opens_it(app, copier):
 def test_results_has_what_was_measured(app):
     tab = app("results?dataset=question-answering").sees("may have met these questions")
     assert tab.table()[0]["Measure"] == "F1 with no passage"
+
+
+def test_a_long_answer_is_measured_anew_when_only_its_passage_changes():
+    model = retaug.answerer(reader=Copier())
+    answer = "unlikely " * 40 + "1850"  # whose probability is 0 at 32 bits
+
+    def name(passage, question=WHEN):
+        explanation = model.explain(question, passages=[passage], answer=answer)
+        return live._fingerprint(model, explanation)
+
+    opening = "The mill is old. " * 100  # all that the encoder reads
+    assert name(opening + "1850") == name(opening + "1850") != name(opening + "1902")
+    assert name(MILL) != name(MILL, WHEN.lower())

@@ -24,10 +24,7 @@ class Pretrained:
         self.kind = _kind(name, self.config)
         if getattr(self.config, "quantization_config", None):
             raise RetaugError(f"{name} is quantized; choose the model that it was made from.")
-        stored_at = getattr(self.config, "dtype", None) or torch.float32
-        needed = hub.size(name) * 4 / stored_at.itemsize  # it runs at 32 bits
-        if needed > psutil.virtual_memory().total:
-            raise RetaugError(f"{name} needs {needed / 1e9:.0f} GB of memory; choose a smaller.")
+        _check_size(name, self.config)
         self.last_read: tuple[torch.Tensor, Any] | None = None  # a prompt's vectors, and its cache
 
     def tokenizer(self) -> Any:
@@ -45,7 +42,29 @@ class Pretrained:
         construct = getattr(transformers, self.kind).from_pretrained
         # Every model has eager attention, and some cannot change theirs once they are loaded.
         network = hub.from_hub(self.name, construct, attn_implementation="eager", **options)
-        return network.to(device())
+        try:
+            return network.to(device())
+        except torch.OutOfMemoryError as error:  # other programs may hold a part of it
+            raise RetaugError(
+                f"The GPU has too little free memory for {self.name}; free some, or set "
+                "RETAUG_DEVICE to cpu."
+            ) from error
+
+
+def _check_size(name: str, config: Any) -> None:
+    """Refuses a model that would not fit: it is loaded by the processor, and then moved."""
+    stored_at = getattr(config, "dtype", None) or torch.float32
+    needed = hub.size(name) * 4 / stored_at.itemsize  # it runs at 32 bits
+    needs = f"{name} needs {needed / 1e9:.0f} GB of memory"
+    if needed > psutil.virtual_memory().total:
+        raise RetaugError(f"{needs}; choose a smaller.")
+    if device().type == "cuda":
+        capacity = torch.cuda.get_device_properties(device()).total_memory
+        if needed > capacity:
+            raise RetaugError(
+                f"{needs}, and the GPU has {capacity / 1e9:.0f} GB; choose a smaller, or set "
+                "RETAUG_DEVICE to cpu."
+            )
 
 
 def _config(name: str, **options: Any) -> Any:

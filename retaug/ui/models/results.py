@@ -76,7 +76,7 @@ def table(models: Sequence[Results]) -> None:
         _scores(published, list(metrics.TITLES), "scores-published")
 
     if len(found := history.systems(models)) > 1:
-        verdict, published_beside = _history(found, [one.scores for one in found.values()])
+        verdict, published_beside = _history(found, [one.digest for one in found.values()])
         show.section("The systems that ARNet is compared with", verdict)
         show.table(published_beside, "history", height="content")
 
@@ -100,7 +100,7 @@ def table(models: Sequence[Results]) -> None:
             (_short(one), metrics.score(metric, seed)) for one in models for seed in one.seeds[1:]
         ],
     }
-    intervals = {_short(one): _interval(one, metric, one.scores) for one in models}
+    intervals = {_short(one): _interval(one, metric, one.digest) for one in models}
     show.figure(drawings.interval_plot(intervals, metrics.TITLES[metric], points), "intervals")
 
 
@@ -115,13 +115,12 @@ def _scores(scores: dict[Results, dict[str, float]], shown: Sequence[str], name:
 
 
 @st.cache_data(max_entries=256, show_spinner=False)
-def _interval(_results: Results, metric: str, scores: dict[str, float]) -> Interval:
-    """The scores identify the results."""
+def _interval(_results: Results, metric: str, digest: str) -> Interval:
     return comparison.interval(_results, metric)
 
 
 @st.cache_data(max_entries=16, show_spinner="Resampling the test split")
-def _history(_found: dict[str, Results], scores: object) -> tuple[str, list[dict[str, str]]]:
+def _history(_found: dict[str, Results], digests: object) -> tuple[str, list[dict[str, str]]]:
     return history.order(_found), history.rows(_found)
 
 
