@@ -1,7 +1,7 @@
 """What a model answers on fixed inputs, through the public API alone.
 
-`python -m tests.released.answers` wrote answers.json at commit 8cccf6f, the release of format 2.
-Models that were trained again since then are left out of it.
+answers.json holds what `answers` gave for each shipped model, in the release that first had its
+weights. When a model is trained again, its record is taken out.
 """
 
 import json
@@ -37,10 +37,13 @@ def inputs(dataset):
 
 def summary(explained):
     """Words that must be equal, and numbers that must be close."""
+    neighbors = explained.neighbors
+    if explained.given and explained.given.kind == "nearest":  # the records hold the first five
+        neighbors = neighbors[:5]
     numbers = {
         "probability": [explained.probabilities[explained.output]],
-        "distances": [neighbor.distance for neighbor in explained.neighbors],
-        "neighbor shares": [neighbor.share or 0 for neighbor in explained.neighbors],
+        "distances": [neighbor.distance for neighbor in neighbors],
+        "neighbor shares": [neighbor.share or 0 for neighbor in neighbors],
         "shares": [
             explained.retrieved_share or 0,
             *(t.retrieved_share or 0 for t in explained.tokens),
@@ -52,7 +55,7 @@ def summary(explained):
         weights = explained.regions.reshape(len(explained.regions), -1)
         numbers["attention"] = [*weights.max(1), *weights @ np.linspace(0, 1, weights.shape[1])]
     return {
-        "words": [explained.output, *(neighbor.id for neighbor in explained.neighbors)],
+        "words": [explained.output, *(neighbor.id for neighbor in neighbors)],
         "numbers": {name: [round(float(n), 4) for n in row] for name, row in numbers.items()},
     }
 

@@ -1,7 +1,7 @@
 """What was released keeps working: the shipped models' answers, and what users stored.
 
-format1.zip is a workspace that commit 72261a4 wrote, and format2.zip one that 8cccf6f wrote. Each
-holds what that commit's own models answered.
+Each zip is a workspace that a release wrote, with what that release's own models answered:
+format1.zip by commit 72261a4, format2.zip by 8cccf6f, and format2-extended.zip by ecfd981.
 """
 
 import json
@@ -45,7 +45,7 @@ def formats(*numbers):
     return pytest.mark.parametrize("expected", numbers, indirect=True)
 
 
-@formats(1, 2)
+@formats(1, 2, "2-extended")
 def test_a_stored_study_opens_and_is_not_trained_again(expected, capsys):
     for name in (name for name in expected["answers"] if name.startswith("topics")):
         check(retaug.load(name), [TEXT], expected["answers"][name])
@@ -57,7 +57,7 @@ def test_a_stored_study_opens_and_is_not_trained_again(expected, capsys):
     assert "Training" not in capsys.readouterr().err
 
 
-@formats(1, 2)
+@formats(1, 2, "2-extended")
 def test_stored_edits_apply_as_they_did(expected):
     for name, recorded in expected["edited"].items():
         model = retaug.load(name).load_edits("mine")
@@ -81,8 +81,18 @@ def test_an_export_opens_with_its_photos(expected, tmp_path):
 
 
 @formats(2)
-def test_saved_memories_and_a_model_that_copies_open(expected):
+def test_a_model_that_copies_opens(expected):
     check(retaug.load("classes/best"), CLASSES[:1], expected["answers"]["classes/best"])
+
+
+@formats("2-extended")
+def test_saved_passages_open_with_their_edits(expected):
+    model = retaug.answerer("harbour").load_edits("mine")
+    assert {name: model.example(name).text for name in model.memory.ids} == expected["passages"]
+
+
+@formats(2, "2-extended")
+def test_saved_memories_open(expected):
     model = retaug.load("topics/sar-avg").with_memory("notes")
     check(model, [TEXT], expected["memories"]["topics/sar-avg"])
     pets = retaug.load("everyday/best").with_memory("pets")
