@@ -50,7 +50,7 @@ with show.problems():
     if query:
         gallery.found(model, query, "editable", editing.card_actions(model))
     else:
-        gallery.cards(model, after.neighbors, "editable", editing.card_actions(model))
+        gallery.cards(model, after.neighbors[:8], "editable", editing.card_actions(model))
     if model.edits:
         st.subheader("Which other predictions change", anchor=False)
         editing.changes(model)

@@ -32,7 +32,7 @@ class Explanation(Output):
     """A reader's output, with the neighbors behind it and all that is needed to ask again."""
 
     model: str
-    neighbors: tuple[Neighbor, ...]  # the k nearest; then those read, if they are not among them
+    neighbors: tuple[Neighbor, ...]  # the k nearest, and then all others that were read
     given: Given | None
     far_from_memory: bool  # more remote than 90% of validation photos, or 99% of texts
     unknown_words: tuple[str, ...] = ()  # of a typed target, which never reached the network

@@ -197,9 +197,7 @@ class Pipeline(Generic[R]):
         if not rows or selection.read == 0:
             return listed, Given("none"), Context()
         read = {one.id: one for one in retriever.neighbors(query, rows, used=True)}
-        by_id = {one.id: read.get(one.id, one) for one in listed}
-        if given.kind != "nearest" or rows != nearest[: len(rows)]:
-            by_id |= read
+        by_id = {neighbor.id: neighbor for neighbor in listed} | read
         label = Counter(one.label for one in read.values()).most_common(1)[0][0]
         given = Given(given.kind, next(iter(read.values())), label, tuple(read.values()))
         return list(by_id.values()), given, reader.context(memory, rows)

@@ -55,7 +55,9 @@ class Flags:
         list[str] | None, Option(help="A caption or label in place of a neighbor's; or several.")
     ] = None
     read: Annotated[int | None, Option(help="How many neighbors the model reads.")] = None
-    k: Annotated[int, Option("--k", "-k", help="How many neighbors to list.")] = 5
+    k: Annotated[
+        int, Option("--k", "-k", help="How many nearest to list, beside all that are read.")
+    ] = 5
     memory: Memory = None
     add_memory: AddedMemory = None
     edits: Annotated[str | None, Option(help="Use the memory edits saved under this name.")] = None

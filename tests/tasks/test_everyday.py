@@ -102,7 +102,7 @@ def test_a_users_name_keeps_its_spelling_in_a_whole_caption_and_is_in_the_csv(mo
 
 def test_several_captions_ids_and_numbers_of_neighbors(model):
     explanation = model.explain(CAT, k=3)
-    assert (len(explanation.neighbors), len(explanation.given.neighbors)) == (3, 8)
+    assert (len(explanation.neighbors), len(explanation.given.neighbors)) == (8, 8)
     two = model.explain(explanation, read=2)
     chosen = model.explain(explanation, neighbor=[one.id for one in explanation.neighbors[:2]])
     assert two.probabilities == chosen.probabilities != explanation.probabilities

@@ -19,11 +19,19 @@ def evenly(task):
     return frozen(pipeline)
 
 
+def test_all_neighbors_that_are_read_are_listed():
+    model = retaug.load("imdb/best")
+    explanation = model.explain("A slow and lovely film.")
+    ids = [neighbor["id"] for neighbor in explanation.to_dict()["neighbors"]]
+    assert len(ids) == 64
+    assert len(model.explain(explanation, neighbor=ids[4:]).given.neighbors) == 60
+
+
 def test_the_share_divides_among_the_neighbors_and_their_words():
     model = evenly("caption")
     explanation = model.explain(photo_at(0), k=2)
     assert [n.share for n in explanation.given.neighbors] == pytest.approx([1 / 4, 1 / 4, 2 / 4])
-    assert [(n.id, n.used) for n in explanation.neighbors] == [("e0", True), ("e1", True)]
+    assert explanation.neighbors == explanation.given.neighbors  # all three, though k is 2
     assert explanation.word_map.words == ("dog", "cat", "bad")
     assert explanation.word_map.weights[0] == pytest.approx([2 / 4, 1 / 4, 1 / 4])
     assert retaug.plots.neighbor_bars(explanation).data[0].y == pytest.approx([1 / 4, 1 / 4, 2 / 4])
@@ -52,7 +60,7 @@ def test_a_classifier_hears_how_the_vote_went_and_not_just_who_won():
         explanation.given.target,
         len(explanation.given.neighbors),
         len(explanation.neighbors),
-    ) == ("yes", 3, 1)
+    ) == ("yes", 3, 3)
     unanimous = (model.explain(explanation, target=label) for label in ("no", "yes"))
     low, high = sorted(one.probabilities["yes"] for one in unanimous)
     assert low + 1e-3 < explanation.probabilities["yes"] < high - 1e-3
