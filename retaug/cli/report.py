@@ -69,9 +69,10 @@ def evaluate(
     with csv_results(csv, ("where", "without_retrieval", "gain"), inputs) as add_row:
         chosen = with_memories(loaded(model), memory, add_memory)
         found = retaug.experiment(chosen, data, neighbors=neighbors, table=table, limit=limit)
+        _say_experiment(found, as_json)
         for case in found.cases:
             add_row(case.row())
-    return _say_experiment(found, as_json)
+    return None
 
 
 def _say_experiment(found: "Experiment", as_json: bool) -> None:

@@ -1,11 +1,14 @@
 """--csv costs the user no file and no finished row."""
 
 import csv
+import errno
+import io
 import shutil
 from pathlib import Path
 
 import pytest
 
+from retaug import RetaugError
 from retaug.cli.csv_file import csv_results
 from retaug.data.sets import samples
 from tests.made_up import write_table
@@ -74,3 +77,34 @@ def test_a_row_is_on_disk_as_soon_as_it_is_finished(tmp_path):
     found = []
     write(path := tmp_path / "out.csv", "a", then=lambda: found.extend(outputs(path)))
     assert found == ["a"]
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.partial.csv"])
+@pytest.mark.parametrize("heading", [",checked", ",output", ",", ""])
+def test_results_with_a_column_of_the_users_are_not_replaced(tmp_path, name, heading):
+    write(tmp_path / "out.csv", "old")
+    (tmp_path / name).write_text(f"output,error{heading}\nold,,looks right\n")
+    before = {path: path.read_bytes() for path in tmp_path.glob("*.csv")}
+    with pytest.raises(RetaugError, match="columns that this run would not write"):
+        write(tmp_path / "out.csv", "new")
+    assert {path: path.read_bytes() for path in tmp_path.glob("*.csv")} == before
+
+
+def test_a_column_that_is_added_during_a_run_is_kept(tmp_path):
+    write(path := tmp_path / "out.csv", "old")
+    with pytest.raises(RetaugError, match="'checked'"):
+        write(path, "new", then=lambda: path.write_text("output,checked\nold,yes\n"))
+    assert (outputs(path), outputs(tmp_path / "out.partial.csv")) == (["old"], ["new"])
+
+
+def test_a_full_disk_leaves_whole_rows(tmp_path, monkeypatch):
+    class Small(io.FileIO):
+        def write(self, content):
+            if self.tell() >= 100:
+                raise OSError(errno.ENOSPC, "No space left on device")
+            return super().write(content[: 100 - self.tell()])
+
+    monkeypatch.setattr(io, "FileIO", Small)
+    with pytest.raises(RetaugError, match="No space left"):
+        write(path := tmp_path / "out.csv", "a", "b", "c" * 100)
+    assert outputs(path) == ["a", "b"]

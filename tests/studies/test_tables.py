@@ -166,6 +166,18 @@ def test_a_cleaned_text_table_keeps_its_separator_title_and_unlabelled_rows(tmp_
     assert cleaned(path, {"line 1": None, "line 2": "b"}) == b"__label__b two\n__label__b three\n"
 
 
+@pytest.mark.parametrize("hint", ["", "sep=,\n"])
+def test_a_cleaned_table_keeps_the_spaces_in_its_cells(tmp_path, hint):
+    rows = 'text,code,label,note\n"one,\ntwo",  007 ,a, \n "x, y",   ,b,  - item\nz z, 1,a," q"\n'
+    (path := tmp_path / "t.csv").write_text(hint + rows)
+    text = cleaned(path, {"line 4": "b"}).decode("utf-8-sig")
+    assert list(csv.reader(io.StringIO(text)))[1:] == [
+        ["one,\ntwo", "  007 ", "a", " "],
+        ["x, y", "   ", "b", "'  - item"],
+        ["z z", " 1", "b", " q"],
+    ]
+
+
 def test_cleaned_typed_tables_keep_their_types(tmp_path):
     day = datetime.datetime(2020, 2, 1)
     rows = [{"text": t, "label": n, "day": day} for t, n in (("=x y", 0), ("b c", 0), ("d e", 1))]

@@ -8,6 +8,7 @@ import shutil
 import zipfile
 from pathlib import Path
 
+import openpyxl
 import pytest
 from PIL import Image
 
@@ -202,6 +203,14 @@ def test_a_refusal_names_the_control_and_an_audit_shows_the_photos(app):
     tab.click("Use another file").upload("squares.zip", zipped.getvalue()).sees("Photo column")
     assert tab.table()[0]["Photo"].startswith("data:image/jpeg")
     assert audited(tab.click("Audit the data"))[0]["Photo"].startswith("data:image/jpeg")
+
+
+def test_the_page_says_what_a_cleaned_workbook_leaves_out(app):
+    book = openpyxl.Workbook()
+    for row in [("text", "label"), *topic_rows()]:
+        book.active.append(row)
+    book.save(content := io.BytesIO())
+    app("your_data").upload("t.xlsx", content.getvalue()).sees("values in place of formulas")
 
 
 def test_a_message_loses_the_servers_folders(tmp_path):

@@ -12,6 +12,7 @@ from retaug.errors import RetaugError
 
 csv.field_size_limit(2**31 - 1)
 _SEPARATORS = "\t;,|"
+_HINT = re.compile(r'"?sep=(.)"?')  # a first line by which Excel is told the separator
 _SAMPLE = 1000
 MAX_BYTES = 500_000_000
 MAX_ROWS = 2_000_000
@@ -39,7 +40,7 @@ def read_delimited(text: str, name: str, headings: Collection[str]) -> tuple[lis
     `headings` are a text column's usual names, in lower case.
     """
     lines = list(islice(_lines(text), 10 * _SAMPLE))
-    if hint := re.fullmatch(r'"?sep=(.)"?', lines[0].rstrip("\n") if lines else ""):  # Excel's
+    if hint := _HINT.fullmatch(lines[0].rstrip("\n") if lines else ""):
         separator: str | None = hint[1]
         lines[0] = "\n"
     else:
@@ -56,6 +57,40 @@ def read_delimited(text: str, name: str, headings: Collection[str]) -> tuple[lis
     counted = zip(rows, accumulate(breaks, initial=int(bool(hint))), strict=False)
     found = [Row(line - hidden, [*map(unguarded, row)]) for (line, row), hidden in counted]
     return found, separator or ","
+
+
+def with_leading_spaces(rows: Sequence[Row], text: str, separator: str) -> list[Row]:
+    """The rows that were read from `text`, with the spaces that reading took from their cells."""
+    lines = list(_lines(text))
+    if lines and _HINT.fullmatch(lines[0].rstrip("\n")):
+        del lines[0]
+    spaced = {}
+    hidden = 0  # line breaks inside cells
+    for line, cells in _rows(lines, separator):
+        breaks = sum(cell.count("\n") for cell in cells)
+        written = "".join(lines[line - 1 : line + breaks])
+        spaced[line - hidden] = _spaced(cells, written, separator)
+        hidden += breaks
+    return [
+        Row(row.line, spaced[row.line]) if _same_words(row.cells, spaced.get(row.line, [])) else row
+        for row in rows
+    ]
+
+
+def _same_words(cells: Sequence[str], others: Sequence[str]) -> bool:
+    return [cell.strip() for cell in cells] == [cell.strip() for cell in others]
+
+
+def _spaced(cells: Sequence[str], written: str, separator: str) -> list[str]:
+    """One row's cells. Spaces before an opening quote are no part of a cell."""
+    pieces = written.rstrip("\n").split(separator)
+    spaced = []
+    position = 0
+    for cell in cells:
+        piece = pieces[position] if position < len(pieces) else ""
+        spaced.append(unguarded(piece if piece.lstrip(" ") == cell else cell))
+        position += cell.count(separator) + 1
+    return spaced
 
 
 def usual_width(rows: Sequence[Row]) -> int:

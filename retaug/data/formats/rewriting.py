@@ -9,6 +9,7 @@ from itertools import product
 from typing import Any
 
 from retaug.data.formats.archives import ending
+from retaug.data.formats.delimited import with_leading_spaces
 from retaug.data.formats.exports import guarded
 from retaug.data.formats.grids import FASTTEXT, read_text
 from retaug.data.formats.records import fields, records_in
@@ -49,14 +50,18 @@ def _changed(rows: Mapping[int, Any], label: int | str, changes: Changes) -> Ite
 
 
 def _delimited(table: Table, changes: Changes) -> bytes:
-    rows = _changed(dict(table.grid.rows), table.column("label"), changes)
-    if (separator := table.grid.separator) == FASTTEXT:
+    separator = table.grid.separator
+    if separator == FASTTEXT:
+        rows = _changed(dict(table.grid.rows), table.column("label"), changes)
         marked = (
             [*(FASTTEXT + one for one in json.loads(labels or "[]")), text.strip()]
             for text, labels in rows
         )
         lines = "".join(" ".join(parts) + "\n" for parts in marked)
         return lines.encode(table.options.encoding or "utf-8")
+    text = read_text(table.path, table.options.encoding)
+    spaced = with_leading_spaces(table.grid.rows, text, separator)
+    rows = _changed(dict(spaced), table.column("label"), changes)
     # Quoting every text keeps it in one cell where a spreadsheet splits at semicolons too.
     quoting: Any = csv.QUOTE_MINIMAL if separator == "\t" else csv.QUOTE_ALL
     writer = csv.writer(out := io.StringIO(), delimiter=separator, quoting=quoting)

@@ -52,6 +52,11 @@ def bring() -> None:
         name = f"{dataset.name}-cleaned{parsed.suffix}"
         show.download("The cleaned table", partial(parsed.written, original), name)
         show.guarded_cells(parsed.written_cells(original))
+        if parsed.table and parsed.table.grid.sheet:
+            show.quiet(
+                f"It holds only the sheet {parsed.table.grid.sheet!r}, with values in place of "
+                "formulas. Other sheets, charts and colors are left out, so keep your workbook."
+            )
 
     show.section(
         "Does retrieval help here?",
