@@ -47,14 +47,36 @@ def addition(encoded: Encoded, target: str) -> Edit:
     return replace(edit, jpeg=base64.b64encode(jpeg.getvalue()).decode())
 
 
-def applicable(edits: Sequence[Edit], memory: Memory) -> list[Edit]:
-    """Without those that name an example which this memory lacks."""
-    ids, kept = set(memory.ids), []
-    for edit in edits:
-        if edit.action == "add" or edit.id in ids:
-            kept.append(edit)
-            (ids.discard if edit.action == "remove" else ids.add)(edit.id)
-    return kept
+def fitting(model: Pipeline[Any], edits: Sequence[Edit]) -> list[int]:
+    """The places of the edits that a model can take.
+
+    The others name an example that its memory lacks, or give a target that it cannot read.
+    """
+    if not edits:
+        return []
+    model = model.knowing(edit.target for edit in edits)
+    ids = set(model.memory.ids)
+    places = []
+    for place, edit in enumerate(edits):
+        if edit.action != "add" and edit.id not in ids:
+            continue
+        if edit.action == "remove":
+            ids.remove(edit.id)
+        elif _can_read(model, edit.target):
+            ids.add(edit.id)
+        else:
+            continue
+        places.append(place)
+    return places
+
+
+def _can_read(model: Pipeline[Any], target: str) -> bool:
+    try:
+        if model.reader.reads_neighbors:
+            model.reader.typed_context(model.memory, [target], [])
+    except RetaugError:
+        return False
+    return True
 
 
 def edited(model: Pipeline[Any], edits: Sequence[Edit]) -> Pipeline[Any]:

@@ -23,7 +23,7 @@ from retaug.data.formats.passages import passage
 from retaug.data.formats.photos import PhotoLike
 from retaug.data.formats.tables import TableOptions
 from retaug.data.sets.public import PUBLIC
-from retaug.edits import Edit, addition, applicable, edited
+from retaug.edits import Edit, addition, edited, fitting
 from retaug.errors import EncoderError, RetaugError
 from retaug.evaluation.behavior import Behavior, measure_behavior
 from retaug.evaluation.experiment import Experiment
@@ -50,6 +50,7 @@ from retaug.tasks.inputs import Encoded
 from retaug.tasks.task import Task
 
 Input = PhotoLike | Explanation | Encoded
+_IDLE_EDITS = "Edits that do not apply to this memory, and are kept"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,6 +65,7 @@ class Model:
     edits: tuple[Edit, ...] = ()
     notes: tuple[str, ...] = ()  # what was assumed, skipped or left unread of another memory
     has_own_memory: bool = True
+    all_edits: tuple[Edit, ...] = ()  # its `edits`, and those that only another model can take
     _pipeline: Pipeline[Any] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -354,28 +356,45 @@ class Model:
                 )
             model, new_notes = with_examples(own, source, add)
             notes += new_notes
-        kept = applicable(self.edits, model.memory)
-        if idle := len(self.edits) - len(kept):
-            notes.append(f"Edits that are left out, as this memory lacks their examples: {idle}.")
-        return Model(self.card, model, tuple(kept), tuple(notes), has_own_memory=False)
+        swapped = Model(self.card, model, notes=tuple(notes), has_own_memory=False)
+        return swapped.with_fitting_edits(self.all_edits)
 
     def add_example(self, source: Input, target: str = "") -> "Model":
         """A passage has no `target`."""
-        return self.with_edits([*self.edits, addition(self.encode(source), target)])
+        return self._with_edit(addition(self.encode(source), target))
 
     def remove_example(self, example_id: str) -> "Model":
-        return self.with_edits([*self.edits, Edit("remove", example_id)])
+        return self._with_edit(Edit("remove", example_id))
 
     def relabel_example(self, example_id: str, target: str) -> "Model":
         """`target` is one of the labels, a new caption, or a passage's new text."""
-        return self.with_edits([*self.edits, Edit("relabel", example_id, target)])
+        return self._with_edit(Edit("relabel", example_id, target))
 
     def undo(self) -> "Model":
-        return self.with_edits(self.edits[:-1])
+        """This model without the last edit that applies to it."""
+        if not self.edits:
+            return self
+        last = fitting(self._unedited, self.all_edits)[-1]
+        return self.with_fitting_edits(self.all_edits[:last] + self.all_edits[last + 1 :])
 
     def with_edits(self, edits: Iterable[Edit]) -> "Model":
-        """In place of those that it has."""
-        return self if (edits := tuple(edits)) == self.edits else replace(self, edits=edits)
+        """This model with other edits. It refuses any that does not fit it."""
+        edits = tuple(edits)
+        if edits == self.edits == self.all_edits:
+            return self
+        return replace(self, edits=edits, all_edits=edits)
+
+    def with_fitting_edits(self, edits: Iterable[Edit]) -> "Model":
+        """This model with those of the edits that fit it. It keeps the others, and saves them."""
+        edits = tuple(edits)
+        applied = tuple(edits[place] for place in fitting(self._unedited, edits))
+        notes = [note for note in self.notes if not note.startswith(_IDLE_EDITS)]
+        if len(applied) < len(edits):
+            notes.append(f"{_IDLE_EDITS}: {len(edits) - len(applied)}.")
+        return replace(self, edits=applied, all_edits=edits, notes=tuple(notes))
+
+    def _with_edit(self, edit: Edit) -> "Model":
+        return replace(self, edits=(*self.edits, edit), all_edits=(*self.all_edits, edit))
 
     def changes(self, sources: Iterable[Input]) -> list[tuple[Explanation, Explanation]]:
         """Before and after the edits, for each source that now gets another neighbor or target."""
@@ -385,11 +404,11 @@ class Model:
 
     def save_edits(self, name: str, *, overwrite: bool = False) -> None:
         """Into the workspace. Other edits of that name are replaced only with `overwrite`."""
-        saved.save(self.card.data, name, self.edits, overwrite)
+        saved.save(self.card.data, name, self.all_edits, overwrite)
 
     def load_edits(self, name: str) -> "Model":
-        """This model with exactly the saved edits, which fit every model of its dataset."""
-        return self.with_edits(saved.load(self.card.data, name))
+        """This model with the saved edits in place of its own. Any that do not fit it are kept."""
+        return self.with_fitting_edits(saved.load(self.card.data, name))
 
     @cached_property
     def _measures(self) -> dict[str, Any]:

@@ -1,7 +1,10 @@
 """The changes to an answer that the address asks for: other neighbors, and steering."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import reduce
+from operator import or_
 from typing import Any, NamedTuple
 
 import streamlit as st
@@ -9,11 +12,15 @@ import streamlit as st
 from retaug.errors import RetaugError
 from retaug.explanation import Explanation
 from retaug.model import Model
+from retaug.plots.shares import numbered
 from retaug.tasks.inputs import Encoded
 from retaug.ui import query_params, session, user_state
 
 Change = dict[str, Any]  # arguments of `explain` that stand or fall together
-_NAMES = ("swap", "neighbor", "target", "seed", "share", "prefix", "strike", "add")
+_NAMES = (
+    *("swap", "neighbor", "listed", "target", "seed", "read"),
+    *("beam", "share", "prefix", "strike", "add"),
+)
 _FEWEST_LISTED, _MOST_READ, _STRIKABLE = 5, 32, 400
 
 
@@ -25,29 +32,63 @@ class Outcome(NamedTuple):
 
 def applied(model: Model, encoded: Encoded, **usual: Any) -> Outcome:
     """A change that is refused costs only itself."""
-    options = _settings(model) | usual
+    count = model.card.neighbors and query_params.integer("read", *read_range(model))
+    # All that it usually reads are listed, so that each keeps its number when it is dropped.
+    options = {"k": max(count, model.card.neighbors, _FEWEST_LISTED)} | usual
     before = model.explain(encoded, **options)
     if (layer := query_params.integer("layer", 0, before.layers - 1, -1)) >= 0:
         options["layer"] = layer
         before = model.explain(encoded, **options)
-    after, options, refusals = before, options | {"source": before}, []
-    for change in (*_neighbors(model, before), *_steering(model, before)):
+    options["source"] = before
+    asked = [*_settings(model, count), *_neighbors(model, before), *_steering(model, before)]
+    after, refusals = _changed(model, before, options, asked)
+    return Outcome(before, _with_dropped(model, before, after), refusals)
+
+
+def _changed(
+    model: Model, before: Explanation, options: Change, asked: Sequence[Change]
+) -> tuple[Explanation, list[str]]:
+    """The answer with all changes that the model takes, and why it refuses the others."""
+    if len(asked) > 1:
+        with suppress(RetaugError):
+            return model.explain(**reduce(or_, asked, options)), []
+    after = before
+    refusals = []
+    for change in asked:
         try:
             after = model.explain(**options | change)
-            options |= change
+            options = options | change
         except RetaugError as error:
             refusals.append(str(error))
-    return Outcome(before, _with_dropped(before, after), refusals)
+    return after, refusals
 
 
-def read(ids: Sequence[str], usual: Explanation) -> None:
-    """Gives the model these neighbors. Its usual ones stay in their order, which it may heed."""
-    own = usual.context.ids
-    ids = [*(name for name in own if name in ids), *(name for name in ids if name not in own)]
-    if tuple(ids) == own:
-        query_params.put("swap", "neighbor", "target")
-    else:
-        query_params.put("target", swap="chosen" if ids else "none", neighbor="\n".join(ids))
+def read(ids: Sequence[str], usual: Explanation, shown: Explanation) -> None:
+    """Gives the model these neighbors. Its usual ones stay in their order, which it may heed.
+
+    The address also lists what was brought into the view that is `shown`, such as a random draw,
+    so that each keeps its card and its number when it is dropped.
+    """
+    usual_ids = usual.context.ids
+    kept = [name for name in usual_ids if name in ids]
+    ids = [*kept, *(name for name in ids if name not in usual_ids)]
+    if tuple(ids) == usual_ids:
+        query_params.put("swap", "neighbor", "listed", "read")
+        return
+    on_cards = numbered(usual, shown)
+    is_replaced = bool(ids) and on_cards.keys().isdisjoint(ids)
+    candidates = ids if is_replaced else [*on_cards, *ids]
+    nearest = numbered(usual)
+    brought_in = dict.fromkeys(name for name in candidates if name not in nearest)
+    query_params.put(
+        swap="chosen" if ids else "none", neighbor="\n".join(ids), listed="\n".join(brought_in)
+    )
+
+
+def set_aside(model: Model) -> str:
+    """The caption that the user typed as a neighbor, while the model reads others in its place."""
+    is_read = query_params.get("swap") == "typed"
+    return "" if is_read or model.labels else query_params.get("target").strip()
 
 
 def undoable(usual: Explanation) -> int:
@@ -97,31 +138,28 @@ def prompt_key(model: Model) -> str:
     return f"prompt-{model.name}"
 
 
-def _with_dropped(before: Explanation, after: Explanation) -> Explanation:
-    """A neighbor that was brought in, such as a random one, stays listed once it is dropped, so
-    that it can be restored and the others keep their numbers; but not once it is replaced."""
-    about = before.model, before.encoded.content_id, before.neighbors, before.memory_edits
-    last, earlier = st.session_state.get("listed", (None, ()))
+def _with_dropped(model: Model, before: Explanation, after: Explanation) -> Explanation:
+    """The answer, with a card also for each neighbor that was brought in and then dropped."""
     picks = after.given is not None and after.given.kind in ("chosen", "none")
-    same_input = after.encoded is before.encoded
-    replaced = after.context.ids and {*after.context.ids}.isdisjoint(one.id for one in earlier)
-    if last == about and picks and same_input and not replaced:
-        listed = {one.id: replace(one, used=False, share=None) for one in earlier}
-        listed |= {one.id: one for one in after.neighbors}
-        after = replace(after, neighbors=tuple(listed.values()))
-    st.session_state["listed"] = about, after.neighbors if same_input else ()
-    return after
+    if not (picks and query_params.get("listed")):
+        return after
+    ids = [name for name in query_params.get("listed").split("\n") if name in model.memory.rows]
+    present = {neighbor.id: neighbor for _, neighbor in numbered(after).values()}
+    dropped = {}
+    if missing := [name for name in ids if name not in present]:
+        with suppress(RetaugError):  # an address may list more than a model can read
+            found = numbered(model.explain(after, neighbor=missing))
+            dropped = {name: replace(found[name][1], used=False, share=None) for name in missing}
+    known = present | dropped
+    order = dict.fromkeys([*numbered(before), *ids, *present])
+    return replace(after, neighbors=tuple(known[name] for name in order if name in known))
 
 
-def _settings(model: Model) -> Change:
-    """All that it usually reads are listed, so that each keeps its number when it is dropped."""
-    count = model.card.neighbors and query_params.integer("read", *read_range(model))
-    options: Change = {"k": max(count, _FEWEST_LISTED)}
+def _settings(model: Model, count: int) -> Iterator[Change]:
     if count != model.card.neighbors:
-        options["read"] = count
+        yield {"read": count}
     if "beam" in model.options and (beam := query_params.integer("beam", 1, 5, 0)):
-        options["beam"] = beam
-    return options
+        yield {"beam": beam}
 
 
 def _neighbors(model: Model, before: Explanation) -> Iterator[Change]:

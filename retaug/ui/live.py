@@ -14,6 +14,7 @@ from retaug.errors import RetaugError
 from retaug.explanation import Explanation
 from retaug.files import digest
 from retaug.model import Model
+from retaug.plots.live.cards import set_aside_card
 from retaug.plots.live.data import Data, Row, comparison_data, view_data
 from retaug.plots.live.page import SCRIPT, STYLE
 from retaug.plots.shares import numbered
@@ -48,6 +49,7 @@ def view(
     jobs = [] if sources else _measure(key, [(model, explanation)])
     photos = pictures.fetch(model.memory.catalog, list(numbered(usual, explanation)))
     undoable = changes.undoable(usual) if steerable else 0
+    set_aside = changes.set_aside(model) if steerable and explanation.given else ""
     wait(jobs, _PATIENCE)
     visitor = copy_context()  # whose terms decide what a card shows; a fragment runs without it
 
@@ -56,6 +58,8 @@ def view(
         word = query_params.integer("word", 0, len(explanation.words) - 1, -1)
         measured, arrived = sources or _result(jobs[0]), pictures.arrived(photos)
         shown = view_data(explanation, measured, before, photos=arrived, sentences=sentences or {})
+        if set_aside:
+            shown["cards"].insert(0, set_aside_card(set_aside))
         return shown | state | {
             "steerable": steerable,
             "can_force": "prefix" in model.options,
@@ -74,8 +78,10 @@ def view(
             changes.undo(int(asked["undo"]))
         elif asked["force"]:
             query_params.put(prefix=asked["force"], word=str(asked["force"]).count(" "))
+        elif set_aside and None in (asked["read"] or ()):  # a typed caption has no id
+            query_params.put(swap="typed")
         elif asked["read"] is not None:
-            changes.read([name for name in asked["read"] if name], usual)
+            changes.read([name for name in asked["read"] if name], usual, explanation)
         else:
             return
         st.rerun()  # the whole page

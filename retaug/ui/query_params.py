@@ -9,7 +9,7 @@ from typing import Any
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from retaug.ui import user_state
+from retaug.ui import user_state, widgets
 
 Widget = Callable[..., Any]
 # What is about one input and one model, and so is dropped when either changes.
@@ -26,6 +26,7 @@ PER_ANSWER = (
     "find",
     "page",
     "seed",
+    "listed",
 )
 
 
@@ -78,7 +79,14 @@ def choice(
     value = get(name) if get(name) in options else fallback
     if widget in (st.pills, st.segmented_control):
         more |= {"required": True, "wrap": True}
-    widget(label, options, **_bound(name, value, drops, key=more.pop("key", "")), **more)
+        more["default"] = value
+    elif widget == st.select_slider:
+        more["value"] = value
+    else:
+        more["index"] = options.index(value)
+    titles = [*map(more.get("format_func", str), options)]
+    bound = _bound(name, value, drops, choices=titles, key=more.pop("key", ""))
+    widget(label, options, **bound, **more)
     return value
 
 
@@ -88,23 +96,27 @@ def several(
     asked = dict.fromkeys(get(name).split(",") if get(name) else default)
     values = [value for value in asked if value in options][: more.get("max_selections")]
     # A lone comma says "none", where an empty value would bring the default back.
-    bound = _bound(name, values, (), lambda chosen: ",".join(chosen) or ("," if default else ""))
-    st.multiselect(label, options, **bound, **more)
+    nothing = "," if default else ""
+    titles = [*map(more.get("format_func", str), options)]
+    bound = _bound(name, values, (), lambda chosen: ",".join(chosen) or nothing, choices=titles)
+    st.multiselect(label, options, values, **bound, **more)
     return values
 
 
 def slider(
     label: str, name: str, low: int, high: int, default: int, drops: Sequence[str] = (), **more: Any
 ) -> int:
+    """Back at its default it leaves the address, where it would steer the next model."""
     value = integer(name, low, high, default)
-    st.slider(label, low, high, **_bound(name, value, drops), **more)
+    bound = _bound(name, value, drops, lambda n: "" if n == default else str(n), (low, high))
+    st.slider(label, low, high, value, **bound, **more)
     return value
 
 
 def number(label: str, name: str, high: int, **more: Any) -> int:
     """Of an input, from 1."""
     value = integer(name, 1, high, 1)
-    st.number_input(label, 1, high, **_bound(name, value, PER_ANSWER), **more)
+    st.number_input(label, 1, high, value, **_bound(name, value, PER_ANSWER, choices=high), **more)
     return value
 
 
@@ -112,13 +124,19 @@ def tabs(name: str, titles: Mapping[str, str]) -> tuple[str, DeltaGenerator]:
     """The open tab's name, and its panel."""
     names = {title: tab for tab, title in titles.items()}
     opened = get(name) if get(name) in titles else next(iter(titles))
-    panels = st.tabs(list(names), **_bound(name, titles[opened], (), names.__getitem__))
+    earlier = widgets.drawn(f"at-{name}")
+    if earlier and earlier.key not in st.session_state:  # it left the page, and lost its place
+        widgets.renew(f"at-{name}")
+    bound = _bound(name, titles[opened], (), names.__getitem__, choices=list(names))
+    # Tabs with another default are other tabs, and the keyboard would lose its place in them.
+    first = st.session_state.setdefault(f"first-{bound['key']}", titles[opened])
+    panels = st.tabs(list(names), default=first, **bound)
     return opened, panels[list(titles).index(opened)]
 
 
 def text(label: str, name: str, default: str = "", drops: Sequence[str] = (), **more: Any) -> str:
     value = get(name, default)
-    st.text_input(label, **_bound(name, value, drops, typed=True), **more)
+    st.text_input(label, value, **_bound(name, value, drops), **more)
     return value.strip()
 
 
@@ -131,10 +149,10 @@ def _bound(
     value: object,
     drops: Sequence[str],
     written: Callable[[Any], str] = str,
+    choices: object = None,
     key: str = "",
-    typed: bool = False,
 ) -> dict[str, Any]:
-    key = key or f"at-{name}"
-    if not typed or st.session_state.get(key) != value:  # setting a box wipes what is being typed
-        st.session_state[key] = value
-    return {"key": key, "on_change": lambda: put(*drops, **{name: written(st.session_state[key])})}
+    def write(chosen: Any) -> None:
+        put(*drops, **{name: written(chosen)})
+
+    return widgets.following(key or f"at-{name}", value, write, choices)

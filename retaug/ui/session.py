@@ -7,7 +7,7 @@ from pathlib import Path
 import streamlit as st
 
 from retaug import hub
-from retaug.edits import Edit, applicable
+from retaug.edits import Edit
 from retaug.external import AnyCard, ExternalCard
 from retaug.model import Model
 from retaug.plots.markup import shrunk
@@ -21,9 +21,9 @@ _SHOWN_SIDE = 800
 
 
 def with_edits(model: Model) -> Model:
-    """Those of this visitor's edits that its memory has the examples for."""
+    """The model with those of this visitor's edits that fit it."""
     mine = edits(model.card.data)
-    return model.with_edits(applicable(mine, model.memory)) if mine else model
+    return model.with_fitting_edits(mine) if mine else model
 
 
 def unedited(card: AnyCard) -> Model:

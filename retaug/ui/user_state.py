@@ -16,6 +16,8 @@ from typing import Any, NamedTuple
 
 import streamlit as st
 
+from retaug.ui import widgets
+
 _COOKIE = "retaug-state"
 _MOST_KEPT = 10  # of one kind; those that were used last stay
 _DAY = 24 * 3600
@@ -52,11 +54,8 @@ def text(
 ) -> str:
     """A `st.text_input`, or another `widget`, that keeps what is typed into it."""
     value: str = mine().get(key, default)
-    if st.session_state.get(key) != value:  # setting a box wipes what is being typed in it
-        st.session_state[key] = value
-    (widget or st.text_input)(
-        label, key=key, on_change=lambda: mine().update({key: st.session_state[key]}), **more
-    )
+    following = widgets.following(key, value, lambda typed: mine().update({key: typed}))
+    (widget or st.text_input)(label, value, **following, **more)
     return value
 
 

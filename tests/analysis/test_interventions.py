@@ -9,6 +9,7 @@ import torch
 import retaug
 from retaug import RetaugError
 from retaug.data.dataset import Example
+from retaug.edits import Edit
 from retaug.evaluation.attention import rank_correlation
 from retaug.evaluation.held_out import evaluate
 from retaug.retrieval.vocabulary import END
@@ -219,6 +220,15 @@ def test_saved_edits_come_back_whole(parrot):
         parrot.load_edits("other")
     with pytest.raises(RetaugError, match="not a file of memory edits"):
         edits.from_json(parrot.card.data, b'{"format": 1}')
+
+
+def test_edits_that_do_not_fit_are_kept_in_their_order(copier):
+    foreign = Edit("remove", "of another memory")
+    edits.save(copier.card.data, "mixed", [Edit("relabel", "e0", "yes"), foreign])
+    loaded = copier.load_edits("mixed")
+    assert loaded.explain(text_at(0.1)).output == "yes" and "are kept: 1" in loaded.notes[-1]
+    loaded.undo().remove_example("e1").save_edits("later")
+    assert edits.load(copier.card.data, "later") == (foreign, Edit("remove", "e1"))
 
 
 def test_saving_never_replaces_other_edits_unasked(copier):

@@ -52,7 +52,7 @@ def test_another_memory_keeps_the_edits_and_says_which_it_cannot(tmp_path):
     added, swapped = edited.with_memory(table, add=True), edited.with_memory(table)
     assert added.edits == edited.edits and gone not in added.memory.ids
     assert len(added.undo().undo().memory) == len(own.memory) + 2
-    assert swapped.edits == edited.edits[1:] and "left out" in swapped.notes[-1]
+    assert swapped.edits == edited.edits[1:] and "are kept: 1" in swapped.notes[-1]
     assert swapped.explain("What a bore!").neighbors[0].id == edited.edits[1].id
 
 

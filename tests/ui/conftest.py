@@ -44,7 +44,7 @@ def serving(home, data, script=None, flags=(), **environment):
 
 
 @pytest.fixture(scope="session")
-def browser():
+def chromium():
     with ExitStack() as stack:
         try:
             started = stack.enter_context(real.chromium())
@@ -53,8 +53,35 @@ def browser():
         yield started
 
 
+@pytest.fixture
+def browser(chromium, monkeypatch):
+    """The test fails if any of its pages throws an error, or writes one to the console."""
+    errors = []
+
+    def note(message):
+        # Under a page's path, Streamlit first asks for its own files there, and gets a 404.
+        if message.type == "error" and "/_stcore/" not in message.location["url"]:
+            errors.append(f"{message.text} ({message.location['url']})")
+
+    def watched(context):
+        context.on("console", note)
+        context.on("weberror", lambda thrown: errors.append(thrown.error.stack))
+        return context
+
+    def watched_page(**options):
+        page = new_page(**options)
+        watched(page.context)
+        return page
+
+    new_context, new_page = chromium.new_context, chromium.new_page
+    monkeypatch.setattr(chromium, "new_context", lambda **options: watched(new_context(**options)))
+    monkeypatch.setattr(chromium, "new_page", watched_page)
+    yield chromium
+    assert errors == []
+
+
 @pytest.fixture(scope="session")
-def bare(browser, tmp_path_factory):
+def bare(chromium, tmp_path_factory):
     """The shared server. It has no datasets."""
     with serving(tmp_path_factory.mktemp("home"), tmp_path_factory.mktemp("data")) as url:
         yield url

@@ -73,17 +73,14 @@ def test_every_swap_and_steer_gives_the_librarys_answer(app, captioner, cat):
     assert tab.answer == cat.output and read(tab) == [*cat.context.ids] and tab.view["measuring"]
     assert tab.click("Random").answer == answer(neighbor="random")
     assert tab.view["cards"][0]["place"] == 0 and tab.view["cards"][0]["number"] > len(cat.context)
-    numbers, second = [card["number"] for card in tab.view["cards"]], read(tab)[1]
-    assert read(tab.go(f"photos?sample=cat&swap=chosen&neighbor={second}")) == [second]
-    assert [card["number"] for card in tab.view["cards"]] == numbers
     assert tab.click("Random").click("Draw again").answer == answer(neighbor="random", seed=1)
     assert tab.click("None").answer == answer(neighbor="none") and not read(tab)
     tab.type("Begin the caption with", "xyzzy").sees("cannot write")
-    assert tab.answer == answer(neighbor="none") and tab.view["undoable"] == 6
+    assert tab.answer == answer(neighbor="none") and tab.view["undoable"] == 4
     tab.type("Begin the caption with", "").click("My own").type("Caption", "two dogs in the snow")
     assert tab.answer == answer(target="two dogs in the snow")
     tab.click("Any example").type("Search", "zebra").click("Only this")
-    assert "zebra" in str(tab.view["cards"][0]) and len(read(tab)) == 1
+    assert "zebra" in str(tab.view["cards"][1]) and len(read(tab)) == 1
     assert len(read(tab.click("Add", 1))) == 2
     for address, options in {
         "prefix=two+women": {"prefix": "two women"},
@@ -92,6 +89,52 @@ def test_every_swap_and_steer_gives_the_librarys_answer(app, captioner, cat):
     }.items():
         assert tab.go(f"photos?sample=cat&{address}").answer == answer(**options)
     tab.sees("The highest score wins")
+
+
+def click_cards(tab, monkeypatch, ids):
+    """Sends what the view sends when a click leaves these cards read."""
+    messages = iter([{"read": ids}])
+    mounted = live._mounted
+
+    def answering(key, data):
+        return {**mounted(key, data), **next(messages, {})}
+
+    with monkeypatch.context() as patch:
+        patch.setattr(live, "_mounted", answering)
+        return tab.run()
+
+
+def test_a_random_draw_keeps_its_cards_and_numbers_through_a_reload(app, monkeypatch):
+    def cards():
+        return [(card["number"], card["id"]) for card in tab.view["cards"]]
+
+    tab = app("photos?sample=cat").click("Random")
+    drawn, kept = cards(), read(tab)[1:3]
+    assert read(click_cards(tab, monkeypatch, kept)) == kept and cards() == drawn
+    assert read(tab.reload()) == kept and cards() == drawn
+
+
+def test_a_typed_caption_is_dropped_and_restored_like_any_card(app, cat, monkeypatch):
+    tab = app("photos?sample=cat").click("My own").type("Caption", "two dogs in the snow")
+    typed, nearest = tab.answer, cat.context.ids[0]
+    assert read(click_cards(tab, monkeypatch, [None, nearest])) == [nearest]
+    assert tab.view["cards"][0]["excerpt"] == "two dogs in the snow"
+    assert click_cards(tab, monkeypatch, [None, nearest]).answer == typed
+    assert tab.widget("Caption").value == "two dogs in the snow"
+
+
+def test_reading_fewer_neighbors_is_a_change_that_can_be_undone(app, cat):
+    tab = app("photos?sample=cat").set("Neighbors to read", 2)
+    assert [word["text"] for word in tab.view["before"]["words"]] == [*cat.words]
+    assert tab.view["undoable"] == 1 and len(read(tab)) == 2
+    assert "read" not in tab.set("Neighbors to read", len(cat.context)).query
+
+
+def test_the_values_of_a_page_that_is_out_of_date_never_enter_the_address(app):
+    tab = app("photos?sample=cat&read=3&beam=2")
+    stale = tab.test._tree.get_widget_states()
+    tab.go("photos?sample=cat&model=flickr8k/icr-weighted").run(stale)
+    assert {*tab.query} == {"sample", "model"} and len(read(tab)) == 1
 
 
 def test_a_links_error_and_a_search_end_with_their_photo(app):

@@ -75,6 +75,30 @@ def test_edits_stay_with_their_browser_and_can_be_undone_and_saved(app, captione
     assert second not in visitor.texts(".card > .id") and first in visitor.texts(".card > .id")
 
 
+def test_edits_that_fit_only_another_model_are_saved_downloaded_and_loaded(app):
+    best, papers = retaug.load("imdb/best"), retaug.load("imdb/sar-avg")
+    only_best = next(name for name in best.memory.ids if name not in papers.memory.rows)
+    shared = next(name for name in best.memory.ids if name in papers.memory.rows)
+    made = best.remove_example(only_best).remove_example(shared)
+    made.save_edits("first")
+    tab = app("edit_memory?model=imdb/sar-avg").click("first").sees("are kept: 1")
+    tab.click("Save in the workspace").sees("Saved as my-edits")
+    assert best.load_edits("my-edits").edits == made.edits
+    other = app("edit_memory?model=imdb/sar-avg", owner=False)
+    other.upload("e.json", tab.download("my-edits.json"), "of edits").sees("are kept: 1")
+    assert other.choose("Model", "imdb/best:").text.count("Removed “") == 2
+
+
+def test_a_box_in_a_closed_popover_opens_with_its_text(visit, bare):
+    tab, label = visit(f"{bare}/edit_memory"), "Your own sentences, one to a line"
+    tab.click("Memory: its own").page.get_by_label(label).fill(SHOP[0])
+    tab.page.get_by_label(label).blur()
+    tab.settled().reload().click("Remove").click("Memory: its own")
+    assert tab.page.get_by_label(label).input_value() == SHOP[0]
+    tab.page.keyboard.press("Escape")
+    assert tab.click("Save").page.get_by_label("Name", exact=True).input_value() == "my-edits"
+
+
 def test_relabel_offers_another_label_and_the_history_quotes_the_example(app):
     model, text = retaug.load("imdb/sar-avg"), "A zebra of a film."
     nearest = model.example(model.explain(text).neighbors[0].id)

@@ -55,6 +55,12 @@ def cards(
     return found
 
 
+def set_aside_card(caption: str) -> dict[str, Any]:
+    """The card of a caption that the user typed, and that is not read now."""
+    said = wording(Content("", captions=(caption,)))
+    return said | {"title": "Your own", "place": None, "usual": True, "sentences": []}
+
+
 def wording(
     content: Content, weights: Mapping[str, float] = {}, answer: Sequence[str] = ()
 ) -> dict[str, Any]:

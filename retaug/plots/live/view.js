@@ -141,6 +141,7 @@ class View {
     if (JSON.stringify(data) === JSON.stringify(this.data)) return;
     const focused = this.root.getRootNode().activeElement?.dataset.key;
     const scrolled = this.all(SCROLLED).map((box) => box.scrollTop);
+    this.root.replaceChildren(); // a card that loses the focus lights the old words, from the old data
     const texts = (of) => JSON.stringify(of?.answers.map((one) => one.words.map((word) => word.text)));
     const inputs = (of) => JSON.stringify(of?.photo ?? of?.answers[0].pieces);
     const sameInput = inputs(data) === inputs(this.data);

@@ -9,7 +9,7 @@ import streamlit as st
 from retaug.explanation import Explanation
 from retaug.model import Model
 from retaug.retrieval.retriever import Neighbor
-from retaug.ui import changes, gallery, query_params, show
+from retaug.ui import changes, gallery, query_params, show, widgets
 from retaug.ui.memory import choosing
 from retaug.ui.views import VIEWS
 
@@ -56,15 +56,14 @@ def draw(model: Model, outcome: changes.Outcome) -> None:
 def share_control(model: Model) -> None:
     if "share" not in model.options:
         return
-    forced = st.session_state["force-share"] = query_params.integer("share", 0, 100, -1) >= 0
-    st.toggle(
-        "Force the attention on the neighbors",
-        key="force-share",
-        on_change=lambda: query_params.put(share="" if forced else 50),
-    )
+    share = query_params.integer("share", 0, 100, -1)
+    forced = share >= 0
+    switch = widgets.following("force", forced, lambda on: query_params.put(share=50 if on else ""))
+    st.toggle("Force the attention on the neighbors", forced, **switch)
     if forced:
         look: dict[str, Any] = {"format": "%d%%", "label_visibility": "collapsed", "width": 260}
-        query_params.slider("Attention on the neighbors", "share", 0, 100, 50, **look)
+        slider = widgets.following("share", share, lambda moved: query_params.put(share=moved))
+        st.slider("Attention on the neighbors", 0, 100, share, **slider, **look)
 
 
 def _neighbors(model: Model, before: Explanation) -> str:
@@ -90,7 +89,7 @@ def _read_button(outcome: changes.Outcome, neighbor: Neighbor, key: str) -> None
     read = [one.id for one in outcome.after.given.neighbors] if outcome.after.given else []
     with show.row(gap="xsmall"):
         for label, ids in {"Add": [*read, neighbor.id], "Only this": [neighbor.id]}.items():
-            done, arguments = {*ids} == {*read}, (ids, outcome.before)
+            done, arguments = {*ids} == {*read}, (ids, outcome.before, outcome.after)
             st.button(label, f"{label}-{key}", on_click=changes.read, args=arguments, disabled=done)
 
 

@@ -74,8 +74,15 @@ def _prompt(model: Model, outcome: Outcome) -> None:
         show.literal("{examples} stands for the neighbors. With none, its paragraph is left out.")
     )
     key = prompt_key(model)
-    kept = user_state.bound(key, model.prompt)
-    st.text_area("Prompt", height=150, max_chars=MAX_PROMPT, label_visibility="collapsed", **kept)
+    user_state.text(
+        "Prompt",
+        key,
+        model.prompt or "",
+        st.text_area,
+        height=150,
+        max_chars=MAX_PROMPT,
+        label_visibility="collapsed",
+    )
     with show.row():
         st.button("Ask with this prompt", type="primary")  # something to turn to
         st.button("Back to the usual one", on_click=user_state.mine().pop, args=(key, None))

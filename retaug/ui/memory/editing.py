@@ -34,19 +34,15 @@ def edited(model: Model) -> Model:
     return model
 
 
-def _apply(model: Model, change: Callable[[Model], Model], whole: bool = False) -> None:
-    """To the latest edits, which a quick user's page may lack. A refused one changes nothing.
-
-    `change` adds one edit, or gives the `whole` list.
-    """
-    collection = model.card.data
+def _apply(model: Model, change: Callable[[Model], Model], loads: bool = False) -> None:
+    """Changes the latest edits, which a quick user's page may lack, or `loads` others in their
+    place. A change that is refused leaves them as they are."""
     try:
-        found = change(model if whole else session.with_edits(model.with_edits(()))).edits
+        changed = change(model if loads else session.with_edits(model.with_edits(())))
     except RetaugError as error:
         st.session_state["edit-problem"] = str(error)
         return
-    # Edits of examples that only another memory has are not in `found`, and must stay.
-    session.history(collection).append(found if whole else (*session.edits(collection), found[-1]))
+    session.history(model.card.data).append(changed.all_edits)
 
 
 def _target_form(
@@ -115,7 +111,7 @@ def history(model: Model) -> None:
         st.button(
             "Undo", icon=":material/undo:", on_click=_undo, args=(states,), disabled=not states
         )
-        with st.popover("Save", disabled=not model.edits), show.problems():
+        with st.popover("Save", disabled=not model.all_edits), show.problems():
             _save(model)
         with st.popover("Load"):
             _load(model)
@@ -163,7 +159,7 @@ def _save(model: Model) -> None:
         if st.button("Replace those saved under this name" if taken else "Save in the workspace"):
             model.save_edits(name, overwrite=taken)
             show.notice(f"Saved as {name}.")
-    show.download("Download", lambda: edits.to_json(collection, model.edits), path.name)
+    show.download("Download", lambda: edits.to_json(collection, model.all_edits), path.name)
 
 
 def _load(model: Model) -> None:
@@ -175,8 +171,8 @@ def _load(model: Model) -> None:
 
     def take() -> None:
         if file := st.session_state["edits-file"]:
-            content = file.getvalue()
-            _apply(model, lambda one: one.with_edits(edits.from_json(collection, content)), True)
+            read = partial(edits.from_json, collection, file.getvalue())
+            _apply(model, lambda latest: latest.with_fitting_edits(read()), loads=True)
 
     st.file_uploader(
         "A file of edits", "json", key="edits-file", on_change=take, max_upload_size=100
