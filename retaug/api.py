@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from retaug import external, hub
+from retaug.data.formats.frames import TableLike, as_place
 from retaug.data.formats.layouts import parse_dataset
 from retaug.data.formats.logs import read_questions
 from retaug.data.formats.parsed import ParsedDataset
@@ -57,7 +58,7 @@ def wrap(reader: Reader, memory: Place, *, name: str = "my-model") -> Model:
 
 
 def answerer(
-    passages: Place | Sequence[str] | None = None,
+    passages: "TableLike | None" = None,
     reader: str | Reader = QUESTIONS.default_model,
     *,
     name: str = "my-model",
@@ -80,7 +81,7 @@ def answerer(
 
 
 def train(
-    dataset: Place,
+    dataset: TableLike,
     variant: str = "baseline",
     *,
     seed: int = 0,
@@ -143,7 +144,7 @@ def evaluate(model: Place | Model, *, bertscore: bool = False) -> dict[str, floa
 
 def experiment(
     model: Place | Model,
-    data: Place,
+    data: TableLike,
     *,
     neighbors: Sequence[int] | None = None,
     table: TableOptions | None = None,
@@ -157,6 +158,7 @@ def experiment(
     wrapped or pretrained model. `limit` scores a fixed random sample of that size.
     """
     model = model if isinstance(model, Model) else load(model)
+    data = as_place(data, ("text", "label") if model.task.has_targets else ("question", "answer"))
     if is_public(data):
         return model.experiment(PUBLIC[str(data)].read(), neighbors, limit)
     parse = parse_dataset if model.task.has_targets else read_questions
@@ -175,7 +177,7 @@ def list_memories() -> list[str]:
 
 def save_memory(
     name: str,
-    source: Place | Sequence[str],
+    source: TableLike,
     *,
     labelled: bool = False,
     passages: bool = False,
@@ -206,7 +208,7 @@ def compare(
 
 
 def study(
-    dataset: Place,
+    dataset: TableLike,
     *,
     out: Place | None = None,
     encoder: str | None = None,
@@ -220,7 +222,7 @@ def study(
 
 
 def audit(
-    dataset: Place,
+    dataset: TableLike,
     *,
     encoder: str | None = None,
     table: TableOptions | None = None,

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from retaug.analysis.recovery import Mistake, own_mistake
 from retaug.analysis.sources import Sources, sources
 from retaug.analysis.support import SentenceEffect, Verdict, sentence_effects, verdict
 from retaug.data.dataset import Dataset
+from retaug.data.formats.frames import TableLike
 from retaug.data.formats.logs import Logged
 from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.passages import passage
@@ -313,7 +313,7 @@ class Model:
 
     def with_memory(
         self,
-        source: "Model | ParsedDataset | str | Path | Sequence[str]",
+        source: "Model | ParsedDataset | TableLike",
         *,
         add: bool = False,
         table: TableOptions | None = None,
@@ -342,7 +342,12 @@ class Model:
             model = replace(
                 own.reading(source.memory), reader=replace(own.reader, vocabulary=vocabulary)
             )
-        elif public and source in shipped and source not in memories.names():
+        elif (
+            public
+            and isinstance(source, str)
+            and source in shipped
+            and source not in memories.names()
+        ):
             part = own.memory.subset(public.parts[str(source)]) if public.parts else own.memory
             if not len(part):
                 raise RetaugError(f"This memory has no entry of {source}; load the model afresh.")

@@ -10,14 +10,25 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from retaug.errors import RetaugError
 from retaug.files import digest
 
+MAX_ENTRIES = 200_000  # of a memory that a user brings
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training", "restval"), "train"),
     **dict.fromkeys(("validation", "val", "valid", "dev", "development"), "validation"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
 _BESIDE_SPLIT = ("set", "split", "data", "dataset", "files", "images", "imgs", "photos", "texts")
+
+
+class TooManyEntries(RetaugError):
+    """Ends the reading of a whole folder, where another error would cost only one file."""
+
+
+def check_entries(count: int) -> None:
+    if count > MAX_ENTRIES:
+        raise TooManyEntries(f"A memory of your own holds {MAX_ENTRIES:,} entries at most.")
 
 
 @dataclass(frozen=True)

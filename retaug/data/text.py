@@ -10,6 +10,7 @@ from html.entities import html5
 from itertools import islice
 from typing import Literal, NamedTuple
 
+import ftfy
 import webencodings
 
 from retaug.errors import Advice, RetaugError
@@ -45,9 +46,10 @@ _UNSPACED = re.compile(
 _ENTITY = re.compile(r"&(?:amp;)*(#\d{1,7}|#x[\da-f]{1,6}|[a-z][a-z\d]{1,31});", re.IGNORECASE)
 _EXCEL_ESCAPE = re.compile(r"_x(000[9AD])_")
 _LINE_BREAK = re.compile(r"<br\s*/?>|\r\n?", re.IGNORECASE)
-_APOSTROPHE = re.compile(
-    r"(?<=[^\W\d_])[\u00b4`\u02bc\u2032](?=[^\W\d_])"
-)  # as some keyboards have it
+_APOSTROPHE = re.compile(  # what keyboards and fonts put in its place
+    r"(?<=[^\W\d_])[\u00b4`\u02b9\u02bb-\u02bd\u02c8\u02ca\u02cb\u055a\u0092\u1fbd\u1fbf"
+    r"\u201b\u2032\u2035\u275b\u275c\ua78c\uff07\uff40](?=[^\W\d_])"
+)
 _LINK = re.compile(
     r"(?<![\w.-])(?:https?://|www\.|[\w.-]{1,99}\.(?:com|org|net|io|ly|be|co|me|tv)/)"
     r"""[^\s<>"]*[^\s<>"'.,;:!?)\]]""",
@@ -85,18 +87,23 @@ def clean(text: str) -> str:
 
 
 def unescaped(text: str) -> str:
-    """Without what web pages and Excel put in place of a character, and without half an emoji."""
+    """The text without what web pages and spreadsheets put in place of a character."""
     text = _ENTITY.sub(_character, text)
     text = _EXCEL_ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), text)
-    return text.encode(errors="replace").decode()
+    text = text.encode(errors="replace").decode()  # half an emoji
+    return text if text.isascii() else ftfy.fix_encoding(text)  # UTF-8 that was read as cp1252
+
+
+def check_length(*texts: str) -> None:
+    if (length := max(map(len, texts), default=0)) > MAX_CHARACTERS:
+        raise RetaugError(
+            f"The text has {length:,} characters; shorten it to {MAX_CHARACTERS:,} or fewer."
+        )
 
 
 def checked(text: str, word: str = r"[^\W_]") -> str:
     """A user's text, cleaned; refuses one that no model could read."""
-    if len(text) > MAX_CHARACTERS:
-        raise RetaugError(
-            f"The text has {len(text):,} characters; shorten it to {MAX_CHARACTERS:,} or fewer."
-        )
+    check_length(text)
     text = _APOSTROPHE.sub("'", clean(unescaped(text)))
     if not re.search(word, text):
         raise RetaugError("The text has no words; type or paste at least one.")

@@ -1,13 +1,15 @@
 """Memories that a user saved by name. They hold examples, not keys, and so fit any encoder."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import astuple, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import cast
 
 from retaug.data.dataset import Example
 from retaug.data.formats.archives import is_inside
+from retaug.data.formats.frames import TableLike, as_place, holds_rows
 from retaug.data.formats.layouts import parse_dataset
 from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.passages import from_texts, read_passages
@@ -80,7 +82,7 @@ def load(name: str) -> ParsedDataset:
 
 
 def read(
-    source: str | Path | Sequence[str],
+    source: TableLike,
     sentences: bool,
     table: TableOptions | None = None,
     passages: bool = False,
@@ -89,9 +91,13 @@ def read(
 
     `sentences` says whether a file without photos holds captions, and not labelled texts.
     """
+    if holds_rows(source):
+        source = as_place(source, ("question", "answer") if passages else ("text", "label"))
     if not isinstance(source, str | Path):
         noun, parse_texts = ("text", from_texts) if passages else ("sentence", from_sentences)
-        return parse_texts((f"{noun} {n}", line) for n, line in enumerate(source, 1))
+        return parse_texts(
+            (f"{noun} {n}", line) for n, line in enumerate(cast(Iterable[str], source), 1)
+        )
     if not Path(source).exists():
         if source in names():
             return load(str(source))

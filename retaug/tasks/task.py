@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from PIL import Image
 
 from retaug.data import splitting
-from retaug.data.dataset import Dataset, Example
+from retaug.data.dataset import Dataset, Example, check_entries
 from retaug.data.formats.batches import Item
 from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.tables import TableOptions
@@ -25,7 +25,6 @@ from retaug.tasks.variants import Variant
 if TYPE_CHECKING:
     from retaug.retrieval.encoders import Encoder
 
-MAX_ENTRIES = 200_000
 _FEWEST_STEPS = 50  # in an epoch: a small dataset gets smaller batches
 
 
@@ -133,8 +132,7 @@ class Task(ABC):
 
     def check_memory(self, examples: Sequence[Example]) -> None:
         """Refuses what no model could take as a memory."""
-        if len(examples) > MAX_ENTRIES:
-            raise RetaugError(f"A memory of your own holds {MAX_ENTRIES:,} entries at most.")
+        check_entries(len(examples))
         for example in examples if self.writes else ():
             words = (tokenize(text, self.style, (MAX_TARGET + 1, 0)) for text in example.targets)
             if any(len(one) > MAX_TARGET for one in words):

@@ -6,6 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from retaug.data.dataset import Dataset
+from retaug.data.formats.frames import TableLike, as_place
 from retaug.data.formats.layouts import parse_dataset
 from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.tables import TableOptions
@@ -34,8 +35,9 @@ class Setup:
     vectors: Path | None = None
 
 
-def open_dataset(source: str | Path, options: TableOptions, out: Path | None = None) -> Dataset:
-    """`source` is a public dataset, one that was prepared before, or a file or folder."""
+def open_dataset(source: TableLike, options: TableOptions, out: Path | None = None) -> Dataset:
+    """`source` is a public dataset, one that was prepared before, a file or folder, or rows."""
+    source = as_place(source)
     if is_public(source):
         return PUBLIC[str(source)].read()
     path = Path(source)

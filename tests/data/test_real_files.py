@@ -4,15 +4,24 @@ import bz2
 import gzip
 import json
 import lzma
+import shutil
+from pathlib import Path
 
+import pandas
 import pytest
+from PIL import Image
 
 from retaug import RetaugError, TableOptions
-from retaug.data.formats import delimited, grids
-from retaug.data.formats.batches import table_items
+from retaug.data import dataset
+from retaug.data.formats import archives, delimited, grids
+from retaug.data.formats.batches import photo_items, table_items
 from retaug.data.formats.layouts import parse_dataset
+from retaug.data.formats.passages import read_passages
+from retaug.data.formats.photos import read_photo
 from retaug.data.formats.sentences import sentences_or_examples
 from retaug.data.formats.tables import read_table
+from retaug.data.text import checked_review
+from retaug.store import memories
 from tests.made_up import topic_rows, write_table
 
 ROWS = topic_rows(12)
@@ -180,3 +189,74 @@ def test_numbers_that_belong_to_the_entries_stay(tmp_path):
     lines = ["2 dogs in the snow", "3 cats", "2.5 oz of tea", "1969 Ford Mustang", "A320 jet"]
     (path := tmp_path / "list.txt").write_text("\n".join(lines))
     assert [e.targets[0] for e in sentences_or_examples(path, TableOptions()).examples] == lines
+
+
+@pytest.mark.parametrize(
+    "apostrophe",
+    [*("\u2019".encode().decode(code) for code in ("cp1252", "latin-1", "mac-roman")), "\uff07"],
+)
+def test_an_apostrophe_in_any_disguise(apostrophe):
+    assert checked_review(f"I didn{apostrophe}t like it.") == "I didn't like it."
+    assert checked_review("Café à São Paulo") == "Café à São Paulo"
+
+
+def test_a_tables_cells_lose_their_numbers(tmp_path):
+    rows = [(f"({n}) {name}",) for n, name in enumerate(NAMES, 1)]
+    path = write_table(tmp_path / "names.csv", rows, ("text",))
+    assert [e.targets[0] for e in sentences_or_examples(path, TableOptions()).examples] == NAMES
+
+
+def test_every_photo_of_a_folder_is_read_or_named(tmp_path):
+    forms = {"a.jpe": "JPEG", "b.JIF": "JPEG", "c.NEF": "TIFF", "d.jxl": "PNG"}
+    for name, form in forms.items():
+        Image.new("RGB", (8, 6)).save(tmp_path / name, form)
+    first, second, raw, newer = (item.source for item in photo_items(tmp_path))
+    assert read_photo(first).size == read_photo(second).size == (8, 6)
+    for path, cause in ((raw, "RAW file"), (newer, "JPEG XL")):
+        with pytest.raises(RetaugError, match=cause):
+            read_photo(path)
+
+
+@pytest.mark.parametrize("form", ["zip", "gztar"])
+def test_too_much_text_is_refused_before_it_is_unpacked(tmp_path, monkeypatch, form):
+    monkeypatch.setattr(archives, "MAX_TEXT_BYTES", 2500)
+    (folder := tmp_path / "texts").mkdir()
+    for name in ("a.txt", "b.md"):
+        (folder / name).write_text("word " * 200)
+    (folder / "c.csv.gz").write_bytes(gzip.compress(b"word\n" * 200))
+    with pytest.raises(RetaugError, match="GB of text"):
+        read_passages(folder, TableOptions())
+    (folder / "d.txt").write_text("word " * 200)
+    packed = Path(shutil.make_archive(tmp_path / "packed", form, folder))
+    with pytest.raises(RetaugError, match="GB of text"):
+        archives.unpack(packed, tmp_path / "unpacked")
+
+
+def test_passages_are_counted_as_they_are_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(dataset, "MAX_ENTRIES", 3)
+    for n in range(9):
+        (tmp_path / f"{n}.txt").write_text(f"The ferry leaves at {n}.")
+    with pytest.raises(RetaugError, match="3 entries at most"):
+        read_passages(tmp_path, TableOptions())
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ROWS,
+        pandas.DataFrame(ROWS),
+        pandas.DataFrame(DATED, columns=["date", "id", "review", "class"]),
+        [{"text": text, "label": label} for text, label in ROWS],
+    ],
+)
+def test_a_table_in_memory_reads_as_its_file(rows):
+    assert [(e.input, *e.targets) for e in memories.read(rows, False).examples] == ROWS
+
+
+def test_pairs_of_photo_and_caption(tmp_path):
+    pairs = [(tmp_path / name / "1.png", f"A {name}.") for name in ("cat", "dog")]
+    for shade, (path, _) in enumerate(pairs):
+        path.parent.mkdir()
+        Image.new("L", (8, 8), shade).save(path)
+    parsed = memories.read(pairs, True)
+    assert [(parsed.photos / e.input, *e.targets) for e in parsed.examples] == pairs

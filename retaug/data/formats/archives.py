@@ -10,7 +10,7 @@ import shutil
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import filterfalse, islice
 from pathlib import Path, PureWindowsPath
@@ -22,6 +22,11 @@ from retaug.folders import workspace
 
 MAX_UNPACKED_BYTES = 5_000_000_000
 MAX_MEMBERS = 200_000
+MAX_TEXT_BYTES = 1_000_000_000  # of all the texts and tables in one folder or archive
+_TEXT_SUFFIXES = (
+    ".txt", ".text", ".md", ".markdown", ".rst", ".html", ".htm", ".java", ".caption", ".token",
+    ".csv", ".tsv", ".json", ".jsonl", ".ndjson", "",
+)  # fmt: skip
 _COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _SUFFIXES = (".zip", ".tar", ".tgz", ".tbz2", ".txz", *_COMPRESSED)
 _LITTER = re.compile(  # what systems and file servers leave
@@ -30,7 +35,7 @@ _LITTER = re.compile(  # what systems and file servers leave
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
 _UTF8_FLAG = 0x800
 
-_Member = tuple[str, int, IO[bytes] | None]  # name, size and, unless it is a folder, content
+_Member = tuple[str, IO[bytes] | None]  # name and, unless it is a folder, content
 
 
 def ending(path: Path) -> str:
@@ -62,6 +67,37 @@ def check_unpacked_size(name: str, members: int, size: int, limit: int) -> None:
         )
 
 
+def check_text_size(name: str, sizes: Iterable[tuple[str, int]]) -> None:
+    """Refuses too much text before any is read. `sizes` has each file's name and its bytes."""
+    total = 0
+    for file, size in sizes:
+        if PureWindowsPath(file).suffix.lower() in _TEXT_SUFFIXES:
+            total += size
+        if total > MAX_TEXT_BYTES:
+            raise RetaugError(
+                f"{name} holds more than {MAX_TEXT_BYTES / 10**9:g} GB of text; split it up."
+            )
+
+
+def checked_files(folder: Path) -> list[Path]:
+    """The visible files of a folder whose texts will all be held in memory."""
+    files = visible_files(folder)
+    texts = (file for file in files if ending(file) in _TEXT_SUFFIXES)
+    check_text_size(folder.name, ((f"text{ending(file)}", _content_size(file)) for file in texts))
+    return files
+
+
+def _content_size(path: Path) -> int:
+    """A file's bytes. A compressed one is read through, but no further than the limit."""
+    if path.suffix.lower() not in _COMPRESSED:
+        return path.stat().st_size
+    size = 0
+    with suppress(OSError, *_DAMAGE), _COMPRESSED[path.suffix.lower()](path, "rb") as file:
+        while size <= MAX_TEXT_BYTES and (block := file.read(2**20)):
+            size += len(block)
+    return size
+
+
 def unpack(path: Path, folder: Path | None = None) -> Path:
     """The folder that holds its files: by default one in the workspace, named by content."""
     if folder is None:
@@ -80,11 +116,10 @@ def unpack(path: Path, folder: Path | None = None) -> Path:
 
 
 def _extract(path: Path, folder: Path) -> None:
-    members, total = _zipped if path.suffix.lower() == ".zip" else _tarred, 0
+    members = _zipped if path.suffix.lower() == ".zip" else _tarred
     with atomic(folder) as draft:
         draft.mkdir()
-        for count, (name, size, content) in enumerate(members(path), 1):
-            check_unpacked_size(path.name, count, total := total + size, MAX_UNPACKED_BYTES)
+        for name, content in members(path):
             if not is_inside(name):
                 raise RetaugError(f"{path.name} holds a path that leaves its folder: {name!r}.")
             if content:
@@ -98,23 +133,34 @@ def _zipped(path: Path) -> Iterator[_Member]:
     with zipfile.ZipFile(path) as archive:
         sizes = [member.file_size for member in archive.infolist()]
         check_unpacked_size(path.name, len(sizes), sum(sizes), MAX_UNPACKED_BYTES)
+        check_text_size(path.name, zip(archive.namelist(), sizes, strict=True))
         for member in archive.infolist():
             name = member.filename
             if not member.flag_bits & _UTF8_FLAG:
                 with suppress(UnicodeError):  # macOS writes UTF-8 without saying so
                     name = name.encode("cp437").decode()
             is_folder = name.endswith(("/", "\\"))
-            yield name, member.file_size, None if is_folder else archive.open(member)
+            yield name, None if is_folder else archive.open(member)
 
 
 def _tarred(path: Path) -> Iterator[_Member]:
     with tarfile.open(path, encoding="utf-8") as archive:
+        check_text_size(path.name, _stated_sizes(archive, path.name))
         for member in archive:
             if not (member.isfile() or member.isdir()):
                 raise RetaugError(
                     f"{path.name} holds a link, {member.name!r}; pack the file itself."
                 )
-            yield member.name, member.size, archive.extractfile(member)
+            yield member.name, archive.extractfile(member)
+
+
+def _stated_sizes(archive: tarfile.TarFile, name: str) -> Iterator[tuple[str, int]]:
+    """Each member's name and size, which a tar file states before the member's content."""
+    total = 0
+    for count, member in enumerate(archive, 1):
+        total += member.size
+        check_unpacked_size(name, count, total, MAX_UNPACKED_BYTES)
+        yield member.name, member.size
 
 
 def is_inside(name: str) -> bool:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from retaug.data.formats import java
-from retaug.data.formats.archives import is_archive, unpack, visible_files
+from retaug.data.formats.archives import checked_files, is_archive, unpack, visible_files
 from retaug.data.formats.grids import read_text
 from retaug.data.formats.photos import is_photo
 from retaug.data.formats.projects import is_source
@@ -61,7 +61,8 @@ def _found(path: Path, wanted: Callable[[Path], bool], kind: str) -> list[Item]:
         return [Item("", error)]
     if not folder.is_dir():
         return [Item("", path)]
-    found = [Item(f.relative_to(folder).as_posix(), f) for f in visible_files(folder) if wanted(f)]
+    files = visible_files(folder) if wanted is is_photo else checked_files(folder)
+    found = [Item(file.relative_to(folder).as_posix(), file) for file in files if wanted(file)]
     return found or [Item("", RetaugError(f"{path} holds no {kind}; give a folder that does."))]
 
 

@@ -14,7 +14,7 @@ from retaug.data.formats.archives import ending, visible_files
 from retaug.data.formats.cells import listed
 from retaug.data.formats.grids import Skipped, is_table, read_text
 from retaug.data.formats.parsed import ParsedDataset
-from retaug.data.formats.photos import is_photo, read_photo
+from retaug.data.formats.photos import SUFFIXES, is_photo, read_photo
 from retaug.data.formats.tables import Table, TableOptions, read_table
 from retaug.data.text import tokenize, unescaped
 from retaug.errors import RetaugError
@@ -38,7 +38,8 @@ class _Mention(NamedTuple):
 def from_folder(folder: Path, files: Sequence[Path], options: TableOptions) -> ParsedDataset:
     """A file with a photo's name is about that photo: its captions, or else a record with them."""
     parsed, mentions, captioned = ParsedDataset("caption", photos=folder), [], set[Path]()
-    stems = {path.with_suffix(""): path for path in files if is_photo(path)}
+    readable_last = sorted(filter(is_photo, files), key=lambda p: p.suffix.lower() in SUFFIXES)
+    stems = {path.with_suffix(""): path for path in readable_last}  # a JPEG beside its RAW file
     for path in sorted(files, key=lambda path: ending(path) == ".json"):
         where, suffix = path.relative_to(folder).as_posix(), ending(path)
         photo = stems.get(path.with_suffix("")) or stems.get(path.with_suffix("").with_suffix(""))
@@ -61,10 +62,14 @@ def _beside(path: Path, options: TableOptions) -> list[str]:
     return [c for row in table.rows for n in table.caption_columns() for c in listed(row.cells[n])]
 
 
-def from_table(folder: Path, table: Table, where: str) -> ParsedDataset:
-    """`where` is the table's place in the folder."""
+def from_table(
+    folder: Path, table: Table, where: str, photos: Sequence[Path] = ()
+) -> ParsedDataset:
+    """`where` is the table's place in the folder. By default `photos` are all that it holds."""
     parsed = ParsedDataset("caption", photos=folder)
-    return _paired(parsed, folder, visible_files(folder), list(_mentions(table, where, parsed)))
+    return _paired(
+        parsed, folder, photos or visible_files(folder), list(_mentions(table, where, parsed))
+    )
 
 
 def _mentions(table: Table, file: str, parsed: ParsedDataset) -> Iterator[_Mention]:
@@ -137,6 +142,7 @@ def _meant(mentions: Sequence[_Mention], folder: Path, names: Sequence[str]) -> 
         endings = _endings(posixpath.join("/", posixpath.dirname(mention.file), written))
         end = next((end for end in endings if end in by_ending), "")
         found, depth = by_ending.get(end, []) if written else [], end.count("/")
+        found = [name for name in found if name.lower().endswith(SUFFIXES)] or found
         # A folder that was unpacked into itself holds each photo twice.
         if found and all(filecmp.cmp(folder / found[0], folder / n, False) for n in found[1:]):
             found = found[:1]

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from retaug.data.dataset import split_in
-from retaug.data.formats import captioned, grids, labelled, projects
-from retaug.data.formats.archives import ending, is_archive, unpack, visible_files
+from retaug.data.formats import captioned, frames, grids, labelled, projects
+from retaug.data.formats.archives import checked_files, ending, is_archive, unpack, visible_files
 from retaug.data.formats.parsed import FEWEST_EXAMPLES, ParsedDataset
 from retaug.data.formats.photos import is_photo
 from retaug.data.formats.tables import TableOptions, read_table
@@ -57,6 +57,9 @@ def _from_file(path: Path, options: TableOptions, beside: bool) -> ParsedDataset
         return captioned.from_table(table.grid.photos, table, path.name)
     if not beside:
         raise RetaugError(f"{path.name} is no labelled table; put captions and photos in one zip.")
+    if frames.is_written(path):
+        folder, photos = frames.named_photos(table, photo)
+        return captioned.from_table(folder, table, path.name, photos)
     folder = path.parent.resolve()
     above = folder.name == "annotations" or table.rows[0].cells[photo].startswith(("../", "..\\"))
     where = f"{folder.name}/{path.name}" if above else path.name
@@ -65,7 +68,7 @@ def _from_file(path: Path, options: TableOptions, beside: bool) -> ParsedDataset
 
 
 def _from_folder(folder: Path, options: TableOptions) -> ParsedDataset:
-    files = visible_files(folder)
+    files = checked_files(folder)
     tops = {path.relative_to(folder).parts[0] for path in files}
     if len(tops) == 1 and (folder / min(tops)).is_dir():  # a zip of a folder
         return _from_folder(folder / min(tops), options)

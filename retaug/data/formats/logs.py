@@ -10,6 +10,7 @@ from retaug.data.formats.grids import Skipped
 from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.passages import QUESTION
 from retaug.data.formats.tables import Table, TableOptions, read_table
+from retaug.data.text import check_length
 from retaug.errors import RetaugError
 
 _QUESTION, _PASSAGES = ("user_input", "question"), ("retrieved_contexts", "contexts")
@@ -39,11 +40,17 @@ def read_log(path: Path, options: TableOptions) -> Log:
             texts = tuple(listed(passages)) if passages else ()
             if texts == (passages,) and passages.startswith(('["', "['")):  # Excel cuts long cells
                 raise RetaugError("its list of passages is cut short or damaged")
+            check_length(question, *texts, answer)
             log.rows.append(
                 Logged(table.where(row), question, texts, answer or None, reference or None)
             )
         except RetaugError as error:
-            log.skipped.append(Skipped(table.where(row), f"{error}; give a list of texts"))
+            log.skipped.append(
+                Skipped(
+                    table.where(row),
+                    str(error) if ";" in str(error) else f"{error}; give a list of texts",
+                )
+            )
     return log
 
 

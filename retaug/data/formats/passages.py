@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from retaug.data.dataset import Example
+from retaug.data.dataset import Example, TooManyEntries, check_entries
 from retaug.data.formats import grids
-from retaug.data.formats.archives import is_archive, unpack, visible_files
+from retaug.data.formats.archives import checked_files, is_archive, unpack
 from retaug.data.formats.delimited import check_size
 from retaug.data.formats.grids import Skipped, read_text
 from retaug.data.formats.parsed import ParsedDataset
@@ -34,7 +34,9 @@ def from_texts(texts: Iterable[tuple[str, str]]) -> ParsedDataset:
     for where, text in texts:
         if not isinstance(text, str):
             raise RetaugError("Passages are given as text; pass strings.")
-        parsed.examples += (passage(piece, where) for _, piece in _cut(text))
+        for _, piece in _cut(text):
+            parsed.examples.append(passage(piece, where))
+            check_entries(len(parsed.examples))
     return parsed
 
 
@@ -43,10 +45,12 @@ def read_passages(path: Path, options: TableOptions) -> ParsedDataset:
     parsed, folder = ParsedDataset(QUESTION), unpack(path) if is_archive(path) else path
     if not folder.is_dir():
         _add(parsed, path, path.name, options)
-    for file in visible_files(folder) if folder.is_dir() else ():
+    for file in checked_files(folder) if folder.is_dir() else ():
         name = file.relative_to(folder).as_posix()
         try:
             _add(parsed, file, name, options)
+        except TooManyEntries:
+            raise
         except RetaugError as error:
             parsed.skipped.append(Skipped(name, str(error)))
     if not parsed.examples:
@@ -62,6 +66,7 @@ def _add(parsed: ParsedDataset, path: Path, name: str, options: TableOptions) ->
         for start, piece in _cut(text):
             line, counted = line + text.count("\n", counted, start), start
             parsed.examples.append(passage(piece, f"{name}, line {line}"))
+            check_entries(len(parsed.examples))
         return
     if suffix == ".pdf":
         parts = [(f"{name}, page {n}", text) for n, text in enumerate(_pages(path), 1)]
@@ -75,6 +80,7 @@ def _add(parsed: ParsedDataset, path: Path, name: str, options: TableOptions) ->
     else:
         raise RetaugError(f"Cannot read {path.name}; save it as text, Markdown, PDF or CSV.")
     parsed.examples += from_texts(parts).examples
+    check_entries(len(parsed.examples))
 
 
 def _cut(text: str) -> Iterator[tuple[int, str]]:
@@ -83,6 +89,7 @@ def _cut(text: str) -> Iterator[tuple[int, str]]:
 
     splitter = TextSplitter(_LONGEST)
     for paragraph in _PARAGRAPH.finditer(text.encode(errors="replace").decode()):
+        check_entries(len(paragraph[0]) // _LONGEST)
         for start, piece in splitter.chunk_indices(paragraph[0]):
             if any(map(str.isalnum, piece)):
                 yield paragraph.start() + start, piece

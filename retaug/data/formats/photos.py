@@ -24,7 +24,25 @@ MAX_BYTES = 100_000_000
 _MOST_DECODED = 32_000_000  # pixels; a larger JPEG is decoded at a half, a quarter or an eighth
 # Pillow knows more formats, but some of them (EPS) run other programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "HEIF", "AVIF")
-SUFFIXES = tuple(e for e, f in Image.registered_extensions().items() if f in (*_FORMATS, "MPO"))
+SUFFIXES = (
+    *(suffix for suffix, form in Image.registered_extensions().items() if form in _FORMATS),
+    *(".mpo", ".jif", ".jfi", ".pjpeg", ".pjp", ".jpg_large", ".jpg-large"),  # all are JPEGs
+)
+# Photos that cannot be read. Most RAW files would pass for a TIFF, and give their small preview.
+_RAW_SUFFIXES = (
+    ".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dcr", ".dng", ".erf", ".fff", ".gpr", ".iiq", ".k25",
+    ".kdc", ".mef", ".mos", ".mrw", ".nef", ".nrw", ".orf", ".pef", ".raf", ".raw", ".rw2", ".rwl",
+    ".sr2", ".srf", ".srw", ".x3f",
+)  # fmt: skip
+_UNREAD_FORMATS = {
+    **dict.fromkeys(_RAW_SUFFIXES, "a camera's RAW file"),
+    **dict.fromkeys((".jp2", ".j2k", ".jpf", ".jpx"), "a JPEG 2000 file"),
+    **dict.fromkeys((".jxr", ".wdp"), "a JPEG XR file"),
+    **dict.fromkeys((".psd", ".xcf"), "an image editor's own file"),
+    **dict.fromkeys((".ppm", ".pgm", ".pnm", ".tga", ".exr", ".hdr"), "in a rare image format"),
+    ".jxl": "a JPEG XL file",
+}
+_PHOTO_SUFFIXES = (*SUFFIXES, *_UNREAD_FORMATS)
 Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS or 0, MAX_PIXELS)
 warnings.filterwarnings("ignore", module=r"PIL\.")  # as of damaged metadata, which are not needed
 _SRGB = ImageCms.createProfile("sRGB")
@@ -33,11 +51,13 @@ PhotoLike = str | Path | bytes | Image.Image | NDArray[Any] | BinaryIO
 
 
 def is_photo(path: Path) -> bool:
-    return path.suffix.lower() in SUFFIXES
+    """Whether the name is a photo's, even of a format that `read_photo` refuses."""
+    return path.suffix.lower() in _PHOTO_SUFFIXES
 
 
 def is_photo_name(value: str) -> bool:
-    return "://" not in value and re.sub(r"#\d+$", "", value.strip().lower()).endswith(SUFFIXES)
+    name = re.sub(r"#\d+$", "", value.strip().lower())
+    return "://" not in name and name.endswith(_PHOTO_SUFFIXES)
 
 
 def read_photo(photo: PhotoLike, name: str = "The file", ground: str = "white") -> Image.Image:
@@ -50,6 +70,8 @@ def read_photo(photo: PhotoLike, name: str = "The file", ground: str = "white") 
     if not isinstance(photo, str | Path | bytes):
         photo = _content(photo)
     name = name if isinstance(photo, bytes) else str(photo)
+    if kind := _UNREAD_FORMATS.get(Path(name).suffix.lower()):
+        raise RetaugError(f"{name} is {kind}, which cannot be read; export it as a JPEG.")
     too_large = RetaugError(
         f"{name} is larger than {MAX_PIXELS // 10**6} megapixels or {MAX_BYTES // 10**6} MB; "
         "scale it down first."

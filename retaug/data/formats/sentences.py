@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from retaug.data.dataset import Example
+from retaug.data.dataset import Example, check_entries
 from retaug.data.formats.archives import ending
 from retaug.data.formats.cells import literal
+from retaug.data.formats.delimited import check_size
 from retaug.data.formats.grids import Skipped, read_text
 from retaug.data.formats.layouts import opened, parse_dataset
 from retaug.data.formats.parsed import ParsedDataset
@@ -33,6 +34,7 @@ def from_sentences(
                 parsed.examples.append(Example(f"own-{text_id(text)}", "", (text,), None, where))
         except RetaugError as error:
             parsed.skipped.append(Skipped(where, str(error)))
+        check_entries(len(parsed.examples))
     return parsed
 
 
@@ -44,6 +46,7 @@ def sentences_or_examples(
         return parse_dataset(path, options, beside=beside)
     if ending(found) in (".txt", ".md", "", ".json"):
         text = read_text(found, options.encoding)
+        check_size(found.name, rows=text.count("\n"))
         entries = _printed(text) or ([] if ending(found) == ".json" else text.splitlines())
         of_photos = sum(any(suffix in line.lower() for suffix in SUFFIXES) for line in entries)
         if of_photos <= len(entries) / 2 and (entries or ending(found) != ".json"):
@@ -55,7 +58,10 @@ def sentences_or_examples(
         return parse_dataset(path, options, beside=beside)
     parsed, column = ParsedDataset("caption"), table.column("text")
     rows = parsed.take(table, "", text=[column])
-    return from_sentences(((one.where, one.row.cells[column]) for one in rows), parsed)
+    cells = _without_marks([taken.row.cells[column] for taken in rows])
+    if cells != [taken.row.cells[column] for taken in rows]:
+        parsed.notes.append("The list's own marks were left out.")
+    return from_sentences(zip((taken.where for taken in rows), cells, strict=True), parsed)
 
 
 def _printed(text: str) -> list[str]:
