@@ -39,6 +39,14 @@ _OF_TEXTS = (
     "sentence_bert_config.json", "special_tokens_map.json", "tokenizer.json",
     "tokenizer_config.json", "vocab.txt",
 )  # fmt: skip
+_STOP_TOKENS = "generation_config.json"
+_OF_READERS = (  # each reader has some of them
+    "config.json", "tokenizer.json", "tokenizer_config.json",
+    "special_tokens_map.json", "added_tokens.json", "vocab.json", "merges.txt", "spiece.model",
+    "tokenizer.model", "chat_template.jinja", "chat_template.json", "preprocessor_config.json",
+    "processor_config.json", _STOP_TOKENS,
+)  # fmt: skip
+_BROKE_OFF = "the download broke off; check the network and the disk"
 PINNED = {
     STRONGER_PHOTO_ENCODER: Pinned(
         "ed25f3a31f01632728cabb09d1542f84ab7b0056", 88_249_960, _OF_PHOTOS
@@ -119,17 +127,31 @@ def fraction_here(name: str, total: int) -> float:
 
 
 def fetch(name: str) -> None:
-    """Downloads a model's weights, and all else that a shipped encoder has. Loads nothing."""
+    """Downloads all that a model needs to run without the network. Loads nothing."""
     from huggingface_hub import hf_hub_download
 
     if is_here(name):
+        # Another program may have fetched a reader's weights alone.
+        if name not in ENCODERS and not Path(name).is_dir() and not _on_disk(name, _STOP_TOKENS):
+            with suppress(EncoderError):
+                _fetch_all_but_weights(name)
         return
-    _check(name)
+    # The weights come last: beside them, a missing vocabulary would pass for an empty one.
+    _fetch_all_but_weights(name)
     console.print(f"Downloading {name} ({size_text(name)}), once")
-    with _reaching(name, "the download broke off; check the network and the disk"):
-        # The weights come last: beside them, a missing vocabulary would pass for an empty one.
-        for file in (*(PINNED[name].files if name in PINNED else ()), *_weight_files(name)):
+    with _reaching(name, _BROKE_OFF):
+        for file in _weight_files(name):
             hf_hub_download(name, file, revision=_revision(name))
+
+
+def _fetch_all_but_weights(name: str) -> None:
+    from huggingface_hub import hf_hub_download
+
+    _check(name)
+    with _reaching(name, _BROKE_OFF):
+        for file in PINNED[name].files if name in ENCODERS else _OF_READERS:
+            if not _on_disk(name, file) and (name in ENCODERS or _offers(name, file)):
+                hf_hub_download(name, file, revision=_revision(name))
 
 
 def _revision(name: str) -> str | None:
@@ -209,9 +231,23 @@ def _reaching(
         raise EncoderError(f"Cannot download {name}: {cause}, and try again.") from error
 
 
+def _is_certificate_error(error: BaseException | None) -> bool:
+    """The libraries wrap it in several errors of their own."""
+    import ssl
+
+    while error and not isinstance(error, ssl.SSLCertVerificationError):
+        error = error.__cause__ or error.__context__
+    return error is not None
+
+
 def _cause(error: Exception) -> str | None:
     from huggingface_hub import errors
 
+    if _is_certificate_error(error):
+        return (
+            "the certificate of huggingface.co is not trusted, as happens behind some proxies; "
+            "set SSL_CERT_FILE to your network's certificates"
+        )
     if isinstance(error, errors.HFValidationError):
         return "it is neither a folder nor a model's name; check it"
     if isinstance(error, errors.GatedRepoError):

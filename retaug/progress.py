@@ -25,6 +25,9 @@ def tracked(items: Sequence[T], description: str) -> Iterable[T]:
     )
 
 
+# A slow model calls this between two answers. It may wait, or raise to end work that nobody wants.
+between_steps: ContextVar[Callable[[], None]] = ContextVar("between_steps", default=lambda: None)
+
 # A slow model tells this what it has written so far.
 writing: ContextVar[Callable[[str], object]] = ContextVar("writing", default=lambda text: None)
 

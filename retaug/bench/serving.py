@@ -34,10 +34,9 @@ def serving(
     command = ["streamlit", "run", str(script)] if script else ["retaug", "app"]
     if script:  # it lacks the app's settings, without which Streamlit would call other hosts
         command += ["--browser.gatherUsageStats", "false", "--server.address", "localhost"]
-    flags = [*flags, "--server.port", str(port), "--server.headless", "true"]
-    server = psutil.Popen(
-        [sys.executable, "-m", *command, *flags], stdout=subprocess.DEVNULL, **options
-    )
+    flags = ["--server.port", str(port), "--server.headless", "true", *flags]
+    options.setdefault("stdout", subprocess.DEVNULL)
+    server = psutil.Popen([sys.executable, "-m", *command, *flags], **options)
     try:
         while not _listens(port):
             if server.poll() is not None:

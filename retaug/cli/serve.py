@@ -33,10 +33,21 @@ def serve(
             help="Where to listen; 0.0.0.0 lets other machines in. By default localhost.",
         ),
     ] = None,
+    headless: Annotated[
+        str | None,
+        typer.Option(
+            "--server.headless",
+            envvar="STREAMLIT_SERVER_HEADLESS",
+            help="true opens no browser. By default one opens, if there is a screen.",
+        ),
+    ] = None,
 ) -> None:
     """Open the app. Other options, such as --server.allowedHosts, go to Streamlit."""
     command = [sys.executable, "-m", "retaug.ui", "run", str(APP_ROOT / "app.py")]
     command += [*(["--server.port", str(port)] if port else []), *(streamlit_options or [])]
+    command += ["--server.headless", "true"]  # Streamlit would open a visitor's link
+    if _opens_browser(headless):
+        os.environ["RETAUG_OPEN_BROWSER"] = "1"
     # The app prints its own greeting. Streamlit's comes with offers that pop up on every page.
     os.environ.setdefault("STREAMLIT_LOGGER_HIDE_WELCOME_MESSAGE", "true")
     if address:
@@ -54,6 +65,12 @@ def serve(
     if sys.platform == "win32":  # where exec does not replace the process
         raise typer.Exit(subprocess.call(command))
     os.execv(sys.executable, command)
+
+
+def _opens_browser(headless: str | None) -> bool:
+    if headless is not None:
+        return headless.lower() in ("0", "false", "no", "off")
+    return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
 
 
 def _own_names(address: str) -> list[str]:

@@ -14,6 +14,7 @@ from PIL import Image
 
 from retaug.data.text import checked
 from retaug.errors import RetaugError
+from retaug.progress import between_steps
 from retaug.protocol import Answer, Example, Reader
 from retaug.readers.base import TYPED, Array, BaseReader, Context, Output, Steering, Token
 from retaug.retrieval.catalog import Content
@@ -36,6 +37,7 @@ def remembering(model: Reader) -> Ask:
         words: Words,
         prompt: str | None,
     ) -> Answer:
+        between_steps.get()()
         asked: Any = model
         if prompt is not None:
             asked = copy(model)

@@ -9,11 +9,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import streamlit as st
+
+from retaug import hub
 from retaug.data.sets import terms
 from retaug.errors import RetaugError
 from retaug.files import atomic, digest, lock
 from retaug.folders import SHIPPED_MODELS, workspace
-from retaug.ui import query_params, user_state
+from retaug.ui import browser, query_params
 
 if TYPE_CHECKING:
     from retaug.store.cards import Card
@@ -22,7 +25,6 @@ OWNER_ONLY = (
     "Only the owner of this server can train models and use its folders. If you started it, open "
     "the link with the token that its terminal shows."
 )
-_TERMS_COOKIE = "retaug-terms"
 
 
 def token() -> str:
@@ -30,31 +32,33 @@ def token() -> str:
     if not (path := workspace() / "token").is_file():
         with lock(path):  # replicas that start together must agree
             if not path.is_file():
-                write_private(path, secrets.token_hex(24))
+                with atomic(path) as draft:
+                    draft.touch(0o600)
+                    draft.write_text(secrets.token_hex(24), "utf-8")
     return path.read_text("utf-8").strip()
-
-
-def write_private(path: Path, text: str) -> None:
-    with atomic(path) as draft:
-        draft.touch(0o600)
-        draft.write_text(text, "utf-8")
 
 
 def is_owner() -> bool:
     if setting := os.environ.get("RETAUG_LOCAL_ACCESS"):
         return setting.lower() in ("1", "true", "yes", "on")
-    return _is_token(user_state.cookie(_token_cookie()))
+    return _is_token(browser.stored(_token_key()))
+
+
+def take_token() -> None:
+    """Gives the browser the token in the address to keep, if it is this workspace's."""
+    given = query_params.get("token")
+    if _is_token(given):
+        browser.store(_token_key(), given)
+    elif given:
+        st.session_state["wrong-token"] = True
 
 
 def admit() -> bool:
-    """Begins each run of a page. Gives False if the address holds a token that is not ours."""
-    if given := query_params.get("token"):
+    """Begins each run of a page, once the browser is known. False after a link's wrong token."""
+    if query_params.get("token"):
         query_params.put("token")  # or it would travel with the next link that is copied
-    if _is_token(given):
-        user_state.set_cookie(_token_cookie(), given)
-    accepted = user_state.mine().get("terms") or user_state.cookie(_TERMS_COOKIE)
-    terms.by_visitor.set(None if is_owner() else bool(accepted))
-    return not given or is_owner()
+    terms.by_visitor.set(None if is_owner() else bool(browser.stored("terms")))
+    return not st.session_state.pop("wrong-token", False) or is_owner()
 
 
 def accept_terms() -> None:
@@ -62,8 +66,12 @@ def accept_terms() -> None:
     if is_owner():
         terms.accept()
     else:
-        user_state.mine()["terms"] = True
-        user_state.set_cookie(_TERMS_COOKIE, "accepted")
+        browser.store("terms", "accepted")
+
+
+def may_fetch(model: str) -> bool:
+    """Anyone may download the models that retaug names by default, and only the owner others."""
+    return model in hub.PINNED or is_owner()
 
 
 def sees(*names: str) -> bool:
@@ -97,6 +105,6 @@ def _is_token(given: str) -> bool:
     return False
 
 
-def _token_cookie() -> str:
-    """Cookies ignore the port, so each workspace has its own."""
-    return f"retaug-owner-{digest(str(workspace().resolve()))}"
+def _token_key() -> str:
+    """One port may serve several workspaces in turn, so each has a key of its own."""
+    return f"owner-{digest(str(workspace().resolve()))}"

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def cards() -> dict[str, ExternalCard]:
-    usual = [hub.PREFIX + name for name in DEFAULTS] if access.is_owner() else []
+    usual = [hub.PREFIX + name for name in DEFAULTS]
     found: dict[str, ExternalCard] = {name: _card(name) for name in (*usual, *_flagged("--model"))}
     for path in _flagged("--plugin"):
         found |= {name: card for name, (card, _) in _plugged(path).items()}
@@ -50,6 +50,9 @@ def _flagged(flag: str) -> list[str]:
 
 def offer_download(name: str, lead: str = "") -> bool:
     """Gives whether the user has taken the offer, and the model is now here."""
+    if not access.may_fetch(name):
+        show.notice(f"{name} is not on this server, and only its owner can download it.")
+        return False
     size, downloads = _size(name), _downloads()
     if name not in downloads:
         offer = st.empty()

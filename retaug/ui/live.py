@@ -1,7 +1,7 @@
 """The live view on a page. The answer is drawn at once, and its sources and photos as they come."""
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, wait
 from contextvars import copy_context
 from typing import Any, Literal, NamedTuple
 
@@ -19,9 +19,9 @@ from retaug.plots.live.data import Data, Row, comparison_data, view_data
 from retaug.plots.live.page import SCRIPT, STYLE
 from retaug.plots.shares import numbered
 from retaug.ui import changes, pictures, query_params
+from retaug.ui.background import Job
 
 _PATIENCE = 0.15  # seconds; what comes sooner is drawn together with the answer
-_MEASURING = ThreadPoolExecutor(2)
 _component = st.components.v2.component("live_view", js=SCRIPT, css=STYLE)
 _MESSAGES = ("poll", "word", "read", "force", "undo")  # that view.js sends
 
@@ -46,14 +46,15 @@ def view(
 ) -> None:
     """A click on a `steerable` view changes the address, which `changes.applied` reads."""
     usual = before or explanation
-    jobs = [] if sources else _measure(key, [(model, explanation)])
+    unmeasured = [] if sources else [(model, explanation)]
     photos = pictures.fetch(model.memory.catalog, list(numbered(usual, explanation)))
     undoable = changes.undoable(usual) if steerable else 0
     set_aside = changes.set_aside(model) if steerable and explanation.given else ""
-    wait(jobs, _PATIENCE)
+    wait(_measure(key, unmeasured), _PATIENCE)
     visitor = copy_context()  # whose terms decide what a card shows; a fragment runs without it
 
     def data() -> Data:
+        jobs = _measure(key, unmeasured)
         state = _state(jobs, list(photos.values()))
         word = query_params.integer("word", 0, len(explanation.words) - 1, -1)
         measured, arrived = sources or _result(jobs[0]), pictures.arrived(photos)
@@ -91,10 +92,11 @@ def view(
 
 def comparison(entries: Sequence[Entry], *, key: str = "comparison") -> None:
     """Several answers to one input, in rows."""
-    jobs = _measure(key, [(entry.model, entry.explanation) for entry in entries])
-    wait(jobs, _PATIENCE)
+    answers = [(entry.model, entry.explanation) for entry in entries]
+    wait(_measure(key, answers), _PATIENCE)
 
     def data() -> Data:
+        jobs = _measure(key, answers)
         state, pairs = _state(jobs), zip(entries, jobs, strict=True)
         rows = [Row(e.title, e.note, e.explanation, _result(job)) for e, job in pairs]
         return comparison_data(rows) | state
@@ -128,19 +130,18 @@ def _result(job: Future[Sources | None]) -> Sources | None:
 def _measure(
     key: str, answers: Sequence[tuple[Model, Explanation]]
 ) -> list[Future[Sources | None]]:
-    """Answers that the visitor has left behind are not measured, unless that has begun."""
-    earlier = st.session_state.get(f"measuring-{key}", {})
+    """Each answer's sources. They are worked on only for as long as this is called again."""
+    jobs: dict[str, Job[Sources | None]] = st.session_state.setdefault(f"measuring-{key}", {})
     names = [_fingerprint(*answer) for answer in answers]
-    wanted = dict(zip(names, answers, strict=True))
-    for name in earlier.keys() - wanted.keys():
-        earlier[name].cancel()
-    jobs = st.session_state[f"measuring-{key}"] = {
-        name: earlier.get(name) or _start(name, *answer) for name, answer in wanted.items()
-    }
-    return [jobs[name] for name in names]
+    for name in list(jobs):
+        if name not in names or jobs[name].future.cancelled():
+            jobs.pop(name).cancel()
+    return [_asked(jobs, name, *answer) for name, answer in zip(names, answers, strict=True)]
 
 
-def _start(name: str, model: Model, explanation: Explanation) -> Future[Sources | None]:
+def _asked(
+    jobs: dict[str, Job[Sources | None]], name: str, model: Model, explanation: Explanation
+) -> Future[Sources | None]:
     kept = _kept(name)
 
     def measure() -> Sources | None:
@@ -148,10 +149,14 @@ def _start(name: str, model: Model, explanation: Explanation) -> Future[Sources 
             kept.append(model.sources(explanation))
         return next(iter(kept), None)
 
-    if not kept:
-        return _MEASURING.submit(measure)
-    (done := Future[Sources | None]()).set_result(kept[0])  # it need not wait for its turn
-    return done
+    if kept:
+        done = Future[Sources | None]()
+        done.set_result(kept[0])
+        return done
+    if name not in jobs:
+        jobs[name] = Job(measure)
+    jobs[name].ask()
+    return jobs[name].future
 
 
 @st.cache_resource(max_entries=256, show_spinner=False)

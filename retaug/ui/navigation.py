@@ -2,13 +2,15 @@
 
 import threading
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import streamlit as st
 
 from retaug.errors import RetaugError
 from retaug.folders import APP_ROOT, workspace
-from retaug.ui import access, owner_link, user_state
+from retaug.progress import between_steps
+from retaug.ui import access, browser, owner_link
 
 _HERE = Path(__file__).parent
 _MENU = {
@@ -34,10 +36,15 @@ def run() -> None:
     current = st.navigation(menu, position="top")
     st.html(_HERE / "style.css")
     owner_link.announce()
-    admitted = access.admit()
+    access.take_token()
     with st.container(key="script"):
-        script = (_HERE / "clicks.js").read_text("utf-8") + user_state.cookie_script()
+        script = (_HERE / "clicks.js").read_text("utf-8")
         st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)
+        connected = browser.connect()
+    if not connected:
+        st.stop()
+    admitted = access.admit()
+    between_steps.set(partial(_stop_if_left, threading.current_thread()))
     st.session_state["navigated"] = True
     _fetch_encoders()
     above = st.container()
@@ -47,6 +54,12 @@ def run() -> None:
     if current.url_path != "your_data" and access.is_owner():
         with above:
             _link_running_studies()
+
+
+def _stop_if_left(page_thread: threading.Thread) -> None:
+    """Streamlit ends a run whose tab has closed or moved on, when the run next uses its session."""
+    if threading.current_thread() is page_thread:
+        st.session_state.get("navigated")
 
 
 def _link_running_studies() -> None:

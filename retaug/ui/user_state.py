@@ -4,21 +4,18 @@ The address holds what is shown and may be shared. Everything else is kept here,
 under a key that names what it is about (an input's digest, a model), and never a page or a widget.
 Newer work goes beside it, not in its place. `st.session_state` is only for what may be lost.
 
-It lies in the server's memory, under a random name that only the browser's cookie holds, so no
+It lies in the server's memory, under a random name that only the browser holds, so no
 link leads to it.
 """
 
-import json
-import re
 import secrets
 from collections.abc import Callable, Container
 from typing import Any, NamedTuple
 
 import streamlit as st
 
-from retaug.ui import widgets
+from retaug.ui import browser, widgets
 
-_COOKIE = "retaug-state"
 _MOST_KEPT = 10  # of one kind; those that were used last stay
 _DAY = 24 * 3600
 
@@ -29,11 +26,11 @@ class Kept(NamedTuple):
 
 
 def mine() -> dict[str, Any]:
-    if "user-state" not in st.session_state:  # held here too, so that an open tab's never expires
-        sent = cookie(_COOKIE)
-        name = sent if re.fullmatch("[0-9a-f]{32}", sent) else secrets.token_hex(16)
-        set_cookie(_COOKIE, name, lasting=False)
-        st.session_state["user-state"] = _state(name)
+    """All that is kept for this browser."""
+    name = browser.name()
+    if st.session_state.get("user-state-of") != name:
+        st.session_state["user-state-of"] = name
+        st.session_state["user-state"] = _state(name)  # so that an open tab's never expires
     state: dict[str, Any] = st.session_state["user-state"]
     return state
 
@@ -100,25 +97,3 @@ def _choices(kind: str) -> dict[str, None]:
     key = f"chosen-{kind}"
     choices: dict[str, None] = st.session_state.setdefault(key, dict(mine().get(key, {})))
     return choices
-
-
-def cookie(name: str) -> str:
-    """As the browser sent it when the tab was opened, or as it was set since."""
-    value, _ = st.session_state.get("cookies", {}).get(name, (st.context.cookies.get(name), 0))
-    return value if isinstance(value, str) else ""  # under AppTest, a missing one is a mock
-
-
-def set_cookie(name: str, value: str, lasting: bool = True) -> None:
-    """A lasting one outlives the browser and the server. It is sent by `cookie_script`."""
-    st.session_state.setdefault("cookies", {})[name] = value, lasting
-
-
-def cookie_script() -> str:
-    """Streamlit reads cookies, but cannot set one."""
-    mine()
-    cookies = (
-        f"{name}={value}; Path=/; SameSite=Strict" + (f"; Max-Age={365 * _DAY}" if lasting else "")
-        for name, (value, lasting) in st.session_state["cookies"].items()
-    )
-    secure = "(location.protocol == 'https:' ? '; Secure' : '')"
-    return "".join(f"document.cookie = {json.dumps(one)} + {secure};" for one in cookies)

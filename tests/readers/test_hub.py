@@ -2,6 +2,9 @@
 
 import hashlib
 import json
+import shutil
+import ssl
+import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -94,6 +97,32 @@ def test_a_sharded_model_is_sized_fetched_and_then_read_from_disk(server, tmp_pa
     last.unlink()
     assert not hub.is_here(NAME)
     assert hub.fraction_here(NAME, sum(sizes)) == (sum(sizes[:-1]) + 100) / sum(sizes)
+
+
+def test_what_was_fetched_answers_offline_with_its_own_stop_tokens(server):
+    tiny.saved(server.folder)
+    (server.folder / "generation_config.json").write_text('{"eos_token_id": [3, 7]}')
+    hub.fetch(NAME)
+    server.reply = (503, "")
+    hub.fetch(NAME)
+    reader = pretrained_reader(NAME)
+    assert reader.pretrained.model.generation_config.eos_token_id == [3, 7]
+    assert reader.tokenizer.encode("ab") == tiny.tokenizer().encode("ab")
+
+
+def test_an_untrusted_certificate_is_named(server, tmp_path, monkeypatch):
+    if not shutil.which("openssl"):
+        pytest.skip("openssl makes the certificate")
+    both = str(tmp_path / "key-and-certificate.pem")
+    request = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=localhost"
+    subprocess.run([*request.split(), "-keyout", both, "-out", both], check=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(both)
+    server.socket = context.wrap_socket(server.socket, server_side=True)
+    secure = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace("http:", "https:")
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", secure)
+    with pytest.raises(RetaugError, match=r"certificate .* is not trusted"):
+        hub.fetch(NAME)
 
 
 LLAMA = {"model_type": "llama", "architectures": ["LlamaForCausalLM"]}

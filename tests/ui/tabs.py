@@ -1,10 +1,10 @@
-"""A browser tab made of Streamlit's AppTest, which has neither addresses, cookies nor downloads."""
+"""A browser tab made of Streamlit's AppTest, which has neither addresses, storage nor downloads."""
 
 import json
 import re
+import secrets
 from functools import partial
 from html import escape
-from types import SimpleNamespace
 from unittest.mock import patch
 from urllib.parse import parse_qsl, urlencode
 
@@ -16,6 +16,7 @@ from streamlit.testing.v1 import AppTest
 from streamlit.testing.v1.element_tree import Block, Widget
 
 from retaug.folders import APP_ROOT
+from retaug.ui import browser
 
 # Not app.py itself: beside a folder named pages, AppTest would skip the menu on every run.
 _SCRIPT = (APP_ROOT / "app.py").read_text("utf-8")
@@ -27,14 +28,15 @@ class Tab:
     """Each action runs the page, and checks that it did not raise. What a closed popover or
     expander holds counts as shown. `test` is the AppTest, for whatever has no verb here."""
 
-    def __init__(self, cookies):
-        self.cookies, self._downloads = cookies, {}
+    def __init__(self, storage):
+        self.storage, self._downloads = storage, {}
 
     def open(self, address):
         """In a new session, as a reload or a pasted link does."""
-        self._sent = dict(self.cookies)
+        self.storage.setdefault("name", secrets.token_hex(8))
         self.test = AppTest.from_string(_SCRIPT, default_timeout=300)
         self.test._bidi_component_manager = _COMPONENTS
+        self.test.session_state[browser.REPORTED] = dict(self.storage)
         return self.go(address)
 
     def go(self, address):
@@ -49,7 +51,7 @@ class Tab:
 
     def new_tab(self, address):
         """Of the same browser."""
-        return Tab(self.cookies).open(address)
+        return Tab(self.storage).open(address)
 
     def run(self, widget_states=None):
         def note_download(label, content, name, **more):
@@ -57,18 +59,14 @@ class Tab:
             return download_button(label, content, name, **more)
 
         download_button = st.download_button
-        client = SimpleNamespace(cookies=self._sent, headers=[], remote_ip=None)
-        with (
-            patch("streamlit.runtime.context._get_client_context", lambda: client),
-            patch.object(st, "download_button", note_download),
-        ):
+        with patch.object(st, "download_button", note_download):
             self.test._run(widget_states) if widget_states else self.test.run()
         assert not self.test.exception, "\n".join(
             line for error in self.test.exception for line in (*error.stack_trace, error.message)
         )
         self.soup = BeautifulSoup(_as_html(self.test.main), "html.parser")
-        for script in self.soup.select("script"):
-            self.cookies.update(re.findall(r'document\.cookie = "([\w-]+)=(\w+)', script.string))
+        for data in self._components(browser.COMPONENT):
+            self.storage.update(data["store"])
         return self
 
     @property
@@ -150,7 +148,7 @@ class Tab:
     @property
     def view(self):
         """The data of the live view, if the page has one."""
-        return next((json.loads(one.proto.json) for one in self.test.get("bidi_component")), None)
+        return next(iter(self._components("live_view")), None)
 
     @property
     def answer(self):
@@ -159,6 +157,10 @@ class Tab:
         words = self.view["answers"][0]["words"]
         sure = "" if self.view["writes"] else f", {words[0]['probability']:.1%}"
         return " ".join(word["text"] for word in words) + sure
+
+    def _components(self, name):
+        mounted = [one.proto for one in self.test.get("bidi_component")]
+        return [json.loads(proto.json) for proto in mounted if proto.component_name == name]
 
     def _widgets(self):
         return [one for one in self.test.main if isinstance(one, Widget) and hasattr(one, "label")]

@@ -18,7 +18,7 @@ def test_a_visitor_gets_the_tutorials_plugin_and_no_other_model(app, tmp_path, m
     assert "50.0%" in tab.go("reviews?model=word-overlap&swap=none").answer
     tab.go("compare?dataset=imdb&models=imdb/best,word-overlap")
     assert not tab.texts("[role=alert]")
-    tab.go(f"reviews?model=hf:{hub.CLASSIFIER}").sees("There is no model")
+    tab.go("reviews?model=hf:someone/other").sees("There is no model")
 
 
 def test_a_pretrained_model_is_downloaded_only_when_asked(app, tmp_path, monkeypatch):

@@ -1,0 +1,98 @@
+"""Work that a page waits for without standing still, shared fairly among all visitors.
+
+Two jobs run at a time. Between two steps of a slow model (`progress.between_steps`), a job gives
+way to any that has had less time, so a quick job never waits for a slow one to end. A job runs only
+while some page keeps asking for it.
+"""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import CancelledError, Future
+from typing import Any, Generic, TypeVar
+
+from retaug.progress import between_steps
+
+T = TypeVar("T")
+_AT_ONCE = 2
+PAUSE_AFTER = 6.0  # seconds without being asked for; a live view asks every two
+END_AFTER = 120.0  # a browser may let a hidden tab ask only once a minute
+
+_changed = threading.Condition()  # guards the two lists
+_waiting: list["Job[Any]"] = []
+_running: list["Job[Any]"] = []
+
+
+class Job(Generic[T]):
+    """One piece of work, in a thread of its own. Its result, or its error, arrives in `future`."""
+
+    def __init__(self, work: Callable[[], T]) -> None:
+        self.future: Future[T] = Future()
+        self._asked_at = time.monotonic()
+        self._seconds_run = 0.0
+        self._turn_began = 0.0
+        # No daemon: Python would abort if it ended while this thread is inside torch.
+        threading.Thread(target=self._run, args=(work,), daemon=False).start()
+
+    def ask(self) -> None:
+        """Says that somebody still waits for this job."""
+        with _changed:
+            self._asked_at = time.monotonic()
+            _changed.notify_all()
+
+    def cancel(self) -> None:
+        """Ends this job at its next step."""
+        with _changed:
+            self.future.cancel()
+            _changed.notify_all()
+
+    def _run(self, work: Callable[[], T]) -> None:
+        between_steps.set(self._wait_for_turn)
+        try:
+            self._wait_for_turn()
+            result = work()
+        except Exception as error:  # it belongs to whoever waits
+            self._finish(lambda failure=error: self.future.set_exception(failure))
+        else:
+            self._finish(lambda: self.future.set_result(result))
+
+    def _finish(self, report: Callable[[], None]) -> None:
+        with _changed:
+            self._end_turn()
+            if not self.future.cancelled():
+                report()
+
+    def _wait_for_turn(self) -> None:
+        with _changed:
+            self._end_turn()
+            _waiting.append(self)
+            try:
+                while True:
+                    if self._unasked_for() > END_AFTER or not threading.main_thread().is_alive():
+                        self.future.cancel()
+                    if self.future.cancelled():
+                        raise CancelledError
+                    if self is _next_in_line():
+                        break
+                    _changed.wait(1)
+            finally:
+                _waiting.remove(self)
+                _changed.notify_all()
+            _running.append(self)
+            self._turn_began = time.monotonic()
+
+    def _end_turn(self) -> None:
+        if self in _running:
+            _running.remove(self)
+            self._seconds_run += time.monotonic() - self._turn_began
+            _changed.notify_all()
+
+    def _unasked_for(self) -> float:
+        return time.monotonic() - self._asked_at
+
+
+def _next_in_line() -> Job[Any] | None:
+    if len(_running) >= _AT_ONCE:
+        return None
+    wanted = [job for job in _waiting if job._unasked_for() < PAUSE_AFTER]  # noqa: SLF001
+    return min(wanted, key=lambda job: job._seconds_run, default=None)  # noqa: SLF001
