@@ -7,6 +7,7 @@ module is private, and may change.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from retaug import everyday  # noqa: F401 (it enters itself in the core's tables, without torch)
 from retaug.errors import RetaugError
 from retaug.protocol import Answer, Example, Reader
 

@@ -9,10 +9,9 @@ from typing import Generic, Self, TypeVar
 import numpy as np
 
 from retaug.data.dataset import Dataset, Example
-from retaug.data.text import respelled
 from retaug.errors import RetaugError
 from retaug.explanation import Explanation, Given
-from retaug.readers.base import BaseReader, Context, Output, Steering
+from retaug.readers.base import BaseReader, Context, Steering
 from retaug.retrieval.catalog import Content
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.retriever import Neighbor, Retriever
@@ -96,7 +95,7 @@ class Pipeline(Generic[R]):
             given = replace(given, neighbor=read[context.ids[0]], neighbors=tuple(read.values()))
             listed = [read.get(one.id, one) for one in listed]
         return Explanation(
-            **vars(self._respelled(output, context)),
+            **vars(self.reader.respelled(output, context, self.memory)),
             model=self.name,
             neighbors=tuple(listed),
             given=given,
@@ -108,16 +107,6 @@ class Pipeline(Generic[R]):
             context=context,
             steering=steering,
         )
-
-    def _respelled(self, output: Output, context: Context) -> Output:
-        """A name from one of the user's own captions is spelt as it is there."""
-        rows, added = self.memory.rows, self.memory.added
-        if self.task.style != "caption" or added is None or self.reader.keeps_names:
-            return output
-        own = self.memory.entries([one for one in context.ids if one in rows and added[rows[one]]])
-        captions = [caption for entry in own for caption in entry.captions]
-        beams = {respelled(text, captions): p for text, p in output.probabilities.items()}
-        return replace(output, output=respelled(output.output, captions), probabilities=beams)
 
     def check(self, selection: Selection, steering: Steering) -> None:
         """Refuses what no input could be answered with."""

@@ -99,6 +99,8 @@ def tiny(task, variant_name, **settings):
     card = tiny_card(task, variant_name, **settings)
     if card.variant.memory.open_vocabulary:  # "bad" can only be copied
         words = replace(words, written=len(vocabulary) - 1)
+        plain = replace(card.variant.network, options={})  # the core's decoder, for photos too
+        card = replace(card, variant=replace(card.variant, network=plain))
     memory = memory_of([[0, 0], [1, 0], [5, 0]])
     if TASKS[task].writes:  # the captions are "cat", "dog" and "dog", or "bad dog" as words
         tables = {"weighted": words.vectors[[4, 5, 5]], "words": word_table([[4], [5], [7, 5]])}

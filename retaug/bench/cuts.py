@@ -4,8 +4,9 @@ import random
 from collections.abc import Callable, Sequence
 
 from retaug.data.dataset import Example
-from retaug.data.sets import everyday, habeas, imdb
+from retaug.data.sets import habeas, imdb
 from retaug.data.text import tokenize
+from retaug.everyday import dataset as everyday
 
 Rows = list[tuple[str, str]]
 _SUBJECTS = "kitchen street bathroom table field room beach water sign grass".split()  # noqa: SIM905

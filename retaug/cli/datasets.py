@@ -13,10 +13,9 @@ from retaug.cli.options import DatasetName, Encoder, Json, reads_tables
 from retaug.cli.output import complain, say
 from retaug.cli.showing import show
 from retaug.data.formats.tables import TableOptions
-from retaug.data.sets import coco, flickr8k, habeas
+from retaug.data.sets import flickr8k, habeas
 from retaug.data.sets.public import PUBLIC, fetch_public, find_public
 from retaug.folders import data_folder
-from retaug.store.arrays import load_arrays
 from retaug.store.collections import OWN, collections, read_collection
 
 data = Typer(rich_markup_mode=None)
@@ -47,8 +46,6 @@ def fetch(
     if (dataset := find_public(name)).downloads:
         complain(dataset.terms)
     fetch_public(name)
-    if dataset.parts and not coco.at_hand():  # just those that the shipped memory has
-        coco.fetch_captions(load_arrays(collections()[name].per_encoder("memory"))[1]["ids"])
     say(as_json, {"name": name, "present": True}, f"{name} is here.")
 
 

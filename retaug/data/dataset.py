@@ -50,8 +50,6 @@ class Dataset:
     task: str = field(kw_only=True)  # its name
     has_labels: bool = False  # else its targets are sentences
     unlabelled: Sequence[str] = field(default=(), repr=False)
-    captions_alone: Sequence[Example] = field(default=(), repr=False)  # more to train on
-    things: Sequence[Example] = field(default=(), repr=False)  # sentences that ship, by name
     terms: str = ""
     photo_folder: Path | None = None  # of a user's photos
     fingerprint: str = ""  # of a user's contents and groups, which can change under the same ids
@@ -65,8 +63,7 @@ class Dataset:
     @cached_property
     def digest(self) -> str:
         """Covers members and targets, but not how a public dataset's photos were compressed."""
-        groups = (*self.splits.values(), *filter(None, [self.captions_alone]))
-        parts = [digest(*(digest(e.id, *e.targets) for e in s)) for s in groups]
+        parts = [digest(*(digest(e.id, *e.targets) for e in s)) for s in self.groups]
         return self.pooled_from or digest(*parts, *filter(None, [self.fingerprint]))
 
     @cached_property
@@ -77,6 +74,11 @@ class Dataset:
 
     def source(self, example: Example) -> bytes | str:
         return self.photo_bytes(example.input) if self.photo_bytes else example.input
+
+    @property
+    def groups(self) -> list[Sequence[Example]]:
+        """All its examples, as the digest covers them."""
+        return list(self.splits.values())
 
     @property
     def splits(self) -> dict[str, Sequence[Example]]:

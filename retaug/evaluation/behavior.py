@@ -46,10 +46,14 @@ def size(test: str) -> int:
     return sum(case.test == test for case in cases())
 
 
+def suits(model: "Pipeline[Any]") -> bool:
+    return sorted(label.lower() for label in model.reader.labels) == ["negative", "positive"]
+
+
 def measure_behavior(model: "Pipeline[Any]") -> Behavior:
     from retaug.evaluation.evaluator import answers
 
-    if sorted(label.lower() for label in model.reader.labels) != ["negative", "positive"]:
+    if not suits(model):
         raise RetaugError(
             f"The behavioral tests need the labels negative and positive, which {model.name} "
             "lacks; choose a review model."

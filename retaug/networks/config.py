@@ -9,15 +9,6 @@ from retaug.errors import RetaugError
 from retaug.networks.settings import Network, Retrieval
 
 
-class Grounding(NamedTuple):
-    """The words that can be looked for in a photo's regions."""
-
-    token_ids: Tensor  # ascending
-    vectors: Tensor  # (words, channels)
-    offsets: Tensor  # (words,): the part of a match that centering the regions took away
-    stop_words: Tensor  # the ids of those that name nothing
-
-
 class NetworkConfig(NamedTuple):
     width: int
     dropout: float
@@ -28,7 +19,6 @@ class NetworkConfig(NamedTuple):
     channels: int | None  # of a photo's regions; None where the input is a sequence of words
     target_size: int  # of f(y)
     class_targets: Tensor  # (classes, target_size); a decoder has no classes
-    grounding: Grounding | None = None
 
 
 def build(settings: Network, config: NetworkConfig) -> nn.Module:

@@ -24,12 +24,6 @@ class Retrieval:
     exclude_group: bool = True  # never retrieve from the input's own group
     head_start: float = 0.0  # added to the neighbor's level-2 score, to bring about a collapse
     vote: bool = False  # the neighbors' labels also count directly toward a class's score
-    in_order: bool = False  # a lone sentence's words come in their order, not as keywords
-    # Entries that a user brought are read alone if one is this near, or they would be outvoted.
-    reach: float | None = None
-    # With this, the reach of a user's photo, they are read beside the usual neighbors instead. The
-    # nearest then gives the caption its subject, in the user's own spelling.
-    photo_reach: float | None = None
 
 
 @dataclass(frozen=True)
@@ -54,4 +48,3 @@ class Search:
     beam: int = 1  # 1 is greedy
     length_power: float = 0.0  # captions are ranked by log-probability / length ** this
     most_uses: int | None = None  # of a word such as "crowd"; nor may three words come twice
-    articles: bool = False  # "a" and "an" must suit the next word

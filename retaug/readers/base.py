@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from retaug.data.text import respelled
 from retaug.errors import RetaugError
 from retaug.retrieval.catalog import Content
 from retaug.retrieval.vocabulary import Vocabulary
@@ -189,11 +190,6 @@ class BaseReader(ABC):
         return False
 
     @property
-    def keeps_names(self) -> bool:
-        """Whether its very words are spelt as in a user's entries."""
-        return False
-
-    @property
     def prompt(self) -> str | None:
         return None
 
@@ -218,6 +214,16 @@ class BaseReader(ABC):
     def unknown_words(self, texts: Iterable[str]) -> tuple[str, ...]:
         """Those of these captions that never reach it."""
         return ()
+
+    def respelled(self, output: Output, context: Context, memory: "Memory") -> Output:
+        """The output, with any name from one of the user's own captions spelt as it is there."""
+        if self.task.style != "caption" or memory.added is None:
+            return output
+        rows = memory.rows
+        added = [name for name in context.ids if name in rows and memory.added[rows[name]]]
+        captions = [caption for entry in memory.entries(added) for caption in entry.captions]
+        beams = {respelled(text, captions): p for text, p in output.probabilities.items()}
+        return replace(output, output=respelled(output.output, captions), probabilities=beams)
 
     def alike(self, context: Context) -> Sequence[int]:
         """A number for each neighbor, equal for those that it cannot tell apart."""

@@ -11,7 +11,7 @@ from retaug.retrieval.memory import Memory
 from retaug.retrieval.packed import Vectors
 from retaug.retrieval.siglip import SharedEncoder
 from retaug.retrieval.targets import class_means, class_signs, keywords_of, text_vectors
-from retaug.retrieval.tuning import Centering, tune_on_captions, tune_on_labels
+from retaug.retrieval.tuning import tune_on_captions, tune_on_labels
 from retaug.retrieval.vocabulary import TargetKind, Vocabulary
 
 
@@ -50,22 +50,3 @@ def caption_vectors(encoder: str, examples: Sequence[Example]) -> list[Vectors]:
     """For each example, its captions in the space that they share with photos."""
     vectors = SharedEncoder(encoder).sentences([text for e in examples for text in e.targets])
     return np.split(vectors, np.cumsum([len(example.targets) for example in examples])[:-1])
-
-
-def keyed_by_captions(memory: Memory, examples: Sequence[Example]) -> Memory:
-    """`memory` has the photos of the first examples; the others are captions alone.
-
-    Photos are nearer to photos than to any sentence, so even a photo's key is its captions'.
-    """
-    each, alone = caption_vectors(memory.encoder, examples), examples[len(memory) :]
-    paired = np.mean([own.mean(0) for own in each[: len(memory)]], axis=0)
-    centering, ids = Centering(memory.keys[:].mean(0), paired), [e.id for e in alone]
-    keys, own = centering.sentence_keys(each), np.arange(len(alone), dtype=np.int32)
-    return Memory.of(
-        memory.encoder,
-        [*memory.ids, *ids],
-        keys,
-        contents=[*memory.contents, *ids],
-        families=np.concatenate([memory.families, memory.families.max() + 1 + own]),
-        tuning=centering,
-    )

@@ -10,7 +10,7 @@ from PIL import Image
 
 from retaug.data.dataset import Dataset, Example
 from retaug.data.formats.photos import read_photo
-from retaug.data.sets import flickr8k, terms, things
+from retaug.data.sets import flickr8k, terms
 from retaug.data.sets.public import PUBLIC
 from retaug.errors import RetaugError
 from retaug.retrieval.catalog import Catalog, Content
@@ -30,10 +30,7 @@ class DatasetCatalog(Catalog):
         examples, task, path = self.examples, self.collection.task, self.collection.descriptions
         described = _descriptions(path)["photos"] if path.is_file() else {}
         for name in ids:
-            if self._is_thing(name):
-                (sentence,) = things.sentences()[name].targets
-                yield Content(name, captions=(sentence,), description=sentence)
-            elif example := examples.get(name):
+            if example := examples.get(name):
                 yield task.shown(name, example)
             else:
                 yield replace(task.shown(name, None), description=described.get(name))
@@ -43,7 +40,7 @@ class DatasetCatalog(Catalog):
         return read_photo(content, example_id) if content else None
 
     def is_photo(self, example_id: str) -> bool:
-        return self.collection.task.has_regions and not self._is_thing(example_id)
+        return self.collection.task.has_regions
 
     @property
     def examples(self) -> Mapping[str, Example]:
@@ -72,9 +69,6 @@ class DatasetCatalog(Catalog):
     @property
     def _is_withheld(self) -> bool:
         return terms.withheld() and PUBLIC[self.collection.source].photo is not None
-
-    def _is_thing(self, example_id: str) -> bool:
-        return self.collection.things and things.is_its(example_id)
 
     def _photo(self, example_id: str) -> bytes | None:
         if self.collection.source != OWN:

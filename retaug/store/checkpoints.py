@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,16 +10,16 @@ import torch
 from retaug.errors import RetaugError
 from retaug.files import digest
 from retaug.networks.config import NetworkConfig, build
-from retaug.networks.evidence import grounding_of
 from retaug.pipeline import Pipeline
+from retaug.readers.copying import CopyingGenerator
 from retaug.readers.lstm import LstmReader
 from retaug.readers.lstm_classifier import LstmClassifier, classifier_of
 from retaug.readers.lstm_generator import LstmGenerator
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.ngrams import LinearModel, Ngrams
 from retaug.retrieval.retriever import Retriever
-from retaug.retrieval.tuning import Centering
 from retaug.retrieval.vocabulary import Vocabulary
+from retaug.specialties import specialized
 from retaug.store import format1
 from retaug.store.arrays import damaged, load_arrays, save_arrays
 from retaug.store.cards import WEIGHTS, Card
@@ -29,36 +30,64 @@ _LINEAR_ARRAYS = "buckets", "rarity", "phrase_weights", "vector_weights", "bias"
 
 
 def retriever(card: Card, memory: Memory) -> Retriever:
-    if not (own := card.variant.retrieval):  # the one neighbor tells how far an input is
+    retrieval = card.variant.retrieval
+    if not retrieval:  # the one neighbor tells how far an input is
         return Retriever(memory, far_distance=card.far_distance)
-    settings = own.neighbors, own.exclude_group, own.reach, card.far_distance, own.photo_reach
-    return Retriever(memory, *settings)
+    kind = specialized(Retriever, card.data.source)
+    return kind(memory, retrieval.neighbors, retrieval.exclude_group, card.far_distance)
 
 
 def untrained(card: Card, vocabulary: Vocabulary, memory: Memory) -> Pipeline[LstmReader]:
-    task, variant, vectors = card.data.task, card.variant, torch.from_numpy(vocabulary.standardized)
+    reader = specialized(untrained_reader, card.data.source)(card, vocabulary, memory)
+    return Pipeline(retriever(card, memory), reader)
+
+
+def untrained_reader(card: Card, vocabulary: Vocabulary, memory: Memory) -> LstmReader:
+    network = build(card.variant.network, network_config(card, vocabulary, memory)).eval()
+    fields = reader_fields(card, vocabulary, memory)
+    fields["network"] = network
+    if not card.data.task.writes:
+        return LstmClassifier(**fields, class_targets=memory.targets)
+    return (CopyingGenerator if vocabulary.written else LstmGenerator)(**fields)
+
+
+def network_config(card: Card, vocabulary: Vocabulary, memory: Memory) -> NetworkConfig:
+    variant = card.variant
+    vectors = torch.from_numpy(vocabulary.standardized)
     kind = variant.retrieval.target if variant.retrieval else None
-    size = memory.targets[kind].shape[1] if kind else 0
+    size = _target_size(card, memory)
     classes = torch.empty(len(memory.labels), size)
     if kind and memory.labels:
         classes = torch.tensor(memory.targets[kind][:])
-    center = memory.tuning.center if isinstance(memory.tuning, Centering) else None
-    config = NetworkConfig(
-        *(variant.network.width, variant.network.dropout, variant.strength("zoneout")),
+    return NetworkConfig(
+        width=variant.network.width,
+        dropout=variant.network.dropout,
+        zoneout=variant.strength("zoneout"),
         retrieval=variant.retrieval,
         word_vectors=vectors,
         written_words=vocabulary.written or len(vectors),
-        channels=memory.encoder_channels if task.has_regions else None,
+        channels=memory.encoder_channels if card.data.task.has_regions else None,
         target_size=vectors.shape[1] if kind == "words" else size,
         class_targets=classes,
-        grounding=None if center is None else grounding_of(vocabulary, center),
     )
-    network, labels = build(variant.network, config).eval(), tuple(memory.labels)
-    shared = card.name, task, vocabulary, labels, variant, network, size, card.recipe.input_dropout
-    reader = (
-        LstmGenerator(*shared, center) if task.writes else LstmClassifier(*shared, memory.targets)
-    )
-    return Pipeline(retriever(card, memory), reader)
+
+
+def reader_fields(card: Card, vocabulary: Vocabulary, memory: Memory) -> dict[str, Any]:
+    """All that every LSTM reader is made of, but for its network."""
+    return {
+        "name": card.name,
+        "task": card.data.task,
+        "vocabulary": vocabulary,
+        "labels": tuple(memory.labels),
+        "variant": card.variant,
+        "target_size": _target_size(card, memory),
+        "input_dropout": card.recipe.input_dropout,
+    }
+
+
+def _target_size(card: Card, memory: Memory) -> int:
+    retrieval = card.variant.retrieval
+    return int(memory.targets[retrieval.target].shape[1]) if retrieval else 0
 
 
 def load_retriever(card: Card) -> tuple[Vocabulary, Retriever]:

@@ -12,6 +12,7 @@ from retaug.retrieval.memory import Memory
 from retaug.retrieval.ngrams import Ngrams
 from retaug.retrieval.tuning import Centering, Tuning, predictor
 from retaug.retrieval.vocabulary import Visual, Vocabulary
+from retaug.specialties import specialized
 from retaug.store.arrays import damaged, load_arrays, save_arrays
 from retaug.store.catalogs import DatasetCatalog
 from retaug.store.collections import Collection
@@ -36,7 +37,7 @@ def load_shared(collection: Collection) -> Shared:
 @lru_cache(maxsize=8)
 def _shared(collection: Collection, paths: tuple[Path, ...], _changed: int) -> Shared:
     memory = reduce(Memory.with_sentences, map(load_memory, paths[1:]))
-    memory = replace(memory, catalog=DatasetCatalog(collection))
+    memory = replace(memory, catalog=specialized(DatasetCatalog, collection.source)(collection))
     return Shared(load_vocabulary(paths[0]), memory, digest(*paths))
 
 

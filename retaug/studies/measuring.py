@@ -9,10 +9,11 @@ from retaug import external
 from retaug.data.dataset import Dataset
 from retaug.data.formats.layouts import parse_dataset
 from retaug.data.formats.tables import TableOptions
-from retaug.data.sets import imdb, things
+from retaug.data.sets import imdb
 from retaug.evaluation.attention import agreement, share_against_effect
 from retaug.evaluation.controls import Condition, Controls
 from retaug.evaluation.evaluator import answers_under
+from retaug.everyday import things
 from retaug.files import lock, write_json
 from retaug.folders import data_folder
 from retaug.hub import PREFIX

@@ -15,7 +15,6 @@ from retaug.retrieval.features import Features
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.retriever import Retriever
 from retaug.retrieval.targets import keywords_of
-from retaug.retrieval.things import memory_with
 from retaug.retrieval.vocabulary import Vocabulary
 from retaug.tasks import TASKS
 from retaug.tasks.inputs import Encoded
@@ -113,13 +112,9 @@ def training_memory(dataset: Dataset, encoder: str, vocabulary: Vocabulary, tune
     memory, examples = keyed(dataset, encoder)
     if dataset.has_labels:
         return building.with_labels(memory, examples, vocabulary, tuned)
-    if dataset.captions_alone:
-        examples = [*examples, *dataset.captions_alone]
-        memory = building.keyed_by_captions(memory, examples)
     if vocabulary.written:
         keywords = keywords_of([example.targets for example in examples], vocabulary, task.keywords)
-        memory = replace(memory, targets={"words": keywords})
-        return memory_with(dataset.things, memory, vocabulary) if vocabulary.visual else memory
+        return replace(memory, targets={"words": keywords})
     if tuned:
         return building.with_tuned_keys(memory, examples, vocabulary)
     return building.with_first_captions(memory, examples, vocabulary, task.target_kinds)

@@ -18,7 +18,6 @@ from retaug.errors import RetaugError
 from retaug.hub import TEXT_ENCODER
 from retaug.retrieval.catalog import Content
 from retaug.retrieval.vocabulary import TargetKind, Vocabulary
-from retaug.retrieval.word_vectors import open_vocabulary
 from retaug.tasks.recipes import Recipe
 from retaug.tasks.variants import Variant
 
@@ -84,11 +83,6 @@ class Task(ABC):
 
     @abstractmethod
     def learn_vocabulary(self, dataset: Dataset, donor: Vocabulary | Path | None) -> Vocabulary: ...
-
-    def open_vocabulary(self, dataset: Dataset) -> Vocabulary:
-        """For a model that copies."""
-        examples = (*dataset.train, *dataset.captions_alone)
-        return open_vocabulary([text for e in examples for text in e.targets], self.style)
 
     def encoder(self, name: str) -> "Encoder":
         from retaug.retrieval.encoders import TextEncoder

@@ -12,9 +12,9 @@ from retaug.pipeline import Pipeline
 from retaug.progress import console
 from retaug.readers.lstm import LstmReader
 from retaug.readers.lstm_classifier import LstmClassifier, classifier_of
-from retaug.readers.lstm_generator import LstmGenerator
 from retaug.retrieval.encoders import device
 from retaug.retrieval.memory import Memory
+from retaug.specialties import specialized
 from retaug.store import checkpoints
 from retaug.store.cards import RESULTS, Card, read_card
 from retaug.store.datasets import as_trained
@@ -84,9 +84,8 @@ def _fit(
 ) -> tuple[Pipeline[LstmReader], History]:
     model = _fresh(dataset, card, load_shared(card.data).memory, first_stage)
     with processes.main_first():
-        train = model.look_up(dataset, dataset.train[: card.recipe.most_photos])
-        validation = model.look_up(dataset, dataset.validation[: card.recipe.most_validation])
-    return model, fit(objective_for(model, dataset, train, validation, card.recipe), card, snapshot)
+        objective = specialized(objective_for, card.data.source)(model, dataset, card.recipe)
+    return model, fit(objective, card, snapshot)
 
 
 def _fit_folds(dataset: Dataset, card: Card, settings: str) -> folds.Folded:
@@ -110,9 +109,6 @@ def _fresh(
             _borrow_weights(reader, donor)
         if reader.augmentation and (kind := reader.target_kind) and kind != "words":
             reader.augmentation.measure(torch.from_numpy(memory.target(kind, slice(None))))
-    if isinstance(reader, LstmGenerator) and reader.evidence:
-        table = torch.from_numpy(memory.target("words", slice(None))).long()
-        reader.evidence.measure(torch.from_numpy(memory.keys[:]), table)
     reader.network.to(device())
     return model
 

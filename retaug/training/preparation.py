@@ -16,7 +16,9 @@ from retaug.errors import RetaugError
 from retaug.files import atomic, lock
 from retaug.folders import SHIPPED_MODELS
 from retaug.progress import console, one_line
-from retaug.retrieval.things import vocabulary_with
+from retaug.retrieval.vocabulary import Vocabulary
+from retaug.retrieval.word_vectors import open_vocabulary
+from retaug.specialties import specialized
 from retaug.store.collections import OWN, Collection, own_models, read_collection, slug
 from retaug.store.datasets import as_trained, dataset_of, save_dataset
 from retaug.store.encodings import save_probe
@@ -96,9 +98,7 @@ def _prepared(
     dataset = as_trained(dataset, collection)
     with processes.main_first(), lock(collection.shared):
         if collection.open_vocabulary and not collection.words.is_file():
-            words = collection.task.open_vocabulary(dataset)
-            if collection.things:
-                words = vocabulary_with(dataset.things, words, collection.encoder)
+            words = specialized(copyable_words, collection.source)(dataset, collection.encoder)
             save_vocabulary(words, collection.words)
         if not collection.words.is_file():
             console.print("Learning word vectors")
@@ -108,7 +108,8 @@ def _prepared(
         if not (path := collection.per_encoder("memory")).is_file():
             console.print("Building the memory")
             words = load_vocabulary(collection.words)
-            save_memory(training_memory(dataset, collection.encoder, words, collection.tuned), path)
+            build = specialized(training_memory, collection.source)
+            save_memory(build(dataset, collection.encoder, words, collection.tuned), path)
             save_probe(collection)
         if variant and variant.memory.sentences:
             collection = replace(collection, sentences=True)
@@ -116,6 +117,12 @@ def _prepared(
                 save_memory(sentence_memory(dataset, collection), path)
                 save_probe(collection)
     return collection
+
+
+def copyable_words(dataset: Dataset, encoder: str) -> Vocabulary:
+    """The open vocabulary of a model that copies."""
+    texts = [text for example in dataset.train for text in example.targets]
+    return open_vocabulary(texts, TASKS[dataset.task].style)
 
 
 def claim(dataset: Dataset, setup: Setup) -> Collection:

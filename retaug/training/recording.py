@@ -17,19 +17,15 @@ from retaug.files import lock, write_json
 from retaug.hub import SHARED_ENCODER
 from retaug.pipeline import Pipeline
 from retaug.progress import console
-from retaug.readers.base import Steering
-from retaug.readers.lstm_generator import generator_of
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.retriever import Retriever
+from retaug.specialties import specialized
 from retaug.store import checkpoints
 from retaug.store.arrays import FORMAT, Arrays, load_arrays, load_json, save_arrays
 from retaug.store.cards import RESULTS, Card
-from retaug.store.collections import Collection
+from retaug.store.collections import OWN, Collection
 from retaug.store.encodings import save_samples
-from retaug.tasks.inputs import Encoded
 from retaug.tasks.splits import look_up
-
-_CENTERED_LENGTH = 0.7  # of a photo's vector in SigLIP's space, once the mean is taken from it
 
 
 def record(dataset: Dataset, card: Card) -> Card:
@@ -46,7 +42,8 @@ def record(dataset: Dataset, card: Card) -> Card:
             exposure = measure_exposure(card, model, split, result.notes["outputs"])
             save_exposure(exposure_path(card), exposure)
         scores = result.scores
-    if card.data.source == behavior.DATASET:
+    is_public = card.data.source != OWN
+    if is_public and behavior.suits(model):
         behavior.save_behavior(card, behavior.measure_behavior(model))
     with lock(card.data.shared):
         if not card.data.per_encoder("test").is_file():
@@ -55,14 +52,8 @@ def record(dataset: Dataset, card: Card) -> Card:
             save_samples(card.data)
         if len(model.memory):
             draw_map(card.data, model.memory)
-        if card.data.source == "flickr8k":
-            _describe(card, model, dataset)
-        if (
-            card.data.things
-            and card.variant_name == "best"
-            and not card.data.descriptions.is_file()
-        ):
-            _describe_entries(card, model, dataset)
+        if is_public and model.task.has_regions:
+            specialized(describe, card.data.source)(card, model, dataset)
     card = replace(
         card, scores=scores, far_distance=far_distance(model, dataset, card.recipe.most_validation)
     )
@@ -114,28 +105,12 @@ def _save_examples(card: Card, dataset: Dataset, memory: Memory) -> None:
     )
 
 
-def _describe(card: Card, model: Pipeline[Any], dataset: Dataset) -> None:
+def describe(card: Card, model: Pipeline[Any], dataset: Dataset) -> None:
     """The best captioner so far, on validation data, describes the photos that cannot ship."""
-    path, score = card.data.descriptions, card.validation_score
+    path = card.data.descriptions
+    score = card.validation_score
     if card.recipe.select_by != "cider" or (path.is_file() and load_json(path)["cider"] >= score):
         return
     captions = answers(model, model.look_up(dataset, dataset.train)).outputs
     described = dict(zip((example.id for example in dataset.train), captions, strict=True))
     write_json(path, {"format": FORMAT, "model": card.name, "cider": score, "photos": described})
-
-
-def _describe_entries(card: Card, model: Pipeline[Any], dataset: Dataset) -> None:
-    """A sentence for each entry whose captions cannot ship, from its keywords and its key, which
-    stands in for the photo. One that is a real caption of the entry is left out."""
-    reader, memory, described = generator_of(model.reader), model.memory, {}
-    examples = [*dataset.train, *dataset.captions_alone]
-    rows = [memory.rows[example.id] for example in examples]
-    assert reader.center is not None
-    keys = reader.center + _CENTERED_LENGTH * memory.keys[np.array(rows)]
-    sources = [Encoded(model.task, "", "", memory.encoder, key, key[None]) for key in keys]
-    contexts = [reader.context(memory, [row]) for row in rows]
-    outputs = reader.generate(sources, contexts, Steering(beam=1))
-    for example, found in zip(examples, outputs, strict=True):
-        if found.output not in map(metrics.plain, example.targets):
-            described[example.id] = found.output
-    write_json(card.data.descriptions, {"format": FORMAT, "model": card.name, "photos": described})

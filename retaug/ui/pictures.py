@@ -6,7 +6,7 @@ from contextvars import copy_context
 
 import streamlit as st
 
-from retaug.data.sets import everyday, flickr8k, terms
+from retaug.data.sets import flickr8k, terms
 from retaug.data.sets.public import PUBLIC
 from retaug.errors import RetaugError
 from retaug.plots.markup import thumbnail
@@ -71,7 +71,7 @@ def offer(collection: Collection) -> None:
         return
     with st.popover("Show the photos", icon=":material/photo_library:", key="offer"):
         st.markdown("The dataset's photos do not come with retaug. These are their terms:")
-        st.caption(everyday.TERMS)
+        st.caption(PUBLIC["everyday"].terms)
         with show.problems():
             if st.button("Accept, and show the photos", type="primary"):
                 access.accept_terms()

@@ -7,9 +7,10 @@ import pytest
 
 from retaug import RetaugError
 from retaug.data.dataset import families
-from retaug.data.sets import coco, downloads, flickr8k, imdb, terms
+from retaug.data.sets import downloads, flickr8k, imdb, terms
 from retaug.data.sets.downloads import fetch
 from retaug.data.sets.public import PUBLIC, fetch_public
+from retaug.everyday import coco
 from retaug.folders import data_folder
 from retaug.store.collections import collections
 from tests.publisher import noise, publishing, zipped

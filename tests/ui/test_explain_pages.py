@@ -9,8 +9,9 @@ import pytest
 from PIL import Image
 
 import retaug
-from retaug.data.sets import coco, samples
+from retaug.data.sets import samples
 from retaug.errors import EncoderError
+from retaug.everyday import coco
 from retaug.tasks import CODE, PHOTOS, REVIEWS
 from retaug.ui import live, session
 from tests.publisher import STALLS, noise, publishing

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from retaug.data.dataset import Dataset, Example
-from retaug.data.sets import everyday, flickr8k, habeas, imdb, mnist
+from retaug.data.sets import flickr8k, habeas, imdb, mnist
 from retaug.data.sets.downloads import Download, fetch
 from retaug.errors import RetaugError
 from retaug.folders import data_folder
@@ -20,6 +20,7 @@ class PublicDataset:
     downloads: tuple[Download, ...] = ()
     size: str = ""
     folder: str = ""  # of the downloads, in the data folder
+    fetch_rest: Callable[[], None] | None = None  # what no single download brings
     at_hand: Callable[[], Mapping[str, Example]] = dict  # by id, even if the rest is missing
     photo: Callable[[str], bytes | None] | None = None  # None until its terms are accepted
     parts: Mapping[str, Callable[[str], bool]] = field(default_factory=dict)  # of its memory
@@ -42,13 +43,6 @@ PUBLIC = {
     ),
     "pmnist": PublicDataset(
         "Permuted MNIST", mnist.read, mnist.is_complete, mnist.TERMS, mnist.FILES, "12 MB", "mnist"
-    ),
-    "everyday": PublicDataset(
-        *("Everyday photos", everyday.read, everyday.is_complete, everyday.TERMS),
-        *((flickr8k.CAPTIONS, flickr8k.PHOTOS), "1.1 GB", "flickr8k"),
-        at_hand=everyday.at_hand,
-        photo=everyday.photo_if_allowed,
-        parts=everyday.PARTS,
     ),
 }
 
@@ -91,3 +85,5 @@ def fetch_public(name: str) -> None:
         raise RetaugError(f"{name} has no single download; {habeas.HOW_TO_GET}")
     for download in dataset.downloads:
         fetch(download, data_folder() / dataset.folder)
+    if dataset.fetch_rest:
+        dataset.fetch_rest()

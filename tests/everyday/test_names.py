@@ -2,9 +2,10 @@
 
 import pytest
 
-from retaug.data.english import article, name_length, spelled
-from retaug.data.sets import things
 from retaug.data.text import tokenize
+from retaug.everyday import things
+from retaug.everyday.names import name_length, spelled
+from retaug.everyday.reader import article
 
 
 def test_articles_follow_the_sound():

@@ -15,7 +15,6 @@ from torch import Tensor, nn
 from torch.nn.functional import logsigmoid, pad, softplus
 
 from retaug.data.english import STOP_WORDS
-from retaug.networks.config import Grounding
 from retaug.retrieval.vocabulary import SPECIAL, Vocabulary
 
 _DOUBTFUL = 1.25  # a word is marked if its support is this far below its usual one
@@ -30,6 +29,15 @@ _TYPICAL = 3.0  # the support of a word that people do use for the photo
 _PACE = 4.0  # the few weights below must move further than the others, in a short training
 
 
+class Grounding(NamedTuple):
+    """The words that can be looked for in a photo's regions."""
+
+    token_ids: Tensor  # ascending
+    vectors: Tensor  # (words, channels)
+    offsets: Tensor  # (words,): the part of a match that centering the regions took away
+    stop_words: Tensor  # the ids of those that name nothing
+
+
 class Support(NamedTuple):
     """Each is (batch, words). A withheld photo judges no word, and has no support to give."""
 
@@ -37,6 +45,10 @@ class Support(NamedTuple):
     judged: Tensor  # whether the word has a vector to look for
     doubt: Tensor  # above 0 where it has far less support than it usually has
     content: Tensor  # whether it is any but a stop word
+
+    def of(self, words: Tensor) -> "Support":
+        """That of these (batch, n) words."""
+        return Support(*(part.gather(1, words) for part in self))
 
 
 class Evidence(nn.Module):
@@ -124,10 +136,9 @@ class Evidence(nn.Module):
         return ((blurred @ self.vectors[places].T).float() + self.offsets[places]) * _SHARPNESS
 
 
-def grounding_of(vocabulary: Vocabulary, center: NDArray[np.float32]) -> Grounding | None:
+def grounding_of(vocabulary: Vocabulary, center: NDArray[np.float32]) -> Grounding:
     """`center` is what the regions have had taken from them."""
-    if not vocabulary.visual:
-        return None
+    assert vocabulary.visual
     token_ids, vectors = map(torch.from_numpy, vocabulary.visual)
     stop_words = torch.tensor(vocabulary.encode([*SPECIAL, *STOP_WORDS]))
     return Grounding(token_ids, vectors, _UNCENTERED * vectors @ torch.tensor(center), stop_words)

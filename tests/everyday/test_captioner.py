@@ -1,6 +1,6 @@
 """The everyday captioner as it ships, and the memories that it can be given."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 import pytest
@@ -11,16 +11,18 @@ from retaug import RetaugError, hub
 from retaug.analysis.batch import result_row
 from retaug.data.dataset import Example
 from retaug.data.formats.batches import Item
-from retaug.data.sets import coco, everyday, samples, things
+from retaug.data.sets import samples
 from retaug.data.sets.public import PUBLIC
 from retaug.evaluation.evaluator import answers
+from retaug.everyday import coco, things
+from retaug.everyday import dataset as everyday
 from retaug.retrieval import siglip
 from retaug.studies.results import load_results
 from retaug.training import recording
 from retaug.training.preparation import open_dataset
 from tests.conftest import unavailable
+from tests.everyday import trial
 from tests.made_up import draw_photos, write_table
-from tests.tasks import trial
 
 CAT, COFFEE, ROCKET = (samples.photo_path(name) for name in ("cat", "coffee", "rocket"))
 SHOP = ["a tabby named Zorblax", "an espresso in a crimson demitasse", "a Falcon rocket at dusk"]
@@ -178,16 +180,17 @@ def test_it_trains_both_stages_from_photos_captions_and_things(tmp_path, monkeyp
     folder = tmp_path / "balls"
     write_table(folder / "captions.csv", draw_photos(folder).items(), ("image", "caption"))
     alone = [Example(f"{n:012}.jpg", "", ("a purple plum on a plate",)) for n in range(12)]
-    made_up = replace(
-        open_dataset(folder, retaug.TableOptions()),
-        name="everyday",
+    photos = replace(
+        open_dataset(folder, retaug.TableOptions()), name="everyday", photo_folder=None
+    )
+    made_up = everyday.EverydayDataset(
+        **{field.name: getattr(photos, field.name) for field in fields(photos)},
         captions_alone=alone,
         things=[
             Example(f"thing-{name}-{n}", name, (f"{text} on a plate",))
             for name, text in (("eel", "an eel"), ("plum", "a plum"))
             for n in range(3)
         ],
-        photo_folder=None,
     )
     monkeypatch.setitem(PUBLIC, "everyday", replace(PUBLIC["everyday"], read=lambda: made_up))
     model = retaug.train("everyday", "best", epochs=6)

@@ -27,6 +27,7 @@ def network():
     vocabulary = replace(plain.reader.vocabulary, visual=visual)
     memory = replace(plain.memory, tuning=Centering(origin, origin))
     card = tiny_card("caption", "everyday+best")
+    card = replace(card, data=replace(card.data, source="everyday"))
     return checkpoints.untrained(card, vocabulary, memory).reader.network.requires_grad_(False)
 
 

@@ -1,4 +1,4 @@
-"""Measures the everyday captioner on the trial photos. `python -m tests.tasks.trial` prints the
+"""Measures the everyday captioner on the trial photos. `python -m tests.everyday.trial` prints the
 figures of docs/background/best.md. Settings were chosen on the even photos, in order of name."""
 
 import json
@@ -10,8 +10,8 @@ import numpy as np
 
 import retaug
 from retaug.analysis.intervals import mean_interval
-from retaug.data.sets.things import is_held_out, sentences
 from retaug.evaluation.metrics import caption_columns
+from retaug.everyday.things import is_held_out, sentences
 from retaug.files import digest
 from retaug.folders import data_folder
 from retaug.pipeline import Selection

@@ -1,0 +1,103 @@
+"""Flickr8k's captioned photos, captions alone from COCO, and sentences about other things.
+
+Its test split is Flickr8k's.
+"""
+
+from collections import ChainMap
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from retaug.data.dataset import Dataset, Example
+from retaug.data.sets import flickr8k
+from retaug.data.sets.public import PublicDataset
+from retaug.errors import RetaugError
+from retaug.everyday import coco, things
+from retaug.retrieval.catalog import Content
+from retaug.store.arrays import load_arrays
+from retaug.store.catalogs import DatasetCatalog
+from retaug.store.collections import collections
+
+NAME = "everyday"
+TERMS = f"{flickr8k.TERMS} {coco.TERMS}"
+
+
+@dataclass(frozen=True)
+class EverydayDataset(Dataset):
+    captions_alone: Sequence[Example] = field(default=(), repr=False)  # their photos are not here
+    things: Sequence[Example] = field(default=(), repr=False)  # an input is a thing's name
+
+    @property
+    def groups(self) -> list[Sequence[Example]]:
+        return [*super().groups, self.captions_alone]
+
+
+class EverydayCatalog(DatasetCatalog):
+    """A thing's sentence ships, so it can always be shown."""
+
+    def contents(self, ids: Sequence[str]) -> Iterator[Content]:
+        for content in super().contents(ids):
+            if thing := things.sentences().get(content.id):
+                yield Content(thing.id, captions=thing.targets, description=thing.targets[0])
+            else:
+                yield content
+
+    def is_photo(self, example_id: str) -> bool:
+        return not things.is_its(example_id)
+
+
+def is_complete() -> bool:
+    return flickr8k.is_complete() and bool(coco.at_hand())
+
+
+def read() -> EverydayDataset:
+    if not is_complete():
+        raise RetaugError(
+            "The everyday data are not here; get them with: retaug data fetch everyday"
+        )
+    photos = flickr8k.read()
+    return EverydayDataset(
+        NAME,
+        photos.train,
+        photos.validation,
+        photos.test,
+        photos.photo_bytes,
+        task=photos.task,
+        terms=TERMS,
+        captions_alone=list(coco.at_hand().values()),
+        things=list(things.sentences().values()),
+    )
+
+
+def at_hand() -> Mapping[str, Example]:
+    return ChainMap(flickr8k.at_hand(), coco.at_hand())
+
+
+def photo_if_allowed(name: str) -> bytes | None:
+    if things.is_its(name):
+        return None
+    return coco.photo_if_allowed(name) if coco.is_its(name) else flickr8k.photo_if_allowed(name)
+
+
+def _fetch_coco() -> None:
+    """Just the captions that the shipped memory has."""
+    if not coco.at_hand():
+        coco.fetch_captions(load_arrays(collections()[NAME].per_encoder("memory"))[1]["ids"])
+
+
+PUBLIC_DATASET = PublicDataset(
+    "Everyday photos",
+    read,
+    is_complete,
+    TERMS,
+    downloads=(flickr8k.CAPTIONS, flickr8k.PHOTOS),
+    size="1.1 GB",
+    folder="flickr8k",
+    fetch_rest=_fetch_coco,
+    at_hand=at_hand,
+    photo=photo_if_allowed,
+    parts={
+        "flickr8k": lambda name: not (coco.is_its(name) or things.is_its(name)),
+        "coco": coco.is_its,
+        "things": things.is_its,
+    },
+)

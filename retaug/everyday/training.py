@@ -1,0 +1,158 @@
+"""Trains the everyday captioner on real and made-up photos, with every kind of neighbor that it
+will meet: none, wrong ones, a user's sentences, and a user's names."""
+
+import math
+import random
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from retaug.data.english import ARTICLES
+from retaug.everyday import names, things
+from retaug.everyday.dataset import EverydayDataset
+from retaug.everyday.decoder import EverydayDecoder
+from retaug.everyday.synthetic_features import SyntheticFeatures
+from retaug.networks.attention import drop_channels
+from retaug.pipeline import Pipeline
+from retaug.retrieval.vocabulary import START
+from retaug.tasks.recipes import Recipe
+from retaug.training.copying import Copying, Rows, sometimes_fewer
+
+_SENTENCES = (1, 1, 1, 2, 3, 8)  # how many a small memory might give
+_ECHOES = 0.6  # this part of a photo's captions become the one that it was given
+_FEW_PHOTOS = 4  # where only some photos are encoded, each comes this often in an epoch
+_LONGEST_SUBJECT = 5
+_CANDIDATES = 64
+_SETBACK = 0.2
+
+
+class EverydayObjective(Copying):
+    """Its rows count the real photos, and then the entries whose photo is made up."""
+
+    def __init__(self, model: Pipeline[Any], dataset: EverydayDataset, recipe: Recipe) -> None:
+        memory = model.memory
+        network = model.reader.network
+        photos = model.look_up(dataset, dataset.train[: recipe.most_photos])
+        validation = model.look_up(dataset, dataset.validation[: recipe.most_validation])
+        self.photos = len(photos.examples)
+        real = [*photos.examples] * (_FEW_PHOTOS if self.photos < len(dataset.train) else 1)
+        self.real = len(real)
+        made_up = [*dataset.train[self.photos :], *dataset.captions_alone]
+        taught = []
+        if isinstance(network, EverydayDecoder):
+            table = torch.from_numpy(memory.target("words", slice(None))).long()
+            network.evidence.measure(torch.from_numpy(memory.keys[:]), table)
+            taught = [thing for thing in dataset.things if not things.is_held_out(thing.input)]
+        # A thing has one sentence, which would count for little beside a photo's several.
+        examples = [*real, *made_up, *(replace(e, targets=e.targets * 3) for e in taught)]
+        super().__init__(model, replace(photos, examples=examples), validation, recipe)
+        others = self.lengths[: len(examples) - len(taught)]  # else things would be batched apart
+        self.lengths = [*others, *random.Random(0).choices(others, k=len(taught))]
+        self.synthetic = SyntheticFeatures(photos, self.reader.vocabulary)
+        rows = {example.id: row for row, example in enumerate(examples)}
+        self.row_of_entry = np.array([rows.get(name, -1) for name in memory.ids])
+        self.is_thing = np.isin(memory.ids, [example.id for example in dataset.things])
+
+    def _inputs(self, rows: Sequence[int], draw: random.Random) -> tuple[Tensor, NDArray[np.int64]]:
+        regions, neighbors = self._photos(rows)
+        shown = regions.new_tensor([draw.random() >= self.recipe.input_dropout for _ in rows])
+        return drop_channels(regions, self.recipe.region_dropout) * shown[:, None, None], neighbors
+
+    def _photos(self, rows: Sequence[int]) -> tuple[Tensor, NDArray[np.int64]]:
+        memory = self.train.memory
+        neighbors = self.train.neighbors
+        real = [row % self.photos for row in rows if row < self.real]
+        if len(real) == len(rows):
+            return self.reader.sources(self.train, real), neighbors[real]
+        ids = [self.train.examples[row].id for row in rows if row >= self.real]
+        made_up = self.synthetic.draw([memory.rows[name] for name in ids])
+        keys = torch.nn.functional.normalize(made_up.mean(1)).numpy()
+        distances, found = memory.search(keys, _CANDIDATES, ids)
+        # A real photo of a thing also retrieves scenes of what looks like it: zebras for a tiger.
+        setback = _SETBACK * torch.rand(len(found), 1).numpy() * self.is_thing[found]
+        distances[:, 2:] += setback[:, 2:]
+        found = np.take_along_axis(found, distances.argsort(1)[:, : neighbors.shape[1]], 1)
+        sources = [self.reader.sources(self.train, real)] if real else []
+        sources.append(self.reader.tensor(made_up.numpy()))
+        order = np.argsort(np.argsort(np.array(rows) >= self.real, kind="stable"))
+        return torch.cat(sources)[order], np.concatenate([neighbors[real], found])[order]
+
+    def _targets(self, row: int, draw: random.Random) -> Rows:
+        captions = self._captions(row)
+        most = self.recipe.most_captions
+        return draw.sample(captions, min(most, len(captions))) if most else captions
+
+    def _varied(
+        self, row: int, captions: Rows, entries: list[int], draw: random.Random
+    ) -> tuple[Rows, Rows]:
+        recipe = self.recipe
+        entries = [entry for entry in entries if self.row_of_entry[entry] >= 0]
+        table = self._table(entries)
+        shares = {
+            "none": recipe.neighbor_dropout,
+            "sentences": recipe.own_words,
+            "name": recipe.names,
+            "wrong": recipe.wrong_neighbors,
+        }
+        (case,) = draw.choices([*shares, "true"], [*shares.values(), 1 - sum(shares.values())])
+        if case == "none" or not entries:
+            return captions, []
+        if case == "sentences":
+            return self._with_sentences(captions, entries, draw)
+        if case == "name":
+            return self._with_name(captions, table, draw)
+        if case == "wrong":
+            table = self._with_wrong(table, draw)
+        return captions, sometimes_fewer(table, draw)
+
+    def _with_wrong(self, table: Rows, draw: random.Random) -> Rows:
+        """Half of the neighbors, or all, are random ones."""
+        entries = draw.choices((self.row_of_entry >= 0).nonzero()[0], k=len(table))
+        share = draw.choice([0.5, 1, 1])
+        pairs = zip(self._table(entries), table, strict=True)
+        return [wrong if draw.random() < share else true for wrong, true in pairs]
+
+    def _with_sentences(
+        self, captions: Rows, entries: list[int], draw: random.Random
+    ) -> tuple[Rows, Rows]:
+        """The neighbors are a user's sentences, of which the first may say what the photo shows."""
+        count = min(draw.choice(_SENTENCES), len(entries))
+        sentences = [draw.choice(self._captions(self.row_of_entry[n])) for n in entries[:count]]
+        if draw.random() < count**-0.5:
+            echoed = draw.choice(captions)
+            echoes = math.ceil(_ECHOES * len(captions))
+            captions = [echoed] * echoes + captions[echoes:]
+            sentences = [echoed, *sentences[:-1]]
+        if draw.random() < 0.3:  # a list of names
+            sentences = [_rarest(sentence, draw.randint(1, 2)) for sentence in sentences]
+        return captions, [[START, *sentence] for sentence in sentences]
+
+    def _with_name(self, captions: Rows, table: Rows, draw: random.Random) -> tuple[Rows, Rows]:
+        """The first neighbor has a name, made of rare words, for the subject of the captions."""
+        vocabulary = self.reader.vocabulary
+        parted = []
+        for caption in captions:
+            words = [vocabulary.words[n] for n in caption]
+            length = names.name_length(words, vocabulary.token_ids)
+            if 1 < length < min(len(words), _LONGEST_SUBJECT + 1) and words[0] in ARTICLES:
+                parted.append((caption[:length], caption[length:]))
+        if not parted:
+            return captions, table
+        subject, scene = parted[0]
+        rarer = range(len(vocabulary.words) // 2, len(vocabulary.words))
+        rare = draw.choices(rarer, k=draw.choice([1, 1, 2, 2, 3, 4]))
+        named = [*subject, *vocabulary.encode(["named"]), rare[0]]
+        name = draw.choice([rare, rare, [subject[0], *rare], [*rare, subject[-1]], named, subject])
+        entry = [START, *name, names.END_OF_NAME, *(scene if draw.random() < 0.15 else ())]
+        return [[*name, *rest] for _, rest in parted], [entry, *table[:-1]]
+
+
+def _rarest(sentence: list[int], count: int) -> list[int]:
+    """So many of its words, in their order. The vocabulary begins with the commonest."""
+    rarest = sorted(sentence)[-count:]
+    return [word for word in sentence if word in rarest]
