@@ -7,8 +7,8 @@ from urllib.request import urlopen
 from streamlit.testing.v1 import AppTest
 
 from retaug.bench.serving import serving
+from retaug.common.files import APP_ROOT
 from retaug.data.sets import samples
-from retaug.folders import APP_ROOT
 from retaug.ui import browser
 
 assert "site-packages" in str(APP_ROOT) and (APP_ROOT / ".streamlit" / "config.toml").is_file()

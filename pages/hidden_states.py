@@ -1,8 +1,8 @@
 import streamlit as st
 
 from retaug.ui import navigation, pickers, pictures, query_params, show
-from retaug.store.catalogs import DatasetCatalog
-from retaug.studies.lambda_sweep import CONTROLS
+from retaug.exposure.sweep import CONTROLS
+from retaug.store.datasets import DatasetCatalog
 from retaug.tasks import TASKS
 from retaug.ui.models import gaps, states, trade_offs
 

@@ -2,10 +2,10 @@ import streamlit as st
 
 from retaug.ui import navigation, pickers, query_params, show
 from retaug.evaluation.behavior import DATASET
+from retaug.evaluation.results import load_baselines, load_results
+from retaug.own_data.verdicts import read_study
+from retaug.questions import results as questions
 from retaug.store.collections import PASSAGES
-from retaug.studies import questions
-from retaug.studies.results import load_baselines, load_results
-from retaug.studies.verdicts import read_study
 from retaug.ui.models import results
 
 navigation.enter(

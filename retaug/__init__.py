@@ -8,8 +8,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from retaug import everyday  # noqa: F401 (it enters itself in the core's tables, without torch)
-from retaug.errors import RetaugError
-from retaug.protocol import Answer, Example, Reader
+from retaug.common.errors import RetaugError
+from retaug.pretrained.protocol import Answer, Example, Reader
 
 if TYPE_CHECKING:
     from retaug import nn, plots

@@ -4,33 +4,35 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from retaug import external, hub
+from retaug.common import hub
+from retaug.common.errors import RetaugError
 from retaug.data.formats.frames import TableLike, as_place
 from retaug.data.formats.layouts import parse_dataset
-from retaug.data.formats.logs import read_questions
 from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.tables import TableOptions
 from retaug.data.sets.public import PUBLIC, is_public
-from retaug.errors import RetaugError
-from retaug.evaluation import held_out
+from retaug.evaluation import comparison, held_out
 from retaug.evaluation.bertscore import bertscores
 from retaug.evaluation.experiment import Experiment
+from retaug.evaluation.results import load_results
 from retaug.model import Model
-from retaug.protocol import Reader
-from retaug.readers.transformer.answering import QuestionAnswerer
-from retaug.readers.transformer.loading import Pretrained
-from retaug.store import checkpoints, memories, sharing
+from retaug.own_data import audit as auditing
+from retaug.own_data import managing
+from retaug.own_data import study as series
+from retaug.own_data.verdicts import Study
+from retaug.pretrained import models
+from retaug.pretrained.protocol import Reader
+from retaug.pretrained.transformer import Pretrained
+from retaug.questions.logs import read_questions
+from retaug.questions.reader import QuestionAnswerer
+from retaug.store import checkpoints, memories
 from retaug.store.cards import Card, find_card, installed
 from retaug.store.collections import Collection, collections, read_collection
 from retaug.store.datasets import dataset_of
-from retaug.studies import audit as auditing
-from retaug.studies import comparison, series
-from retaug.studies.results import load_results
-from retaug.studies.verdicts import Study
 from retaug.tasks import QUESTIONS, TASKS
 from retaug.training import runs
-from retaug.training.fitting import cross_validate
 from retaug.training.preparation import Setup, open_dataset, prepare, report_reading
+from retaug.training.runs import cross_validate
 
 Place = str | Path
 
@@ -44,16 +46,16 @@ def load(model: Place) -> Model:
     """`model` is a name such as "flickr8k/icr-weighted", a model's folder, or "hf:" and the name
     or folder of a Hugging Face model, which is downloaded if it is not here."""
     if isinstance(model, str) and model.startswith(hub.PREFIX):
-        card, reader = external.pretrained_card(model), external.pretrained_reader(model)
+        card, reader = models.pretrained_card(model), models.pretrained_reader(model)
         hub.fetch(reader.pretrained.name)
-        return Model(card, external.pipeline(card, reader))
+        return Model(card, models.pipeline(card, reader))
     return Model.of(find_card(model))
 
 
 def wrap(reader: Reader, memory: Place, *, name: str = "my-model") -> Model:
     """Explains any `Reader`. Its examples come from the memory of the model `memory`."""
     return Model(
-        card := external.wrapped_card(name, find_card(memory)), external.pipeline(card, reader)
+        card := models.wrapped_card(name, find_card(memory)), models.pipeline(card, reader)
     )
 
 
@@ -75,8 +77,8 @@ def answerer(
     if isinstance(reader, str):
         own = reader.removeprefix(hub.PREFIX)
         name, reader = hub.PREFIX + own, QuestionAnswerer(Pretrained(own))
-    card = external.ExternalCard(name, "Answers questions", "", None)
-    model = Model(card, external.pipeline(card, reader))
+    card = models.ExternalCard(name, "Answers questions", "", None)
+    model = Model(card, models.pipeline(card, reader))
     return model if passages is None else model.with_memory(passages, table=table)
 
 
@@ -246,7 +248,7 @@ def export(dataset: Place, destination: Place) -> Path:
     collection = collections().get(str(dataset)) or read_collection(Path(dataset))
     if collection is None:
         raise RetaugError(f"No models of {str(dataset)!r} are here; list them with: retaug models")
-    return sharing.export(collection, Path(destination))
+    return managing.export(collection, Path(destination))
 
 
 def _card(model: Place | Model) -> Card:

@@ -11,14 +11,13 @@ from typing import Any, Literal
 import numpy as np
 from PIL import Image
 
+from retaug.common.errors import RetaugError
 from retaug.data.formats.photos import read_photo, squash
-from retaug.errors import RetaugError
 from retaug.pipeline import Pipeline
 from retaug.retrieval.catalog import Content, Listed
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.packed import Vectors
-from retaug.tasks.inputs import Encoded, encode
-from retaug.tasks.task import Task
+from retaug.tasks.task import Encoded, Task, encode
 
 MAX_EDITS = 1000
 _ADDED = "added-"  # and the content id make an addition's id

@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from PIL import Image
 
-from retaug.errors import RetaugError
+from retaug.common.errors import RetaugError
 from retaug.readers.base import Array, BaseReader, Context, Output, Steering
 from retaug.retrieval.retriever import Neighbor
-from retaug.tasks.inputs import Encoded
-from retaug.tasks.task import Task
+from retaug.tasks.task import Encoded, Task
 
 if TYPE_CHECKING:  # it imports torch
     from retaug.retrieval.memory import Memory

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from retaug.common.errors import RetaugError
 from retaug.data.dataset import Example
 from retaug.data.formats.parsed import ParsedDataset
-from retaug.errors import RetaugError
 from retaug.pipeline import Pipeline
-from retaug.retrieval.building import caption_vectors
 from retaug.retrieval.catalog import Listed
 from retaug.retrieval.keys import Keys
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.packed import Vectors, unit
+from retaug.retrieval.targets import caption_vectors
 from retaug.retrieval.tuning import Centering
 from retaug.tasks import TASKS
 from retaug.tasks.splits import features_of, keyed

@@ -10,44 +10,48 @@ import numpy as np
 from PIL import Image
 
 from retaug.analysis.attribution import Attribution, attribute
-from retaug.analysis.discrepancy import Paths, own_paths
-from retaug.analysis.effects import Effect, NeighborEffect, effects, neighbor_effects
-from retaug.analysis.recovery import Mistake, own_mistake
-from retaug.analysis.sources import Sources, sources
-from retaug.analysis.support import SentenceEffect, Verdict, sentence_effects, verdict
+from retaug.analysis.sources import (
+    Effect,
+    NeighborEffect,
+    Sources,
+    effects,
+    neighbor_effects,
+    sources,
+)
+from retaug.common.errors import EncoderError, RetaugError
 from retaug.data.dataset import Dataset
 from retaug.data.formats.frames import TableLike
-from retaug.data.formats.logs import Logged
 from retaug.data.formats.parsed import ParsedDataset
-from retaug.data.formats.passages import passage
 from retaug.data.formats.photos import PhotoLike
 from retaug.data.formats.tables import TableOptions
 from retaug.data.sets.public import PUBLIC
 from retaug.edits import Edit, addition, edited, fitting
-from retaug.errors import EncoderError, RetaugError
 from retaug.evaluation.behavior import Behavior, measure_behavior
-from retaug.evaluation.experiment import Experiment
-from retaug.evaluation.exposure import Exposure, exposure_of, measured_exposure
+from retaug.evaluation.experiment import Experiment, experiment_on, measured_results
 from retaug.evaluation.metrics import answer_f1
+from retaug.evaluation.results import Results, load_results
 from retaug.explanation import Explanation
-from retaug.external import AnyCard
+from retaug.exposure.discrepancy import Paths, own_paths
+from retaug.exposure.measuring import Exposure, exposure_of, measured_exposure
+from retaug.exposure.recovery import Mistake, own_mistake
+from retaug.exposure.sweep import sweep_exposures
 from retaug.memories import passage_memory, with_examples
 from retaug.pipeline import Pipeline, Selection
+from retaug.pretrained.models import AnyCard
+from retaug.questions.logs import Logged
+from retaug.questions.passages import passage
+from retaug.questions.reader import check_size
+from retaug.questions.verdicts import SentenceEffect, Verdict, sentence_effects, verdict
 from retaug.readers.base import Steering
 from retaug.readers.lstm_generator import generator_of
-from retaug.readers.passages import check_size
 from retaug.retrieval.catalog import Content
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.vocabulary import Vocabulary
 from retaug.store import checkpoints, memories
 from retaug.store import edits as saved
 from retaug.store.cards import Card
-from retaug.store.encodings import encode_input
-from retaug.studies.experiments import experiment_on, measured_results
-from retaug.studies.lambda_sweep import sweep_exposures
-from retaug.studies.results import Results, load_results
-from retaug.tasks.inputs import Encoded
-from retaug.tasks.task import Task
+from retaug.store.collections import encode_input
+from retaug.tasks.task import Encoded, Task
 
 Input = PhotoLike | Explanation | Encoded
 _IDLE_EDITS = "Edits that do not apply to this memory, and are kept"

@@ -7,8 +7,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from retaug.common.files import digest
 from retaug.data.dataset import families
-from retaug.files import digest
 from retaug.networks.attention import AdditiveAttention, Augmentation
 from retaug.networks.settings import Retrieval
 from retaug.retrieval.memory import Memory as _Memory

@@ -8,17 +8,16 @@ from typing import Generic, Self, TypeVar
 
 import numpy as np
 
+from retaug.common.errors import RetaugError
 from retaug.data.dataset import Dataset, Example
-from retaug.errors import RetaugError
 from retaug.explanation import Explanation, Given
 from retaug.readers.base import BaseReader, Context, Steering
 from retaug.retrieval.catalog import Content
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.retriever import Neighbor, Retriever
 from retaug.retrieval.vocabulary import UNKNOWN
-from retaug.tasks.inputs import Encoded
 from retaug.tasks.splits import Split, look_up
-from retaug.tasks.task import Task
+from retaug.tasks.task import Encoded, Task
 
 MAX_NEIGHBORS = 100
 R = TypeVar("R", bound=BaseReader, covariant=True)

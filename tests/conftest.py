@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from retaug.common.files import data_folder
 from retaug.data.sets import imdb
 from retaug.data.sets.public import PUBLIC
-from retaug.folders import data_folder
 from tests.made_up import draw_photos, write_table
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)

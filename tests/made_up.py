@@ -20,9 +20,9 @@ from retaug.store import checkpoints
 from retaug.store.cards import Card
 from retaug.store.collections import Collection
 from retaug.tasks import PHOTOS, REVIEWS, TASKS
-from retaug.tasks.inputs import Encoded
-from retaug.tasks.recipes import Recipe
 from retaug.tasks.splits import Split
+from retaug.tasks.task import Encoded
+from retaug.tasks.variants import Recipe
 
 TOPICS = {
     "cooking": "soup bread onion butter oven salad garlic dinner kitchen cheese",

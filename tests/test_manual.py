@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 from skimage import data
 
-from retaug.folders import APP_ROOT
-from retaug.studies import report
+from retaug.common.files import APP_ROOT
+from retaug.papers import report
 
 PAGES = [*sorted(APP_ROOT.glob("*.md")), *sorted(APP_ROOT.glob("docs/**/*.md"))]
 MANUAL = [page for page in PAGES if page.name != "CONTRIBUTING.md"]

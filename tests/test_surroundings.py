@@ -12,15 +12,15 @@ import torch
 from PIL import Image
 
 import retaug
-from retaug import RetaugError, hub
+from retaug import RetaugError
+from retaug.common import hub
+from retaug.common.files import SHIPPED_MODELS, data_folder, workspace, write_json
 from retaug.data.sets import flickr8k
-from retaug.files import write_json
-from retaug.folders import SHIPPED_MODELS, data_folder, workspace
+from retaug.own_data import jobs
 from retaug.retrieval import encoders
-from retaug.retrieval.features import Features
+from retaug.retrieval.encoders import Features
 from retaug.store.arrays import load_arrays, save_arrays
 from retaug.store.cards import find_card, readable_cards
-from retaug.studies import jobs
 from tests.made_up import topic_rows, write_table
 from tests.publisher import publishing
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from retaug.errors import RetaugError
+from retaug.common.errors import RetaugError
 from retaug.explanation import Explanation
 from retaug.readers.lstm_classifier import LstmClassifier, classifier_of
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from retaug.errors import RetaugError
+from retaug.common.errors import RetaugError
 from retaug.retrieval.packed import Matrix
 
 Points = NDArray[np.float32]
@@ -37,7 +37,7 @@ def tsne(vectors: Points) -> Points:
 
 def umap(vectors: Matrix) -> Points:
     """Falls back on PCA for a handful of points. Of very many, it maps some and places the rest."""
-    from retaug.retrieval.search import blocks, nearest
+    from retaug.retrieval.keys import blocks, nearest
 
     if len(vectors) < FEWEST_POINTS:
         return pca(vectors[:])

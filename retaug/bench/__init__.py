@@ -13,7 +13,7 @@ from retaug.bench import (
     training,
 )
 from retaug.bench.measuring import Measurement
-from retaug.errors import RetaugError
+from retaug.common.errors import RetaugError
 
 _BENCHES = {
     "explain": explaining.explain,

@@ -7,9 +7,9 @@ from retaug.bench import tables
 from retaug.bench.cuts import drawn, sentences
 from retaug.bench.measuring import Finished, Measurement, empty_workspace, run
 from retaug.bench.synthetic import photo_crops
-from retaug.data.formats.exports import to_csv
+from retaug.common.errors import RetaugError
+from retaug.data.formats.delimited import to_csv
 from retaug.data.formats.parsed import FEWEST_EXAMPLES
-from retaug.errors import RetaugError
 
 
 def growth() -> Iterator[Measurement]:

@@ -8,9 +8,9 @@ from PIL import ImageOps
 
 from retaug.api import load
 from retaug.bench.measuring import Measurement, in_turns, ratio, timed
+from retaug.common.hub import PHOTO_ENCODER, SHARED_ENCODER, TEXT_ENCODER
 from retaug.data.formats.photos import read_photo
 from retaug.data.sets import samples
-from retaug.hub import PHOTO_ENCODER, SHARED_ENCODER, TEXT_ENCODER
 from retaug.retrieval import encoders
 from retaug.retrieval.siglip import photo_tower
 from retaug.tasks import PHOTOS, REVIEWS

@@ -14,7 +14,7 @@ from unittest.mock import patch
 
 import psutil
 
-from retaug.errors import RetaugError
+from retaug.common.errors import RetaugError
 
 
 @dataclass(frozen=True)

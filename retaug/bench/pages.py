@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 from retaug.bench import synthetic
 from retaug.bench.measuring import Measurement, empty_workspace, in_turns, ratio, timed
 from retaug.bench.serving import chromium, serving
-from retaug.errors import RetaugError
-from retaug.folders import APP_ROOT
+from retaug.common.errors import RetaugError
+from retaug.common.files import APP_ROOT
 from retaug.store.cards import readable_cards
-from retaug.store.shared import load_shared
+from retaug.store.checkpoints import load_shared
 from retaug.tasks import TASKS
 from retaug.training.recording import draw_map
 

@@ -7,15 +7,16 @@ from typing import Any
 
 import torch
 
-from retaug import hub
 from retaug.api import answerer, wrap
 from retaug.bench.measuring import Measurement, in_turns, ratio, timed
+from retaug.common import hub
 from retaug.data.formats.photos import read_photo
-from retaug.data.sets import samples, skerrow
+from retaug.data.sets import samples
 from retaug.explanation import Explanation
-from retaug.external import DEFAULTS, HOSTS, pretrained_reader
-from retaug.protocol import Example
-from retaug.readers.transformer.answering import MOST_TOKENS
+from retaug.pretrained.models import DEFAULTS, HOSTS, pretrained_reader
+from retaug.pretrained.protocol import Example
+from retaug.questions import documents_sample
+from retaug.questions.reader import MOST_TOKENS
 
 _ROUNDS = 3
 
@@ -58,15 +59,17 @@ def pretrained() -> Iterator[Measurement]:
 def questions() -> Iterator[Measurement]:
     """Four passages of a usual length. Each round has a new question, as answers are remembered."""
     reader, turn = pretrained_reader(hub.ANSWERER), count(1)
-    model, texts = answerer(reader=reader), [one.input for one in skerrow.PASSAGES]
+    model, texts = answerer(reader=reader), [one.input for one in documents_sample.PASSAGES]
     passages = [" ".join([text, *[texts[-1]] * 2]) for text in texts[:4]]
 
     def with_sources() -> None:
-        model.sources(model.explain(f"{next(turn)}. {skerrow.QUESTIONS[0]}", passages=passages))
+        model.sources(
+            model.explain(f"{next(turn)}. {documents_sample.QUESTIONS[0]}", passages=passages)
+        )
 
     def bare() -> None:
         examples = [Example(text, "") for text in passages]
-        tokens = reader.filled(f"{next(turn)}. {skerrow.QUESTIONS[0]}", examples).tokens
+        tokens = reader.filled(f"{next(turn)}. {documents_sample.QUESTIONS[0]}", examples).tokens
         _generate(reader, {"input_ids": torch.tensor([tokens])}, MOST_TOKENS)
 
     times = in_turns(partial(timed, with_sources), partial(timed, bare), _ROUNDS)

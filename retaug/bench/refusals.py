@@ -9,14 +9,14 @@ from pathlib import Path
 from PIL import Image
 
 from retaug.bench.measuring import Measurement, empty_workspace, run
+from retaug.common.errors import RetaugError
 from retaug.data.formats import photos
 from retaug.data.formats.delimited import MAX_BYTES, MAX_CELLS, MAX_ROWS
 from retaug.data.sets import samples
 from retaug.data.text import MAX_CHARACTERS
-from retaug.errors import RetaugError
 from retaug.store.arrays import FORMAT
 from retaug.store.cards import CARD, WEIGHTS, Card, find_card, read_card
-from retaug.store.shared import load_memory, save_memory
+from retaug.store.checkpoints import load_memory, save_memory
 from retaug.tasks import REVIEWS
 
 _SECONDS, _MEGABYTES = 30, 1000

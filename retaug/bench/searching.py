@@ -8,9 +8,8 @@ import numpy as np
 
 from retaug.bench.measuring import Measurement, empty_workspace, in_turns, timed
 from retaug.bench.synthetic import clustered_keys
-from retaug.errors import RetaugError
-from retaug.retrieval.keys import LARGE, Keys
-from retaug.retrieval.search import WITH_FAISS
+from retaug.common.errors import RetaugError
+from retaug.retrieval.keys import LARGE, WITH_FAISS, Keys
 from retaug.store.arrays import load_arrays, save_arrays
 
 _KEYS, _QUERIES, _SINGLE, _K = 1_000_000, 200, 10, 10

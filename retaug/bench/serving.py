@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import psutil
 
-from retaug.errors import RetaugError
+from retaug.common.errors import RetaugError
 
 if TYPE_CHECKING:
     from playwright.sync_api import Browser

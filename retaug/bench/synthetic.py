@@ -7,16 +7,16 @@ from itertools import cycle
 import numpy as np
 from numpy.typing import NDArray
 
+from retaug.common.hub import TEXT_ENCODER
 from retaug.data.dataset import Dataset, Example
 from retaug.data.formats.photos import read_photo
 from retaug.data.sets import samples
-from retaug.hub import TEXT_ENCODER
 from retaug.retrieval.keys import Keys
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.vocabulary import SPECIAL, Vocabulary
+from retaug.store.checkpoints import save_memory, save_vocabulary
 from retaug.store.collections import OWN, Collection, own_models
 from retaug.store.datasets import save_dataset
-from retaug.store.shared import save_memory, save_vocabulary
 from retaug.tasks import REVIEWS
 
 _CHANNELS, _DIRECTIONS, _CLUSTERS = 384, 32, 1000

@@ -9,10 +9,10 @@ import numpy as np
 import retaug
 from retaug.bench.cuts import CUTS, Rows, drawn, with_flips
 from retaug.bench.measuring import Measurement, empty_workspace, run
+from retaug.common.errors import RetaugError
+from retaug.common.hub import TEXT_ENCODER
 from retaug.data.dataset import Example
-from retaug.data.formats.exports import to_csv
-from retaug.errors import RetaugError
-from retaug.hub import TEXT_ENCODER
+from retaug.data.formats.delimited import to_csv
 
 _FRESH, _WRONG = 1000, 0.03
 
@@ -47,7 +47,7 @@ def audit() -> Iterator[Measurement]:
         raise RetaugError("It is measured beside cleanlab; pip install cleanlab") from error
     from sklearn.metrics import average_precision_score, f1_score
 
-    from retaug.studies.audit import held_out_chances
+    from retaug.own_data.audit import held_out_chances
     from retaug.training.folds import regressions_of
 
     for name, (cut, size) in CUTS.items():

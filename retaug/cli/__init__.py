@@ -7,7 +7,7 @@ from typing import NoReturn
 import typer
 
 from retaug.cli import serve
-from retaug.errors import RetaugError
+from retaug.common.errors import RetaugError
 
 
 def _commands(only_app: bool) -> typer.Typer:
@@ -17,7 +17,7 @@ def _commands(only_app: bool) -> typer.Typer:
     app.command("app", context_settings={"ignore_unknown_options": True})(serve.serve)
     if only_app:
         return app
-    from retaug.cli import ask, datasets, memories, predict, report, train
+    from retaug.cli import ask, datasets, predict, report, train
 
     for command in (
         report.models,
@@ -37,12 +37,12 @@ def _commands(only_app: bool) -> typer.Typer:
     ):
         app.command()(command)
     app.add_typer(datasets.data, name="data")
-    app.add_typer(memories.memory, name="memory")
+    app.add_typer(datasets.memory, name="memory")
     return app
 
 
 def _fail(message: str, code: int) -> NoReturn:
-    from retaug.cli.output import complain
+    from retaug.cli.options import complain
 
     complain(message)
     sys.exit(code)

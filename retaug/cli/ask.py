@@ -11,20 +11,18 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 import retaug
-from retaug import hub
 from retaug.cli.csv_file import csv_results
-from retaug.cli.options import Csv, Json, agree_to_download, reads_tables
-from retaug.cli.output import complain, say
-from retaug.data.formats.logs import Log, read_log
+from retaug.cli.options import Csv, Json, agree_to_download, complain, reads_tables, say
+from retaug.common import hub
+from retaug.common.errors import EncoderError, RetaugError
+from retaug.common.files import digest, lock, workspace
+from retaug.common.progress import console
 from retaug.data.formats.tables import TableOptions
-from retaug.errors import EncoderError, RetaugError
-from retaug.files import digest, lock
-from retaug.folders import workspace
-from retaug.progress import console
+from retaug.questions.logs import Log, read_log
 from retaug.tasks import QUESTIONS
 
 if TYPE_CHECKING:
-    from retaug.analysis.support import Verdict
+    from retaug.questions.verdicts import Verdict
 
 _LISTED = 10  # of a log's least supported answers
 
@@ -98,7 +96,7 @@ def _judge(
     model: "retaug.Model", log: Log, add_row: Callable[[Mapping[str, object]], None], as_json: bool
 ) -> bool:
     """Gives whether any row failed. Beside JSON Lines, the summary goes to standard error."""
-    from retaug.analysis.support import summary
+    from retaug.questions.verdicts import summary
 
     verdicts = []
     for skipped in log.skipped:
@@ -124,7 +122,7 @@ def _verdicts(model: "retaug.Model", log: Log) -> Iterator["Verdict"]:
     """Each is noted in the workspace until the run ends, so that a stopped run can go on."""
     from rich.progress import track
 
-    from retaug.analysis.support import Verdict
+    from retaug.questions.verdicts import Verdict
 
     versions = metadata.version("retaug"), hub.version(model.name.removeprefix(hub.PREFIX))
     path = workspace() / "runs" / f"ask-{digest(repr((model.name, versions, log.rows)))}.jsonl"

@@ -8,9 +8,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from retaug.cli.output import complain
-from retaug.data.formats.exports import csv_lines, to_csv
-from retaug.errors import RetaugError
+from retaug.cli.options import complain
+from retaug.common.errors import RetaugError
+from retaug.data.formats.delimited import csv_lines, to_csv
 
 Row = Mapping[str, object]
 Inputs = Iterable[str | Path | None]

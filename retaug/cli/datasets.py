@@ -1,6 +1,12 @@
-"""retaug data, retaug audit, retaug export"""
+"""retaug data, retaug audit, retaug export
 
-from collections import Counter
+retaug data show
+
+retaug memory
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -8,15 +14,67 @@ from typing import Annotated
 from typer import Argument, Context, Option, Typer
 
 import retaug
-from retaug import hub
-from retaug.cli.options import DatasetName, Encoder, Json, reads_tables
-from retaug.cli.output import complain, say
-from retaug.cli.showing import show
+from retaug.cli.options import DatasetName, Encoder, Json, complain, reads_tables, say
+from retaug.common import hub
+from retaug.common.files import data_folder
+from retaug.data.formats.layouts import parse_dataset
+from retaug.data.formats.parsed import Summary
 from retaug.data.formats.tables import TableOptions
 from retaug.data.sets import flickr8k, habeas
 from retaug.data.sets.public import PUBLIC, fetch_public, find_public
-from retaug.folders import data_folder
+from retaug.store import memories
 from retaug.store.collections import OWN, collections, read_collection
+
+_WIDTH, _PLACES = 70, 3
+
+
+@reads_tables
+def show(
+    path: Annotated[Path, Argument(help="A table, a folder or an archive.")],
+    *,
+    as_json: Json = False,
+    table: TableOptions,
+) -> None:
+    """Show what is read from your data, before anything is trained on it."""
+    parsed = parse_dataset(path, table)
+    if not as_json:
+        for line in _lines(parsed.summary()):
+            say(False, {}, line)
+        return
+    for line in (*parsed.notes, *(one.note for one in parsed.skipped)):
+        complain(line)
+    for example in parsed.examples:
+        split = parsed.splits.get(example.origin)
+        say(True, {"input": example.input, "targets": example.targets, "split": split}, "")
+
+
+def _lines(summary: Summary) -> Iterator[str]:
+    yield f"Task: {summary.task}, with {summary.size:,} examples"
+    places = defaultdict(list)
+    for where, reason in summary.skipped:
+        places[reason].append(where)
+    sections = {
+        "Columns": summary.columns,
+        "Labels": [f"{count:>7,}  {label}" for label, count in summary.labels.items()],
+        "Splits": [f"{count:>7,}  {split}" for split, count in summary.splits.items()],
+        "Examples": [
+            f"{e.origin}: {_short(e.input)} -> {' | '.join(map(_short, e.targets))}"
+            for e in summary.examples
+        ],
+        "Notes": summary.notes,
+        "Skipped": [
+            f"{len(at):>7,}  {'; '.join(at[:_PLACES])}{'; ...' if at[_PLACES:] else ''}: {reason}"
+            for reason, at in places.items()
+        ],
+    }
+    for title, lines in sections.items():
+        if lines:
+            yield from (f"{title}:", *(f"  {line}" for line in lines))
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= _WIDTH else f"{text[: _WIDTH - 3]}..."
+
 
 data = Typer(rich_markup_mode=None)
 data.command()(show)
@@ -93,3 +151,36 @@ def export(
     if collection and collection.source == OWN:
         complain("The export holds your training examples. Mind whom you give it to.")
     say(False, {}, str(retaug.export(dataset, destination)))
+
+
+memory = Typer(rich_markup_mode=None)
+
+
+@memory.callback(invoke_without_command=True)
+def saved(context: Context, as_json: Json = False) -> None:
+    """List the saved memories, or save or delete one."""
+    for name in () if context.invoked_subcommand else memories.names():
+        parsed = memories.load(name)
+        record = {"name": name, "task": parsed.task, "entries": len(parsed.examples)}
+        say(as_json, record, f"{name:<30} {len(parsed.examples):,} entries")
+
+
+@memory.command()
+@reads_tables
+def save(
+    name: str,
+    source: Annotated[Path, Argument(help="Sentences, one to a line, or any data to train on.")],
+    *,
+    labelled: Annotated[bool, Option(help="The source holds labelled texts.")] = False,
+    passages: Annotated[bool, Option(help="The source holds documents to ask about.")] = False,
+    table: TableOptions,
+) -> None:
+    """Keep a memory in the workspace, for --memory NAME and for the app."""
+    retaug.save_memory(name, source, labelled=labelled, passages=passages, table=table)
+    say(False, {}, f"Saved as {name}.")
+
+
+@memory.command()
+def delete(name: str) -> None:
+    """Delete a saved memory."""
+    memories.delete(name)

@@ -1,6 +1,10 @@
-"""Options that several commands share."""
+"""Options that several commands share.
+
+What commands print: JSON Lines or text on standard output, problems on standard error.
+"""
 
 import inspect
+import json
 import sys
 from collections.abc import Callable, Mapping
 from functools import wraps
@@ -10,11 +14,24 @@ from typing import Annotated, Any, get_args
 from typer import Argument, Option, confirm
 
 import retaug
-from retaug import hub
-from retaug.cli.output import complain
+from retaug.common import hub
+from retaug.common.errors import RetaugError
+from retaug.common.progress import one_line
 from retaug.data.formats.tables import Role, TableOptions
 from retaug.data.sets.public import is_shipped_memory, refuse_namesake
-from retaug.errors import RetaugError
+
+
+def say(as_json: bool, record: Mapping[str, Any], text: str) -> None:
+    print(json.dumps(record) if as_json else one_line(text), flush=True)
+
+
+def complain(message: str) -> None:
+    print(f"retaug: {one_line(message)}", file=sys.stderr)
+
+
+def scores_text(scores: Mapping[str, float]) -> str:
+    return "  ".join(f"{name} {value:.4f}" for name, value in scores.items())
+
 
 Command = Callable[..., None]
 Json = Annotated[bool, Option("--json", help="Print JSON Lines, and nothing else.")]
@@ -53,7 +70,7 @@ def agree_to_download(name: str) -> None:
     """At a terminal it asks. A script has agreed by naming the model."""
     place = name.removeprefix(hub.PREFIX)
     if place != name and sys.stdin.isatty() and not hub.is_here(place):
-        from retaug.readers.transformer.loading import Pretrained
+        from retaug.pretrained.transformer import Pretrained
 
         Pretrained(place)  # refuses one that cannot be used
         if not confirm(f"{place} is a download of {hub.size_text(place)}. Get it?", err=True):

@@ -13,7 +13,6 @@ from rich.live import Live
 from typer import Argument, Exit, Option
 
 import retaug
-from retaug.analysis.batch import confidence, result_row
 from retaug.analysis.sources import INPUT, Sources
 from retaug.cli.csv_file import csv_results
 from retaug.cli.options import (
@@ -21,18 +20,20 @@ from retaug.cli.options import (
     Csv,
     Json,
     Memory,
+    complain,
     loaded,
     reads_tables,
+    say,
     with_flags,
     with_memories,
 )
-from retaug.cli.output import complain, say
+from retaug.common.errors import EncoderError, RetaugError
+from retaug.common.hub import PREFIX
+from retaug.common.progress import console, one_line, streaming
 from retaug.data.formats.batches import Item
 from retaug.data.formats.grids import is_table
 from retaug.data.formats.tables import TableOptions
-from retaug.errors import EncoderError, RetaugError
-from retaug.hub import PREFIX
-from retaug.progress import console, one_line, streaming
+from retaug.own_data.batch import confidence, result_row
 from retaug.store.cards import find_card
 from retaug.tasks import CODE, PHOTOS, REVIEWS
 from retaug.tasks.task import Task
@@ -220,7 +221,7 @@ def _words_as_they_come() -> Iterator[None]:
 
 def _model(task: Task, name: str, flags: Flags, options: dict[str, Any]) -> "retaug.Model":
     """Refuses bad options once, before a batch."""
-    from retaug.external import pretrained_card
+    from retaug.pretrained.models import pretrained_card
 
     card = pretrained_card(name) if name.startswith(PREFIX) else find_card(name)
     if (its := card.data.task) != task:

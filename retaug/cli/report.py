@@ -8,17 +8,26 @@ from typer import Argument, Exit, Option
 
 import retaug
 from retaug.cli.csv_file import csv_results
-from retaug.cli.options import AddedMemory, Json, Memory, loaded, reads_tables, with_memories
-from retaug.cli.output import complain, say, scores_text
+from retaug.cli.options import (
+    AddedMemory,
+    Json,
+    Memory,
+    complain,
+    loaded,
+    reads_tables,
+    say,
+    scores_text,
+    with_memories,
+)
+from retaug.common.errors import RetaugError
 from retaug.data.formats.tables import TableOptions
-from retaug.errors import RetaugError
 from retaug.evaluation.metrics import BRIEF, TITLES
+from retaug.evaluation.results import control_title
 from retaug.store.cards import installed, read_card
-from retaug.studies.results import control_title
 
 if TYPE_CHECKING:
-    from retaug.analysis.intervals import Interval
     from retaug.evaluation.experiment import Experiment
+    from retaug.evaluation.intervals import Interval
 
 Name = Annotated[str, Argument(help="A name from `retaug models`, or a model's folder.")]
 
@@ -131,7 +140,7 @@ def compare(
 
 def results() -> None:
     """Print the shipped models' results as Markdown: this is docs/reference/results.md."""
-    from retaug.studies.report import markdown
+    from retaug.papers.report import markdown
 
     print(markdown(), end="")
 

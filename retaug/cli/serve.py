@@ -9,8 +9,8 @@ from typing import Annotated
 
 import typer
 
-from retaug.errors import RetaugError
-from retaug.folders import APP_ROOT
+from retaug.common.errors import RetaugError
+from retaug.common.files import APP_ROOT
 
 
 def serve(
@@ -101,7 +101,7 @@ def _check_shared(names: list[str]) -> None:
 
 def _fetch(name: str) -> None:
     from retaug.cli.options import loaded
-    from retaug.hub import PREFIX
+    from retaug.common.hub import PREFIX
 
     if not name.startswith(PREFIX):
         raise RetaugError(

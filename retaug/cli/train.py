@@ -17,21 +17,22 @@ from retaug.cli.options import (
     Vectors,
     agree_to_download,
     reads_tables,
+    say,
+    scores_text,
 )
-from retaug.cli.output import say, scores_text
+from retaug.common.errors import RetaugError
+from retaug.common.files import workspace
 from retaug.data.formats.tables import TableOptions
 from retaug.data.sets.public import PUBLIC
-from retaug.errors import RetaugError
-from retaug.folders import workspace
 from retaug.tasks import QUESTIONS, TASKS
 
 
 def _join_processes() -> None:
     """Under torchrun, every process runs the command, and one prints."""
-    from retaug.training import processes
+    from retaug.training import loop
 
-    processes.join()
-    if not processes.is_main():
+    loop.join()
+    if not loop.is_main():
         sys.stdout = io.StringIO()
 
 
@@ -109,8 +110,8 @@ def reproduce(
     as_json: Json = False,
 ) -> None:
     """Train every model of one table of results. Run it again to resume."""
-    from retaug.studies import series
-    from retaug.studies.published import TABLES
+    from retaug.own_data import study as series
+    from retaug.papers.published import TABLES
     from retaug.training.preparation import Setup, prepare
 
     if table in ("attention", "pretrained"):
@@ -134,15 +135,15 @@ def reproduce(
 
 
 def _questions(out: Path | None, as_json: bool) -> None:
-    from retaug.studies import questions, xquad
+    from retaug.questions import results, xquad
 
     agree_to_download(QUESTIONS.default_model)
-    for row in questions.table(xquad.reproduce((out or workspace()) / questions.STORED.name)):
+    for row in results.table(xquad.reproduce((out or workspace()) / results.STORED.name)):
         say(as_json, row, "{Measure}: {Value} ({95% interval}) on {Questions}".format_map(row))
 
 
 def _measure(table: str, out: Path | None, as_json: bool) -> None:
-    from retaug.studies import measuring
+    from retaug.papers import measuring
 
     measure = measuring.measure_attention if table == "attention" else measuring.measure_pretrained
     for name, row in measure(out or workspace()):

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from retaug.errors import RetaugError
-from retaug.files import digest
+from retaug.common.errors import RetaugError
+from retaug.common.files import digest
 
 MAX_ENTRIES = 200_000  # of a memory that a user brings
 SPLIT_NAMES = {

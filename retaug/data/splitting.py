@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from retaug.common.errors import Advice, RetaugError
+from retaug.common.files import digest
 from retaug.data.dataset import Dataset, Example, families, hold_out
 from retaug.data.formats.archives import is_inside
 from retaug.data.formats.parsed import FEWEST_EXAMPLES, LABELLED, ParsedDataset
-from retaug.errors import Advice, RetaugError
-from retaug.files import digest
 
 MAX_CLASSES = 1000
 MAX_FOLDED = 5000  # labelled texts; more can spare a test split that decides something

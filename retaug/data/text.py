@@ -13,8 +13,8 @@ from typing import Literal, NamedTuple
 import ftfy
 import webencodings
 
-from retaug.errors import Advice, RetaugError
-from retaug.files import digest
+from retaug.common.errors import Advice, RetaugError
+from retaug.common.files import digest
 
 MAX_CHARACTERS = 5_000_000  # longer than War and Peace
 MAX_TARGET = 200  # words of a typed caption, or of a sentence in a memory

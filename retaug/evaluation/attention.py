@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from retaug.analysis.intervals import Interval, Rows, bootstrap
 from retaug.analysis.sources import sources
+from retaug.common.progress import tracked
 from retaug.evaluation.controls import Controls
+from retaug.evaluation.intervals import Interval, Rows, bootstrap
 from retaug.explanation import Explanation
 from retaug.pipeline import Pipeline, Selection
-from retaug.progress import tracked
 from retaug.readers.base import UNSTEERED, Array, Context, Token
 from retaug.tasks.splits import Split
 

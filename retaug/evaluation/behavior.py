@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from retaug.common.errors import RetaugError
+from retaug.common.files import digest, write_json
 from retaug.data.dataset import Dataset, Example
 from retaug.data.sets.behavior import TESTS, Case, cases
 from retaug.data.text import text_id
-from retaug.errors import RetaugError
-from retaug.files import digest, write_json
 from retaug.store.arrays import FORMAT, load_json
 from retaug.store.cards import Card
 

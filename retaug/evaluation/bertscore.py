@@ -13,9 +13,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from retaug.common.hub import from_hub
+from retaug.common.progress import tracked
 from retaug.evaluation.metrics import plain
-from retaug.hub import from_hub
-from retaug.progress import tracked
 from retaug.retrieval.encoders import device, pretrained
 
 

@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from retaug.analysis.intervals import Interval, Rows, bootstrap
+from retaug.common.progress import tracked
 from retaug.data.dataset import Example
 from retaug.evaluation import metrics
 from retaug.evaluation.controls import Condition, Controls
+from retaug.evaluation.intervals import Interval, Rows, bootstrap
 from retaug.pipeline import Pipeline
-from retaug.progress import tracked
 from retaug.readers.base import UNSTEERED, Array, BaseReader
 from retaug.tasks.splits import Split
 

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from retaug.analysis import discrepancy, recovery
-from retaug.analysis.intervals import Rows
+from retaug.common.errors import RetaugError
 from retaug.data.dataset import Dataset
-from retaug.errors import RetaugError
 from retaug.evaluation import metrics
 from retaug.evaluation.attention import share_against_effect
 from retaug.evaluation.controls import Controls
 from retaug.evaluation.evaluator import Answers, answers_under
-from retaug.evaluation.java_metrics import meteor, spice
+from retaug.evaluation.intervals import Rows
+from retaug.evaluation.metrics import meteor, spice
+from retaug.exposure import discrepancy, recovery
 from retaug.pipeline import Pipeline
 from retaug.readers.lstm_generator import generator_of
 from retaug.store.arrays import Arrays

@@ -3,9 +3,9 @@
 Importing this package enters it in the core's tables, and loads no network code.
 """
 
+from retaug.common.specialties import SPECIALTIES
 from retaug.data.sets.public import PUBLIC
 from retaug.everyday import dataset, variants
-from retaug.specialties import SPECIALTIES
 from retaug.tasks import PHOTOS
 
 PUBLIC[dataset.NAME] = dataset.PUBLIC_DATASET

@@ -8,17 +8,11 @@ from collections.abc import Collection
 from functools import lru_cache
 from pathlib import Path
 
+from retaug.common.errors import RetaugError
+from retaug.common.files import atomic, data_folder
 from retaug.data.dataset import Example
-from retaug.data.sets import terms
-from retaug.data.sets.downloads import (
-    Download,
-    fetch_bytes,
-    fetch_member,
-    kept_photo,
-)
-from retaug.errors import RetaugError
-from retaug.files import atomic
-from retaug.folders import data_folder
+from retaug.data.sets import downloads
+from retaug.data.sets.downloads import Download, fetch_bytes, fetch_member, kept_photo
 
 TERMS = (
     "COCO: Lin and others, ECCV 2014; its captions are by Chen and others, 2015, under CC BY 4.0, "
@@ -38,7 +32,7 @@ def at_hand() -> dict[str, Example]:
 
 
 def photo_if_allowed(name: str) -> bytes | None:
-    if not (is_its(name) and terms.accepted()):
+    if not (is_its(name) and downloads.accepted()):
         return None
     folder = "val2014" if name.startswith("COCO") else "val2017"
     return kept_photo(name, lambda: fetch_bytes(f"{HOST}/{folder}/{name}"))

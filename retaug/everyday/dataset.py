@@ -7,15 +7,15 @@ from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from retaug.common.errors import RetaugError
 from retaug.data.dataset import Dataset, Example
 from retaug.data.sets import flickr8k
 from retaug.data.sets.public import PublicDataset
-from retaug.errors import RetaugError
 from retaug.everyday import coco, things
 from retaug.retrieval.catalog import Content
 from retaug.store.arrays import load_arrays
-from retaug.store.catalogs import DatasetCatalog
 from retaug.store.collections import collections
+from retaug.store.datasets import DatasetCatalog
 
 NAME = "everyday"
 TERMS = f"{flickr8k.TERMS} {coco.TERMS}"

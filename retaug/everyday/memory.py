@@ -7,28 +7,33 @@ from typing import Any
 
 import numpy as np
 
+from retaug.common.files import write_json
 from retaug.data.dataset import Example
 from retaug.data.english import STOP_WORDS
 from retaug.data.text import tokenize
 from retaug.evaluation import metrics
 from retaug.everyday.dataset import EverydayDataset
-from retaug.files import write_json
 from retaug.pipeline import Pipeline
 from retaug.readers.base import Steering
-from retaug.retrieval.building import caption_vectors
 from retaug.retrieval.keys import Keys
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.packed import unit
 from retaug.retrieval.siglip import SharedEncoder
-from retaug.retrieval.targets import keywords_of, word_table
+from retaug.retrieval.targets import caption_vectors, keywords_of, word_table
 from retaug.retrieval.tuning import Centering
-from retaug.retrieval.vocabulary import SPECIAL, START, Visual, Vocabulary, any_word_vectors
-from retaug.retrieval.word_vectors import open_vocabulary
+from retaug.retrieval.vocabulary import (
+    SPECIAL,
+    START,
+    Visual,
+    Vocabulary,
+    any_word_vectors,
+    open_vocabulary,
+)
 from retaug.store.arrays import FORMAT
 from retaug.store.cards import Card
 from retaug.tasks import PHOTOS
-from retaug.tasks.inputs import Encoded
 from retaug.tasks.splits import keyed
+from retaug.tasks.task import Encoded
 
 _COMMON = 1600  # of the captions' words, this many go through SigLIP's slow text tower
 _SCENE = 0.4  # the weight of a sentence's other words in its key, beside the name's 1

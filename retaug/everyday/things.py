@@ -3,8 +3,8 @@
 from functools import cache
 from pathlib import Path
 
+from retaug.common.files import digest
 from retaug.data.dataset import Example
-from retaug.files import digest
 
 _HELD_OUT = 5  # one name in so many
 

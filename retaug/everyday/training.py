@@ -20,7 +20,7 @@ from retaug.everyday.synthetic_features import SyntheticFeatures
 from retaug.networks.attention import drop_channels
 from retaug.pipeline import Pipeline
 from retaug.retrieval.vocabulary import START
-from retaug.tasks.recipes import Recipe
+from retaug.tasks.variants import Recipe
 from retaug.training.copying import Copying, Rows, sometimes_fewer
 
 _SENTENCES = (1, 1, 1, 2, 3, 8)  # how many a small memory might give

@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-from retaug.hub import SHARED_ENCODER
+from retaug.common.hub import SHARED_ENCODER
 from retaug.networks.settings import Network, Retrieval, Search
-from retaug.tasks.recipes import Recipe
-from retaug.tasks.variants import MemorySettings, Variant
+from retaug.tasks.variants import MemorySettings, Recipe, Variant
 
 _FIRST_CONTROL = Variant(
     "Everyday, first stage without retrieval",

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
-from retaug.errors import RetaugError
+from retaug.common.errors import RetaugError
 from retaug.networks.settings import Network, Retrieval
 
 

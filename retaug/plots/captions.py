@@ -1,15 +1,120 @@
-"""Figures of one caption or comment."""
+"""Figures of one caption or comment.
+
+How the retrieved share divides: among the neighbors, and among their words.
+
+Figures of what only some captioners have: attributes, and review steps.
+"""
+
+from collections.abc import Sequence
+from html import escape
+from typing import TYPE_CHECKING
 
 import numpy as np
 import plotly.graph_objects as go
 from numpy.typing import NDArray
 from PIL import Image
 
-from retaug.errors import RetaugError
+from retaug.common.errors import RetaugError
 from retaug.explanation import Explanation
-from retaug.plots.markup import data_uri, shrunk
-from retaug.plots.shares import attention_parts
-from retaug.plots.style import COPIED, INPUT, figure, plain, word_axis
+from retaug.plots.shares import attention_parts, numbered
+from retaug.plots.style import (
+    COPIED,
+    INPUT,
+    RETRIEVED,
+    category,
+    data_uri,
+    faded,
+    figure,
+    plain,
+    shrunk,
+    word_axis,
+)
+
+if TYPE_CHECKING:
+    from retaug.analysis.sources import NeighborEffect
+
+_WORDS_SHOWN = 16
+
+
+def neighbor_bars(explanation: Explanation, effects: Sequence["NeighborEffect"] = ()) -> go.Figure:
+    """A bar for each neighbor that the model read, nearest first, with any effects as marks."""
+    if not (explanation.given and explanation.given.neighbors):
+        raise RetaugError(
+            f"{explanation.model} read no neighbor here; use a retrieval model's own."
+        )
+    numbers = numbered(explanation)
+    read = [(numbers[one.id][0], one) for one in explanation.given.neighbors]
+    last = max(number for number, _ in read)
+    labels = sorted({neighbor.label or "" for _, neighbor in read})
+    traces = []
+    for n, label in enumerate(labels):
+        own = {rank: neighbor for rank, neighbor in read if (neighbor.label or "") == label}
+        traces.append(
+            go.Bar(
+                x=list(own),
+                width=0.8,  # else a rare label's bars would spread to fill their gaps
+                y=[one.share or float(len(read) == 1) for one in own.values()],
+                name=plain(f"{label} ({len(own)})" if label else "Neighbors"),
+                marker_color=category(n) if label else RETRIEVED,
+                showlegend=bool(label),
+                hovertext=[plain(f"{one.id}, at {one.distance:.2f}") for one in own.values()],
+                hovertemplate="%{hovertext}: %{y:.1%}<extra></extra>",
+            )
+        )
+    if effects:
+        marker = {"symbol": "diamond", "color": INPUT, "size": 9}
+        x, y = [rank for rank, _ in read], [one.effect for one in effects]
+        traces.append(go.Scatter(x=x, y=y, name="Effect", mode="markers", marker=marker))
+    ticks = {"tick0": 1, "dtick": 1 + last // 12}
+    return figure(
+        traces,
+        xaxis={"title": "Neighbor, nearest first", "range": [0.4, last + 0.6], **ticks},
+        yaxis={"title": "Share and effect" if effects else "Share", "tickformat": ".1~%"},
+        barmode="overlay",
+    )
+
+
+def word_map(explanation: Explanation) -> go.Figure:
+    """Each written word's attention over the neighbors' words, of which it shows the main ones."""
+    if explanation.word_map is None:
+        raise RetaugError(f"{explanation.model} attended to no retrieved words; use flickr8k/best.")
+    words, weights = explanation.word_map.words, explanation.word_map.weights
+    written = [token.text for token in explanation.tokens]
+    shown = np.sort(np.lexsort((-weights.max(0), ~np.isin(words, written)))[:_WORDS_SHOWN])
+    return word_grid(
+        explanation, [words[n] for n in shown], weights[:, shown], "Retrieved", RETRIEVED
+    )
+
+
+def word_grid(
+    explanation: Explanation,
+    names: Sequence[str],
+    weights: NDArray[np.float32],
+    title: str,
+    color: str,
+) -> go.Figure:
+    """`weights` is (written words, names)."""
+    written = [token.text for token in explanation.tokens]
+    cells = go.Heatmap(
+        z=weights.T.astype(float).round(4).tolist(),
+        text=[[plain(f"{word} ← {name}") for word in written] for name in names],
+        zmin=0,
+        zmax=float(weights.max(initial=0)),  # Plotly ignores a zmin alone
+        name="Attention",
+        colorscale=[[0, faded(color, 0.05)], [1, color]],
+        showscale=False,
+        hovertemplate="%{text}: %{z:.1%}<extra></extra>",
+        xgap=2,
+        ygap=2,
+    )
+    return figure(
+        [cells],
+        max(300, 90 + 19 * len(names)),
+        margin={"t": 8},
+        xaxis=word_axis(written, title="Written"),
+        yaxis=word_axis(names, title=title, autorange="reversed"),
+    )
+
 
 _CONFIDENCE = "#5b6472"
 
@@ -76,3 +181,38 @@ def attention_map(explanation: Explanation, word: int) -> go.Figure:
         {"text": name, "x": 0.5, "xanchor": "center", "font_size": 14},
     )
     return figure([lit, values], 360, title=title, margin=margin, xaxis=hidden, yaxis=hidden)
+
+
+_CODE_WORDS = 4
+
+
+def attribute_weights(explanation: Explanation) -> go.Figure:
+    weights = explanation.attention["attributes"]
+    return word_grid(
+        explanation, list(explanation.attributes)[: weights.shape[1]], weights, "Attribute", INPUT
+    )
+
+
+def review_weights(explanation: Explanation) -> go.Figure:
+    weights = explanation.attention["reviews"]
+    return word_grid(
+        explanation, [str(n + 1) for n in range(weights.shape[1])], weights, "Review", INPUT
+    )
+
+
+def reviews(explanation: Explanation) -> str:
+    """As HTML: where each review step looked."""
+    cells = []
+    for number, weights in enumerate(explanation.attention["looked"][0], 1):
+        if isinstance(explanation.input, str):
+            most = weights.argsort()[::-1][:_CODE_WORDS]
+            shown = "".join(
+                f"{escape(explanation.source[n].text)} {weights[n]:.0%}<br>" for n in most
+            )
+        else:
+            lit = tinted(
+                shrunk(explanation.input, 240), weights.reshape(round(len(weights) ** 0.5), -1)
+            )
+            shown = f'<img class="photo" alt="Where it looked" src="{data_uri(lit)}">'
+        cells.append(f'<div><div class="quiet">Review {number}</div>{shown}</div>')
+    return f'<div class="reviews">{"".join(cells)}</div>'

@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 from numpy.typing import NDArray
 
 from retaug.analysis.projections import Points, pca, turned
-from retaug.errors import RetaugError
+from retaug.common.errors import RetaugError
 from retaug.plots.style import (
     ACCENT,
     FORCED,
@@ -24,8 +24,8 @@ from retaug.plots.style import (
 )
 
 if TYPE_CHECKING:
-    from retaug.analysis.discrepancy import Paths
-    from retaug.evaluation.exposure import Exposure
+    from retaug.exposure.discrepancy import Paths
+    from retaug.exposure.measuring import Exposure
 
 PROJECTIONS = {"pca": "PCA", "tsne": "t-SNE", "umap": "UMAP"}
 _HIDDEN = {"visible": False}

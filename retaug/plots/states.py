@@ -12,9 +12,9 @@ from retaug.plots.scores import error_bars, gap_curves
 from retaug.plots.style import NEUTRAL, category, faded, figure, plain, word_axis
 
 if TYPE_CHECKING:
-    from retaug.analysis.discrepancy import Paths
-    from retaug.analysis.recovery import Mistake
-    from retaug.evaluation.exposure import Exposure
+    from retaug.exposure.discrepancy import Paths
+    from retaug.exposure.measuring import Exposure
+    from retaug.exposure.recovery import Mistake
 
 Measure = Literal["distances", "losses"]
 _AXES = {"distances": "Distance from the clean run", "losses": "Log-probability lost (nats)"}

@@ -1,13 +1,26 @@
-"""Colors and layout that all figures share. Each color reads on light and on dark."""
+"""Colors and layout that all figures share. Each color reads on light and on dark.
 
+Small pieces of HTML, for the pages and for exports. Every text that goes in is escaped.
+
+A figure's numbers as CSV.
+"""
+
+import base64
 import html
+import io
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from html import escape, unescape
 from typing import Any
 
 # Plotly takes pandas from sys.modules as it is, even while another thread is still importing it.
 import pandas  # noqa: F401
 import plotly.graph_objects as go
+from PIL import Image
+
+from retaug.data.formats.delimited import to_csv
+from retaug.retrieval.catalog import Catalog
 
 INPUT = "#3a86d4"
 RETRIEVED = "#f08c28"
@@ -60,3 +73,80 @@ def category(number: int) -> str:
 def faded(color: str, opacity: float) -> str:
     red, green, blue = bytes.fromhex(color[1:])
     return f"rgba({red},{green},{blue},{opacity:.2f})"
+
+
+def shrunk(photo: Image.Image, side: int) -> Image.Image:
+    copy = photo.copy()
+    copy.thumbnail((side, side))
+    return copy
+
+
+def data_uri(photo: Image.Image, form: str = "JPEG") -> str:
+    photo.save(saved := io.BytesIO(), form, quality=85)
+    return f"data:image/{form.lower()};base64,{base64.b64encode(saved.getvalue()).decode()}"
+
+
+def thumbnail(catalog: Catalog, example_id: str) -> str:
+    """An example's photo as a data URI; empty if it is not at hand."""
+    photo = catalog.is_photo(example_id) and catalog.photo(example_id)
+    return data_uri(shrunk(photo, 320)) if photo else ""
+
+
+def differing(words: Sequence[str], other: Sequence[str]) -> set[int]:
+    """The positions of the words that `other` does not have in that place."""
+    one, two = sorted(([*words], [*other]))  # so that both sides align alike
+    same = SequenceMatcher(None, one, two, autojunk=False).get_matching_blocks()
+    kept = {(b.a if one == [*words] else b.b) + n for b in same for n in range(b.size)}
+    return set(range(len(words))) - kept
+
+
+def differences(text: str, other: str) -> str:
+    """`text`, with the differing words marked."""
+    changed = differing(text.split(), other.split())
+    style = f"background:{faded(ACCENT, 0.3)};color:inherit;border-radius:4px;padding:0 2px"
+    return " ".join(
+        f'<mark style="{style}">{escape(word)}</mark>' if n in changed else escape(word)
+        for n, word in enumerate(text.split())
+    )
+
+
+def numbers_csv(figure: go.Figure) -> bytes:
+    """A row for each mark, under the names that the figure gives to its axes."""
+    marks = [t for t in figure.data if t.type != "image" and t.hoverinfo != "skip"]  # no decoration
+    rows = [
+        ({"Series": unescape(trace.name or "")} if len(marks) > 1 else {}) | row
+        for trace in marks
+        for row in _rows(trace, figure.layout)
+    ]
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    return to_csv(names, ([row.get(name, "") for name in names] for row in rows))
+
+
+def _rows(trace: Any, layout: Any) -> Iterator[dict[str, object]]:
+    name, across, up = unescape(trace.name or "Value"), layout.xaxis, layout.yaxis
+    if trace.type == "heatmap":
+        for y, values in enumerate(trace.z):
+            for x, value in enumerate(values):
+                down = trace.y[y] if trace.y else y
+                along = trace.x[x] if trace.x else x
+                yield _cell(up, "Row", down) | _cell(across, "Column", along) | {name: value}
+        return
+    for n, (x, y) in enumerate(zip(trace.x, trace.y, strict=True)):
+        lying = getattr(trace, "orientation", None) == "h"
+        row = _cell(across, name if lying else "x", x) | _cell(up, "y", y)
+        label = trace.hovertext and unescape(trace.hovertext[n].replace("<br>", " "))
+        if label and label not in row.values():
+            row["Label"] = label
+        for middle, error in ((x, trace.error_x), (y, trace.error_y)):
+            if error.array is not None:
+                row |= {"Low": middle - error.arrayminus[n], "High": middle + error.array[n]}
+        yield row
+
+
+def _cell(axis: Any, untitled: str, value: Any) -> dict[str, object]:
+    """An axis of words gives the word, not the number that stands for it."""
+    title = axis.title.text and unescape(axis.title.text)
+    if axis.ticktext and isinstance(axis.ticktext[0], str) and value in axis.tickvals:
+        named = title or {"x": "Word", "y": "Name"}.get(untitled, untitled)
+        return {named: unescape(axis.ticktext[axis.tickvals.index(value)])}
+    return {title or untitled: value}

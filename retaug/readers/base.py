@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from retaug.common.errors import RetaugError
 from retaug.data.text import respelled
-from retaug.errors import RetaugError
 from retaug.retrieval.catalog import Content
 from retaug.retrieval.vocabulary import Vocabulary
-from retaug.tasks.inputs import Encoded
-from retaug.tasks.task import Task
+from retaug.tasks.task import Encoded, Task
 
 if TYPE_CHECKING:
     from retaug.retrieval.memory import Memory

@@ -12,7 +12,7 @@ from retaug.data.dataset import Example
 from retaug.readers.base import Array, Context, Output, Steering
 from retaug.readers.lstm_generator import LstmGenerator
 from retaug.retrieval.targets import word_table
-from retaug.tasks.inputs import Encoded
+from retaug.tasks.task import Encoded
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from retaug.errors import RetaugError
+from retaug.common.errors import RetaugError
 from retaug.networks.attention import Augmentation, Retrieved
 from retaug.readers.base import UNSTEERED, Array, BaseReader, Context, Steering
 from retaug.retrieval.memory import Memory

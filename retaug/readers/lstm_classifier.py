@@ -9,16 +9,16 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from retaug.common.errors import RetaugError
 from retaug.data.dataset import Example
 from retaug.data.text import Span
-from retaug.errors import RetaugError
 from retaug.networks.classifier import Reading
 from retaug.readers.base import TYPED, Array, BaseReader, Context, Output, Steering, Token
 from retaug.readers.lstm import LstmReader, batches_of
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.ngrams import LinearModel
 from retaug.retrieval.vocabulary import UNKNOWN
-from retaug.tasks.inputs import Encoded
+from retaug.tasks.task import Encoded
 
 _WORDS_IN_BUDGET = 250_000
 _UNKNOWN_LETTERS = 0.4  # the share past which a text gets no label

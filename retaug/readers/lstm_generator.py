@@ -12,9 +12,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from retaug.common.errors import RetaugError
 from retaug.data.dataset import Example
 from retaug.data.text import MAX_TARGET, MAX_WORDS, checked, tokenize
-from retaug.errors import RetaugError
 from retaug.networks.attention import Retrieved
 from retaug.networks.attributes import Detector, likeliest
 from retaug.networks.search import Beams, search, writable
@@ -23,8 +23,8 @@ from retaug.readers.lstm import BATCH, LstmReader, batches_of
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.targets import text_vectors, word_table
 from retaug.retrieval.vocabulary import END, PAD, START, UNKNOWN, TargetKind
-from retaug.tasks.inputs import Encoded
 from retaug.tasks.splits import Split
+from retaug.tasks.task import Encoded
 
 RUNNERS_UP = 5
 _FUNCTION_WORDS = "a an the and or of to in on at with by for from is are it its his her their"

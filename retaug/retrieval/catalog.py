@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from PIL import Image
 
+from retaug.common.files import digest
 from retaug.data.formats.photos import read_photo
-from retaug.files import digest
 
 _LETTER = r"[^\W_\u0e00-\u0eff\u2e80-\u9fff]"  # of a script that parts its words with spaces
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")

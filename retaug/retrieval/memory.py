@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from retaug.errors import RetaugError
+from retaug.common.errors import RetaugError
 from retaug.retrieval.catalog import Catalog, Content, Joined
-from retaug.retrieval.keys import EditedKeys, Extended, Keys
+from retaug.retrieval.keys import EditedKeys, Extended, Found, Keys
 from retaug.retrieval.packed import Matrix, Vectors
-from retaug.retrieval.search import Found
 from retaug.retrieval.tuning import ByLength, Centering, Tuning, placed
 from retaug.retrieval.vocabulary import TargetKind
 

@@ -10,13 +10,14 @@ import torch
 from PIL import Image
 from torch.nn.functional import normalize
 
+from retaug.common.files import digest
+from retaug.common.hub import TEXT_ENCODER, from_hub
 from retaug.data.text import tokenize
-from retaug.files import digest
-from retaug.hub import TEXT_ENCODER, from_hub
 from retaug.retrieval.encoders import (
     GRID,
     LOCK,
     Encoder,
+    Features,
     Half,
     PhotoEncoder,
     TextEncoder,
@@ -24,7 +25,6 @@ from retaug.retrieval.encoders import (
     pixels,
     pretrained,
 )
-from retaug.retrieval.features import Features
 from retaug.retrieval.ngrams import ridge
 from retaug.retrieval.packed import Vectors, unit
 

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from retaug.errors import RetaugError
-from retaug.files import atomic, digest
+from retaug.common.errors import RetaugError
+from retaug.common.files import atomic, digest
 from retaug.retrieval.packed import Packed, pack
 
 FORMAT = 2

@@ -5,14 +5,13 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from retaug.errors import RetaugError
-from retaug.files import write_json
+from retaug.common.errors import RetaugError
+from retaug.common.files import write_json
 from retaug.store import format1
 from retaug.store.arrays import FORMAT, damaged, load_json
 from retaug.store.collections import Collection, collection_at, roots
-from retaug.tasks import TASKS, ideas
-from retaug.tasks.recipes import Recipe
-from retaug.tasks.variants import Variant
+from retaug.tasks import TASKS, variants
+from retaug.tasks.variants import Recipe, Variant
 
 CARD = "card.json"
 WEIGHTS = "weights.safetensors"
@@ -49,11 +48,11 @@ class Card:
 
     @property
     def idea(self) -> str:
-        return ideas.idea(self.variant)
+        return variants.idea(self.variant)
 
     @property
     def family(self) -> str:
-        return ideas.family(self.variant)
+        return variants.family(self.variant)
 
     @property
     def neighbors(self) -> int:

@@ -7,11 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from retaug.common.errors import RetaugError
+from retaug.common.files import SHIPPED_MODELS, atomic, workspace
 from retaug.data.sets.public import PUBLIC
 from retaug.edits import Edit
-from retaug.errors import RetaugError
-from retaug.files import atomic
-from retaug.folders import SHIPPED_MODELS, workspace
 from retaug.store.arrays import FORMAT
 from retaug.store.collections import Collection, checked_name, read_collection
 

@@ -7,19 +7,17 @@ from functools import lru_cache
 from pathlib import Path
 from typing import cast
 
+from retaug.common.errors import RetaugError
+from retaug.common.files import atomic, workspace, write_json
 from retaug.data.dataset import Example
 from retaug.data.formats.archives import is_inside
 from retaug.data.formats.frames import TableLike, as_place, holds_rows
-from retaug.data.formats.layouts import parse_dataset
+from retaug.data.formats.layouts import from_sentences, parse_dataset, sentences_or_examples
 from retaug.data.formats.parsed import ParsedDataset
-from retaug.data.formats.passages import from_texts, read_passages
 from retaug.data.formats.photos import read_photo, squash
-from retaug.data.formats.sentences import from_sentences, sentences_or_examples
 from retaug.data.formats.tables import TableOptions
 from retaug.data.sets.public import is_shipped_memory
-from retaug.errors import RetaugError
-from retaug.files import atomic, write_json
-from retaug.folders import workspace
+from retaug.questions.passages import from_texts, read_passages
 from retaug.store.arrays import FORMAT, damaged, load_json
 from retaug.store.collections import checked_name
 from retaug.tasks import TASKS

@@ -1,9 +1,9 @@
 """Private. All that differs between photos, reviews, code, digits and questions. It is light."""
 
+from retaug.questions.task import Questions
 from retaug.tasks.code import Code
 from retaug.tasks.digits import Digits
 from retaug.tasks.photos import Photos
-from retaug.tasks.questions import Questions
 from retaug.tasks.reviews import Reviews
 from retaug.tasks.task import Task
 

@@ -14,12 +14,9 @@ from retaug.data.sets import samples
 from retaug.data.text import MAX_WORDS, Span
 from retaug.networks.settings import Network, Retrieval, Search
 from retaug.retrieval.catalog import Content
-from retaug.retrieval.vocabulary import Vocabulary
-from retaug.retrieval.word_vectors import learn_vocabulary
-from retaug.tasks.recipes import PAPER, Recipe
-from retaug.tasks.systems import SYSTEMS
+from retaug.retrieval.vocabulary import Vocabulary, learn_vocabulary
 from retaug.tasks.task import Contrast, Task, text_of
-from retaug.tasks.variants import SAMPLING, ZONEOUT, MemorySettings, Variant
+from retaug.tasks.variants import PAPER, SAMPLING, SYSTEMS, ZONEOUT, MemorySettings, Recipe, Variant
 
 _DIMENSIONS = 100  # of the word vectors; an LSTM reads 300 of them for every comment
 _PLAIN = Variant("No retrieval", Network("lstm_decoder", 128, 0.2))

@@ -11,12 +11,11 @@ from PIL import Image
 
 from retaug.data.dataset import Dataset, Example
 from retaug.data.formats import digits
-from retaug.data.sets import handwriting
+from retaug.data.sets import samples as handwriting
 from retaug.networks.settings import Network, Regularizer
 from retaug.retrieval.vocabulary import SPECIAL, Vocabulary
-from retaug.tasks.recipes import PAPER, Recipe
 from retaug.tasks.task import Contrast, Task
-from retaug.tasks.variants import Variant
+from retaug.tasks.variants import PAPER, Recipe, Variant
 
 if TYPE_CHECKING:
     from retaug.retrieval.encoders import Encoder

@@ -7,20 +7,26 @@ from typing import TYPE_CHECKING, Any
 
 from PIL import Image
 
+from retaug.common.hub import PHOTO_ENCODER, SHARED_ENCODER, STRONGER_PHOTO_ENCODER
 from retaug.data.dataset import Dataset, Example
 from retaug.data.formats.batches import Item, photo_items
 from retaug.data.formats.photos import photo_id, read_photo, squash
 from retaug.data.formats.tables import TableOptions
 from retaug.data.sets import samples
-from retaug.hub import PHOTO_ENCODER, SHARED_ENCODER, STRONGER_PHOTO_ENCODER
 from retaug.networks.settings import Network, Retrieval, Search
 from retaug.retrieval.catalog import Content
-from retaug.retrieval.vocabulary import Vocabulary
-from retaug.retrieval.word_vectors import learn_vocabulary
-from retaug.tasks.recipes import PAPER, Recipe
-from retaug.tasks.systems import SYSTEMS
+from retaug.retrieval.vocabulary import Vocabulary, learn_vocabulary
 from retaug.tasks.task import Contrast, Task
-from retaug.tasks.variants import SAMPLING, ZONEOUT, MemorySettings, Variant, ablations
+from retaug.tasks.variants import (
+    PAPER,
+    SAMPLING,
+    SYSTEMS,
+    ZONEOUT,
+    MemorySettings,
+    Recipe,
+    Variant,
+    ablations,
+)
 
 if TYPE_CHECKING:
     from retaug.retrieval.encoders import Encoder

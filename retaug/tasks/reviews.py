@@ -12,11 +12,9 @@ from retaug.data.formats.layouts import opened
 from retaug.data.formats.tables import TableOptions, read_table
 from retaug.data.sets import samples
 from retaug.networks.settings import Network, Retrieval
-from retaug.retrieval.vocabulary import Vocabulary
-from retaug.retrieval.word_vectors import learn_vocabulary
-from retaug.tasks.recipes import PAPER, Recipe
+from retaug.retrieval.vocabulary import Vocabulary, learn_vocabulary
 from retaug.tasks.task import Contrast, Task, text_of
-from retaug.tasks.variants import MemorySettings, Variant, ablations
+from retaug.tasks.variants import PAPER, MemorySettings, Recipe, Variant, ablations
 
 _ENDS = 100_000, 100_000  # tokens that are kept of a huge text; a network reads far fewer
 _PLAIN = Variant("No retrieval", Network("classifier", width=128))

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from retaug.common.files import digest
 from retaug.data.dataset import Dataset, Example, families
-from retaug.files import digest
-from retaug.retrieval import building
-from retaug.retrieval.features import Features
+from retaug.retrieval import targets
+from retaug.retrieval.encoders import Features
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.retriever import Retriever
 from retaug.retrieval.targets import keywords_of
 from retaug.retrieval.vocabulary import Vocabulary
 from retaug.tasks import TASKS
-from retaug.tasks.inputs import Encoded
+from retaug.tasks.task import Encoded
 
 _AT_ONCE = 8192
 
@@ -111,10 +111,10 @@ def training_memory(dataset: Dataset, encoder: str, vocabulary: Vocabulary, tune
         return Memory.of(encoder, [], np.empty((0, 1), np.float32), labels=dataset.labels)
     memory, examples = keyed(dataset, encoder)
     if dataset.has_labels:
-        return building.with_labels(memory, examples, vocabulary, tuned)
+        return targets.with_labels(memory, examples, vocabulary, tuned)
     if vocabulary.written:
         keywords = keywords_of([example.targets for example in examples], vocabulary, task.keywords)
         return replace(memory, targets={"words": keywords})
     if tuned:
-        return building.with_tuned_keys(memory, examples, vocabulary)
-    return building.with_first_captions(memory, examples, vocabulary, task.target_kinds)
+        return targets.with_tuned_keys(memory, examples, vocabulary)
+    return targets.with_first_captions(memory, examples, vocabulary, task.target_kinds)

@@ -1,25 +1,29 @@
-"""What a task has to say about itself. The rest of retaug asks it, and never which one it is."""
+"""What a task has to say about itself. The rest of retaug asks it, and never which one it is.
+
+One input, checked and run through its frozen encoder.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
+from retaug.common.errors import RetaugError
+from retaug.common.hub import TEXT_ENCODER
 from retaug.data import splitting
 from retaug.data.dataset import Dataset, Example, check_entries
 from retaug.data.formats.batches import Item
 from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.tables import TableOptions
 from retaug.data.text import MAX_TARGET, Span, Style, decoded, tokenize
-from retaug.errors import RetaugError
-from retaug.hub import TEXT_ENCODER
 from retaug.retrieval.catalog import Content
 from retaug.retrieval.vocabulary import TargetKind, Vocabulary
-from retaug.tasks.recipes import Recipe
-from retaug.tasks.variants import Variant
+from retaug.tasks.variants import Recipe, Variant
 
 if TYPE_CHECKING:
     from retaug.retrieval.encoders import Encoder
@@ -206,3 +210,32 @@ def text_of(source: Any, name: str) -> str:
     if not isinstance(text, str):
         raise RetaugError("This model reads text; pass a string, or choose a captioner.")
     return text
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """Kept with each explanation, so that a swap need not run the encoder again."""
+
+    task: Task
+    # Or a way to load it: a batch of photos is seldom needed, and would take much memory.
+    held: Image.Image | str | Callable[[], Image.Image | str] = field(repr=False)
+    content_id: str
+    encoder: str
+    key: NDArray[np.float32] = field(repr=False)  # (channels,)
+    regions: NDArray[np.float16] | None = field(default=None, repr=False)  # (regions, channels)
+
+    @property
+    def content(self) -> Image.Image | str:
+        return self.held() if callable(self.held) else self.held
+
+
+def encode(
+    task: Task, encoder_name: str, source: Any, stored: Mapping[str, NDArray[np.float16]] = {}
+) -> Encoded:
+    """`stored` has features by content id, for which the encoder need not run."""
+    content, encoder = task.read(source), task.encoder(encoder_name)
+    prepared = task.for_encoder(content)
+    name = task.content_id(prepared if task.has_regions else content)  # a photo is scaled once
+    features = stored[name][None] if name in stored else encoder.encode([prepared])
+    key, regions = encoder.keys(features)[0], encoder.regions(features)
+    return Encoded(task, content, name, encoder_name, key, None if regions is None else regions[0])

@@ -18,8 +18,8 @@ from retaug.readers.copying import CopyingGenerator
 from retaug.readers.lstm_generator import LstmGenerator
 from retaug.retrieval.targets import word_table
 from retaug.retrieval.vocabulary import END, PAD
-from retaug.tasks.recipes import Recipe
 from retaug.tasks.splits import Split
+from retaug.tasks.variants import Recipe
 from retaug.training.objectives import Labeling, Objective, Writing
 
 _FEWER = 0.25  # the share of examples that get only some neighbors, as a user may ask for

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from retaug.evaluation.evaluator import answers
+from retaug.networks.arnet import ARNet
 from retaug.networks.attention import Retrieved, drop_channels
 from retaug.networks.classifier import log_votes
 from retaug.networks.decoder import unrolled
@@ -19,9 +20,8 @@ from retaug.readers.lstm_classifier import LstmClassifier
 from retaug.readers.lstm_generator import LstmGenerator
 from retaug.retrieval.encoders import device
 from retaug.retrieval.vocabulary import PAD
-from retaug.tasks.recipes import Recipe
 from retaug.tasks.splits import Split
-from retaug.training.arnet import ARNet
+from retaug.tasks.variants import Recipe
 
 M = TypeVar("M", LstmGenerator, LstmClassifier)
 _ASKED_EVERY = 16  # steps

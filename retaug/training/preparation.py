@@ -5,6 +5,10 @@ from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
+from retaug.common.errors import RetaugError
+from retaug.common.files import SHIPPED_MODELS, atomic, lock
+from retaug.common.progress import console, one_line
+from retaug.common.specialties import specialized
 from retaug.data.dataset import Dataset
 from retaug.data.formats.frames import TableLike, as_place
 from retaug.data.formats.layouts import parse_dataset
@@ -12,21 +16,14 @@ from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.tables import TableOptions
 from retaug.data.sets.public import PUBLIC, is_public
 from retaug.data.splitting import folds_for
-from retaug.errors import RetaugError
-from retaug.files import atomic, lock
-from retaug.folders import SHIPPED_MODELS
-from retaug.progress import console, one_line
-from retaug.retrieval.vocabulary import Vocabulary
-from retaug.retrieval.word_vectors import open_vocabulary
-from retaug.specialties import specialized
-from retaug.store.collections import OWN, Collection, own_models, read_collection, slug
+from retaug.retrieval.vocabulary import Vocabulary, open_vocabulary
+from retaug.store.checkpoints import load_vocabulary, save_memory, save_vocabulary
+from retaug.store.collections import OWN, Collection, own_models, read_collection, save_probe, slug
 from retaug.store.datasets import as_trained, dataset_of, save_dataset
-from retaug.store.encodings import save_probe
-from retaug.store.shared import load_vocabulary, save_memory, save_vocabulary
 from retaug.tasks import TASKS
 from retaug.tasks.splits import training_memory
 from retaug.tasks.variants import Variant
-from retaug.training import processes
+from retaug.training import loop
 from retaug.training.sentences import sentence_memory
 
 
@@ -96,7 +93,7 @@ def _prepared(
             things=memory.things,
         )
     dataset = as_trained(dataset, collection)
-    with processes.main_first(), lock(collection.shared):
+    with loop.main_first(), lock(collection.shared):
         if collection.open_vocabulary and not collection.words.is_file():
             words = specialized(copyable_words, collection.source)(dataset, collection.encoder)
             save_vocabulary(words, collection.words)

@@ -7,24 +7,23 @@ from typing import Any
 import numpy as np
 
 from retaug.analysis import projections
+from retaug.common.files import lock, write_json
+from retaug.common.hub import SHARED_ENCODER
+from retaug.common.progress import console
+from retaug.common.specialties import specialized
 from retaug.data.dataset import Dataset
 from retaug.data.text import tokenize
 from retaug.evaluation import behavior, metrics
 from retaug.evaluation.evaluator import answers
-from retaug.evaluation.exposure import exposure_path, measure_exposure, save_exposure
 from retaug.evaluation.held_out import Evaluation, evaluate, look_up_test
-from retaug.files import lock, write_json
-from retaug.hub import SHARED_ENCODER
+from retaug.exposure.measuring import exposure_path, measure_exposure, save_exposure
 from retaug.pipeline import Pipeline
-from retaug.progress import console
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.retriever import Retriever
-from retaug.specialties import specialized
 from retaug.store import checkpoints
 from retaug.store.arrays import FORMAT, Arrays, load_arrays, load_json, save_arrays
 from retaug.store.cards import RESULTS, Card
-from retaug.store.collections import OWN, Collection
-from retaug.store.encodings import save_samples
+from retaug.store.collections import OWN, Collection, save_samples
 from retaug.tasks.splits import look_up
 
 

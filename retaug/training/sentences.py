@@ -12,14 +12,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from retaug.common.hub import SENTENCE_TEACHER, from_hub
+from retaug.common.progress import console, tracked
 from retaug.data.dataset import Dataset, Example
 from retaug.data.sets import imdb, sentences
-from retaug.data.sets.denials import denied
-from retaug.data.sets.sentences import Sentence
+from retaug.data.sets.sentences import Sentence, denied
 from retaug.data.text import text_id
-from retaug.hub import SENTENCE_TEACHER, from_hub
 from retaug.pipeline import Pipeline
-from retaug.progress import console, tracked
 from retaug.readers.lstm_classifier import LstmClassifier
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.packed import Vectors
@@ -28,15 +27,14 @@ from retaug.retrieval.tuning import Tuning, placed, tune_on_labels
 from retaug.retrieval.vocabulary import UNKNOWN
 from retaug.store.arrays import load_arrays, save_arrays
 from retaug.store.cards import Card
+from retaug.store.checkpoints import load_shared
 from retaug.store.collections import Collection
-from retaug.store.shared import load_shared
-from retaug.tasks.recipes import Recipe
 from retaug.tasks.reviews import SECOND_STAGE, SHORT_TOKENS
 from retaug.tasks.splits import Split, features_of
-from retaug.training import processes
-from retaug.training.loop import fit
+from retaug.tasks.variants import Recipe
+from retaug.training import loop
+from retaug.training.loop import History, Snapshot, fit
 from retaug.training.objectives import Labeling
-from retaug.training.snapshots import History, Snapshot
 
 _BATCH = 64
 _LONGEST_REVIEW = 80  # tokens, of those that are mixed in
@@ -82,7 +80,7 @@ def fit_sentences(
     whole, memory = model.reader.network, model.memory
     whole.short.load_state_dict(whole.state_dict(), strict=False)
     model = replace(model, reader=replace(model.reader, network=whole.short))
-    with processes.main_first():
+    with loop.main_first():
         lessons = lessons_of(dataset, card.data)
         validation = model.look_up(dataset, [one.example() for one in lessons.validation])
     reviews = [e for e in dataset.train if len(model.reader.token_ids(e.input)) <= _LONGEST_REVIEW]

@@ -11,11 +11,10 @@ from typing import TYPE_CHECKING
 
 import streamlit as st
 
-from retaug import hub
-from retaug.data.sets import terms
-from retaug.errors import RetaugError
-from retaug.files import atomic, digest, lock
-from retaug.folders import SHIPPED_MODELS, workspace
+from retaug.common import hub
+from retaug.common.errors import RetaugError
+from retaug.common.files import SHIPPED_MODELS, atomic, digest, lock, workspace
+from retaug.data.sets import downloads
 from retaug.ui import browser, query_params
 
 if TYPE_CHECKING:
@@ -57,14 +56,14 @@ def admit() -> bool:
     """Begins each run of a page, once the browser is known. False after a link's wrong token."""
     if query_params.get("token"):
         query_params.put("token")  # or it would travel with the next link that is copied
-    terms.by_visitor.set(None if is_owner() else bool(browser.stored("terms")))
+    downloads.by_visitor.set(None if is_owner() else bool(browser.stored("terms")))
     return not st.session_state.pop("wrong-token", False) or is_owner()
 
 
 def accept_terms() -> None:
     """The owner accepts them for the workspace, and a visitor for one browser."""
     if is_owner():
-        terms.accept()
+        downloads.accept()
     else:
         browser.store("terms", "accepted")
 

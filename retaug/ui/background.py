@@ -11,7 +11,7 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
 from typing import Any, Generic, TypeVar
 
-from retaug.progress import between_steps
+from retaug.common.progress import between_steps
 
 T = TypeVar("T")
 _AT_ONCE = 2

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import streamlit as st
 
-from retaug.errors import RetaugError
+from retaug.common.errors import RetaugError
 from retaug.explanation import Explanation
 from retaug.model import Model
 from retaug.plots.shares import numbered
-from retaug.tasks.inputs import Encoded
+from retaug.tasks.task import Encoded
 from retaug.ui import query_params, session, user_state
 
 Change = dict[str, Any]  # arguments of `explain` that stand or fall together

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 
 import streamlit as st
 
-from retaug import hub
-from retaug.errors import RetaugError
-from retaug.external import DEFAULTS, AnyCard, ExternalCard, pretrained_card
-from retaug.studies import stored_answers
+from retaug.common import hub
+from retaug.common.errors import RetaugError
+from retaug.pretrained.models import DEFAULTS, AnyCard, ExternalCard, pretrained_card
+from retaug.questions import stored_answers
 from retaug.ui import access, show
 
 if TYPE_CHECKING:

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Any, Protocol
 import streamlit as st
 from PIL import Image
 
+from retaug.common.files import digest
 from retaug.explanation import Explanation
-from retaug.files import digest
 from retaug.plots.live.cards import wording
-from retaug.plots.markup import data_uri, differences, shrunk
-from retaug.plots.style import clipped
+from retaug.plots.style import clipped, data_uri, differences, shrunk
 from retaug.retrieval.catalog import Content, matching
 from retaug.retrieval.retriever import Neighbor
 from retaug.ui import pictures, query_params, show

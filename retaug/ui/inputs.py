@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from retaug.common.errors import RetaugError
 from retaug.data.formats import photos
 from retaug.data.sets import samples
 from retaug.data.text import MAX_CHARACTERS
-from retaug.errors import RetaugError
-from retaug.store.catalogs import DatasetCatalog
+from retaug.evaluation.results import read_cached
 from retaug.store.collections import OWN, Collection
-from retaug.studies.results import read_cached
+from retaug.store.datasets import DatasetCatalog
 from retaug.tasks.task import Task
 from retaug.ui import navigation, query_params, show, user_state, widgets
 from retaug.ui.views import VIEWS

@@ -9,15 +9,15 @@ import numpy as np
 import streamlit as st
 
 from retaug.analysis.sources import Sources
-from retaug.analysis.support import SentenceEffect
-from retaug.errors import RetaugError
+from retaug.common.errors import RetaugError
+from retaug.common.files import digest
 from retaug.explanation import Explanation
-from retaug.files import digest
 from retaug.model import Model
 from retaug.plots.live.cards import set_aside_card
 from retaug.plots.live.data import Data, Row, comparison_data, view_data
 from retaug.plots.live.page import SCRIPT, STYLE
 from retaug.plots.shares import numbered
+from retaug.questions.verdicts import SentenceEffect
 from retaug.ui import changes, pictures, query_params
 from retaug.ui.background import Job
 

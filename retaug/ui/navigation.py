@@ -7,9 +7,9 @@ from pathlib import Path
 
 import streamlit as st
 
-from retaug.errors import RetaugError
-from retaug.folders import APP_ROOT, workspace
-from retaug.progress import between_steps
+from retaug.common.errors import RetaugError
+from retaug.common.files import APP_ROOT, workspace
+from retaug.common.progress import between_steps
 from retaug.ui import access, browser, owner_link
 
 _HERE = Path(__file__).parent
@@ -65,8 +65,8 @@ def _stop_if_left(page_thread: threading.Thread) -> None:
 def _link_running_studies() -> None:
     if not any(workspace().glob("runs/study-*.json")):
         return
+    from retaug.own_data import jobs
     from retaug.store.collections import collections  # only now, because they import torch
-    from retaug.studies import jobs
     from retaug.ui import show
 
     for name, collection in collections().items():
@@ -85,7 +85,7 @@ def _fetch_encoders() -> None:
 
 
 def _fetch_small_encoders() -> None:
-    from retaug import hub
+    from retaug.common import hub
 
     with suppress(RetaugError):
         for name in hub.ENCODERS:

@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 
 import streamlit as st
 
-from retaug.errors import RetaugError
+from retaug.common.errors import RetaugError
 from retaug.ui import access
 
 _SECONDS_TO_OPEN = 60  # for a browser to start, and to read the file that leads it here

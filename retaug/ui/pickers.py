@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import streamlit as st
 
+from retaug.common.errors import RetaugError
 from retaug.data.sets.public import PUBLIC
-from retaug.errors import RetaugError
 from retaug.store.cards import Card
 from retaug.store.collections import OWN, PASSAGES, Collection, collections
 from retaug.tasks import PHOTOS, TASKS
-from retaug.tasks.ideas import FAMILIES
 from retaug.tasks.task import Task
+from retaug.tasks.variants import FAMILIES
 from retaug.ui import access, query_params, show
 
 if TYPE_CHECKING:  # it imports torch
-    from retaug.external import AnyCard
+    from retaug.pretrained.models import AnyCard
 
 C = TypeVar("C", bound="AnyCard")
 MOST_COMPARED = 8

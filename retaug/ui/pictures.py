@@ -6,10 +6,10 @@ from contextvars import copy_context
 
 import streamlit as st
 
-from retaug.data.sets import flickr8k, terms
+from retaug.common.errors import RetaugError
+from retaug.data.sets import downloads, flickr8k
 from retaug.data.sets.public import PUBLIC
-from retaug.errors import RetaugError
-from retaug.plots.markup import thumbnail
+from retaug.plots.style import thumbnail
 from retaug.retrieval.catalog import Catalog
 from retaug.store.collections import Collection
 from retaug.ui import access, show
@@ -59,7 +59,7 @@ def watch(pending: Sequence[Future[str]]) -> None:
 def await_terms(collection: Collection) -> bool:
     """Whether the collection has public photos, whose terms this browser has not accepted."""
     public = PUBLIC.get(collection.source)
-    return bool(public and public.photo) and not terms.accepted()
+    return bool(public and public.photo) and not downloads.accepted()
 
 
 def offer(collection: Collection) -> None:
@@ -67,7 +67,7 @@ def offer(collection: Collection) -> None:
     if not await_terms(collection):
         return
     public = PUBLIC[collection.source]
-    if flickr8k.find() and not (public.parts or terms.withheld()):
+    if flickr8k.find() and not (public.parts or downloads.withheld()):
         return
     with st.popover("Show the photos", icon=":material/photo_library:", key="offer"):
         st.markdown("The dataset's photos do not come with retaug. These are their terms:")

@@ -6,15 +6,14 @@ from pathlib import Path
 
 import streamlit as st
 
-from retaug import hub
+from retaug.common import hub
 from retaug.edits import Edit
-from retaug.external import AnyCard, ExternalCard
 from retaug.model import Model
-from retaug.plots.markup import shrunk
+from retaug.plots.style import shrunk
+from retaug.pretrained.models import AnyCard, ExternalCard
 from retaug.store.cards import CARD, read_card
-from retaug.store.collections import Collection
-from retaug.store.encodings import encode_input, is_stored
-from retaug.tasks.inputs import Encoded
+from retaug.store.collections import Collection, encode_input, is_stored
+from retaug.tasks.task import Encoded
 from retaug.ui import external_models, navigation, user_state
 
 _SHOWN_SIDE = 800

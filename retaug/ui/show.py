@@ -13,11 +13,11 @@ import plotly.graph_objects as go
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from retaug.data.formats.exports import Rows, is_formula, to_csv
-from retaug.errors import Advice, RetaugError
+from retaug.common.errors import Advice, RetaugError
+from retaug.common.files import APP_ROOT, data_folder, workspace
+from retaug.data.formats.delimited import Rows, is_formula, to_csv
 from retaug.evaluation.metrics import BRIEF, TITLES
-from retaug.folders import APP_ROOT, data_folder, workspace
-from retaug.plots.exports import numbers_csv
+from retaug.plots.style import numbers_csv
 
 _PLAIN_TABLE_ROWS = 2000
 # What stands here for an option that the command line has as a flag.

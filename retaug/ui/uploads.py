@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import streamlit as st
 
+from retaug.common.files import atomic, digest
 from retaug.data.formats import grids
 from retaug.data.formats.archives import is_archive, unpack
 from retaug.data.formats.layouts import parse_dataset
 from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.tables import Role, TableOptions, read_table
-from retaug.files import atomic, digest
 from retaug.store.collections import slug
 from retaug.tasks.task import Task
 from retaug.ui import access, query_params, show, user_state

@@ -4,7 +4,7 @@ import pytest
 
 import retaug
 from retaug import api
-from tests.readers.test_questions import INN, MILL, POND, WHEN, Copier
+from tests.questions.test_questions import INN, MILL, POND, WHEN, Copier
 
 
 @pytest.fixture(autouse=True)

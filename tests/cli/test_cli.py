@@ -8,13 +8,13 @@ import pytest
 from PIL import Image
 
 import retaug
+from retaug.common.errors import EncoderError
 from retaug.data.formats.tables import TableOptions
 from retaug.data.sets import samples
-from retaug.errors import EncoderError
 from retaug.retrieval import siglip
 from retaug.training.preparation import Setup, claim, open_dataset
 from tests.made_up import topic_rows, write_table
-from tests.readers import tiny
+from tests.pretrained import tiny
 
 PHOTO = samples.photo_path("cat")
 

@@ -12,14 +12,14 @@ from PIL import Image, ImageDraw, ImageOps
 
 import retaug
 from retaug import RetaugError
+from retaug.common.files import data_folder
 from retaug.data.dataset import Example
 from retaug.data.formats import digits
-from retaug.data.sets import handwriting, mnist
-from retaug.folders import data_folder
+from retaug.data.sets import mnist, samples
 from retaug.networks.settings import Regularizer
-from retaug.plots.digits import moves
+from retaug.plots.labels import moves
 from retaug.tasks import TASKS
-from retaug.tasks.recipes import Recipe
+from retaug.tasks.variants import Recipe
 from retaug.training.objectives import Labeling
 from tests.made_up import tiny
 
@@ -69,7 +69,7 @@ def pixels_of(picture):
 
 
 def test_a_picture_becomes_what_mnist_would_have():
-    drawn = Image.open(io.BytesIO(handwriting.drawn("4")))
+    drawn = Image.open(io.BytesIO(samples.drawn("4")))
     clean = pixels_of(drawn)
     rows, columns = np.nonzero(clean)
     assert np.ptp(rows) == 19 and clean.max() == 255
@@ -109,7 +109,7 @@ def test_moves_by_hand():
 @pytest.mark.parametrize("name", TASKS["digit"].variants)
 def test_each_shipped_reader_names_the_samples_and_ends_on_its_answer(name):
     model = retaug.load(f"pmnist/{name}")
-    explanation = {digit: model.explain(handwriting.drawn(digit)) for digit in handwriting.STROKES}
+    explanation = {digit: model.explain(samples.drawn(digit)) for digit in samples.STROKES}
     assert sum(one.output == digit for digit, one in explanation.items()) >= 8
     last = dict(zip(model.labels, explanation["3"].beliefs[-1].tolist(), strict=True))
     assert last == pytest.approx(explanation["3"].probabilities, abs=1e-5)

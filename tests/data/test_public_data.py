@@ -6,12 +6,12 @@ import platformdirs
 import pytest
 
 from retaug import RetaugError
+from retaug.common.files import data_folder
 from retaug.data.dataset import families
-from retaug.data.sets import downloads, flickr8k, imdb, terms
+from retaug.data.sets import downloads, flickr8k, imdb
 from retaug.data.sets.downloads import fetch
 from retaug.data.sets.public import PUBLIC, fetch_public
 from retaug.everyday import coco
-from retaug.folders import data_folder
 from retaug.store.collections import collections
 from tests.publisher import noise, publishing, zipped
 
@@ -115,7 +115,7 @@ def test_a_coco_photo_is_fetched_once_and_only_after_its_terms(publisher, monkey
     publisher.offer(f"val2014/{old}", PHOTOS["1.jpg"])
     publisher.offer(f"val2017/{portal}", b"<html>Please log in</html>")
     assert coco.photo_if_allowed(old) is None and not publisher.sent
-    terms.accept()
+    downloads.accept()
     assert coco.photo_if_allowed(old) == PHOTOS["1.jpg"]
     for name, cause in ((new, "error 404"), (portal, "is not a photo")):
         with pytest.raises(RetaugError, match=cause):
@@ -139,7 +139,7 @@ def test_cocos_captions_are_read_out_of_its_archives(publisher, monkeypatch):
 
 def test_once_the_terms_are_accepted_a_photo_brings_flickr8ks_captions(flickr):
     assert flickr8k.photo_if_allowed("1.jpg") is None and not flickr.sent
-    terms.accept()
+    downloads.accept()
     assert flickr8k.photo_if_allowed("1.jpg") == PHOTOS["1.jpg"]
     assert len(flickr8k.at_hand()) == len(NAMES)
 

@@ -15,12 +15,11 @@ from retaug import RetaugError, TableOptions
 from retaug.data import dataset
 from retaug.data.formats import archives, delimited, grids
 from retaug.data.formats.batches import photo_items, table_items
-from retaug.data.formats.layouts import parse_dataset
-from retaug.data.formats.passages import read_passages
+from retaug.data.formats.layouts import parse_dataset, sentences_or_examples
 from retaug.data.formats.photos import read_photo
-from retaug.data.formats.sentences import sentences_or_examples
 from retaug.data.formats.tables import read_table
 from retaug.data.text import checked_review
+from retaug.questions.passages import read_passages
 from retaug.store import memories
 from tests.made_up import topic_rows, write_table
 

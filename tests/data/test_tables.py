@@ -12,8 +12,7 @@ from hypothesis import strategies as st
 
 from retaug import RetaugError, TableOptions
 from retaug.data.formats import delimited, grids
-from retaug.data.formats.delimited import read_delimited
-from retaug.data.formats.exports import is_formula, to_csv
+from retaug.data.formats.delimited import is_formula, read_delimited, to_csv
 from retaug.data.formats.labelled import from_table
 from retaug.data.formats.tables import read_table
 

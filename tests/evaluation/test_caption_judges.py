@@ -9,9 +9,9 @@ import pytest
 import torch
 from pycocoevalcap.spice import get_stanford_models, spice
 
-from retaug.evaluation import bertscore, java_metrics, metrics
-from retaug.hub import TEXT_ENCODER
-from tests.analysis.test_statistics import CAPTIONS, REFERENCES
+from retaug.common.hub import TEXT_ENCODER
+from retaug.evaluation import bertscore, metrics
+from tests.evaluation.test_statistics import CAPTIONS, REFERENCES
 
 SMALL = bertscore.Judge(TEXT_ENCODER, layer=4, baseline=0.25)
 
@@ -48,19 +48,19 @@ def test_spice_is_measured_only_where_its_tools_are(tmp_path, monkeypatch):
         raise subprocess.CalledProcessError(1, "java")
 
     monkeypatch.setattr(get_stanford_models, "SPICEDIR", str(tmp_path))
-    monkeypatch.setattr(java_metrics.shutil, "which", str)
+    monkeypatch.setattr(metrics.shutil, "which", str)
     monkeypatch.setattr(spice.Spice, "compute_score", scored)
-    assert java_metrics.spice(CAPTIONS, REFERENCES) == {}
+    assert metrics.spice(CAPTIONS, REFERENCES) == {}
     (tmp_path / "lib").mkdir()
     (tmp_path / "lib" / "stanford-corenlp-3.6.0.jar").touch()
-    assert metrics.scores(java_metrics.spice(CAPTIONS, REFERENCES)) == {"spice": 0.25}
+    assert metrics.scores(metrics.spice(CAPTIONS, REFERENCES)) == {"spice": 0.25}
     monkeypatch.setattr(spice.Spice, "compute_score", failing)
-    assert java_metrics.spice(CAPTIONS, REFERENCES) == {}
+    assert metrics.spice(CAPTIONS, REFERENCES) == {}
 
 
 def test_meteor_knows_a_synonym_where_bleu_does_not():
     if not shutil.which("java"):
         pytest.skip("needs Java")
     references = [["a man purchases an automobile"], ["a man eats an apple"]]
-    found = java_metrics.meteor(["a man buys a car"] * 2, references, [1])
+    found = metrics.meteor(["a man buys a car"] * 2, references, [1])
     assert found["meteor"] > found["meteor_unseen"] > 0

@@ -8,8 +8,9 @@ import retaug
 from retaug import Answer, RetaugError
 from retaug.data.dataset import Example
 from retaug.evaluation.attention import agreement
+from retaug.papers import attention
+from retaug.pretrained import results
 from retaug.store.cards import find_card
-from retaug.studies import attention, pretrained
 from retaug.tasks import REVIEWS
 from tests.made_up import topic_rows, write_table
 
@@ -101,7 +102,7 @@ def test_attention_that_tells_the_truth_is_told_from_attention_that_does_not(ord
     assert found["by_attention"].value == pytest.approx(1 if order > 0 else least / worst, abs=1e-4)
 
 
-@pytest.mark.parametrize("table", [attention, pretrained])
+@pytest.mark.parametrize("table", [attention, results])
 def test_the_stored_tables_are_of_the_shipped_weights(table):
     ours = {name: row for name, row in table.stored().items() if not name.startswith("hf:")}
     assert {"everyday/best", "imdb/best"} <= ours.keys()

@@ -7,17 +7,18 @@ import pytest
 from PIL import Image
 
 import retaug
-from retaug import RetaugError, hub
-from retaug.analysis.batch import result_row
+from retaug import RetaugError
+from retaug.common import hub
 from retaug.data.dataset import Example
 from retaug.data.formats.batches import Item
 from retaug.data.sets import samples
 from retaug.data.sets.public import PUBLIC
 from retaug.evaluation.evaluator import answers
+from retaug.evaluation.results import load_results
 from retaug.everyday import coco, things
 from retaug.everyday import dataset as everyday
+from retaug.own_data.batch import result_row
 from retaug.retrieval import siglip
-from retaug.studies.results import load_results
 from retaug.training import recording
 from retaug.training.preparation import open_dataset
 from tests.conftest import unavailable

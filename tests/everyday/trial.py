@@ -9,16 +9,15 @@ from dataclasses import replace
 import numpy as np
 
 import retaug
-from retaug.analysis.intervals import mean_interval
+from retaug.common.files import data_folder, digest
+from retaug.evaluation.intervals import mean_interval
 from retaug.evaluation.metrics import caption_columns
 from retaug.everyday.things import is_held_out, sentences
-from retaug.files import digest
-from retaug.folders import data_folder
 from retaug.pipeline import Selection
 from retaug.readers.base import UNSTEERED
-from retaug.retrieval.features import Features
+from retaug.retrieval.encoders import Features
 from retaug.tasks import PHOTOS
-from retaug.tasks.inputs import Encoded
+from retaug.tasks.task import Encoded
 
 ALSO_CALLED = {
     "person": "man woman men women people boy girl child children lady guy kid player skier "

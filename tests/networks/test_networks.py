@@ -7,13 +7,13 @@ import torch
 from torch import nn
 
 from retaug.networks import search
+from retaug.networks.arnet import ARNet
 from retaug.networks.attention import AdditiveAttention
 from retaug.networks.decoder import unrolled
 from retaug.networks.lstm import LstmState, run_with_zoneout
 from retaug.networks.settings import Regularizer, Search
 from retaug.retrieval.vocabulary import END, PAD
 from retaug.tasks import TASKS
-from retaug.training.arnet import ARNet
 from tests.made_up import WIDTH, photo_at, tiny
 
 RETRIEVING = {"caption": "weighted", "comment": "weighted", "label": "avg"}

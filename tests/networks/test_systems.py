@@ -13,7 +13,7 @@ from retaug.networks.search import search
 from retaug.networks.settings import Search
 from retaug.networks.stepwise import Projection
 from retaug.retrieval.vocabulary import END, PAD, START
-from retaug.tasks.systems import SYSTEMS
+from retaug.tasks.variants import SYSTEMS
 from tests.made_up import WIDTH, frozen, photo_at, tiny
 
 REGIONS = torch.tensor([[0.5, -1.0], [2.0, 1.0], [-1.0, 0.3]])

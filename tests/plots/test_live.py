@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 
 from retaug import plots
-from retaug.analysis.support import SentenceEffect
 from retaug.plots.live.cards import wording
 from retaug.plots.live.data import Row, comparison_data, view_data
+from retaug.questions.verdicts import SentenceEffect
 from retaug.retrieval.catalog import Content
 from tests.made_up import frozen, photo_at, text_at, tiny
 

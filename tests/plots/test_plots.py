@@ -4,9 +4,9 @@ import io
 import pytest
 
 from retaug import plots
-from retaug.plots import markup
-from retaug.plots.exports import numbers_csv
+from retaug.plots import style
 from retaug.plots.scores import interval_plot
+from retaug.plots.style import numbers_csv
 from tests.made_up import frozen, photo_at, text_at, tiny
 
 
@@ -42,9 +42,9 @@ def test_intervals_and_names_reach_the_csv():
 
 
 def test_differences_are_marked():
-    marked = markup.differences("a red dog runs", "a dog runs fast")
+    marked = style.differences("a red dog runs", "a dog runs fast")
     assert marked.count("<mark") == 1 and ">red</mark>" in marked
-    sides = markup.differences("dog cat", "cat dog"), markup.differences("cat dog", "dog cat")
+    sides = style.differences("dog cat", "cat dog"), style.differences("cat dog", "dog cat")
     assert all(">dog</mark>" in side and ">cat</mark>" not in side for side in sides)
 
 

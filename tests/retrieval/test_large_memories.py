@@ -8,20 +8,20 @@ from hypothesis import strategies as st
 from retaug import RetaugError
 from retaug.analysis import projections
 from retaug.bench.synthetic import clustered_keys
-from retaug.retrieval import index, search
+from retaug.retrieval import keys
 from retaug.retrieval.keys import EditedKeys, Keys
-from retaug.store import shared
+from retaug.store import checkpoints
 from retaug.store.arrays import Packed
-from retaug.store.shared import load_memory, save_memory
+from retaug.store.checkpoints import load_memory, save_memory
 from tests.made_up import memory_of
 
-with_faiss = pytest.mark.skipif(not search.WITH_FAISS, reason="macOS searches without an index")
+with_faiss = pytest.mark.skipif(not keys.WITH_FAISS, reason="macOS searches without an index")
 
 
 @pytest.fixture
 def stored(tmp_path, monkeypatch):
     """The path of a memory that counts as large, and queries for it."""
-    monkeypatch.setattr(shared, "LARGE", 4000)
+    monkeypatch.setattr(checkpoints, "LARGE", 4000)
     vectors, queries = np.split(clustered_keys(4200), [4000])
     families = np.arange(4000, dtype=np.int32) // 2
     save_memory(
@@ -32,7 +32,7 @@ def stored(tmp_path, monkeypatch):
 
 def test_a_large_memory_stays_on_disk_and_gives_the_same_rows(stored, monkeypatch):
     mapped = load_memory(stored[0])
-    monkeypatch.setattr(shared, "LARGE", 4001)
+    monkeypatch.setattr(checkpoints, "LARGE", 4001)
     whole = load_memory(stored[0])
     assert isinstance(mapped.keys.stored, Packed) and isinstance(whole.keys.stored, np.ndarray)
     for rows in (7, np.array([9, 3999, 9]), slice(5, 8)):
@@ -46,12 +46,12 @@ def test_a_large_memory_gets_an_index_once_and_finds_nearly_all(stored, folders,
     path, queries = stored
     large = load_memory(path)
     distances, rows = large.search(queries, 10, [""] * len(queries))
-    true = search.nearest(queries, large.keys.stored, 10)[1]
+    true = keys.nearest(queries, large.keys.stored, 10)[1]
     assert 0.95 <= (rows[:, :, None] == true[:, None]).any(2).mean() < 1
     apart = np.linalg.norm(large.keys[rows[:, 0]] - queries, axis=1)
     np.testing.assert_allclose(distances[:, 0], apart, rtol=1e-3)
 
-    monkeypatch.setattr(index, "_built", None)
+    monkeypatch.setattr(keys, "_built", None)
     again = load_memory(path)
     assert (again.search(queries, 10, [""] * len(queries))[1] == rows).all()
     assert not {0, 1} & set(again.search(again.keys[[0]], 10, ["e0"])[1][0])

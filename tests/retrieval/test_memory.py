@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from retaug import RetaugError
+from retaug.common.hub import TEXT_ENCODER
 from retaug.data.dataset import Dataset, Example
-from retaug.hub import TEXT_ENCODER
-from retaug.retrieval import encoders, search
+from retaug.retrieval import encoders
+from retaug.retrieval import keys as search
 from retaug.retrieval.targets import class_means, class_signs, text_vectors
 from retaug.retrieval.vocabulary import SPECIAL, Vocabulary
 from retaug.tasks import REVIEWS

@@ -11,9 +11,9 @@ import sys
 import pytest
 
 import retaug
-from retaug import files, hub
+from retaug.common import files, hub
+from retaug.common.files import APP_ROOT, workspace
 from retaug.data.sets.downloads import fetch
-from retaug.folders import APP_ROOT, workspace
 from retaug.retrieval.encoders import TextEncoder
 from tests.made_up import topic_rows, write_table
 from tests.publisher import publishing

@@ -7,9 +7,9 @@ import pytest
 
 import retaug
 from retaug import RetaugError
-from retaug.folders import SHIPPED_MODELS
+from retaug.common.files import SHIPPED_MODELS
 from retaug.store import arrays as storage
-from retaug.store.shared import load_memory, save_memory
+from retaug.store.checkpoints import load_memory, save_memory
 
 
 def test_a_large_matrix_takes_a_byte_a_value_and_loses_half_a_step_at_most(tmp_path):

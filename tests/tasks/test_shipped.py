@@ -10,15 +10,15 @@ from PIL import Image, ImageDraw
 from scipy.stats import binomtest
 
 import retaug
-from retaug.analysis import discrepancy
+from retaug.common.files import SHIPPED_MODELS
 from retaug.data.sets import flickr8k, habeas, imdb, mnist, samples
 from retaug.evaluation import metrics
 from retaug.evaluation.controls import Controls
 from retaug.evaluation.evaluator import answers, answers_under
-from retaug.folders import SHIPPED_MODELS
+from retaug.evaluation.results import load_results
+from retaug.exposure import discrepancy
 from retaug.retrieval import encoders
 from retaug.store.cards import find_card
-from retaug.studies.results import load_results
 from retaug.tasks import TASKS
 
 NAMES = [

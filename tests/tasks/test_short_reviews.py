@@ -8,13 +8,12 @@ import numpy as np
 import pytest
 
 import retaug
+from retaug.common.errors import RetaugError
 from retaug.data.dataset import Dataset, Example
 from retaug.data.sets import imdb, sentences
 from retaug.data.sets.behavior import TESTS, cases, has_a_form
-from retaug.data.sets.denials import denied
-from retaug.data.sets.sentences import Opinions, Sentence, WithSentences
+from retaug.data.sets.sentences import Opinions, Sentence, WithSentences, denied
 from retaug.data.text import text_id
-from retaug.errors import RetaugError
 from retaug.evaluation import behavior
 from retaug.readers.base import UNSTEERED
 from retaug.retrieval.ngrams import learn_ngrams

@@ -6,8 +6,8 @@ from safetensors.torch import save_file
 
 from retaug.data.dataset import Example
 from retaug.networks.settings import Regularizer
-from retaug.tasks.recipes import Recipe
-from retaug.training import processes
+from retaug.tasks.variants import Recipe
+from retaug.training import loop
 from retaug.training.loop import backpropagate
 from retaug.training.objectives import Labeling, Writing
 from tests.made_up import split_of, tiny
@@ -40,5 +40,5 @@ def gradients():
 
 
 if __name__ == "__main__":
-    processes.join()
-    save_file(gradients(), f"{sys.argv[1]}/{processes.rank}-of-{processes.size}")
+    loop.join()
+    save_file(gradients(), f"{sys.argv[1]}/{loop.rank}-of-{loop.size}")

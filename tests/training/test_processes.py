@@ -11,7 +11,7 @@ import torch
 from safetensors.torch import load_file
 
 import retaug
-from retaug.folders import APP_ROOT
+from retaug.common.files import APP_ROOT
 from tests.made_up import topic_rows, write_table
 from tests.training.gradients import gradients
 

@@ -9,13 +9,15 @@ import pytest
 
 import retaug
 from retaug import RetaugError
+from retaug.evaluation import comparison
 from retaug.evaluation.bertscore import bertscores
+from retaug.evaluation.results import load_results
+from retaug.own_data import jobs
+from retaug.own_data import study as series
+from retaug.own_data.verdicts import read_study
 from retaug.store.arrays import load_arrays
-from retaug.studies import comparison, jobs, series
-from retaug.studies.results import load_results
-from retaug.studies.verdicts import read_study
 from retaug.tasks import PHOTOS
-from retaug.tasks.recipes import Recipe
+from retaug.tasks.variants import Recipe
 from retaug.training import loop, objectives
 from retaug.training.preparation import Setup, open_dataset, prepare
 from retaug.training.runs import Run

@@ -15,7 +15,7 @@ from streamlit.runtime.state.common import TESTING_KEY
 from streamlit.testing.v1 import AppTest
 from streamlit.testing.v1.element_tree import Block, Widget
 
-from retaug.folders import APP_ROOT
+from retaug.common.files import APP_ROOT
 from retaug.ui import browser
 
 # Not app.py itself: beside a folder named pages, AppTest would skip the menu on every run.

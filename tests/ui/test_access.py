@@ -16,12 +16,13 @@ from urllib.request import url2pathname
 import pytest
 
 import retaug
-from retaug import RetaugError, cli, hub
+from retaug import RetaugError, cli
 from retaug.bench import serving as real
 from retaug.cli import serve
-from retaug.data.sets import terms
-from retaug.external import pretrained_card
-from retaug.folders import workspace
+from retaug.common import hub
+from retaug.common.files import workspace
+from retaug.data.sets import downloads
+from retaug.pretrained.models import pretrained_card
 from retaug.ui import access, external_models, owner_link
 from tests.ui.conftest import PATIENCE, TOKEN, Visit
 
@@ -91,7 +92,7 @@ def test_each_visitor_accepts_the_terms_for_their_own_browser(app, datasets):
     assert shown(first)[0] == 0 and "Test split" not in first.text
     hidden = shown(first)[1]
     photos, captions = shown(first.click("Accept, and show the photos").sees("Test split").run())
-    assert photos > 0 and captions > hidden + 10 and not terms.accepted()
+    assert photos > 0 and captions > hidden + 10 and not downloads.accepted()
     assert shown(app(address, owner=False).sees("Show the photos")) == (0, hidden)
     del first.storage["name"]  # as after a restart
     assert "Show the photos" not in first.reload().text

@@ -2,7 +2,7 @@
 
 import time
 
-from retaug.progress import between_steps
+from retaug.common.progress import between_steps
 from retaug.ui import background
 from retaug.ui.background import Job
 

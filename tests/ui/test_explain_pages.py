@@ -9,8 +9,8 @@ import pytest
 from PIL import Image
 
 import retaug
+from retaug.common.errors import EncoderError
 from retaug.data.sets import samples
-from retaug.errors import EncoderError
 from retaug.everyday import coco
 from retaug.tasks import CODE, PHOTOS, REVIEWS
 from retaug.ui import live, session

@@ -1,10 +1,10 @@
 import re
 import sys
 
-from retaug import hub
-from retaug.folders import APP_ROOT
-from retaug.studies import pretrained
-from tests.readers import tiny
+from retaug.common import hub
+from retaug.common.files import APP_ROOT
+from retaug.pretrained import results
+from tests.pretrained import tiny
 
 
 def test_a_visitor_gets_the_tutorials_plugin_and_no_other_model(app, tmp_path, monkeypatch):
@@ -38,6 +38,6 @@ def test_a_pretrained_model_is_downloaded_only_when_asked(app, tmp_path, monkeyp
 
 
 def test_results_sets_the_transformers_beside_the_lstms(app):
-    for dataset, names in pretrained.MODELS.items():
-        assert [row["Model"] for row in pretrained.rows(dataset)] == list(names)
+    for dataset, names in results.MODELS.items():
+        assert [row["Model"] for row in results.rows(dataset)] == list(names)
         app(f"results?dataset={dataset}").sees("Beside a pretrained transformer")

@@ -5,12 +5,12 @@ import shutil
 import pytest
 
 import retaug
+from retaug.common.files import SHIPPED_MODELS
 from retaug.data.sets import samples
-from retaug.evaluation.exposure import exposure_path, read_exposure
-from retaug.folders import SHIPPED_MODELS
+from retaug.evaluation.results import load_results
+from retaug.exposure.measuring import exposure_path, read_exposure
 from retaug.store.cards import find_card, readable_cards
 from retaug.store.collections import own_models
-from retaug.studies.results import load_results
 from retaug.ui.models import gaps, states
 
 REFERENCE = "Reference caption, fed to the models"

@@ -3,9 +3,9 @@
 import pytest
 
 import retaug
-from retaug.data.sets import handwriting, samples
+from retaug.data.sets import samples
 from retaug.store.cards import readable_cards
-from retaug.tasks.systems import SYSTEMS
+from retaug.tasks.variants import SYSTEMS
 from retaug.ui import live
 
 
@@ -84,12 +84,12 @@ def test_variants_that_differ_are_described_differently():
 
 def test_scrubbing_shows_each_variants_belief_at_that_step(app):
     names = ("baseline", "zoneout", "arnet", "arnet-control", "dropout")
-    beliefs = [retaug.load(f"pmnist/{n}").explain(handwriting.drawn("5")).beliefs for n in names]
+    beliefs = [retaug.load(f"pmnist/{n}").explain(samples.drawn("5")).beliefs for n in names]
 
     def believed(step):
         return sorted(f"{one[step - 1].argmax()}, {one[step - 1].max():.1%}" for one in beliefs)
 
-    tab = app("digits?step=100").upload("mine.png", handwriting.drawn("5"))
+    tab = app("digits?step=100").upload("mine.png", samples.drawn("5"))
     assert sorted(tab.set("Pixels read", 100).texts(".answer")) == believed(100)
     assert sorted(tab.set("Pixels read", 784).texts(".answer")) == believed(784)
 

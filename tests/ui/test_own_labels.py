@@ -9,7 +9,7 @@ from tests.ui.test_your_data import TEST, rows_of
 
 PLUGIN = """
 import retaug
-from tests.readers.test_wrapped import Counter
+from tests.pretrained.test_wrapped import Counter
 model = retaug.wrap(Counter(), "imdb/sar-avg", name="counter")
 """
 ODD = "the coach and the team with some goal near a stadium", "cooking"

@@ -3,11 +3,10 @@ import json
 import pytest
 
 import retaug
-from retaug import hub
-from retaug.data.sets import skerrow
-from retaug.studies import stored_answers
+from retaug.common import hub
+from retaug.questions import documents_sample, stored_answers
 from retaug.ui import external_models, live
-from tests.readers.test_questions import INN, MILL, WHEN, Copier
+from tests.questions.test_questions import INN, MILL, WHEN, Copier
 
 
 @pytest.fixture
@@ -27,7 +26,7 @@ def test_the_samples_need_no_download_and_anything_else_says_its_size(app, monke
     tab.click("Measure the sentences of the passages that it used")
     sentences = [one for card in tab.view["cards"] for one in card["sentences"]]
     assert "Ada Penrose" in max(sentences, key=lambda one: one["values"][0])["text"]
-    for question in skerrow.QUESTIONS[1:]:
+    for question in documents_sample.QUESTIONS[1:]:
         assert tab.click(question).view and not tab.texts("[role=alert]")
     tab.click("An answer from elsewhere").sees("as a stand-in")
     marked = [word["text"] for word in tab.view["answers"][0]["words"] if word["doubtful"]]

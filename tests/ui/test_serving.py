@@ -10,9 +10,9 @@ from huggingface_hub import constants
 from playwright.sync_api import expect
 
 import retaug
-from retaug import hub
+from retaug.common import hub
+from retaug.common.files import APP_ROOT
 from retaug.data.sets import samples
-from retaug.folders import APP_ROOT
 from retaug.ui import navigation
 from tests.publisher import publishing
 from tests.ui.conftest import PATIENCE, Visit, serving

@@ -14,9 +14,9 @@ from PIL import Image
 
 import retaug
 from retaug.analysis import projections
-from retaug.folders import workspace
+from retaug.common.files import workspace
+from retaug.own_data import jobs
 from retaug.store.collections import collections
-from retaug.studies import jobs
 from retaug.ui import show
 from tests.made_up import topic_rows, write_table
 

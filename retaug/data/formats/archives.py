@@ -16,9 +16,8 @@ from itertools import filterfalse, islice
 from pathlib import Path, PureWindowsPath
 from typing import IO, Any
 
-from retaug.errors import RetaugError
-from retaug.files import atomic, lock
-from retaug.folders import workspace
+from retaug.common.errors import RetaugError
+from retaug.common.files import atomic, lock, workspace
 
 MAX_UNPACKED_BYTES = 5_000_000_000
 MAX_MEMBERS = 200_000

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from retaug.common.errors import RetaugError
 from retaug.data.formats import java
 from retaug.data.formats.archives import checked_files, is_archive, unpack, visible_files
 from retaug.data.formats.grids import read_text
+from retaug.data.formats.layouts import is_source
 from retaug.data.formats.photos import is_photo
-from retaug.data.formats.projects import is_source
 from retaug.data.formats.tables import Table, joined
-from retaug.errors import RetaugError
 
 
 class Item(NamedTuple):

@@ -9,16 +9,16 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from retaug.common.errors import RetaugError
+from retaug.common.progress import tracked
 from retaug.data.dataset import Example, split_in
 from retaug.data.formats.archives import ending, visible_files
-from retaug.data.formats.cells import listed
+from retaug.data.formats.delimited import listed
 from retaug.data.formats.grids import Skipped, is_table, read_text
 from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.photos import SUFFIXES, is_photo, read_photo
 from retaug.data.formats.tables import Table, TableOptions, read_table
 from retaug.data.text import tokenize, unescaped
-from retaug.errors import RetaugError
-from retaug.progress import tracked
 
 UNCAPTIONED = "it has no caption"
 _BOX = re.compile(r"(?:(?<![^\s,])-?[\d.]+(?:[\s,]+|$)){4}")  # four numbers in a row

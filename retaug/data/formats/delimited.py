@@ -1,14 +1,94 @@
-"""Splits comma-, semicolon-, tab- or bar-separated text into rows, and never merges two."""
+"""Splits comma-, semicolon-, tab- or bar-separated text into rows, and never merges two.
 
+Writes tables that a spreadsheet opens without running anything.
+
+A cell is text. This turns typed values into it, and finds the lists that it may hold.
+"""
+
+import ast
+import codecs
 import csv
+import io
+import json
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import accumulate, islice, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from retaug.data.formats.exports import unguarded
-from retaug.errors import RetaugError
+from retaug.common.errors import RetaugError
+
+_FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
+_UNIT = r"[\s%‰$¢£¤¥฿\u20a0-\u20c0]*+"
+# A sign alone, or one number as any country writes it. It has no name or operator to compute with.
+_NUMBER = re.compile(rf"\s*[+-]{_UNIT}([.,]?\d[\d.,:'\u2019\s]*+([eE][+-]?\d+)?{_UNIT})?")
+Rows = Iterable[Iterable[object]]
+
+
+def to_csv(names: Sequence[str], rows: Rows) -> bytes:
+    """With a byte-order mark, without which Excel misreads UTF-8."""
+    return codecs.BOM_UTF8 + csv_lines((names, *rows))
+
+
+def csv_lines(rows: Rows) -> bytes:
+    # Quoting every text keeps it in one cell where the spreadsheet splits at semicolons too.
+    writer = csv.writer(out := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerows(map(guarded, row) for row in rows)
+    return out.getvalue().encode(errors="replace")
+
+
+def is_formula(cell: object) -> bool:
+    return isinstance(cell, str) and bool(_FORMULA.match(cell)) and not _NUMBER.fullmatch(cell)
+
+
+def guarded(cell: object) -> object:
+    return f"'{cell}" if is_formula(cell) else cell
+
+
+def unguarded(cell: str) -> str:
+    """So that an exported table reads back as it was."""
+    return cell[1:] if cell.startswith("'") and is_formula(cell[1:]) else cell
+
+
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_ITEM = rf"{_QUOTED}|-?\d++(?:\.\d++)?"
+_PRINTED = re.compile(rf"\[\s*(?:(?:{_ITEM})[\s,]*+)*+\]")  # NumPy prints no commas
+_NESTED = re.compile(rf"[\[\s]*+\{{\s*(?:{_QUOTED})\s*:|\[\s*\[\s*[-\d\"']")
+
+
+def as_cell(value: Any) -> str:
+    if value is None or value != value:  # NaN is a typed format's empty cell
+        return ""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    if isinstance(value, list):
+        value = [item for item in value if item is not None]
+    if isinstance(value, list | dict):
+        value = json.dumps(value, ensure_ascii=False, default=str)
+    text = str(value)
+    return text if text.isascii() else text.encode(errors="replace").decode()  # half an emoji
+
+
+def listed(cell: str) -> list[str]:
+    """The items of a list as JSON, Python or NumPy prints it; any other cell is one item."""
+    if _NESTED.match(cell):
+        raise RetaugError("it holds nested data, such as raw JSON, in place of words")
+    if not _PRINTED.fullmatch(cell.strip()):
+        return [cell]
+    try:
+        return [as_cell(literal(item)) for item in re.findall(_ITEM, cell)]
+    except (ValueError, SyntaxError) as error:
+        raise RetaugError("it holds a list that cannot be read") from error
+
+
+def literal(item: str) -> Any:
+    try:
+        return json.loads(item)
+    except ValueError:
+        return ast.literal_eval(item)
+
 
 csv.field_size_limit(2**31 - 1)
 _SEPARATORS = "\t;,|"

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
+from retaug.common.errors import RetaugError
 from retaug.data.formats.photos import PhotoLike, read_photo
-from retaug.errors import RetaugError
 
 SIDE = 28
 PIXELS = SIDE * SIDE

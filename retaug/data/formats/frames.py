@@ -8,12 +8,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from retaug.common.errors import RetaugError
+from retaug.common.files import atomic, digest, workspace
 from retaug.data.formats.delimited import check_size
 from retaug.data.formats.photos import is_photo_name
 from retaug.data.formats.tables import Table
-from retaug.errors import RetaugError
-from retaug.files import atomic, digest
-from retaug.folders import workspace
 
 if TYPE_CHECKING:
     from pandas import DataFrame

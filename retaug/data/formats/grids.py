@@ -1,20 +1,158 @@
-"""Reads each format of table as rows of text cells. Knows no column's meaning."""
+"""Reads each format of table as rows of text cells. Knows no column's meaning.
+
+Reads Parquet, with the class names and the photos that Hugging Face stores in it.
+
+Finds the records, one for each row of a table, in the shapes that JSON files have.
+"""
 
 import json
 import re
 import zipfile
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from retaug.common.errors import Advice, RetaugError
+from retaug.common.files import atomic, digest, lock, workspace
+from retaug.data.dataset import split_in
 from retaug.data.formats.archives import check_unpacked_size, ending, read_bytes
-from retaug.data.formats.cells import as_cell
-from retaug.data.formats.delimited import MAX_BYTES, TITLE_ROWS, Row, check_size, read_delimited
-from retaug.data.formats.parquet import read_columns
-from retaug.data.formats.records import flattened, records_in
+from retaug.data.formats.delimited import (
+    MAX_BYTES,
+    TITLE_ROWS,
+    Row,
+    as_cell,
+    check_size,
+    read_delimited,
+)
+from retaug.data.formats.photos import is_photo_name
 from retaug.data.text import decoded
-from retaug.errors import Advice, RetaugError
+
+_BATCH_BYTES = 200_000_000
+
+
+def read_columns(
+    path: Path, check: Callable[[int, int, int], None]
+) -> tuple[dict[str, list[Any]], Path | None]:
+    """Also the folder that embedded photos were written to. `check` gets rows, cells and bytes."""
+    from pyarrow import ArrowException, parquet
+
+    try:
+        with parquet.ParquetFile(path) as file:
+            _check_decoded(file, check)
+            table = file.read()
+        columns = table.to_pydict()
+        about = json.loads((table.schema.metadata or {}).get(b"huggingface", "{}"))
+    except (ArrowException, OSError, ValueError) as error:
+        raise RetaugError(f"{path.name} is not a whole Parquet file; save it again.") from error
+    folder = None
+    for name, values in columns.items():
+        if classes := about.get("info", {}).get("features", {}).get(name):
+            named = dict(enumerate(classes.get("names", ()))) if isinstance(classes, dict) else {}
+            columns[name] = [named.get(value) for value in values] if named else values
+        if any(isinstance(value, dict) and value.keys() == {"bytes", "path"} for value in values):
+            folder = workspace() / "unpacked" / digest(path, name)
+            columns[name] = _written(values, folder)
+    return columns, folder
+
+
+def _check_decoded(file: Any, check: Callable[[int, int, int], None]) -> None:
+    """A repeated value is stored once, so the stated size does not bound the decoded one."""
+    groups = [file.metadata.row_group(n) for n in range(file.num_row_groups)]
+    cells = sum(group.column(n).num_values for group in groups for n in range(group.num_columns))
+    stated = [group.total_byte_size for group in groups]
+    check(file.metadata.num_rows, cells, sum(stated))
+    size = 0
+    for batch in file.iter_batches(_BATCH_BYTES // max([1000, *stated]) + 1, use_threads=False):
+        plain = (c.dictionary_decode() if hasattr(c, "dictionary") else c for c in batch.columns)
+        size += sum(column.nbytes for column in plain)
+        check(0, 0, size)
+
+
+def _written(photos: list[Any], folder: Path) -> list[str | None]:
+    """Named by content, since a photo may come again with each of its captions."""
+    contents = [photo and photo["bytes"] for photo in photos]
+    names = [f"{digest(content)}.jpg" if content else None for content in contents]
+    with lock(folder):
+        if not folder.is_dir():
+            with atomic(folder) as draft:
+                draft.mkdir()
+                for name, content in zip(names, contents, strict=True):
+                    if name:
+                        (draft / name).write_bytes(content)
+    return [name or (photo and photo["path"]) for name, photo in zip(names, photos, strict=True)]
+
+
+_DEEPEST = 8
+
+
+def records_in(content: Any, name: str) -> list[Any]:
+    """A row that cannot be read is given as the error that says why."""
+    try:
+        return _records(content, name)
+    except (KeyError, TypeError, AttributeError, ValueError) as error:
+        raise RetaugError(
+            f"{name} holds no table that is known; save it as an array of objects, one a row."
+        ) from error
+
+
+def _records(content: Any, name: str) -> list[Any]:
+    match content:
+        case list():
+            return [{"text": row} if isinstance(row, str) else row for row in content]
+        case {"images": list(images), "annotations": list(annotations)}:
+            return _coco(images, annotations, name)
+    if any(map(is_photo_name, content.keys())):
+        return [
+            {"file_name": photo} | (said if isinstance(said, dict) else {"caption": said})
+            for photo, said in content.items()
+        ]
+    arrays = {key: v for key, v in content.items() if isinstance(v, list) and v}
+    tables = {key: rows for key, rows in arrays.items() if isinstance(rows[0], dict)}
+    if len(tables) > 1 and all(map(split_in, tables)):
+        return [{"split": split_in(key)} | row for key, rows in tables.items() for row in rows]
+    if len(tables) == 1:  # {"data": [...]}
+        return next(iter(tables.values()))
+    if not all(isinstance(value, list | dict) for value in content.values()):
+        return [content]
+    # What is left is by column, as pandas writes by default.
+    columns = {k: dict(enumerate(v)) if k in arrays else v for k, v in content.items()}
+    (rows,) = {tuple(column.keys()) for column in columns.values()}
+    return [{key: column[row] for key, column in columns.items()} for row in rows]
+
+
+def flattened(record: dict[str, Any]) -> dict[str, Any]:
+    """A column for each nested field, such as data.text. Differing values become a list."""
+    found: dict[str, dict[str, Any]] = {}
+    for name, holder, key in fields(record):
+        found.setdefault(name, {})[repr(holder[key])] = holder[key]
+    return {name: [*v.values()] if len(v) > 1 else v.popitem()[1] for name, v in found.items()}
+
+
+def fields(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, dict[str, Any], str]]:
+    """Each value's column, the object that holds it, and its key there."""
+    for key, value in record.items():
+        inner = value if isinstance(value, list) else [value]
+        if inner and isinstance(inner[0], dict) and prefix.count(".") < _DEEPEST:
+            for one in inner:
+                yield from fields(one, f"{prefix}{key}.") if isinstance(one, dict) else ()
+        elif inner:
+            yield prefix + key, record, key
+
+
+def _coco(images: list[Any], annotations: list[Any], name: str) -> list[Any]:
+    if not any("caption" in note for note in annotations):
+        raise RetaugError(f"{name} holds boxes or other annotations, but no captions.")
+    photos = {str(image["id"]): image["file_name"] for image in images}
+    # COCO publishes no captions for its test photos, so its val photos serve as the test.
+    split = {"split": "test"} if split_in(name) == "validation" else {}
+    return [
+        {"file_name": photos[photo], "caption": note.get("caption"), **split}
+        if (photo := str(note.get("image_id"))) in photos
+        else RetaugError(f"no photo is listed with the id {photo}")
+        for note in annotations
+    ]
+
 
 MAX_COLUMNS = 1000
 _FOREIGN = (".xls", ".xlsb", ".ods", ".numbers", ".zst", ".7z", ".rar", ".pkl")

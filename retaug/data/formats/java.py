@@ -12,9 +12,9 @@ from pygments.lexer import inherit
 from pygments.lexers.jvm import JavaLexer
 from pygments.token import Comment, Name, Number, Punctuation, String, Whitespace
 
+from retaug.common.errors import RetaugError
+from retaug.common.files import digest
 from retaug.data.text import MAX_WORDS, Span, spans, tokenize
-from retaug.errors import RetaugError
-from retaug.files import digest
 
 MAX_CHARACTERS = 2_000_000
 READ_TOKENS = 300

@@ -7,13 +7,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from retaug.common.errors import RetaugError
 from retaug.data.dataset import Example, split_in
-from retaug.data.formats.cells import listed
+from retaug.data.formats.delimited import listed
 from retaug.data.formats.grids import Skipped, read_text
 from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.tables import Table, TableOptions, joined, read_table
 from retaug.data.text import checked_review, clean, text_id, unescaped
-from retaug.errors import RetaugError
 
 TEXT_SUFFIXES = (".txt", ".md", "")
 # Not "none" or "unknown", which are often classes.

@@ -9,14 +9,13 @@ from itertools import chain, product
 from pathlib import Path
 from typing import NamedTuple
 
+from retaug.common.errors import Advice, RetaugError
 from retaug.data.dataset import SPLIT_NAMES, Example
 from retaug.data.formats.archives import ending
-from retaug.data.formats.delimited import Row
-from retaug.data.formats.exports import Rows, to_csv
+from retaug.data.formats.delimited import Row, Rows, to_csv
 from retaug.data.formats.grids import Skipped
 from retaug.data.formats.rewriting import Changes, delimited_rows, rewritten
 from retaug.data.formats.tables import Role, Table, joined
-from retaug.errors import Advice, RetaugError
 
 FEWEST_EXAMPLES = 30
 _MOST_SPELT = 200  # labels that a rare one is held against

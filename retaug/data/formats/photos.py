@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 from pillow_heif import register_heif_opener
 
-from retaug.errors import RetaugError
-from retaug.files import digest
+from retaug.common.errors import RetaugError
+from retaug.common.files import digest
 
 register_heif_opener()
 

@@ -9,10 +9,8 @@ from itertools import product
 from typing import Any
 
 from retaug.data.formats.archives import ending
-from retaug.data.formats.delimited import with_leading_spaces
-from retaug.data.formats.exports import guarded
-from retaug.data.formats.grids import FASTTEXT, read_text
-from retaug.data.formats.records import fields, records_in
+from retaug.data.formats.delimited import guarded, with_leading_spaces
+from retaug.data.formats.grids import FASTTEXT, fields, read_text, records_in
 from retaug.data.formats.tables import Table
 
 # By line: None drops the row, and a number gives it the label cell of that line, type and all.

@@ -1,17 +1,41 @@
-"""Fetches whole files with a checksum, single photos, and members of a remote zip by HTTP range."""
+"""Fetches whole files with a checksum, single photos, and members of a remote zip by HTTP range.
+
+Whether the terms of Flickr8k and COCO were accepted. Until then, no photo is downloaded.
+"""
 
 import ssl
 import zipfile
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from retaug.common.errors import RetaugError
+from retaug.common.files import atomic, lock, workspace, write_json
+from retaug.common.progress import console
 from retaug.data.formats.photos import read_photo
-from retaug.errors import RetaugError
-from retaug.files import atomic, lock
-from retaug.folders import workspace
-from retaug.progress import console
+
+# The app sets it while it draws a page for a visitor, who is not bound by what the owner accepted.
+by_visitor: ContextVar[bool | None] = ContextVar("by_visitor", default=None)
+
+
+def accept() -> None:
+    write_json(_path(), {"photos": True})
+
+
+def accepted() -> bool:
+    return _path().is_file() if (visitor := by_visitor.get()) is None else visitor
+
+
+def withheld() -> bool:
+    """From a visitor who has not accepted them, even what is on disk is held back."""
+    return by_visitor.get() is False
+
+
+def _path() -> Path:
+    return workspace() / "accepted-terms.json"
+
 
 TIMEOUT_SECONDS = 30.0
 _MOST_PHOTO_BYTES = 20_000_000

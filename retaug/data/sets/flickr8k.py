@@ -8,12 +8,11 @@ from collections import defaultdict
 from functools import cached_property, lru_cache
 from pathlib import Path
 
+from retaug.common.errors import RetaugError
+from retaug.common.files import data_folder, workspace, write_json
 from retaug.data.dataset import Dataset, Example
-from retaug.data.sets import terms
+from retaug.data.sets import downloads
 from retaug.data.sets.downloads import Download, fetch, fetch_member, kept_photo
-from retaug.errors import RetaugError
-from retaug.files import write_json
-from retaug.folders import data_folder, workspace
 
 TERMS = (
     "Flickr8k: Hodosh, Young and Hockenmaier, JAIR 47 (2013). The photos belong to their "
@@ -100,7 +99,7 @@ def at_hand() -> dict[str, Example]:
 
 def photo_if_allowed(name: str) -> bytes | None:
     """A copy is only ever there with the terms shown."""
-    if terms.accepted() and not find():
+    if downloads.accepted() and not find():
         fetch(CAPTIONS, data_folder() / "flickr8k")
     return copy.photo_bytes(name) if (copy := find()) else None
 

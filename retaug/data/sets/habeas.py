@@ -5,10 +5,10 @@ import lzma
 from functools import lru_cache
 from pathlib import Path
 
+from retaug.common.errors import RetaugError
+from retaug.common.files import data_folder
 from retaug.data.dataset import Dataset, Example
 from retaug.data.formats import java
-from retaug.errors import RetaugError
-from retaug.folders import data_folder
 
 TERMS = (
     "HabeasCorpus: Movshovitz-Attias and Cohen, ACL 2013. Its sources are under the Apache-2.0 "

@@ -8,12 +8,12 @@ from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
 
+from retaug.common.errors import RetaugError
+from retaug.common.files import data_folder
 from retaug.data.dataset import Dataset, Example, hold_out
 from retaug.data.sets.downloads import Download
 from retaug.data.sets.sentences import WithSentences
 from retaug.data.text import clean, text_id
-from retaug.errors import RetaugError
-from retaug.folders import data_folder
 
 TERMS = "IMDB reviews: Maas, Daly, Pham, Huang, Ng and Potts, ACL 2011."
 ARCHIVE = Download(

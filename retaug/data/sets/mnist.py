@@ -5,11 +5,11 @@ import zlib
 from functools import lru_cache
 from pathlib import Path
 
+from retaug.common.errors import RetaugError
+from retaug.common.files import data_folder
 from retaug.data.dataset import Dataset, Example
 from retaug.data.formats.digits import PIXELS
 from retaug.data.sets.downloads import Download
-from retaug.errors import RetaugError
-from retaug.folders import data_folder
 
 TERMS = "MNIST: LeCun, Cortes and Burges."
 _HOST = "https://ossci-datasets.s3.amazonaws.com/mnist"

@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from retaug.common.errors import RetaugError
+from retaug.common.files import data_folder
 from retaug.data.dataset import Dataset, Example
 from retaug.data.sets import flickr8k, habeas, imdb, mnist
 from retaug.data.sets.downloads import Download, fetch
-from retaug.errors import RetaugError
-from retaug.folders import data_folder
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from retaug.analysis.sources import Sources
-from retaug.analysis.support import SentenceEffect
 from retaug.data.text import FUNCTION_WORDS
 from retaug.explanation import Explanation
-from retaug.plots.live.cards import bare, cards
-from retaug.plots.live.pieces import input_tokens, pieces
-from retaug.plots.markup import data_uri, differing, shrunk
+from retaug.plots.live.cards import bare, cards, input_tokens, pieces
 from retaug.plots.shares import attention_parts
+from retaug.plots.style import data_uri, differing, shrunk
+from retaug.questions.verdicts import SentenceEffect
 from retaug.readers.base import Token
 from retaug.retrieval.vocabulary import END, SPECIAL
 from retaug.tasks import CODE

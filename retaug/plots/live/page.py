@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from retaug.analysis.sources import Sources, sources
-from retaug.errors import RetaugError
+from retaug.common.errors import RetaugError
 from retaug.explanation import Explanation
 from retaug.plots.live.data import view_data
-from retaug.plots.markup import thumbnail
 from retaug.plots.shares import numbered
+from retaug.plots.style import thumbnail
 
 if TYPE_CHECKING:
     from retaug.model import Model

@@ -10,9 +10,8 @@ from PIL import Image
 
 from retaug import Explanation
 from retaug.data.formats.digits import ORDER, PIXELS, SIDE
-from retaug.plots import digits as drawings
-from retaug.plots.markup import data_uri
-from retaug.plots.style import category
+from retaug.plots import labels as drawings
+from retaug.plots.style import category, data_uri
 from retaug.ui import query_params, show
 
 _UNREAD = (22, 92, 88)

@@ -6,8 +6,8 @@ from html import escape
 
 import streamlit as st
 
-from retaug.errors import EncoderError
-from retaug.progress import streaming
+from retaug.common.errors import EncoderError
+from retaug.common.progress import streaming
 from retaug.tasks.task import Task
 from retaug.ui import (
     changes,

@@ -9,11 +9,11 @@ import streamlit as st
 from retaug import plots
 from retaug.explanation import Explanation
 from retaug.model import Model
-from retaug.plots import internals
+from retaug.plots import captions
 from retaug.plots.explanations import has_attention, probability_bars
+from retaug.plots.labels import attribution_bars, shaded_text
 from retaug.plots.style import INPUT
-from retaug.plots.texts import attribution_bars, shaded_text
-from retaug.readers.transformer.prompts import MAX_PROMPT
+from retaug.pretrained.transformer import MAX_PROMPT
 from retaug.ui import query_params, show, user_state
 from retaug.ui.changes import Outcome, prompt_key
 from retaug.ui.explain import steering
@@ -43,14 +43,14 @@ def _attributes(model: Model, outcome: Outcome) -> None:
         show.figure(bars.update_traces(marker_color=INPUT), "attributes")
     if "attributes" in after.attention:
         show.section("Attention on the attributes", "Which of them each written word attended to.")
-        show.figure(internals.attribute_weights(after), "attribute-weights")
+        show.figure(captions.attribute_weights(after), "attribute-weights")
 
 
 def _review_steps(model: Model, outcome: Outcome) -> None:
     st.caption("Before it writes, the model looks over its input eight times. Here it looked:")
-    st.html(internals.reviews(outcome.after))
+    st.html(captions.reviews(outcome.after))
     show.section("Attention on the reviews", "Which of them each written word attended to.")
-    show.figure(internals.review_weights(outcome.after), "review-weights")
+    show.figure(captions.review_weights(outcome.after), "review-weights")
 
 
 def _attribution(model: Model, outcome: Outcome) -> None:

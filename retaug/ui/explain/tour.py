@@ -7,12 +7,12 @@ from typing import Literal, NamedTuple
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from retaug.common.files import digest
 from retaug.data.sets import samples
-from retaug.files import digest
 from retaug.model import Model
 from retaug.store.cards import find_card
 from retaug.tasks import PHOTOS
-from retaug.tasks.inputs import Encoded
+from retaug.tasks.task import Encoded
 from retaug.ui import (
     changes,
     inputs,

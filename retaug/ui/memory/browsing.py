@@ -13,17 +13,17 @@ from streamlit.delta_generator import DeltaGenerator
 
 from retaug import Model, RetaugError
 from retaug.analysis.projections import Points, pca, place
-from retaug.external import AnyCard
+from retaug.evaluation.results import read_cached
 from retaug.plots.maps import memory_map
+from retaug.pretrained.models import AnyCard
+from retaug.questions import stored_answers
 from retaug.retrieval.catalog import Content, matching
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.retriever import Neighbor
+from retaug.store.checkpoints import load_shared
 from retaug.store.collections import PASSAGES, Collection, collections
-from retaug.store.shared import load_shared
-from retaug.studies import stored_answers
-from retaug.studies.results import read_cached
 from retaug.tasks import PHOTOS
-from retaug.tasks.inputs import Encoded
+from retaug.tasks.task import Encoded
 from retaug.ui import access, external_models, gallery, pickers, query_params, show, user_state
 from retaug.ui.memory import choosing
 

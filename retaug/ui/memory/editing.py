@@ -8,16 +8,16 @@ from functools import partial
 import streamlit as st
 
 from retaug import Explanation, Model
+from retaug.common.errors import RetaugError
+from retaug.common.files import digest
 from retaug.data.sets import samples
 from retaug.edits import Edit
-from retaug.errors import RetaugError
-from retaug.files import digest
 from retaug.plots.style import clipped
 from retaug.retrieval.catalog import Content
 from retaug.retrieval.retriever import Neighbor
 from retaug.store import edits
-from retaug.store.catalogs import DatasetCatalog
-from retaug.tasks.inputs import Encoded
+from retaug.store.datasets import DatasetCatalog
+from retaug.tasks.task import Encoded
 from retaug.ui import access, gallery, inputs, session, show, user_state
 from retaug.ui.views import VIEWS
 

@@ -7,8 +7,8 @@ import streamlit as st
 
 from retaug.data.sets.behavior import TESTS
 from retaug.evaluation.behavior import Behavior, Failure, behavior_of, size
+from retaug.evaluation.results import Results
 from retaug.store.cards import Card
-from retaug.studies.results import Results
 from retaug.ui import gallery, inputs, query_params, show
 
 _CASES = 8  # a page

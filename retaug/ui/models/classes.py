@@ -6,9 +6,9 @@ import numpy as np
 import streamlit as st
 
 from retaug.evaluation import metrics
-from retaug.store.catalogs import DatasetCatalog
-from retaug.studies.results import Results
-from retaug.studies.verdicts import read_study
+from retaug.evaluation.results import Results
+from retaug.own_data.verdicts import read_study
+from retaug.store.datasets import DatasetCatalog
 from retaug.ui import gallery, query_params, show
 
 _GRID, _CELL, _EXAMPLES = 10, 92, 8  # classes that fit a matrix; pixels; a page

@@ -5,10 +5,10 @@ from collections.abc import Container, Mapping, Sequence
 import streamlit as st
 
 from retaug.data.sets.public import PUBLIC
-from retaug.external import AnyCard
 from retaug.model import Model
+from retaug.pretrained.models import AnyCard
 from retaug.store.collections import Collection
-from retaug.tasks.systems import SYSTEMS
+from retaug.tasks.variants import SYSTEMS
 from retaug.ui import live, pickers, query_params, session, show, user_state
 from retaug.ui.memory import choosing
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import streamlit as st
 
+from retaug.evaluation.results import CONTROLS, Results
 from retaug.plots.scores import share_effect_curves
-from retaug.studies.results import CONTROLS, Results
 from retaug.ui import show
 
 

@@ -8,7 +8,11 @@ import numpy as np
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from retaug.evaluation.exposure import (
+from retaug.evaluation.metrics import TITLES
+from retaug.evaluation.results import load_results
+from retaug.exposure import sweep as lambda_sweep
+from retaug.exposure.comparison import Change, Changes, answer, changes
+from retaug.exposure.measuring import (
     SHOWN,
     Exposure,
     exposure_path,
@@ -16,15 +20,11 @@ from retaug.evaluation.exposure import (
     read_exposure,
     save_exposure,
 )
-from retaug.evaluation.metrics import TITLES
 from retaug.plots.maps import PROJECTIONS, state_maps
 from retaug.plots.scores import gap_curves
 from retaug.plots.states import gap_distributions
 from retaug.store.cards import Card
-from retaug.store.catalogs import DatasetCatalog
-from retaug.studies import lambda_sweep
-from retaug.studies.exposure import Change, Changes, answer, changes
-from retaug.studies.results import load_results
+from retaug.store.datasets import DatasetCatalog
 from retaug.ui import gallery, inputs, pictures, query_params, show
 from retaug.ui.views import VIEWS
 

@@ -6,15 +6,17 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
-from retaug.analysis.intervals import Interval
-from retaug.evaluation import metrics
+from retaug.evaluation import comparison, metrics
+from retaug.evaluation.intervals import Interval
+from retaug.evaluation.results import Results
+from retaug.own_data.verdicts import RUN_IT, Study
+from retaug.papers import attention
+from retaug.papers import published as history
+from retaug.papers.published import published_scores
 from retaug.plots import scores as drawings
 from retaug.plots.style import CATEGORIES
-from retaug.store.catalogs import DatasetCatalog
-from retaug.studies import attention, comparison, history, pretrained
-from retaug.studies.published import published_scores
-from retaug.studies.results import Results
-from retaug.studies.verdicts import RUN_IT, Study
+from retaug.pretrained import results as pretrained
+from retaug.store.datasets import DatasetCatalog
 from retaug.ui import gallery, navigation, pictures, query_params, show
 from retaug.ui.models import controls
 from retaug.ui.models.behavior import behavior

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import streamlit as st
 
 from retaug import plots
-from retaug.analysis.discrepancy import fed_words
-from retaug.analysis.recovery import Case
+from retaug.common.files import digest
 from retaug.data.text import MAX_WORDS, tokenize
-from retaug.evaluation.exposure import read_exposure, title_of
 from retaug.explanation import Explanation
-from retaug.files import digest
+from retaug.exposure.discrepancy import fed_words
+from retaug.exposure.measuring import read_exposure, title_of
+from retaug.exposure.recovery import Case
 from retaug.model import Model
 from retaug.plots.maps import path_maps
 from retaug.plots.states import path_gaps
@@ -21,7 +21,7 @@ from retaug.plots.style import FREE, faded
 from retaug.readers.base import MAX_BEAM
 from retaug.retrieval.vocabulary import END, Vocabulary
 from retaug.store.cards import Card
-from retaug.store.catalogs import DatasetCatalog
+from retaug.store.datasets import DatasetCatalog
 from retaug.ui import gallery, inputs, query_params, session, show, user_state
 from retaug.ui.models.gaps import View
 from retaug.ui.views import VIEWS

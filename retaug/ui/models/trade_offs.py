@@ -6,12 +6,12 @@ from html import escape
 import streamlit as st
 
 from retaug import plots
-from retaug.evaluation.exposure import Exposure, exposure_path, read_exposure
 from retaug.evaluation.metrics import TITLES
+from retaug.exposure import sweep
+from retaug.exposure.measuring import Exposure, exposure_path, read_exposure
+from retaug.papers.published import published_gaps
 from retaug.plots.maps import state_maps
 from retaug.store.cards import Card
-from retaug.studies import lambda_sweep
-from retaug.studies.published import published_gaps
 from retaug.ui import query_params, show
 from retaug.ui.models.gaps import View
 
@@ -25,7 +25,7 @@ _TABS = {
 
 def details(view: View, offered: Sequence[Card]) -> None:
     show.section("Is a smaller gap a better model?", "All of this is measured on the test split.")
-    others = lambda_sweep.alternatives(view.cards[1], offered)
+    others = sweep.alternatives(view.cards[1], offered)
     stored = [read_exposure(card) for card in others if exposure_path(card).is_file()]
     methods = list({one.title: one for one in (*view.exposures, *stored)}.values())
     name, panel = query_params.tabs("more", _TABS)

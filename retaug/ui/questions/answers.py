@@ -3,9 +3,9 @@
 import streamlit as st
 
 from retaug import Explanation, Model
-from retaug.analysis.support import Verdict
-from retaug.data.formats.logs import Logged
-from retaug.files import digest
+from retaug.common.files import digest
+from retaug.questions.logs import Logged
+from retaug.questions.verdicts import Verdict
 from retaug.ui import changes, live, query_params, session, show
 
 

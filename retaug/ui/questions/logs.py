@@ -3,10 +3,10 @@
 import streamlit as st
 
 from retaug import Model, RetaugError
-from retaug.analysis.support import Verdict, summary
+from retaug.common.errors import EncoderError
 from retaug.data.formats.grids import Skipped
-from retaug.data.formats.logs import read_log
-from retaug.errors import EncoderError
+from retaug.questions.logs import read_log
+from retaug.questions.verdicts import Verdict, summary
 from retaug.ui import show, uploads
 from retaug.ui.questions import answers
 

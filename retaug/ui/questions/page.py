@@ -4,14 +4,14 @@ import re
 
 import streamlit as st
 
-from retaug import Model, hub
-from retaug.data.formats.logs import Logged
-from retaug.data.sets import skerrow
-from retaug.external import AnyCard
-from retaug.files import digest
+from retaug import Model
+from retaug.common import hub
+from retaug.common.files import digest
 from retaug.plots.style import clipped
+from retaug.pretrained.models import AnyCard
+from retaug.questions import documents_sample, stored_answers
+from retaug.questions.logs import Logged
 from retaug.store.collections import PASSAGES
-from retaug.studies import stored_answers
 from retaug.tasks import QUESTIONS
 from retaug.ui import external_models, navigation, pickers, query_params, session, show, user_state
 from retaug.ui.memory import choosing
@@ -51,12 +51,14 @@ def reader() -> AnyCard:
 def question_box() -> str:
     """The samples' questions are offered for as long as their documents are in the memory."""
     samples = choosing.chosen(PASSAGES) == choosing.OWN
-    key, default = ("sample-question", skerrow.QUESTIONS[0]) if samples else ("question", "")
+    key, default = (
+        ("sample-question", documents_sample.QUESTIONS[0]) if samples else ("question", "")
+    )
     with show.row("center"):
         question = user_state.text(
             "Question", key, default, placeholder="Ask a question", label_visibility="collapsed"
         )
-        for one in skerrow.QUESTIONS if samples else ():
+        for one in documents_sample.QUESTIONS if samples else ():
             if one != question:
                 st.button(one, on_click=user_state.mine().update, args=({key: one},))
     return question.strip()
@@ -116,7 +118,7 @@ def _edit(model: Model, read: list[str]) -> None:
 
 
 def _elsewhere(model: Model) -> None:
-    sample, (left, right) = skerrow.ELSEWHERE, st.columns(2, gap="medium")
+    sample, (left, right) = documents_sample.ELSEWHERE, st.columns(2, gap="medium")
     with left:
         question = user_state.text("The question", "their-question", sample.question)
         answer = user_state.text("Your system's answer", "their-answer", str(sample.answer))

@@ -7,15 +7,15 @@ from typing import Any, get_args
 
 import streamlit as st
 
+from retaug.common.errors import RetaugError
 from retaug.data.dataset import Dataset, Example
 from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.photos import read_photo
 from retaug.data.formats.tables import Role
-from retaug.errors import RetaugError
-from retaug.plots.markup import data_uri, shrunk
-from retaug.store.shared import load_shared
-from retaug.studies import jobs
-from retaug.studies.audit import audit
+from retaug.own_data import jobs
+from retaug.own_data.audit import audit
+from retaug.plots.style import data_uri, shrunk
+from retaug.store.checkpoints import load_shared
 from retaug.tasks import TASKS
 from retaug.training.preparation import Setup, claim, own_name, prepare
 from retaug.training.recording import draw_map

@@ -7,14 +7,13 @@ from typing import NamedTuple
 import streamlit as st
 
 from retaug import Model, plots
-from retaug.analysis.intervals import Interval
 from retaug.data.formats.layouts import opened
 from retaug.data.formats.parsed import ParsedDataset
-from retaug.evaluation.experiment import Case, Experiment
+from retaug.evaluation.experiment import Case, Experiment, scored_examples
+from retaug.evaluation.intervals import Interval
 from retaug.evaluation.metrics import LOWER_IS_BETTER, TITLES
+from retaug.evaluation.results import control_title
 from retaug.plots.style import clipped
-from retaug.studies.experiments import scored_examples
-from retaug.studies.results import control_title
 from retaug.tasks.task import Task
 from retaug.ui import gallery, inputs, query_params, session, show, uploads, user_state
 from retaug.ui.memory import choosing

@@ -8,8 +8,8 @@ import streamlit as st
 
 from retaug.data.dataset import Example
 from retaug.data.formats.parsed import ParsedDataset
+from retaug.own_data.audit import Audit, Finding
 from retaug.retrieval.catalog import Content, matching
-from retaug.studies.audit import Audit, Finding
 from retaug.ui import show, user_state
 
 Fixes = dict[str, str | None]  # by origin: a new label, or None to drop the example

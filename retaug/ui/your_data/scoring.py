@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from retaug.analysis.batch import result_row
 from retaug.data.formats.layouts import opened
 from retaug.data.formats.tables import TableOptions
+from retaug.own_data.batch import result_row
 from retaug.ui import session, show, uploads
 from retaug.ui.memory import choosing
 from retaug.ui.views import VIEWS

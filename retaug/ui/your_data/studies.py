@@ -6,14 +6,13 @@ from pathlib import Path
 
 import streamlit as st
 
-from retaug.external import AnyCard
+from retaug.own_data import jobs, managing
+from retaug.own_data.managing import export
+from retaug.own_data.verdicts import read_study
 from retaug.plots.scores import training_curves
-from retaug.store import deleting
+from retaug.pretrained.models import AnyCard
 from retaug.store.cards import CARD, Card
 from retaug.store.collections import OWN, Collection, collections
-from retaug.store.sharing import export
-from retaug.studies import jobs
-from retaug.studies.verdicts import read_study
 from retaug.tasks import REVIEWS
 from retaug.ui import access, external_models, navigation, pickers, query_params, show
 from retaug.ui.models import results
@@ -90,8 +89,8 @@ def _exporting(collection: Collection) -> None:
 
 def _deleting(collection: Collection) -> None:
     ways = {
-        "Delete its study and models": deleting.delete_models,
-        "Delete the whole dataset": deleting.delete_dataset,
+        "Delete its study and models": managing.delete_models,
+        "Delete the whole dataset": managing.delete_dataset,
     }
     with st.popover("Delete", icon=":material/delete:"):
         st.caption("This cannot be undone. The files that you brought stay where they are.")

@@ -1,0 +1,264 @@
+"""The one door to Hugging Face. Light: it runs beside the starting app.
+
+Files are asked for by name, as `from_pretrained` does, since a mirror may have no file listing.
+"""
+
+import json
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from retaug.common.errors import EncoderError, RetaugError
+from retaug.common.progress import console
+
+PREFIX = "hf:"  # of a model's name, where one of retaug's own could stand
+PHOTO_ENCODER = "microsoft/resnet-50"
+STRONGER_PHOTO_ENCODER = "facebook/dinov2-small"
+SHARED_ENCODER = "google/siglip-base-patch16-224"  # of photos and sentences, into one space
+SENTENCE_TEACHER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+CAPTIONER = "HuggingFaceTB/SmolVLM-256M-Instruct"
+CLASSIFIER = "HuggingFaceTB/SmolLM2-135M-Instruct"
+ANSWERER = "google/flan-t5-base"
+_WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
+
+
+class Pinned(NamedTuple):
+    """The shipped keys and the stored scores came from this very revision."""
+
+    revision: str
+    size: int  # of the weights, in bytes
+    files: tuple[str, ...] = ()  # an encoder's other files, so that it can be fetched unloaded
+
+
+_OF_PHOTOS = ("config.json", "preprocessor_config.json")
+_OF_TEXTS = (
+    "config.json", "config_sentence_transformers.json", "modules.json", "1_Pooling/config.json",
+    "sentence_bert_config.json", "special_tokens_map.json", "tokenizer.json",
+    "tokenizer_config.json", "vocab.txt",
+)  # fmt: skip
+_STOP_TOKENS = "generation_config.json"
+_OF_READERS = (  # each reader has some of them
+    "config.json", "tokenizer.json", "tokenizer_config.json",
+    "special_tokens_map.json", "added_tokens.json", "vocab.json", "merges.txt", "spiece.model",
+    "tokenizer.model", "chat_template.jinja", "chat_template.json", "preprocessor_config.json",
+    "processor_config.json", _STOP_TOKENS,
+)  # fmt: skip
+_BROKE_OFF = "the download broke off; check the network and the disk"
+PINNED = {
+    STRONGER_PHOTO_ENCODER: Pinned(
+        "ed25f3a31f01632728cabb09d1542f84ab7b0056", 88_249_960, _OF_PHOTOS
+    ),
+    TEXT_ENCODER: Pinned("1110a243fdf4706b3f48f1d95db1a4f5529b4d41", 90_868_376, _OF_TEXTS),
+    PHOTO_ENCODER: Pinned("34c2154c194f829b11125337b98c8f5f9965ff19", 102_482_854, _OF_PHOTOS),
+    SHARED_ENCODER: Pinned(
+        "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed", 812_672_320, (*_OF_PHOTOS, "tokenizer.json")
+    ),
+    CAPTIONER: Pinned("d039ab0d4b9311b617e8ffec1d06c8464364aeb3", 513_028_808),
+    CLASSIFIER: Pinned("12fd25f77366fa6b3b4b768ec3050bf629380bac", 269_060_552),
+    ANSWERER: Pinned("7bcac572ce56db69c1ea7c8af255c5d7c9672fc2", 990_345_061),
+}
+ENCODERS = (STRONGER_PHOTO_ENCODER, TEXT_ENCODER, PHOTO_ENCODER, SHARED_ENCODER)
+
+
+def from_hub(name: str, construct: Callable[..., Any], **options: Any) -> Any:
+    """Calls a `from_pretrained`. The hub is asked only for what is not on disk."""
+    for library in ("huggingface_hub", "sentence_transformers"):  # each retry would get a line
+        logging.getLogger(library).setLevel(logging.ERROR)
+    if name in ENCODERS:
+        fetch(name)
+    if name in PINNED:
+        options["revision"] = _revision(name)
+    with suppress(Exception):  # half a download fails in many ways, and the next call completes it
+        return construct(name, local_files_only=True, **options)
+    if not Path(name).is_dir():
+        _check(name)
+    try:
+        return construct(name, **options)
+    except RetaugError:
+        raise
+    except Exception as error:  # the libraries share no base class for a model that they cannot use
+        cause = str(error).strip().partition("\n")[0].partition(". ")[0][:200]
+        raise EncoderError(f"Cannot load {name} ({cause}); name another model.") from error
+
+
+def is_here(name: str) -> bool:
+    """Whether all its weights are on disk."""
+    index = _on_disk(name, _INDEX)
+    return all(_on_disk(name, file) for file in (_shards(index) if index else [_WEIGHTS]))
+
+
+def version(name: str) -> str:
+    """Changes whenever a file of the model does, be it the weights or only a chat template."""
+    if not Path(name).is_dir():
+        config = _on_disk(name, "config.json")
+        return _revision(name) or (config.parent.name if config else "")  # the hub's commit
+    files = [path for path in sorted(Path(name).resolve().rglob("*")) if path.is_file()]
+    return repr([(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in files])
+
+
+def size(name: str) -> int:
+    """Of all its weights, in bytes."""
+    if name in PINNED:
+        return PINNED[name].size
+    with _reaching(name):
+        paths = {file: _on_disk(name, file) for file in _weight_files(name)}
+        return sum(p.stat().st_size if p else _size_on_hub(name, f) for f, p in paths.items())
+
+
+def size_text(name: str) -> str:
+    return f"{size(name) / 1e6:,.0f} MB"
+
+
+def fraction_here(name: str, total: int) -> float:
+    """How far the download of its weights has come: the whole files, and the one under way."""
+    from huggingface_hub import constants
+
+    index = _on_disk(name, _INDEX)
+    whole = [_on_disk(name, file) for file in (_shards(index) if index else [_WEIGHTS])]
+    done = sum(path.stat().st_size for path in whole if path)
+    blobs = Path(constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}", "blobs")
+    with suppress(FileNotFoundError, ValueError):  # none is under way, or it has just ended
+        partial = (blob.stat() for blob in blobs.glob("*.incomplete"))
+        done += max(partial, key=lambda status: status.st_mtime).st_size
+    return min(done / total, 1)
+
+
+def fetch(name: str) -> None:
+    """Downloads all that a model needs to run without the network. Loads nothing."""
+    from huggingface_hub import hf_hub_download
+
+    if is_here(name):
+        # Another program may have fetched a reader's weights alone.
+        if name not in ENCODERS and not Path(name).is_dir() and not _on_disk(name, _STOP_TOKENS):
+            with suppress(EncoderError):
+                _fetch_all_but_weights(name)
+        return
+    # The weights come last: beside them, a missing vocabulary would pass for an empty one.
+    _fetch_all_but_weights(name)
+    console.print(f"Downloading {name} ({size_text(name)}), once")
+    with _reaching(name, _BROKE_OFF):
+        for file in _weight_files(name):
+            hf_hub_download(name, file, revision=_revision(name))
+
+
+def _fetch_all_but_weights(name: str) -> None:
+    from huggingface_hub import hf_hub_download
+
+    _check(name)
+    with _reaching(name, _BROKE_OFF):
+        for file in PINNED[name].files if name in ENCODERS else _OF_READERS:
+            if not _on_disk(name, file) and (name in ENCODERS or _offers(name, file)):
+                hf_hub_download(name, file, revision=_revision(name))
+
+
+def _revision(name: str) -> str | None:
+    return PINNED[name].revision if name in PINNED else None
+
+
+def _on_disk(name: str, file: str) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    if Path(name).is_dir():
+        return Path(name, file) if Path(name, file).is_file() else None
+    with suppress(ValueError):  # it is no model's name
+        if isinstance(found := try_to_load_from_cache(name, file, None, _revision(name)), str):
+            return Path(found)
+    return None
+
+
+def _weight_files(name: str) -> list[str]:
+    from huggingface_hub import hf_hub_download
+
+    if name in PINNED or _on_disk(name, _WEIGHTS):
+        return [_WEIGHTS]
+    if index := _on_disk(name, _INDEX):
+        return _shards(index)
+    if not Path(name).is_dir():
+        _check(name)
+    if _offers(name, _WEIGHTS):
+        return [_WEIGHTS]
+    if _offers(name, _INDEX):
+        return _shards(Path(hf_hub_download(name, _INDEX)))
+    raise RetaugError(f"{name} has no safetensors weights, and others are unsafe; choose another.")
+
+
+def _shards(index: Path) -> list[str]:
+    try:
+        return sorted(set(json.loads(index.read_bytes())["weight_map"].values()))
+    except (ValueError, KeyError, TypeError) as error:
+        raise RetaugError(f"{index} is damaged; delete it, or name another model.") from error
+
+
+def _offers(name: str, file: str) -> bool:
+    from huggingface_hub.errors import HfHubHTTPError
+
+    try:
+        return not Path(name).is_dir() and _size_on_hub(name, file) > 0
+    except HfHubHTTPError as error:
+        if error.response.status_code != 404:
+            raise
+        return False
+
+
+def _size_on_hub(name: str, file: str) -> int:
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+
+    if Path(name).is_dir():
+        raise RetaugError(f"The folder {name} lacks {file}; copy the whole model there.")
+    url = hf_hub_url(name, file, revision=_revision(name))
+    return get_hf_file_metadata(url, timeout=10).size or 0
+
+
+def _check(name: str) -> None:
+    """One quick request, where the libraries would retry for half a minute and name no cause."""
+    with _reaching(name):
+        _size_on_hub(name, "config.json")
+
+
+@contextmanager
+def _reaching(
+    name: str, silence: str = "huggingface.co does not answer; connect to the network"
+) -> Iterator[None]:
+    try:
+        yield
+    except RetaugError:
+        raise
+    except Exception as error:  # the hub and the network share no base class
+        cause = _cause(error) or silence
+        raise EncoderError(f"Cannot download {name}: {cause}, and try again.") from error
+
+
+def _is_certificate_error(error: BaseException | None) -> bool:
+    """The libraries wrap it in several errors of their own."""
+    import ssl
+
+    while error and not isinstance(error, ssl.SSLCertVerificationError):
+        error = error.__cause__ or error.__context__
+    return error is not None
+
+
+def _cause(error: Exception) -> str | None:
+    from huggingface_hub import errors
+
+    if _is_certificate_error(error):
+        return (
+            "the certificate of huggingface.co is not trusted, as happens behind some proxies; "
+            "set SSL_CERT_FILE to your network's certificates"
+        )
+    if isinstance(error, errors.HFValidationError):
+        return "it is neither a folder nor a model's name; check it"
+    if isinstance(error, errors.GatedRepoError):
+        return "it is gated; accept its terms on huggingface.co, log in with `hf auth login`"
+    if not isinstance(error, errors.HfHubHTTPError):
+        return None
+    status = error.response.status_code
+    if status == 429:
+        return "huggingface.co has had too many requests from here; wait a few minutes"
+    if status >= 500:
+        return f"huggingface.co has a fault of its own (status {status}); wait a while"
+    if status == 404 or isinstance(error, errors.RepositoryNotFoundError):
+        return "huggingface.co offers no such model; check its name (for a private one, log in)"
+    return f"huggingface.co refuses access (status {status}); check your token and proxy"

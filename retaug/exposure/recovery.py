@@ -1,0 +1,157 @@
+"""Feeds a reference with one wrong word in it, and follows how the decoder gets over that."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from retaug.common.errors import RetaugError
+from retaug.data.text import MAX_WORDS, tokenize
+from retaug.evaluation.intervals import Interval, mean_interval
+from retaug.explanation import Explanation
+from retaug.exposure.discrepancy import by_step, cosine_distance, fed_words, given_to
+from retaug.networks.attention import Retrieved
+from retaug.networks.search import writable
+from retaug.readers.lstm_generator import LstmGenerator
+from retaug.retrieval.vocabulary import END, PAD, START, UNKNOWN
+from retaug.tasks.splits import Split
+
+_STEPS = 10  # after the wrong word, in a curve
+
+
+@dataclass(frozen=True, eq=False)
+class Mistake:
+    """`distances` and `losses` have a value for each of the `later_words`."""
+
+    place: int  # of the replaced word, from 0
+    wrong: str
+    later_words: list[str]  # of the reference, with the end token
+    # To the clean run's state, over the mean distance between two states of that run: so states
+    # that merely crowd together gain nothing.
+    distances: NDArray[np.float32]
+    losses: NDArray[np.float32]  # of the right word's log-probability, in nats
+    clean_ending: str = ""  # what the model writes by itself after the right word
+    wrong_ending: str = ""  # and after the wrong one
+
+    @property
+    def cost(self) -> float:
+        return float(self.losses.sum())
+
+
+class Case(NamedTuple):
+    row: int  # in the test split
+    place: int
+    wrong: str
+
+
+@dataclass(frozen=True)
+class Recovery:
+    """Means over a split, for each step after the wrong word."""
+
+    distances: list[Interval]
+    losses: list[Interval]
+    cost: Interval  # the losses of all later words together
+    typical: Case  # of the median cost
+    worst: Case
+
+
+def own_mistake(explanation: Explanation, reference: str, place: int, word: str) -> Mistake:
+    reader, source, retrieved = given_to(explanation)
+    count, typed = (
+        len(fed_words(reader.vocabulary, reference)),
+        tokenize(word, reader.vocabulary.style),
+    )
+    if not 0 <= place < count:
+        raise RetaugError(f"The reference has {count} words; use a place from 0 to {count - 1}.")
+    if len(typed) != 1:
+        raise RetaugError(f"The replacement has {len(typed)} words; type exactly one.")
+    if (wrong := reader.vocabulary.encode(typed)[0]) == UNKNOWN:
+        raise RetaugError(f"The model does not know {typed[0][:40]!r}; use a more common word.")
+    given, words = (
+        (source, retrieved),
+        reader.references([" ".join(fed_words(reader.vocabulary, reference))]),
+    )
+    (mistake,) = _followed(reader, *given, words, [place], [wrong])
+    *before, right = words[0, : place + 1].tolist()
+    clean, spoiled = (_ending(reader, *given, [*before, last]) for last in (right, wrong))
+    return replace(mistake, clean_ending=clean, wrong_ending=spoiled)
+
+
+def split_mistakes(reader: LstmGenerator, split: Split) -> list[Mistake]:
+    """One in each first reference. The place is drawn evenly, and the wrong word from all the
+    references' words, in the same way for every model of a dataset."""
+    words = reader.references([example.targets[0] for example in split.examples])
+    numbers, random = words.cpu().numpy(), np.random.default_rng(0)
+    places = random.integers(np.maximum((numbers != PAD).sum(1) - 1, 1)).tolist()
+    pool = numbers[numbers > END]
+    others = (pool[pool != row[place]] for row, place in zip(numbers, places, strict=True))
+    wrong = [int(random.choice(other)) if len(other) else UNKNOWN for other in others]
+    mistakes = []
+    for rows, source, retrieved in reader.batches(split):
+        part = slice(rows.start, rows.stop)
+        mistakes += _followed(reader, source, retrieved, words[part], places[part], wrong[part])
+    return mistakes
+
+
+def costs(mistakes: Sequence[Mistake]) -> NDArray[np.float32]:
+    return np.array([mistake.cost for mistake in mistakes], np.float32)
+
+
+def summary(mistakes: Sequence[Mistake]) -> Recovery:
+    order = np.argsort(costs(mistakes)).tolist()
+    typical, worst = (
+        Case(row, mistakes[row].place, mistakes[row].wrong)
+        for row in (order[len(order) // 2], order[-1])
+    )
+    return Recovery(
+        by_step([mistake.distances[:_STEPS] for mistake in mistakes]),
+        by_step([mistake.losses[:_STEPS] for mistake in mistakes]),
+        mean_interval(costs(mistakes)),
+        typical,
+        worst,
+    )
+
+
+def _followed(
+    reader: LstmGenerator,
+    source: Tensor,
+    retrieved: Retrieved | None,
+    words: Tensor,
+    places: Sequence[int],
+    wrong: Sequence[int],
+) -> list[Mistake]:
+    both = torch.stack([words, words], dim=1)  # (inputs, clean and spoiled, steps)
+    both[range(len(words)), 1, places] = words.new_tensor(wrong)
+    trace, vocabulary, mistakes = (
+        reader.network(source, retrieved, both),
+        reader.vocabulary.words,
+        [],
+    )
+    for row, place in enumerate(places):
+        real, later = words[row] != PAD, slice(place + 1, None)
+        clean, spoiled = trace.hidden[row][:, real].cpu().numpy()
+        before, after = trace.log_probabilities[row][:, real].cpu().numpy()
+        apart = cosine_distance(clean[:, None], clean[None])
+        usual = max(apart.sum() / max(apart.size - len(apart), 1), 1e-6)
+        names = [vocabulary[n] for n in words[row, real][later].tolist()]
+        distances, losses = cosine_distance(clean, spoiled) / usual, before - after
+        mistakes += [Mistake(place, vocabulary[wrong[row]], names, distances[later], losses[later])]
+    return mistakes
+
+
+def _ending(
+    reader: LstmGenerator, source: Tensor, retrieved: Retrieved | None, fed: list[int]
+) -> str:
+    """Greedy. Unlike `search`, it can be fed a word that the model does not know."""
+    state, words = reader.network.start(source, retrieved, 1), [START, *fed]
+    for t in range(MAX_WORDS):
+        state, step = reader.network.step(state, reader.padded([[words[t]]]))
+        if t >= len(fed):
+            words.append(int(writable(step.scores, t).argmax()))
+            if words[-1] == END:
+                break
+    return reader.vocabulary.sentence(words[1 + len(fed) :])

@@ -1,0 +1,160 @@
+"""Cheap alternatives that a network has to beat to be worth training.
+
+Trains several variants and seeds in one resumable go: a study, or one of the papers' tables.
+"""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from retaug.common.errors import RetaugError
+from retaug.common.progress import console
+from retaug.data.dataset import Dataset
+from retaug.evaluation import metrics
+from retaug.evaluation.bertscore import bertscores
+from retaug.evaluation.held_out import Evaluation, evaluate, look_up_test
+from retaug.evaluation.results import baseline_path, result_paths, seed_path
+from retaug.exposure import sweep
+from retaug.own_data.verdicts import Study, read_study
+from retaug.retrieval.memory import Memory
+from retaug.retrieval.ngrams import learn_ngrams, logistic
+from retaug.retrieval.retriever import Retriever
+from retaug.store import checkpoints
+from retaug.store.arrays import load_arrays, save_arrays
+from retaug.store.cards import Card, read_card
+from retaug.store.checkpoints import load_shared
+from retaug.store.collections import Collection
+from retaug.tasks.splits import look_up
+from retaug.tasks.task import Task
+from retaug.training import loop
+from retaug.training.preparation import Setup, prepare
+from retaug.training.recording import save_evaluation
+from retaug.training.runs import Run, train, trained_weights
+
+_PENALTIES = (1, 10, 100)  # scikit-learn's C
+
+
+def copy_neighbor(dataset: Dataset, memory: Memory) -> Evaluation:
+    """Its outputs are the dataset's own captions, so they are scored but not kept."""
+    rows = look_up(dataset, dataset.test, Retriever(memory)).neighbors[:, 0]
+    if dataset.has_labels:
+        return Evaluation({"answer": memory.target_rows[rows].astype(np.int16)}, {})
+    copied = [entry.captions[0] for entry in memory.entries([memory.ids[row] for row in rows])]
+    references = [example.targets for example in dataset.test]
+    return Evaluation(dict(metrics.caption_columns(copied, references)), {})
+
+
+def tfidf(dataset: Dataset, memory: Memory) -> Evaluation:
+    """The n-gram classifier on words and word pairs, its penalty chosen on validation data."""
+    from scipy.special import softmax
+
+    texts = [[example.input for example in split] for split in dataset.splits.values()]
+    truths = [
+        np.array([dataset.labels.index(e.targets[0]) for e in s]) for s in dataset.splits.values()
+    ]
+    ngrams, train = learn_ngrams(texts[0], "words", classes := len(dataset.labels))
+    validation, test = map(ngrams.matrix, texts[1:])
+    weights, bias = max(
+        (logistic(train, truths[0], classes, c, max_iter=1000) for c in _PENALTIES),
+        key=lambda fit: np.mean((validation @ fit[0].T + fit[1]).argmax(1) == truths[1]),
+    )
+    probabilities = softmax(test @ weights.T + bias, axis=1)
+    return Evaluation(dict(metrics.label_columns(probabilities, truths[2])), {})
+
+
+BASELINES = {"copy": copy_neighbor, "tfidf": tfidf}
+
+
+SEEDS = 3
+
+
+def planned(
+    task: Task, variants: Sequence[str], recipe: str = "default", seeds: int = SEEDS
+) -> list[Run]:
+    """Seed 0 of each variant, then the other seeds of those that a study contrasts."""
+    contrasted = [name for name in task.arms if name in variants]
+    return [Run(name, recipe=recipe) for name in variants] + [
+        Run(name, seed, recipe, hidden=True) for seed in range(1, seeds) for name in contrasted
+    ]
+
+
+def train_all(dataset: Dataset, collection: Collection, runs: Sequence[Run]) -> None:
+    for run in runs:
+        if not run.hidden:
+            train(dataset, collection, run)
+            continue
+        first_seed = read_card(Run(run.variant, recipe=run.recipe).folder(collection))
+        if not (path := seed_path(first_seed, run.seed)).is_file():
+            model = checkpoints.load(card := trained_weights(dataset, collection, run))
+            if loop.is_main():
+                result = evaluate(model, look_up_test(card, model, dataset), full=False)
+                result.notes |= {"scores": result.scores, "history": card.history}
+                save_evaluation(path, result)
+    loop.wait()
+    for run in runs:
+        if run.hidden:  # only now, because a second stage starts from the first one's weights
+            shutil.rmtree(run.folder(collection), ignore_errors=True)
+
+
+def score_baselines(dataset: Dataset, collection: Collection) -> None:
+    if collection.tuned:  # a tuned memory is no simple baseline
+        return
+    for name in collection.task.baselines:
+        if not (path := baseline_path(collection, name)).is_file():
+            console.print(f"Scoring the simple baseline {name}")
+            save_evaluation(path, BASELINES[name](dataset, load_shared(collection).memory))
+
+
+def add_bertscores(dataset: Dataset, cards: Sequence[Card]) -> None:
+    """From the stored captions of every seed, and in one go: the references take the longest."""
+    stored = {path: load_arrays(path) for card in cards for path in result_paths(card)}
+    lacking = {path: found for path, found in stored.items() if "bertscore" not in found[0]}
+    if lacking:
+        console.print("Measuring BERTScore, with a model of 1.4 GB that is downloaded once")
+        written = [notes["outputs"] for _, notes in lacking.values()]
+        found = bertscores(written, [example.targets for example in dataset.test])
+        for (path, (arrays, notes)), column in zip(lacking.items(), found, strict=True):
+            arrays["bertscore"] = column
+            save_arrays(path, arrays, **notes)
+    for card in cards:
+        measured = metrics.scores({"bertscore": stored[result_paths(card)[0]][0]["bertscore"]})
+        replace(card, scores=card.scores | measured).save(card.folder)
+
+
+def reproduce(dataset: Dataset, collection: Collection, runs: Sequence[Run]) -> list[Card]:
+    folders = [run.folder(collection) for run in runs if not run.hidden]
+    cards = {run: train(dataset, collection, run) for run in runs if not run.hidden}
+    for arnet, control in sweep.CONTROLS.items():
+        if Run(arnet) in cards and Run(control) in cards:  # so not under the paper's recipe
+            sweep.sweep(dataset, cards[Run(arnet)], cards[Run(control)])
+    loop.wait()
+    train_all(dataset, collection, runs)
+    with loop.main_first():
+        score_baselines(dataset, collection)
+        if collection.task.has_bertscore:
+            add_bertscores(dataset, [read_card(folder) for folder in folders])
+    return [read_card(folder) for folder in folders]
+
+
+def study_runs(collection: Collection) -> list[Run]:
+    """Folds train each network several times over, so they need no further seeds."""
+    task = collection.task
+    return planned(task, [*task.arms, *task.finalists], seeds=1 if collection.folds else SEEDS)
+
+
+def run_study(dataset: Dataset, setup: Setup) -> Study:
+    collection = prepare(dataset, setup)
+    if study := read_study(collection):
+        return study
+    runs, task = study_runs(collection), collection.task
+    train_all(dataset, collection, [run for run in runs if run.variant in task.arms])
+    for name in task.finalists:  # some need a memory of their own
+        train(dataset, prepare(dataset, setup, task.variant(name, dataset.name)), Run(name))
+    if not task.cheap:
+        with loop.main_first():
+            score_baselines(dataset, collection)
+    if (study := read_study(collection)) is None:
+        raise RetaugError(f"Models of {collection.name} were deleted meanwhile; run this again.")
+    return study

@@ -1,0 +1,52 @@
+"""The stored test of attention against measured sources, for a model of each family."""
+
+from pathlib import Path
+from typing import Any
+
+from retaug.common.files import SHIPPED_MODELS
+from retaug.common.hub import CLASSIFIER, PREFIX
+from retaug.store.arrays import load_json
+
+FILE = "attention.json"
+EXAMPLES = {  # of the test split, for each model
+    "everyday/best": 40,
+    "flickr8k/best": 40,
+    "flickr8k/icr-weighted": 100,
+    "imdb/best": 40,
+    "imdb/sar-avg": 100,
+    "habeas/best": 40,
+    "habeas/icr-weighted": 100,
+    PREFIX + CLASSIFIER: 12,
+}
+TITLE = "Does attention tell where a word came from?"
+HOW_TO_READ = (
+    "The first paper offers its attention as an explanation. Here it is held against the measured "
+    "sources of each content word, or of the label, on a sample of test examples. A rank "
+    "correlation is 1 where attention sorts things as the measurement does, and 0 where it says "
+    "nothing. “How much” compares the retrieved share with all that the neighbors gave. “Which” "
+    "compares the neighbors of one word with each other. The last two columns take away the three "
+    "neighbors that each method ranks highest, and give what the word loses, as a part of what the "
+    "worst three would cost it. The 95% intervals resample examples."
+)
+_COLUMNS = {
+    "share": ("How much: rank correlation", "z.2f"),
+    "ranking": ("Which: rank correlation", "z.2f"),
+    "by_attention": ("Top three by attention", "z.0%"),
+    "by_sources": ("Top three by sources", "z.0%"),
+}
+
+
+def stored(path: Path = SHIPPED_MODELS / FILE) -> dict[str, dict[str, Any]]:
+    """By model."""
+    return dict(load_json(path)["models"]) if path.is_file() else {}
+
+
+def rows() -> list[dict[str, str]]:
+    def cell(interval: list[float] | None, form: str) -> str:
+        return "{0:{3}} ({1:{3}} to {2:{3}})".format(*interval, form) if interval else "–"
+
+    return [
+        {"Model": name, "Examples": str(one["examples"]), "Words": str(one["words"])}
+        | {title: cell(one.get(key), form) for key, (title, form) in _COLUMNS.items()}
+        for name, one in sorted(stored().items(), key=lambda pair: list(EXAMPLES).index(pair[0]))
+    ]

@@ -1,0 +1,1 @@
+"""Models that retaug did not train: Hugging Face's transformers, and a user's own."""

@@ -1,0 +1,1 @@
+"""Questions answered from a user's passages, and verdicts on the answers."""

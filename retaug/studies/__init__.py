@@ -1,1 +1,0 @@
-"""Private. Trains, scores and judges many models."""

@@ -1,0 +1,183 @@
+"""Questions, with a reader that can be worked by hand, tiny transformers, and the default once."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+
+import retaug
+from retaug import Answer, Example, RetaugError
+from retaug.common import hub
+from retaug.evaluation.metrics import answer_f1
+from retaug.pretrained import transformer
+from retaug.pretrained.transformer import Pretrained
+from retaug.questions import documents_sample, results, stored_answers, xquad
+from retaug.questions.logs import Logged
+from retaug.questions.reader import LEAST_SUPPORT, QuestionAnswerer, supports
+from retaug.questions.verdicts import summary
+from retaug.store.arrays import load_json
+from tests.pretrained import tiny
+
+WHEN = "When was the mill built?"
+MILL, INN, POND = "The mill is old. It was built in 1850.", "The inn has beds.", "Ducks swim here."
+
+
+class Copier:
+    """A word has 0.81 if a passage holds it, and else 0.01. It writes the first number."""
+
+    def answer(self, source, examples, words):
+        known = [word.strip(".") for example in examples for word in example.text.split()]
+        words = words or [next(filter(str.isdigit, known), "never")]
+        return Answer(words, [0.81 if word.strip(".") in known else 0.01 for word in words])
+
+
+@pytest.fixture
+def model():
+    return retaug.answerer([MILL, INN, POND], Copier())
+
+
+def test_an_answer_is_owed_to_its_passage_and_within_it_to_its_sentence(model):
+    explanation = model.explain(WHEN)
+    sources, verdict = model.sources(explanation), model.verdict(explanation)
+    assert explanation.output == "1850" and sources.subsets == 8 and sources.errors is None
+    assert [*sources.prior, *sources.values[0]] == pytest.approx([0.01, 0, 0.8, 0, 0], abs=1e-6)
+    assert [(one.origin, one.used) for one in verdict.passages][:1] == [("text 1", True)]
+    assert verdict.support == pytest.approx(np.log(81)) and not verdict.unsupported
+    found = model.sentence_effects(explanation, verdict.passages[0].id)
+    assert {MILL[slice(*span)]: round(value, 6) for span, (value,) in found} == {
+        "The mill is old.": 0,
+        "It was built in 1850.": 0.8,
+    }
+
+
+def test_passages_that_repeat_each_other_share_the_credit_in_the_order_given():
+    model = retaug.answerer(reader=Copier())
+    explanation = model.explain(WHEN, passages=[INN, MILL, POND, MILL], answer="In 1850 by Tom.")
+    verdict = model.verdict(explanation)
+    assert [one.text for one in verdict.passages] == [INN, MILL, POND, MILL]
+    assert [one.effect for one in verdict.passages] == pytest.approx([0, 0.1, 0, 0.1], abs=1e-6)
+    assert [one.id for one in explanation.neighbors] == [one.id for one in verdict.passages]
+    assert verdict.unsupported == ["Tom."] and verdict.given
+    assert model.sources(explanation).subsets == 8
+
+
+def test_a_word_that_follows_from_a_supported_one_is_supported_but_not_past_a_full_stop():
+    words = ["the", "mill", "Ada", "Penrose.", "Paris"]
+    found = supports(words, WHEN, np.log([1, 1, 0.9, 0.9, 0.9]), np.log([1, 1, 0.009, 0.9, 0.9]))
+    assert found[:2] == [None, None] and found[2:] == pytest.approx([np.log(100)] * 2 + [0])
+
+
+def test_a_log_is_summed_up_by_rank(model):
+    rows = [
+        Logged("1", WHEN, (INN, MILL), None, "in 1850"),
+        Logged("2", WHEN, (MILL,), "1850 Tom", "1850 Tom"),
+        Logged("3", WHEN, (INN, POND, ""), "1850"),
+        Logged("4", WHEN, ()),
+    ]
+    found = summary([*map(model.judge, rows)])
+    assert found == (4, 2, 1, [(1, 1, 3), (2, 1, 2), (3, 0, 1)], pytest.approx((2 / 3 + 1) / 2))
+
+
+def test_passages_are_a_memory_that_is_edited_saved_and_may_be_empty(model, tmp_path):
+    mill = model.explain(WHEN).neighbors[0].id
+    edited = model.relabel_example(mill, MILL.replace("1850", "1902"))
+    assert edited.explain(WHEN).output == "1902" and model.explain(WHEN).output == "1850"
+    assert edited.example(mill).origin == "text 1, edited"
+    assert model.relabel_example(mill, "Rain.").explain("Rain?").neighbors[0].id == mill
+    edited.save_edits("later")
+    retaug.save_memory("town", [MILL, INN, POND], passages=True)
+    assert retaug.answerer("town", Copier()).load_edits("later").explain(WHEN).output == "1902"
+
+    empty = retaug.answerer(reader=Copier())
+    assert empty.explain(WHEN).tokens[0].doubtful
+    one = empty.add_example(MILL)
+    assert one.explain(WHEN).output == one.explain(MILL).output == "1850"
+    assert one.remove_example(one.memory.ids[0]).explain(WHEN).output == "never"
+    assert "1850" in retaug.plots.to_html(one.explain(WHEN), one)
+
+    (path := tmp_path / "asked.csv").write_text(f"question,reference\n{WHEN},1850\nWho?,Ann\n")
+    found = retaug.experiment(model, path, neighbors=[])
+    assert found.by_neighbors == {0: {"answer_f1": 0}, 4: {"answer_f1": 0.5}}
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ({"passages": MILL}, "a list of texts"),
+        ({"answer": " "}, "no words"),
+        ({"target": "x"}, "pass passages"),
+    ],
+)
+def test_a_wrong_option_is_named(model, options, reason):
+    with pytest.raises(RetaugError, match=reason):
+        model.explain(WHEN, **options)
+
+
+def test_f1_is_squads():
+    assert answer_f1("The Denver Broncos!", ["Broncos", "Carolina"]) == pytest.approx(2 / 3)
+
+
+@pytest.mark.parametrize("family", ["t5", "llama"])
+@torch.no_grad()
+def test_a_transformer_writes_greedily_and_scores_as_a_plain_pass(tmp_path, family):
+    reader = QuestionAnswerer(Pretrained(tiny.saved(tmp_path, family)))
+    examples, network = [Example("Ducks </s>.", ""), Example(INN, "")], reader.pretrained.model
+    prompt, found = reader.filled("Who?", examples), reader.answer("Who?", examples, ["an", "inn"])
+    fed, own = torch.tensor([prompt.tokens]), reader.tokenizer.encode(" an inn"[family == "t5" :])
+    if family == "t5":
+        logits = network(fed, labels=torch.tensor([own])).logits[0]
+    else:
+        logits = network(torch.tensor([prompt.tokens + own[:-1]])).logits[0, -len(own) :]
+    expected = logits.log_softmax(-1)[range(len(own)), own]
+    assert found.probabilities.log() == pytest.approx(
+        torch.stack([expected[:-4].sum(), expected[-4:].sum()]), 1e-3
+    )
+    assert found.attention.shape == (2, 2, 3) and reader.tokenizer.eos_token_id not in prompt.tokens
+
+    written = reader.answer("Who?", examples, None)
+    again = reader.answer("Who?", examples, written.words)
+    assert written.probabilities.log() == pytest.approx(again.probabilities.log(), rel=1e-3)
+    with pytest.raises(RetaugError, match="tokens at most"):
+        reader.answer("Who?", [Example("ducks " * 700, "")], None)
+
+
+def test_the_stored_answers_and_the_threshold_are_the_default_readers():
+    stored, question = (
+        retaug.Model(stored_answers.CARD, stored_answers.pipeline()),
+        documents_sample.QUESTIONS[0],
+    )
+    model = retaug.answerer([one.input for one in documents_sample.PASSAGES])
+    found, kept = model.explain(question), stored.explain(question)
+    assert found.output == kept.output == "Ada Penrose" and found.context.ids == kept.context.ids
+    assert [t.support for t in found.tokens] == pytest.approx(
+        [t.support for t in kept.tokens], 1e-3
+    )
+    with pytest.raises(RetaugError, match="cannot read the script of passage 2"):
+        model.explain(question, passages=[MILL, "灯台は一八七四年に建てられた。"])
+
+    measured = load_json(results.STORED)
+    assert measured["reader"] == hub.PREFIX + hub.ANSWERER
+    assert xquad.best_threshold(measured["rows"]["validation"]) == LEAST_SUPPORT
+    assert measured["least_support"] == LEAST_SUPPORT
+
+
+@pytest.mark.parametrize(
+    ("passages", "reason"),
+    [(["a" * 19_000_000], "1,000,000 characters at most"), ([MILL] * 101, "100 passages at most")],
+)
+def test_too_much_to_read_is_refused_before_it_is_encoded(model, monkeypatch, passages, reason):
+    monkeypatch.setattr("retaug.retrieval.encoders.TextEncoder.encode", None)
+    with pytest.raises(RetaugError, match=reason):
+        model.explain(WHEN, passages=passages)
+
+
+def test_a_model_must_fit_into_the_gpu_that_it_goes_to(tmp_path, monkeypatch):
+    folder = tiny.saved(tmp_path)
+    monkeypatch.setattr(transformer, "device", lambda: torch.device("cuda"))
+    gpu = SimpleNamespace(total_memory=1000)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda device: gpu)
+    with pytest.raises(RetaugError, match="the GPU has"):
+        Pretrained(folder)
+    gpu.total_memory = 10**9
+    assert Pretrained(folder).name == folder
