@@ -1,9 +1,4 @@
-"""retaug data, retaug audit, retaug export
-
-retaug data show
-
-retaug memory
-"""
+"""The commands that keep data: retaug data, memory, audit and export."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -25,7 +20,8 @@ from retaug.data.sets.public import PUBLIC, fetch_public, find_public
 from retaug.store import memories
 from retaug.store.collections import OWN, collections, read_collection
 
-_WIDTH, _PLACES = 70, 3
+_WIDTH = 70  # of a text that is shown
+_PLACES = 3  # that are named for each reason to skip a row
 
 
 @reads_tables
@@ -41,7 +37,7 @@ def show(
         for line in _lines(parsed.summary()):
             say(False, {}, line)
         return
-    for line in (*parsed.notes, *(one.note for one in parsed.skipped)):
+    for line in (*parsed.notes, *(skipped.note for skipped in parsed.skipped)):
         complain(line)
     for example in parsed.examples:
         split = parsed.splits.get(example.origin)
@@ -62,14 +58,16 @@ def _lines(summary: Summary) -> Iterator[str]:
             for e in summary.examples
         ],
         "Notes": summary.notes,
-        "Skipped": [
-            f"{len(at):>7,}  {'; '.join(at[:_PLACES])}{'; ...' if at[_PLACES:] else ''}: {reason}"
-            for reason, at in places.items()
-        ],
+        "Skipped": [_skipped_line(reason, rows) for reason, rows in places.items()],
     }
     for title, lines in sections.items():
         if lines:
             yield from (f"{title}:", *(f"  {line}" for line in lines))
+
+
+def _skipped_line(reason: str, places: list[str]) -> str:
+    more = "; ..." if len(places) > _PLACES else ""
+    return f"{len(places):>7,}  {'; '.join(places[:_PLACES])}{more}: {reason}"
 
 
 def _short(text: str) -> str:
@@ -101,7 +99,8 @@ def fetch(
     as_json: Json = False,
 ) -> None:
     """Download a dataset into the data folder (RETAUG_DATA)."""
-    if (dataset := find_public(name)).downloads:
+    dataset = find_public(name)
+    if dataset.downloads:
         complain(dataset.terms)
     fetch_public(name)
     say(as_json, {"name": name, "present": True}, f"{name} is here.")
@@ -134,9 +133,10 @@ def audit(
 ) -> None:
     """List doubtful labels, most doubtful first, with duplicates, leaks and outliers."""
     findings = retaug.audit(dataset, encoder=encoder, table=table, top=top)
-    for one in findings:
-        doubt = "" if one.score is None else f"{one.score:4.0%} "
-        say(as_json, asdict(one), f"{doubt}{one.kind:<18} {one.where}: {one.reason}")
+    for finding in findings:
+        doubt = "" if finding.score is None else f"{finding.score:4.0%} "
+        text = f"{doubt}{finding.kind:<18} {finding.where}: {finding.reason}"
+        say(as_json, asdict(finding), text)
     if not as_json:
         counts = Counter(finding.kind for finding in findings)
         print(", ".join(f"{kind}: {count}" for kind, count in counts.items()) or "Nothing found.")
@@ -159,7 +159,9 @@ memory = Typer(rich_markup_mode=None)
 @memory.callback(invoke_without_command=True)
 def saved(context: Context, as_json: Json = False) -> None:
     """List the saved memories, or save or delete one."""
-    for name in () if context.invoked_subcommand else memories.names():
+    if context.invoked_subcommand:
+        return
+    for name in retaug.list_memories():
         parsed = memories.load(name)
         record = {"name": name, "task": parsed.task, "entries": len(parsed.examples)}
         say(as_json, record, f"{name:<30} {len(parsed.examples):,} entries")

@@ -1,6 +1,6 @@
-"""Options that several commands share.
+"""What the commands share: how they print, their common options, and how they load a model.
 
-What commands print: JSON Lines or text on standard output, problems on standard error.
+Results go to standard output, as JSON Lines or as text. Problems go to standard error.
 """
 
 import inspect
@@ -22,6 +22,7 @@ from retaug.data.sets.public import is_shipped_memory, refuse_namesake
 
 
 def say(as_json: bool, record: Mapping[str, Any], text: str) -> None:
+    """Prints one result: the record with --json, and else the text."""
     print(json.dumps(record) if as_json else one_line(text), flush=True)
 
 
@@ -67,7 +68,7 @@ def loaded(name: str) -> "retaug.Model":
 
 
 def agree_to_download(name: str) -> None:
-    """At a terminal it asks. A script has agreed by naming the model."""
+    """Asks before an hf: model is fetched, at a terminal. A script has agreed by naming it."""
     place = name.removeprefix(hub.PREFIX)
     if place != name and sys.stdin.isatty() and not hub.is_here(place):
         from retaug.pretrained.transformer import Pretrained
@@ -98,16 +99,19 @@ def with_flags(
     def decorate(command: Command) -> Command:
         @wraps(command)
         def gathered(**given: Any) -> None:
-            command(**{name: kind(**{flag: given.pop(flag) for flag in annotations})}, **given)
+            fields = {flag: given.pop(flag) for flag in annotations}
+            command(**{name: kind(**fields)}, **given)
 
-        signature, keyword = inspect.signature(command), inspect.Parameter.KEYWORD_ONLY
-        own = [one for one in signature.parameters.values() if one.name != name]
+        signature = inspect.signature(command)
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        others = [other for other in signature.parameters.values() if other.name != name]
         flags = [
             inspect.Parameter(flag, keyword, default=getattr(kind, flag), annotation=annotation)
             for flag, annotation in annotations.items()
         ]
-        vars(gathered)["__signature__"] = signature.replace(parameters=[*own, *flags])
-        gathered.__annotations__ = {one.name: one.annotation for one in (*own, *flags)}
+        parameters = [*others, *flags]
+        vars(gathered)["__signature__"] = signature.replace(parameters=parameters)
+        gathered.__annotations__ = {each.name: each.annotation for each in parameters}
         return gathered
 
     return decorate

@@ -1,4 +1,4 @@
-"""retaug caption, retaug classify, retaug comment"""
+"""The commands that answer: retaug caption, classify and comment."""
 
 import os
 import re
@@ -44,6 +44,8 @@ Beam = Annotated[int | None, Option(help="The width of the search; by default th
 
 @dataclass(frozen=True)
 class Flags:
+    """The options that all three commands have."""
+
     model: Annotated[
         str | None, Option(help="A name from `retaug models`, a folder or hf:NAME.")
     ] = None
@@ -99,7 +101,8 @@ def classify(
     """Label a text, or every row of a table."""
     if (text is None) == (file is None):
         raise RetaugError("Give either a text or --file, and not both.")
-    if file := file or _table_named(str(text)):
+    file = file or _table_named(str(text))
+    if file:
         return _predict(REVIEWS, [file], _items(REVIEWS, [file], table), flags)
     text = sys.stdin.read() if text == "-" else str(text)
     if any("\udc80" <= character <= "\udcff" for character in text):
@@ -108,11 +111,11 @@ def classify(
 
 
 def _table_named(text: str) -> Path | None:
-    """A file's name is never labelled as if it were a text."""
+    """The table that an argument names, if it does. A file's name is never labelled as a text."""
     exists = bool(text.strip("./")) and os.path.exists(text)  # noqa: PTH110 (Path's fails on a long text)
-    if (is_table(Path(text)) or text.lower().endswith(".zip")) and (
-        exists or re.fullmatch(r"[^\s:]{1,200}", text)
-    ):
+    has_ending = is_table(Path(text)) or text.lower().endswith(".zip")
+    is_one_word = re.fullmatch(r"[^\s:]{1,200}", text)
+    if has_ending and (exists or is_one_word):
         return Path(text)
     if exists:
         raise RetaugError(
@@ -150,7 +153,8 @@ def _predict(
     ids = flags.neighbor or ["nearest"]
     options |= {"read": flags.read, "k": flags.k, "prompt": flags.prompt, "layer": flags.layer}
     options |= {"neighbor": ids if ids[1:] else ids[0], "target": flags.target or None}
-    memories, failed = (flags.memory or []) + (flags.add_memory or []), False
+    memories = (flags.memory or []) + (flags.add_memory or [])
+    failed = False
     with csv_results(flags.csv, ("where", "input", "output"), [*paths, *memories]) as add_row:
         items = list(items)  # a file that cannot be read is refused before a model is loaded
         model = _model(task, flags.model or task.default_model, flags, options)
@@ -170,16 +174,17 @@ def _predict(
             if isinstance(result, RetaugError):
                 place = "" if isinstance(item.source, Path) else item.path or item.where
                 complain(f"{place}: {result}" if place else str(result))
+                failed = True
             else:
                 _report(model, item, result, flags)
-            failed = failed or isinstance(result, RetaugError)
     if failed:
         raise Exit(1)
 
 
 def _report(model: "retaug.Model", item: Item, result: "retaug.Explanation", flags: Flags) -> None:
     name = item.input if isinstance(item.source, Path) or item.path else item.where
-    if warning := model.task.warning(result.input):
+    warning = model.task.warning(result.input)
+    if warning:
         complain(f"{name}: {warning}" if name else warning)
     record = {"input": item.input, **({"where": item.where} if item.where else {})}
     record |= result.to_dict()
@@ -188,20 +193,22 @@ def _report(model: "retaug.Model", item: Item, result: "retaug.Explanation", fla
     answer = result.refusal or f"{result.output} ({confidence(result):.2f}{far})"
     record = sources.added_to(record) if sources else record
     say(flags.as_json, record, f"{name}: {answer}" if name else answer)
-    for line in _source_lines(sources) if sources and not flags.as_json else ():
-        say(False, {}, line)
+    if sources and not flags.as_json:
+        for line in _source_lines(sources):
+            say(False, {}, line)
 
 
 def _source_lines(sources: Sources) -> Iterator[str]:
     """Each word's probability as a sum, and the neighbors with the largest parts in it."""
     width = max(map(len, sources.words), default=0)
     for row, word in enumerate(sources.words):
-        own, *theirs = sources.values[row].tolist()
-        total, prior = sources.probabilities[row], sources.prior[row]
-        line = f"  {word:<{width}}  {total:.2f} = prior {prior:.2f}  {INPUT} {own:+.2f}"
-        line += f"  neighbors {sum(theirs):+.2f}" if theirs else ""
-        largest = sorted(range(len(theirs)), key=lambda n: -abs(theirs[n]))[:_NAMED_SOURCES]
-        named = [f"{sources.names[n + 1]} {theirs[n]:+.2f}" for n in largest if round(theirs[n], 2)]
+        of_input, *parts = sources.values[row].tolist()
+        total = sources.probabilities[row]
+        prior = sources.prior[row]
+        line = f"  {word:<{width}}  {total:.2f} = prior {prior:.2f}  {INPUT} {of_input:+.2f}"
+        line += f"  neighbors {sum(parts):+.2f}" if parts else ""
+        largest = sorted(range(len(parts)), key=lambda n: -abs(parts[n]))[:_NAMED_SOURCES]
+        named = [f"{sources.names[n + 1]} {parts[n]:+.2f}" for n in largest if round(parts[n], 2)]
         yield f"{line} ({', '.join(named)})" if named else line
     if sources.errors is not None and sources.words:
         yield f"  These are sampled, with standard errors of up to {sources.errors.max():.3f}."
@@ -214,20 +221,22 @@ def _words_as_they_come() -> Iterator[None]:
         return
     with (
         Live(console=console, transient=True) as line,
-        streaming(lambda t: line.update(one_line(t))),
+        streaming(lambda text: line.update(one_line(text))),
     ):
         yield
 
 
 def _model(task: Task, name: str, flags: Flags, options: dict[str, Any]) -> "retaug.Model":
-    """Refuses bad options once, before a batch."""
+    """The model with its memory and edits. Bad options are refused once, before a batch."""
     from retaug.pretrained.models import pretrained_card
 
     card = pretrained_card(name) if name.startswith(PREFIX) else find_card(name)
-    if (its := card.data.task) != task:
-        raise RetaugError(f"{name} is a model for {its.used_by}; try --model {task.default_model}")
+    if card.data.task != task:
+        command = card.data.task.used_by
+        raise RetaugError(f"{name} is a model for {command}; try --model {task.default_model}")
     model = with_memories(loaded(name), flags.memory, flags.add_memory)
     model = model.load_edits(flags.edits) if flags.edits else model
-    if unknown := model.check(**options):
+    unknown = model.check(**options)
+    if unknown:
         complain(f"{name} does not know these words, and leaves them out: {', '.join(unknown)}.")
     return model

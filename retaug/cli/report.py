@@ -1,4 +1,4 @@
-"""retaug models, evaluate, compare, results and bench"""
+"""The commands that report scores: retaug models, evaluate, compare, results and bench."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -77,52 +77,63 @@ def evaluate(
     inputs = [data, *(memory or ()), *(add_memory or ())]
     with csv_results(csv, ("where", "without_retrieval", "gain"), inputs) as add_row:
         chosen = with_memories(loaded(model), memory, add_memory)
-        found = retaug.experiment(chosen, data, neighbors=neighbors, table=table, limit=limit)
-        _say_experiment(found, as_json)
-        for case in found.cases:
+        experiment = retaug.experiment(chosen, data, neighbors=neighbors, table=table, limit=limit)
+        _say_experiment(experiment, as_json)
+        for case in experiment.cases:
             add_row(case.row())
     return None
 
 
-def _say_experiment(found: "Experiment", as_json: bool) -> None:
-    """Each condition's scores, and how far its main one is from the usual."""
-
-    def scored(condition: int | str, record: dict[str, object], lead: str) -> None:
-        scores = found.answers[condition].scores
-        intervals = {
-            name: found.interval(condition, name) for name in scores if as_json or name in shown
-        }
-        record |= {"metrics": scores, "intervals": {n: i._asdict() for n, i in intervals.items()}}
-        text = "  ".join(f"{TITLES[n]} {_spread(i)}" for n, i in intervals.items() if n in shown)
-        if condition != found.usual:
-            record["difference"] = (difference := found.difference(condition))._asdict()
-            text += f"  {TITLES[found.metric]} against the usual {_spread(difference, '+z.3f')}"
-        say(as_json, record, f"{lead}  {text}")
-
-    shown = {found.metric, *BRIEF}
-    scored(found.usual, {"model": found.model}, found.model)
-    for count in found.by_neighbors:
-        scored(count, {"neighbors": count}, f"  {count:>3} neighbors")
-    for name in found.controls:
-        scored(name, {"control": name}, f"  {control_title(name)}")
-    if majority := found.majority_written:
+def _say_experiment(experiment: "Experiment", as_json: bool) -> None:
+    _say_condition(experiment, experiment.usual, {"model": experiment.model}, as_json)
+    for count in experiment.by_neighbors:
+        _say_condition(experiment, count, {"neighbors": count}, as_json)
+    for name in experiment.controls:
+        _say_condition(experiment, name, {"control": name}, as_json)
+    majority = experiment.majority_written
+    if majority:
         text = f"  What most neighbors share is in the answer: {_spread(majority, '.0%')}"
         say(as_json, {"majority_written": majority._asdict()}, text)
-    if fit := found.share_against_effect:
-        text = "  Rank correlation of share and effect {:.2f} ({:.2f} to {:.2f})".format(
-            *fit["spearman"]
-        )
+    fit = experiment.share_against_effect
+    if fit:
+        text = f"  Rank correlation of share and effect {_spread(fit['spearman'], '.2f')}"
         say(as_json, {"share_against_effect": fit}, text)
-    hurt = [case for case in found.cases if (case.gain or 0) < 0]
+    cases = experiment.cases
+    hurt = [case for case in cases if (case.gain or 0) < 0]
     if hurt and not as_json:
-        print(f"Retrieval hurt {len(hurt):,} of {len(found.cases):,} examples, these most:")
-    for case in found.cases if as_json else hurt[:10]:
+        print(f"Retrieval hurt {len(hurt):,} of {len(cases):,} examples, these most:")
+    for case in cases if as_json else hurt[:10]:
         text = f"  {case.gain or 0:+.2f}  {case.where}: {case.without_retrieval} -> {case.output}"
         say(as_json, asdict(case), text)
 
 
+def _say_condition(
+    experiment: "Experiment", condition: int | str, record: dict[str, object], as_json: bool
+) -> None:
+    """One condition's scores, and how far its main one is from the usual. `record` names it."""
+    scores = experiment.answers[condition].scores
+    names = [name for name in scores if as_json or name in (experiment.metric, *BRIEF)]
+    intervals = {name: experiment.interval(condition, name) for name in names}
+    record["metrics"] = scores
+    record["intervals"] = {name: interval._asdict() for name, interval in intervals.items()}
+    if "model" in record:
+        parts = [experiment.model]
+    elif isinstance(condition, str):
+        parts = [f"  {control_title(condition)}"]
+    else:
+        parts = [f"  {condition:>3} neighbors"]
+    parts += [f"{TITLES[name]} {_spread(interval)}" for name, interval in intervals.items()]
+    if condition != experiment.usual:
+        difference = experiment.difference(condition)
+        record["difference"] = difference._asdict()
+        title = TITLES[experiment.metric]
+        parts.append(f"{title} against the usual {_spread(difference, '+z.3f')}")
+    say(as_json, record, "  ".join(parts))
+
+
 def _spread(interval: "Interval", form: str = ".3f") -> str:
-    return "{0:{3}} ({1:{3}} to {2:{3}})".format(*interval, form)
+    value, low, high = interval
+    return f"{value:{form}} ({low:{form}} to {high:{form}})"
 
 
 def compare(
@@ -132,10 +143,11 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """The second model's paired difference from the first, with an interval."""
-    found = retaug.compare(first, second, metric=metric)
-    intervals = {"difference": found.difference, "across_seeds": found.across_seeds}
-    record = asdict(found) | {name: one and one._asdict() for name, one in intervals.items()}
-    say(as_json, record, found.summary)
+    comparison = retaug.compare(first, second, metric=metric)
+    record = asdict(comparison)
+    record["difference"] = comparison.difference._asdict()
+    record["across_seeds"] = comparison.across_seeds and comparison.across_seeds._asdict()
+    say(as_json, record, comparison.summary)
 
 
 def results() -> None:

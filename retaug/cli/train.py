@@ -1,4 +1,4 @@
-"""retaug train, retaug study, retaug reproduce"""
+"""The commands that train: retaug train, study and reproduce."""
 
 import io
 import sys
@@ -54,7 +54,6 @@ def train(
     table: TableOptions,
 ) -> None:
     """Train and score a model. Run it again to resume."""
-
     _join_processes()
     model = retaug.train(
         dataset,
@@ -86,19 +85,19 @@ def study(
 ) -> None:
     """Does retrieval help here, and which model is worth using? Run it again to resume."""
     _join_processes()
-    found = retaug.study(dataset, out=out, encoder=encoder, vectors=vectors, table=table)
-    for arm, scores in found.arms.items():
+    result = retaug.study(dataset, out=out, encoder=encoder, vectors=vectors, table=table)
+    for arm, scores in result.arms.items():
         record: dict[str, object] = {
             "arm": arm,
             "metrics": scores,
-            "dataset": found.dataset,
-            "verdict": found.verdict,
+            "dataset": result.dataset,
+            "verdict": result.verdict,
         }
-        record |= {"model": found.models.get(arm), "recommended": arm == found.recommended}
+        record |= {"model": result.models.get(arm), "recommended": arm == result.recommended}
         say(as_json, record, f"{arm:<14} {scores_text(scores)}")
     if not as_json:
-        print("", *(comparison.summary for comparison in found.comparisons), "", sep="\n")
-        print(found.verdict)
+        print("", *(comparison.summary for comparison in result.comparisons), "", sep="\n")
+        print(result.verdict)
 
 
 def reproduce(

@@ -1,4 +1,7 @@
-"""Looks for faults in a dataset with its keys and, for labels, regressions. No LSTM is trained."""
+"""Looks for faults in a dataset by itself: doubtful labels, copies, leaks and outliers.
+
+It needs the examples' keys and, for labels, regressions. No LSTM is trained.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -21,7 +24,8 @@ Kind = Literal[
     "disputed label", "misspelt label", "conflicting labels", "duplicate", "near duplicate", "leak",
     "outlier", "accepted label",
 ]  # fmt: skip
-_NEIGHBORS, _QUOTED = 10, 3
+_NEIGHBORS = 10
+_QUOTED_NEIGHBORS = 3
 _DISPUTED = 0.2  # of doubt; a look costs little, and a wrong label more
 _NEAR = 0.32  # between unit keys: a cosine of 0.95
 
@@ -35,7 +39,7 @@ class Finding:
     reason: str
     other: str | None = None  # where its twin is
     suggested_label: str | None = None  # only where its own is disputed
-    score: float | None = None  # the probability that its label is wrong
+    score: float | None = None  # its doubt: the probability that its label is wrong
     suggested: str | None = None  # the likeliest label, which may be its own
     neighbors: tuple[str, ...] = ()  # the nearest rows, each with its label and its opening
 
@@ -46,101 +50,162 @@ class Audit(NamedTuple):
 
 
 def audit(dataset: Dataset, encoder: str | None = None) -> Audit:
-    task, named = TASKS[dataset.task], dataset.splits
+    task = TASKS[dataset.task]
     if not task.has_memory:
         raise RetaugError(
             f"The {task.examples_noun} have no keys to audit; choose another dataset."
         )
-    examples, encoder = (
-        [e for split in named.values() for e in split],
-        encoder or task.default_encoder,
-    )
-    splits = [name for name, split in named.items() for _ in split]
-    placed = zip(examples, splits, strict=True)
-    rows = [Finding("accepted label", e.id, _where(e), split, "") for e, split in placed]
-    copies = defaultdict[str, list[int]](list)
-    for row, example in enumerate(examples):
-        copies[task.example_id(dataset, example)].append(row)
-    distinct = np.array([same[0] for same in copies.values()])
-    distances, neighbors = _nearest(dataset, [examples[n] for n in distinct], encoder)
-    neighbors = distinct[neighbors]
-    if dataset.has_labels:
-        near = {n: its for same, its in zip(copies.values(), neighbors, strict=True) for n in same}
-        rows = list(_judged(rows, examples, near, encoder))
-    pooled = folds_for(dataset) and not dataset.own_test  # then there are no splits to leak across
-
-    def twin(kind: Kind, row: int, first: int, relation: str) -> Finding:
-        reason = f"{relation} {rows[first].where}"
-        if dataset.has_labels and examples[row].targets != examples[first].targets:
-            reason += f", which is labelled {examples[first].targets[0]}"
-        if splits[row] != splits[first] and not pooled and kind != "conflicting labels":
-            kind, reason = "leak", f"{reason}, in the {splits[first]} split"
-        return replace(rows[row], kind=kind, reason=reason, other=rows[first].where)
-
-    findings, groups = [row for row in rows if row.kind != "accepted label"], dict[str, int]()
-    for same in copies.values():
-        by_label = dict[object, int]()
-        for row in same:
-            first = by_label.setdefault(dataset.has_labels and examples[row].targets, row)
-            if first != row or (splits[row] != splits[first := same[0]] and not pooled):
-                findings.append(twin("duplicate", row, first, "the same as"))
-        for row in same * (len(by_label) > 1):
-            other = next(n for label, n in by_label.items() if label != examples[row].targets)
-            findings.append(twin("conflicting labels", row, other, "the same as"))
-    lower, upper = np.percentile(distances[:, 0], [25, 75])
-    for row, apart, others in zip(distinct.tolist(), distances, neighbors, strict=True):
-        if (group := examples[row].group) and splits[groups.setdefault(group, row)] != splits[row]:
-            findings.append(twin("leak", row, groups[group], "in one group with"))
-        if len(earlier := others[(apart < _NEAR) & (others < row)]):
-            findings.append(twin("near duplicate", row, earlier[0], "nearly the same as"))
-        if apart[0] > max(upper + 1.5 * (upper - lower), _NEAR):  # Tukey's fence
-            findings.append(
-                replace(rows[row], kind="outlier", reason="far from every other example")
-            )
-    ranking = rows if dataset.has_labels else []
-    return Audit(*(sorted(one, key=lambda f: -(f.score or 0)) for one in (findings, ranking)))
+    rows = _Rows(dataset, encoder or task.default_encoder)
+    findings = [finding for finding in rows.judged if finding.kind != "accepted label"]
+    findings += rows.exact_copies()
+    findings += rows.near_copies_and_outliers()
+    ranking = rows.judged if dataset.has_labels else []
+    return Audit(_by_doubt(findings), _by_doubt(ranking))
 
 
 def held_out_chances(examples: Sequence[Example], encoder: str) -> NDArray[np.float64]:
     """Each example's probability of each label, in sorted order, by fits that never saw it."""
     from scipy.special import softmax
 
-    known = regressions_of(tuple(examples), encoder)
-    scores = np.dstack([one.held_out for one in known.of(list(PENALTIES))])
-    return np.asarray(softmax(weigh(scores, known.truth, balance=0)(scores).astype(float), axis=1))
+    regressions = regressions_of(tuple(examples), encoder)
+    scores = np.dstack([regression.held_out for regression in regressions.of(list(PENALTIES))])
+    weighing = weigh(scores, regressions.truth, balance=0)
+    return np.asarray(softmax(weighing(scores).astype(float), axis=1))
 
 
-def _judged(
-    rows: Sequence[Finding], examples: Sequence[Example], near: dict[int, np.ndarray], encoder: str
-) -> Iterator[Finding]:
-    meant = misspellings(Counter(example.targets[0] for example in examples))
-    mended = [replace(e, targets=(meant.get(e.targets[0], e.targets[0]),)) for e in examples]
-    labels = sorted({example.targets[0] for example in mended})
-    for n, probabilities in enumerate(held_out_chances(mended, encoder)):
-        own, likeliest = examples[n].targets[0], labels[probabilities.argmax()]
-        right = probabilities[labels.index(mended[n].targets[0])]
-        wrong = (1 - right) * WRONG / max(len(labels) - 1, 1)  # by Bayes' rule, with `right` below
-        doubt, voters = float(wrong / (wrong + right * (1 - WRONG))), [examples[m] for m in near[n]]
-        agree = sum(voter.targets[0] == likeliest for voter in voters)
-        reason = (
-            f"it is labelled {own}; other rows make that {right:.0%} likely, and {agree} of its "
-            f"{len(voters)} neighbors are labelled {likeliest}"
-        )
-        kind: Kind = "disputed label" if doubt > _DISPUTED and likeliest != own else rows[n].kind
-        if own in meant:
-            kind, doubt, likeliest = "misspelt label", 1.0, meant[own]
-            reason = f"{own} looks like a misspelling of {likeliest}"
-        yield replace(
-            rows[n],
-            kind=kind,
-            reason=reason,
-            suggested_label=None if kind == "accepted label" else likeliest,
-            score=doubt,
-            suggested=likeliest,
-            neighbors=tuple(
-                f"{_where(e)} ({e.targets[0]}): {e.input[:80]}" for e in voters[:_QUOTED]
-            ),
-        )
+def place_of(example: Example) -> str:
+    """The line or file of a user's example, or else its id."""
+    return example.origin or example.id
+
+
+class _Rows:
+    """The examples of all splits, numbered in one row, with their copies and their neighbors."""
+
+    def __init__(self, dataset: Dataset, encoder: str) -> None:
+        self.has_labels = dataset.has_labels
+        self.examples = [example for split in dataset.splits.values() for example in split]
+        self.splits = [name for name, split in dataset.splits.items() for _ in split]
+        # A table that is cross-validated as a whole has no splits to leak across.
+        self.can_leak = not folds_for(dataset) or dataset.own_test
+        by_content = defaultdict[str, list[int]](list)
+        for row, example in enumerate(self.examples):
+            by_content[TASKS[dataset.task].example_id(dataset, example)].append(row)
+        self.copies = list(by_content.values())  # the rows of each distinct input
+        self.distinct = np.array([rows[0] for rows in self.copies])
+        distinct_examples = [self.examples[row] for row in self.distinct]
+        self.distances, positions = _nearest(dataset, distinct_examples, encoder)
+        self.neighbors = self.distinct[positions]
+        self.judged = [
+            Finding("accepted label", example.id, place_of(example), split, "")
+            for example, split in zip(self.examples, self.splits, strict=True)
+        ]
+        if self.has_labels:
+            self.judged = list(self._with_doubts(encoder))
+
+    def exact_copies(self) -> Iterator[Finding]:
+        for rows in self.copies:
+            first_by_label: dict[object, int] = {}
+            for row in rows:
+                label = self.examples[row].targets if self.has_labels else None
+                first = first_by_label.setdefault(label, row)
+                if first != row:
+                    yield self._twin("duplicate", row, first, "the same as")
+                elif self.can_leak and self.splits[row] != self.splits[rows[0]]:
+                    yield self._twin("duplicate", row, rows[0], "the same as")
+            if len(first_by_label) == 1:
+                continue
+            for row in rows:
+                label = self.examples[row].targets
+                other = next(first for theirs, first in first_by_label.items() if theirs != label)
+                yield self._twin("conflicting labels", row, other, "the same as")
+
+    def near_copies_and_outliers(self) -> Iterator[Finding]:
+        lower, upper = np.percentile(self.distances[:, 0], [25, 75])
+        fence = max(upper + 1.5 * (upper - lower), _NEAR)  # Tukey's
+        first_of_group: dict[str, int] = {}
+        for row, distances, neighbors in zip(
+            self.distinct.tolist(), self.distances, self.neighbors, strict=True
+        ):
+            group = self.examples[row].group
+            first = first_of_group.setdefault(group, row) if group else row
+            if self.splits[first] != self.splits[row]:
+                yield self._twin("leak", row, first, "in one group with")
+            near_and_earlier = neighbors[(distances < _NEAR) & (neighbors < row)]
+            if len(near_and_earlier):
+                yield self._twin("near duplicate", row, near_and_earlier[0], "nearly the same as")
+            if distances[0] > fence:
+                reason = "far from every other example"
+                yield replace(self.judged[row], kind="outlier", reason=reason)
+
+    def _twin(self, kind: Kind, row: int, other: int, relation: str) -> Finding:
+        """A finding on two rows that belong together. Across two splits, it is a leak."""
+        twin = self.examples[other]
+        reason = f"{relation} {place_of(twin)}"
+        if self.has_labels and self.examples[row].targets != twin.targets:
+            reason += f", which is labelled {twin.targets[0]}"
+        across_splits = self.splits[row] != self.splits[other]
+        if across_splits and self.can_leak and kind != "conflicting labels":
+            kind = "leak"
+            reason += f", in the {self.splits[other]} split"
+        return replace(self.judged[row], kind=kind, reason=reason, other=place_of(twin))
+
+    def _with_doubts(self, encoder: str) -> Iterator[Finding]:
+        """Each row, with how likely its label is wrong, and what speaks for another."""
+        given = [example.targets[0] for example in self.examples]
+        meant = misspellings(Counter(given))
+        respelt = [
+            replace(example, targets=(meant.get(label, label),))
+            for example, label in zip(self.examples, given, strict=True)
+        ]
+        labels = sorted({example.targets[0] for example in respelt})
+        neighbors_of = {
+            row: neighbors
+            for rows, neighbors in zip(self.copies, self.neighbors, strict=True)
+            for row in rows
+        }
+        for row, chances in enumerate(held_out_chances(respelt, encoder)):
+            label = given[row]
+            likeliest = labels[chances.argmax()]
+            chance = chances[labels.index(respelt[row].targets[0])]
+            doubt = _doubt(chance, len(labels))
+            neighbors = [self.examples[neighbor] for neighbor in neighbors_of[row]]
+            agreeing = sum(neighbor.targets[0] == likeliest for neighbor in neighbors)
+            reason = (
+                f"it is labelled {label}; other rows make that {chance:.0%} likely, and "
+                f"{agreeing} of its {len(neighbors)} neighbors are labelled {likeliest}"
+            )
+            kind: Kind = "accepted label"
+            if label in meant:
+                kind = "misspelt label"
+                doubt = 1.0
+                likeliest = meant[label]
+                reason = f"{label} looks like a misspelling of {likeliest}"
+            elif doubt > _DISPUTED and likeliest != label:
+                kind = "disputed label"
+            yield replace(
+                self.judged[row],
+                kind=kind,
+                reason=reason,
+                suggested_label=None if kind == "accepted label" else likeliest,
+                score=doubt,
+                suggested=likeliest,
+                neighbors=tuple(map(_quoted, neighbors[:_QUOTED_NEIGHBORS])),
+            )
+
+
+def _doubt(chance: float, classes: int) -> float:
+    """By Bayes' rule, the probability that a label is wrong, if other rows give it this chance."""
+    if_wrong = (1 - chance) * WRONG / max(classes - 1, 1)
+    if_right = chance * (1 - WRONG)
+    return float(if_wrong / (if_wrong + if_right))
+
+
+def _by_doubt(findings: list[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: -(finding.score or 0))
+
+
+def _quoted(example: Example) -> str:
+    return f"{place_of(example)} ({example.targets[0]}): {example.input[:80]}"
 
 
 def _nearest(
@@ -150,12 +215,7 @@ def _nearest(
     keys = features_of(dataset, examples, encoder).keys()
     keys /= np.linalg.norm(keys, axis=1, keepdims=True)
     searched = Index(keys) if len(keys) >= LARGE and WITH_FAISS else Keys(keys)
-    distances, found = searched.nearest(keys, _NEIGHBORS + 1)
-    others_first = np.argsort(found == np.arange(len(keys))[:, None], axis=1, kind="stable")[:, :-1]
-    return np.take_along_axis(distances, others_first, 1), np.take_along_axis(
-        found, others_first, 1
-    )
-
-
-def _where(example: Example) -> str:
-    return example.origin or example.id
+    distances, positions = searched.nearest(keys, _NEIGHBORS + 1)
+    is_itself = positions == np.arange(len(keys))[:, None]
+    others = np.argsort(is_itself, axis=1, kind="stable")[:, :-1]
+    return np.take_along_axis(distances, others, 1), np.take_along_axis(positions, others, 1)

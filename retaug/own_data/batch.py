@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from retaug.common.errors import RetaugError
 from retaug.data.formats.batches import Item
 from retaug.explanation import Explanation
+from retaug.retrieval.catalog import Content
 
 if TYPE_CHECKING:  # it imports torch
     from retaug.retrieval.memory import Memory
@@ -18,7 +19,7 @@ _MATCH = ("matched_entry", "matched_distance")  # only where a captioner has ent
 
 
 def confidence(explanation: Explanation) -> float:
-    """A caption's is the geometric mean over its words."""
+    """The label's probability, or the geometric mean of those of a caption's words."""
     words = [token.probability for token in explanation.tokens if token.probability]
     return geometric_mean(words) if words else explanation.probabilities[explanation.output]
 
@@ -26,26 +27,34 @@ def confidence(explanation: Explanation) -> float:
 def result_row(
     item: Item, result: Explanation | RetaugError, model: str, memory: "Memory"
 ) -> dict[str, object]:
-    """A table's own columns come first."""
+    """The input's own columns, if it came from a table, and then its result or its error."""
     row: dict[str, object] = {}
     match = _match(result, memory)
     for name, cell in item.cells:
         while name in row or name in _COLUMNS or name in match:
             name = f"your {name}"
         row[name] = cell
-    if isinstance(result, RetaugError) or result.refusal:
-        problem = result if isinstance(result, RetaugError) else result.refusal
-        found: list[object] = [*[None] * 5, str(problem)]
+    row |= dict.fromkeys(_COLUMNS)
+    row |= {"where": item.where, "input": item.input, "error": "", "model": model}
+    if isinstance(result, RetaugError):
+        row["error"] = str(result)
+    elif result.refusal:
+        row["error"] = result.refusal
     else:
         entries = memory.entries([neighbor.id for neighbor in result.neighbors])
-        named = (
-            f"{e.origin or 'text'} ({e.label}): {e.text[:80]}" if e.label and e.text else e.id
-            for e in entries
-        )
-        distances = " | ".join(f"{neighbor.distance:.3f}" for neighbor in result.neighbors)
-        sure = round(confidence(result), 4)
-        found = [result.output, sure, result.far_from_memory, " | ".join(named), distances, ""]
-    return row | dict(zip(_COLUMNS, [item.where, item.input, *found, model], strict=True)) | match
+        row["output"] = result.output
+        row["confidence"] = round(confidence(result), 4)
+        row["far_from_memory"] = result.far_from_memory
+        row["neighbors"] = " | ".join(map(_named, entries))
+        row["distances"] = " | ".join(f"{neighbor.distance:.3f}" for neighbor in result.neighbors)
+    return row | match
+
+
+def _named(entry: Content) -> str:
+    """A labelled text by its place, label and opening; any other entry by its id."""
+    if entry.label and entry.text:
+        return f"{entry.origin or 'text'} ({entry.label}): {entry.text[:80]}"
+    return entry.id
 
 
 def _match(result: Explanation | RetaugError, memory: "Memory") -> dict[str, object]:

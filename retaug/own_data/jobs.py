@@ -1,4 +1,4 @@
-"""A study in a process of its own. Its state is all on disk, so any session can look in on it."""
+"""A study in a process of its own. Its state is all on disk, so any tab can look in on it."""
 
 import json
 import subprocess
@@ -53,8 +53,9 @@ def is_running(collection: Collection) -> bool:
 
 
 def cancel(collection: Collection) -> None:
-    """Finished epochs are kept."""
-    if process := _process(collection):
+    """Stops the study. Its finished epochs are kept."""
+    process = _process(collection)
+    if process:
         with suppress(psutil.NoSuchProcess):
             family = [process, *process.children(recursive=True)]
             for member in family:
@@ -63,9 +64,10 @@ def cancel(collection: Collection) -> None:
 
 
 def forget(collection: Collection) -> None:
-    """Once its models are deleted, so that its log does not speak for a later study."""
-    for path in (record := _record(collection), record.with_suffix(".log")):
-        path.unlink(missing_ok=True)
+    """Deletes a deleted study's log, which would else speak for a later study."""
+    record = _record(collection)
+    record.unlink(missing_ok=True)
+    record.with_suffix(".log").unlink(missing_ok=True)
 
 
 def last_message(collection: Collection) -> str:
@@ -75,22 +77,28 @@ def last_message(collection: Collection) -> str:
 
 def progress(collection: Collection) -> Progress:
     dataset = dataset_of(collection)
-    curves, epochs, seconds = {}, 0, []
+    curves = {}
+    epochs = 0
+    seconds: list[float] = []  # of each finished epoch
     for run in study_runs(collection):
         card = plan_card(dataset, collection, run)
         if card.variant.network.kind == "vote":  # it has no epochs
             continue
-        history, times = _history(collection, run), collection.folds + 1
-        epochs += times * (card.recipe.epochs + card.variant.warm_up_epochs)
-        seconds += [entry["seconds"] / times for entry in history] * times
+        history = _history(collection, run)
+        networks = collection.folds + 1  # a history's seconds are those of them all
+        epochs += networks * (card.recipe.epochs + card.variant.warm_up_epochs)
+        seconds += [entry["seconds"] / networks for entry in history] * networks
         if collection.folds and not history:
-            seconds += [entry["seconds"] for one in snapshots(card) for entry in one.history()]
-        curves[f"{run.variant}, seed {run.seed}"] = history
+            for snapshot in snapshots(card):
+                seconds += [entry["seconds"] for entry in snapshot.history()]
+        if history:
+            curves[f"{run.variant}, seed {run.seed}"] = history
     left = max(epochs - len(seconds), 0) * mean(seconds) if seconds else None
-    return Progress({n: h for n, h in curves.items() if h}, len(seconds), epochs, left)
+    return Progress(curves, len(seconds), epochs, left)
 
 
 def _history(collection: Collection, run: Run) -> History:
+    """A run's finished epochs: from its results, its card or its snapshot."""
     first_seed = replace(run, seed=0, hidden=False).folder(collection)
     if (first_seed / CARD).is_file():
         card = read_card(first_seed)
@@ -103,11 +111,12 @@ def _history(collection: Collection, run: Run) -> History:
 
 
 def _record(collection: Collection) -> Path:
+    """The file with the number of the study's process. Its log lies beside it."""
     return workspace() / "runs" / f"study-{digest(str(collection.folder))}.json"
 
 
 def _process(collection: Collection) -> psutil.Process | None:
-    """Its command tells the study from a later process that got its number."""
+    """The running study. Its command tells it from a later process that got its number."""
     with suppress(FileNotFoundError, psutil.Error):
         noted = json.loads(_record(collection).read_text("utf-8"))
         process = psutil.Process(noted["pid"])

@@ -1,7 +1,4 @@
-"""Copies a user's dataset and its models into one folder that another installation opens.
-
-Deletes what a user made. Each folder vanishes at once, so a kill leaves nothing half there.
-"""
+"""Exports and deletes a user's dataset with its models. A kill leaves nothing half there."""
 
 import shutil
 import tempfile
@@ -17,13 +14,17 @@ from retaug.store.datasets import dataset_of, save_dataset
 
 
 def export(collection: Collection, destination: Path) -> Path:
-    """The copy is `destination`/<name>. Photos go along as the encoder sees them, losslessly."""
+    """Copies all that another installation needs to `destination`/<name>.
+
+    Photos go along as the encoder sees them, losslessly.
+    """
     folder = destination / collection.name
     if folder.exists():
         raise RetaugError(f"{folder} exists already; move it away, or choose another folder.")
     with atomic(folder) as draft:
         shutil.copytree(collection.folder, draft, ignore=shutil.ignore_patterns(".*"))
-        if collection.source == OWN and (dataset := dataset_of(collection)).photo_folder:
+        dataset = dataset_of(collection) if collection.source == OWN else None
+        if dataset and dataset.photo_folder:
             copy = replace(collection, folder=draft)
             for example in (*dataset.train, *dataset.validation, *dataset.test):
                 photo = squash(read_photo(dataset.source(example), example.input))
@@ -35,12 +36,12 @@ def export(collection: Collection, destination: Path) -> Path:
 
 
 def delete_models(collection: Collection) -> None:
-    """With their study. The examples and the memory stay."""
+    """Deletes the models and their study. The examples and the memory stay."""
     _delete(collection, [path for path in collection.folder.iterdir() if path.name != SHARED])
 
 
 def delete_dataset(collection: Collection) -> None:
-    """With its models and saved edits. The files that it was read from stay."""
+    """Deletes it with its models and saved edits. The files that it was read from stay."""
     _delete(collection, [collection.folder, edits.saved_path(collection, "any").parent])
 
 

@@ -1,6 +1,6 @@
-"""Cheap alternatives that a network has to beat to be worth training.
+"""Trains several variants and seeds in one resumable go: a study, or one of the papers' tables.
 
-Trains several variants and seeds in one resumable go: a study, or one of the papers' tables.
+The simple baselines that a network has to beat are here too. `verdicts.py` reads the results.
 """
 
 import shutil
@@ -37,7 +37,7 @@ _PENALTIES = (1, 10, 100)  # scikit-learn's C
 
 
 def copy_neighbor(dataset: Dataset, memory: Memory) -> Evaluation:
-    """Its outputs are the dataset's own captions, so they are scored but not kept."""
+    """Answers with the nearest neighbor's target. Such captions are the dataset's: none is kept."""
     rows = look_up(dataset, dataset.test, Retriever(memory)).neighbors[:, 0]
     if dataset.has_labels:
         return Evaluation({"answer": memory.target_rows[rows].astype(np.int16)}, {})
@@ -54,10 +54,12 @@ def tfidf(dataset: Dataset, memory: Memory) -> Evaluation:
     truths = [
         np.array([dataset.labels.index(e.targets[0]) for e in s]) for s in dataset.splits.values()
     ]
-    ngrams, train = learn_ngrams(texts[0], "words", classes := len(dataset.labels))
-    validation, test = map(ngrams.matrix, texts[1:])
+    classes = len(dataset.labels)
+    ngrams, training = learn_ngrams(texts[0], "words", classes)
+    validation = ngrams.matrix(texts[1])
+    test = ngrams.matrix(texts[2])
     weights, bias = max(
-        (logistic(train, truths[0], classes, c, max_iter=1000) for c in _PENALTIES),
+        (logistic(training, truths[0], classes, penalty, max_iter=1000) for penalty in _PENALTIES),
         key=lambda fit: np.mean((validation @ fit[0].T + fit[1]).argmax(1) == truths[1]),
     )
     probabilities = softmax(test @ weights.T + bias, axis=1)
@@ -75,19 +77,23 @@ def planned(
 ) -> list[Run]:
     """Seed 0 of each variant, then the other seeds of those that a study contrasts."""
     contrasted = [name for name in task.arms if name in variants]
-    return [Run(name, recipe=recipe) for name in variants] + [
-        Run(name, seed, recipe, hidden=True) for seed in range(1, seeds) for name in contrasted
-    ]
+    runs = [Run(name, recipe=recipe) for name in variants]
+    for seed in range(1, seeds):
+        runs += [Run(name, seed, recipe, hidden=True) for name in contrasted]
+    return runs
 
 
 def train_all(dataset: Dataset, collection: Collection, runs: Sequence[Run]) -> None:
+    """A hidden run leaves only its scores, beside the model of its first seed."""
     for run in runs:
         if not run.hidden:
             train(dataset, collection, run)
             continue
         first_seed = read_card(Run(run.variant, recipe=run.recipe).folder(collection))
-        if not (path := seed_path(first_seed, run.seed)).is_file():
-            model = checkpoints.load(card := trained_weights(dataset, collection, run))
+        path = seed_path(first_seed, run.seed)
+        if not path.is_file():
+            card = trained_weights(dataset, collection, run)
+            model = checkpoints.load(card)
             if loop.is_main():
                 result = evaluate(model, look_up_test(card, model, dataset), full=False)
                 result.notes |= {"scores": result.scores, "history": card.history}
@@ -102,28 +108,31 @@ def score_baselines(dataset: Dataset, collection: Collection) -> None:
     if collection.tuned:  # a tuned memory is no simple baseline
         return
     for name in collection.task.baselines:
-        if not (path := baseline_path(collection, name)).is_file():
+        path = baseline_path(collection, name)
+        if not path.is_file():
             console.print(f"Scoring the simple baseline {name}")
             save_evaluation(path, BASELINES[name](dataset, load_shared(collection).memory))
 
 
 def add_bertscores(dataset: Dataset, cards: Sequence[Card]) -> None:
-    """From the stored captions of every seed, and in one go: the references take the longest."""
+    """Scores the stored captions of every seed in one go, as the references take the longest."""
     stored = {path: load_arrays(path) for card in cards for path in result_paths(card)}
-    lacking = {path: found for path, found in stored.items() if "bertscore" not in found[0]}
+    lacking = {path: file for path, file in stored.items() if "bertscore" not in file[0]}
     if lacking:
         console.print("Measuring BERTScore, with a model of 1.4 GB that is downloaded once")
         written = [notes["outputs"] for _, notes in lacking.values()]
-        found = bertscores(written, [example.targets for example in dataset.test])
-        for (path, (arrays, notes)), column in zip(lacking.items(), found, strict=True):
+        columns = bertscores(written, [example.targets for example in dataset.test])
+        for (path, (arrays, notes)), column in zip(lacking.items(), columns, strict=True):
             arrays["bertscore"] = column
             save_arrays(path, arrays, **notes)
     for card in cards:
-        measured = metrics.scores({"bertscore": stored[result_paths(card)[0]][0]["bertscore"]})
+        first_seed, _ = stored[result_paths(card)[0]]
+        measured = metrics.scores({"bertscore": first_seed["bertscore"]})
         replace(card, scores=card.scores | measured).save(card.folder)
 
 
 def reproduce(dataset: Dataset, collection: Collection, runs: Sequence[Run]) -> list[Card]:
+    """Trains and scores all that one table of results shows."""
     folders = [run.folder(collection) for run in runs if not run.hidden]
     cards = {run: train(dataset, collection, run) for run in runs if not run.hidden}
     for arnet, control in sweep.CONTROLS.items():
@@ -145,16 +154,20 @@ def study_runs(collection: Collection) -> list[Run]:
 
 
 def run_study(dataset: Dataset, setup: Setup) -> Study:
+    """Trains what the dataset's study still lacks, and gives its verdict."""
     collection = prepare(dataset, setup)
-    if study := read_study(collection):
+    study = read_study(collection)
+    if study:
         return study
-    runs, task = study_runs(collection), collection.task
+    task = collection.task
+    runs = study_runs(collection)
     train_all(dataset, collection, [run for run in runs if run.variant in task.arms])
     for name in task.finalists:  # some need a memory of their own
         train(dataset, prepare(dataset, setup, task.variant(name, dataset.name)), Run(name))
     if not task.cheap:
         with loop.main_first():
             score_baselines(dataset, collection)
-    if (study := read_study(collection)) is None:
+    study = read_study(collection)
+    if study is None:
         raise RetaugError(f"Models of {collection.name} were deleted meanwhile; run this again.")
     return study
