@@ -1,11 +1,14 @@
-from retaug.ui import navigation, show
-from retaug.tasks import CODE
-from retaug.ui.explain import page
+from retaug.ui import navigation
 
 navigation.enter(
     "Code",
     "The model writes a Java class's comment from its code and from the comments of similar "
     "classes, its neighbors.",
 )
+
+from retaug.tasks import CODE
+from retaug.ui import show
+from retaug.ui.explain import page
+
 with show.problems():
     page.draw(CODE)

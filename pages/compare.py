@@ -1,14 +1,17 @@
 import streamlit as st
 
-from retaug.ui import external_models, inputs, navigation, pickers, query_params, session, show
-from retaug.ui.models import comparing
-from retaug.ui.views import VIEWS
+from retaug.ui import navigation
 
 navigation.enter(
     "Compare",
     "One input through several models, or memories, a row each. Marked words differ from the "
     "first row's, and all bars share one scale.",
 )
+
+from retaug.ui import external_models, inputs, pickers, query_params, session, show
+from retaug.ui.models import comparing
+from retaug.ui.views import VIEWS
+
 with show.problems():
     comparable = pickers.cards(*(t for t, view in VIEWS.items() if view.side_by_side == "compare"))
     with st.container(horizontal=True):

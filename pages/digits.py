@@ -1,14 +1,17 @@
 import streamlit as st
 
-from retaug.ui import inputs, navigation, pickers, query_params, session, show
-from retaug.tasks import DIGITS
-from retaug.ui.explain import digits
+from retaug.ui import navigation
 
 navigation.enter(
     "Digits",
     "An LSTM reads a digit's 784 pixels one at a time, in a fixed shuffled order, and names it "
     "from its last state alone. This is ARNet's test of remembering over a long sequence.",
 )
+
+from retaug.tasks import DIGITS
+from retaug.ui import inputs, pickers, query_params, session, show
+from retaug.ui.explain import digits
+
 with show.problems():
     offered = pickers.cards(DIGITS)
     with (bar := show.row()):

@@ -1,24 +1,17 @@
 import streamlit as st
 
-from retaug.ui import (
-    gallery,
-    inputs,
-    navigation,
-    pickers,
-    pictures,
-    query_params,
-    session,
-    show,
-    user_state,
-)
-from retaug.tasks import PHOTOS
-from retaug.ui.memory import choosing, editing
+from retaug.ui import navigation
 
 navigation.enter(
     "Edit memory",
     "Add, remove or relabel training examples, and the model's answers follow with no training. "
     "The edits hold wherever a model answers your input, and for you alone.",
 )
+
+from retaug.tasks import PHOTOS
+from retaug.ui import gallery, inputs, pickers, pictures, query_params, session, show, user_state
+from retaug.ui.memory import choosing, editing
+
 with show.problems():
     readers = {name: card for name, card in pickers.cards().items() if card.neighbors}
     with show.row():

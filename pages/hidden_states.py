@@ -1,10 +1,6 @@
 import streamlit as st
 
-from retaug.ui import navigation, pickers, pictures, query_params, show
-from retaug.exposure.sweep import CONTROLS
-from retaug.store.datasets import DatasetCatalog
-from retaug.tasks import TASKS
-from retaug.ui.models import gaps, states, trade_offs
+from retaug.ui import navigation
 
 navigation.enter(
     "Hidden states",
@@ -12,6 +8,13 @@ navigation.enter(
     "(*free running*). **How far apart does that take its hidden state, the vector that sums up "
     "what it has read, and does ARNet narrow this gap?**",
 )
+
+from retaug.exposure.sweep import CONTROLS
+from retaug.store.datasets import DatasetCatalog
+from retaug.tasks import TASKS
+from retaug.ui import pickers, pictures, query_params, show
+from retaug.ui.models import gaps, states, trade_offs
+
 with show.problems():
     writers = pickers.cards(*(task for task in TASKS.values() if task.writes))
     answer, choices = st.columns([3, 2], gap="medium", vertical_alignment="bottom")

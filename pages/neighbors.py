@@ -1,16 +1,19 @@
 import streamlit as st
 
-from retaug.ui import gallery, inputs, navigation, pictures, query_params, session, show
+from retaug.ui import navigation
+
+navigation.enter(
+    "Neighbors",
+    "Each dot is a training example, placed near those that the model finds similar.",
+)
+
+from retaug.ui import gallery, inputs, pictures, query_params, session, show
 from retaug.ui.memory import browsing
 from retaug.ui.questions.page import question_box
 
 ALL = "All labels"
 TOOLS = {"click": "Click a dot to open it", "lasso": "Draw a lasso"}
 
-navigation.enter(
-    "Neighbors",
-    "Each dot is a training example, placed near those that the model finds similar.",
-)
 with show.problems():
     bar, notices = show.row(), st.container()
     memory_map = browsing.pick(bar, notices)

@@ -1,11 +1,14 @@
-from retaug.ui import navigation, show
-from retaug.tasks import PHOTOS
-from retaug.ui.explain import page
+from retaug.ui import navigation
 
 navigation.enter(
     "Photos",
     "The model writes a caption from the photo and from the captions of similar training "
     "photos, its neighbors.",
 )
+
+from retaug.tasks import PHOTOS
+from retaug.ui import show
+from retaug.ui.explain import page
+
 with show.problems():
     page.draw(PHOTOS)

@@ -1,9 +1,12 @@
-from retaug.ui import navigation, show
-from retaug.ui.questions import page
+from retaug.ui import navigation
 
 navigation.enter(
     "Questions",
     "A language model answers from passages of your documents. Which of them did it really use?",
 )
+
+from retaug.ui import show
+from retaug.ui.questions import page
+
 with show.problems():
     page.draw()

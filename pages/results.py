@@ -1,18 +1,21 @@
 import streamlit as st
 
-from retaug.ui import navigation, pickers, query_params, show
-from retaug.evaluation.behavior import DATASET
-from retaug.evaluation.results import load_baselines, load_results
-from retaug.own_data.verdicts import read_study
-from retaug.questions import results as questions
-from retaug.store.collections import PASSAGES
-from retaug.ui.models import results
+from retaug.ui import navigation
 
 navigation.enter(
     "Results",
     "Every model on its test split. Two seeds of one model can differ by as much as two models "
     "do, so read the intervals before the ranking.",
 )
+
+from retaug.evaluation.behavior import DATASET
+from retaug.evaluation.results import load_baselines, load_results
+from retaug.own_data.verdicts import read_study
+from retaug.questions import results as questions
+from retaug.store.collections import PASSAGES
+from retaug.ui import pickers, query_params, show
+from retaug.ui.models import results
+
 with show.problems():
     scored = [card for card in pickers.cards().values() if card.scores]
     bar, below = show.row(), st.container()

@@ -1,10 +1,13 @@
-from retaug.ui import navigation, show
-from retaug.tasks import REVIEWS
-from retaug.ui.explain import page
+from retaug.ui import navigation
 
 navigation.enter(
     "Reviews",
     "The model labels a text from its words and from the labels of similar texts, its neighbors.",
 )
+
+from retaug.tasks import REVIEWS
+from retaug.ui import show
+from retaug.ui.explain import page
+
 with show.problems():
     page.draw(REVIEWS)

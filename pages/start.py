@@ -5,6 +5,7 @@ from retaug.ui import navigation
 navigation.enter(
     "See where each word comes from",
     "This model writes from the photo and from similar training examples, its neighbors.",
+    needs_library=False,
 )
 with (controls := st.container(horizontal=True, vertical_alignment="center", key="controls")):
     if st.button("Take the five-step tour", type="primary", icon=":material/explore:"):
@@ -49,8 +50,9 @@ def wait_for_the_browser() -> None:
 
 with live:
     if st.session_state.get("start-drawn"):
-        with st.spinner("Loading a live example"):
-            from retaug.ui.explain import tour
+        navigation.prepare()
+        from retaug.ui.explain import tour
+
         tour.opening(controls)
     else:
         wait_for_the_browser()

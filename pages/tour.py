@@ -1,7 +1,11 @@
 import streamlit as st
 
-from retaug.ui import navigation, query_params, show
+from retaug.ui import navigation
+
+navigation.prepare()
+
 from retaug.data.sets.samples import PHOTOS
+from retaug.ui import query_params, show
 from retaug.ui.explain import tour
 
 step = query_params.integer("step", 1, len(tour.STEPS) + 1, 1)

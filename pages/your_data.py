@@ -1,6 +1,10 @@
 import streamlit as st
 
-from retaug.ui import navigation, query_params, show
+from retaug.ui import navigation
+
+navigation.enter("Your data", "From a file to an answer: does retrieval help here?")
+
+from retaug.ui import query_params, show
 from retaug.ui.your_data import dataset_upload, evaluating, scoring, studies
 
 VIEWS = {
@@ -10,7 +14,6 @@ VIEWS = {
     "score": ("Score a batch", scoring.score),
 }
 
-navigation.enter("Your data", "From a file to an answer: does retrieval help here?")
 view = query_params.choice(
     st.segmented_control,
     "View",

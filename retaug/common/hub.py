@@ -1,16 +1,20 @@
-"""The one door to Hugging Face. Light: it runs beside the starting app.
+"""The one door to Hugging Face: which pretrained models retaug names, and how they are fetched.
 
 Files are asked for by name, as `from_pretrained` does, since a mirror may have no file listing.
+This module is light, since it runs beside the starting app.
 """
 
+import io
 import json
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from retaug.common.errors import EncoderError, RetaugError
+from retaug.common.imports import import_once
 from retaug.common.progress import console
 
 PREFIX = "hf:"  # of a model's name, where one of retaug's own could stand
@@ -22,11 +26,13 @@ TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 CAPTIONER = "HuggingFaceTB/SmolVLM-256M-Instruct"
 CLASSIFIER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ANSWERER = "google/flan-t5-base"
-_WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
+
+_WEIGHTS = "model.safetensors"
+_INDEX = "model.safetensors.index.json"  # lists the files of weights that come in several
 
 
 class Pinned(NamedTuple):
-    """The shipped keys and the stored scores came from this very revision."""
+    """The revision of a model from which the shipped keys and the stored scores came."""
 
     revision: str
     size: int  # of the weights, in bytes
@@ -63,6 +69,18 @@ PINNED = {
 ENCODERS = (STRONGER_PHOTO_ENCODER, TEXT_ENCODER, PHOTO_ENCODER, SHARED_ENCODER)
 
 
+# Loading
+
+
+def import_transformers() -> None:
+    """Imports that package once, whichever thread needs it first, and quiets its reports."""
+    import_once("transformers.modeling_utils", "transformers.models.auto.modeling_auto")
+    from transformers.utils import logging as reports
+
+    reports.set_verbosity_error()  # the unused classification head is no news
+    reports.disable_progress_bar()
+
+
 def from_hub(name: str, construct: Callable[..., Any], **options: Any) -> Any:
     """Calls a `from_pretrained`. The hub is asked only for what is not on disk."""
     for library in ("huggingface_hub", "sentence_transformers"):  # each retry would get a line
@@ -84,8 +102,11 @@ def from_hub(name: str, construct: Callable[..., Any], **options: Any) -> Any:
         raise EncoderError(f"Cannot load {name} ({cause}); name another model.") from error
 
 
+# What is known of a model
+
+
 def is_here(name: str) -> bool:
-    """Whether all its weights are on disk."""
+    """Whether all of a model's weights are on disk."""
     index = _on_disk(name, _INDEX)
     return all(_on_disk(name, file) for file in (_shards(index) if index else [_WEIGHTS]))
 
@@ -100,12 +121,11 @@ def version(name: str) -> str:
 
 
 def size(name: str) -> int:
-    """Of all its weights, in bytes."""
+    """The size of a model's weights, in bytes."""
     if name in PINNED:
         return PINNED[name].size
     with _reaching(name):
-        paths = {file: _on_disk(name, file) for file in _weight_files(name)}
-        return sum(p.stat().st_size if p else _size_on_hub(name, f) for f, p in paths.items())
+        return sum(_file_size(name, file) for file in _weight_files(name))
 
 
 def size_text(name: str) -> str:
@@ -126,8 +146,14 @@ def fraction_here(name: str, total: int) -> float:
     return min(done / total, 1)
 
 
-def fetch(name: str) -> None:
-    """Downloads all that a model needs to run without the network. Loads nothing."""
+# Downloading
+
+
+def fetch(name: str, progress: Callable[[int], None] | None = None) -> None:
+    """Downloads all that a model needs to run without the network. Loads nothing.
+
+    `progress` is told how many bytes of the weights are here. Without it, the terminal has a bar.
+    """
     from huggingface_hub import hf_hub_download
 
     if is_here(name):
@@ -140,8 +166,25 @@ def fetch(name: str) -> None:
     _fetch_all_but_weights(name)
     console.print(f"Downloading {name} ({size_text(name)}), once")
     with _reaching(name, _BROKE_OFF):
+        bytes_here = 0
         for file in _weight_files(name):
-            hf_hub_download(name, file, revision=_revision(name))
+            bar = _reporting_bar(progress, bytes_here) if progress else None
+            path = hf_hub_download(name, file, revision=_revision(name), tqdm_class=bar)
+            bytes_here += Path(path).stat().st_size
+
+
+def _reporting_bar(progress: Callable[[int], None], earlier_bytes: int) -> Any:
+    """A class of progress bars that draw nothing, and report to `progress` instead."""
+    from tqdm import tqdm
+
+    class Bar(tqdm):  # type: ignore[misc, type-arg, unused-ignore]
+        furthest = 0  # one file may have two bars: for what has come, and for what is written
+
+        def display(self, *_: Any, **__: Any) -> None:
+            Bar.furthest = max(Bar.furthest, self.n)
+            progress(earlier_bytes + Bar.furthest)
+
+    return partial(Bar, file=io.StringIO())
 
 
 def _fetch_all_but_weights(name: str) -> None:
@@ -164,8 +207,9 @@ def _on_disk(name: str, file: str) -> Path | None:
     if Path(name).is_dir():
         return Path(name, file) if Path(name, file).is_file() else None
     with suppress(ValueError):  # it is no model's name
-        if isinstance(found := try_to_load_from_cache(name, file, None, _revision(name)), str):
-            return Path(found)
+        cached = try_to_load_from_cache(name, file, revision=_revision(name))
+        if isinstance(cached, str):
+            return Path(cached)
     return None
 
 
@@ -203,6 +247,11 @@ def _offers(name: str, file: str) -> bool:
         return False
 
 
+def _file_size(name: str, file: str) -> int:
+    path = _on_disk(name, file)
+    return path.stat().st_size if path else _size_on_hub(name, file)
+
+
 def _size_on_hub(name: str, file: str) -> int:
     from huggingface_hub import get_hf_file_metadata, hf_hub_url
 
@@ -212,8 +261,11 @@ def _size_on_hub(name: str, file: str) -> int:
     return get_hf_file_metadata(url, timeout=10).size or 0
 
 
+# Saying what went wrong
+
+
 def _check(name: str) -> None:
-    """One quick request, where the libraries would retry for half a minute and name no cause."""
+    """Makes one quick request, where the libraries would retry for long and name no cause."""
     with _reaching(name):
         _size_on_hub(name, "config.json")
 
@@ -222,6 +274,7 @@ def _check(name: str) -> None:
 def _reaching(
     name: str, silence: str = "huggingface.co does not answer; connect to the network"
 ) -> Iterator[None]:
+    """Turns any failure into one line. `silence` is the cause if the error names none."""
     try:
         yield
     except RetaugError:
@@ -232,7 +285,7 @@ def _reaching(
 
 
 def _is_certificate_error(error: BaseException | None) -> bool:
-    """The libraries wrap it in several errors of their own."""
+    """Looks through the chain of causes: the libraries wrap it in several errors of their own."""
     import ssl
 
     while error and not isinstance(error, ssl.SSLCertVerificationError):

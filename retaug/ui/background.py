@@ -1,19 +1,94 @@
-"""Work that a page waits for without standing still, shared fairly among all visitors.
+"""Work that goes on beside the pages: loading the library, downloads, and slow measurements.
 
-Two jobs run at a time. Between two steps of a slow model (`progress.between_steps`), a job gives
-way to any that has had less time, so a quick job never waits for a slow one to end. A job runs only
-while some page keeps asking for it.
+This module is light, since the first page imports it.
 """
 
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import CancelledError, Future
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+import streamlit as st
+
+from retaug.common import hub
+from retaug.common.errors import RetaugError
+from retaug.common.imports import are_imported, import_once
 from retaug.common.progress import between_steps
 
 T = TypeVar("T")
+
+# Loading the library
+
+# The large packages that retaug imports on first use. `hub` sees to transformers.
+_PACKAGES = ("torch", "pandas", "scipy.stats", "sklearn.linear_model", "plotly.graph_objects")
+_HEAD_START = 3  # seconds, in which the first page has the processor to itself
+
+
+def load_library() -> None:
+    """Imports all that the pages need, once, so that no two tabs do so at the same time."""
+    import_once(*_library())
+
+
+def library_is_loaded() -> bool:
+    return are_imported(*_library())
+
+
+@cache
+def _library() -> tuple[str, ...]:
+    files = sorted(Path(__file__).parent.rglob("[!_]*.py"))
+    paths = (file.relative_to(Path(__file__).parents[2]).with_suffix("") for file in files)
+    return *_PACKAGES, *(".".join(path.parts) for path in paths)
+
+
+@cache
+def warm_up() -> None:
+    """Loads the library and fetches the small encoders, once a server, soon after its first page.
+
+    So one run with a network is enough for all models but those that need the large encoder.
+    """
+    timer = threading.Timer(_HEAD_START, _load_and_fetch)
+    timer.name = "warm-up"
+    timer.daemon = True
+    timer.start()
+
+
+def _load_and_fetch() -> None:
+    load_library()
+    with suppress(RetaugError):  # the page that needs the encoder will report it
+        for name in hub.ENCODERS:
+            if name != hub.SHARED_ENCODER:
+                hub.fetch(name)
+
+
+# Downloads
+
+
+class Download:
+    """A pretrained model on its way. It goes on when a visitor clicks or leaves."""
+
+    def __init__(self, name: str) -> None:
+        self._size = hub.size(name)
+        self._bytes_here = 0
+        self.future = ThreadPoolExecutor(1).submit(hub.fetch, name, self._note_progress)
+
+    def show(self, text: str) -> None:
+        """Shows a progress bar until the download has ended. Raises its error, if it failed."""
+        bar = st.empty()
+        while not wait([self.future], 0.5).done:
+            bar.progress(min(self._bytes_here / self._size, 1), text)
+        bar.empty()
+        self.future.result()
+
+    def _note_progress(self, bytes_here: int) -> None:
+        self._bytes_here = bytes_here
+
+
+# Slow measurements
+
 _AT_ONCE = 2
 PAUSE_AFTER = 6.0  # seconds without being asked for; a live view asks every two
 END_AFTER = 120.0  # a browser may let a hidden tab ask only once a minute
@@ -24,7 +99,12 @@ _running: list["Job[Any]"] = []
 
 
 class Job(Generic[T]):
-    """One piece of work, in a thread of its own. Its result, or its error, arrives in `future`."""
+    """One piece of work, in a thread of its own. Its result, or its error, arrives in `future`.
+
+    Two jobs run at a time. Between two steps of a slow model, a job gives way to any that has had
+    less time, so a quick job never waits for a slow one to end. A job runs only while some page
+    keeps asking for it.
+    """
 
     def __init__(self, work: Callable[[], T]) -> None:
         self.future: Future[T] = Future()

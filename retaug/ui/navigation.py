@@ -1,16 +1,14 @@
 """The menu, and what every page begins with. Light: the Start page must not wait for torch."""
 
 import threading
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import streamlit as st
 
-from retaug.common.errors import RetaugError
 from retaug.common.files import APP_ROOT, workspace
 from retaug.common.progress import between_steps
-from retaug.ui import access, browser, owner_link
+from retaug.ui import access, background, browser, owner_link
 
 _HERE = Path(__file__).parent
 _MENU = {
@@ -46,7 +44,7 @@ def run() -> None:
     admitted = access.admit()
     between_steps.set(partial(_stop_if_left, threading.current_thread()))
     st.session_state["navigated"] = True
-    _fetch_encoders()
+    background.warm_up()
     above = st.container()
     if not admitted:
         above.warning("That link's token is not this server's, so you are here as a visitor.")
@@ -65,6 +63,7 @@ def _stop_if_left(page_thread: threading.Thread) -> None:
 def _link_running_studies() -> None:
     if not any(workspace().glob("runs/study-*.json")):
         return
+    background.load_library()
     from retaug.own_data import jobs
     from retaug.store.collections import collections  # only now, because they import torch
     from retaug.ui import show
@@ -75,32 +74,30 @@ def _link_running_studies() -> None:
             link("your_data", label, view="studies", dataset=name)
 
 
-@st.cache_resource(show_spinner=False)
-def _fetch_encoders() -> None:
-    """Once a server, and a moment after its first page: then one online run is enough for all but
-    the large one. A failure is left for the page that needs the encoder to report."""
-    later = threading.Timer(3, _fetch_small_encoders)
-    later.name, later.daemon = "encoders", True
-    later.start()
-
-
-def _fetch_small_encoders() -> None:
-    from retaug.common import hub
-
-    with suppress(RetaugError):
-        for name in hub.ENCODERS:
-            if name != hub.SHARED_ENCODER:
-                hub.fetch(name)
-
-
-def enter(title: str, lead: str) -> None:
-    # On a server that has just started, Streamlit runs a linked page without app.py.
-    if not st.session_state.get("navigated"):
-        run()
-        st.stop()
+def enter(title: str, lead: str, *, needs_library: bool = True) -> None:
+    """Begins a page with its heading. The page may import from retaug only after this call."""
+    _show_menu_if_skipped()
     with st.container(key="heading"):
         st.title(title, anchor=False, width="content")
         st.markdown(lead, width="content")
+    if needs_library:
+        prepare()
+
+
+def prepare() -> None:
+    """Waits until the library is imported. `enter` does this, for a page that knows its title."""
+    _show_menu_if_skipped()
+    with st.empty():  # it keeps its place in later runs, so that nothing below is drawn anew
+        if not background.library_is_loaded():
+            with st.spinner("Starting up"):
+                background.load_library()
+
+
+def _show_menu_if_skipped() -> None:
+    """On a server that has just started, Streamlit runs a linked page without app.py."""
+    if not st.session_state.get("navigated"):
+        run()
+        st.stop()
 
 
 def link(name: str, label: str, **address: str) -> None:

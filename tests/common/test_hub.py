@@ -85,19 +85,18 @@ def test_a_sharded_model_is_sized_fetched_and_then_read_from_disk(server, tmp_pa
     reader = pretrained_reader(NAME)
     assert len(sizes) > 2 and hub.size(NAME) == sum(sizes)
     assert not any(path.endswith(".safetensors") for path in server.sent)
-    assert not hub.is_here(NAME) and hub.fraction_here(NAME, sum(sizes)) == 0
+    assert not hub.is_here(NAME)
 
-    hub.fetch(NAME)
+    hub.fetch(NAME, (reported := []).append)
     server.reply = (503, "")
-    assert hub.is_here(NAME) and hub.fraction_here(NAME, sum(sizes)) == 1
+    assert hub.is_here(NAME) and reported == sorted(reported)
+    assert {0, sizes[0], sum(sizes)} <= set(reported)
     assert pretrained_reader(NAME).pretrained.model.config.hidden_size == 32
     assert reader.tokenizer.encode("ab") == tiny.tokenizer().encode("ab")
 
     last = max((tmp_path / "cache").glob("*/snapshots/*/*.safetensors"))
-    last.resolve().with_suffix(".incomplete").write_bytes(b"0" * 100)
     last.unlink()
     assert not hub.is_here(NAME)
-    assert hub.fraction_here(NAME, sum(sizes)) == (sum(sizes[:-1]) + 100) / sum(sizes)
 
 
 def test_what_was_fetched_answers_offline_with_its_own_stop_tokens(server):

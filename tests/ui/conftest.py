@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from retaug import RetaugError
 from retaug.bench import serving as real
-from retaug.ui import access, navigation
+from retaug.ui import access, background
 from tests.conftest import unavailable
 from tests.ui.tabs import Tab
 
@@ -23,7 +23,7 @@ expect.set_options(timeout=PATIENCE)
 @pytest.fixture
 def app(monkeypatch):
     """Opens an address, such as "photos?sample=cat", in a browser of its own."""
-    monkeypatch.setattr(navigation, "_fetch_encoders", lambda: None)
+    monkeypatch.setattr(background, "warm_up", lambda: None)
 
     def app(address="", owner=True):
         return Tab({}).open(_signed(address, access.token()) if owner else address)

@@ -1,6 +1,7 @@
 """The server as a whole: a cold start under several visitors, and working without the network."""
 
 import json
+import re
 import subprocess
 import sys
 import threading
@@ -13,21 +14,22 @@ import retaug
 from retaug.common import hub
 from retaug.common.files import APP_ROOT
 from retaug.data.sets import samples
-from retaug.ui import navigation
+from retaug.ui import background
 from tests.publisher import publishing
 from tests.ui.conftest import PATIENCE, Visit, serving
 from tests.ui.tabs import Tab
 
 TWO_THREADS = """
 import sys, threading, time
-if sys.argv[1] == "app":
-    import retaug.ui
-first = threading.Thread(target=__import__, args=("figures.maps",))
+from retaug.common.imports import import_once
+load = import_once if sys.argv[1] == "in turn" else __import__
+first = threading.Thread(target=load, args=("figures.maps",))
 first.start()
 while "figures" not in sys.modules:
     time.sleep(0.001)
-import figures.bars
+load("figures.bars")
 first.join()
+figures = sys.modules["figures"]
 assert figures.draw and figures.bars.draw
 """
 ANSWER_ALL = """
@@ -59,8 +61,8 @@ def test_visitors_who_reach_a_cold_server_at_once_each_get_their_own_page(browse
             tab.page.close()
 
 
-@pytest.mark.parametrize(("where", "fails"), [("elsewhere", True), ("app", False)])
-def test_in_the_app_two_threads_can_enter_one_package_by_different_modules(tmp_path, where, fails):
+@pytest.mark.parametrize(("how", "fails"), [("at once", True), ("in turn", False)])
+def test_in_turn_two_threads_can_enter_one_package_by_different_modules(tmp_path, how, fails):
     (package := tmp_path / "figures").mkdir()
     (package / "__init__.py").write_text(
         "import time; time.sleep(0.2)\nfrom figures.bars import draw\n"
@@ -68,15 +70,15 @@ def test_in_the_app_two_threads_can_enter_one_package_by_different_modules(tmp_p
     (package / "maps.py").write_text("size = 1\n")
     (package / "bars.py").write_text("from figures.maps import size\ndraw = size\n")
     script = f"import sys; sys.path.append({str(tmp_path)!r})\n{TWO_THREADS}"
-    ran = subprocess.run([sys.executable, "-c", script, where], capture_output=True, text=True)
+    ran = subprocess.run([sys.executable, "-c", script, how], capture_output=True, text=True)
     assert bool(ran.returncode or ran.stderr) == fails, ran.stderr
 
 
-def test_every_page_lets_the_app_take_charge_of_imports_before_any_other():
+def test_no_page_imports_the_library_before_it_is_loaded():
     for page in (APP_ROOT / "pages").glob("*.py"):
-        lines = page.read_text("utf-8").splitlines()
-        first = next(line for line in lines if line.startswith(("from retaug", "import retaug")))
-        assert first.startswith("from retaug.ui"), page.name
+        opening = re.split(r"navigation\.(?:enter|prepare)\(", page.read_text("utf-8"))[0]
+        imports = re.findall(r"^(?:from|import) retaug.*", opening, re.MULTILINE)
+        assert imports == ["from retaug.ui import navigation"], page.name
 
 
 def test_after_one_visit_every_small_encoder_works_offline(tmp_path, monkeypatch):
@@ -88,9 +90,9 @@ def test_after_one_visit_every_small_encoder_works_offline(tmp_path, monkeypatch
 
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-    navigation._fetch_encoders.clear()
+    background.warm_up.cache_clear()
     Tab({}).open("")
-    next(one for one in threading.enumerate() if one.name == "encoders").join()
+    next(one for one in threading.enumerate() if one.name == "warm-up").join()
     assert not hub.is_here(hub.SHARED_ENCODER)
 
     monkeypatch.setenv("RETAUG_HOME", str(tmp_path / "another"))  # with no cached features
