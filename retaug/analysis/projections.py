@@ -1,4 +1,7 @@
-"""2-D maps. UMAP gets its own process: it imports slowly, and two calls at once can crash."""
+"""Maps of vectors in two dimensions: PCA, t-SNE and UMAP.
+
+UMAP runs in a process of its own, since it imports slowly and two calls at once can crash.
+"""
 
 import subprocess
 import sys
@@ -15,7 +18,8 @@ from retaug.retrieval.packed import Matrix
 Points = NDArray[np.float32]
 FEWEST_POINTS = 100  # for t-SNE and UMAP; on fewer they fail, or show only noise
 _MOST_FOR_UMAP = 30_000
-_UMAP_DIMENSIONS, _UMAP_NEIGHBORS = 50, 15
+_UMAP_DIMENSIONS = 50  # to which PCA reduces the vectors first
+_UMAP_NEIGHBORS = 15
 
 
 def pca(vectors: Points, dimensions: int = 2) -> Points:
@@ -23,7 +27,7 @@ def pca(vectors: Points, dimensions: int = 2) -> Points:
 
 
 def turned(points: Points, like: Points) -> Points:
-    """Rotated or mirrored, but not scaled, to lie as near as it can to a map of the same things."""
+    """A map, rotated or mirrored but not scaled, to match another map of the same things."""
     from scipy.linalg import orthogonal_procrustes
 
     return np.asarray(points @ orthogonal_procrustes(points, like)[0], np.float32)
@@ -36,21 +40,24 @@ def tsne(vectors: Points) -> Points:
 
 
 def umap(vectors: Matrix) -> Points:
-    """Falls back on PCA for a handful of points. Of very many, it maps some and places the rest."""
+    """UMAP, or PCA for a handful of points. Of very many, it maps some and places the rest."""
     from retaug.retrieval.keys import blocks, nearest
 
     if len(vectors) < FEWEST_POINTS:
         return pca(vectors[:])
-    sample = vectors[np.sort(np.random.default_rng(0).permutation(len(vectors))[:_MOST_FOR_UMAP])]
+    drawn = np.random.default_rng(0).permutation(len(vectors))[:_MOST_FOR_UMAP]
+    sample = vectors[np.sort(drawn)]
     reduce = _principal(sample, _UMAP_DIMENSIONS)
     reduced = reduce(sample)
     # UMAP's own search takes a minute just to compile.
-    points = _fitted(reduced, *nearest(reduced, reduced, _UMAP_NEIGHBORS))
+    points = _umap_in_subprocess(reduced, *nearest(reduced, reduced, _UMAP_NEIGHBORS))
     if len(sample) == len(vectors):
         return points
-    found = (nearest(reduce(block), reduced, _UMAP_NEIGHBORS) for _, block in blocks(vectors))
-    each = (pair for distances, rows in found for pair in zip(points[rows], distances, strict=True))
-    return np.array([place(*pair) for pair in each])
+    placed: list[Points] = []
+    for _, block in blocks(vectors):
+        distances, rows = nearest(reduce(block), reduced, _UMAP_NEIGHBORS)
+        placed += map(place, points[rows], distances)
+    return np.array(placed)
 
 
 def _principal(vectors: Points, dimensions: int) -> Callable[[Points], Points]:
@@ -63,7 +70,7 @@ def _principal(vectors: Points, dimensions: int) -> Callable[[Points], Points]:
     return lambda others: np.pad(fitted.transform(others), padding).astype(np.float32)
 
 
-def _fitted(reduced: Points, distances: Points, rows: NDArray[np.int64]) -> Points:
+def _umap_in_subprocess(reduced: Points, distances: Points, rows: NDArray[np.int64]) -> Points:
     with tempfile.TemporaryDirectory() as folder:
         np.savez(Path(folder, "in.npz"), vectors=reduced, rows=rows, distances=distances)
         done = subprocess.run([sys.executable, "-m", __name__, folder], capture_output=True)

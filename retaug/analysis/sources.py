@@ -1,10 +1,12 @@
 """Where each word came from: its probability, divided among the input and the neighbors.
 
-A source's part is its Shapley value: what it adds to the word's probability, on average over all
-the orders in which the sources could be given. So the parts add up, and neighbors that repeat each
-other share the credit. The earlier words stay as they were written.
+Everything here asks the reader one question, through `Explanation.under`: how probable is this very
+answer in other contexts? The earlier words always stay as they were written.
 
-What an answer loses without its neighbors: all of them, each path, or one at a time.
+`effects` takes all neighbors away, and `neighbor_effects` one at a time. `sources` tries every
+subset. A source's part is its Shapley value: what it adds to the word's probability, on average
+over all the orders in which the sources could be given. So the parts add up, and neighbors that
+repeat each other share the credit.
 """
 
 import math
@@ -42,7 +44,7 @@ class Sources:
     def added_to(self, record: dict[str, Any]) -> dict[str, Any]:
         """An explanation's `to_dict()`, with these for each written token, or for the label."""
         tables = {"sources": self.values, "source_errors": self.errors}
-        found = [
+        by_word = [
             {
                 key: dict(zip(self.names, table[n].tolist(), strict=True))
                 for key, table in tables.items()
@@ -52,17 +54,17 @@ class Sources:
             for n in range(len(self.words))
         ]
         if any("probability" in token for token in record["tokens"]):
-            return record | {
-                "tokens": [t | f for t, f in zip(record["tokens"], found, strict=True)]
-            }
-        return record | found[0]
+            pairs = zip(record["tokens"], by_word, strict=True)
+            return record | {"tokens": [token | parts for token, parts in pairs]}
+        return record | by_word[0]
 
 
 def sources(explanation: Explanation, budget: int | None = None) -> Sources:
-    """Exact if all subsets fit into `budget`; else from as many random orders as do."""
-    reader, count = explanation.reader, len(explanation.context)
+    """The sources of an answer. They are exact if all subsets fit into `budget`, and else come
+    from as many random orders as do."""
+    reader = explanation.reader
     budget = budget or reader.budget(explanation.encoded)
-    players = count + explanation.task.withholds_input
+    players = len(explanation.context) + explanation.task.withholds_input
     values, prior, errors, subsets = (
         _exact(explanation) if 2**players <= max(budget, 8) else _sampled(explanation, budget)
     )
@@ -85,7 +87,8 @@ def _exact(explanation: Explanation) -> tuple[Array, Array, None, int]:
 
 def _sampled(explanation: Explanation, budget: int) -> tuple[Array, Array, Array, int]:
     """Only the neighbors' order is drawn: the input is tried at every place in each."""
-    context, count = explanation.context, len(explanation.context)
+    context = explanation.context
+    count = len(context)
     ways = 2 if explanation.task.withholds_input else 1
     draws = max((budget - 2 * ways) // (ways * (count - 1)), _FEWEST_ORDERS)  # the ends are shared
     orders = np.random.default_rng(0).permuted(np.tile(np.arange(count), (draws, 1)), axis=1)
@@ -107,13 +110,17 @@ def _sampled(explanation: Explanation, budget: int) -> tuple[Array, Array, Array
     for kind in np.unique(kinds):  # neighbors that cannot be told apart have one value
         gains[:, kinds == kind] = gains[:, kinds == kind].mean(1, keepdims=True)
     samples = np.concatenate([(with_input - without).mean(1, keepdims=True), gains], axis=1)
-    values, errors = samples.mean(0).T, samples.std(0, ddof=1).T / draws**0.5
+    values = samples.mean(0).T
+    errors = samples.std(0, ddof=1).T / draws**0.5
     return values.astype("f"), table[0].astype("f"), errors.astype("f"), subsets
 
 
 def _scored(explanation: Explanation, steps: list[tuple[tuple[int, ...], bool]]) -> tuple[Any, int]:
-    """(steps, words), and how many of them differ. A step is the neighbors kept, and whether the
-    input is withheld. One that its task never withholds comes out with a value of 0."""
+    """The probabilities, as (steps, words), and how many of the steps differ.
+
+    A step is the neighbors that are kept, and whether the input is withheld. An input that its
+    task never withholds comes out with a value of 0.
+    """
     steps = [(kept, withheld and explanation.task.withholds_input) for kept, withheld in steps]
     places = {step: place for place, step in enumerate(dict.fromkeys(steps))}
     table = explanation.under([explanation.context.keeping(*step) for step in places])
@@ -121,7 +128,7 @@ def _scored(explanation: Explanation, steps: list[tuple[tuple[int, ...], bool]])
 
 
 def _distinct(ids: tuple[str, ...]) -> list[str]:
-    """Several typed targets share an id, and an example may be called "input"."""
+    """The ids, numbered where they clash: typed targets share one, and one may be "input"."""
     counts = Counter((INPUT, *ids))
     return [name if counts[name] == 1 else f"{name} {n}" for n, name in enumerate(ids, 1)]
 
@@ -138,7 +145,7 @@ class Effect:
 
 
 def effects(explanation: Explanation) -> list[Effect]:
-    """For a caption, the earlier words stay as they were written."""
+    """Each word's probability with its neighbors, without them, and with each path cut."""
     if not explanation.given:
         raise RetaugError(f"{explanation.model} reads no neighbor; choose a retrieval model.")
     columns = explanation.under([explanation.context, Context()]).tolist()
@@ -159,19 +166,17 @@ class NeighborEffect:
 
 
 def neighbor_effects(explanation: Explanation) -> list[NeighborEffect]:
+    """What each word's probability loses when one neighbor is left out and the others stay."""
     if not (explanation.given and explanation.given.neighbors):
         raise RetaugError(
             f"{explanation.model} read no neighbor here; use a retrieval model's own."
         )
-    pairs = zip(explanation.given.neighbors, left_out(explanation), strict=True)
-    return [NeighborEffect(n.id, n.share, float(d.mean()), tuple(d.tolist())) for n, d in pairs]
-
-
-def left_out(explanation: Explanation) -> Array:
-    """(neighbors, words): the drop in each probability without each neighbor that was read."""
-    context, read = explanation.context, range(len(explanation.context))
-    table = explanation.under(
-        [context, *(context.keeping(m for m in read if m != n) for n in read)]
-    )
-    drops: Array = table[0] - table[1:]
-    return drops
+    context = explanation.context
+    places = range(len(context))
+    all_but_one = [context.keeping(n for n in places if n != gone) for gone in places]
+    table = explanation.under([context, *all_but_one])
+    drops = table[0] - table[1:]  # (neighbors, words)
+    return [
+        NeighborEffect(neighbor.id, neighbor.share, float(drop.mean()), tuple(drop.tolist()))
+        for neighbor, drop in zip(explanation.given.neighbors, drops, strict=True)
+    ]

@@ -1,9 +1,4 @@
-"""Figures of one caption or comment.
-
-How the retrieved share divides: among the neighbors, and among their words.
-
-Figures of what only some captioners have: attributes, and review steps.
-"""
+"""Figures of where one answer's attention went: to neighbors, their words, or a photo's regions."""
 
 from collections.abc import Sequence
 from html import escape
@@ -42,29 +37,36 @@ def neighbor_bars(explanation: Explanation, effects: Sequence["NeighborEffect"] 
         raise RetaugError(
             f"{explanation.model} read no neighbor here; use a retrieval model's own."
         )
-    numbers = numbered(explanation)
-    read = [(numbers[one.id][0], one) for one in explanation.given.neighbors]
-    last = max(number for number, _ in read)
-    labels = sorted({neighbor.label or "" for _, neighbor in read})
+    read = explanation.given.neighbors
+    ranks = {name: number for name, (number, _) in numbered(explanation).items()}
     traces = []
-    for n, label in enumerate(labels):
-        own = {rank: neighbor for rank, neighbor in read if (neighbor.label or "") == label}
+    for n, label in enumerate(sorted({neighbor.label or "" for neighbor in read})):
+        group = [neighbor for neighbor in read if (neighbor.label or "") == label]
         traces.append(
             go.Bar(
-                x=list(own),
+                x=[ranks[neighbor.id] for neighbor in group],
                 width=0.8,  # else a rare label's bars would spread to fill their gaps
-                y=[one.share or float(len(read) == 1) for one in own.values()],
-                name=plain(f"{label} ({len(own)})" if label else "Neighbors"),
+                y=[neighbor.share or float(len(read) == 1) for neighbor in group],
+                name=plain(f"{label} ({len(group)})" if label else "Neighbors"),
                 marker_color=category(n) if label else RETRIEVED,
                 showlegend=bool(label),
-                hovertext=[plain(f"{one.id}, at {one.distance:.2f}") for one in own.values()],
+                hovertext=[
+                    plain(f"{neighbor.id}, at {neighbor.distance:.2f}") for neighbor in group
+                ],
                 hovertemplate="%{hovertext}: %{y:.1%}<extra></extra>",
             )
         )
     if effects:
-        marker = {"symbol": "diamond", "color": INPUT, "size": 9}
-        x, y = [rank for rank, _ in read], [one.effect for one in effects]
-        traces.append(go.Scatter(x=x, y=y, name="Effect", mode="markers", marker=marker))
+        traces.append(
+            go.Scatter(
+                x=[ranks[neighbor.id] for neighbor in read],
+                y=[neighbor.effect for neighbor in effects],
+                name="Effect",
+                mode="markers",
+                marker={"symbol": "diamond", "color": INPUT, "size": 9},
+            )
+        )
+    last = max(ranks[neighbor.id] for neighbor in read)
     ticks = {"tick0": 1, "dtick": 1 + last // 12}
     return figure(
         traces,
@@ -78,8 +80,10 @@ def word_map(explanation: Explanation) -> go.Figure:
     """Each written word's attention over the neighbors' words, of which it shows the main ones."""
     if explanation.word_map is None:
         raise RetaugError(f"{explanation.model} attended to no retrieved words; use flickr8k/best.")
-    words, weights = explanation.word_map.words, explanation.word_map.weights
+    words = explanation.word_map.words
+    weights = explanation.word_map.weights
     written = [token.text for token in explanation.tokens]
+    # First those that were written, and then those with the most attention.
     shown = np.sort(np.lexsort((-weights.max(0), ~np.isin(words, written)))[:_WORDS_SHOWN])
     return word_grid(
         explanation, [words[n] for n in shown], weights[:, shown], "Retrieved", RETRIEVED
@@ -93,7 +97,7 @@ def word_grid(
     title: str,
     color: str,
 ) -> go.Figure:
-    """`weights` is (written words, names)."""
+    """A heat map of `weights`, which is (written words, names)."""
     written = [token.text for token in explanation.tokens]
     cells = go.Heatmap(
         z=weights.T.astype(float).round(4).tolist(),
@@ -120,6 +124,7 @@ _CONFIDENCE = "#5b6472"
 
 
 def share_bars(explanation: Explanation) -> go.Figure:
+    """For each written word, how the attention divided, and how sure the model was."""
     words = [token.text for token in explanation.tokens]
     shared = {
         "x": list(range(len(words))),
@@ -127,16 +132,21 @@ def share_bars(explanation: Explanation) -> go.Figure:
         "hovertemplate": "%{hovertext}: %{y:.1%}",
     }
     parts = attention_parts(explanation)
-    traces = [go.Bar(y=p.shares, name=p.name, marker_color=p.color, **shared) for p in parts]
+    traces = [
+        go.Bar(y=part.shares, name=part.name, marker_color=part.color, **shared) for part in parts
+    ]
     title = "Share of attention" if parts else "Confidence"
     if any(token.copied is not None for token in explanation.tokens):
-        copied, title = [token.copied for token in explanation.tokens], "Share"
+        title = "Share"
+        copied = [token.copied for token in explanation.tokens]
         traces.append(
             go.Bar(y=copied, name="Probability by copying", marker_color=COPIED, **shared)
         )
     marker = {"color": "white", "size": 8, "line": {"color": _CONFIDENCE, "width": 2}}
-    sure = [token.probability for token in explanation.tokens]
-    traces.append(go.Scatter(y=sure, name="Confidence", mode="markers", marker=marker, **shared))
+    confidence = [token.probability for token in explanation.tokens]
+    traces.append(
+        go.Scatter(y=confidence, name="Confidence", mode="markers", marker=marker, **shared)
+    )
     return figure(
         traces,
         barmode="group",
@@ -146,7 +156,7 @@ def share_bars(explanation: Explanation) -> go.Figure:
 
 
 def tinted(photo: Image.Image, weights: NDArray[np.float32]) -> Image.Image:
-    """Blue where the attention went, which shows on dark parts as on light ones."""
+    """The photo, blue where the attention went. That shows on dark parts as on light ones."""
     light = Image.fromarray(weights / weights.max()).resize(photo.size, Image.Resampling.BICUBIC)
     mask = Image.fromarray((np.asarray(light).clip(0, 1) * 170).astype(np.uint8))
     return Image.composite(Image.new("RGB", photo.size, INPUT), photo, mask)
@@ -162,7 +172,8 @@ def attention_map(explanation: Explanation, word: int) -> go.Figure:
     photo = tinted(shrunk(explanation.input, 640), weights)
     kind = "Attention" if explanation.tokens[word].doubtful is None else "Evidence"
     name = plain(f"{kind} for “{explanation.tokens[word].text}”, word {word + 1}")
-    across, down = photo.width / weights.shape[1], photo.height / weights.shape[0]
+    across = photo.width / weights.shape[1]  # pixels for each region
+    down = photo.height / weights.shape[0]
     values = go.Heatmap(
         z=weights.tolist(),
         x0=(across - 1) / 2,
@@ -176,10 +187,8 @@ def attention_map(explanation: Explanation, word: int) -> go.Figure:
     )
     lit = go.Image(source=data_uri(photo), hoverinfo="skip")
     hidden = {"visible": False, "fixedrange": True}
-    margin, title = (
-        dict.fromkeys("lrb", 0),
-        {"text": name, "x": 0.5, "xanchor": "center", "font_size": 14},
-    )
+    margin = {"l": 0, "r": 0, "b": 0}
+    title = {"text": name, "x": 0.5, "xanchor": "center", "font_size": 14}
     return figure([lit, values], 360, title=title, margin=margin, xaxis=hidden, yaxis=hidden)
 
 
@@ -187,6 +196,7 @@ _CODE_WORDS = 4
 
 
 def attribute_weights(explanation: Explanation) -> go.Figure:
+    """Each word's attention over the attributes that were detected in the photo."""
     weights = explanation.attention["attributes"]
     return word_grid(
         explanation, list(explanation.attributes)[: weights.shape[1]], weights, "Attribute", INPUT
@@ -194,6 +204,7 @@ def attribute_weights(explanation: Explanation) -> go.Figure:
 
 
 def review_weights(explanation: Explanation) -> go.Figure:
+    """Each word's attention over ReviewNet's review steps."""
     weights = explanation.attention["reviews"]
     return word_grid(
         explanation, [str(n + 1) for n in range(weights.shape[1])], weights, "Review", INPUT
@@ -201,7 +212,7 @@ def review_weights(explanation: Explanation) -> go.Figure:
 
 
 def reviews(explanation: Explanation) -> str:
-    """As HTML: where each review step looked."""
+    """Where each of ReviewNet's review steps looked, as HTML."""
     cells = []
     for number, weights in enumerate(explanation.attention["looked"][0], 1):
         if isinstance(explanation.input, str):

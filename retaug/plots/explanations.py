@@ -1,7 +1,4 @@
-"""Figures that suit a caption and a label alike.
-
-The papers' figure, and saving any figure from a script.
-"""
+"""Figures that suit a caption and a label alike, the retrieval paper's figure, and saving them."""
 
 import math
 import shutil
@@ -40,7 +37,7 @@ def attention_bars(explanation: Explanation) -> go.Figure:
     """A caption's input and retrieved share for each word, or a text's attention on each word."""
     if explanation.beliefs is not None:
         raise RetaugError(f"{explanation.model} has no attention; read its explanation's beliefs.")
-    if explanation.task.writes:
+    if not explanation.reader.labels:
         return share_bars(explanation)
     if not has_attention(explanation):
         raise RetaugError(
@@ -58,34 +55,27 @@ def has_attention(explanation: Explanation) -> bool:
 
 def effect_bars(effects: Sequence["Effect"]) -> go.Figure:
     """How much of each probability is lost without the neighbor: in all, and by each path."""
-    words, places = [effect.text for effect in effects], list(range(len(effects)))
-    both = [e.probability - e.without_neighbor for e in effects]
-    paths = {
-        "By initial memory": [e.probability - e.without_initial_memory for e in effects],
-        "By attention": [e.probability - e.without_attention for e in effects],
-    }
-    paths = {
-        name: drops for name, drops in paths.items() if not math.isnan(drops[0])
-    }  # a wrapped model has no paths
+    words = [effect.text for effect in effects]
+    whole = [effect.probability - effect.without_neighbor for effect in effects]
+    paths = {}
+    if not math.isnan(effects[0].without_attention):  # only our LSTMs have the two paths
+        paths = {
+            "By initial memory": [e.probability - e.without_initial_memory for e in effects],
+            "By attention": [e.probability - e.without_attention for e in effects],
+        }
     shared = {
-        "x": places,
+        "x": list(range(len(effects))),
         "hovertext": [plain(word) for word in words],
         "hovertemplate": "%{hovertext}: %{y:+.1%}",
     }
-    traces = [
-        go.Bar(
-            y=both,
-            name="Both paths" if paths else "All neighbors",
-            marker_color=RETRIEVED,
-            **shared,
-        )
-    ]
-    styles = zip(("diamond", "circle"), (CATEGORIES[2], AGAINST), strict=True)
-    for (name, values), (symbol, color) in zip(paths.items(), styles, strict=False):
+    name = "Both paths" if paths else "All neighbors"
+    traces = [go.Bar(y=whole, name=name, marker_color=RETRIEVED, **shared)]
+    styles = [("diamond", CATEGORIES[2]), ("circle", AGAINST)]
+    for (name, drops), (symbol, color) in zip(paths.items(), styles, strict=False):
         marker = {"symbol": symbol, "color": color, "size": 8}
-        traces.append(go.Scatter(y=values, name=name, mode="markers", marker=marker, **shared))
+        traces.append(go.Scatter(y=drops, name=name, mode="markers", marker=marker, **shared))
     # A floor on the scale, so that no effect looks like no effect.
-    reach = 1.1 * max(0.15, *(abs(v) for values in (both, *paths.values()) for v in values))
+    reach = 1.1 * max(0.15, *(abs(drop) for drops in (whole, *paths.values()) for drop in drops))
     return figure(
         traces,
         xaxis=word_axis(words),
@@ -101,6 +91,7 @@ def effect_bars(effects: Sequence["Effect"]) -> go.Figure:
 def probability_bars(
     probabilities: Mapping[str, float], chosen: str, color: str, most: int = 8
 ) -> go.Figure:
+    """The likeliest answers, with `chosen` in color."""
     shown = list(probabilities.items())[:most]
     names = [name for name, _ in shown]
     bars = go.Bar(
@@ -138,18 +129,10 @@ def overview(explanation: Explanation, model: "Model") -> go.Figure:
             f"{explanation.model} captions no photo; use attention_bars for its answer."
         )
     figure = attention_bars(explanation)
-    near = (explanation.given.neighbors if explanation.given else explanation.neighbors)[
-        :_NEIGHBORS
-    ]
-    _card(
-        figure,
-        0,
-        "Input",
-        explanation.input,
-        f"<b>{wrapped(explanation.output, width=24)}</b>",
-        INPUT,
-    )
-    for place, neighbor in enumerate(near, 1):
+    caption = f"<b>{wrapped(explanation.output, width=24)}</b>"
+    _card(figure, 0, "Input", explanation.input, caption, INPUT)
+    neighbors = explanation.given.neighbors if explanation.given else explanation.neighbors
+    for place, neighbor in enumerate(neighbors[:_NEIGHBORS], 1):
         content = model.example(neighbor.id)
         words = ", ".join(content.keywords) or next(iter(content.captions), content.words)
         share = "" if neighbor.share is None else f", {neighbor.share:.0%}"
@@ -184,12 +167,13 @@ def _card(
 
 
 def save(figure: go.Figure, path: str | Path, *, width: int | None = None) -> None:
-    """As PDF, SVG or PNG, by the path's ending. Chrome or Chromium draws it, without a window."""
+    """Saves a figure as PDF, SVG or PNG, by the path's ending. Chrome or Chromium draws it."""
     import kaleido
     from kaleido.errors import ChromeNotFoundError
 
     path = Path(path)
-    if (form := path.suffix.lower()[1:]) not in _FORMATS:
+    form = path.suffix.lower().removeprefix(".")
+    if form not in _FORMATS:
         raise RetaugError(f"Cannot save {path.name}; end its name in .pdf, .svg or .png.")
     size = {"width": width or figure.layout.width or 800, "height": figure.layout.height}
     options = {"format": form, "scale": 3 if form == "png" else 1, **size}

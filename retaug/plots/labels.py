@@ -1,6 +1,6 @@
-"""Figures of one classified text.
+"""Figures of one classified input: a text word by word, or a digit pixel by pixel.
 
-Figures of one digit, as it is read a pixel at a time. Steps count from 1.
+A digit's steps count from 1.
 """
 
 from collections.abc import Sequence
@@ -35,23 +35,26 @@ _NAMED = 10
 
 
 def word_bars(explanation: Explanation) -> go.Figure:
-    result = _bars(
-        explanation, [token.attention for token in explanation.tokens], "Attention", INPUT, INPUT
-    )
-    return result.update_yaxes(tickformat=".2~%", hoverformat=".2%")
+    """The attention on each word of a text."""
+    attention = [token.attention for token in explanation.tokens]
+    bars = _bars(explanation, attention, "Attention", INPUT, INPUT)
+    return bars.update_yaxes(tickformat=".2~%", hoverformat=".2%")
 
 
 def attribution_bars(explanation: Explanation, attribution: "Attribution") -> go.Figure:
-    result = _bars(explanation, attribution.scores, "Log-odds for the answer", FOR, AGAINST)
-    return result.update_yaxes(hoverformat="+.3f")
+    """What each word of a text adds to the answer, or takes from it."""
+    bars = _bars(explanation, attribution.scores, "Log-odds for the answer", FOR, AGAINST)
+    return bars.update_yaxes(hoverformat="+.3f")
 
 
 def shaded_text(explanation: Explanation, attribution: "Attribution") -> str:
-    """As HTML: the words that were read, green for the answer and pink against it."""
-    top, parts = max((abs(score) for score in attribution.scores if score), default=1), []
+    """The words that were read, as HTML: green for the answer, and pink against it."""
+    top = max((abs(score) for score in attribution.scores if score), default=1)
+    parts = []
     for piece in pieces(explanation):
         text = escape(f" [{piece['folded']}] " if "folded" in piece else piece["text"])
-        if "token" in piece and (score := attribution.scores[piece["token"]]):
+        score = attribution.scores[piece["token"]] if "token" in piece else None
+        if score:
             color = faded(FOR if score > 0 else AGAINST, 0.7 * (abs(score) / top) ** 0.75)
             text = f'<span title="{score:+.3f}" style="background:{color}">{text}</span>'
         parts.append(text)
@@ -81,7 +84,8 @@ def _bars(
     read = np.array([position for position, value in enumerate(values) if value is not None])
     heights = np.array([values[position] for position in read], float)
     words = [explanation.tokens[position].text for position in read]
-    unread, before = len(values) - len(read), int((read == np.arange(len(read))).sum())
+    unread = len(values) - len(read)
+    before = int((read == np.arange(len(read))).sum())  # words that precede the unread part
     band = max(len(read) // 12, 2) if unread else 0
     places = np.arange(len(read)) + band * (np.arange(len(read)) >= before)
     bars = go.Bar(
@@ -93,28 +97,29 @@ def _bars(
         customdata=(read + 1).tolist(),
         hovertemplate="%{hovertext} (word %{customdata}): %{y}<extra></extra>",
     )
-    result = figure([bars], yaxis_title=title, margin={"t": 12}, hovermode="x")
+    drawing = figure([bars], yaxis_title=title, margin={"t": 12}, hovermode="x")
     if len(values) <= _ALL_NAMED and not unread:
-        return result.update_xaxes(word_axis(words))
+        return drawing.update_xaxes(word_axis(words))
     ticks = sorted({*np.linspace(0, len(read) - 1, 5).astype(int).tolist()})
-    result.update_layout(bargap=0.1 if len(read) < 150 else 0).update_xaxes(
+    drawing.update_layout(bargap=0.1 if len(read) < 150 else 0).update_xaxes(
         title="Word number", tickvals=places[ticks].tolist(), ticktext=(read[ticks] + 1).tolist()
     )
     for n in _tallest_apart(places, heights, words):
         anchor = "bottom" if heights[n] >= 0 else "top"
         label = {"text": plain(words[n]), "showarrow": False, "yanchor": anchor}
-        result.add_annotation(x=places[n], y=heights[n], **label)
+        drawing.add_annotation(x=places[n], y=heights[n], **label)
     if unread:
-        start, fill = before - 0.5, faded(NEUTRAL, 0.18)
-        result.add_vrect(start, start + band, fillcolor=fill, line_width=0)
+        start = before - 0.5
+        drawing.add_vrect(start, start + band, fillcolor=faded(NEUTRAL, 0.18), line_width=0)
         note = {"text": f"{unread:,} words not read", "textangle": -90, "showarrow": False}
-        result.add_annotation(x=start + band / 2, y=0.5, yref="paper", **note)
-    return result
+        drawing.add_annotation(x=start + band / 2, y=0.5, yref="paper", **note)
+    return drawing
 
 
 def _tallest_apart(places: np.ndarray, heights: np.ndarray, words: list[str]) -> list[int]:
     """The tallest bars whose labels will not print over each other, even in a narrow figure."""
-    across, up = places / max(places.max(), 1), heights / max(np.abs(heights).max(), 1e-12)
+    across = places / max(places.max(), 1)
+    up = heights / max(np.abs(heights).max(), 1e-12)
     chosen: list[int] = []
     for n in np.argsort(-np.abs(heights))[: 2 * _NAMED].tolist():
         level = (m for m in chosen if abs(up[n] - up[m]) < 0.14)
@@ -148,11 +153,12 @@ def belief_map(beliefs: NDArray[np.float32], step: int) -> go.Figure:
 
 
 def state_path(hidden: NDArray[np.float32], step: int, color: str) -> go.Figure:
-    """On equal axes that fit the whole path, so that they stand still while it grows."""
+    """The state's path so far. The axes fit the whole path, and so stand still while it grows."""
     points = pca(hidden)
     x, y = _rounded(points[:step].T)
     smooth = _rounded(_smoothed(points[:step]).T)
-    faint, dot = {"color": faded(color, 0.2), "width": 1}, {"color": color, "size": 10}
+    faint = {"color": faded(color, 0.2), "width": 1}
+    dot = {"color": color, "size": 10}
     steps = [f"Step {n + 1}" for n in range(step)]
     traces = [
         go.Scatter(x=x, y=y, name="Path", line=faint, hovertext=steps, hoverinfo="text"),
@@ -172,16 +178,17 @@ def moves(hidden: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.asarray(np.linalg.norm(np.diff(hidden, axis=0, prepend=0), axis=1), np.float32)
 
 
-def movement_curves(explanation: Sequence[Explanation], step: int) -> go.Figure:
+def movement_curves(explanations: Sequence[Explanation], step: int) -> go.Figure:
+    """How far each model's state moves at each step, with a line at `step`."""
     traces = [
         go.Scatter(
-            x=list(range(1, len(one.hidden) + 1)),
-            y=_rounded(_smoothed(moves(one.hidden))),
-            name=plain(one.model),
+            x=list(range(1, len(explanation.hidden) + 1)),
+            y=_rounded(_smoothed(moves(explanation.hidden))),
+            name=plain(explanation.model),
             mode="lines",
             line={"color": category(n), "width": 1.5},
         )
-        for n, one in enumerate(explanation)
+        for n, explanation in enumerate(explanations)
     ]
     now = {"type": "line", "x0": step, "x1": step, "y0": 0, "y1": 1, "yref": "paper"}
     return figure(

@@ -41,9 +41,10 @@ def memory_map(
     marked: Mapping[str, tuple[Points, Sequence[int]]],
     outline: Points | None = None,
 ) -> go.Figure:
-    """`groups` are the rows to draw, by label. `outline` is that of a lasso.
+    """A memory's entries as points. `groups` are the rows to draw, by label.
 
-    `marked` are the places and rows of neighbors, then of the one they are of.
+    `marked` has the places and rows of some neighbors, and then those of what they are near to.
+    `outline` is that of a lasso.
     """
     drawn = sum(map(len, groups.values()))
     # In a crowd, faint dots keep the last label from painting over the others.
@@ -62,13 +63,21 @@ def memory_map(
         for n, (name, rows) in enumerate(groups.items())
     ]
     styles = ((RETRIEVED, "circle", 10), (INPUT, "star", 20))
-    for (name, (places, own)), (color, symbol, size) in zip(marked.items(), styles, strict=False):
+    for (name, (places, rows_marked)), (color, symbol, size) in zip(
+        marked.items(), styles, strict=False
+    ):
         edge = {"color": "white", "width": 1.5}
         marker = {"color": color, "symbol": symbol, "size": size, "line": edge}
-        style = {"mode": "markers", "marker": marker, "hoverinfo": "name", "customdata": own}
+        style = {
+            "mode": "markers",
+            "marker": marker,
+            "hoverinfo": "name",
+            "customdata": rows_marked,
+        }
         traces.append(go.Scattergl(**_xy(places), name=name, **style, unselected_marker_opacity=1))
     if outline is not None:
-        ring, line = np.concatenate([outline, outline[:1]]), {"color": NEUTRAL, "dash": "dot"}
+        ring = np.concatenate([outline, outline[:1]])
+        line = {"color": NEUTRAL, "dash": "dot"}
         traces.append(
             go.Scattergl(**_xy(ring), name="Lasso", mode="lines", line=line, hoverinfo="skip")
         )
@@ -94,16 +103,19 @@ def state_maps(
     references: Sequence[str] = (),
     marked: int | None = None,
 ) -> list[go.Figure]:
-    """In one frame that holds them all, each turned to match the first. `marked` is an example."""
-    maps = [_end_states(one, projection, published) for one in exposures]
+    """A map of the end states for each model, all in one frame and turned to match the first.
+
+    `references` are shown under the pointer, and `marked` is the row of an example to ring.
+    """
+    maps = [_end_states(exposure, projection, published) for exposure in exposures]
     maps = [turned(points, maps[0]) if len(points) == len(maps[0]) else points for points in maps]
     figures = []
-    for one, points in zip(exposures, maps, strict=True):
+    for exposure, points in zip(exposures, maps, strict=True):
         forced, free = np.split(points, 2)
         fed = [*references, *["the reference"] * len(forced)]
         hover = [
             f"<b>Example {row + 1}</b><br>Fed: {wrapped(fed[row])}<br>Wrote: {wrapped(output)}"
-            for row, output in enumerate(one.outputs)
+            for row, output in enumerate(exposure.outputs)
         ]
         shared = {"mode": "markers", "hovertext": hover, "hoverinfo": "text", **_NEVER_FADED}
         traces = [
@@ -116,7 +128,7 @@ def state_maps(
             style = {"marker": ring, "line_color": ACCENT, "hoverinfo": "skip", **_NEVER_FADED}
             pair = np.stack([forced[marked], free[marked]])
             traces.append(go.Scatter(**_xy(pair), showlegend=False, **style))
-        kept = _kept(one, np.linalg.norm(forced - free, axis=1), projection, published)
+        kept = _kept(exposure, np.linalg.norm(forced - free, axis=1), projection, published)
         figures.append(figure(traces, 360, **_frame(maps, kept, ticks=projection == "pca")))
     return figures
 
@@ -126,16 +138,17 @@ def path_map(paths: "Paths") -> go.Figure:
     return path_maps([paths])[0]
 
 
-def path_maps(each: Sequence["Paths"]) -> list[go.Figure]:
-    """For several models that were fed one reference: in one frame, turned to match the first."""
+def path_maps(by_model: Sequence["Paths"]) -> list[go.Figure]:
+    """The maps of several models that were fed one reference, in one frame and turned alike."""
     from scipy.linalg import orthogonal_procrustes
 
-    states = [np.concatenate([paths.forced, paths.free]) for paths in each]
-    states = [one / np.linalg.norm(one, axis=1, keepdims=True).clip(1e-12) for one in states]
-    maps, fed = [*map(pca, states)], min(len(paths.forced) for paths in each)
+    states = [np.concatenate([paths.forced, paths.free]) for paths in by_model]
+    states = [run / np.linalg.norm(run, axis=1, keepdims=True).clip(1e-12) for run in states]
+    maps = [*map(pca, states)]
+    fed = min(len(paths.forced) for paths in by_model)
     maps = [points @ orthogonal_procrustes(points[:fed], maps[0][:fed])[0] for points in maps]
     figures = []
-    for paths, whole, points in zip(each, states, maps, strict=True):
+    for paths, whole, points in zip(by_model, states, maps, strict=True):
         forced, free = np.split(points, [len(paths.forced)])
         traces = [
             _path("Teacher forcing", forced, paths.forced_words, _FORCED_MARKER, "top center"),

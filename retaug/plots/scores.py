@@ -1,7 +1,4 @@
-"""Figures of results on the test split, and of training.
-
-Figures of an experiment.
-"""
+"""Figures of scores: on the test split, in an experiment, and during training."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -20,7 +17,7 @@ def interval_plot(
     title: str,
     points: Mapping[str, Sequence[tuple[str, float]]] | None = None,
 ) -> go.Figure:
-    """`points` adds series of single values, each placed in the row that it names."""
+    """A row for each value and its interval. `points` adds series of values, by their row."""
     names = list(intervals)
     traces = [
         go.Scatter(
@@ -60,6 +57,7 @@ def gap_curves(
     steps_title: str = "Step",
     title: str = "Cosine distance",
 ) -> go.Figure:
+    """A curve for each model: a mean and its interval at each step."""
     traces = [
         go.Scatter(
             x=list(range(1, len(steps) + 1)),
@@ -76,6 +74,7 @@ def gap_curves(
 
 
 def share_effect_curves(tenths: Mapping[str, Sequence[Sequence[float]]]) -> go.Figure:
+    """For each model, the neighbors' mean effect in each tenth of the retrieved shares."""
     traces = [
         go.Scatter(
             x=[share for share, _ in points],
@@ -97,6 +96,7 @@ def share_effect_curves(tenths: Mapping[str, Sequence[Sequence[float]]]) -> go.F
 def training_curves(
     histories: Mapping[str, Sequence[Mapping[str, float]]], field: str, title: str
 ) -> go.Figure:
+    """One `field` of each model's history, epoch by epoch."""
     traces = [
         go.Scatter(
             x=[entry["epoch"] for entry in history],
@@ -127,17 +127,15 @@ if TYPE_CHECKING:
 
 def score_by_neighbors(experiment: "Experiment", metric: str | None = None) -> go.Figure:
     """The score with each number of neighbors, and its 95% interval."""
-    counts, metric = list(experiment.by_neighbors), metric or experiment.metric
+    metric = metric or experiment.metric
+    counts = list(experiment.by_neighbors)
     if not counts:
         raise RetaugError(f"{experiment.model} reads no neighbor; choose a retrieval model.")
-    found = [experiment.interval(count, metric) for count in counts]
+    intervals = [experiment.interval(count, metric) for count in counts]
     line = go.Scatter(
         x=list(range(len(counts))),
-        y=[one.value for one in found],
-        error_y={
-            "array": [one.high - one.value for one in found],
-            "arrayminus": [one.value - one.low for one in found],
-        },
+        y=[interval.value for interval in intervals],
+        error_y=error_bars(intervals),
         name=TITLES[metric],
         line_color=RETRIEVED,
     )

@@ -17,8 +17,9 @@ class Part(NamedTuple):
 
 
 def attention_parts(explanation: Explanation) -> list[Part]:
-    """Empty for a model that has nothing to weigh against its input."""
-    attention, noun = explanation.attention, explanation.task.input_noun
+    """How a model's attention divides. Empty if it has nothing to weigh against its input."""
+    attention = explanation.attention
+    noun = explanation.task.input_noun
     if "gate" in attention:
         return [Part("input", f"Gate on the {noun}", INPUT, attention["gate"].tolist())]
     slot = "Neighbors" if len(explanation.context) else "Empty slot"
@@ -27,15 +28,15 @@ def attention_parts(explanation: Explanation) -> list[Part]:
             Part("input", noun.capitalize(), INPUT, attention["input"].tolist()),
             Part("neighbors", "Neighbors", RETRIEVED, attention["examples"].sum(1).tolist()),
             *(
-                Part(n, *OF_A_PROMPT[n], attention[n].tolist())
-                for n in OF_A_PROMPT
-                if n in attention
+                Part(kind, name, color, attention[kind].tolist())
+                for kind, (name, color) in OF_A_PROMPT.items()
+                if kind in attention
             ),
         ]
     if explanation.retrieved_share is None:
         return []
     shares = [explanation.retrieved_share]
-    if explanation.task.writes:
+    if not explanation.reader.labels:
         shares = [token.retrieved_share or 0 for token in explanation.tokens]
     return [
         Part("input", noun.capitalize(), INPUT, [1 - share for share in shares]),
@@ -44,9 +45,10 @@ def attention_parts(explanation: Explanation) -> list[Part]:
 
 
 def numbered(*explanations: Explanation) -> dict[str, tuple[int, Neighbor]]:
-    """By id: the nearest from 1, whether or not they were read, and then any others that were."""
-    found: dict[str, Neighbor] = {}
-    for one in explanations:
-        for neighbor in (*one.neighbors, *(one.given.neighbors if one.given else ())):
-            found.setdefault(neighbor.id, neighbor)
-    return {one.id: (number, one) for number, one in enumerate(found.values(), 1)}
+    """Each neighbor's number, by its id: the nearest from 1, and then any others that were read."""
+    by_id: dict[str, Neighbor] = {}
+    for explanation in explanations:
+        read = explanation.given.neighbors if explanation.given else ()
+        for neighbor in (*explanation.neighbors, *read):
+            by_id.setdefault(neighbor.id, neighbor)
+    return {neighbor.id: (number, neighbor) for number, neighbor in enumerate(by_id.values(), 1)}

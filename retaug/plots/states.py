@@ -24,17 +24,21 @@ _BELOW = {"y": -0.25, "yanchor": "top"}
 
 def gap_distributions(exposures: Sequence["Exposure"], noun: str = "example") -> go.Figure:
     """How the test examples' distances are spread for each model, with a line at their mean."""
-    largest = max(max(one.distances, default=one.gap.d_pw.value) for one in exposures)
+    largest = max(
+        max(exposure.distances, default=exposure.gap.d_pw.value) for exposure in exposures
+    )
     edges = np.arange(0, largest + 2 * _BIN, _BIN)
-    traces, means = [], []
-    for n, one in enumerate(exposures):
-        counts, mean = np.histogram(one.distances, edges)[0], one.gap.d_pw.value
-        shares = [*(counts / max(counts.sum(), 1)).tolist(), 0] if one.distances else [None]
+    traces = []
+    means = []
+    for n, exposure in enumerate(exposures):
+        mean = exposure.gap.d_pw.value
+        counts, _ = np.histogram(exposure.distances, edges)
+        shares = [*(counts / max(counts.sum(), 1)).tolist(), 0] if exposure.distances else [None]
         traces.append(
             go.Scatter(
                 x=edges[: len(shares)].round(3).tolist(),
                 y=shares,
-                name=plain(f"{one.title}: mean {mean:.3f}"),
+                name=plain(f"{exposure.title}: mean {mean:.3f}"),
                 mode="lines",
                 line={"color": category(n), "shape": "hv"},
                 fill="tozeroy",
@@ -54,10 +58,10 @@ def gap_distributions(exposures: Sequence["Exposure"], noun: str = "example") ->
     )
 
 
-def path_gaps(each: Mapping[str, "Paths"]) -> go.Figure:
+def path_gaps(by_model: Mapping[str, "Paths"]) -> go.Figure:
     """For one input, the distance between each model's two runs at each word of the reference."""
-    words = next(iter(each.values())).forced_words
-    return _word_curves({n: paths.gaps for n, paths in each.items()}, words, "Distance")
+    words = next(iter(by_model.values())).forced_words
+    return _word_curves({name: paths.gaps for name, paths in by_model.items()}, words, "Distance")
 
 
 def gap_against_quality(
@@ -70,24 +74,24 @@ def gap_against_quality(
     """A point for each model, and a line through `ladder`. `measure` is a field of their gaps."""
 
     def trace(group: Sequence["Exposure"], **style: object) -> go.Scatter:
-        gaps = (one.published_gap if published else one.gap for one in group)
+        gaps = (exposure.published_gap if published else exposure.gap for exposure in group)
         return go.Scatter(
             x=[getattr(gap, measure).value for gap in gaps],
-            y=[one.quality.value for one in group],
-            hovertext=[plain(one.title) for one in group],
+            y=[exposure.quality.value for exposure in group],
+            hovertext=[plain(exposure.title) for exposure in group],
             hovertemplate="%{hovertext}: %{x:.3f}, %{y:.3f}<extra></extra>",
             **style,
         )
 
     traces = [
         trace(
-            [one],
-            name=plain(one.title),
+            [exposure],
+            name=plain(exposure.title),
             mode="markers",
             marker={"color": category(n), "size": 12},
-            error_y=error_bars([one.quality]) | {"color": faded(category(n), 0.4)},
+            error_y=error_bars([exposure.quality]) | {"color": faded(category(n), 0.4)},
         )
-        for n, one in enumerate(exposures)
+        for n, exposure in enumerate(exposures)
     ]
     if ladder:
         labels = {"text": [f"{strength:g}" for strength in ladder], "textposition": "top left"}
@@ -102,12 +106,12 @@ def gap_against_quality(
 
 def recovery_curves(exposures: Sequence["Exposure"], measure: Measure = "distances") -> go.Figure:
     """Means over the test split at each step after one wrong word, with 95% intervals."""
-    curves = {one.title: getattr(one.recovery, measure) for one in exposures}
+    curves = {exposure.title: getattr(exposure.recovery, measure) for exposure in exposures}
     return gap_curves(curves, "Words after the wrong one", _AXES[measure])
 
 
 def mistake_curves(mistakes: Mapping[str, "Mistake"], measure: Measure = "distances") -> go.Figure:
-    """The same for one mistake, which each of the named models was fed."""
+    """The course of one mistake, which each of the named models was fed."""
     words = next(iter(mistakes.values())).later_words
     curves = {name: getattr(mistake, measure) for name, mistake in mistakes.items()}
     return _word_curves(curves, words, _AXES[measure])

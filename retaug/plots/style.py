@@ -1,12 +1,9 @@
-"""Colors and layout that all figures share. Each color reads on light and on dark.
+"""What all figures share: colors, layout, safe text, pictures, and their numbers as CSV.
 
-Small pieces of HTML, for the pages and for exports. Every text that goes in is escaped.
-
-A figure's numbers as CSV.
+Each color reads on light and on dark. Blue always means the input, and orange what was retrieved.
 """
 
 import base64
-import html
 import io
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -29,7 +26,8 @@ FORCED = INPUT
 FREE = "#e0464b"
 NEUTRAL = "#8b93a1"
 ACCENT = "#1a9e96"
-FOR, AGAINST = "#2f9e63", "#c2489b"
+FOR = "#2f9e63"
+AGAINST = "#c2489b"
 # For classes and models: no blue or orange, which are taken.
 CATEGORIES = ("#c2489b", "#2f9e63", "#8a6fd6", "#b59a14", ACCENT, FREE, "#96705b", NEUTRAL)
 _LAYOUT: dict[str, dict[str, Any]] = {
@@ -41,14 +39,17 @@ _LAYOUT: dict[str, dict[str, Any]] = {
 
 
 def figure(traces: Sequence[Any], height: int = 300, **layout: Any) -> go.Figure:
-    """Made in one go: Plotly's update methods take longer than all the rest."""
+    """A figure in the usual layout. It is made in one go, as Plotly's update methods are slow."""
     layout |= {part: usual | layout.get(part, {}) for part, usual in _LAYOUT.items()}
     return go.Figure(list(traces), go.Layout(height=height, **layout))
 
 
 def plain(text: str) -> str:
-    """Plotly reads text as HTML, and $ as LaTeX; Streamlit swaps #000001 for a theme's color."""
-    return html.escape(text, quote=False).replace("#", "&#35;").replace("$", "&#36;")
+    """A text that a figure shows as typed.
+
+    Plotly would read it as HTML, and $ as LaTeX; Streamlit would swap #000001 for a theme's color.
+    """
+    return escape(text, quote=False).replace("#", "&#35;").replace("$", "&#36;")
 
 
 def clipped(text: str, most: int) -> str:
@@ -56,12 +57,12 @@ def clipped(text: str, most: int) -> str:
 
 
 def wrapped(text: str, most: int = 160, width: int = 50) -> str:
-    """For hover boxes, which never wrap by themselves."""
+    """A text in lines, for a hover box, which never wraps by itself."""
     return "<br>".join(plain(line) for line in textwrap.wrap(clipped(text, most), width))
 
 
 def word_axis(words: Sequence[str], **more: Any) -> dict[str, Any]:
-    """Numeric, because a category axis would merge a repeated word into one bar."""
+    """An axis with a word at 0, 1, 2 and so on. A category axis would merge repeated words."""
     ticks = {"tickvals": list(range(len(words))), "ticktext": [plain(word) for word in words]}
     return {**ticks, "showgrid": False, "zeroline": False, **more}
 
@@ -82,7 +83,8 @@ def shrunk(photo: Image.Image, side: int) -> Image.Image:
 
 
 def data_uri(photo: Image.Image, form: str = "JPEG") -> str:
-    photo.save(saved := io.BytesIO(), form, quality=85)
+    saved = io.BytesIO()
+    photo.save(saved, form, quality=85)
     return f"data:image/{form.lower()};base64,{base64.b64encode(saved.getvalue()).decode()}"
 
 
@@ -94,14 +96,16 @@ def thumbnail(catalog: Catalog, example_id: str) -> str:
 
 def differing(words: Sequence[str], other: Sequence[str]) -> set[int]:
     """The positions of the words that `other` does not have in that place."""
-    one, two = sorted(([*words], [*other]))  # so that both sides align alike
-    same = SequenceMatcher(None, one, two, autojunk=False).get_matching_blocks()
-    kept = {(b.a if one == [*words] else b.b) + n for b in same for n in range(b.size)}
-    return set(range(len(words))) - kept
+    first, second = sorted(([*words], [*other]))  # so that both sides align alike
+    same: set[int] = set()
+    for block in SequenceMatcher(None, first, second, autojunk=False).get_matching_blocks():
+        start = block.a if first == [*words] else block.b
+        same.update(range(start, start + block.size))
+    return set(range(len(words))) - same
 
 
 def differences(text: str, other: str) -> str:
-    """`text`, with the differing words marked."""
+    """`text` as HTML, with the words marked that differ from `other`."""
     changed = differing(text.split(), other.split())
     style = f"background:{faded(ACCENT, 0.3)};color:inherit;border-radius:4px;padding:0 2px"
     return " ".join(
@@ -112,18 +116,19 @@ def differences(text: str, other: str) -> str:
 
 def numbers_csv(figure: go.Figure) -> bytes:
     """A row for each mark, under the names that the figure gives to its axes."""
-    marks = [t for t in figure.data if t.type != "image" and t.hoverinfo != "skip"]  # no decoration
-    rows = [
-        ({"Series": unescape(trace.name or "")} if len(marks) > 1 else {}) | row
-        for trace in marks
-        for row in _rows(trace, figure.layout)
-    ]
+    # Pictures, and traces that the pointer skips, are decoration.
+    traces = [trace for trace in figure.data if trace.type != "image" and trace.hoverinfo != "skip"]
+    rows: list[dict[str, object]] = []
+    for trace in traces:
+        series = {"Series": unescape(trace.name or "")} if len(traces) > 1 else {}
+        rows += ({**series, **row} for row in _rows(trace, figure.layout))
     names = list(dict.fromkeys(name for row in rows for name in row))
     return to_csv(names, ([row.get(name, "") for name in names] for row in rows))
 
 
 def _rows(trace: Any, layout: Any) -> Iterator[dict[str, object]]:
-    name, across, up = unescape(trace.name or "Value"), layout.xaxis, layout.yaxis
+    name = unescape(trace.name or "Value")
+    across, up = layout.xaxis, layout.yaxis
     if trace.type == "heatmap":
         for y, values in enumerate(trace.z):
             for x, value in enumerate(values):
@@ -132,8 +137,8 @@ def _rows(trace: Any, layout: Any) -> Iterator[dict[str, object]]:
                 yield _cell(up, "Row", down) | _cell(across, "Column", along) | {name: value}
         return
     for n, (x, y) in enumerate(zip(trace.x, trace.y, strict=True)):
-        lying = getattr(trace, "orientation", None) == "h"
-        row = _cell(across, name if lying else "x", x) | _cell(up, "y", y)
+        horizontal = getattr(trace, "orientation", None) == "h"
+        row = _cell(across, name if horizontal else "x", x) | _cell(up, "y", y)
         label = trace.hovertext and unescape(trace.hovertext[n].replace("<br>", " "))
         if label and label not in row.values():
             row["Label"] = label
