@@ -4,14 +4,13 @@ from retaug.ui import navigation
 
 navigation.enter("Your data", "From a file to an answer: does retrieval help here?")
 
-from retaug.ui import query_params, show
-from retaug.ui.your_data import dataset_upload, evaluating, scoring, studies
+from retaug.ui import query_params, show, your_data, your_models
 
 VIEWS = {
-    "bring": ("Bring data", dataset_upload.bring),
-    "studies": ("Studies", studies.studies),
-    "test": ("Test a model", evaluating.evaluate),
-    "score": ("Score a batch", scoring.score),
+    "bring": ("Bring data", your_data.bring),
+    "studies": ("Studies", your_models.studies),
+    "test": ("Test a model", your_models.evaluate),
+    "score": ("Score a batch", your_models.score),
 }
 
 view = query_params.choice(

@@ -11,13 +11,18 @@ from statistics import mean
 import psutil
 
 from retaug.common.files import digest, lock, workspace, write_json
+from retaug.data.formats.parsed import ParsedDataset
 from retaug.evaluation.results import read_cached, seed_path
 from retaug.own_data.study import study_runs
 from retaug.store.cards import CARD, read_card
+from retaug.store.checkpoints import load_shared
 from retaug.store.collections import Collection
 from retaug.store.datasets import dataset_of
+from retaug.tasks import TASKS
 from retaug.training.folds import snapshots
 from retaug.training.loop import History, Snapshot
+from retaug.training.preparation import Setup, claim, prepare
+from retaug.training.recording import draw_map
 from retaug.training.runs import Run, plan_card
 
 
@@ -27,6 +32,23 @@ class Progress:
     epochs_done: int
     epochs: int
     seconds_left: float | None  # of training; None until an epoch has been timed
+
+
+def start_on(parsed: ParsedDataset, name: str, vectors: Path | None = None) -> Collection:
+    """Starts the study of data that were read, under the dataset's name `name`."""
+    dataset = TASKS[parsed.task].split(parsed, name)
+    # Where it can, the study's own process builds the memory, so that a reload loses nothing.
+    build = prepare if vectors else claim
+    collection = build(dataset, Setup(vectors=vectors))
+    start(collection)
+    return collection
+
+
+def browsable(parsed: ParsedDataset, name: str, vectors: Path | None = None) -> Collection:
+    """The collection of these data with its memory and its map, and no study."""
+    collection = prepare(TASKS[parsed.task].split(parsed, name), Setup(vectors=vectors))
+    draw_map(collection, load_shared(collection).memory)
+    return collection
 
 
 def start(collection: Collection) -> None:

@@ -1,1 +1,0 @@
-"""The pages for a visitor's own data."""
