@@ -22,7 +22,8 @@ class Memory:
     def __init__(
         self, keys: Tensor, targets: Tensor, *, groups: Sequence[str | None] | None = None
     ) -> None:
-        contents = _contents(array := _array(keys))
+        array = _array(keys)
+        contents = _contents(array)
         self.targets = targets
         self._memory = _Memory.of(
             "",
@@ -38,14 +39,16 @@ class Memory:
         memory if their keys may differ from the stored ones, as under dropout."""
         array = _array(keys)
         names = _contents(array) if rows is None else [str(row) for row in rows.tolist()]
-        return self.targets[torch.from_numpy(self._memory.search(array, 1, names)[1][:, 0])]
+        _, nearest = self._memory.search(array, 1, names)
+        return self.targets[torch.from_numpy(nearest[:, 0])]
 
 
 def _array(keys: Tensor) -> NDArray[np.float32]:
-    return np.asarray(keys.detach().float().cpu() + 0)  # which turns -0 into 0
+    return np.asarray(keys.detach().float().cpu() + 0)  # + 0 turns -0 into 0: equal bytes
 
 
 def _contents(keys: NDArray[np.float32]) -> list[str]:
+    """A name for each key, which equal keys share."""
     return [f"key {digest(key.tobytes())}" for key in keys]
 
 
@@ -54,8 +57,8 @@ class MultiLevelAttention(nn.Module):
 
     def __init__(self, width: int, memory: Memory) -> None:
         super().__init__()
-        self._query = nn.Linear(width, width // 2)
-        self._sources = AdditiveAttention(width)
+        self._query = nn.Linear(width, width // 2)  # Wh
+        self._sources = AdditiveAttention(width)  # level 1
         self._augmentation = Augmentation(Retrieval("avg"), width, memory.targets.shape[1])
         self._augmentation.measure(memory.targets)
 

@@ -1,4 +1,10 @@
-"""ARNet: a second LSTM that recovers each decoder state from the next. Used in training only."""
+"""ARNet, the Auto-Reconstructor Network: a second LSTM that recovers each state from the next.
+
+    loss = sum_t cross_entropy_t + lambda * sum_t || predicted h(t-1) - h(t-1) ||^2
+
+This module is the second sum. Its gradient reaches the decoder, whose states must then keep what
+came before them. ARNet serves training only, and is not stored with a model.
+"""
 
 from torch import Tensor, nn
 
@@ -10,11 +16,14 @@ class ARNet(nn.Module):
         self.recover = nn.Linear(width, width)
 
     def forward(self, hidden: Tensor, real: Tensor) -> Tensor:
-        """Squared error, summed over units and divided by the real steps, as cross-entropy is.
+        """The squared error, summed over units and divided by the real steps, as cross-entropy is.
 
-        hidden is (rows, steps, width), and real (rows, steps). The first step recovers nothing:
-        the state before it is no LSTM's output, and is so large that it would take the gradient.
+        `hidden` is (rows, steps, width), and `real` (rows, steps) is False at padding. The first
+        step recovers nothing: the state before it is no LSTM's output, and is so large that it
+        would take most of the gradient.
         """
-        later = real[:, 1:]
-        predicted: Tensor = self.recover(self.lstm(hidden)[0][:, 1:][later])
-        return (predicted - hidden[:, :-1][later]).square().sum() / real.sum()
+        recovering = real[:, 1:]
+        own_states = self.lstm(hidden)[0]  # at step t, ARNet has read h(t)
+        predicted: Tensor = self.recover(own_states[:, 1:][recovering])
+        previous = hidden[:, :-1][recovering]  # h(t-1)
+        return (predicted - previous).square().sum() / real.sum()

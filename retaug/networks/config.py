@@ -1,15 +1,17 @@
 """What every network is built from, and finding a network by its kind."""
 
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import NamedTuple
 
 from torch import Tensor, nn
 
 from retaug.common.errors import RetaugError
-from retaug.networks.settings import Network, Retrieval
+from retaug.networks.settings import NETWORKS, Network, Retrieval
 
 
 class NetworkConfig(NamedTuple):
+    """The sizes and frozen vectors that follow from a variant and its data."""
+
     width: int
     dropout: float
     zoneout: float
@@ -22,11 +24,10 @@ class NetworkConfig(NamedTuple):
 
 
 def build(settings: Network, config: NetworkConfig) -> nn.Module:
-    """Each module names its class `NETWORK`. A card can name no code outside this package."""
+    """A new network. A card can name only the kinds in `NETWORKS`, and so no other code."""
     try:
-        module = import_module(f"{__package__}.{settings.kind}")
-        network: nn.Module = module.NETWORK(config, **settings.options)
-    except (ImportError, AttributeError, TypeError) as error:
+        network: nn.Module = resolve_name(NETWORKS[settings.kind])(config, **settings.options)
+    except (KeyError, TypeError) as error:
         raise RetaugError(
             f"This release has no network {settings.kind!r} with those options; upgrade retaug."
         ) from error

@@ -305,6 +305,3 @@ def _scaled(keys: Tensor) -> Tensor:
 
 def _rest(probabilities: Tensor) -> Tensor:
     return (1 - probabilities.sum(-1)).clamp(min=1e-6)
-
-
-NETWORK = CopyingDecoder

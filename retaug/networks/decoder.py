@@ -1,6 +1,7 @@
-"""All that search, analysis and training know of a decoder.
+"""What a decoder must be able to do, and teacher forcing for any that can.
 
-Each input is decoded in several rows at once: its reference captions, or its beams.
+Search, analysis and training know nothing else of a decoder. Each input is decoded in several rows
+at once: its reference captions, or its beams.
 """
 
 from collections.abc import Sequence
@@ -18,7 +19,7 @@ Attention = dict[str, Tensor]
 
 
 class Step(NamedTuple):
-    """Each is (batch, rows, ...)."""
+    """What one step gives. Each field is (batch, rows, ...)."""
 
     scores: Tensor  # the next word's logits
     hidden: Tensor
@@ -26,7 +27,7 @@ class Step(NamedTuple):
 
 
 class Trace(NamedTuple):
-    """Each is (batch, rows, steps, ...), and step t writes word t."""
+    """What teacher forcing gives. Each field is (batch, rows, steps, ...); step t writes word t."""
 
     log_probabilities: Tensor  # of the given words; 0 at padding
     mean_log_probabilities: Tensor  # over the vocabulary, for label smoothing
@@ -38,7 +39,8 @@ class Trace(NamedTuple):
 class Decoder(Protocol[State]):
     """`source` is a photo's regions (batch, regions, channels), or words (batch, length)."""
 
-    def start(self, source: Tensor, retrieved: Retrieved | None, rows: int) -> State: ...
+    def start(self, source: Tensor, retrieved: Retrieved | None, rows: int) -> State:
+        """The state before the first word."""
 
     def step(self, state: State, words: Tensor) -> tuple[State, Step]:
         """Reads each row's last word (batch, rows), and scores the next."""
@@ -57,9 +59,13 @@ def unrolled(
     words: Tensor,
     sampling: float = 0.0,
 ) -> Trace:
-    """A plain `forward` for any decoder. With probability `sampling`, a step reads a word drawn
-    from the step before in place of the true one: scheduled sampling."""
-    state, steps = decoder.start(source, retrieved, words.shape[1]), list[Step]()
+    """Teacher forcing, a step at a time: a plain `forward` for any decoder.
+
+    With probability `sampling`, a step is fed a word drawn from the step before, in place of the
+    true one. That is scheduled sampling, one of ARNet's two rivals.
+    """
+    state = decoder.start(source, retrieved, words.shape[1])
+    steps: list[Step] = []
     for fed in shifted(words).unbind(2):
         if sampling and steps:
             chosen = torch.rand(fed.shape, device=fed.device) < sampling
@@ -78,20 +84,27 @@ def shifted(words: Tensor) -> Tensor:
 
 def likelihoods(scores: Tensor, words: Tensor) -> tuple[Tensor, Tensor]:
     """A Trace's first two fields. `scores` has a row for each word that is not padding."""
-    real, log_probabilities = words != PAD, scores.log_softmax(-1)
-    own = log_probabilities.gather(1, words[real][:, None])
-    zeros = own.new_zeros(words.shape)
-    return zeros.masked_scatter(real, own), zeros.masked_scatter(real, log_probabilities.mean(1))
+    real = words != PAD
+    log_probabilities = scores.log_softmax(-1)
+    of_words = log_probabilities.gather(1, words[real][:, None])
+    means = log_probabilities.mean(1)
+    zeros = of_words.new_zeros(words.shape)
+    return zeros.masked_scatter(real, of_words), zeros.masked_scatter(real, means)
 
 
 def stacked(steps: Sequence[Step]) -> Step:
-    """(batch, rows, steps, ...)"""
+    """The steps as one, whose fields are (batch, rows, steps, ...)."""
     scores, hidden, attention = zip(*steps, strict=True)
     return Step(torch.stack(scores, 2), torch.stack(hidden, 2), stacked_attention(attention))
 
 
 def stacked_attention(steps: Sequence[Attention]) -> Attention:
     return {name: torch.stack([step[name] for step in steps], 2) for name in steps[0]}
+
+
+def in_every_row(parts: Sequence[Tensor], rows: int) -> tuple[Tensor, ...]:
+    """Each part of a first state, from (batch, width) to (batch, rows, width)."""
+    return tuple(part[:, None].expand(-1, rows, -1) for part in parts)
 
 
 def in_rows(values: Tensor, rows: Tensor) -> Tensor:

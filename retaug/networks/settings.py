@@ -5,10 +5,27 @@ from typing import Literal
 
 from retaug.retrieval.vocabulary import TargetKind
 
+# Each kind of network, and its class. A subject may add rows.
+NETWORKS = {
+    "lstm_decoder": "retaug.networks.lstm_decoder:LstmDecoder",
+    "classifier": "retaug.networks.classifier:Classifier",
+    "vote": "retaug.networks.classifier:Vote",
+    "copying_decoder": "retaug.networks.copying_decoder:CopyingDecoder",
+    "nic": "retaug.networks.systems:Nic",
+    "m_rnn": "retaug.networks.systems:MultimodalRnn",
+    "soft_attention": "retaug.networks.systems:SoftAttention",
+    "hard_attention": "retaug.networks.systems:HardAttention",
+    "reviewnet": "retaug.networks.systems:ReviewNet",
+    "semantic_attention": "retaug.networks.attributes:SemanticAttention",
+    "lstm_a5": "retaug.networks.attributes:LstmA5",
+}
+
 
 @dataclass(frozen=True)
 class Network:
-    kind: str  # the module of this package that defines it
+    """Which network a variant has, and how large."""
+
+    kind: str  # a row of NETWORKS
     width: int = 256
     dropout: float = 0.5  # before the output layer
     options: dict[str, bool | int | float] = field(default_factory=dict)  # its own keywords
@@ -16,6 +33,8 @@ class Network:
 
 @dataclass(frozen=True)
 class Retrieval:
+    """What a network gets of its neighbors, and by which paths."""
+
     target: TargetKind  # how a neighbor's caption or label y becomes the vector f(y)
     neighbors: int = 1
     initial_memory: bool = True  # r is the first cell state
@@ -28,6 +47,8 @@ class Retrieval:
 
 @dataclass(frozen=True)
 class Regularizer:
+    """ARNet or one of its two rivals, and when in training it sets in."""
+
     kind: Literal["zoneout", "sampling", "arnet"]
     strength: float  # a probability, or ARNet's lambda
     start: float = 0.0  # the part of training that goes by without it
@@ -45,6 +66,8 @@ class Regularizer:
 
 @dataclass(frozen=True)
 class Search:
+    """How a decoder's words are chosen."""
+
     beam: int = 1  # 1 is greedy
     length_power: float = 0.0  # captions are ranked by log-probability / length ** this
     most_uses: int | None = None  # of a word such as "crowd"; nor may three words come twice

@@ -1,6 +1,4 @@
-"""A new decoder is one module and one row of variants. This file is that module."""
-
-import sys
+"""A new decoder is one class, a row of NETWORKS and a row of variants."""
 
 import pytest
 import torch
@@ -8,7 +6,7 @@ from torch import nn
 
 import retaug
 from retaug.networks.decoder import Step, in_rows, unrolled
-from retaug.networks.settings import Network, Regularizer, Retrieval, Search
+from retaug.networks.settings import NETWORKS, Network, Regularizer, Retrieval, Search
 from retaug.tasks import PHOTOS
 from retaug.tasks.variants import Variant
 
@@ -38,9 +36,6 @@ class Toy(nn.Module):
         return unrolled(self, source, retrieved, words)
 
 
-NETWORK = Toy
-
-
 def test_it_trains_with_arnet_is_stored_and_feeds_every_analysis(balls, monkeypatch):
     row = Variant(
         "Toy",
@@ -49,7 +44,7 @@ def test_it_trains_with_arnet_is_stored_and_feeds_every_analysis(balls, monkeypa
         Regularizer("arnet", 0.001),
         Search(beam=2),
     )
-    monkeypatch.setitem(sys.modules, "retaug.networks.toy", sys.modules[__name__])
+    monkeypatch.setitem(NETWORKS, "toy", f"{__name__}:Toy")
     monkeypatch.setitem(PHOTOS.variants, "toy", row)
     monkeypatch.setattr(PHOTOS, "small_below", 0)  # so that its vocabulary is its own
     retaug.train(balls, "toy", epochs=15)

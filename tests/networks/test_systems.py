@@ -11,7 +11,7 @@ from retaug.networks.attributes import Detector
 from retaug.networks.decoder import unrolled
 from retaug.networks.search import search
 from retaug.networks.settings import Search
-from retaug.networks.stepwise import Projection
+from retaug.networks.systems import Projection
 from retaug.retrieval.vocabulary import END, PAD, START
 from retaug.tasks.variants import SYSTEMS
 from tests.made_up import WIDTH, frozen, photo_at, tiny
