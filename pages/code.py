@@ -7,8 +7,7 @@ navigation.enter(
 )
 
 from retaug.tasks import CODE
-from retaug.ui import show
-from retaug.ui.explain import page
+from retaug.ui import explaining, show
 
 with show.problems():
-    page.draw(CODE)
+    explaining.draw(CODE)

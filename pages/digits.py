@@ -9,8 +9,7 @@ navigation.enter(
 )
 
 from retaug.tasks import DIGITS
-from retaug.ui import inputs, pickers, query_params, session, show
-from retaug.ui.explain import digits
+from retaug.ui import digits, inputs, pickers, query_params, session, show
 
 with show.problems():
     offered = pickers.cards(DIGITS)

@@ -9,8 +9,17 @@ navigation.enter(
 )
 
 from retaug.tasks import PHOTOS
-from retaug.ui import gallery, inputs, pickers, pictures, query_params, session, show, user_state
-from retaug.ui.memory import choosing, editing
+from retaug.ui import (
+    edit_memory,
+    gallery,
+    inputs,
+    memory_picker,
+    pickers,
+    query_params,
+    session,
+    show,
+    user_state,
+)
 
 with show.problems():
     readers = {name: card for name, card in pickers.cards().items() if card.neighbors}
@@ -19,11 +28,11 @@ with show.problems():
         datasets = [card.data.name for card in readers.values()]
         collection = pickers.dataset(datasets, last.partition("/")[0])
         card = pickers.model({n: c for n, c in readers.items() if c.data.name == collection.name})
-        choosing.control(card.data)
+        memory_picker.control(card.data)
     pickers.missing_models(readers, query_params.get("model"))
     source = inputs.pick(collection).source
-    unedited = choosing.chosen_model(card, edited=False)
-    model = editing.edited(unedited)
+    unedited = memory_picker.chosen_model(card, edited=False)
+    model = edit_memory.edited(unedited)
     after = model.explain(session.encoded(card.data, source), k=8)
 
     answers = st.container()
@@ -33,17 +42,17 @@ with show.problems():
             gallery.input_card(after.input)
     with answers:
         gallery.before_and_after(unedited.explain(after), after)
-        editing.add_form(model, after)
-        editing.history(model)
+        edit_memory.add_form(model, after)
+        edit_memory.history(model)
 
     show.section("Its neighbors", "Remove or relabel one, or search for any other example.")
     with show.row("center"):
         query = gallery.search_box(label_visibility="collapsed")
-        pictures.offer(collection)
+        gallery.offer_photos(collection)
     if query:
-        gallery.found(model, query, "editable", editing.card_actions(model))
+        gallery.found(model, query, "editable", edit_memory.card_actions(model))
     else:
-        gallery.cards(model, after.neighbors[:8], "editable", editing.card_actions(model))
+        gallery.cards(model, after.neighbors[:8], "editable", edit_memory.card_actions(model))
     if model.edits:
         st.subheader("Which other predictions change", anchor=False)
-        editing.changes(model)
+        edit_memory.changes(model)

@@ -12,7 +12,7 @@ navigation.enter(
 from retaug.exposure.sweep import CONTROLS
 from retaug.store.datasets import DatasetCatalog
 from retaug.tasks import TASKS
-from retaug.ui import pickers, pictures, query_params, show
+from retaug.ui import gallery, pickers, query_params, show
 from retaug.ui.models import gaps, states, trade_offs
 
 with show.problems():
@@ -33,7 +33,7 @@ with show.problems():
             usual = next((name for name in names if name in offered), second.name)
             first = pickers.model(offered, "Compared with", "left", usual, width=420)
         if not DatasetCatalog(second.data).has_test_split:
-            pictures.offer(second.data)
+            gallery.offer_photos(second.data)
     pickers.missing_models(offered, query_params.get("left"), query_params.get("right"))
     view = None
     with show.problems():

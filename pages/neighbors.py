@@ -7,8 +7,7 @@ navigation.enter(
     "Each dot is a training example, placed near those that the model finds similar.",
 )
 
-from retaug.ui import gallery, inputs, pictures, query_params, session, show
-from retaug.ui.memory import browsing
+from retaug.ui import gallery, inputs, neighbors, query_params, session, show
 from retaug.ui.questions.page import question_box
 
 ALL = "All labels"
@@ -16,7 +15,7 @@ TOOLS = {"click": "Click a dot to open it", "lasso": "Draw a lasso"}
 
 with show.problems():
     bar, notices = show.row(), st.container()
-    memory_map = browsing.pick(bar, notices)
+    memory_map = neighbors.pick(bar, notices)
     collection, memory = memory_map.collection, memory_map.memory
     with bar:
         query, label = gallery.search_box(), ALL
@@ -47,7 +46,7 @@ with show.problems():
                 format_func=TOOLS.get,
                 label_visibility="collapsed",
             )
-            pictures.offer(collection)
+            gallery.offer_photos(collection)
         lassoed = memory_map.draw(rows, focus, tool == "lasso")
     with right, st.container(key="opened"):
         if focus and example:

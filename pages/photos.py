@@ -7,8 +7,7 @@ navigation.enter(
 )
 
 from retaug.tasks import PHOTOS
-from retaug.ui import show
-from retaug.ui.explain import page
+from retaug.ui import explaining, show
 
 with show.problems():
-    page.draw(PHOTOS)
+    explaining.draw(PHOTOS)

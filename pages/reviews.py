@@ -6,8 +6,7 @@ navigation.enter(
 )
 
 from retaug.tasks import REVIEWS
-from retaug.ui import show
-from retaug.ui.explain import page
+from retaug.ui import explaining, show
 
 with show.problems():
-    page.draw(REVIEWS)
+    explaining.draw(REVIEWS)

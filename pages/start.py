@@ -51,7 +51,7 @@ def wait_for_the_browser() -> None:
 with live:
     if st.session_state.get("start-drawn"):
         navigation.prepare()
-        from retaug.ui.explain import tour
+        from retaug.ui import tour
 
         tour.opening(controls)
     else:

@@ -5,8 +5,7 @@ from retaug.ui import navigation
 navigation.prepare()
 
 from retaug.data.sets.samples import PHOTOS
-from retaug.ui import query_params, show
-from retaug.ui.explain import tour
+from retaug.ui import query_params, show, tour
 
 step = query_params.integer("step", 1, len(tour.STEPS) + 1, 1)
 if step > len(tour.STEPS):

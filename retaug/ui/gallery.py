@@ -1,20 +1,101 @@
-"""Cards of training examples, and the search among them."""
+"""Cards of training examples, and the search among them.
+
+The neighbors' photos, which may have to be downloaded. The page never waits for one.
+"""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextvars import copy_context
 from html import escape
 from typing import TYPE_CHECKING, Any, Protocol
 
 import streamlit as st
 from PIL import Image
 
+from retaug.common.errors import RetaugError
 from retaug.common.files import digest
+from retaug.data.sets import downloads, flickr8k
+from retaug.data.sets.public import PUBLIC
 from retaug.explanation import Explanation
 from retaug.plots.live.cards import wording
-from retaug.plots.style import clipped, data_uri, differences, shrunk
-from retaug.retrieval.catalog import Content, matching
+from retaug.plots.style import clipped, data_uri, differences, shrunk, thumbnail
+from retaug.retrieval.catalog import Catalog, Content, matching
 from retaug.retrieval.retriever import Neighbor
-from retaug.ui import pictures, query_params, show
+from retaug.store.collections import Collection
+from retaug.ui import access, query_params, show
+
+_PATIENCE = 0.6  # seconds; photos that are on disk take far less
+Photos = Mapping[str, Future[str]]  # by id: a data URI, or nothing where the photo is not at hand
+
+
+def fetch_photos(catalog: Catalog, ids: Sequence[str]) -> Photos:
+    """One that failed is not tried again at every click."""
+    awaited: dict[str, Future[str]] = st.session_state.setdefault("awaited-photos", {})
+    for name in [name for name, one in awaited.items() if one.done() and not one.exception()]:
+        del awaited[name]
+    ids, pool = list(filter(catalog.is_photo, ids)), ThreadPoolExecutor(4)
+    missing = (name for name in ids if name not in awaited)
+    new = {name: pool.submit(copy_context().run, thumbnail, catalog, name) for name in missing}
+    pool.shutdown(wait=False)
+    wait(new.values(), _PATIENCE)
+    awaited |= new
+    return {name: awaited[name] for name in ids}
+
+
+def arrived_photos(photos: Photos) -> dict[str, str]:
+    done = {name: one for name, one in photos.items() if one.done()}
+    return {
+        n: one.result() for n, one in done.items() if not isinstance(one.exception(), RetaugError)
+    }
+
+
+def note_failed_photos(photos: Photos, name: str) -> None:
+    if failed := [one.exception() for one in photos.values() if one.done() and one.exception()]:
+        with show.row("center"):
+            cause = show.worded(str(failed[0]))
+            show.notice(f"{len(failed)} of {len(photos)} photos did not arrive. {cause}", "warning")
+            if st.button("Try again", f"again-{name}"):
+                st.session_state["awaited-photos"].clear()
+                st.rerun()
+
+
+@st.fragment(run_every=1)
+def _watch(pending: Sequence[Future[str]]) -> None:
+    """Draws the page again as they come."""
+    if any(future.done() for future in pending):
+        st.rerun()
+
+
+def await_terms(collection: Collection) -> bool:
+    """Whether the collection has public photos, whose terms this browser has not accepted."""
+    public = PUBLIC.get(collection.source)
+    return bool(public and public.photo) and not downloads.accepted()
+
+
+def offer_photos(collection: Collection) -> None:
+    """One button, for as long as some photos wait for their terms to be accepted."""
+    if not await_terms(collection):
+        return
+    public = PUBLIC[collection.source]
+    if flickr8k.find() and not (public.parts or downloads.withheld()):
+        return
+    with st.popover("Show the photos", icon=":material/photo_library:", key="offer"):
+        st.markdown("The dataset's photos do not come with retaug. These are their terms:")
+        st.caption(PUBLIC["everyday"].terms)
+        with show.problems():
+            if st.button("Accept, and show the photos", type="primary"):
+                access.accept_terms()
+                st.rerun()
+            st.caption(
+                "Each photo is then downloaded when it is first shown, and kept. So are "
+                "Flickr8k's captions (2.3 MB)."
+            )
+            if access.is_owner() and (folder := st.text_input("Or a folder with Flickr8k")):
+                flickr8k.use_copy(access.typed_path(folder))
+                if flickr8k.find() and not public.parts:
+                    st.rerun()
+
 
 if TYPE_CHECKING:  # it imports torch, which Results does without
     from retaug import Model
@@ -39,8 +120,8 @@ def cards(
     """`actions` draws a card's buttons, given a key of that example. A neighbor's distance is NaN
     where it is not known."""
     ids, grid = [neighbor.id for neighbor in neighbors], st.container(key=f"gallery-{name}")
-    photos = pictures.fetch(model.memory.catalog, ids)
-    pending, arrived = [one for one in photos.values() if not one.done()], pictures.arrived(photos)
+    photos = fetch_photos(model.memory.catalog, ids)
+    pending, arrived = [one for one in photos.values() if not one.done()], arrived_photos(photos)
     for one, content in zip(neighbors, model.examples(ids), strict=True):
         key = f"{name}-{digest(one.id)}"
         photo = f'<img alt="" src="{arrived[one.id]}">' if arrived.get(one.id) else ""
@@ -51,10 +132,10 @@ def cards(
             )
             if actions:
                 actions(one, key)
-    pictures.note_failures(photos, name)
+    note_failed_photos(photos, name)
     if pending:
         with st.container(key=f"hidden-{name}"):
-            pictures.watch(pending)
+            _watch(pending)
 
 
 def search_box(**more: Any) -> str:

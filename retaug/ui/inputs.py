@@ -18,7 +18,7 @@ from retaug.evaluation.results import read_cached
 from retaug.store.collections import OWN, Collection
 from retaug.store.datasets import DatasetCatalog
 from retaug.tasks.task import Task
-from retaug.ui import navigation, query_params, show, user_state, widgets
+from retaug.ui import navigation, query_params, show, user_state
 from retaug.ui.views import VIEWS
 
 YOURS, HELD_OUT = "yours", "test split"
@@ -144,7 +144,7 @@ def _follow_new_input(mine: Own, key: str) -> None:
     behind = (
         replaced == (mine.tag, query_params.get("sample")) and query_params.get("own") != mine.tag
     )
-    pills = widgets.drawn(key)
+    pills = user_state.drawn(key)
     if behind and (pills is None or pills.value == YOURS):
         st.session_state["replaced-sample"] = replaced
         query_params.put(*query_params.PER_ANSWER, sample=YOURS, own=mine.tag)

@@ -18,7 +18,7 @@ from retaug.plots.live.data import Data, Row, comparison_data, view_data
 from retaug.plots.live.page import SCRIPT, STYLE
 from retaug.plots.shares import numbered
 from retaug.questions.verdicts import SentenceEffect
-from retaug.ui import changes, pictures, query_params
+from retaug.ui import changes, gallery, query_params
 from retaug.ui.background import Job
 
 _PATIENCE = 0.15  # seconds; what comes sooner is drawn together with the answer
@@ -47,7 +47,7 @@ def view(
     """A click on a `steerable` view changes the address, which `changes.applied` reads."""
     usual = before or explanation
     unmeasured = [] if sources else [(model, explanation)]
-    photos = pictures.fetch(model.memory.catalog, list(numbered(usual, explanation)))
+    photos = gallery.fetch_photos(model.memory.catalog, list(numbered(usual, explanation)))
     undoable = changes.undoable(usual) if steerable else 0
     set_aside = changes.set_aside(model) if steerable and explanation.given else ""
     wait(_measure(key, unmeasured), _PATIENCE)
@@ -57,7 +57,7 @@ def view(
         jobs = _measure(key, unmeasured)
         state = _state(jobs, list(photos.values()))
         word = query_params.integer("word", 0, len(explanation.words) - 1, -1)
-        measured, arrived = sources or _result(jobs[0]), pictures.arrived(photos)
+        measured, arrived = sources or _result(jobs[0]), gallery.arrived_photos(photos)
         shown = view_data(explanation, measured, before, photos=arrived, sentences=sentences or {})
         if set_aside:
             shown["cards"].insert(0, set_aside_card(set_aside))
@@ -72,7 +72,7 @@ def view(
     @st.fragment
     def draw() -> None:
         asked = _mounted(key, visitor.copy().run(data))
-        pictures.note_failures(photos, key)
+        gallery.note_failed_photos(photos, key)
         if asked["word"] is not None:
             query_params.put(word=asked["word"])
         if asked["undo"]:

@@ -9,7 +9,7 @@ from typing import Any
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from retaug.ui import user_state, widgets
+from retaug.ui import user_state
 
 Widget = Callable[..., Any]
 # What is about one input and one model, and so is dropped when either changes.
@@ -124,9 +124,9 @@ def tabs(name: str, titles: Mapping[str, str]) -> tuple[str, DeltaGenerator]:
     """The open tab's name, and its panel."""
     names = {title: tab for tab, title in titles.items()}
     opened = get(name) if get(name) in titles else next(iter(titles))
-    earlier = widgets.drawn(f"at-{name}")
+    earlier = user_state.drawn(f"at-{name}")
     if earlier and earlier.key not in st.session_state:  # it left the page, and lost its place
-        widgets.renew(f"at-{name}")
+        user_state.renew(f"at-{name}")
     bound = _bound(name, titles[opened], (), names.__getitem__, choices=list(names))
     # Tabs with another default are other tabs, and the keyboard would lose its place in them.
     first = st.session_state.setdefault(f"first-{bound['key']}", titles[opened])
@@ -155,4 +155,4 @@ def _bound(
     def write(chosen: Any) -> None:
         put(*drops, **{name: written(chosen)})
 
-    return widgets.following(key or f"at-{name}", value, write, choices)
+    return user_state.following(key or f"at-{name}", value, write, choices)

@@ -32,6 +32,7 @@ from retaug.ui import (
     external_models,
     gallery,
     inputs,
+    memory_picker,
     navigation,
     pickers,
     query_params,
@@ -40,7 +41,6 @@ from retaug.ui import (
     uploads,
     user_state,
 )
-from retaug.ui.memory import choosing
 from retaug.ui.models import results
 from retaug.ui.views import VIEWS
 
@@ -167,7 +167,7 @@ class _Tested(NamedTuple):
 def evaluate() -> None:
     with show.row():
         card = pick_model()
-        choosing.control(card.data)
+        memory_picker.control(card.data)
     task = card.data.task
     if not (source := uploads.source(f"Your {task.examples_noun}: a table or a zip", "test")):
         return
@@ -177,7 +177,7 @@ def evaluate() -> None:
     uploads.skipped(parsed.skipped, parsed.notes)
     parsed = uploads.merged_if_wished(source, parsed)
     session.note_edits(card.data)
-    model = choosing.chosen_model(card)
+    model = memory_picker.chosen_model(card)
     size = len(scored_examples(parsed))
     with show.row():
         # A pretrained or wrapped model may take seconds an answer, and gives seven an example.
@@ -185,7 +185,7 @@ def evaluate() -> None:
         bound = user_state.bound(f"limit-{source.key}-{size}-{usual}", usual)
         limit = st.number_input(f"Examples to try, of {size:,}", 1, size, width=200, **bound)
         start = st.button("Test it, with and without retrieval", type="primary")
-    key = ("tested", choosing.fingerprint(model), uploads.fingerprint(parsed), limit)
+    key = ("tested", memory_picker.fingerprint(model), uploads.fingerprint(parsed), limit)
     if start:
         session.fetch_encoder(card.data)
         with st.spinner("Answering every example, with each number of neighbors", show_time=True):
@@ -280,7 +280,7 @@ def _failures(
             show.lines([f"{case.where}: {clipped(case.input, 240)}", answers])
             if st.button("Open", f"case-{case.where}", icon=":material/arrow_forward:"):
                 if experiment.memory:
-                    choosing.use(model.card.data, experiment.memory, source)
+                    memory_picker.use(model.card.data, experiment.memory, source)
                 inputs.open_on_page(task, _input(task, case, parsed), model=model.name)
 
 
@@ -315,7 +315,7 @@ def _cases(model: Model, experiment: Experiment) -> None:
 def score() -> None:
     with show.row():
         card = pick_model()
-        choosing.control(card.data)
+        memory_picker.control(card.data)
     task = card.data.task
     view = VIEWS[task]
     if not (source := uploads.source(view.batch, "batch")):
@@ -328,8 +328,8 @@ def score() -> None:
     items = list(read)
     uploads.skipped([], notes)
     session.note_edits(card.data)
-    model = choosing.chosen_model(card)
-    key = ("scored", choosing.fingerprint(model), hash(repr(items)))
+    model = memory_picker.chosen_model(card)
+    key = ("scored", memory_picker.fingerprint(model), hash(repr(items)))
     if st.button(f"Score {len(items):,} inputs", type="primary"):
         session.fetch_encoder(card.data)
         bar = st.progress(0.0)

@@ -9,8 +9,7 @@ from retaug.model import Model
 from retaug.pretrained.models import AnyCard
 from retaug.store.collections import Collection
 from retaug.tasks.variants import SYSTEMS
-from retaug.ui import live, pickers, query_params, session, show, user_state
-from retaug.ui.memory import choosing
+from retaug.ui import live, memory_picker, pickers, query_params, session, show, user_state
 
 _USUAL = ("baseline", "icr-weighted", "sar-avg", "arnet", "best")
 _USUAL_OF = {"everyday": ("best-control", "best", "arnet")}
@@ -36,13 +35,13 @@ def usual_models(collection: Collection, offered: Mapping[str, AnyCard]) -> list
 
 def memories(collection: Collection) -> dict[str, str]:
     """The titles of those that are chosen, by name."""
-    titles, chosen = choosing.with_additions(collection), list[str]()
+    titles, chosen = memory_picker.with_additions(collection), list[str]()
     if len(titles) > 1:
-        last = user_state.last_choice(f"memory-{collection.name}", titles) or choosing.OWN
+        last = user_state.last_choice(f"memory-{collection.name}", titles) or memory_picker.OWN
         chosen = query_params.several(
             "Memories", "memories", list(titles), [last], format_func=titles.get, max_selections=4
         )
-    return {name: titles[name] for name in chosen or [choosing.OWN]}
+    return {name: titles[name] for name in chosen or [memory_picker.OWN]}
 
 
 def ready_made_sets(collection: Collection, installed: Container[str]) -> None:
@@ -66,11 +65,11 @@ def rows(
     for card in cards:
         is_papers = card.data.name != collection.name
         # A model that reads no neighbor would give the same answer with every memory.
-        for memory in titles if card.neighbors and not is_papers else [choosing.OWN]:
+        for memory in titles if card.neighbors and not is_papers else [memory_picker.OWN]:
             title = "The retrieval paper's model" if is_papers else card.title
-            title += "" if memory == choosing.OWN else f" · {titles[memory]}"
+            title += "" if memory == memory_picker.OWN else f" · {titles[memory]}"
             with show.problems():
-                model = session.with_edits(choosing.applied(session.unedited(card), memory))
+                model = session.with_edits(memory_picker.applied(session.unedited(card), memory))
                 explanation = model.explain(session.encoded(card.data, source))
                 entries.append(live.Entry(title, _note(model), model, explanation))
     if entries:

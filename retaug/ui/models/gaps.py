@@ -25,7 +25,7 @@ from retaug.plots.scores import gap_curves
 from retaug.plots.states import gap_distributions
 from retaug.store.cards import Card
 from retaug.store.datasets import DatasetCatalog
-from retaug.ui import gallery, inputs, pictures, query_params, show
+from retaug.ui import gallery, inputs, query_params, show
 from retaug.ui.views import VIEWS
 
 
@@ -152,7 +152,7 @@ def _maps(view: View) -> None:
         )
     )
     ids, catalog = load_results(view.cards[0]).ids[:SHOWN], DatasetCatalog(data)
-    needed = "the photos' terms accepted" if pictures.await_terms(data) else "the dataset"
+    needed = "the photos' terms accepted" if gallery.await_terms(data) else "the dataset"
     lacking = f"a person's words, which need {needed}"
     fed = [next(iter(one.captions), lacking) for one in catalog.contents(ids)]
     number = query_params.integer("point", 1, len(ids), 0)

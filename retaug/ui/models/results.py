@@ -17,7 +17,7 @@ from retaug.plots import scores as drawings
 from retaug.plots.style import CATEGORIES
 from retaug.pretrained import results as pretrained
 from retaug.store.datasets import DatasetCatalog
-from retaug.ui import gallery, navigation, pictures, query_params, show
+from retaug.ui import gallery, navigation, query_params, show
 from retaug.ui.models import controls
 from retaug.ui.models.behavior import behavior
 from retaug.ui.models.classes import classes
@@ -162,10 +162,10 @@ def _fixed_and_broken(first: Results, second: Results) -> None:
         "What the second model fixed, and broke",
         "Test examples that only one got right." if first.labels else "By each one's CIDEr.",
     )
-    if not catalog.has_test_split and pictures.await_terms(first.data):
+    if not catalog.has_test_split and gallery.await_terms(first.data):
         with show.row("center"):
             st.caption("To open one, accept the photos' terms.", width="content")
-            pictures.offer(first.data)
+            gallery.offer_photos(first.data)
     elif not catalog.has_test_split:
         st.caption("Opening one needs the dataset: see `retaug data`.")
     page = VIEWS[first.data.task].side_by_side

@@ -13,8 +13,16 @@ from retaug.questions import documents_sample, stored_answers
 from retaug.questions.logs import Logged
 from retaug.store.collections import PASSAGES
 from retaug.tasks import QUESTIONS
-from retaug.ui import external_models, navigation, pickers, query_params, session, show, user_state
-from retaug.ui.memory import choosing
+from retaug.ui import (
+    external_models,
+    memory_picker,
+    navigation,
+    pickers,
+    query_params,
+    session,
+    show,
+    user_state,
+)
 from retaug.ui.questions import answers, logs
 
 _VIEWS = {"ask": "Ask", "elsewhere": "An answer from elsewhere", "log": "A whole log"}
@@ -29,12 +37,12 @@ def draw() -> None:
         )  # fmt: skip
         card = reader()
         if view == "ask":
-            choosing.control(PASSAGES)
+            memory_picker.control(PASSAGES)
     if card is stored_answers.CARD and not hub.is_here(hub.ANSWERER):
         lead = "The samples were answered beforehand. For anything else, the reader "
         external_models.offer_download(hub.ANSWERER, lead)
     if view == "ask":
-        _ask(choosing.chosen_model(card))
+        _ask(memory_picker.chosen_model(card))
     else:
         (_elsewhere if view == "elsewhere" else logs.draw)(session.unedited(card))
 
@@ -50,7 +58,7 @@ def reader() -> AnyCard:
 
 def question_box() -> str:
     """The samples' questions are offered for as long as their documents are in the memory."""
-    samples = choosing.chosen(PASSAGES) == choosing.OWN
+    samples = memory_picker.chosen(PASSAGES) == memory_picker.OWN
     key, default = (
         ("sample-question", documents_sample.QUESTIONS[0]) if samples else ("question", "")
     )

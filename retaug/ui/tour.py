@@ -15,16 +15,16 @@ from retaug.tasks import PHOTOS
 from retaug.tasks.task import Encoded
 from retaug.ui import (
     changes,
+    explaining,
+    gallery,
     inputs,
     live,
     navigation,
-    pictures,
     query_params,
     session,
     show,
     user_state,
 )
-from retaug.ui.explain import steering
 from retaug.ui.models import states
 
 _OLDER = {
@@ -44,7 +44,7 @@ def opening(bar: DeltaGenerator) -> None:
     with show.problems():
         model = _example(PHOTOS.samples[0])
         with bar:
-            pictures.offer(model.card.data)
+            gallery.offer_photos(model.card.data)
 
 
 def _example(photo: str, spotlight: Literal["attention", "measured"] | None = None) -> Model:
@@ -62,7 +62,7 @@ def _loaded(name: str, photo: str) -> tuple[Model, Encoded]:
 
 
 def _attention(photo: str) -> None:
-    steering.share_control(_example(photo, "attention"))
+    explaining.share_control(_example(photo, "attention"))
 
 
 def _older_models(photo: str) -> None:

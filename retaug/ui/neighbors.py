@@ -24,8 +24,16 @@ from retaug.store.checkpoints import load_shared
 from retaug.store.collections import PASSAGES, Collection, collections
 from retaug.tasks import PHOTOS
 from retaug.tasks.task import Encoded
-from retaug.ui import access, external_models, gallery, pickers, query_params, show, user_state
-from retaug.ui.memory import choosing
+from retaug.ui import (
+    access,
+    external_models,
+    gallery,
+    memory_picker,
+    pickers,
+    query_params,
+    show,
+    user_state,
+)
 
 Rows = NDArray[np.int64]
 _MOST_DRAWN = 30_000  # more points only hide each other, and slow the browser
@@ -60,21 +68,23 @@ def pick(bar: DeltaGenerator, notices: DeltaGenerator) -> "MemoryMap":
         names = [*bare, *(card.data.name for card in cards.values()), PASSAGES.name]
         collection = pickers.dataset(names, last.data.name if last else None)
         if collection is PASSAGES:
-            choosing.control(PASSAGES)
+            memory_picker.control(PASSAGES)
             with notices:
-                model = choosing.chosen_model(stored_answers.CARD)
+                model = memory_picker.chosen_model(stored_answers.CARD)
             if not len(model.memory):
                 raise RetaugError("No passage is left; undo an edit on Questions.")
             return MemoryMap(PASSAGES, model)
         if not (its := [card for card in cards.values() if card.data.name == collection.name]):
             return MemoryMap(collection, BareMemory(load_shared(collection).memory))
         card: AnyCard = pickers.keys(its, last)
-        choosing.control(card.data)
-    if choosing.chosen(card.data) != choosing.OWN:  # it may have labels that only these can read
+        memory_picker.control(card.data)
+    if (
+        memory_picker.chosen(card.data) != memory_picker.OWN
+    ):  # it may have labels that only these can read
         others = {n: c for n, c in external_models.cards().items() if c.data == card.data}
         card = others.get(user_state.last_choice("model", {*others, *cards}) or "", card)
     with notices:
-        return MemoryMap(card.data, choosing.chosen_model(card, edited=False))
+        return MemoryMap(card.data, memory_picker.chosen_model(card, edited=False))
 
 
 def _has_map(collection: Collection) -> bool:

@@ -1,1 +1,0 @@
-"""The pages that browse and edit a memory."""
