@@ -27,8 +27,9 @@ OWNER_ONLY = (
 
 
 def token() -> str:
-    """In a file that only this account can read. Deleting the file signs every browser out."""
-    if not (path := workspace() / "token").is_file():
+    """The owner's token, from a file that only this account can read. It is made on first use."""
+    path = workspace() / "token"
+    if not path.is_file():
         with lock(path):  # replicas that start together must agree
             if not path.is_file():
                 with atomic(path) as draft:
@@ -38,7 +39,9 @@ def token() -> str:
 
 
 def is_owner() -> bool:
-    if setting := os.environ.get("RETAUG_LOCAL_ACCESS"):
+    """Whether this browser holds the token, unless RETAUG_LOCAL_ACCESS decides for everyone."""
+    setting = os.environ.get("RETAUG_LOCAL_ACCESS")
+    if setting:
         return setting.lower() in ("1", "true", "yes", "on")
     return _is_token(browser.stored(_token_key()))
 
@@ -91,7 +94,8 @@ def cards() -> dict[str, "Card"]:
 
 
 def typed_path(text: str) -> Path:
-    """With os.path, which unlike pathlib raises nothing on an odd or a forbidden path."""
+    """A path on the server that the owner typed, checked."""
+    # Unlike pathlib, os.path raises nothing on an odd or a forbidden path.
     path = Path(os.path.expanduser(text.strip().strip('"')))  # noqa: PTH111
     if not os.path.exists(path):  # noqa: PTH110
         raise RetaugError(f"{path} does not exist or cannot be read; check the path.")

@@ -1,7 +1,4 @@
-"""What the card of a neighbor says.
-
-An input that is text, cut into the pieces that the view shades, colors or folds away.
-"""
+"""The texts in the live view: an input that is text, cut into pieces, and the neighbors' cards."""
 
 import re
 from collections import defaultdict
@@ -21,12 +18,17 @@ from retaug.readers.base import Token
 from retaug.retrieval.catalog import Content
 from retaug.tasks import CODE
 
+# An input that is text
+
 _SYNTAX = {Comment: "comment", Keyword: "keyword", Literal: "literal"}
 _LONGEST_GAP = 240  # characters between two tokens; a longer comment is folded away
-_MOST_TOKENS, _MOST_FOLDED = 2000, 20_000
+_MOST_TOKENS = 2000
+_MOST_FOLDED = 20_000  # characters
 
 
 class Piece(TypedDict):
+    """A stretch of the input that the view shades, colors or folds away."""
+
     text: str
     token: NotRequired[int]  # its place among `input_tokens`
     syntax: NotRequired[str]
@@ -34,46 +36,56 @@ class Piece(TypedDict):
 
 
 def input_tokens(explanation: Explanation) -> Sequence[Token]:
-    return explanation.source if explanation.task.writes else explanation.tokens
+    return explanation.tokens if explanation.reader.labels else explanation.source
 
 
 def pieces(explanation: Explanation) -> list[Piece]:
-    text, tokens = str(explanation.input), input_tokens(explanation)
+    """The input's text: each token that was read, and what lies between them."""
+    text = str(explanation.input)
+    tokens = input_tokens(explanation)
     if not tokens:
         return [{"text": clipped(text, _MOST_FOLDED)}]
-    weighed = any(token.attention is not None for token in tokens)
-    read = [
-        (place, token.span)
-        for place, token in enumerate(tokens)
-        if token.span and not token.unread and not (weighed and token.attention is None)
-    ]
+    read = _read_spans(tokens)
     shown = read[:_MOST_TOKENS]
     is_code = explanation.task is CODE
     syntax = _syntax(text[: shown[-1][1][1]]) if is_code and shown else {}
 
-    def between(start: int, end: int, skipped: int, cut: bool = False) -> Iterator[Piece]:
-        if skipped or cut or end - start > _LONGEST_GAP:
-            why = (
-                f"{skipped:,} word{'s' if skipped > 1 else ''} not read" if skipped else "Not read"
-            )
+    def between(start: int, end: int, skipped: int, is_cut: bool = False) -> Iterator[Piece]:
+        if skipped or is_cut or end - start > _LONGEST_GAP:
+            count = f"{skipped:,} word{'s' if skipped > 1 else ''}"
+            why = f"{count} not read" if skipped else "Not read"
             yield {"text": clipped(text[start:end], _MOST_FOLDED), "folded": why}
             return
         for kind, run in groupby(range(start, end), lambda n: syntax.get(n, "")):
             yield {"text": "".join(text[n] for n in run), "syntax": kind}
 
-    found, written, expected = list[Piece](), 0, 0
+    result: list[Piece] = []
+    next_character = 0
+    next_token = 0
     for place, (start, end) in shown:
-        found += between(written, start, place - expected)
-        found.append({"text": text[start:end], "token": place, "syntax": syntax.get(start, "")})
-        written, expected = end, place + 1
+        result += between(next_character, start, place - next_token)
+        result.append({"text": text[start:end], "token": place, "syntax": syntax.get(start, "")})
+        next_character = end
+        next_token = place + 1
+    rest = text[next_character:]
     if len(shown) < len(read):
-        return [*found, {"text": clipped(text[written:], _MOST_FOLDED), "folded": "The rest"}]
-    cut = is_code and any(map(str.isalnum, text[written:]))  # code's tokens end where reading did
-    return [*found, *between(written, len(text), len(tokens) - expected, cut)]
+        return [*result, {"text": clipped(rest, _MOST_FOLDED), "folded": "The rest"}]
+    is_cut = is_code and any(map(str.isalnum, rest))  # code's tokens end where reading did
+    return [*result, *between(next_character, len(text), len(tokens) - next_token, is_cut)]
+
+
+def _read_spans(tokens: Sequence[Token]) -> list[tuple[int, tuple[int, int]]]:
+    """The place and the span of each token that the model read."""
+    has_attention = any(token.attention is not None for token in tokens)
+    return [
+        (place, token.span)
+        for place, token in enumerate(tokens)
+        if token.span and not token.unread and not (has_attention and token.attention is None)
+    ]
 
 
 def _syntax(code: str) -> dict[int, str]:
-    """By character."""
+    """The kind of syntax at each character that has a color."""
     return {
         start + offset: name
         for start, kind, part in JavaLexer().get_tokens_unprocessed(code)
@@ -83,8 +95,11 @@ def _syntax(code: str) -> dict[int, str]:
     }
 
 
+# The neighbors
+
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
-_LONGEST_TEXT, _SHORTEST_EXCERPT = 6000, 30  # characters
+_LONGEST_TEXT = 6000  # characters
+_SHORTEST_EXCERPT = 30
 
 
 def cards(
@@ -93,19 +108,24 @@ def cards(
     photos: Mapping[str, str],
     sentences: Mapping[str, Sequence[SentenceEffect]],
 ) -> list[dict[str, Any]]:
-    """What was brought in comes first. The others keep the number and the place that they had
-    `before`, so that none moves when it is dropped."""
+    """A card for each neighbor. Those that the user brought in come first.
+
+    The others keep the number and the place that they had `before`, so that none moves when it is
+    dropped.
+    """
     usual = before if before and before.encoded is explanation.encoded else explanation
-    known, listed = numbered(usual), numbered(usual, explanation)
-    ids = sorted(listed, key=lambda name: (name in known, name not in usual.context.ids))
-    read, weights = explanation.context.ids, _word_weights(explanation)
-    found = [
-        _typed(text, place, explanation)
+    nearest = numbered(usual)
+    listed = numbered(usual, explanation)
+    ids = sorted(listed, key=lambda name: (name in nearest, name not in usual.context.ids))
+    read = explanation.context.ids
+    weights = _word_weights(explanation)
+    result = [
+        _typed_card(text, place, explanation)
         for place, text in zip(range(len(read)), cycle(_typed_targets(explanation)))
     ]
     for content in explanation.reader.entries(explanation.memory, ids):
         number, neighbor = listed[content.id]
-        found.append(
+        result.append(
             {
                 "id": content.id,
                 "number": number,
@@ -121,7 +141,7 @@ def cards(
                 **wording(content, weights, explanation.words),
             }
         )
-    return found
+    return result
 
 
 def set_aside_card(caption: str) -> dict[str, Any]:
@@ -133,8 +153,11 @@ def set_aside_card(caption: str) -> dict[str, Any]:
 def wording(
     content: Content, weights: Mapping[str, float] = {}, answer: Sequence[str] = ()
 ) -> dict[str, Any]:
-    """The excerpt of a text is the sentence whose words have the most `weights`. Keywords that are
-    in the `answer` come first."""
+    """What a card says of an example.
+
+    The excerpt of a text is the sentence whose words have the most `weights`. Keywords that are in
+    the `answer` come first.
+    """
     captions = [re.sub(r" ([.,])", r"\1", caption) for caption in content.captions]
     by_model = bool(content.description) and captions in ([], [content.description])
     text = clipped(content.text or "", _LONGEST_TEXT)
@@ -153,17 +176,17 @@ def wording(
 
 
 def bare(word: str) -> str:
-    """A transformer writes capitals and punctuation, which no keyword has."""
+    """A word as a keyword has it, without a transformer's capitals and punctuation."""
     return next(iter(tokenize(word, "caption")), word)
 
 
 def _excerpt(text: str, weights: Mapping[str, float]) -> str:
-    def shared(sentence: str) -> tuple[bool, float]:
+    def merit(sentence: str) -> tuple[bool, float]:
         words = {*tokenize(sentence, "review")} - FUNCTION_WORDS
         weight = sum(weights.get(word, 0) for word in words if word[0].isalnum())
         return len(sentence) >= _SHORTEST_EXCERPT, weight / (1 + len(sentence) / 100)
 
-    return max(_SENTENCE_END.split(text), key=shared)
+    return max(_SENTENCE_END.split(text), key=merit)
 
 
 def _word_weights(explanation: Explanation) -> Mapping[str, float]:
@@ -181,7 +204,9 @@ def _typed_targets(explanation: Explanation) -> list[str]:
     return str(given.target).split(" | ") if given and given.kind == "typed" else []
 
 
-def _typed(target: str, place: int, explanation: Explanation) -> dict[str, Any]:
-    label, captions = (None, (target,)) if explanation.task.writes else (target, ())
+def _typed_card(target: str, place: int, explanation: Explanation) -> dict[str, Any]:
+    """The card of a label or a caption that the user typed in place of a neighbor's."""
+    label = target if explanation.reader.labels else None
+    captions = () if label else (target,)
     said = wording(Content("", captions=captions), answer=explanation.words)
     return said | {"title": "Your own", "place": place, "label": label, "sentences": []}

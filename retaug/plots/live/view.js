@@ -69,7 +69,8 @@ function bar(name, parts, { below, above }) {
   const share = (value) => value / (below + above);
   const ends = { up: below, down: below };
   const segments = parts.map(({ kind, value, faint }) => {
-    const from = value < 0 ? (ends.down += value) : (ends.up += value) - value;
+    const from = value < 0 ? ends.down + value : ends.up;
+    ends[value < 0 ? "down" : "up"] += value;
     const size = { "--from": share(from), "--size": share(Math.abs(value)) };
     return h(`i.${kind}${when(value < 0, "negative")}${when(faint, "faint")}`, size);
   });
@@ -84,7 +85,9 @@ function bar(name, parts, { below, above }) {
 // The input
 
 function regionOverlay(grid) {
-  const [rows, columns, top] = [grid.length, grid[0].length, Math.max(...grid.flat(), 1e-9)];
+  const rows = grid.length;
+  const columns = grid[0].length;
+  const top = Math.max(...grid.flat(), 1e-9);
   const canvas = h("canvas", { width: columns, height: rows }); // the browser smooths it
   const pen = canvas.getContext("2d");
   const strong = (x, y) => grid[y]?.[x] >= top / 2;
@@ -127,13 +130,13 @@ class View {
   constructor(parent) {
     this.root = parent.appendChild(h("div.view", { onkeydown: (event) => this.moveFocus(event) }));
     this.opened = new Set(); // of cards, by id
-    new ResizeObserver(() => this.data && this.measure()).observe(this.root);
+    new ResizeObserver(() => this.data && this.layOut()).observe(this.root);
   }
 
   get answer() { return this.data.answers[this.row]; }
   get word() { return this.answer.words[this.place]; }
   all(selector) { return [...this.root.querySelectorAll(selector)]; }
-  one(selector) { return this.root.querySelector(selector); }
+  find(selector) { return this.root.querySelector(selector); }
 
   /** Draws anew, and keeps the chosen word, the focus and the scrolling where they were. */
   update(data, send) {
@@ -142,18 +145,20 @@ class View {
     const focused = this.root.getRootNode().activeElement?.dataset.key;
     const scrolled = this.all(SCROLLED).map((box) => box.scrollTop);
     this.root.replaceChildren(); // a card that loses the focus lights the old words, from the old data
-    const texts = (of) => JSON.stringify(of?.answers.map((one) => one.words.map((word) => word.text)));
-    const inputs = (of) => JSON.stringify(of?.photo ?? of?.answers[0].pieces);
+    const texts = (shown) => JSON.stringify(shown?.answers.map((answer) => answer.words.map((word) => word.text)));
+    const inputs = (shown) => JSON.stringify(shown?.photo ?? shown?.answers[0].pieces);
     const sameInput = inputs(data) === inputs(this.data);
     if (!sameInput || texts(data) !== texts(this.data)) {
-      [this.row, this.place, this.clicked] = [0, data.word ?? data.answers[0].first_word, null];
+      this.row = 0;
+      this.place = data.word ?? data.answers[0].first_word;
+      this.clicked = null;
     }
     this.data = data;
     this.wanted = new Set(data.cards?.filter(isRead).map((card) => card.id));
     this.draw();
     if (sameInput) this.all(SCROLLED).forEach((box, n) => (box.scrollTop = scrolled[n]));
-    const again = this.all("[data-key]").find((one) => one.dataset.key === focused);
-    if (focused) (again ?? this.one("[data-key=undo]") ?? this.one(".word.chosen"))?.focus({ preventScroll: true });
+    const again = this.all("[data-key]").find((element) => element.dataset.key === focused);
+    if (focused) (again ?? this.find("[data-key=undo]") ?? this.find(".word.chosen"))?.focus({ preventScroll: true });
     this.poll(200);
   }
 
@@ -181,7 +186,7 @@ class View {
     const columns = data.cards ? [this.answerColumn(), key, this.neighborColumn(), ribbons] : [this.rows(), key];
     this.root.replaceChildren(h("div.columns", null, this.inputColumn(), columns));
     this.light();
-    this.measure();
+    this.layOut();
   }
 
   heading(title, hint, ...more) {
@@ -190,7 +195,7 @@ class View {
 
   inputColumn() {
     const { photo, input_noun: noun, is_code: isCode } = this.data;
-    const image = () => h("img", { src: photo, alt: `The ${noun}`, onload: () => this.measure() });
+    const image = () => h("img", { src: photo, alt: `The ${noun}`, onload: () => this.layOut() });
     const content = photo
       ? h("div.photo", null, image(), h("div.regions"))
       : h(`div.text${when(isCode, "code")}`, { dir: "auto", tabindex: 0, "data-key": "text" });
@@ -234,7 +239,8 @@ class View {
   wordButton(word, row, place) {
     const choose = () => this.choose(row, place);
     const click = () => {
-      this.choose(...(this.clicked = [row, place]));
+      this.clicked = [row, place];
+      choose();
       if (this.data.steerable && this.data.writes) this.send("word", place);
     };
     const marks = when(word.changed, "changed") + when(word.doubtful, "doubtful");
@@ -286,7 +292,7 @@ class View {
     const { answers, input_noun: noun, writes } = this.data;
     const subsets = answers.find((answer) => answer.sampled_subsets)?.sampled_subsets;
     const surprised = answers.filter((answer) => !answer.met_withheld);
-    const whose = surprised.length < answers.length ? `For ${surprised.map((one) => one.model).join(", ")}, the` : "The";
+    const whose = surprised.length < answers.length ? `For ${surprised.map((answer) => answer.model).join(", ")}, the` : "The";
     const caveats = [
       this.scale.below >= 0.005 && `Striped parts count against the ${writes ? "word" : "label"}.`,
       subsets && "The values are sampled, and ± is their standard error.",
@@ -340,7 +346,7 @@ class View {
     const noun = this.data.of_passages ? "passage" : "neighbor";
     const whom = count > 1 ? `the ${count} ${noun}s with` : `the ${noun} with`;
     const runnersUp = word.runners_up.filter(([, p]) => p >= LEAST).slice(0, 3);
-    const earlier = this.answer.words.slice(0, this.place).map((one) => one.text);
+    const earlier = this.answer.words.slice(0, this.place).map(({ text }) => text);
     const force = ([other, p], n) =>
       this.button(`force-${n}`, [other, h("small", null, ` ${percent(p)}`)], "force", [...earlier, other].join(" "));
     return h(
@@ -390,7 +396,8 @@ class View {
     const key = `card-${card.id ?? n}`;
     const open = this.opened.has(key);
     const toggle = (event) => {
-      const now = !this.opened.delete(key) && Boolean(this.opened.add(key));
+      const now = !this.opened.has(key);
+      this.opened[now ? "add" : "delete"](key);
       event.currentTarget.setAttribute("aria-expanded", now);
       tile.classList.toggle("open", now);
       this.ribbons();
@@ -428,7 +435,8 @@ class View {
       tile.classList.toggle("read", !drop);
       this.ask("read", this.data.cards.map((card) => card.id).filter((id) => this.wanted.has(id)));
     };
-    const [point, leave] = [() => this.point(tile), () => this.point(null)];
+    const point = () => this.point(tile);
+    const leave = () => this.point(null);
     const pressed = switches ? { "aria-pressed": read, onclick: flip } : {};
     const tile = h(
       `div.tile.${kind}${when(read, "read")}${when(members[0].usual, "usual")}${when(switches, "switches")}`,
@@ -450,7 +458,8 @@ class View {
 
   choose(row, place) {
     if (row === this.row && place === this.place) return;
-    [this.row, this.place] = [row, place];
+    this.row = row;
+    this.place = place;
     this.light();
   }
 
@@ -463,13 +472,13 @@ class View {
     }
     this.all(".detail").forEach((detail, row) => {
       const { words, first_word: first } = this.data.answers[row];
-      const shown = row === this.row ? word : (words.find((one) => one.text === word?.text) ?? words[first]);
+      const shown = row === this.row ? word : (words.find(({ text }) => text === word?.text) ?? words[first]);
       detail.replaceChildren(...(shown ? [this.table(shown), this.actions(shown)].filter(Boolean) : []));
     });
     if (this.data.photo) {
-      this.one(".regions").replaceChildren(...(word?.on_input ? regionOverlay(word.on_input) : []));
+      this.find(".regions").replaceChildren(...(word?.on_input ? regionOverlay(word.on_input) : []));
     } else {
-      const box = this.one(".text");
+      const box = this.find(".text");
       if (this.textOf !== answer) box.replaceChildren(...answer.pieces.map(textPiece));
       this.textOf = answer;
       shadeText(box, word?.on_input, this.data.writes);
@@ -477,9 +486,9 @@ class View {
     const about = this.data.writes ? ` for “${word?.text}”` : "";
     const isEvidence = this.data.photo && word?.doubtful != null; // it was judged by these regions
     const shaded = isEvidence ? "Blue is the evidence" : "Blue is where attention went";
-    this.one(".source .hint").textContent = word?.on_input ? shaded + about : "";
+    this.find(".source .hint").textContent = word?.on_input ? shaded + about : "";
     for (const tile of this.all(".tile")) this.lightTile(tile);
-    if (!this.one(".cover[tabindex='0']") && this.one(".tile")) this.tabStop(this.one(".tile"));
+    if (!this.find(".cover[tabindex='0']") && this.find(".tile")) this.tabStop(this.find(".tile"));
     this.point(null);
   }
 
@@ -505,8 +514,9 @@ class View {
   }
 
   /** Lights the words that owe something to a card, or goes back to their probabilities. */
-  point(tile) {
-    this.pointed = tile = tile?.places.length && this.word?.measured ? tile : null;
+  point(target) {
+    const tile = target?.places.length && this.word?.measured ? target : null;
+    this.pointed = tile;
     const number = tile?.members[0].number;
     for (const button of this.all(".word")) {
       const word = this.data.answers[button.dataset.row].words[button.dataset.word];
@@ -523,39 +533,40 @@ class View {
     this.ribbons();
   }
 
-  /** What depends on the layout. */
-  measure() {
+  /** Fits the words into their lines, and draws what depends on where things lie. */
+  layOut() {
     for (const words of this.all(".words")) {
       const buttons = [...words.children];
-      const lines = () => new Set(buttons.map((one) => one.offsetTop)).size;
+      const lines = () => new Set(buttons.map((button) => button.offsetTop)).size;
       const steps = { tight: 1, wraps: 1, long: 2 }; // each saves room, past so many lines
       words.classList.remove(...Object.keys(steps));
       for (const [step, most] of Object.entries(steps)) words.classList.toggle(step, lines() > most);
-      buttons.forEach((one, n) => one.classList.toggle("first", one.offsetTop !== buttons[n - 1]?.offsetTop));
+      buttons.forEach((button, n) => button.classList.toggle("first", button.offsetTop !== buttons[n - 1]?.offsetTop));
     }
     this.ribbons();
   }
 
   /** From each source to the answer, as wide as its measured part of the chosen word. */
   ribbons() {
-    const svg = this.one(".ribbons");
+    const svg = this.find(".ribbons");
     svg?.replaceChildren();
-    if (!svg || !this.word?.measured || !this.one(".cards")) return;
+    if (!svg || !this.word?.measured || !this.find(".cards")) return;
     const origin = svg.getBoundingClientRect();
     const box = (element) => {
       const { left, right, top, bottom } = element.getBoundingClientRect();
       return { left: left - origin.left, right: right - origin.left, y: (top + bottom) / 2 - origin.top, top, bottom };
     };
     const band = (kind, value, x0, y0, x1, y1, faint) => {
-      const [half, x] = [(Math.abs(value) * RIBBON) / 2, (x0 + x1) / 2];
+      const half = (Math.abs(value) * RIBBON) / 2;
+      const x = (x0 + x1) / 2;
       const there = `M${x0} ${y0 - half}C${x} ${y0 - half} ${x} ${y1 - half} ${x1} ${y1 - half}`;
       const back = `V${y1 + half}C${x} ${y1 + half} ${x} ${y0 + half} ${x0} ${y0 + half}Z`;
       svg.append(h(`path.${value < 0 ? "against" : kind}${when(faint, "faint")}`, { d: there + back }));
     };
-    const [panel, source, list] = [".panel", ".holder > *", ".cards"].map((part) => box(this.one(part)));
-    const { y } = box(this.one(".word.chosen .measured"));
+    const [panel, source, list] = [".panel", ".holder > *", ".cards"].map((part) => box(this.find(part)));
+    const { y } = box(this.find(".word.chosen .measured"));
     if (this.data.withholds_input) band("input", this.word.measured.values[0], source.right, source.y, panel.left, y, this.pointed);
-    const flows = this.all(this.one(".group") ? ".group" : ".card")
+    const flows = this.all(this.find(".group") ? ".group" : ".card")
       .map((tile) => ({ tile, value: this.owed(this.word, tile), ...box(tile) }))
       .filter((flow) => Math.abs(flow.value) >= LEAST && flow.bottom > list.top + 20 && flow.top < list.bottom - 20);
     let edge = y - (sum(flows.map(({ value }) => Math.abs(value))) * RIBBON) / 2;
@@ -569,12 +580,12 @@ class View {
   // The keyboard: Tab goes from part to part, and the arrows go through words and cards.
 
   tabStop(tile) {
-    for (const one of this.all(".cover, .more")) one.tabIndex = tile.contains(one) ? 0 : -1;
+    for (const button of this.all(".cover, .more")) button.tabIndex = tile.contains(button) ? 0 : -1;
   }
 
   moveFocus(event) {
     const step = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 }[event.key];
-    const kind = [".word", ".cover", ".more"].find((one) => event.target.matches(one));
+    const kind = [".word", ".cover", ".more"].find((selector) => event.target.matches(selector));
     if (!step || !kind || event.altKey || event.metaKey) return;
     event.preventDefault();
     const siblings = this.all(kind);
