@@ -27,18 +27,23 @@ _READS = {"0": "None", "random": "4 random"}
 
 
 def stored(path: Path = SHIPPED_MODELS / FILE) -> dict[str, dict[str, Any]]:
-    """By model."""
+    """What was measured, by the model's name."""
     return dict(load_json(path)["models"]) if path.is_file() else {}
 
 
 def rows(dataset: str) -> list[dict[str, str]]:
-    metric, found = "accuracy" if dataset == "imdb" else "cider", []
-    for name in MODELS.get(dataset, ()):
-        if one := stored().get(name):
-            scores = {
-                _READS.get(n, f"{n} nearest"): f"{s[metric]:.3f}" for n, s in one["scores"].items()
-            }
-            fit = "{:z.2f} ({:z.2f} to {:z.2f})".format(*one["spearman"])
-            rest = {"Share": f"{one['mean_share']:.0%}", "Effect": f"{one['mean_effect']:.0%}"}
-            found.append({"Model": name, **scores, **rest, "Rank correlation": fit})
-    return found
+    """The table of a dataset, with a row for each model that was measured."""
+    metric = "accuracy" if dataset == "imdb" else "cider"
+    measured = stored()
+    names = [name for name in MODELS.get(dataset, ()) if name in measured]
+    return [_row(name, measured[name], metric) for name in names]
+
+
+def _row(name: str, measures: dict[str, Any], metric: str) -> dict[str, str]:
+    row = {"Model": name}
+    for read, scores in measures["scores"].items():
+        row[_READS.get(read, f"{read} nearest")] = f"{scores[metric]:.3f}"
+    row["Share"] = f"{measures['mean_share']:.0%}"
+    row["Effect"] = f"{measures['mean_effect']:.0%}"
+    row["Rank correlation"] = "{:z.2f} ({:z.2f} to {:z.2f})".format(*measures["spearman"])
+    return row

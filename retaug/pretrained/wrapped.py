@@ -1,4 +1,7 @@
-"""A model with an `answer` method as a reader. Its context's targets are `Example`s."""
+"""Makes a reader of any model that has an `answer` method: a transformer, or a user's own.
+
+Such a model reads its neighbors as they are, so a context's targets are `Example`s.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
@@ -27,7 +30,7 @@ Ask = Callable[[Encoded, bool, tuple[Example, ...], Words, str | None], Answer]
 
 
 def remembering(model: Reader) -> Ask:
-    """A page asks the same again at every click, and a large model takes seconds."""
+    """The model's `answer`, checked and cached: a page asks the same again at every click."""
 
     @lru_cache(maxsize=256)
     def ask(
@@ -51,6 +54,8 @@ def remembering(model: Reader) -> Ask:
 
 @dataclass(frozen=True, eq=False)
 class WrappedReader(BaseReader):
+    """Asks its model once for each context."""
+
     model: Reader
     ask: Ask
 
@@ -64,12 +69,14 @@ class WrappedReader(BaseReader):
         self, source: Encoded, contexts: Sequence[Context], words: Sequence[str], steering: Steering
     ) -> Array:
         asked = self.labels or tuple(words)
-        order = sorted(contexts, key=lambda c: c.targets)  # so prompts that begin alike share work
+        # In this order, prompts that begin alike follow each other, and share their work.
         answers = {
-            c: self.ask(source, c.withheld, c.targets, asked, steering.prompt) for c in order
+            context: self.ask(source, context.withheld, context.targets, asked, steering.prompt)
+            for context in sorted(contexts, key=lambda context: context.targets)
         }
         table = np.stack([answers[context].probabilities for context in contexts])
-        table = table[:, [*map(self.label_id, words)]] if self.labels else table
+        if self.labels:
+            table = table[:, [self.label_id(word) for word in words]]
         return np.asarray(np.log(table.clip(1e-30)))
 
     def context(self, memory: Memory, rows: Sequence[int]) -> Context:
@@ -80,18 +87,19 @@ class WrappedReader(BaseReader):
         examples = [Example("", checked(text)) for text in texts]
         if self.labels:  # a label needs a text, so the nearest ones get the typed labels in turn
             labels = cycle([self.labels[self.label_id(text)] for text in texts])
-            examples = [Example(e.text, next(labels)) for e in self.context(memory, rows).targets]
+            nearest = self.context(memory, rows).targets
+            examples = [Example(example.text, next(labels)) for example in nearest]
         return Context((TYPED,) * len(examples), tuple(examples))
 
     def with_targets(self, entries: Memory, targets: Sequence[Sequence[str]]) -> Memory:
-        """It reads captions as they are, from the catalog."""
+        """Only labels are stored: captions are read as they are, from the catalog."""
         if not self.labels:
             return entries
         classes = np.array([self.label_id(labels[0]) for labels in targets], np.int32)
         return replace(entries, labels=self.labels, target_rows=classes)
 
     def entries(self, memory: Memory, ids: Sequence[str]) -> Iterator[Content]:
-        """It gets keywords only where the captions are not at hand."""
+        """The entries, with keywords only where the captions are not at hand."""
         entries = list(memory.entries(ids))
         bare = super().entries(memory, [entry.id for entry in entries if not entry.captions])
         return (entry if entry.captions else next(bare) for entry in entries)
@@ -117,37 +125,51 @@ class WrappedReader(BaseReader):
     def _output_of(
         self, source: Encoded, context: Context, steering: Steering, words: Words
     ) -> Output:
-        labels = self.labels
+        """The model's output for these words, or for its own."""
         answer = self.ask(source, context.withheld, context.targets, words, steering.prompt)
-        probabilities, fields = answer.probabilities.tolist(), dict[str, Any]()
-        rows = [int(answer.probabilities.argmax())] if labels else slice(None)
-        shares: list[float | None] = [None] * len(probabilities)
-        if answer.attention is not None:
-            weights = self._pooled(answer.attention, steering.layer)[rows]
-            attention = {"input": weights[:, 0], "examples": weights[:, 1:]}
-            if answer.sink is not None:
-                attention["sink"] = self._pooled(answer.sink, steering.layer)[rows]
-            attention["rest"] = (1 - weights.sum(1) - attention.get("sink", 0)).clip(0)
-            retrieved = weights[:, 1:].sum(1)
-            shares = retrieved.tolist()
-            fields |= {"attention": attention, "layers": len(answer.attention)}
-            fields["retrieved_share"] = float(retrieved.mean())
-            fields["neighbor_attention"] = weights[:, 1:] / retrieved[:, None].clip(1e-12)
-        if answer.regions is not None:
-            fields["regions"] = self._pooled(answer.regions, steering.layer)
-        if labels:
-            found, spans = self.ranked(probabilities), self.task.spans(source.content)
-            unread = np.full(len(str(source.content)), answer.read is not None)
-            for start, end in answer.read or ():
-                unread[start:end] = False
-            tokens = tuple(
-                Token(word, span=(start, end), unread=bool(unread[start:end].any()) or None)
-                for word, start, end in spans
-            )
+        probabilities = answer.probabilities.tolist()
+        fields = self._attention_fields(answer, steering.layer)
+        if self.labels:
+            ranked = self.ranked(probabilities)
+            tokens = self._tokens_read(str(source.content), answer)
         else:
-            found = {" ".join(answer.words): float(answer.probabilities.prod())}
+            ranked = {" ".join(answer.words): float(answer.probabilities.prod())}
+            shares = [None] * len(probabilities)
+            if "attention" in fields:
+                shares = fields["attention"]["examples"].sum(1).tolist()
             tokens = tuple(map(Token, answer.words, probabilities, shares))
-        return Output(output=next(iter(found)), probabilities=found, tokens=tokens, **fields)
+        return Output(output=next(iter(ranked)), probabilities=ranked, tokens=tokens, **fields)
+
+    def _attention_fields(self, answer: Answer, layer: int | None) -> dict[str, Any]:
+        """The fields of `Output` that say where the model looked, as far as it tells."""
+        fields: dict[str, Any] = {}
+        if answer.regions is not None:
+            fields["regions"] = self._pooled(answer.regions, layer)
+        if answer.attention is None:
+            return fields
+        rows = [int(answer.probabilities.argmax())] if self.labels else slice(None)
+        weights = self._pooled(answer.attention, layer)[rows]  # (words, 1 + examples)
+        attention = {"input": weights[:, 0], "examples": weights[:, 1:]}
+        if answer.sink is not None:
+            attention["sink"] = self._pooled(answer.sink, layer)[rows]
+        attention["rest"] = (1 - weights.sum(1) - attention.get("sink", 0)).clip(0)
+        retrieved = attention["examples"].sum(1)
+        return fields | {
+            "attention": attention,
+            "layers": len(answer.attention),
+            "retrieved_share": float(retrieved.mean()),
+            "neighbor_attention": attention["examples"] / retrieved[:, None].clip(1e-12),
+        }
+
+    def _tokens_read(self, text: str, answer: Answer) -> tuple[Token, ...]:
+        """The words of a text that was labelled, marked where the model skipped them."""
+        unread = np.full(len(text), answer.read is not None)
+        for start, end in answer.read or ():
+            unread[start:end] = False
+        return tuple(
+            Token(word, span=(start, end), unread=bool(unread[start:end].any()) or None)
+            for word, start, end in self.task.spans(text)
+        )
 
     def _pooled(self, layers: Array, layer: int | None) -> Array:
         if layer is not None and not (isinstance(layer, Integral) and 0 <= layer < len(layers)):
@@ -164,35 +186,35 @@ def _blank(content: Image.Image | str) -> Image.Image | str:
     return _NO_TEXT if isinstance(content, str) else Image.new("RGB", content.size, "gray")
 
 
-def _checked(found: Answer, examples: int, words: Sequence[str] | None) -> Answer:
-    """As NumPy's arrays, with layers."""
+def _checked(answer: Answer, examples: int, words: Sequence[str] | None) -> Answer:
+    """A model's answer with NumPy's arrays, in which the attention always has layers."""
     if (
-        not isinstance(found, Answer)
-        or not len(found.words)
-        or list(words or found.words) != list(found.words)
+        not isinstance(answer, Answer)
+        or not len(answer.words)
+        or list(words or answer.words) != list(answer.words)
     ):
         raise RetaugError("A reader returns an Answer, with the words that it was asked about.")
-    count, arrays = len(found.words), {}
-    shapes = {
-        "probabilities": (),
-        "attention": (1 + examples,),
-        "sink": (),
-        "regions": (None, None),
+    count = len(answer.words)
+    shapes = {"attention": (count, 1 + examples), "sink": (count,), "regions": (count, None, None)}
+    arrays = {
+        name: _checked_array(name, getattr(answer, name), shape)
+        for name, shape in shapes.items()
+        if getattr(answer, name) is not None
     }
-    for name, rest in shapes.items():
-        if (value := getattr(found, name)) is None and name != "probabilities":
-            continue
-        array = np.array(
-            value.float().cpu().numpy() if torch.is_tensor(value) else value, np.float32
+    (probabilities,) = _checked_array("probabilities", answer.probabilities, (count,))
+    return Answer(tuple(answer.words), probabilities, read=answer.read, **arrays)
+
+
+def _checked_array(name: str, value: Any, shape: tuple[int | None, ...]) -> Array:
+    """(layers, *shape), where None stands for any size. Probabilities get a single layer."""
+    array = np.array(value.float().cpu().numpy() if torch.is_tensor(value) else value, np.float32)
+    if name == "probabilities" or array.ndim == len(shape):
+        array = array[None]
+    sizes = zip(array.shape[1:], shape, strict=False)
+    if array.ndim != 1 + len(shape) or any(wanted not in (size, None) for size, wanted in sizes):
+        raise RetaugError(
+            f"The reader's {name} have the shape {np.shape(value)}; see retaug.Answer."
         )
-        if name == "probabilities" or array.ndim == 1 + len(rest):
-            array = array[None]
-        wanted = zip(array.shape[1:], (count, *rest), strict=False)
-        if array.ndim != 2 + len(rest) or any(size not in (own, None) for own, size in wanted):
-            raise RetaugError(
-                f"The reader's {name} have the shape {np.shape(value)}; see retaug.Answer."
-            )
-        if not ((array >= 0) & (array <= 1.001)).all():
-            raise RetaugError(f"The reader's {name} are not all from 0 to 1; see retaug.Answer.")
-        arrays[name] = array[0] if name == "probabilities" else array
-    return Answer(tuple(found.words), read=found.read, **arrays)
+    if not ((array >= 0) & (array <= 1.001)).all():
+        raise RetaugError(f"The reader's {name} are not all from 0 to 1; see retaug.Answer.")
+    return array

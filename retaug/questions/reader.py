@@ -160,7 +160,7 @@ class QuestionAnswerer:
 
     def filled(self, question: str, examples: Sequence[Example]) -> Prompt:
         tokenizer = self.tokenizer
-        text = transformer.trimmed(self.prompt, bool(examples), ("{examples}", "{input}"))
+        text = transformer.checked_template(self.prompt, bool(examples), ("{examples}", "{input}"))
         text, shown = inert(tokenizer, text), list[transformer.Piece]()
         for n, example in enumerate(examples, 1):
             shown += [("\n\n", REST), (self._readable(example.text, f"passage {n}"), n)]
@@ -170,7 +170,9 @@ class QuestionAnswerer:
                 turn, tokenize=False, add_generation_prompt=True, enable_thinking=False
             )
         source = [(self._readable(question, "the question"), INPUT)]
-        return transformer.filled(tokenizer, text, source, shown[1:], marks=not self.chats)
+        return transformer.filled(
+            tokenizer, text, source, shown[1:], add_special_tokens=not self.chats
+        )
 
     @torch.no_grad()
     def answer(
