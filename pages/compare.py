@@ -8,22 +8,21 @@ navigation.enter(
     "first row's, and all bars share one scale.",
 )
 
-from retaug.ui import external_models, inputs, pickers, query_params, session, show
-from retaug.ui.models import comparing
+from retaug.ui import compare, external_models, inputs, pickers, query_params, session, show
 from retaug.ui.views import VIEWS
 
 with show.problems():
     comparable = pickers.cards(*(t for t, view in VIEWS.items() if view.side_by_side == "compare"))
     with st.container(horizontal=True):
         collection = pickers.dataset([card.data.name for card in comparable.values()], "everyday")
-        offered = comparing.on_offer(collection, external_models.with_ours())
-        cards = pickers.several_models(offered, comparing.usual_models(collection, offered))
-        memories = comparing.memories(collection)
-    comparing.ready_made_sets(collection, comparable)
+        offered = compare.on_offer(collection, external_models.with_ours())
+        cards = pickers.several_models(offered, compare.usual_models(collection, offered))
+        memories = compare.memories(collection)
+    compare.ready_made_sets(collection, comparable)
     pickers.missing_models(offered, *query_params.get("models").split(",")[: pickers.MOST_COMPARED])
     source = inputs.pick(cards[0].data if cards else collection, familiar=True).source
     if not cards:
         show.notice("Choose at least one variant.")
         st.stop()
     session.note_edits(collection)
-    comparing.rows(collection, cards, memories, source)
+    compare.rows(collection, cards, memories, source)

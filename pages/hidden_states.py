@@ -12,8 +12,7 @@ navigation.enter(
 from retaug.exposure.sweep import CONTROLS
 from retaug.store.datasets import DatasetCatalog
 from retaug.tasks import TASKS
-from retaug.ui import gallery, pickers, query_params, show
-from retaug.ui.models import gaps, states, trade_offs
+from retaug.ui import gallery, hidden_states, pickers, query_params, show, state_paths
 
 with show.problems():
     writers = pickers.cards(*(task for task in TASKS.values() if task.writes))
@@ -37,11 +36,11 @@ with show.problems():
     pickers.missing_models(offered, query_params.get("left"), query_params.get("right"))
     view = None
     with show.problems():
-        view = gaps.over_the_test_split(first, second, list(offered.values()), answer)
+        view = hidden_states.over_the_test_split(first, second, list(offered.values()), answer)
     with show.problems():
-        states.one_input(first, second, view)
+        state_paths.one_input(first, second, view)
     if view:
-        trade_offs.details(view, list(offered.values()))
+        hidden_states.details(view, list(offered.values()))
     show.quiet(
         "Reviews and digits have no such gap: a classifier reads the true input at every step, "
         "and is never fed its own output."

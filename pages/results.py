@@ -13,8 +13,7 @@ from retaug.evaluation.results import load_baselines, load_results
 from retaug.own_data.verdicts import read_study
 from retaug.questions import results as questions
 from retaug.store.collections import PASSAGES
-from retaug.ui import pickers, query_params, show
-from retaug.ui.models import results
+from retaug.ui import pickers, query_params, results, show
 
 with show.problems():
     scored = [card for card in pickers.cards().values() if card.scores]

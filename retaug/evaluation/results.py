@@ -46,6 +46,11 @@ class Results:
     notes: dict[str, Any]
 
     @property
+    def short_name(self) -> str:
+        """The name without its dataset."""
+        return self.name.rpartition("/")[2]
+
+    @property
     def metric(self) -> str:
         """The one to judge by."""
         return metrics.label_metric(self.columns["truth"]) if self.labels else self.data.task.metric

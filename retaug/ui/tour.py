@@ -23,9 +23,9 @@ from retaug.ui import (
     query_params,
     session,
     show,
+    state_paths,
     user_state,
 )
-from retaug.ui.models import states
 
 _OLDER = {
     PHOTOS.published_model: ("The paper's model", "Photo and neighbor are brought to one scale."),
@@ -79,7 +79,9 @@ def _older_models(photo: str) -> None:
 def _exposure_bias(photo: str) -> None:
     key = f"reference-{digest(samples.sample(photo))}"
     reference = user_state.text("The caption it is fed", key, samples.PHOTOS[photo].caption)
-    states.own_paths(find_card(PHOTOS.published_model), samples.sample(photo), reference, "paths")
+    state_paths.own_paths(
+        find_card(PHOTOS.published_model), samples.sample(photo), reference, "paths"
+    )
     navigation.link("hidden_states", "See whether ARNet narrows this gap")
 
 

@@ -36,12 +36,12 @@ from retaug.ui import (
     navigation,
     pickers,
     query_params,
+    results,
     session,
     show,
     uploads,
     user_state,
 )
-from retaug.ui.models import results
 from retaug.ui.views import VIEWS
 
 

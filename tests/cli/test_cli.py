@@ -230,7 +230,7 @@ try:
     retaug.cli.main()
 except SystemExit as ended:
     assert not ended.code
-import retaug.ui.models.results
+import retaug.ui.results
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code], check=True)

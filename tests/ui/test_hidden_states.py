@@ -11,7 +11,7 @@ from retaug.evaluation.results import load_results
 from retaug.exposure.measuring import exposure_path, read_exposure
 from retaug.store.cards import find_card, readable_cards
 from retaug.store.collections import own_models
-from retaug.ui.models import gaps, states
+from retaug.ui import hidden_states, state_paths
 
 REFERENCE = "Reference caption, fed to the models"
 
@@ -19,8 +19,8 @@ REFERENCE = "Reference caption, fed to the models"
 @pytest.fixture
 def stored_only(monkeypatch):
     """Leaves out the part that runs the models."""
-    monkeypatch.setattr(states, "one_input", lambda *_: None)
-    monkeypatch.setattr(gaps, "measured_exposure", None)
+    monkeypatch.setattr(state_paths, "one_input", lambda *_: None)
+    monkeypatch.setattr(hidden_states, "measured_exposure", None)
 
 
 def test_every_model_opens_from_what_is_stored(app, stored_only):
@@ -61,7 +61,7 @@ def test_a_model_that_was_never_measured_waits_to_be_asked(app, stored_only, mon
     stored = read_exposure(card := find_card("mine/baseline"))
     exposure_path(card).unlink()
     tab = app("hidden_states?dataset=mine", owner=True).sees("were not measured yet")
-    monkeypatch.setattr(gaps, "measured_exposure", lambda _: stored)
+    monkeypatch.setattr(hidden_states, "measured_exposure", lambda _: stored)
     tab.click("Measure them on its test split").sees("The gap (d_pw)")
     assert read_exposure(card) == stored
 

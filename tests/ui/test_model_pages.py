@@ -67,7 +67,7 @@ def test_a_changed_answer_opens_in_compare(app, rows, datasets):
 
 
 def test_a_visitor_is_offered_the_terms_where_the_photos_are_installed(app, datasets, monkeypatch):
-    monkeypatch.setattr("retaug.ui.models.states.one_input", lambda *_: None)
+    monkeypatch.setattr("retaug.ui.state_paths.one_input", lambda *_: None)
     tab = app("results?dataset=flickr8k&view=pair", owner=False)
     assert "needs the dataset" not in tab.text and "Open in Compare" not in tab.text
     tab.click("Accept, and show the photos").run().sees("Open in Compare")

@@ -23,7 +23,7 @@ from retaug.retrieval.vocabulary import END, Vocabulary
 from retaug.store.cards import Card
 from retaug.store.datasets import DatasetCatalog
 from retaug.ui import gallery, inputs, query_params, session, show, user_state
-from retaug.ui.models.gaps import View
+from retaug.ui.hidden_states import View
 from retaug.ui.views import VIEWS
 
 
@@ -34,8 +34,11 @@ class Run(NamedTuple):
 
 
 def one_input(first: Card, second: Card, view: View | None) -> None:
-    task, cards = first.data.task, {first.name: first, second.name: second}.values()
-    noun, written = VIEWS[task].noun, task.output_noun
+    """Runs both models on an input that the user picks."""
+    task = first.data.task
+    cards = {first.name: first, second.name: second}.values()
+    noun = VIEWS[task].noun
+    written = task.output_noun
     show.section(
         f"Try it on one {noun}",
         f"Each model is fed the reference {written} (filled blue), and also writes its own (open "
@@ -55,7 +58,7 @@ def one_input(first: Card, second: Card, view: View | None) -> None:
         if not (words := _reference(runs, source, known)):
             show.notice(f"Type a {written} for this {noun} to go on.")
             return
-        paths = {one.title: one.model.paths(one.explanation, " ".join(words)) for one in runs}
+        paths = {run.title: run.model.paths(run.explanation, " ".join(words)) for run in runs}
         show.figure(path_gaps(paths).update_layout(height=220), "path-gaps")
     drawn = path_maps(list(paths.values()))
     for n, column in enumerate(st.columns(len(runs), gap="medium", border=True)):
@@ -86,7 +89,9 @@ def _run(card: Card, source: bytes | str) -> Run:
 
 
 def _reference(runs: Sequence[Run], source: bytes | str, known: str) -> list[str]:
-    vocabulary, task = runs[0].model.vocabulary, runs[0].model.task
+    """The words that the models are fed, which the user can edit."""
+    vocabulary = runs[0].model.vocabulary
+    task = runs[0].model.task
     key = f"reference-{digest(source)}"  # so that it never outlives its input
     if len(whole := tokenize(known, vocabulary.style)) > MAX_WORDS:
         known = " ".join(whole[:MAX_WORDS])  # as the test split is measured
@@ -100,7 +105,8 @@ def _reference(runs: Sequence[Run], source: bytes | str, known: str) -> list[str
             "The first reference is a suggestion by the model itself, so it is easy to follow. "
             "Put it in your own words to see the real gap."
         )
-    _note_unknown(vocabulary, words := fed_words(vocabulary, reference))
+    words = fed_words(vocabulary, reference)
+    _note_unknown(vocabulary, words)
     return words
 
 
@@ -108,7 +114,7 @@ def _suggestion(runs: Sequence[Run]) -> str:
     """Of a wide beam's captions, the least like what was written, so that the paths do part."""
 
     def likeness(caption: str) -> float:
-        written = (one.explanation.output.split() for one in runs)
+        written = (run.explanation.output.split() for run in runs)
         return max(SequenceMatcher(None, caption.split(), words).ratio() for words in written)
 
     beams = runs[0].model.explain(runs[0].explanation, beam=MAX_BEAM).probabilities
@@ -121,11 +127,15 @@ def _note_unknown(vocabulary: Vocabulary, words: Sequence[str]) -> None:
 
 
 def _cases(first: Card, second: Card) -> None:
-    one, other = (read_exposure(card).recovery for card in (first, second))
-    labels: dict[Case, str] = {one.typical: "A typical mistake", one.worst: "The costliest one"}
-    if other.worst != one.worst:
-        labels[one.worst] = "The costliest for the first model"
-        labels[other.worst] = "The costliest for the second"
+    """Buttons that open mistakes of the test split."""
+    of_first, of_second = (read_exposure(card).recovery for card in (first, second))
+    labels: dict[Case, str] = {
+        of_first.typical: "A typical mistake",
+        of_first.worst: "The costliest one",
+    }
+    if of_second.worst != of_first.worst:
+        labels[of_first.worst] = "The costliest for the first model"
+        labels[of_second.worst] = "The costliest for the second"
     with show.row("center"):
         st.caption("From the test split:", width="content")
         for n, ((row, place, wrong), label) in enumerate(labels.items()):
@@ -147,18 +157,18 @@ def _mistake(runs: Sequence[Run], words: list[str]) -> None:
             "Replace it with", "target", _wrong_word(runs[0], words), width=200
         )
     mistakes = {
-        one.title: one.model.mistake(one.explanation, " ".join(words), place, wrong) for one in runs
+        run.title: run.model.mistake(run.explanation, " ".join(words), place, wrong) for run in runs
     }
     fed, mark = escape(" ".join(words[:place])), f"background:{faded(FREE, 0.25)};color:inherit"
     columns = st.columns(len(mistakes), gap="medium", border=True)
-    for column, (title, found) in zip(columns, mistakes.items(), strict=True):
+    for column, (title, mistake) in zip(columns, mistakes.items(), strict=True):
         column.html(
             f'<b>{escape(title)}</b><div class="answer small" style="margin:.5rem 0">'
-            f'<span style="opacity:.6">{fed}</span> <mark style="{mark}">{escape(found.wrong)}'
-            f'</mark> {escape(found.wrong_ending)}</div><div class="quiet">Without the mistake: '
-            f"{fed} {escape(words[place])} {escape(found.clean_ending)}<br>The reference's later "
-            f"words {'gain' if found.cost < 0 else 'lose'} {abs(found.cost):.1f} nats; each 0.7 is "
-            "a factor of two in their probability.</div>"
+            f'<span style="opacity:.6">{fed}</span> <mark style="{mark}">{escape(mistake.wrong)}'
+            f'</mark> {escape(mistake.wrong_ending)}</div><div class="quiet">Without the mistake: '
+            f"{fed} {escape(words[place])} {escape(mistake.clean_ending)}<br>The reference's later "
+            f"words {'gain' if mistake.cost < 0 else 'lose'} {abs(mistake.cost):.1f} nats; each "
+            "0.7 is a factor of two in their probability.</div>"
         )
     left, right = st.columns(2, gap="medium")
     with left:
@@ -170,6 +180,6 @@ def _mistake(runs: Sequence[Run], words: list[str]) -> None:
 def _wrong_word(run: Run, words: Sequence[str]) -> str:
     """A noun that is plainly wrong, or for a vocabulary without these, its commonest other word."""
     vocabulary = run.model.vocabulary
-    nouns = ("dog", "horse") if run.model.task.has_regions else ("query", "thread")
+    nouns = ("query", "thread") if isinstance(run.explanation.input, str) else ("dog", "horse")
     choices = (*nouns, *vocabulary.words[END + 1 :])
     return next((w for w in choices if w in vocabulary.token_ids and w not in words), words[0])

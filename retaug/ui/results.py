@@ -8,7 +8,7 @@ import streamlit as st
 
 from retaug.evaluation import comparison, metrics
 from retaug.evaluation.intervals import Interval
-from retaug.evaluation.results import Results
+from retaug.evaluation.results import CONTROLS, Results
 from retaug.own_data.verdicts import RUN_IT, Study
 from retaug.papers import attention
 from retaug.papers import published as history
@@ -18,16 +18,10 @@ from retaug.plots.style import CATEGORIES
 from retaug.pretrained import results as pretrained
 from retaug.store.datasets import DatasetCatalog
 from retaug.ui import gallery, navigation, query_params, show
-from retaug.ui.models import controls
-from retaug.ui.models.behavior import behavior
-from retaug.ui.models.classes import classes
+from retaug.ui.label_results import behavior, classes
 from retaug.ui.views import VIEWS
 
 _EXAMPLES = 6
-
-
-def _short(results: Results) -> str:
-    return results.name.rpartition("/")[2]
 
 
 def verdict(study: Study) -> None:
@@ -35,12 +29,14 @@ def verdict(study: Study) -> None:
     show.notice(advice + RUN_IT)
     st.code(line, None, wrap_lines=True)
     with st.expander("The differences behind this verdict"):
-        for found in study.comparisons:
-            show.quiet(found.summary)
+        for compared in study.comparisons:
+            show.quiet(compared.summary)
 
 
 def _metric(models: Sequence[Results]) -> str:
-    known, usual = comparison.paired_metrics(*models), models[0].metric
+    """The metric that the user chooses, of those that all these models have."""
+    known = comparison.paired_metrics(*models)
+    usual = models[0].metric
     return query_params.choice(
         st.selectbox, "Metric", "metric", known, usual, format_func=metrics.TITLES.get, width=200
     )
@@ -55,17 +51,17 @@ def table(models: Sequence[Results]) -> None:
             else "Each row is the stored weights on the test split."
         )
     )
-    trained = [one.scores for one in models if one.card]
+    trained = [results.scores for results in models if results.card]
     # Hidden states has the measures that only some models have, which would leave holes here.
     shown = [m for m in metrics.TITLES if any(m in scores for scores in trained)]
     shown = [m for m in shown if m not in metrics.EXPOSURE or m == "d_pw"]
-    _scores({one: one.scores for one in models}, shown, "scores")
+    _scores({results: results.scores for results in models}, shown, "scores")
     if "d_pw" in shown:
         navigation.link(
             "hidden_states", "d_pw is the gap between the states of training and of use",
             dataset=models[0].data.name,
         )  # fmt: skip
-    if unseen := {one: s for one in models if (s := metrics.on_unseen(one.scores))}:
+    if unseen := {results: s for results in models if (s := metrics.on_unseen(results.scores))}:
         new = models[0].columns["unseen"]
         show.section(
             "On new comments only",
@@ -73,12 +69,14 @@ def table(models: Sequence[Results]) -> None:
             "which flatters retrieval. These are the scores on the others.",
         )
         _scores(unseen, shown, "scores-new")
-    if published := {one: s for one in models if (s := published_scores(one))}:
+    if published := {results: s for results in models if (s := published_scores(results))}:
         show.section("As published", "The papers' own figures, each of one run.")
         _scores(published, list(metrics.TITLES), "scores-published")
 
-    if len(found := history.systems(models)) > 1:
-        verdict, published_beside = _history(found, [one.digest for one in found.values()])
+    if len(systems := history.systems(models)) > 1:
+        verdict, published_beside = _history(
+            systems, [results.digest for results in systems.values()]
+        )
         show.section("The systems that ARNet is compared with", verdict)
         show.table(published_beside, "history", height="content")
 
@@ -92,25 +90,33 @@ def table(models: Sequence[Results]) -> None:
         "The bars resample the test examples. They leave out the luck of training, which the "
         "ticks show where other seeds were trained.",
     )
-    metric = _metric([one for one in models if one.card])
-    models = [one for one in models if metric in one.scores]  # a baseline with no network has fewer
+    metric = _metric([results for results in models if results.card])
+    models = [
+        results for results in models if metric in results.scores
+    ]  # a baseline with no network has fewer
     points = {
         "Published, one run": [
-            (_short(one), value) for one in models if (value := published_scores(one).get(metric))
+            (results.short_name, value)
+            for results in models
+            if (value := published_scores(results).get(metric))
         ],
         "Other seeds": [
-            (_short(one), metrics.score(metric, seed)) for one in models for seed in one.seeds[1:]
+            (results.short_name, metrics.score(metric, seed))
+            for results in models
+            for seed in results.seeds[1:]
         ],
     }
-    intervals = {_short(one): _interval(one, metric, one.digest) for one in models}
+    intervals = {
+        results.short_name: _interval(results, metric, results.digest) for results in models
+    }
     show.figure(drawings.interval_plot(intervals, metrics.TITLES[metric], points), "intervals")
 
 
 def _scores(scores: dict[Results, dict[str, float]], shown: Sequence[str], name: str) -> None:
     rows = [
-        {"Model": _short(one), "Title": one.title}
-        | {metrics.TITLES[m]: own[m] for m in shown if m in own}
-        for one, own in scores.items()
+        {"Model": results.short_name, "Title": results.title}
+        | {metrics.TITLES[m]: values[m] for m in shown if m in values}
+        for results, values in scores.items()
     ]
     names = {"Model": {"pinned": True, "width": 140}}  # left alone, it cuts off the longest
     show.table(rows, name, height="content", column_config=names)
@@ -127,27 +133,27 @@ def _history(_found: dict[str, Results], digests: object) -> tuple[str, list[dic
 
 
 def two_models(models: Sequence[Results]) -> None:
-    named = {_short(one): one for one in models}
+    """The paired difference between two models, and the examples on which they differ."""
+    named = {results.short_name: results for results in models}
     pairs = [pair for _, *pair in models[0].data.task.contrasts] + [["best-control", "best"]]
-    ends = [next(iter(named)), list(named)[-1]]
+    names = list(named)
+    ends = [names[0], names[-1]]
     usual = next((pair for pair in pairs if set(pair) <= set(named)), ends)
     more: dict[str, Any] = {"drops": ("fixed", "broken"), "width": 220}
     with st.container(horizontal=True):
-        first, second = (
-            named[
-                query_params.choice(st.selectbox, label, label.lower(), list(named), name, **more)
-            ]
-            for label, name in zip(("First", "Second"), usual, strict=True)
-        )
+        first = named[query_params.choice(st.selectbox, "First", "first", names, usual[0], **more)]
+        second = named[
+            query_params.choice(st.selectbox, "Second", "second", names, usual[1], **more)
+        ]
         metric = _metric([first, second])
     if first is second:
         show.notice("Choose two different models.")
         return
-    found = comparison.compare(first, second, metric)
-    show.notice(found.summary)
-    intervals = {"The stored weights": found.difference}
-    if found.across_seeds:
-        intervals["Across seeds"] = found.across_seeds
+    compared = comparison.compare(first, second, metric)
+    show.notice(compared.summary)
+    intervals = {"The stored weights": compared.difference}
+    if compared.across_seeds:
+        intervals["Across seeds"] = compared.across_seeds
     title = f"{metrics.TITLES[metric]}: second minus first"
     drawing = drawings.interval_plot(intervals, title).update_xaxes(rangemode="tozero")
     show.figure(drawing.update_layout(showlegend=False), "difference")
@@ -156,7 +162,8 @@ def two_models(models: Sequence[Results]) -> None:
 
 
 def _fixed_and_broken(first: Results, second: Results) -> None:
-    gains, catalog = comparison.gains(first, second), DatasetCatalog(first.data)
+    gains = comparison.gains(first, second)
+    catalog = DatasetCatalog(first.data)
     openable = catalog.has_test_split and first.card and second.card
     show.section(
         "What the second model fixed, and broke",
@@ -170,7 +177,7 @@ def _fixed_and_broken(first: Results, second: Results) -> None:
         st.caption("Opening one needs the dataset: see `retaug data`.")
     page = VIEWS[first.data.task].side_by_side
     where = {"dataset": first.data.name, "models": f"{first.name},{second.name}"}
-    written = [one.outputs for one in (first, second)]
+    written = [first.outputs, second.outputs]
     shuffled = np.random.default_rng(0).permutation(len(gains))  # a split is often sorted by label
     for column, verb, sign in zip(
         st.columns(2, border=True), ("fixed", "broken"), (1, -1), strict=True
@@ -180,12 +187,14 @@ def _fixed_and_broken(first: Results, second: Results) -> None:
         with column:
             for row in rows[gallery.pager(len(rows), _EXAMPLES, verb, verb)]:
                 change = " → ".join(
-                    one[row] if one else "(the neighbor's text, copied)" for one in written
+                    outputs[row] if outputs else "(the neighbor's text, copied)"
+                    for outputs in written
                 )
                 with st.container(gap=None):
                     show.quiet(f"Example {row + 1:,}: {change}")
                     if openable:
-                        label, number = f"Open in {page.capitalize()}", str(row + 1)
+                        label = f"Open in {page.capitalize()}"
+                        number = str(row + 1)
                         navigation.link(page, label, **where, sample="test split", number=number)
 
 
@@ -194,7 +203,7 @@ def _slices(first: Results, second: Results, metric: str) -> None:
     rows = []
     for by, parts in comparison.slices(first).items():
         for name, part in parts.items():
-            a, b = (metrics.score(metric, one.columns, part) for one in (first, second))
+            a, b = (metrics.score(metric, results.columns, part) for results in (first, second))
             about = {"By": by, "Part": name, "Examples": len(part)}
             rows.append({**about, "First": a, "Second": b, "Difference": b - a})
     forms = {"First": "%.3f", "Second": "%.3f", "Difference": "%+.3f"}
@@ -203,7 +212,8 @@ def _slices(first: Results, second: Results, metric: str) -> None:
 
 
 def neighbor_controls(models: Sequence[Results]) -> None:
-    readers = {_short(one): one for one in models if "controls" in one.notes}
+    """What one retrieval model owes to its neighbors, over the whole test split."""
+    readers = {results.short_name: results for results in models if "controls" in results.notes}
     if not readers:
         show.notice("None of these models reads a neighbor.")
         return
@@ -211,13 +221,35 @@ def neighbor_controls(models: Sequence[Results]) -> None:
         "A model that uses its neighbor does worse with a random one, and better with the oracle's."
     )
     name = query_params.choice(st.selectbox, "Model", "model", list(readers), width=220)
-    controls.controls_table(readers[name])
+    results = readers[name]
+    rows = [
+        {
+            "Neighbor": CONTROLS[control],
+            **show.titled(scores, brief=True),
+            "Changed": 100 * scores["changed"],
+        }
+        for control, scores in results.notes["controls"].items()
+    ]
+    changed = st.column_config.NumberColumn(
+        format="%.1f%%", help="Answers that differ from those with the true neighbor"
+    )
+    show.table(rows, "controls", column_config={"Changed": changed})
+    if "share_against_effect" in results.notes:
+        _share_against_effect(results.name, results.notes["share_against_effect"])
+
+
+def _share_against_effect(name: str, fit: dict[str, Any]) -> None:
     show.section(
         "Does share predict effect?",
         "Test outputs in tenths by retrieved share, and how far their probability moves without "
         "the neighbor.",
     )
-    controls.share_against_effect([readers[name]])
+    show.figure(drawings.share_effect_curves({name: fit["tenths"]}), "share-effect")
+    value, low, high = fit["spearman"]
+    show.quiet(
+        f"{name}: mean share {fit['mean_share']:.1%}, mean effect {fit['mean_effect']:.1%}; "
+        f"rank correlation {value:z.2f} ({low:z.2f} to {high:z.2f})."
+    )
 
 
 def attention_against_sources(models: Sequence[Results]) -> None:
@@ -227,7 +259,8 @@ def attention_against_sources(models: Sequence[Results]) -> None:
 
 
 def training(models: Sequence[Results]) -> None:
-    cards = [one.card for one in models if one.card and one.card.history[0]["loss"]]
+    """The chosen models' validation scores and losses, epoch by epoch."""
+    cards = [results.card for results in models if results.card and results.card.history[0]["loss"]]
     histories = {card.folder.name: card.history for card in cards}
     usual = [name for name in (*models[0].data.task.arms, "best") if name in histories]
     most = len(CATEGORIES)  # so that each has a color of its own

@@ -1,4 +1,4 @@
-"""The gap between two decoders' states over the test split: an answer, a picture and numbers."""
+"""Two decoders' gap between training and use, over the test split, and what narrowing it costs."""
 
 from collections.abc import Sequence
 from html import escape
@@ -8,8 +8,10 @@ import numpy as np
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from retaug import plots
 from retaug.evaluation.metrics import TITLES
 from retaug.evaluation.results import load_results
+from retaug.exposure import sweep
 from retaug.exposure import sweep as lambda_sweep
 from retaug.exposure.comparison import Change, Changes, answer, changes
 from retaug.exposure.measuring import (
@@ -20,6 +22,7 @@ from retaug.exposure.measuring import (
     read_exposure,
     save_exposure,
 )
+from retaug.papers.published import published_gaps
 from retaug.plots.maps import PROJECTIONS, state_maps
 from retaug.plots.scores import gap_curves
 from retaug.plots.states import gap_distributions
@@ -67,15 +70,15 @@ def over_the_test_split(
         name, panel = query_params.tabs("view", titles)
         with panel:
             {"each": _distributions, "words": _by_word, "map": _maps}[name](view)
-    found = _changes(
+    changed = _changes(
         view, (first.folder, second.folder, first.weights_digest, second.weights_digest, strength)
     )
-    sentence = f"With {exposures[1].title}, {answer(found, exposures[0].metric, written)}"
+    sentence = f"With {exposures[1].title}, {answer(changed, exposures[0].metric, written)}"
     if exposures[0] == exposures[1]:
         sentence = "Both sides now show the same model."
     headline.html(f'<div class="answer small">{escape(sentence)}</div>')
     with right:
-        _numbers(view, found)
+        _numbers(view, changed)
     return view
 
 
@@ -129,7 +132,7 @@ def _by_word(view: View) -> None:
         f"Both runs start from one state, and part once the model's {written} differs from the "
         "person's. This is their mean distance at each word, with 95% intervals."
     )
-    curves = {one.title: one.gap_by_step for one in view.exposures}
+    curves = {exposure.title: exposure.gap_by_step for exposure in view.exposures}
     show.figure(gap_curves(curves, f"Word of the {written}", "Distance"), "gap")
 
 
@@ -139,7 +142,7 @@ def _maps(view: View) -> None:
         st.segmented_control, "Projection", "projection", list(PROJECTIONS),
         format_func=PROJECTIONS.get, label_visibility="collapsed",
     )  # fmt: skip
-    projection = asked if all(asked in one.maps for one in view.exposures) else "pca"
+    projection = asked if all(asked in exposure.maps for exposure in view.exposures) else "pca"
     if projection != asked:
         show.notice(f"No {PROJECTIONS[asked]} was kept for this choice, so this is its PCA.")
     show.quiet(
@@ -154,7 +157,7 @@ def _maps(view: View) -> None:
     ids, catalog = load_results(view.cards[0]).ids[:SHOWN], DatasetCatalog(data)
     needed = "the photos' terms accepted" if gallery.await_terms(data) else "the dataset"
     lacking = f"a person's words, which need {needed}"
-    fed = [next(iter(one.captions), lacking) for one in catalog.contents(ids)]
+    fed = [next(iter(exposure.captions), lacking) for exposure in catalog.contents(ids)]
     number = query_params.integer("point", 1, len(ids), 0)
     marked = number - 1 if number else None
     drawn = state_maps(view.exposures, projection, references=fed, marked=marked)
@@ -183,9 +186,9 @@ def _open(key: str, has_test_split: bool) -> None:
 def _example(view: View, row: int, fed: str, example_id: str) -> None:
     catalog = DatasetCatalog(view.cards[0].data)
     lines = [f"<b>Test example {row + 1}</b>", f"Fed: {escape(fed)}"]
-    for one in view.exposures:
-        distance = f" (distance {one.distances[row]:.2f})" if one.distances else ""
-        lines.append(escape(f"{one.title} wrote: {one.outputs[row]}{distance}"))
+    for exposure in view.exposures:
+        distance = f" (distance {exposure.distances[row]:.2f})" if exposure.distances else ""
+        lines.append(escape(f"{exposure.title} wrote: {exposure.outputs[row]}{distance}"))
     with st.container(border=True, horizontal=True):
         if catalog.has_test_split and (photo := catalog.photo(example_id)):
             with st.container(width=120):
@@ -193,7 +196,7 @@ def _example(view: View, row: int, fed: str, example_id: str) -> None:
         st.html("<br>".join(lines))
 
 
-def _numbers(view: View, found: Changes) -> None:
+def _numbers(view: View, changed: Changes) -> None:
     (noun, written), (first, second) = view.nouns, view.exposures
     meanings = {
         "d_pw": (
@@ -216,13 +219,13 @@ def _numbers(view: View, found: Changes) -> None:
         ),
     }
     tiles = "".join(
-        _tile(name, *text, found.by_metric.get(name)) for name, text in meanings.items()
+        _tile(name, *text, changed.by_metric.get(name)) for name, text in meanings.items()
     )
     st.html(
         f'<div class="quiet">{escape(first.title)} → {escape(second.title)}</div>'
         f'<div class="pair" style="margin-top:.4rem">{tiles}</div>'
     )
-    show.quiet(_basis(view, found))
+    show.quiet(_basis(view, changed))
 
 
 def _tile(metric: str, title: str, meaning: str, change: Change | None) -> str:
@@ -234,22 +237,111 @@ def _tile(metric: str, title: str, meaning: str, change: Change | None) -> str:
     return f'<div><b>{title}</b>{values}<div class="quiet">{escape(meaning)}</div></div>'
 
 
-def _basis(view: View, found: Changes) -> str:
+def _basis(view: View, changed: Changes) -> str:
     total, noun = len(load_results(view.cards[0]).ids), view.nouns[0]
     sampled = "".join(
-        f" {one.title} was measured on the first {len(one.distances):,} only."
-        for one in view.exposures
-        if 0 < len(one.distances) < total
+        f" {exposure.title} was measured on the first {len(exposure.distances):,} only."
+        for exposure in view.exposures
+        if 0 < len(exposure.distances) < total
     )
-    if found.seeds is None:
+    if changed.seeds is None:
         luck = "The two sides could not be paired, so a small difference may go unnoticed."
-    elif max(found.seeds) == 1:
+    elif max(changed.seeds) == 1:
         luck = "Each model was trained once, and another run could come out differently."
     else:
-        which = "each model" if min(found.seeds) > 1 else "one of the models"
+        which = "each model" if min(changed.seeds) > 1 else "one of the models"
         luck = f"That allows for the luck of training, since {which} was trained several times."
     classified = f", the classifier on the first {SHOWN}" if total > SHOWN else ""
     return (
         f"Measured on {total:,} test {noun}s{classified}.{sampled} A difference is clear if its "
         f"95% interval leaves out zero. {luck}"
     )
+
+
+_TABS = {
+    "price": "What it costs",
+    "recovery": "After a wrong word",
+    "paper": "Beside the paper",
+    "numbers": "All the numbers",
+}
+
+
+def details(view: View, offered: Sequence[Card]) -> None:
+    show.section("Is a smaller gap a better model?", "All of this is measured on the test split.")
+    others = sweep.alternatives(view.cards[1], offered)
+    stored = [read_exposure(card) for card in others if exposure_path(card).is_file()]
+    methods = list({exposure.title: exposure for exposure in (*view.exposures, *stored)}.values())
+    name, panel = query_params.tabs("more", _TABS)
+    with panel:
+        if name == "price":
+            _price(view, methods)
+        elif name == "recovery":
+            _recovery(view, methods)
+        elif name == "paper":
+            _paper(view)
+        else:
+            every = {exposure.title: exposure for exposure in (*methods, *view.sweep.values())}
+            show.table([*map(_row, every.values())], "gaps", height="content")
+
+
+def _price(view: View, methods: Sequence[Exposure]) -> None:
+    show.quiet(
+        "Each way of training this network: up is a better score, and left a smaller gap. The "
+        "second plot has the relative gap, where crowding gains nothing. Bars are 95% intervals."
+    )
+    for measure, column in zip(("d_pw", "d_pw_ratio"), st.columns(2, gap="medium"), strict=True):
+        with column:
+            drawn = plots.gap_against_quality(methods, view.sweep, measure=measure)
+            show.figure(drawn, f"quality-{measure}")
+
+
+def _recovery(view: View, methods: Sequence[Exposure]) -> None:
+    written = view.nouns[1]
+    show.quiet(
+        f"Another wording is no error, but it counts toward the gap. So here each test {written} "
+        "is fed twice: as it is (the clean run), and with one word replaced at random. A distance "
+        f"of 1 is as far as two states of one {written} usually are; a loss of 0.7 nats halves "
+        "the right word's probability."
+    )
+    left, right = st.columns(2, gap="medium")
+    with left:
+        show.figure(plots.recovery_curves(methods), "recovery-distances")
+    with right:
+        show.figure(plots.recovery_curves(methods, "losses"), "recovery-losses")
+
+
+def _paper(view: View) -> None:
+    show.quiet(
+        "The ARNet paper's program measures in another way: teacher forcing runs on past the "
+        f"{view.nouns[1]}'s end, through the padding, and dropout stays on. Neither happens in "
+        "use, and both widen the gap. d_mc is the distance between the two clouds' centers."
+    )
+    first, second = view.exposures
+    rows = [
+        _gaps(name, (a.d_pw.value, b.d_pw.value), (a.d_mc.value, b.d_mc.value))
+        for name, a, b in (
+            ("Ours, as above", first.gap, second.gap),
+            ("Ours, in the paper's way", first.published_gap, second.published_gap),
+        )
+    ]
+    if paper := published_gaps(view.cards[1]):
+        name = f"The paper's own, on {paper.data}: without and with ARNet"
+        rows.append(_gaps(name, paper.d_pw, paper.d_mc))
+    show.table(rows, "published", height="content")
+    drawn = state_maps(view.exposures, published=True)
+    for n, column in enumerate(st.columns(2, gap="medium")):
+        with column:
+            st.html(f"<b>{escape(view.exposures[n].title)}</b>, in the paper's way")
+            show.figure(drawn[n], f"published-states-{n}")
+
+
+def _gaps(name: str, d_pw: tuple[float, float], d_mc: tuple[float, float]) -> dict[str, str]:
+    form = "{:.3f} → {:.3f}"
+    return {"Measured": name, "The gap (d_pw)": form.format(*d_pw), "d_mc": form.format(*d_mc)}
+
+
+def _row(exposure: Exposure) -> dict[str, object]:
+    titles = TITLES | {"classifier_accuracy": "Told apart"}
+    return {"Model": exposure.title} | {
+        titles[n]: round(s.value, 3) for n, s in exposure.scores.items()
+    }

@@ -28,14 +28,16 @@ def on_offer(collection: Collection, cards: Mapping[str, AnyCard]) -> dict[str, 
 
 
 def usual_models(collection: Collection, offered: Mapping[str, AnyCard]) -> list[str]:
+    """The models that the page opens with."""
     names = [f"{collection.name}/{name}" for name in _USUAL_OF.get(collection.name, _USUAL)]
     usual = [n for n in dict.fromkeys([*names, collection.task.published_model]) if n in offered]
     return usual if len(usual) > 1 else list(offered)[:2]
 
 
 def memories(collection: Collection) -> dict[str, str]:
-    """The titles of those that are chosen, by name."""
-    titles, chosen = memory_picker.with_additions(collection), list[str]()
+    """Lets the user choose memories, and gives their titles by name."""
+    titles = memory_picker.with_additions(collection)
+    chosen: list[str] = []
     if len(titles) > 1:
         last = user_state.last_choice(f"memory-{collection.name}", titles) or memory_picker.OWN
         chosen = query_params.several(
@@ -45,7 +47,7 @@ def memories(collection: Collection) -> dict[str, str]:
 
 
 def ready_made_sets(collection: Collection, installed: Container[str]) -> None:
-    """A set that this dataset lacks comes from its task's public one, and then says so."""
+    """A button for each set of models. One that this dataset lacks comes from the public one."""
     with show.row("center", gap="xsmall"):
         st.caption("Ready-made sets:", width="content")
         for label, variants in _SETS.items():
@@ -61,6 +63,7 @@ def ready_made_sets(collection: Collection, installed: Container[str]) -> None:
 def rows(
     collection: Collection, cards: Sequence[AnyCard], titles: Mapping[str, str], source: bytes | str
 ) -> None:
+    """A row for each model, with each of the memories in `titles`."""
     entries = []
     for card in cards:
         is_papers = card.data.name != collection.name
@@ -77,9 +80,12 @@ def rows(
 
 
 def _note(model: Model) -> str:
-    card, note = model.card, model.card.idea
-    if not (scores := show.titled(card.scores, brief=True)):
-        return note
+    """What the model is, and how it scored."""
+    card = model.card
+    scores = show.titled(card.scores, brief=True)
+    if not scores:
+        return card.idea
     where = "Cross-validated" if card.data.cross_validated else "Test split"
     where += ", with its stored memory and not this one" if model.is_changed else ""
-    return f"{note} {where}: {', '.join(f'{name} {value:.3f}' for name, value in scores.items())}."
+    listed = ", ".join(f"{name} {value:.3f}" for name, value in scores.items())
+    return f"{card.idea} {where}: {listed}."

@@ -1,1 +1,0 @@
-"""The pages that set models side by side."""
