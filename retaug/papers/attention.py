@@ -20,7 +20,7 @@ EXAMPLES = {  # of the test split, for each model
 }
 TITLE = "Does attention tell where a word came from?"
 HOW_TO_READ = (
-    "The first paper offers its attention as an explanation. Here it is held against the measured "
+    "The first paper offers its attention as an explanation. Here it is compared with the measured "
     "sources of each content word, or of the label, on a sample of test examples. A rank "
     "correlation is 1 where attention sorts things as the measurement does, and 0 where it says "
     "nothing. “How much” compares the retrieved share with all that the neighbors gave. “Which” "
@@ -37,16 +37,25 @@ _COLUMNS = {
 
 
 def stored(path: Path = SHIPPED_MODELS / FILE) -> dict[str, dict[str, Any]]:
-    """By model."""
+    """What was measured, by model."""
     return dict(load_json(path)["models"]) if path.is_file() else {}
 
 
 def rows() -> list[dict[str, str]]:
-    def cell(interval: list[float] | None, form: str) -> str:
-        return "{0:{3}} ({1:{3}} to {2:{3}})".format(*interval, form) if interval else "–"
+    """The stored test as a table, in the order of EXAMPLES."""
+    measured = stored()
+    table = []
+    for name in filter(measured.__contains__, EXAMPLES):
+        result = measured[name]
+        row = {"Model": name, "Examples": str(result["examples"]), "Words": str(result["words"])}
+        for key, (title, form) in _COLUMNS.items():
+            row[title] = _cell(result.get(key), form)
+        table.append(row)
+    return table
 
-    return [
-        {"Model": name, "Examples": str(one["examples"]), "Words": str(one["words"])}
-        | {title: cell(one.get(key), form) for key, (title, form) in _COLUMNS.items()}
-        for name, one in sorted(stored().items(), key=lambda pair: list(EXAMPLES).index(pair[0]))
-    ]
+
+def _cell(interval: list[float] | None, form: str) -> str:
+    if not interval:
+        return "–"
+    value, low, high = interval
+    return f"{value:{form}} ({low:{form}} to {high:{form}})"

@@ -1,6 +1,6 @@
-"""The two papers' tables and claims. Each published figure is one run.
+"""The two papers' tables: which of our models make up each, and the figures that were published.
 
-The systems that ARNet's tables compare with, beside their published scores on COCO.
+Each published figure is one run.
 """
 
 from collections.abc import Sequence
@@ -8,28 +8,24 @@ from itertools import combinations
 from typing import NamedTuple
 
 from retaug.evaluation import comparison
+from retaug.evaluation.metrics import TITLES
 from retaug.evaluation.results import Results
 from retaug.store.cards import Card
+from retaug.tasks import PHOTOS
 from retaug.tasks.variants import SYSTEMS
 
 
 class Table(NamedTuple):
+    """The models that `retaug reproduce` trains together."""
+
     dataset: str
     title: str
     variants: tuple[str, ...]
     seeds: int = 3  # of the variants that a study contrasts
 
 
-class Claim(NamedTuple):
-    dataset: str
-    text: str
-    control: str
-    variant: str
-    metric: str
-
-
 class PublishedGaps(NamedTuple):
-    """Each without ARNet and with it, and under another protocol than our scores."""
+    """Each distance without ARNet and with it. The paper takes them in another way than we do."""
 
     data: str
     d_pw: tuple[float, float]
@@ -120,107 +116,30 @@ _GAPS = {
     ("habeas", "encdec-arnet"): PublishedGaps("code", d_pw=(0.722, 0.699), d_mc=(0.643, 0.641)),
 }
 _DIGITS = {"baseline": 0.914, "dropout": 0.925, "zoneout": 0.931, "arnet": 0.933}
-# By dataset and variant. ARNet's captions are on COCO, another scale, so only its claims are here.
+# By dataset and variant. ARNet's captions are left out: they are of COCO, on another scale.
 _SCORES = {
-    **{
-        ("flickr8k", n): dict(zip(_CAPTION_METRICS, row, strict=True))
-        for n, row in _CAPTIONS.items()
+    "flickr8k": {
+        name: dict(zip(_CAPTION_METRICS, row, strict=True)) for name, row in _CAPTIONS.items()
     },
-    **{("imdb", name): {"accuracy": accuracy} for name, accuracy in _REVIEWS.items()},
-    **{
-        ("habeas", name): dict(zip(("bleu4", "rouge_l"), row, strict=True))
-        for name, row in _CODE.items()
-    },
-    **{("pmnist", name): {"accuracy": accuracy} for name, accuracy in _DIGITS.items()},
+    "imdb": {name: {"accuracy": accuracy} for name, accuracy in _REVIEWS.items()},
+    "habeas": {name: {"bleu4": bleu, "rouge_l": rouge} for name, (bleu, rouge) in _CODE.items()},
+    "pmnist": {name: {"accuracy": accuracy} for name, accuracy in _DIGITS.items()},
 }
-
-_PAIRS = (
-    ("the attentive decoder's", "arnet-control", "arnet"),
-    ("the encoder-decoder's", "encdec-control", "encdec-arnet"),
-)
-CLAIMS = (
-    *(
-        Claim("flickr8k", text, control, variant, "cider")
-        for text, control, variant in (
-            ("Retrieval improves captions", "baseline", "icr-weighted"),
-            ("Norm-weighted words beat mean words", "icr-avg", "icr-weighted"),
-            ("They beat sentence vectors too", "icr-contextual", "icr-weighted"),
-            ("The initial memory alone helps", "baseline", "icr-memory-only"),
-            ("Multi-level attention alone helps", "baseline", "icr-attention-only"),
-            ("ARNet improves the attentive decoder", "arnet-control", "arnet"),
-            ("ARNet improves the encoder-decoder", "encdec-control", "encdec-arnet"),
-            ("ARNet beats zoneout", "zoneout", "arnet"),
-            ("ARNet beats scheduled sampling", "sampling", "arnet"),
-        )
-    ),
-    *(Claim("flickr8k", f"ARNet narrows {whose} gap", a, b, "d_pw") for whose, a, b in _PAIRS),
-    *(
-        Claim("imdb", text, control, variant, "accuracy")
-        for text, control, variant in (
-            ("Retrieval improves sentiment", "baseline", "sar-avg"),
-            ("Mean words beat signs", "sar-signs", "sar-avg"),
-            ("Both paths beat the initial memory alone", "sar-memory-only", "sar-avg"),
-            ("Both paths beat attention alone", "sar-attention-only", "sar-avg"),
-        )
-    ),
-    *(
-        Claim("habeas", f"Code: {text}", control, variant, metric)
-        for text, control, variant, metric in (
-            ("ARNet improves the attentive decoder", "arnet-control", "arnet", "bleu4"),
-            ("ARNet improves the encoder-decoder", "encdec-control", "encdec-arnet", "bleu4"),
-            ("ARNet beats zoneout", "zoneout", "arnet", "bleu4"),
-            ("ARNet beats scheduled sampling", "sampling", "arnet", "bleu4"),
-            ("attention improves comments", "encdec", "baseline", "bleu4"),
-            *((f"ARNet narrows {whose} gap", a, b, "d_pw") for whose, a, b in _PAIRS),
-        )
-    ),
-    *(
-        Claim("pmnist", f"Digits: {text}", control, variant, "accuracy")
-        for text, control, variant in (
-            ("ARNet beats the plain LSTM", "arnet-control", "arnet"),
-            ("ARNet beats dropout", "dropout", "arnet"),
-            ("ARNet beats zoneout", "zoneout", "arnet"),
-            ("dropout beats the plain LSTM", "baseline", "dropout"),
-            ("zoneout beats the plain LSTM", "baseline", "zoneout"),
-        )
-    ),
-)
-# What neither paper tried.
-QUESTIONS = (
-    Claim("everyday", "Retrieval improves the everyday captioner", "best-control", "best", "cider"),
-    Claim("flickr8k", "Retrieval improves the best captioner", "best-control", "best", "cider"),
-    Claim("flickr8k", "Retrieval improves the best captioner", "best-control", "best", "bleu4"),
-    Claim("imdb", "Retrieval improves the best classifier", "best-control", "best", "accuracy"),
-    Claim("habeas", "Retrieval improves code comments", "baseline", "icr-weighted", "bleu4"),
-)
-# Whether a narrower gap is more than states that crowd together, or wording.
-CHECKS = tuple(
-    Claim("everyday", f"Everyday: ARNet {does}", "arnet-control", "arnet", metric)
-    for does, metric in (
-        ("narrows the gap", "d_pw"),
-        ("lowers the relative gap", "d_pw_ratio"),
-        ("lowers the cost of a mistake", "mistake_cost"),
-        ("improves the captions", "cider"),
-    )
-) + tuple(
-    Claim(dataset, f"{prefix}ARNet lowers {whose} {what}", control, variant, metric)
-    for dataset, prefix in (("flickr8k", ""), ("habeas", "Code: "))
-    for whose, control, variant in _PAIRS
-    for what, metric in (("relative gap", "d_pw_ratio"), ("cost of a mistake", "mistake_cost"))
-)
 
 
 def published_gaps(card: Card) -> PublishedGaps | None:
-    """For this kind of ARNet, if the paper has it."""
+    """The paper's distances for this kind of ARNet, if it has them."""
     return _GAPS.get((card.data.source, card.variant_name))
 
 
 def published_scores(results: Results) -> dict[str, float]:
+    """The paper's scores for this model; empty if it has none on this dataset."""
     variant = results.card.variant_name if results.card else ""
-    return _SCORES.get((results.data.source, variant), {})
+    return _SCORES.get(results.data.source, {}).get(variant, {})
 
 
-# As ARNet's paper cites them, from the lowest BLEU-4 to the highest.
+# The earlier systems' scores on COCO, as ARNet's paper cites them,
+# from the lowest BLEU-4 to the highest.
 COCO = {
     "nic":                {"bleu1": .666, "bleu4": .203},
     "soft-attention":     {"bleu1": .707, "bleu4": .243, "meteor": .239},
@@ -230,39 +149,44 @@ COCO = {
     "semantic-attention": {"bleu1": .709, "bleu4": .304, "meteor": .243},
     "lstm-a5":            {"bleu1": .730, "bleu4": .325, "meteor": .251, "cider": .986},
 }  # fmt: skip
-_PUBLISHED_TITLES = {"bleu1": "BLEU-1", "bleu4": "BLEU-4", "meteor": "METEOR", "cider": "CIDEr"}
 
 
 def systems(models: Sequence[Results]) -> dict[str, Results]:
-    named = {one.name.partition("/")[2]: one for one in models if one.data.task.has_regions}
-    return {name: named[name] for name in COCO if name in named}
+    """The earlier captioners among these models, by variant and in the published order."""
+    captioners = (model for model in models if model.data.task is PHOTOS)
+    by_variant = {model.name.partition("/")[2]: model for model in captioners}
+    return {name: by_variant[name] for name in COCO if name in by_variant}
 
 
-def rows(found: dict[str, Results]) -> list[dict[str, str]]:
-    def ours(one: Results, metric: str) -> str:
-        return "{:.3f} ({:.3f} to {:.3f})".format(*comparison.interval(one, metric))
+def rows(earlier: dict[str, Results]) -> list[dict[str, str]]:
+    """A table of the `systems`, with our scores beside the published ones."""
+    table = []
+    for name, results in earlier.items():
+        row = {"Model": name}
+        for metric in ("bleu4", "cider"):
+            interval = comparison.interval(results, metric)
+            row[f"{TITLES[metric]} here"] = "{:.3f} ({:.3f} to {:.3f})".format(*interval)
+        for metric in ("bleu1", "bleu4", "meteor", "cider"):
+            score = COCO[name].get(metric)
+            row[f"{TITLES[metric]} on COCO, published"] = f"{score:.3f}" if score else "–"
+        table.append(row)
+    return table
 
-    return [
-        {"Model": name, "BLEU-4 here": ours(one, "bleu4"), "CIDEr here": ours(one, "cider")}
-        | {
-            f"{title} on COCO, published": f"{COCO[name][metric]:.3f}"
-            if metric in COCO[name]
-            else "–"
-            for metric, title in _PUBLISHED_TITLES.items()
-        }
-        for name, one in found.items()
+
+def order(earlier: dict[str, Results]) -> str:
+    """A paragraph on whether the `systems` keep their published order by BLEU-4, pair by pair."""
+    verdicts = [
+        comparison.compare(earlier[lower], earlier[higher], "bleu4").verdict
+        for lower, higher in combinations(earlier, 2)
+        if COCO[lower]["bleu4"] < COCO[higher]["bleu4"]
     ]
-
-
-def order(found: dict[str, Results]) -> str:
-    """Whether the published order by BLEU-4 holds, pair by pair."""
-    pairs = [(a, b) for a, b in combinations(found, 2) if COCO[a]["bleu4"] < COCO[b]["bleu4"]]
-    verdicts = [comparison.compare(found[a], found[b], "bleu4").verdict for a, b in pairs]
-    held, turned = verdicts.count("better"), verdicts.count("worse")
-    whole = "does not hold" if turned else "holds" if held == len(pairs) else "is not contradicted"
+    kept = verdicts.count("better")
+    reversals = verdicts.count("worse")
+    unclear = len(verdicts) - kept - reversals
+    outcome = "does not hold" if reversals else "is not contradicted" if unclear else "holds"
     return (
-        f"The published order by BLEU-4 {whole} here. Of {len(pairs)} pairs of systems, {held} "
-        f"keep their order, {turned} reverse it, and {len(pairs) - held - turned} are too close to "
-        "call. Each was trained once. The published scores are on COCO, another dataset, and "
-        "each paper had its own encoder and search; here all share one."
+        f"The published order by BLEU-4 {outcome} here. Of {len(verdicts)} pairs of systems, "
+        f"{kept} keep their order, {reversals} reverse it, and {unclear} are too close to call. "
+        "Each was trained once. The published scores are on COCO, another dataset, and each paper "
+        "had its own encoder and search; here all share one."
     )

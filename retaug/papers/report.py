@@ -8,21 +8,13 @@ from retaug.evaluation import behavior, comparison, metrics
 from retaug.evaluation.results import CONTROLS, Results, load_baselines, load_results
 from retaug.exposure import sweep
 from retaug.exposure.measuring import Exposure, exposure_of
-from retaug.papers import attention, published
-from retaug.papers.published import (
-    CHECKS,
-    CLAIMS,
-    QUESTIONS,
-    TABLES,
-    Claim,
-    published_gaps,
-    published_scores,
-)
-from retaug.pretrained import results
+from retaug.papers import attention, claims, published
+from retaug.papers.claims import Claim
+from retaug.papers.published import TABLES, published_gaps, published_scores
+from retaug.pretrained import results as pretrained
 from retaug.questions import results as questions
 from retaug.store.cards import Card, readable_cards
 
-_HELD = {"better": "held", "worse": "reversed", "too close to call": "too close to call"}
 _GAPS = ("d_mc", "d_pw")
 _COLUMNS = {
     "arnet": {"bleu4", "cider", *_GAPS},
@@ -32,92 +24,125 @@ _OPENING = """\
 # Results
 
 `retaug results` writes this page from the shipped models. Every score comes from running the \
-stored weights on the whole test split, with greedy decoding but for the `best` \
-models' beam; `retaug evaluate MODEL` measures it again. \
+stored weights on the whole test split, and `retaug evaluate MODEL` measures it again. \
+The `best` models search with a beam, and the others decode greedily. \
 Intervals are 95%. [Method](../background/method.md) says how each is computed, and \
 [how this set-up differs](../background/method.md#differences-from-the-papers) from the papers'. \
-`icr-raw` and `sar-raw` are [exhibits](../background/method.md#retrieval), and `sar-raw` \
+`icr-raw` and `sar-raw` show [what can go wrong](../background/method.md#retrieval), and `sar-raw` \
 was made to collapse.
 """
 
 
 def markdown() -> str:
-    cards = [
-        c for c in readable_cards().values() if c.data.folder.parent == SHIPPED_MODELS.resolve()
-    ]
+    """The whole page."""
+    folder = SHIPPED_MODELS.resolve()
+    cards = [card for card in readable_cards().values() if card.data.folder.parent == folder]
     shipped = {card.name: load_results(card) for card in cards if card.scores}
-    parts = [_OPENING, *_claims(shipped), *_tables(shipped), *_behavior(cards), *_sweeps(shipped)]
-    parts += [*_controls(shipped), *_attention(), *_pretrained(), *_questions()]
-    return "\n".join([*parts, *_seeds(shipped)])
+    parts = [
+        _OPENING,
+        *_claims(shipped),
+        *_tables(shipped),
+        *_behavior(cards),
+        *_sweeps(shipped),
+        *_controls(shipped),
+        *_attention(),
+        *_pretrained(),
+        *_questions(),
+        *_seeds(shipped),
+    ]
+    return "\n".join(parts)
 
 
 def _claims(shipped: dict[str, Results]) -> Iterator[str]:
-    def row(claim: Claim) -> list[str]:
-        about = [
-            claim.text,
-            f"`{claim.variant}` − `{claim.control}`, {metrics.TITLES[claim.metric]}",
-        ]
-        pair = [shipped.get(f"{claim.dataset}/{name}") for name in (claim.control, claim.variant)]
-        if not (pair[0] and pair[1]):
-            return [*about, "", "", "not trained"]
-        found = comparison.compare(pair[0], pair[1], claim.metric)
-        difference = "{:+z.4f} ({:+z.4f} to {:+z.4f})".format(
-            *found.across_seeds or found.difference
-        )
-        return [*about, difference, "{1} and {0}".format(*found.seeds), _HELD[found.verdict]]
-
     yield "## The papers' claims\n"
     yield (
-        "With one seed on each side, an interval covers the choice of test examples only, and a "
-        "verdict could change with the seed. With several on one side only, both sides are taken "
-        "to vary as that one does. ARNet's models had a second stage of training, which zoneout, "
-        "scheduled sampling and dropout lack; only against a control is a gain ARNet's own.\n"
+        "A claim *held* if its interval leaves out zero on the paper's side, and is *reversed* if "
+        "it does so on the other. With one seed for each model, an interval covers only the choice "
+        "of test examples, and another seed could change the verdict. If only one model has "
+        "several seeds, the other is taken to vary as much.\n"
     )
-    yield _table(["Claim", "Contrast", "Difference", "Seeds", "Here"], map(row, CLAIMS))
+    yield "### Retrieval\n"
+    yield _claims_table(claims.RETRIEVAL, shipped)
+    yield "### ARNet\n"
+    yield (
+        "ARNet's models had a second stage of training, which zoneout, scheduled sampling and "
+        "dropout lack. So a gain is ARNet's own only against a control.\n"
+    )
+    yield _claims_table(claims.ARNET, shipped)
     yield "## What retrieval adds beyond the papers\n"
-    yield _table(["Claim", "Contrast", "Difference", "Seeds", "Here"], map(row, QUESTIONS))
+    yield _claims_table(claims.BEYOND_THE_PAPERS, shipped)
     yield "## Whether ARNet's narrower gap means anything\n"
     yield (
         "[Method](../background/method.md#exposure-bias) explains the relative gap "
         "and the cost of a mistake.\n"
     )
-    yield _table(["Claim", "Contrast", "Difference", "Seeds", "Here"], map(row, CHECKS))
+    yield _claims_table(claims.GAP_CHECKS, shipped)
+
+
+def _claims_table(claimed: Sequence[Claim], shipped: dict[str, Results]) -> str:
+    rows = []
+    for claim in claimed:
+        contrast = f"`{claim.variant}` − `{claim.control}`, {metrics.TITLES[claim.metric]}"
+        row = [f"`{claim.dataset}`", claim.text, contrast]
+        control = shipped.get(f"{claim.dataset}/{claim.control}")
+        variant = shipped.get(f"{claim.dataset}/{claim.variant}")
+        if control and variant:
+            compared = comparison.compare(control, variant, claim.metric)
+            difference = compared.across_seeds or compared.difference
+            row.append("{:+z.4f} ({:+z.4f} to {:+z.4f})".format(*difference))
+            row.append("{1} and {0}".format(*compared.seeds))
+            row.append(claims.VERDICTS[compared.verdict])
+        else:
+            row += ["", "", "not trained"]
+        rows.append(row)
+    return _table(["Data", "Claim", "Contrast", "Difference", "Seeds", "Here"], rows)
 
 
 def _tables(shipped: dict[str, Results]) -> Iterator[str]:
     for name, table in TABLES.items():
-        present = [shipped[n] for v in table.variants if (n := f"{table.dataset}/{v}") in shipped]
-        if not present:
+        names = {variant: f"{table.dataset}/{variant}" for variant in table.variants}
+        models = [shipped[model] for model in names.values() if model in shipped]
+        if not models:
             continue
-        rows = []
-        for one in (*present, *([] if name == "arnet" else load_baselines(present[0].data))):
-            rows.append((f"`{one.name.partition('/')[2]}`" if one.card else one.title, one.scores))
-            if unseen := metrics.on_unseen(one.scores):
-                rows.append(("*new comments only*", unseen))
-            if name != "arnet" and published_scores(one):
-                rows.append(("*published*", published_scores(one)))
-        shown = [m for m in metrics.TITLES if any(m in scores for _, scores in rows)]
-        shown = [m for m in shown if m in _COLUMNS.get(name, set(shown) - set(metrics.EXPOSURE))]
         yield f"## {table.title}\n"
-        if (new := present[0].columns.get("unseen")) is not None:
+        is_new = models[0].columns.get("unseen")
+        if is_new is not None:
             yield (
-                f"Of {len(new):,} test comments, {len(new) - new.sum():,} also occur in training. "
-                "The published figures are on another split, and of uncut comments.\n"
+                f"Of {len(is_new):,} test comments, {len(is_new) - is_new.sum():,} also occur in "
+                "training. The published figures are on another split, and of uncut comments.\n"
             )
-        yield _table(
-            ["Model", *(metrics.TITLES[m] for m in shown)],
-            ([title, *(_number(scores.get(m)) for m in shown)] for title, scores in rows),
-        )
-        if len(systems := published.systems(present)) > 1:
-            beside = published.rows(systems)
+        yield _scores_table(name, models)
+        systems = published.systems(models)
+        if len(systems) > 1:
             yield (
                 f"{published.order(systems)} [Their ideas](../background/systems.md) "
                 "have a page of their own.\n"
             )
-            yield _table(list(beside[0]), (list(row.values()) for row in beside))
-        missing = [f"`{v}`" for v in table.variants if f"{table.dataset}/{v}" not in shipped]
-        lacking = f"Not trained: {', '.join(missing)}. " if missing else ""
-        yield f"{lacking}A dash is not measured. `retaug reproduce {name}` trains this table.\n"
+            yield _records(published.rows(systems))
+        missing = [f"`{variant}`" for variant, model in names.items() if model not in shipped]
+        untrained = f"Not trained: {', '.join(missing)}. " if missing else ""
+        yield f"{untrained}A dash is not measured. `retaug reproduce {name}` trains this table.\n"
+
+
+def _scores_table(name: str, models: Sequence[Results]) -> str:
+    # ARNet's table shares its baseline with the other paper, whose figures do not belong in it.
+    stands_alone = name == "arnet"
+    baselines = [] if stands_alone else load_baselines(models[0].data)
+    rows = []
+    for model in (*models, *baselines):
+        title = f"`{model.name.partition('/')[2]}`" if model.card else model.title
+        rows.append((title, model.scores))
+        if unseen := metrics.on_unseen(model.scores):
+            rows.append(("*new comments only*", unseen))
+        if not stands_alone and published_scores(model):
+            rows.append(("*published*", published_scores(model)))
+    measured = {metric for _, scores in rows for metric in scores}
+    wanted = _COLUMNS.get(name, measured - set(metrics.EXPOSURE))
+    shown = [metric for metric in metrics.TITLES if metric in measured & wanted]
+    return _table(
+        ["Model", *(metrics.TITLES[metric] for metric in shown)],
+        ([title, *(_number(scores.get(metric)) for metric in shown)] for title, scores in rows),
+    )
 
 
 def _behavior(cards: Sequence[Card]) -> Iterator[str]:
@@ -130,7 +155,7 @@ def _behavior(cards: Sequence[Card]) -> Iterator[str]:
     )
     yield _table(
         ["Model", *(f"{test} ({behavior.size(test)})" for test in TESTS)],
-        ([f"`{name}`", *(f"{own[test]:.2f}" for test in TESTS)] for name, own in passed.items()),
+        ([f"`{name}`", *(f"{passed[name][test]:.2f}" for test in TESTS)] for name in passed),
     )
 
 
@@ -143,42 +168,46 @@ def _sweeps(shipped: dict[str, Results]) -> Iterator[str]:
         "[Method](../background/method.md#exposure-bias) explains its columns. Only its last two "
         "follow the paper's protocol.\n"
     )
-    for name, one in shipped.items():
-        if one.card and (trials := sweep.read_sweep(one.card)):
-            yield f"### `{name}`\n"
-            yield _trials(trials, one.data.task.metric, one.card.variant.strength("arnet"))
-            if one.data.task.writes:
-                yield _methods(one.card, [r.card for r in shipped.values() if r.card])
+    cards = [model.card for model in shipped.values() if model.card]
+    for card in cards:
+        if trials := sweep.read_sweep(card):
+            yield f"### `{card.name}`\n"
+            yield _trials(trials, card.data.task.metric, card.variant.strength("arnet"))
+            if "d_pw" in card.scores:
+                yield _methods(card, cards)
 
 
-def _trials(trials: Sequence[sweep.Trial], metric: str, own: float) -> str:
-    wanted = [(split, m) for split in ("validation", "test") for m in (metric, "d_pw")]
-    shown = [(split, m) for split, m in wanted if m in trials[0].test]
-
-    def row(strength: float) -> list[str]:
+def _trials(trials: Sequence[sweep.Trial], metric: str, chosen: float) -> str:
+    """The scores of each lambda."""
+    names = [name for name in (metric, "d_pw") if name in trials[0].test]
+    columns = [(split, name) for split in ("validation", "test") for name in names]
+    rows = []
+    for strength in sorted({trial.strength for trial in trials}):
         seeds = [trial for trial in trials if trial.strength == strength]
-        cells = (", ".join(_number(getattr(t, split)[m]) for t in seeds) for split, m in shown)
-        return [f"**{strength:g}**" if strength == own else f"{strength:g}", *cells]
-
-    headings = ["λ", *(f"{metrics.TITLES[m]}, {split}" for split, m in shown)]
-    return _table(headings, map(row, sorted({trial.strength for trial in trials})))
+        row = [f"**{strength:g}**" if strength == chosen else f"{strength:g}"]
+        for split, name in columns:
+            row.append(", ".join(_number(getattr(seed, split)[name]) for seed in seeds))
+        rows.append(row)
+    return _table(["λ", *(f"{metrics.TITLES[name]}, {split}" for split, name in columns)], rows)
 
 
 def _methods(card: Card, cards: Sequence[Card]) -> str:
+    """The gaps of an ARNet, of its rivals, and of the paper's."""
     distances = ("d_pw", "d_pw_strangers", "d_pw_ratio")
 
-    def row(one: Exposure) -> list[str]:
-        accuracy = one.classifier_accuracy
+    def row(exposure: Exposure) -> list[str]:
+        accuracy = exposure.classifier_accuracy
         return [
-            one.title,
-            *(_number(one.scores[name].value) for name in distances),
+            exposure.title,
+            *(_number(exposure.scores[name].value) for name in distances),
             "{:.0%} ({:.0%} to {:.0%})".format(*accuracy) if accuracy else "–",
-            "{:.2f} ({:.2f} to {:.2f})".format(*one.recovery.cost),
-            *(_number(n.value) for n in (one.published_gap.d_pw, one.published_gap.d_mc)),
+            "{:.2f} ({:.2f} to {:.2f})".format(*exposure.recovery.cost),
+            _number(exposure.published_gap.d_pw.value),
+            _number(exposure.published_gap.d_mc.value),
         ]
 
-    others = map(exposure_of, sweep.alternatives(card, cards))
-    rows = [*map(row, (*others, *sweep.sweep_exposures(card).values()))]
+    rivals = map(exposure_of, sweep.alternatives(card, cards))
+    rows = [row(exposure) for exposure in (*rivals, *sweep.sweep_exposures(card).values())]
     if paper := published_gaps(card):
         for side, *gaps in zip(("without", "with"), paper.d_pw, paper.d_mc, strict=True):
             title = f"*published, on {paper.data}, {side} ARNet*"
@@ -191,35 +220,39 @@ def _methods(card: Card, cards: Sequence[Card]) -> str:
 
 
 def _controls(shipped: dict[str, Results]) -> Iterator[str]:
-    readers = [one for one in shipped.values() if "controls" in one.notes]
+    readers = [model for model in shipped.values() if "controls" in model.notes]
 
-    def cell(one: Results, control: str) -> str:
-        if not (scores := one.notes["controls"].get(control)):
+    def cell(model: Results, control: str) -> str:
+        if not (scores := model.notes["controls"].get(control)):
             return "–"
         changed = "" if control in ("true", "copy") else f" ({scores['changed']:.1%})"
-        return f"{scores[one.data.task.metric]:.3f}{changed}"
+        return f"{scores[model.data.task.metric]:.3f}{changed}"
 
     yield "## What the neighbor does\n"
-    yield "CIDEr, accuracy or code's BLEU-4 with each neighbor; in brackets, the outputs changed.\n"
+    yield (
+        "Each model's score with other neighbors than its own: CIDEr for captions, accuracy for "
+        "reviews and BLEU-4 for code. In brackets is the share of its outputs that changed.\n"
+    )
     yield _table(
         ["Model", *CONTROLS.values()],
-        ([f"`{one.name}`", *(cell(one, control) for control in CONTROLS)] for one in readers),
+        ([f"`{model.name}`", *(cell(model, control) for control in CONTROLS)] for model in readers),
     )
     yield (
-        "Share against effect, over every written word or label. The effect is the absolute "
-        "change in probability with the neighbor absent.\n"
+        "The next table asks whether more attention on the neighbor goes with a larger effect, "
+        "over every written word or label. The effect is how far its probability moves with no "
+        "neighbor.\n"
     )
     yield _table(
         ["Model", "Retrieved share, mean ± s.d.", "Mean effect", "Rank correlation"],
         (
             [
-                f"`{one.name}`",
-                f"{found['mean_share']:.3f} ± {found['share_spread']:.3f}",
-                f"{found['mean_effect']:.3f}",
-                "{:z.2f} ({:z.2f} to {:z.2f})".format(*found["spearman"]),
+                f"`{model.name}`",
+                f"{effect['mean_share']:.3f} ± {effect['share_spread']:.3f}",
+                f"{effect['mean_effect']:.3f}",
+                "{:z.2f} ({:z.2f} to {:z.2f})".format(*effect["spearman"]),
             ]
-            for one in readers
-            if (found := one.notes.get("share_against_effect"))
+            for model in readers
+            if (effect := model.notes.get("share_against_effect"))
         ),
     )
 
@@ -228,40 +261,45 @@ def _attention() -> Iterator[str]:
     if rows := attention.rows():
         yield f"## {attention.TITLE}\n"
         yield f"{attention.HOW_TO_READ} `retaug reproduce attention` measures this.\n"
-        yield _table(list(rows[0]), (list(row.values()) for row in rows))
+        yield _records(rows)
 
 
 def _questions() -> Iterator[str]:
     lead, rows = questions.results()
     yield f"## {questions.TITLE}\n\n{lead}\n"
-    yield _table(list(rows[0]), (list(row.values()) for row in rows))
+    yield _records(rows)
 
 
 def _pretrained() -> Iterator[str]:
-    if not results.stored():
+    if not pretrained.stored():
         return
     yield "## Beside a pretrained transformer\n"
     yield (
-        f"The tables give the scores {results.HOW_TO_READ} The transformers are "
+        f"The tables give the scores {pretrained.HOW_TO_READ} The transformers are "
         "[not trained here](../guides/other-models.md), and may have seen "
         "these inputs. `retaug reproduce "
         "pretrained` measures this.\n"
     )
-    for dataset, lead in results.LEADS.items():
-        if rows := results.rows(dataset):
+    for dataset, lead in pretrained.LEADS.items():
+        if rows := pretrained.rows(dataset):
             yield f"{lead}:\n"
-            yield _table(list(rows[0]), (list(row.values()) for row in rows))
+            yield _records(rows)
 
 
 def _seeds(shipped: dict[str, Results]) -> Iterator[str]:
-    def row(one: Results) -> list[str]:
-        metric = one.data.task.metric
-        scores = (_number(metrics.score(metric, seed)) for seed in one.seeds)
-        return [f"`{one.name}`", metrics.TITLES[metric], ", ".join(scores)]
+    def row(model: Results) -> list[str]:
+        metric = model.data.task.metric
+        scores = (_number(metrics.score(metric, seed)) for seed in model.seeds)
+        return [f"`{model.name}`", metrics.TITLES[metric], ", ".join(scores)]
 
-    if repeated := [one for one in shipped.values() if len(one.seeds) > 1]:
+    if repeated := [model for model in shipped.values() if len(model.seeds) > 1]:
         yield "## Seeds\n"
         yield _table(["Model", "Metric", "By seed; the first one ships"], map(row, repeated))
+
+
+def _records(rows: Sequence[dict[str, str]]) -> str:
+    """A table of rows that name their columns."""
+    return _table(list(rows[0]), (list(row.values()) for row in rows))
 
 
 def _number(value: float | None) -> str:
