@@ -7,13 +7,12 @@ from pathlib import Path
 from retaug.common import hub
 from retaug.common.errors import RetaugError
 from retaug.data.formats.frames import TableLike, as_place
-from retaug.data.formats.layouts import parse_dataset
 from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.tables import TableOptions
 from retaug.data.sets.public import PUBLIC, is_public
 from retaug.evaluation import comparison, held_out
 from retaug.evaluation.bertscore import bertscores
-from retaug.evaluation.experiment import Experiment
+from retaug.evaluation.experiment import Experiment, experiment_on
 from retaug.evaluation.results import load_results
 from retaug.model import Model
 from retaug.own_data import audit as auditing
@@ -21,15 +20,17 @@ from retaug.own_data import managing
 from retaug.own_data import study as series
 from retaug.own_data.verdicts import Study
 from retaug.pretrained import models
+from retaug.pretrained.models import WrappedModel
 from retaug.pretrained.protocol import Reader
 from retaug.pretrained.transformer import Pretrained
-from retaug.questions.logs import read_questions
+from retaug.questions.model import Answerer
 from retaug.questions.reader import QuestionAnswerer
-from retaug.store import checkpoints, memories
+from retaug.store import memories
 from retaug.store.cards import Card, find_card, installed
 from retaug.store.collections import Collection, collections, read_collection
 from retaug.store.datasets import dataset_of
-from retaug.tasks import QUESTIONS, TASKS
+from retaug.tasks import PHOTOS, QUESTIONS, REVIEWS, TASKS
+from retaug.trained import TrainedModel, no_test_split, trained
 from retaug.training import runs
 from retaug.training.preparation import Setup, open_dataset, prepare, report_reading
 from retaug.training.runs import cross_validate
@@ -48,15 +49,13 @@ def load(model: Place) -> Model:
     if isinstance(model, str) and model.startswith(hub.PREFIX):
         card, reader = models.pretrained_card(model), models.pretrained_reader(model)
         hub.fetch(reader.pretrained.name)
-        return Model(card, models.pipeline(card, reader))
-    return Model.of(find_card(model))
+        return (WrappedModel if card.host else Answerer).around(card, reader)
+    return TrainedModel.of(find_card(model))
 
 
-def wrap(reader: Reader, memory: Place, *, name: str = "my-model") -> Model:
+def wrap(reader: Reader, memory: Place, *, name: str = "my-model") -> WrappedModel:
     """Explains any `Reader`. Its examples come from the memory of the model `memory`."""
-    return Model(
-        card := models.wrapped_card(name, find_card(memory)), models.pipeline(card, reader)
-    )
+    return WrappedModel.around(models.wrapped_card(name, find_card(memory)), reader)
 
 
 def answerer(
@@ -65,7 +64,7 @@ def answerer(
     *,
     name: str = "my-model",
     table: TableOptions | None = None,
-) -> Model:
+) -> Answerer:
     """A model that answers questions.
 
     Args:
@@ -78,7 +77,7 @@ def answerer(
         own = reader.removeprefix(hub.PREFIX)
         name, reader = hub.PREFIX + own, QuestionAnswerer(Pretrained(own))
     card = models.ExternalCard(name, "Answers questions", "", None)
-    model = Model(card, models.pipeline(card, reader))
+    model = Answerer.around(card, reader)
     return model if passages is None else model.with_memory(passages, table=table)
 
 
@@ -96,7 +95,7 @@ def train(
     encoder: str | None = None,
     vectors: Place | None = None,
     table: TableOptions | None = None,
-) -> Model:
+) -> TrainedModel:
     """Trains, stores and scores a model. Called again, it resumes, or returns the finished one.
 
     Args:
@@ -117,7 +116,7 @@ def train(
     )
     draft = Collection(Path(), TASKS[data.task], data.name, "", "")
     planned = runs.plan_card(data, draft, run)  # refuses bad settings before anything is written
-    return Model.of(runs.train(data, prepare(data, setup, planned.variant), run))
+    return TrainedModel.of(runs.train(data, prepare(data, setup, planned.variant), run))
 
 
 def evaluate(model: Place | Model, *, bertscore: bool = False) -> dict[str, float]:
@@ -129,12 +128,12 @@ def evaluate(model: Place | Model, *, bertscore: bool = False) -> dict[str, floa
     card = _card(model)
     if bertscore and not card.data.task.writes:
         raise RetaugError(f"{card.name} writes no words, so it has no BERTScore.")
-    if isinstance(model, Model) and model.is_changed:
+    if isinstance(model, TrainedModel) and model.is_changed:
         scores, notes = dict(model.results.scores), model.results.notes
     elif card.data.cross_validated:
         return cross_validate(dataset_of(card.data), card)
     else:
-        stored = checkpoints.load(card)
+        stored = Model.of(card)
         split = held_out.look_up_test(card, stored, dataset_of(card.data))
         result = held_out.evaluate(stored, split, full=False)
         scores, notes = result.scores, result.notes
@@ -160,12 +159,12 @@ def experiment(
     wrapped or pretrained model. `limit` scores a fixed random sample of that size.
     """
     model = model if isinstance(model, Model) else load(model)
-    data = as_place(data, ("text", "label") if model.task.has_targets else ("question", "answer"))
+    data = as_place(data, model.task.columns)
     if is_public(data):
-        return model.experiment(PUBLIC[str(data)].read(), neighbors, limit)
-    parse = parse_dataset if model.task.has_targets else read_questions
-    report_reading(parsed := parse(Path(data), table or TableOptions()))
-    found = model.experiment(parsed, neighbors, limit)
+        return experiment_on(model, PUBLIC[str(data)].read(), neighbors, limit)
+    parsed = model.task.parse_examples(Path(data), table or TableOptions())
+    report_reading(parsed)
+    found = experiment_on(model, parsed, neighbors, limit)
     report_reading(
         ParsedDataset(skipped=[*found.skipped], notes=[found.note] if found.note else [])
     )
@@ -189,7 +188,9 @@ def save_memory(
 
     With `passages`, the source is cut into passages, for a model that answers questions.
     """
-    report_reading(parsed := memories.read(source, not labelled, table, passages))
+    task = QUESTIONS if passages else REVIEWS if labelled else PHOTOS
+    parsed = memories.read(source, task, table)
+    report_reading(parsed)
     memories.save(name, parsed)
 
 
@@ -201,7 +202,7 @@ def compare(
     A model whose memory was changed is scored afresh, and is compared without the other seeds.
     """
     both = [
-        one.results if isinstance(one, Model) else load_results(_card(one))
+        trained(one).results if isinstance(one, Model) else load_results(_card(one))
         for one in (first, second)
     ]
     if any(isinstance(one, Model) and one.is_changed for one in (first, second)):
@@ -253,11 +254,8 @@ def export(dataset: Place, destination: Place) -> Path:
 
 def _card(model: Place | Model) -> Card:
     if str(model).startswith(hub.PREFIX):
-        raise RetaugError(
-            f"{model} has no test split; score it by itself, with `retaug evaluate --data` or "
-            "retaug.experiment."
-        )
-    return model.trained_card if isinstance(model, Model) else find_card(model)
+        raise no_test_split(str(model))
+    return trained(model).card if isinstance(model, Model) else find_card(model)
 
 
 def _setup(out: Place | None, encoder: str | None, vectors: Place | None) -> Setup:

@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from PIL import Image, ImageDraw
 
-from retaug import Model
 from retaug.data.dataset import Dataset
 from retaug.retrieval.encoders import Encoder, PhotoEncoder
 from retaug.retrieval.memory import Memory
@@ -23,6 +22,7 @@ from retaug.tasks import PHOTOS, REVIEWS, TASKS
 from retaug.tasks.splits import Split
 from retaug.tasks.task import Encoded
 from retaug.tasks.variants import Recipe
+from retaug.trained import TrainedModel
 
 TOPICS = {
     "cooking": "soup bread onion butter oven salad garlic dinner kitchen cheese",
@@ -112,34 +112,33 @@ def tiny(task, variant_name, **settings):
             target_rows=np.array([0, 1, 1], np.int32),
             targets={"avg": words.vectors[[7, 6]]},
         )
-    pipeline = checkpoints.untrained(card, words, memory)
-    if pipeline.reader.augmentation and pipeline.reader.target_kind != "words":
-        targets = memory.target(pipeline.reader.target_kind, slice(None))
-        pipeline.reader.augmentation.measure(torch.from_numpy(targets))
-    if detector := getattr(pipeline.reader, "detector", None):
+    model = TrainedModel(card, *checkpoints.untrained(card, words, memory))
+    if model.reader.augmentation and model.reader.target_kind != "words":
+        targets = memory.target(model.reader.target_kind, slice(None))
+        model.reader.augmentation.measure(torch.from_numpy(targets))
+    if detector := getattr(model.reader, "detector", None):
         detector.fit([(torch.randn(20, 4, 2), torch.randint(4, 8, (20, 1, 2)))], ())
-    return pipeline
+    return model
 
 
 def to_dataset(parsed, name):
     return TASKS[parsed.task].split(parsed, name)
 
 
-def frozen(pipeline):
-    pipeline.reader.network.requires_grad_(False)
-    card = tiny_card(pipeline.task.name, pipeline.name.partition("/")[2])
-    return Model(replace(card, variant=pipeline.reader.variant), pipeline)
+def frozen(model):
+    model.reader.network.requires_grad_(False)
+    return model
 
 
-def split_of(pipeline, examples, neighbors):
+def split_of(model, examples, neighbors):
     """Example n lies at n on the line, and has these rows of the memory as its neighbors."""
-    task, places = pipeline.task, range(len(examples))
+    task, places = model.task, range(len(examples))
     features = np.stack([photo_at(n).regions if task.has_regions else [n, 0] for n in places])
     encoder = PhotoEncoder("none") if task.has_regions else Encoder("none")
     stored = SimpleNamespace(encoder=encoder, take=lambda rows: features[list(rows)])
     dataset = Dataset("", [], [], examples, task=task.name, has_labels=not task.writes)
     names, rows = [f"input {n}" for n in places], np.array(neighbors).reshape(len(examples), -1)
-    return Split(dataset, examples, names, stored, pipeline.memory, rows, np.zeros(len(rows)))
+    return Split(dataset, examples, names, stored, model.memory, rows, np.zeros(len(rows)))
 
 
 def text_at(place, text="good cat bad dog"):

@@ -12,11 +12,10 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from retaug.bench.measuring import Measurement, in_turns, timed
 from retaug.data.sets import flickr8k
-from retaug.pipeline import Pipeline
+from retaug.model import Model
 from retaug.readers.lstm_generator import LstmGenerator, generator_of
 from retaug.retrieval.encoders import device
 from retaug.retrieval.vocabulary import PAD
-from retaug.store import checkpoints
 from retaug.store.cards import find_card
 from retaug.tasks import PHOTOS
 from retaug.tasks.splits import Split
@@ -29,7 +28,7 @@ Losses = Callable[[], Iterator[Tensor]]
 
 def train() -> Iterator[Measurement]:
     card, dataset = find_card(PHOTOS.published_model), flickr8k.read()
-    recipe, model, random = card.recipe, checkpoints.load(card), np.random.default_rng(0)
+    recipe, model, random = card.recipe, Model.of(card), np.random.default_rng(0)
     reader = generator_of(model.reader)
     reader.network.to(device()).requires_grad_().train()
     optimizer = torch.optim.AdamW(reader.network.parameters(), recipe.rate, fused=True)
@@ -37,7 +36,7 @@ def train() -> Iterator[Measurement]:
     lengths = [reader.references(example.targets).shape[1] for example in dataset.train]
     first = similar_lengths(lengths, recipe.batch, random)[:_BATCHES]
     split = model.look_up(dataset, [dataset.train[row] for rows in first for row in rows])
-    objective = Writing(Pipeline(model.retriever, reader), split, split, recipe)
+    objective = Writing(Model(model.card, model.retriever, reader), split, split, recipe)
     captions = [(row, text) for row, one in enumerate(split.examples) for text in one.targets]
 
     def ours() -> Iterator[Tensor]:

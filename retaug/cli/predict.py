@@ -33,7 +33,7 @@ from retaug.common.progress import console, one_line, streaming
 from retaug.data.formats.batches import Item
 from retaug.data.formats.grids import is_table
 from retaug.data.formats.tables import TableOptions
-from retaug.own_data.batch import confidence, result_row
+from retaug.own_data.batch import attempt, confidence, result_row
 from retaug.store.cards import find_card
 from retaug.tasks import CODE, PHOTOS, REVIEWS
 from retaug.tasks.task import Task
@@ -161,7 +161,7 @@ def _predict(
         for item in items:
             try:
                 with _words_as_they_come():
-                    result = model.attempt(item.source, **options)
+                    result = attempt(model, item.source, **options)
             except EncoderError as error:
                 if model.name != task.default_model or not task.fallback_model:
                     raise

@@ -69,7 +69,7 @@ def train(
         vectors=vectors,
         table=table,
     )
-    record = {"name": model.name, "path": str(model.trained_card.folder), "metrics": model.scores}
+    record = {"name": model.name, "path": str(model.card.folder), "metrics": model.scores}
     say(as_json, record, f"{model.name}  {scores_text(model.scores)}")
 
 

@@ -12,7 +12,7 @@ from retaug.common.progress import tracked
 from retaug.evaluation.controls import Controls
 from retaug.evaluation.intervals import Interval, Rows, bootstrap
 from retaug.explanation import Explanation
-from retaug.pipeline import Pipeline, Selection
+from retaug.model import Model
 from retaug.readers.base import UNSTEERED, Array, Context, Token
 from retaug.tasks.splits import Split
 
@@ -20,7 +20,7 @@ _TOP, _MOST_TRIED = 3, 8  # neighbors
 MOST_EXAMPLES = 300  # each is explained by itself
 
 
-def share_against_effect(folds: Sequence[tuple[Pipeline[Any], Split]]) -> dict[str, Any]:
+def share_against_effect(folds: Sequence[tuple[Model, Split]]) -> dict[str, Any]:
     """Each word's retrieved share against how far its probability moves with no neighbor: their
     rank correlation, and the mean effect in each tenth of the shares. Empty without a share."""
     shares, moves = [], []
@@ -49,12 +49,12 @@ def share_against_effect(folds: Sequence[tuple[Pipeline[Any], Split]]) -> dict[s
     }
 
 
-def agreement(model: Pipeline[Any], split: Split) -> dict[str, Any]:
+def agreement(model: Model, split: Split) -> dict[str, Any]:
     """Attention against the measured sources, over content words or labels. What a model has too
     few neighbors for, or too many to try every three, is left out."""
     found = []
     for n in tracked(range(len(split.examples)), f"Measuring the sources of {model.name}"):
-        explanation = model.explain(split.encoded([n])[0], Selection(), UNSTEERED)
+        explanation = model.explain(split.encoded([n])[0])
         if len((one := _agreement(explanation))["share"]):
             found.append(one)
     columns = {name: [one[name] for one in found] for name in found[0]}

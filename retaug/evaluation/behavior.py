@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from retaug.common.errors import RetaugError
 from retaug.common.files import digest, write_json
@@ -13,7 +13,7 @@ from retaug.store.arrays import FORMAT, load_json
 from retaug.store.cards import Card
 
 if TYPE_CHECKING:  # Results shows the stored answers without waiting for torch
-    from retaug.pipeline import Pipeline
+    from retaug.model import Model
 
 DATASET = "imdb"  # whose models have their answers stored
 _FILE = "behavior.json"
@@ -46,11 +46,11 @@ def size(test: str) -> int:
     return sum(case.test == test for case in cases())
 
 
-def suits(model: "Pipeline[Any]") -> bool:
+def suits(model: "Model") -> bool:
     return sorted(label.lower() for label in model.reader.labels) == ["negative", "positive"]
 
 
-def measure_behavior(model: "Pipeline[Any]") -> Behavior:
+def measure_behavior(model: "Model") -> Behavior:
     from retaug.evaluation.evaluator import answers
 
     if not suits(model):
@@ -73,9 +73,7 @@ def behavior_of(card: Card) -> Behavior:
     """As stored; measured now if the model is older than the tests."""
     stored = load_json(path) if (path := card.folder / _FILE).is_file() else {}
     if stored.get("texts") != digest(*_texts()):
-        from retaug.store import checkpoints
-
-        return measure_behavior(checkpoints.load(card))
+        return measure_behavior(Model.of(card))
     return Behavior(dict(zip(_texts(), stored["answers"].split(), strict=True)))
 
 

@@ -5,12 +5,11 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from retaug.evaluation.metrics import plain
-from retaug.pipeline import Pipeline
+from retaug.model import Model
 from retaug.readers.base import Context
 from retaug.retrieval.catalog import Content
 from retaug.tasks.splits import Split
@@ -21,7 +20,7 @@ Condition = Callable[[int], Context]  # for the example at a position in the spl
 class Controls:
     """Each method gives a condition, or is one."""
 
-    def __init__(self, model: Pipeline[Any], split: Split) -> None:
+    def __init__(self, model: Model, split: Split) -> None:
         self.model, self.split = model, split
 
     def rows(self, n: int, count: int | None = None) -> list[int]:
@@ -107,7 +106,7 @@ class Controls:
     @cached_property
     def _entries(self) -> list[list[Content]]:
         ids = self.model.memory.ids
-        return [[*self.model.entries([ids[row] for row in self.rows(n)])] for n in self._positions]
+        return [[*self.model.examples([ids[row] for row in self.rows(n)])] for n in self._positions]
 
     @cached_property
     def _at_hand(self) -> bool:
@@ -126,7 +125,7 @@ class Controls:
 
         tfidf, entries = (
             TfidfVectorizer(ngram_range=(1, 2)),
-            self.model.entries(self.model.memory.ids),
+            self.model.examples(self.model.memory.ids),
         )
         captions = tfidf.fit_transform(next(iter(e.captions), e.words) for e in entries)
         truths = tfidf.transform(" ".join(example.targets) for example in self.split.examples)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from retaug.data.dataset import Example
 from retaug.evaluation import metrics
 from retaug.evaluation.controls import Condition, Controls
 from retaug.evaluation.intervals import Interval, Rows, bootstrap
-from retaug.pipeline import Pipeline
+from retaug.model import Model
 from retaug.readers.base import UNSTEERED, Array, BaseReader
 from retaug.tasks.splits import Split
 
@@ -81,7 +81,7 @@ class Answers:
 
 
 def answers_under(
-    model: Pipeline[Any], split: Split, conditions: Mapping[Name, Condition]
+    model: Model, split: Split, conditions: Mapping[Name, Condition]
 ) -> dict[Name, Answers]:
     """A batch goes through all the conditions before the next, so that it is read only once."""
     reader, size = model.reader, len(split.examples)
@@ -102,7 +102,7 @@ def answers_under(
     }
 
 
-def answers(model: Pipeline[Any], split: Split) -> Answers:
+def answers(model: Model, split: Split) -> Answers:
     """With all the neighbors that the split holds."""
     own = Controls(model, split).nearest(split.neighbors.shape[1])
     return answers_under(model, split, {"": own})[""]

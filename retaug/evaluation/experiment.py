@@ -23,8 +23,8 @@ from retaug.evaluation.held_out import evaluate, look_up_test
 from retaug.evaluation.intervals import Interval, mean_interval
 from retaug.evaluation.metrics import label_metric
 from retaug.evaluation.results import Results, load_results
-from retaug.memories import with_examples
-from retaug.pipeline import MAX_NEIGHBORS, Pipeline
+from retaug.model import Model
+from retaug.selection import MAX_NEIGHBORS
 from retaug.store.cards import Card
 from retaug.store.datasets import dataset_of
 from retaug.tasks import TASKS
@@ -104,7 +104,7 @@ class Experiment:
 
 
 def experiment(
-    model: Pipeline[Any],
+    model: Model,
     dataset: Dataset,
     examples: Sequence[Example],
     counts: Sequence[int] | None = None,
@@ -170,7 +170,7 @@ def sampled(examples: Sequence[Example], limit: int | None) -> list[Example]:
 
 
 def experiment_on(
-    model: Pipeline[Any],
+    model: Model,
     data: Dataset | ParsedDataset,
     counts: Sequence[int] | None = None,
     limit: int | None = None,
@@ -186,7 +186,7 @@ def experiment_on(
     if data.has_labels and model.reader.takes_any_labels and model.memory.added is None:
         dataset = pooled(task.split(data, ""))
         memory = replace(data, examples=[*dataset.train])
-        model = with_examples(model, memory, add=False)[0]
+        model = model.with_edits(()).with_memory(memory)
     else:
         if data.has_labels and task is model.task:
             data, skipped = _with_known_labels(data, model)
@@ -211,7 +211,7 @@ def scored_examples(data: ParsedDataset) -> list[Example]:
     return named or data.examples
 
 
-def _without_entries(model: Pipeline[Any], content_ids: set[str]) -> Pipeline[Any]:
+def _without_entries(model: Model, content_ids: set[str]) -> Model:
     """The model without these among the entries that the user added to its memory."""
     memory = model.memory
     if memory.added is None:
@@ -220,12 +220,10 @@ def _without_entries(model: Pipeline[Any], content_ids: set[str]) -> Pipeline[An
     hidden = {name for name, content, added in entries if added and content in content_ids}
     if len(hidden) == len(memory):
         raise RetaugError("The memory holds only the test examples; give it the training ones.")
-    return model.reading(memory.subset(lambda name: name not in hidden)) if hidden else model
+    return model.with_memory(memory.subset(lambda name: name not in hidden)) if hidden else model
 
 
-def _with_known_labels(
-    data: ParsedDataset, model: Pipeline[Any]
-) -> tuple[ParsedDataset, list[Skipped]]:
+def _with_known_labels(data: ParsedDataset, model: Model) -> tuple[ParsedDataset, list[Skipped]]:
     """A few rows with another label are left out. Many mean that the table is of another task."""
     labels = model.reader.labels
     known = {label.lower() for label in labels}
@@ -239,7 +237,7 @@ def _with_known_labels(
     return data.fixed({example.origin: None for example in others}), skipped
 
 
-def measured_results(card: Card, model: Pipeline[Any], *, full: bool = False) -> Results:
+def measured_results(card: Card, model: Model, *, full: bool = False) -> Results:
     """In place of the stored ones, for a model whose memory was edited or swapped."""
     if card.data.cross_validated:
         raise RetaugError(

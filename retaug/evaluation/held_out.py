@@ -15,7 +15,7 @@ from retaug.evaluation.evaluator import Answers, answers_under
 from retaug.evaluation.intervals import Rows
 from retaug.evaluation.metrics import meteor, spice
 from retaug.exposure import discrepancy, recovery
-from retaug.pipeline import Pipeline
+from retaug.model import Model
 from retaug.readers.lstm_generator import generator_of
 from retaug.store.arrays import Arrays
 from retaug.store.cards import Card
@@ -29,7 +29,7 @@ class Evaluation:
     notes: dict[str, Any] = field(default_factory=dict)
 
 
-def look_up_test(card: Card, model: Pipeline[Any], dataset: Dataset) -> Split:
+def look_up_test(card: Card, model: Model, dataset: Dataset) -> Split:
     if dataset.digest != card.data.data_digest:
         raise RetaugError(
             f"The data differ from those that {card.name} was trained on; restore them, or "
@@ -38,7 +38,7 @@ def look_up_test(card: Card, model: Pipeline[Any], dataset: Dataset) -> Split:
     return model.look_up(dataset, dataset.test)
 
 
-def evaluate(model: Pipeline[Any], split: Split, *, full: bool, java: bool = True) -> Evaluation:
+def evaluate(model: Model, split: Split, *, full: bool, java: bool = True) -> Evaluation:
     """`full` adds the controls and share against effect, and `java` METEOR and SPICE."""
     result = evaluate_folds([(model, split)], full=full)
     if model.task.writes:
@@ -47,7 +47,7 @@ def evaluate(model: Pipeline[Any], split: Split, *, full: bool, java: bool = Tru
 
 
 def evaluate_folds(
-    folds: Sequence[tuple[Pipeline[Any], Split]], *, full: bool, order: Rows | slice = slice(None)
+    folds: Sequence[tuple[Model, Split]], *, full: bool, order: Rows | slice = slice(None)
 ) -> Evaluation:
     """Each model answers its own examples, and `order` arranges them all."""
     model, parts = folds[0][0], [_with_controls(*fold, full) for fold in folds]
@@ -67,7 +67,7 @@ def evaluate_folds(
     return result
 
 
-def _with_controls(model: Pipeline[Any], split: Split, full: bool) -> dict[str, Answers]:
+def _with_controls(model: Model, split: Split, full: bool) -> dict[str, Answers]:
     controls = Controls(model, split)
     conditions = {"true": controls.nearest(split.neighbors.shape[1])}
     if not (full and model.reader.reads_neighbors):
@@ -85,9 +85,7 @@ def _with_controls(model: Pipeline[Any], split: Split, full: bool) -> dict[str, 
     }
 
 
-def _add_caption_measures(
-    result: Evaluation, model: Pipeline[Any], split: Split, java: bool
-) -> None:
+def _add_caption_measures(result: Evaluation, model: Model, split: Split, java: bool) -> None:
     reader = generator_of(model.reader).knowing_inputs(split.examples)
     outputs, references = result.notes["outputs"], [e.targets for e in split.examples]
     u, v = discrepancy.end_states(discrepancy.split_paths(reader, split, outputs))

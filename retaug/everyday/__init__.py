@@ -17,6 +17,7 @@ SPECIALTIES[dataset.NAME] = {
     "untrained_reader": "retaug.everyday.reader:untrained_reader",
     "copyable_words": "retaug.everyday.memory:vocabulary_of",
     "training_memory": "retaug.everyday.memory:memory_of",
+    "keyed_sentences": "retaug.everyday.memory:keyed_sentences",
     "describe": "retaug.everyday.memory:describe",
     "objective_for": "retaug.everyday.training:EverydayObjective",
 }

@@ -13,8 +13,8 @@ from retaug.data.english import STOP_WORDS
 from retaug.data.text import tokenize
 from retaug.evaluation import metrics
 from retaug.everyday.dataset import EverydayDataset
-from retaug.pipeline import Pipeline
-from retaug.readers.base import Steering
+from retaug.model import Model
+from retaug.readers.base import BaseReader, Steering
 from retaug.retrieval.keys import Keys
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.packed import unit
@@ -116,7 +116,7 @@ def with_things(memory: Memory, things: Sequence[Example], vocabulary: Vocabular
     )
 
 
-def describe(card: Card, model: Pipeline[Any], dataset: EverydayDataset) -> None:
+def describe(card: Card, model: Model[Any], dataset: EverydayDataset) -> None:
     """Stores a sentence for each entry whose captions cannot ship, written from its keywords and
     its key, which stands in for the photo. One that is a real caption of the entry is left out."""
     if card.variant_name != "best" or card.data.descriptions.is_file():
@@ -140,3 +140,18 @@ def describe(card: Card, model: Pipeline[Any], dataset: EverydayDataset) -> None
 def _with_new_families(memory: Memory, count: int) -> np.typing.NDArray[np.int32]:
     new = memory.families.max() + 1 + np.arange(count, dtype=np.int32)
     return np.concatenate([memory.families, new])
+
+
+def keyed_sentences(
+    reader: BaseReader, memory: Memory, sentences: Sequence[Example]
+) -> tuple[Memory, list[Example]]:
+    """A user's sentences as a memory, in the space that they share with photos."""
+    assert isinstance(memory.tuning, Centering)
+    examples = list({example.id: example for example in sentences}.values())
+    keys = memory.tuning.sentence_keys(caption_vectors(memory.encoder, examples))
+    vocabulary = reader.vocabulary
+    if vocabulary.visual:
+        # A name that SigLIP does not know drowns the rest of a sentence, so its words count too.
+        words = (vocabulary.encode_text(" ".join(example.targets)) for example in examples)
+        keys = unit(keys + np.stack([*map(vocabulary.visual.direction, words)]))
+    return Memory.of(memory.encoder, [example.id for example in examples], keys), examples

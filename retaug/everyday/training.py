@@ -17,8 +17,8 @@ from retaug.everyday import names, things
 from retaug.everyday.dataset import EverydayDataset
 from retaug.everyday.decoder import EverydayDecoder
 from retaug.everyday.synthetic_features import SyntheticFeatures
+from retaug.model import Model
 from retaug.networks.attention import drop_channels
-from retaug.pipeline import Pipeline
 from retaug.retrieval.vocabulary import START
 from retaug.tasks.variants import Recipe
 from retaug.training.copying import Copying, Rows, sometimes_fewer
@@ -34,7 +34,7 @@ _SETBACK = 0.2
 class EverydayObjective(Copying):
     """Its rows count the real photos, and then the entries whose photo is made up."""
 
-    def __init__(self, model: Pipeline[Any], dataset: EverydayDataset, recipe: Recipe) -> None:
+    def __init__(self, model: Model[Any], dataset: EverydayDataset, recipe: Recipe) -> None:
         memory = model.memory
         network = model.reader.network
         photos = model.look_up(dataset, dataset.train[: recipe.most_photos])

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -16,9 +15,8 @@ from retaug.evaluation.intervals import Interval, bootstrap, mean_interval
 from retaug.evaluation.metrics import score
 from retaug.exposure import discrepancy, recovery
 from retaug.exposure.discrepancy import States
-from retaug.pipeline import Pipeline
+from retaug.model import Model
 from retaug.readers.lstm_generator import generator_of
-from retaug.store import checkpoints
 from retaug.store.arrays import load_arrays, save_arrays
 from retaug.store.cards import RESULTS, Card
 from retaug.store.datasets import dataset_of
@@ -92,16 +90,14 @@ def title_of(card: Card, strength: float | None = None) -> str:
     return f"{card.title}, λ = {strength:g}{seed}" if strength else f"{card.title}{seed}"
 
 
-def measured_exposure(card: Card, model: Pipeline[Any] | None = None) -> Exposure:
+def measured_exposure(card: Card, model: Model | None = None) -> Exposure:
     """`model` is the card's with another memory."""
-    model = model or checkpoints.load(card)
+    model = model or Model.of(card)
     split = look_up_test(card, model, dataset_of(card.data))
     return measure_exposure(card, model, split, answers(model, split).outputs)
 
 
-def measure_exposure(
-    card: Card, model: Pipeline[Any], split: Split, outputs: Sequence[str]
-) -> Exposure:
+def measure_exposure(card: Card, model: Model, split: Split, outputs: Sequence[str]) -> Exposure:
     """`outputs` are what the model writes for the split."""
     reader, metric = generator_of(model.reader).knowing_inputs(split.examples), model.task.metric
     paths = discrepancy.split_paths(reader, split, outputs)

@@ -17,7 +17,7 @@ from retaug.data.dataset import Dataset
 from retaug.evaluation.held_out import evaluate, look_up_test
 from retaug.evaluation.results import seed_path
 from retaug.exposure import measuring
-from retaug.store import checkpoints
+from retaug.model import Model
 from retaug.store.arrays import FORMAT, load_json
 from retaug.store.cards import Card
 from retaug.training import loop
@@ -107,7 +107,7 @@ def sweep(dataset: Dataset, card: Card, control: Card) -> None:
 
 def _scored(dataset: Dataset, trained: Card, shipped: Card) -> Trial:
     """Leaves beside the shipped model what the pages need of weights that are not kept."""
-    model, strength = checkpoints.load(trained), trained.variant.strength("arnet")
+    model, strength = Model.of(trained), trained.variant.strength("arnet")
     examples = dataset.validation[: trained.recipe.most_validation]
     held_out = model.look_up(replace(dataset, test=examples), examples)
     validation = evaluate(model, held_out, full=False, java=False)

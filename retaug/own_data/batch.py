@@ -1,14 +1,15 @@
 """One row of results for each input of a batch."""
 
 from statistics import geometric_mean
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from retaug.common.errors import RetaugError
+from retaug.common.errors import EncoderError, RetaugError
 from retaug.data.formats.batches import Item
 from retaug.explanation import Explanation
 from retaug.retrieval.catalog import Content
 
 if TYPE_CHECKING:  # it imports torch
+    from retaug.model import Input, Model
     from retaug.retrieval.memory import Memory
 
 _COLUMNS = (
@@ -16,6 +17,20 @@ _COLUMNS = (
     "model",
 )  # fmt: skip
 _MATCH = ("matched_entry", "matched_distance")  # only where a captioner has entries of the user's
+
+
+def attempt(
+    model: "Model", source: "Input | RetaugError", **options: Any
+) -> Explanation | RetaugError:
+    """`model.explain` for one input of a batch, where a bad input must not stop the others."""
+    if isinstance(source, RetaugError):
+        return source
+    try:
+        return model.explain(source, **options)
+    except EncoderError:
+        raise
+    except RetaugError as error:
+        return error
 
 
 def confidence(explanation: Explanation) -> float:

@@ -17,11 +17,11 @@ from retaug.evaluation.bertscore import bertscores
 from retaug.evaluation.held_out import Evaluation, evaluate, look_up_test
 from retaug.evaluation.results import baseline_path, result_paths, seed_path
 from retaug.exposure import sweep
+from retaug.model import Model
 from retaug.own_data.verdicts import Study, read_study
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.ngrams import learn_ngrams, logistic
 from retaug.retrieval.retriever import Retriever
-from retaug.store import checkpoints
 from retaug.store.arrays import load_arrays, save_arrays
 from retaug.store.cards import Card, read_card
 from retaug.store.checkpoints import load_shared
@@ -93,7 +93,7 @@ def train_all(dataset: Dataset, collection: Collection, runs: Sequence[Run]) -> 
         path = seed_path(first_seed, run.seed)
         if not path.is_file():
             card = trained_weights(dataset, collection, run)
-            model = checkpoints.load(card)
+            model = Model.of(card)
             if loop.is_main():
                 result = evaluate(model, look_up_test(card, model, dataset), full=False)
                 result.notes |= {"scores": result.scores, "history": card.history}

@@ -17,12 +17,11 @@ from retaug.evaluation.controls import Condition, Controls
 from retaug.evaluation.evaluator import answers_under
 from retaug.evaluation.experiment import sampled
 from retaug.everyday import things
+from retaug.model import Model
 from retaug.papers import attention
-from retaug.pipeline import Pipeline
 from retaug.pretrained import models, results
-from retaug.store import checkpoints
 from retaug.store.arrays import FORMAT
-from retaug.store.cards import find_card
+from retaug.store.cards import Card, find_card
 from retaug.store.datasets import dataset_of
 from retaug.tasks import PHOTOS
 
@@ -33,7 +32,7 @@ def measure_attention(folder: Path) -> Iterator[tuple[str, Row]]:
     datasets = dict[str, Dataset]()
     for name, count in attention.EXAMPLES.items():
         if name not in attention.stored(path := folder / attention.FILE):
-            model, card = _pipeline(name), _card(name)
+            model, card = _model(name), _card(name)
             if card.data.source not in datasets:
                 datasets = {card.data.source: dataset_of(card.data)}
             dataset = datasets[card.data.source]
@@ -48,11 +47,11 @@ def measure_pretrained(folder: Path) -> Iterator[tuple[str, Row]]:
         dataset = imdb.read() if source == "imdb" else _trial_photos()
         for name in names if dataset else ():
             if dataset and name not in results.stored(path := folder / results.FILE):
-                _keep(path, name, {"dataset": source} | _by_neighbors(_pipeline(name), dataset))
+                _keep(path, name, {"dataset": source} | _by_neighbors(_model(name), dataset))
             yield name, results.stored(path)[name]
 
 
-def _by_neighbors(model: Pipeline[Any], dataset: Dataset) -> Row:
+def _by_neighbors(model: Model, dataset: Dataset) -> Row:
     model = replace(model, retriever=replace(model.retriever, k=4))
     split = model.look_up(dataset, sampled(dataset.test, results.REVIEWS), 8)
     controls = Controls(model, split)
@@ -70,15 +69,15 @@ def _trial_photos() -> Dataset | None:
     return PHOTOS.own_dataset("", {"test": parsed.examples}, parsed.photos)
 
 
-def _card(name: str) -> models.AnyCard:
+def _card(name: str) -> Card | models.ExternalCard:
     return models.pretrained_card(name) if name.startswith(PREFIX) else find_card(name)
 
 
-def _pipeline(name: str) -> Pipeline[Any]:
+def _model(name: str) -> Model:
     if not isinstance(card := _card(name), models.ExternalCard):
-        return checkpoints.load(card)
-    model = models.pipeline(card, models.pretrained_reader(name))
-    return model.reading(model.memory.subset(lambda entry: not things.is_its(entry)))
+        return Model.of(card)
+    model = models.WrappedModel.around(card, models.pretrained_reader(name))
+    return model.with_memory(model.memory.subset(lambda entry: not things.is_its(entry)))
 
 
 def _keep(path: Path, name: str, row: Row) -> None:

@@ -2,21 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
-
-import numpy as np
+from typing import Any, Self
 
 from retaug.common import hub
 from retaug.common.errors import RetaugError
-from retaug.pipeline import Pipeline
+from retaug.evaluation.behavior import Behavior, measure_behavior
+from retaug.model import Model
 from retaug.pretrained.protocol import Reader
 from retaug.pretrained.readers import LanguageModel, VisionLanguageModel
 from retaug.pretrained.transformer import CAUSAL, ENCODER_DECODER, VISION, Pretrained
 from retaug.pretrained.wrapped import WrappedReader, remembering
-from retaug.questions.reader import PassageReader, QuestionAnswerer
-from retaug.retrieval.memory import Memory
-from retaug.retrieval.retriever import Retriever
-from retaug.retrieval.vocabulary import Vocabulary
+from retaug.questions.reader import QuestionAnswerer
 from retaug.store import checkpoints
 from retaug.store.cards import Card, find_card
 from retaug.store.collections import PASSAGES, Collection
@@ -31,7 +27,6 @@ _READERS: dict[str, Callable[[Pretrained], Any]] = {
     CAUSAL: LanguageModel,
     ENCODER_DECODER: QuestionAnswerer,
 }
-_KEY_WIDTH = 384  # of that encoder
 
 
 @dataclass(frozen=True)
@@ -49,9 +44,6 @@ class ExternalCard:
     @property
     def data(self) -> Collection:
         return self.host.data if self.host else PASSAGES
-
-
-AnyCard = Card | ExternalCard
 
 
 def wrapped_card(name: str, host: Card) -> ExternalCard:
@@ -73,15 +65,31 @@ def pretrained_reader(name: str) -> Any:
     return _READERS[found.kind](found)
 
 
-def pipeline(card: ExternalCard, model: Reader) -> Pipeline[WrappedReader]:
+@dataclass(frozen=True, eq=False, repr=False)
+class WrappedModel(Model[WrappedReader]):
+    """What `retaug.wrap` gives, and `retaug.load` for a Hugging Face model."""
+
+    @classmethod
+    def around(cls, card: ExternalCard, model: Reader) -> Self:
+        """`model` before the memory of the card's host."""
+        check_reader(model)
+        assert card.host is not None
+        vocabulary, retriever = checkpoints.load_retriever(card.host)
+        labels = tuple(retriever.memory.labels)
+        task = card.data.task
+        reader = WrappedReader(card.name, task, vocabulary, labels, model, remembering(model))
+        return cls(card, replace(retriever, k=card.neighbors, exclude_group=True), reader)
+
+    @property
+    def prompt(self) -> str | None:
+        """A pretrained transformer's prompt, with {examples} where the neighbors go."""
+        return self.reader.prompt
+
+    def behavior(self) -> Behavior:
+        """Runs the behavioral tests, for a model with the labels negative and positive."""
+        return measure_behavior(self)
+
+
+def check_reader(model: Reader) -> None:
     if not callable(getattr(model, "answer", None)):
         raise RetaugError("A reader needs a method answer(source, examples, words); add one.")
-    if card.host is None:
-        empty = Memory.of(PASSAGES.encoder, [], np.empty((0, _KEY_WIDTH), np.float32))
-        no_words = Vocabulary((), np.empty((0, 0), np.float32), QUESTIONS.style)
-        answering = PassageReader(card.name, QUESTIONS, no_words, (), model, remembering(model))
-        return Pipeline(Retriever(empty, card.neighbors), answering)
-    vocabulary, retriever = checkpoints.load_retriever(card.host)
-    shared = card.name, card.data.task, vocabulary, tuple(retriever.memory.labels)
-    reader = WrappedReader(*shared, model, remembering(model))
-    return Pipeline(replace(retriever, k=card.neighbors, exclude_group=True), reader)

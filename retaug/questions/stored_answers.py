@@ -1,24 +1,20 @@
 """What the default reader answered about the sample documents, so that they need no download."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from retaug.analysis.sources import sources
 from retaug.common import hub
 from retaug.common.errors import RetaugError
 from retaug.common.files import digest, write_json
-from retaug.memories import passage_memory
-from retaug.pipeline import Pipeline, Selection
 from retaug.pretrained import models
 from retaug.pretrained.protocol import Answer, Example, Reader
 from retaug.questions import documents_sample
+from retaug.questions.model import Answerer, passage_memory
 from retaug.questions.passages import passage
-from retaug.questions.verdicts import sentence_effects, verdict
-from retaug.readers.base import UNSTEERED, Steering
 from retaug.store.arrays import FORMAT, load_json, save_arrays
 from retaug.store.collections import PASSAGES, encode_input
 from retaug.tasks import QUESTIONS
@@ -51,11 +47,11 @@ class Stored:
         return found
 
 
-def pipeline(reader: Reader | None = None) -> Pipeline[Any]:
+def over_samples(reader: Reader | None = None) -> Answerer:
     """Over the sample documents. It downloads nothing."""
-    model = models.pipeline(CARD, reader or Stored(load_json(_FILE)["answers"], _downloaded))
+    model = Answerer.around(CARD, reader or Stored(load_json(_FILE)["answers"], _downloaded))
     keys = np.stack([encode_input(PASSAGES, one.input).key for one in documents_sample.PASSAGES])
-    return model.reading(passage_memory(model, documents_sample.PASSAGES, keys))
+    return model.with_memory(passage_memory(documents_sample.PASSAGES, keys))
 
 
 def record() -> None:
@@ -69,22 +65,18 @@ def record() -> None:
     by_id = dict(zip(map(QUESTIONS.content_id, texts), features, strict=True))
     save_arrays(PASSAGES.per_encoder("samples"), by_id)
     hub.fetch(hub.ANSWERER)
-    model, given = (
-        pipeline(stored := Stored({}, _downloaded, keeps_new=True)),
-        documents_sample.ELSEWHERE,
-    )
-    asked = [(question, Selection(), UNSTEERED) for question in documents_sample.QUESTIONS]
-    chosen = Selection(neighbor=[passage(text, "").id for text in given.passages])
-    for question, selection, steering in (
-        *asked,
-        (given.question, chosen, Steering(answer=given.answer)),
-    ):
-        usual = model.explain(encode_input(PASSAGES, question), selection, steering)
-        for one in verdict(usual, sources(usual)).passages:
-            if one.used:
-                sentence_effects(usual, one.id)
-            rest = replace(selection, neighbor=[n for n in usual.context.ids if n != one.id])
-            sources(model.explain(usual.encoded, rest, steering))
+    stored = Stored({}, _downloaded, keeps_new=True)
+    model = over_samples(stored)
+    given = documents_sample.ELSEWHERE
+    explanations = [model.explain(question) for question in documents_sample.QUESTIONS]
+    chosen = [passage(text, "").id for text in given.passages]
+    explanations.append(model.explain(given.question, neighbor=chosen, answer=given.answer))
+    for usual in explanations:
+        for read in model.verdict(usual).passages:
+            if read.used:
+                model.sentence_effects(usual, read.id)
+            others = [name for name in usual.context.ids if name != read.id]
+            model.sources(model.explain(usual, neighbor=others, answer=usual.steering.answer))
     write_json(_FILE, {"format": FORMAT, "reader": CARD.name, "answers": stored.answers})
 
 

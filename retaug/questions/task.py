@@ -1,5 +1,7 @@
 """Questions get answers, from passages that the user brings. No model is trained for it."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +9,11 @@ from retaug.common import hub
 from retaug.common.errors import RetaugError
 from retaug.data import text
 from retaug.data.dataset import Dataset
-from retaug.questions.passages import QUESTION
+from retaug.data.formats.parsed import ParsedDataset
+from retaug.data.formats.tables import TableOptions
+from retaug.questions.logs import read_questions
+from retaug.questions.passages import QUESTION, from_texts, read_passages
+from retaug.retrieval.catalog import Content
 from retaug.retrieval.vocabulary import Vocabulary
 from retaug.tasks.task import Task, text_of
 
@@ -17,6 +23,8 @@ class Questions(Task):
     input_noun, output_noun, examples_noun = "question", "answer", "passages"
     writes, has_targets, withholds_input = True, False, False
     default_model, metric = hub.PREFIX + hub.ANSWERER, "answer_f1"
+    columns = ("question", "answer")
+    fewest_groups = 0
     variants = {}  # noqa: RUF012
 
     def read(self, source: Any, name: str = "The file") -> str:
@@ -24,6 +32,20 @@ class Questions(Task):
 
     def content_id(self, content: str) -> str:
         return text.text_id(content)
+
+    def parse_examples(self, path: Path, options: TableOptions) -> ParsedDataset:
+        return read_questions(path, options)
+
+    def parse_memory(self, path: Path, options: TableOptions) -> ParsedDataset:
+        return read_passages(path, options)
+
+    def parse_texts(self, texts: Iterable[str]) -> ParsedDataset:
+        return from_texts((f"text {n}", content) for n, content in enumerate(texts, 1))
+
+    def relabelled(self, entry: Content, target: str) -> Content:
+        """A passage has no target, so its text is what is written anew."""
+        origin = entry.origin.removesuffix(", edited") + ", edited"
+        return replace(entry, text=self.read(target), origin=origin.removeprefix(", "))
 
     def learn_vocabulary(self, dataset: Dataset, donor: Vocabulary | Path | None) -> Vocabulary:
         raise RetaugError("No model is trained on passages; ask about them with retaug ask.")

@@ -21,13 +21,12 @@ from retaug.data.formats.parsed import ParsedDataset
 from retaug.evaluation.controls import Controls
 from retaug.evaluation.evaluator import answers_under
 from retaug.evaluation.experiment import sampled
-from retaug.memories import with_examples
-from retaug.pipeline import Pipeline, Selection
 from retaug.pretrained import models
+from retaug.questions.model import Answerer
 from retaug.questions.passages import QUESTION, passage
 from retaug.questions.reader import LEAST_SUPPORT
 from retaug.questions.results import COUNTS, RIGHT
-from retaug.readers.base import UNSTEERED, Context, Steering
+from retaug.readers.base import Context, Steering
 from retaug.store.arrays import FORMAT, load_json
 
 FILE = Path("xquad", "trial.json.xz")
@@ -55,8 +54,8 @@ def reproduce(path: Path, sizes: Mapping[str, int] = SIZES) -> dict[str, Any]:
     """Adds to the rows at `path` until each split has its size, so a stopped run can go on."""
     paragraphs, questions = read(data_folder() / FILE)
     card = models.pretrained_card(hub.PREFIX + hub.ANSWERER)
-    model = models.pipeline(card, models.pretrained_reader(card.name))
-    model = with_examples(model, paragraphs, add=False)[0]
+    model = Answerer.around(card, models.pretrained_reader(card.name))
+    model = model.with_memory(paragraphs)
     kept: dict[str, Any] = (
         load_json(path)
         if path.is_file()
@@ -71,7 +70,7 @@ def reproduce(path: Path, sizes: Mapping[str, int] = SIZES) -> dict[str, Any]:
     return kept
 
 
-def _row(model: Pipeline[Any], questions: Dataset, example: Example, whole: bool) -> Row:
+def _row(model: Answerer, questions: Dataset, example: Example, whole: bool) -> Row:
     """Unless it is `whole`, only the support is measured, and among two passages."""
     split = model.look_up(questions, [example], max(COUNTS))
     controls, (source,) = Controls(model, split), split.encoded([0])
@@ -90,7 +89,7 @@ def _row(model: Pipeline[Any], questions: Dataset, example: Example, whole: bool
     others = read.keeping(n for n in range(len(read)) if n != place)
     row["support"] = {"with": support(read), "without": support(others)}
     if whole and row["f1"]["4"] >= RIGHT:
-        explanation = model.explain(source, Selection(neighbor=read.ids), UNSTEERED)
+        explanation = model.explain(source, neighbor=read.ids)
         row["first"] = {
             "effect": bool(sources(explanation).values[:, 1:].mean(0).argmax() == place),
             "attention": bool(explanation.attention["examples"].mean(0).argmax() == place),

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from retaug.common.errors import RetaugError
 from retaug.data.text import respelled
 from retaug.retrieval.catalog import Content
-from retaug.retrieval.vocabulary import Vocabulary
+from retaug.retrieval.vocabulary import UNKNOWN, Vocabulary
 from retaug.tasks.task import Encoded, Task
 
 if TYPE_CHECKING:
@@ -223,6 +223,16 @@ class BaseReader(ABC):
         captions = [caption for entry in memory.entries(added) for caption in entry.captions]
         beams = {respelled(text, captions): p for text, p in output.probabilities.items()}
         return replace(output, output=respelled(output.output, captions), probabilities=beams)
+
+    def remoteness(self, distance: float, content: object) -> float:
+        """How unlike the memory an input is, given the distance to its nearest neighbor.
+
+        A text's is stretched by its share of unknown words: an encoder puts any language somewhere.
+        """
+        if not self.labels:
+            return distance
+        token_ids = self.task.token_ids(content, self.vocabulary) or [UNKNOWN]
+        return distance * (1 + float(np.mean(np.equal(token_ids, UNKNOWN))))
 
     def alike(self, context: Context) -> Sequence[int]:
         """A number for each neighbor, equal for those that it cannot tell apart."""

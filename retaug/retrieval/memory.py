@@ -148,15 +148,15 @@ class Memory:
 
     def subset(self, keeps: Callable[[str], bool]) -> "Memory":
         none = Memory.of(self.encoder, [], self.keys[:0])
-        return self.edited(none, np.flatnonzero(list(map(keeps, self.ids))))
+        return self.joined(none, np.flatnonzero(list(map(keeps, self.ids))))
 
-    def joined(self, new: "Memory") -> "Memory":
+    def extended(self, new: "Memory") -> "Memory":
         """A new entry replaces one that has its id."""
         new = replace(new, families=new.families + self.families.max(initial=0) + 1)
         kept = [row for name, row in self.rows.items() if name not in new.rows]
-        return self.edited(new, np.array([*kept, *range(len(self), len(self) + len(new))]))
+        return self.joined(new, np.array([*kept, *range(len(self), len(self) + len(new))]))
 
-    def edited(self, added: "Memory", kept: NDArray[np.int64]) -> "Memory":
+    def joined(self, added: "Memory", kept: NDArray[np.int64]) -> "Memory":
         """`kept` picks from this memory's rows, followed by those of `added`. Copies no key.
 
         With labels, the two share their targets: a vector for each class.

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Protocol
 
 from pydantic import TypeAdapter
 
@@ -22,8 +23,35 @@ _TABLE_ORDER = sorted(
 )
 
 
+class AnyCard(Protocol):
+    """What is known of any model before it is loaded, and by which it is listed."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def title(self) -> str: ...
+
+    @property
+    def idea(self) -> str: ...
+
+    @property
+    def family(self) -> str: ...
+
+    @property
+    def neighbors(self) -> int: ...
+
+    @property
+    def data(self) -> Collection: ...
+
+    @property
+    def scores(self) -> dict[str, float]: ...
+
+
 @dataclass(frozen=True)
 class Card:
+    """All that is stored of one of our own models, but for its weights."""
+
     folder: Path
     data: Collection
     variant_name: str

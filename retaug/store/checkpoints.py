@@ -16,7 +16,6 @@ from retaug.common.errors import RetaugError
 from retaug.common.files import digest
 from retaug.common.specialties import specialized
 from retaug.networks.config import NetworkConfig, build
-from retaug.pipeline import Pipeline
 from retaug.readers.copying import CopyingGenerator
 from retaug.readers.lstm import LstmReader
 from retaug.readers.lstm_classifier import LstmClassifier, classifier_of
@@ -144,9 +143,9 @@ def retriever(card: Card, memory: Memory) -> Retriever:
     return kind(memory, retrieval.neighbors, retrieval.exclude_group, card.far_distance)
 
 
-def untrained(card: Card, vocabulary: Vocabulary, memory: Memory) -> Pipeline[LstmReader]:
+def untrained(card: Card, vocabulary: Vocabulary, memory: Memory) -> tuple[Retriever, LstmReader]:
     reader = specialized(untrained_reader, card.data.source)(card, vocabulary, memory)
-    return Pipeline(retriever(card, memory), reader)
+    return retriever(card, memory), reader
 
 
 def untrained_reader(card: Card, vocabulary: Vocabulary, memory: Memory) -> LstmReader:
@@ -212,17 +211,17 @@ def load_retriever(card: Card) -> tuple[Vocabulary, Retriever]:
     return vocabulary, retriever(card, memory)
 
 
-def load(card: Card) -> Pipeline[LstmReader]:
-    vocabulary, found = load_retriever(card)
-    model = untrained(card, vocabulary, found.memory)
-    restore_weights(model.reader, card)
-    model.reader.network.requires_grad_(False)
+def load(card: Card) -> tuple[Retriever, LstmReader]:
+    vocabulary, loaded = load_retriever(card)
+    _, reader = untrained(card, vocabulary, loaded.memory)
+    restore_weights(reader, card)
+    reader.network.requires_grad_(False)
     if not card.variant.parts:
-        return model
-    arrays = load_arrays(card.folder / _LINEAR)[0]
-    buckets, rarity, *rest = (arrays[name] for name in _LINEAR_ARRAYS)
-    linear = LinearModel(Ngrams("tfidf", buckets, rarity), *rest)
-    return replace(model, reader=replace(classifier_of(model.reader), linear=linear))
+        return loaded, reader
+    arrays, _ = load_arrays(card.folder / _LINEAR)
+    buckets, rarity, *weights = (arrays[name] for name in _LINEAR_ARRAYS)
+    linear = LinearModel(Ngrams("tfidf", buckets, rarity), *weights)
+    return loaded, replace(classifier_of(reader), linear=linear)
 
 
 def save_weights(reader: LstmReader, folder: Path) -> str:

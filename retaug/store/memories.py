@@ -12,12 +12,10 @@ from retaug.common.files import atomic, workspace, write_json
 from retaug.data.dataset import Example
 from retaug.data.formats.archives import is_inside
 from retaug.data.formats.frames import TableLike, as_place, holds_rows
-from retaug.data.formats.layouts import from_sentences, parse_dataset, sentences_or_examples
 from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.photos import read_photo, squash
 from retaug.data.formats.tables import TableOptions
 from retaug.data.sets.public import is_shipped_memory
-from retaug.questions.passages import from_texts, read_passages
 from retaug.store.arrays import FORMAT, damaged, load_json
 from retaug.store.collections import checked_name
 from retaug.tasks import TASKS
@@ -79,32 +77,21 @@ def load(name: str) -> ParsedDataset:
     return replace(parsed, photos=photos if photos.is_dir() else None)
 
 
-def read(
-    source: TableLike,
-    sentences: bool,
-    table: TableOptions | None = None,
-    passages: bool = False,
-) -> ParsedDataset:
-    """A list of sentences, a file or folder, or else a saved memory.
-
-    `sentences` says whether a file without photos holds captions, and not labelled texts.
-    """
+def read(source: TableLike, task: Task, table: TableOptions | None = None) -> ParsedDataset:
+    """A memory for that task: from a list of texts, a table, a file or folder, or a saved one."""
     if holds_rows(source):
-        source = as_place(source, ("question", "answer") if passages else ("text", "label"))
+        source = as_place(source, task.columns)
     if not isinstance(source, str | Path):
-        noun, parse_texts = ("text", from_texts) if passages else ("sentence", from_sentences)
-        return parse_texts(
-            (f"{noun} {n}", line) for n, line in enumerate(cast(Iterable[str], source), 1)
-        )
+        return task.parse_texts(cast(Iterable[str], source))
+    is_saved = source in names()
     if not Path(source).exists():
-        if source in names():
+        if is_saved:
             return load(str(source))
         raise RetaugError(
             f"This model has no memory {str(source)[:80]!r}; give a file, a folder or a saved one."
         )
-    parse = sentences_or_examples if sentences else parse_dataset
-    parsed = (read_passages if passages else parse)(Path(source), table or TableOptions())
-    if source in names():
+    parsed = task.parse_memory(Path(source), table or TableOptions())
+    if is_saved:
         parsed.notes.append(f"{source} was read from this folder, not from the saved memory.")
     return parsed
 

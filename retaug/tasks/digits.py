@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from PIL import Image
 
+from retaug.common.errors import RetaugError
 from retaug.data.dataset import Dataset, Example
 from retaug.data.formats import digits
 from retaug.data.sets import samples as handwriting
@@ -69,6 +70,9 @@ class Digits(Task):
         from retaug.retrieval.encoders import Encoder
 
         return Encoder(name)
+
+    def check_memory(self, examples: Sequence[Example]) -> None:
+        raise RetaugError("A model of digits has no memory to edit or swap; choose another one.")
 
     def as_source(self, example: Example) -> bytes:
         return digits.as_png(example.input)

@@ -10,6 +10,8 @@ from PIL import Image
 from retaug.common.hub import PHOTO_ENCODER, SHARED_ENCODER, STRONGER_PHOTO_ENCODER
 from retaug.data.dataset import Dataset, Example
 from retaug.data.formats.batches import Item, photo_items
+from retaug.data.formats.layouts import sentences_or_examples
+from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.photos import photo_id, read_photo, squash
 from retaug.data.formats.tables import TableOptions
 from retaug.data.sets import samples
@@ -118,6 +120,13 @@ class Photos(Task):
 
     def shown(self, example_id: str, example: Example | None) -> Content:
         return Content(example_id, captions=example.targets if example else ())
+
+    def parse_memory(self, path: Path, options: TableOptions) -> ParsedDataset:
+        """A file without photos holds captions, and not labelled texts."""
+        return sentences_or_examples(path, options)
+
+    def has_inputs(self, parsed: ParsedDataset) -> bool:
+        return parsed.photos is not None
 
     def batch(self, path: Path, options: TableOptions) -> tuple[Iterable[Item], list[str]]:
         return photo_items(path), []

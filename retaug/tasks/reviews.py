@@ -12,6 +12,7 @@ from retaug.data.formats.layouts import opened
 from retaug.data.formats.tables import TableOptions, read_table
 from retaug.data.sets import samples
 from retaug.networks.settings import Network, Retrieval
+from retaug.retrieval.catalog import Content
 from retaug.retrieval.vocabulary import Vocabulary, learn_vocabulary
 from retaug.tasks.task import Contrast, Task, text_of
 from retaug.tasks.variants import PAPER, MemorySettings, Recipe, Variant, ablations
@@ -107,6 +108,9 @@ class Reviews(Task):
         return vocabulary.encode(
             text.tokenize(content, "review", _ENDS if len(content) > _ENDS[0] else None)
         )
+
+    def relabelled(self, entry: Content, target: str) -> Content:
+        return entry  # the memory itself holds the labels
 
     def warning(self, content: str) -> str:
         return text.script_warning(content) or text.emoji_warning(content)

@@ -18,6 +18,7 @@ from retaug.common.hub import TEXT_ENCODER
 from retaug.data import splitting
 from retaug.data.dataset import Dataset, Example, check_entries
 from retaug.data.formats.batches import Item
+from retaug.data.formats.layouts import from_sentences, parse_dataset
 from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.tables import TableOptions
 from retaug.data.text import MAX_TARGET, Span, Style, decoded, tokenize
@@ -51,6 +52,8 @@ class Task(ABC):
     has_regions = False  # else the network reads a sequence of tokens
     has_memory = True
     has_targets = True  # else an entry of the memory is read for its own text
+    columns = ("text", "label")  # of examples that are given as a list of pairs
+    fewest_groups = 2  # in a memory, since an example never retrieves from its own group
     withholds_input = True  # to measure it; else an answer means nothing without the input
     repeats_targets = False  # so that scores are also given without the repeated ones
     half_weights = False  # stored at 16 bits, not 8
@@ -127,6 +130,26 @@ class Task(ABC):
     def batch(self, path: Path, options: TableOptions) -> tuple[Iterable[Item], list[str]]:
         """The inputs in a file, folder or zip, and what was assumed in reading them."""
         raise RetaugError(f"Batches of {self.examples_noun} cannot be read; use {self.used_by}.")
+
+    def parse_examples(self, path: Path, options: TableOptions) -> ParsedDataset:
+        """A user's inputs with their true answers."""
+        return parse_dataset(path, options)
+
+    def parse_memory(self, path: Path, options: TableOptions) -> ParsedDataset:
+        """A user's entries for a memory."""
+        return parse_dataset(path, options)
+
+    def parse_texts(self, texts: Iterable[str]) -> ParsedDataset:
+        """Entries for a memory that are given as a list of texts."""
+        return from_sentences((f"sentence {n}", text) for n, text in enumerate(texts, 1))
+
+    def has_inputs(self, parsed: ParsedDataset) -> bool:
+        """Whether a user's examples come with their inputs, and are not targets alone."""
+        return True
+
+    def relabelled(self, entry: Content, target: str) -> Content:
+        """A memory's entry as it is shown with another target."""
+        return replace(entry, captions=(target,), description=None)
 
     def check_memory(self, examples: Sequence[Example]) -> None:
         """Refuses what no model could take as a memory."""

@@ -12,8 +12,8 @@ from torch import Tensor
 
 from retaug.data.dataset import Dataset
 from retaug.data.text import MAX_WORDS
+from retaug.model import Model
 from retaug.networks.attention import Retrieved
-from retaug.pipeline import Pipeline
 from retaug.readers.copying import CopyingGenerator
 from retaug.readers.lstm_generator import LstmGenerator
 from retaug.retrieval.targets import word_table
@@ -27,7 +27,7 @@ _FEWER = 0.25  # the share of examples that get only some neighbors, as a user m
 Rows = list[list[int]]  # of word ids: an example's captions, without <end>, or its neighbors
 
 
-def objective_for(model: Pipeline[Any], dataset: Dataset, recipe: Recipe) -> Objective[Any]:
+def objective_for(model: Model[Any], dataset: Dataset, recipe: Recipe) -> Objective[Any]:
     train = model.look_up(dataset, dataset.train)
     validation = model.look_up(dataset, dataset.validation[: recipe.most_validation])
     if isinstance(model.reader, CopyingGenerator):
@@ -39,7 +39,7 @@ def objective_for(model: Pipeline[Any], dataset: Dataset, recipe: Recipe) -> Obj
 
 class Copying(Writing):
     def __init__(
-        self, model: Pipeline[LstmGenerator], train: Split, validation: Split, recipe: Recipe
+        self, model: Model[LstmGenerator], train: Split, validation: Split, recipe: Recipe
     ) -> None:
         reader = model.reader.knowing_inputs([*train.examples, *validation.examples])
         super().__init__(replace(model, reader=reader), train, validation, recipe)

@@ -21,8 +21,8 @@ from retaug.data.splitting import fold_count
 from retaug.evaluation import metrics
 from retaug.evaluation.evaluator import answers
 from retaug.evaluation.held_out import Evaluation, evaluate_folds
+from retaug.model import Model
 from retaug.networks.classifier import log_votes
-from retaug.pipeline import Pipeline
 from retaug.readers.lstm_classifier import LstmClassifier
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.ngrams import (
@@ -144,7 +144,7 @@ def weigh(scores: Vectors, truth: Numbers, balance: float = 0.5, biased: bool = 
     return Weighing(free[:models] / spreads, free[models:])
 
 
-Classifier = Pipeline[LstmClassifier]
+Classifier = Model[LstmClassifier]
 _VOTERS = (1, 3, 5, 9, 15, 25, 50)
 
 
@@ -225,7 +225,7 @@ def _stacked(
         retrieval = variant.retrieval and replace(variant.retrieval, neighbors=voters)
         linear = known.linear(variant.parts, weighings[voters], fold)
         reader = replace(model.reader, variant=replace(variant, retrieval=retrieval), linear=linear)
-        stacked.append(Pipeline(replace(model.retriever, k=voters), reader))
+        stacked.append(Model(model.card, replace(model.retriever, k=voters), reader))
         splits.append(split.nearest(voters))
     return stacked, splits
 

@@ -11,11 +11,11 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from retaug.evaluation.evaluator import answers
+from retaug.model import Model
 from retaug.networks.arnet import ARNet
 from retaug.networks.attention import Retrieved, drop_channels
 from retaug.networks.classifier import log_votes
 from retaug.networks.decoder import unrolled
-from retaug.pipeline import Pipeline
 from retaug.readers.lstm_classifier import LstmClassifier
 from retaug.readers.lstm_generator import LstmGenerator
 from retaug.retrieval.encoders import device
@@ -30,8 +30,8 @@ _ASKED_EVERY = 16  # steps
 class Objective(ABC, Generic[M]):
     lengths: Sequence[int]
 
-    def __init__(self, model: Pipeline[M], train: Split, validation: Split, recipe: Recipe) -> None:
-        self.model: Pipeline[M] = model
+    def __init__(self, model: Model[M], train: Split, validation: Split, recipe: Recipe) -> None:
+        self.model: Model[M] = model
         self.reader: M = model.reader
         self.train, self.validation, self.recipe = train, validation, recipe
         self.modules = nn.ModuleDict({"network": self.reader.network})  # all that is trained
@@ -65,7 +65,7 @@ class Objective(ABC, Generic[M]):
 
 class Writing(Objective[LstmGenerator]):
     def __init__(
-        self, model: Pipeline[LstmGenerator], train: Split, validation: Split, recipe: Recipe
+        self, model: Model[LstmGenerator], train: Split, validation: Split, recipe: Recipe
     ) -> None:
         super().__init__(model, train, validation, recipe)
         self.captions = [self.reader.references(example.targets) for example in train.examples]
@@ -111,7 +111,7 @@ class Writing(Objective[LstmGenerator]):
 
 class Labeling(Objective[LstmClassifier]):
     def __init__(
-        self, model: Pipeline[LstmClassifier], train: Split, validation: Split, recipe: Recipe
+        self, model: Model[LstmClassifier], train: Split, validation: Split, recipe: Recipe
     ) -> None:
         super().__init__(model, train, validation, recipe)
         if (

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -17,10 +16,9 @@ from retaug.evaluation import behavior, metrics
 from retaug.evaluation.evaluator import answers
 from retaug.evaluation.held_out import Evaluation, evaluate, look_up_test
 from retaug.exposure.measuring import exposure_path, measure_exposure, save_exposure
-from retaug.pipeline import Pipeline
+from retaug.model import Model
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.retriever import Retriever
-from retaug.store import checkpoints
 from retaug.store.arrays import FORMAT, Arrays, load_arrays, load_json, save_arrays
 from retaug.store.cards import RESULTS, Card
 from retaug.store.collections import OWN, Collection, save_samples
@@ -29,7 +27,7 @@ from retaug.tasks.splits import look_up
 
 def record(dataset: Dataset, card: Card) -> Card:
     """The card is written last: a card with scores means that everything else is there."""
-    model = checkpoints.load(card)
+    model = Model.of(card)
     if card.data.cross_validated:  # the folds' models have answered
         truth = {"truth": np.array([model.reader.label_id(e.targets[0]) for e in dataset.test])}
         scores = metrics.scores(load_arrays(card.folder / RESULTS)[0] | truth)
@@ -60,12 +58,12 @@ def record(dataset: Dataset, card: Card) -> Card:
     return card
 
 
-def far_distance(model: Pipeline[Any], dataset: Dataset, most: int | None = None) -> float | None:
+def far_distance(model: Model, dataset: Dataset, most: int | None = None) -> float | None:
     if not len(model.memory):
         return None
     examples = dataset.validation[:most]
     distances = look_up(dataset, examples, Retriever(model.memory)).distances.tolist()
-    found = map(model.remoteness, distances, (example.input for example in examples))
+    found = map(model.reader.remoteness, distances, (example.input for example in examples))
     return float(np.percentile(list(found), model.task.far_percentile))
 
 
@@ -104,7 +102,7 @@ def _save_examples(card: Card, dataset: Dataset, memory: Memory) -> None:
     )
 
 
-def describe(card: Card, model: Pipeline[Any], dataset: Dataset) -> None:
+def describe(card: Card, model: Model, dataset: Dataset) -> None:
     """The best captioner so far, on validation data, describes the photos that cannot ship."""
     path = card.data.descriptions
     score = card.validation_score

@@ -16,7 +16,7 @@ from retaug.common.files import SHIPPED_MODELS, atomic, digest, lock
 from retaug.common.progress import console
 from retaug.common.specialties import specialized
 from retaug.data.dataset import Dataset
-from retaug.pipeline import Pipeline
+from retaug.model import Model
 from retaug.readers.lstm import LstmReader
 from retaug.readers.lstm_classifier import LstmClassifier, classifier_of
 from retaug.retrieval.encoders import device
@@ -44,7 +44,7 @@ def fit_card(dataset: Dataset, card: Card, first_stage: Card | None) -> Card:
     _, memory, shared_digest = load_shared(card.data)
     card = replace(card, shared_digest=shared_digest)
     settings, held_out = digest(settings_of(card), shared_digest), None
-    model: Pipeline[LstmReader]
+    model: Model[LstmReader]
     if card.data.folds or card.variant.parts:
         model, history, held_out = _fit_folds(dataset, card, settings)
         snapshots = folds.snapshots(card)
@@ -55,7 +55,7 @@ def fit_card(dataset: Dataset, card: Card, first_stage: Card | None) -> Card:
         of_reviews, history = _fit(dataset, first, None, snapshots[0])
         model = _fresh(dataset, card, memory, None)
         model.reader.network.load_state_dict(of_reviews.reader.network.state_dict(), strict=False)
-        both = Pipeline(model.retriever, classifier_of(model.reader))
+        both = Model(model.card, model.retriever, classifier_of(model.reader))
         card = replace(card, sentence_history=fit_sentences(both, dataset, card, snapshots[1]))
     else:
         snapshots = [Snapshot(card.folder, settings)]
@@ -89,7 +89,7 @@ def cross_validate(dataset: Dataset, card: Card) -> dict[str, float]:
 
 def _fit(
     dataset: Dataset, card: Card, first_stage: Card | None, snapshot: Snapshot
-) -> tuple[Pipeline[LstmReader], History]:
+) -> tuple[Model[LstmReader], History]:
     model = _fresh(dataset, card, load_shared(card.data).memory, first_stage)
     with loop.main_first():
         objective = specialized(objective_for, card.data.source)(model, dataset, card.recipe)
@@ -97,18 +97,18 @@ def _fit(
 
 
 def _fit_folds(dataset: Dataset, card: Card, settings: str) -> folds.Folded:
-    def fresh(memory: Memory) -> Pipeline[LstmClassifier]:
+    def fresh(memory: Memory) -> Model[LstmClassifier]:
         model = _fresh(dataset, card, memory, None)
-        return Pipeline(model.retriever, classifier_of(model.reader))
+        return Model(model.card, model.retriever, classifier_of(model.reader))
 
     return folds.fit_folds(dataset, card, load_shared(card.data).memory, fresh, settings)
 
 
 def _fresh(
     dataset: Dataset, card: Card, memory: Memory, first_stage: Card | None
-) -> Pipeline[LstmReader]:
+) -> Model[LstmReader]:
     torch.manual_seed(card.seed)
-    model = checkpoints.untrained(card, load_shared(card.data).vocabulary, memory)
+    model = Model(card, *checkpoints.untrained(card, load_shared(card.data).vocabulary, memory))
     reader = model.reader
     if first_stage:  # a second stage may add weights
         reader.network.load_state_dict(checkpoints.load_weights(first_stage), strict=False)

@@ -18,7 +18,7 @@ from retaug.data.dataset import Dataset, Example
 from retaug.data.sets import imdb, sentences
 from retaug.data.sets.sentences import Sentence, denied
 from retaug.data.text import text_id
-from retaug.pipeline import Pipeline
+from retaug.model import Model
 from retaug.readers.lstm_classifier import LstmClassifier
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.packed import Vectors
@@ -74,7 +74,7 @@ def sentence_memory(dataset: Dataset, collection: Collection) -> Memory:
 
 
 def fit_sentences(
-    model: Pipeline[LstmClassifier], dataset: Dataset, card: Card, snapshot: Snapshot
+    model: Model[LstmClassifier], dataset: Dataset, card: Card, snapshot: Snapshot
 ) -> History:
     """The short texts' network starts as a copy of the one that has learned from reviews."""
     whole, memory = model.reader.network, model.memory
@@ -99,7 +99,7 @@ class Distillation(Labeling):
 
     def __init__(
         self,
-        model: Pipeline[LstmClassifier],
+        model: Model[LstmClassifier],
         train: Split,
         validation: Split,
         recipe: Recipe,

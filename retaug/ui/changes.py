@@ -182,7 +182,9 @@ def _steering(model: Model, before: Explanation) -> Iterator[Change]:
         yield {"prefix": prefix}
     if "attributes" in model.options and any(struck + added):
         yield {"attributes": {w: p for p, words in enumerate((struck, added)) for w in words if w}}
-    if (prompt := user_state.mine().get(prompt_key(model), model.prompt)) != model.prompt:
+    if (
+        prompt := user_state.mine().get(prompt_key(model), model.reader.prompt)
+    ) != model.reader.prompt:
         yield {"prompt": prompt}
     if model.labels and any(struck):
         words = {word for place, word in strikable(before).items() if place in struck}

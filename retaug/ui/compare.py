@@ -6,7 +6,7 @@ import streamlit as st
 
 from retaug.data.sets.public import PUBLIC
 from retaug.model import Model
-from retaug.pretrained.models import AnyCard
+from retaug.store.cards import AnyCard
 from retaug.store.collections import Collection
 from retaug.tasks.variants import SYSTEMS
 from retaug.ui import live, memory_picker, pickers, query_params, session, show, user_state

@@ -25,8 +25,10 @@ from retaug.plots.explanations import has_attention, probability_bars
 from retaug.plots.labels import attribution_bars, shaded_text
 from retaug.plots.style import INPUT
 from retaug.pretrained.transformer import MAX_PROMPT
+from retaug.readers.lstm_generator import generator_of
 from retaug.retrieval.retriever import Neighbor
 from retaug.tasks.task import Task
+from retaug.trained import trained
 from retaug.ui import (
     changes,
     external_models,
@@ -126,7 +128,7 @@ def _read_button(outcome: changes.Outcome, neighbor: Neighbor, key: str) -> None
 
 
 def _beams(model: Model, explanation: Explanation) -> None:
-    noun, search = model.task.output_noun, model.trained_card.variant.search
+    noun, search = model.task.output_noun, trained(model).card.variant.search
     query_params.slider(f"Beam width: how many {noun}s it tries at once", "beam", 1, 5, search.beam)
     if len(explanation.probabilities) == 1:
         return
@@ -151,7 +153,7 @@ def _attributes(model: Model, outcome: Outcome) -> None:
     )
     left, right = st.columns(2, gap="medium")
     with left:
-        struck, known = query_params.get("strike").split(","), model.attributes
+        struck, known = query_params.get("strike").split(","), generator_of(model.reader).attributes
         shown = dict.fromkeys([*before.attributes, *after.attributes, *struck])
         query_params.several("Strike", "strike", [word for word in shown if word in known])
         query_params.several("Add", "add", sorted(known), placeholder="Type a word, such as snow")
@@ -172,8 +174,8 @@ def _review_steps(model: Model, outcome: Outcome) -> None:
 
 
 def _attribution(model: Model, outcome: Outcome) -> None:
-    found = model.attribution(outcome.after)
-    method = "leaving it out" if model.trained_card.variant.parts else "integrated gradients"
+    found = trained(model).attribution(outcome.after)
+    method = "leaving it out" if trained(model).card.variant.parts else "integrated gradients"
     st.caption(
         f"Each word of the text is credited by {method}: green speaks for the answer, pink against "
         "it. The curves test the rankings by deleting words in their order: the sooner a curve "
@@ -195,7 +197,7 @@ def _prompt(model: Model, outcome: Outcome) -> None:
     user_state.text(
         "Prompt",
         key,
-        model.prompt or "",
+        model.reader.prompt or "",
         st.text_area,
         height=150,
         max_chars=MAX_PROMPT,

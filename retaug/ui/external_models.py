@@ -13,8 +13,9 @@ import streamlit as st
 
 from retaug.common import hub
 from retaug.common.errors import RetaugError
-from retaug.pretrained.models import DEFAULTS, AnyCard, ExternalCard, pretrained_card
+from retaug.pretrained.models import DEFAULTS, ExternalCard, pretrained_card
 from retaug.questions import stored_answers
+from retaug.store.cards import AnyCard
 from retaug.ui import access, show
 
 if TYPE_CHECKING:
@@ -96,9 +97,7 @@ def _pretrained(name: str) -> "Model":
 
 @st.cache_resource(show_spinner=False)
 def _over_samples() -> "Model":
-    from retaug.model import Model
-
-    return Model(stored_answers.CARD, stored_answers.pipeline())
+    return stored_answers.over_samples()
 
 
 @st.cache_resource(show_spinner="Loading the plugin")

@@ -13,9 +13,9 @@ from retaug.common.hub import SHARED_ENCODER
 from retaug.data.formats.layouts import from_sentences, opened, parse_dataset, sentences_or_examples
 from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.sets.public import PUBLIC
-from retaug.pretrained.models import AnyCard
 from retaug.questions.passages import from_texts, read_passages
 from retaug.store import memories
+from retaug.store.cards import AnyCard
 from retaug.store.collections import Collection
 from retaug.ui import access, query_params, session, show, uploads, user_state
 

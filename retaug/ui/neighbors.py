@@ -15,11 +15,11 @@ from retaug import Model, RetaugError
 from retaug.analysis.projections import Points, pca, place
 from retaug.evaluation.results import read_cached
 from retaug.plots.maps import memory_map
-from retaug.pretrained.models import AnyCard
 from retaug.questions import stored_answers
 from retaug.retrieval.catalog import Content, matching
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.retriever import Neighbor
+from retaug.store.cards import AnyCard
 from retaug.store.checkpoints import load_shared
 from retaug.store.collections import PASSAGES, Collection, collections
 from retaug.tasks import PHOTOS

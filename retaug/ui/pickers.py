@@ -16,7 +16,7 @@ from retaug.tasks.variants import FAMILIES
 from retaug.ui import access, query_params, show
 
 if TYPE_CHECKING:  # it imports torch
-    from retaug.pretrained.models import AnyCard
+    from retaug.store.cards import AnyCard
 
 C = TypeVar("C", bound="AnyCard")
 MOST_COMPARED = 8

@@ -10,10 +10,11 @@ from retaug.common import hub
 from retaug.edits import Edit
 from retaug.model import Model
 from retaug.plots.style import shrunk
-from retaug.pretrained.models import AnyCard, ExternalCard
-from retaug.store.cards import CARD, read_card
+from retaug.pretrained.models import ExternalCard
+from retaug.store.cards import CARD, AnyCard, read_card
 from retaug.store.collections import Collection, encode_input, is_stored
 from retaug.tasks.task import Encoded
+from retaug.trained import TrainedModel
 from retaug.ui import external_models, navigation, user_state
 
 _SHOWN_SIDE = 800
@@ -79,7 +80,7 @@ def _download(name: str) -> Future[None]:
 
 @st.cache_resource(max_entries=32, show_spinner="Loading the model")
 def _model(folder: Path, changed: int) -> Model:
-    return Model.of(read_card(folder))
+    return TrainedModel.of(read_card(folder))
 
 
 @st.cache_resource(max_entries=32, show_spinner="Running the encoder (its first use downloads it)")

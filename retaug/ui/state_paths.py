@@ -77,7 +77,7 @@ def one_input(first: Card, second: Card, view: View | None) -> None:
 
 def own_paths(card: Card, source: bytes | str, reference: str, name: str) -> None:
     _, model, explanation = _run(card, source)
-    _note_unknown(model.vocabulary, fed_words(model.vocabulary, reference))
+    _note_unknown(model.reader.vocabulary, fed_words(model.reader.vocabulary, reference))
     show.quiet(f"Running free, {card.name} wrote: {explanation.output}")
     show.figure(plots.path_map(model.paths(explanation, reference)), name)
 
@@ -90,7 +90,7 @@ def _run(card: Card, source: bytes | str) -> Run:
 
 def _reference(runs: Sequence[Run], source: bytes | str, known: str) -> list[str]:
     """The words that the models are fed, which the user can edit."""
-    vocabulary = runs[0].model.vocabulary
+    vocabulary = runs[0].model.reader.vocabulary
     task = runs[0].model.task
     key = f"reference-{digest(source)}"  # so that it never outlives its input
     if len(whole := tokenize(known, vocabulary.style)) > MAX_WORDS:
@@ -144,7 +144,10 @@ def _cases(first: Card, second: Card) -> None:
 
 
 def _mistake(runs: Sequence[Run], words: list[str]) -> None:
-    vocabulary, places = runs[0].model.vocabulary, [str(place) for place in range(len(words))]
+    vocabulary, places = (
+        runs[0].model.reader.vocabulary,
+        [str(place) for place in range(len(words))],
+    )
     early = vocabulary.encode(words[: len(words) // 2 + 1])
     rarest = str(early.index(max(early)))  # the vocabulary begins with the commonest words
     with show.row():
@@ -179,7 +182,7 @@ def _mistake(runs: Sequence[Run], words: list[str]) -> None:
 
 def _wrong_word(run: Run, words: Sequence[str]) -> str:
     """A noun that is plainly wrong, or for a vocabulary without these, its commonest other word."""
-    vocabulary = run.model.vocabulary
+    vocabulary = run.model.reader.vocabulary
     nouns = ("query", "thread") if isinstance(run.explanation.input, str) else ("dog", "horse")
     choices = (*nouns, *vocabulary.words[END + 1 :])
     return next((w for w in choices if w in vocabulary.token_ids and w not in words), words[0])

@@ -13,17 +13,16 @@ from retaug import Model, plots
 from retaug.data.formats.layouts import opened
 from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.tables import TableOptions
-from retaug.evaluation.experiment import Case, Experiment, scored_examples
+from retaug.evaluation.experiment import Case, Experiment, experiment_on, scored_examples
 from retaug.evaluation.intervals import Interval
 from retaug.evaluation.metrics import LOWER_IS_BETTER, TITLES
 from retaug.evaluation.results import control_title
 from retaug.own_data import jobs, managing
-from retaug.own_data.batch import result_row
+from retaug.own_data.batch import attempt, result_row
 from retaug.own_data.verdicts import read_study
 from retaug.plots.scores import training_curves
 from retaug.plots.style import clipped
-from retaug.pretrained.models import AnyCard
-from retaug.store.cards import CARD, Card
+from retaug.store.cards import CARD, AnyCard, Card
 from retaug.store.collections import OWN, Collection, collections
 from retaug.tasks import REVIEWS
 from retaug.tasks.task import Task
@@ -189,7 +188,7 @@ def evaluate() -> None:
     if start:
         session.fetch_encoder(card.data)
         with st.spinner("Answering every example, with each number of neighbors", show_time=True):
-            found = model.experiment(parsed, limit=limit)
+            found = experiment_on(model, parsed, limit=limit)
             source.work[key] = _Tested(found, cache(lambda metric: _score_rows(found, metric)))
     if tested := source.work.get(key):
         _left_out(tested.experiment)
@@ -335,7 +334,7 @@ def score() -> None:
         bar = st.progress(0.0)
         rows = []
         for number, item in enumerate(items, 1):
-            rows.append(result_row(item, model.attempt(item.source), model.name, model.memory))
+            rows.append(result_row(item, attempt(model, item.source), model.name, model.memory))
             bar.progress(number / len(items))
         source.work[key] = rows
         bar.empty()

@@ -18,36 +18,38 @@ from tests.made_up import WIDTH, frozen, photo_at, split_of, text_at, tiny
 
 
 def blank(task, name):
-    pipeline = tiny(task, name, normalized=False)
-    for weight in pipeline.reader.network.parameters():
+    untrained = tiny(task, name, normalized=False)
+    for weight in untrained.reader.network.parameters():
         weight.data.zero_()
-    return pipeline
+    return untrained
 
 
 @pytest.fixture
 def copier():
     """Level 2 is an even split and the text's states are zero: log-odds of yes are +-2."""
-    pipeline = blank("label", "sar-avg")
-    pipeline.reader.network.retrieval = tiny("label", "sar-attention-only").reader.network.retrieval
-    pipeline.reader.network.augmentation.project.weight.data[0, 6:] = torch.tensor([4.0, -4.0])
-    pipeline.reader.network.emit[1].weight.data[1, 0] = 1
-    return frozen(pipeline)
+    untrained = blank("label", "sar-avg")
+    untrained.reader.network.retrieval = tiny(
+        "label", "sar-attention-only"
+    ).reader.network.retrieval
+    untrained.reader.network.augmentation.project.weight.data[0, 6:] = torch.tensor([4.0, -4.0])
+    untrained.reader.network.emit[1].weight.data[1, 0] = 1
+    return frozen(untrained)
 
 
 @pytest.fixture
 def deaf():
     """Gives the neighbor half of its attention, and hears nothing of it."""
-    pipeline = tiny("label", "sar-avg")
-    pipeline.reader.network.augmentation.project.weight.data.zero_()
-    pipeline.reader.network.augmentation.attention.score.weight.data.zero_()
-    return frozen(pipeline)
+    untrained = tiny("label", "sar-avg")
+    untrained.reader.network.augmentation.project.weight.data.zero_()
+    untrained.reader.network.augmentation.attention.score.weight.data.zero_()
+    return frozen(untrained)
 
 
 @pytest.fixture
 def parrot():
     """Writes the word that its initial memory holds, and stops."""
-    pipeline = blank("caption", "icr-weighted")
-    network = pipeline.reader.network
+    untrained = blank("caption", "icr-weighted")
+    network = untrained.reader.network
     network.augmentation.project.weight.data = 4 * torch.eye(WIDTH)
     network.word_gates.bias.data[:] = 20  # all gates open
     network.word_gates.bias.data[2 * WIDTH : 3 * WIDTH] = 0
@@ -56,7 +58,7 @@ def parrot():
     )
     network.emit[1].weight.data = 10 * torch.eye(WIDTH)
     network.emit[1].weight.data[END, END] = 40
-    return frozen(pipeline)
+    return frozen(untrained)
 
 
 def sigmoid(x):
@@ -151,8 +153,8 @@ def test_a_model_without_retrieval_refuses_a_swap():
 
 def test_the_copiers_controls(copier):
     examples = [Example("", "good", (label,)) for label in ("no", "yes", "yes", "yes")]
-    split = split_of(copier._pipeline, examples, [0, 0, 1, 2])
-    controls = evaluate(copier._pipeline, split, full=True).notes["controls"]
+    split = split_of(copier, examples, [0, 0, 1, 2])
+    controls = evaluate(copier, split, full=True).notes["controls"]
     assert controls["true"] == controls["copy"] == {"accuracy": 0.75, "changed": 0}
     assert controls["oracle"] == {"accuracy": 1, "changed": 0.25}
     assert controls["opposite"] == {"accuracy": 0.25, "changed": 1}

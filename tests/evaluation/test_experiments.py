@@ -91,7 +91,7 @@ class Honest:
 
 @pytest.mark.parametrize("order", [1, -1])
 def test_attention_that_tells_the_truth_is_told_from_attention_that_does_not(order):
-    model = retaug.wrap(Honest(order), "imdb/sar-avg")._pipeline
+    model = retaug.wrap(Honest(order), "imdb/sar-avg")
     examples = [Example("", text, ("negative",)) for text in ("A war film.", "A cartoon.")]
     found = agreement(
         model, model.look_up(REVIEWS.own_dataset("", {"test": examples}, None), examples)

@@ -208,9 +208,7 @@ def test_stored_captions_come_from_the_stored_weights(datasets):
     dataset = everyday.read()
     for name in ("everyday/best", "everyday/best-control"):
         model = retaug.load(name)
-        fresh = answers(
-            model._pipeline, model._pipeline.look_up(dataset, dataset.test[:12])
-        ).outputs
+        fresh = answers(model, model.look_up(dataset, dataset.test[:12])).outputs
         assert np.mean(np.array(fresh) == load_results(model.card).outputs[:12]) >= 0.8
 
 

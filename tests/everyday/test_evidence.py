@@ -28,7 +28,7 @@ def network():
     memory = replace(plain.memory, tuning=Centering(origin, origin))
     card = tiny_card("caption", "everyday+best")
     card = replace(card, data=replace(card.data, source="everyday"))
-    return checkpoints.untrained(card, vocabulary, memory).reader.network.requires_grad_(False)
+    return checkpoints.untrained(card, vocabulary, memory)[1].network.requires_grad_(False)
 
 
 def given(*rows):

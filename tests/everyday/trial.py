@@ -13,7 +13,6 @@ from retaug.common.files import data_folder, digest
 from retaug.evaluation.intervals import mean_interval
 from retaug.evaluation.metrics import caption_columns
 from retaug.everyday.things import is_held_out, sentences
-from retaug.pipeline import Selection
 from retaug.readers.base import UNSTEERED
 from retaug.retrieval.encoders import Features
 from retaug.tasks import PHOTOS
@@ -47,7 +46,7 @@ def photos(model, folder, part=slice(None)):
 
 
 def explained(model, trial, **selection):
-    return [model._pipeline.explain(one, Selection(**selection), UNSTEERED) for one, _ in trial]
+    return [model.explain(one, **selection) for one, _ in trial]
 
 
 def cider(outputs, trial):
@@ -120,9 +119,9 @@ def report(model):
     withheld = [replace(one.context, withheld=True) for one in own]
     found = {
         "own": own,
-        "withheld": model._pipeline.reader.generate([e for e, _ in coco], withheld, UNSTEERED),
+        "withheld": model.reader.generate([e for e, _ in coco], withheld, UNSTEERED),
     }
-    if model._pipeline.reader.reads_neighbors:
+    if model.reader.reads_neighbors:
         found |= {name: explained(model, coco, neighbor=name) for name in ("none", "random")}
     scores = {name: cider(outputs, coco) for name, outputs in found.items()}
     right = named(of_objects, objects)

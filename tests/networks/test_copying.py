@@ -39,11 +39,11 @@ def test_step_by_step_equals_teacher_forcing(task, name, source, retrieved):
 @pytest.fixture
 def even():
     """Writes with the weight of one copyable word, and then any of its 7 words alike."""
-    pipeline = tiny("caption", "everyday+best")
-    for name, weight in pipeline.reader.network.named_parameters():
+    untrained = tiny("caption", "everyday+best")
+    for name, weight in untrained.reader.network.named_parameters():
         if name.startswith(("copy_query", "output", "word_bias")):
             weight.data.zero_()
-    return pipeline
+    return untrained
 
 
 def first_word(network, retrieved):

@@ -54,10 +54,10 @@ def test_a_step_is_an_lstm_step():
 def test_every_weight_of_every_variant_is_trained(task, name):
     retrieval = TASKS[task].variants[name].retrieval
     stored = {"target": RETRIEVING[task]} if retrieval and retrieval.target != "words" else {}
-    pipeline = tiny(task, name, **stored)
-    model = pipeline.reader
+    untrained = tiny(task, name, **stored)
+    model = untrained.reader
     rows = torch.tensor([[0, 2]]).numpy()[:, : model.variant.neighbors]
-    retrieved = model.retrieved(model.targets(pipeline.memory, rows))
+    retrieved = model.retrieved(model.targets(untrained.memory, rows))
     if task in ("caption", "comment"):
         source = regions_at(1) if task == "caption" else torch.tensor([[6, 7, 4]])
         model.network.train(name == "hard-attention")  # only REINFORCE reaches its attention
@@ -188,11 +188,11 @@ def test_a_caption_ends_and_is_never_empty(liking, length, beam):
 @pytest.mark.parametrize("beam", [1, 4])
 @pytest.mark.parametrize("name", ["icr-weighted", "best"])
 def test_a_beams_trace_is_what_its_words_give_under_teacher_forcing(beam, name):
-    model = (pipeline := tiny("caption", name)).reader
+    model = (untrained := tiny("caption", name)).reader
     model.network.emit[1].bias.data[END] = -100
     features, retrieved = (
         regions_at(2),
-        model.retrieved(model.targets(pipeline.memory, np.array([[2]]))),
+        model.retrieved(model.targets(untrained.memory, np.array([[2]]))),
     )
     beams = search.search(model.network, features, retrieved, Search(beam))
     trace = model.network(features, retrieved, beams.words)

@@ -144,7 +144,7 @@ def test_a_transformer_writes_greedily_and_scores_as_a_plain_pass(tmp_path, fami
 
 def test_the_stored_answers_and_the_threshold_are_the_default_readers():
     stored, question = (
-        retaug.Model(stored_answers.CARD, stored_answers.pipeline()),
+        stored_answers.over_samples(),
         documents_sample.QUESTIONS[0],
     )
     model = retaug.answerer([one.input for one in documents_sample.PASSAGES])

@@ -14,9 +14,9 @@ from tests.made_up import frozen, photo_at, text_at, tiny, topic_rows, write_tab
 
 def evenly(task):
     """Attends alike to all that it retrieves."""
-    pipeline = tiny(task, "best")
-    pipeline.reader.network.augmentation.key.weight.data.zero_()
-    return frozen(pipeline)
+    untrained = tiny(task, "best")
+    untrained.reader.network.augmentation.key.weight.data.zero_()
+    return frozen(untrained)
 
 
 def test_all_neighbors_that_are_read_are_listed():
@@ -67,11 +67,11 @@ def test_a_classifier_hears_how_the_vote_went_and_not_just_who_won():
 
 
 def test_the_vote_by_hand():
-    pipeline = tiny("label", "best")
-    for weight in pipeline.reader.network.emit.parameters():
+    untrained = tiny("label", "best")
+    for weight in untrained.reader.network.emit.parameters():
         weight.data.zero_()
-    pipeline.reader.network.vote_weight.fill_(1)
-    model = frozen(pipeline)
+    untrained.reader.network.vote_weight.fill_(1)
+    model = frozen(untrained)
     assert model.explain(text_at(0)).probabilities["yes"] == pytest.approx((2 / 3 + 0.03) / 1.06)
     assert model.explain(text_at(0), neighbor="none").probabilities["yes"] == 0.5
 

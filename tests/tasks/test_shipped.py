@@ -152,7 +152,7 @@ def test_stored_captions_and_their_scores_come_from_the_stored_weights(datasets,
     dataset, count = reader.read(), 12
     references = [example.targets for example in dataset.test]
     for name in (name for name in NAMES if name.startswith(dataset.name)):
-        model, stored = retaug.load(name)._pipeline, load_results(find_card(name))
+        model, stored = retaug.load(name), load_results(find_card(name))
         split = model.look_up(dataset, dataset.test[:count])
         fresh = answers(model, split)
         same = np.array(fresh.outputs) == stored.outputs[:count]
@@ -172,7 +172,7 @@ def test_stored_labels_come_from_the_stored_weights(datasets, reader):
     dataset = reader.read()
     rows = slice(None, None, len(dataset.test) // 50)
     for name in (name for name in NAMES if name.startswith(dataset.name)):
-        model, stored = retaug.load(name)._pipeline, load_results(find_card(name)).columns
+        model, stored = retaug.load(name), load_results(find_card(name)).columns
         fresh = answers(model, model.look_up(dataset, dataset.test[rows])).columns
         assert (fresh["truth"] == stored["truth"][rows]).all()
         assert np.mean(fresh["answer"] == stored["answer"][rows]) >= 0.98
@@ -184,9 +184,9 @@ def test_the_stored_controls_are_those_of_the_stored_weights(datasets):
     dataset, model = flickr8k.read(), retaug.load("flickr8k/icr-weighted")
     raw = retaug.load("flickr8k/icr-raw")  # which all but ignores its neighbor
     for one, other in ((model, raw), (raw, model)):
-        split = one._pipeline.look_up(dataset, dataset.test[:40])
-        controls = Controls(one._pipeline, split)
-        found = answers_under(one._pipeline, split, {0: controls.nearest(), 1: controls.random})
+        split = one.look_up(dataset, dataset.test[:40])
+        controls = Controls(one, split)
+        found = answers_under(one, split, {0: controls.nearest(), 1: controls.random})
         changed = int(np.sum(np.array(found[0].outputs) != found[1].outputs))
         own, others = (
             binomtest(changed, 40, m.controls["random"]["changed"]) for m in (one, other)

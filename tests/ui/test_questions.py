@@ -12,9 +12,8 @@ from tests.questions.test_questions import INN, MILL, WHEN, Copier
 @pytest.fixture
 def copier(monkeypatch):
     """In the default reader's place."""
-    from retaug import Model
 
-    model = Model(stored_answers.CARD, stored_answers.pipeline(Copier()))
+    model = stored_answers.over_samples(Copier())
     monkeypatch.setattr(external_models, "_over_samples", lambda: model)
 
 

@@ -8,9 +8,9 @@ from retaug import Model
 from retaug.common import hub
 from retaug.common.files import digest
 from retaug.plots.style import clipped
-from retaug.pretrained.models import AnyCard
 from retaug.questions import documents_sample, stored_answers
 from retaug.questions.logs import Logged
+from retaug.store.cards import AnyCard
 from retaug.store.collections import PASSAGES
 from retaug.tasks import QUESTIONS
 from retaug.ui import (

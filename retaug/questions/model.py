@@ -1,0 +1,123 @@
+"""A model that answers questions. Its memory is a user's passages."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from retaug.common.errors import RetaugError
+from retaug.data.dataset import Example
+from retaug.data.formats.parsed import ParsedDataset
+from retaug.edits import check_examples
+from retaug.evaluation.metrics import answer_f1
+from retaug.explanation import Explanation
+from retaug.model import Input
+from retaug.pretrained.models import ExternalCard, WrappedModel, check_reader
+from retaug.pretrained.protocol import Reader
+from retaug.pretrained.wrapped import WrappedReader, remembering
+from retaug.questions.logs import Logged
+from retaug.questions.passages import passage
+from retaug.questions.reader import PassageReader, check_size
+from retaug.questions.verdicts import SentenceEffect, Verdict, sentence_effects, verdict
+from retaug.readers.base import Steering
+from retaug.retrieval.catalog import Listed
+from retaug.retrieval.memory import Memory
+from retaug.retrieval.packed import Vectors
+from retaug.retrieval.retriever import Retriever
+from retaug.retrieval.vocabulary import Vocabulary
+from retaug.selection import Selection
+from retaug.store.collections import PASSAGES
+from retaug.tasks import QUESTIONS
+from retaug.tasks.splits import features_of
+
+_KEY_WIDTH = 384  # of the text encoder
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Answerer(WrappedModel):
+    """What `retaug.answerer` gives."""
+
+    @classmethod
+    def around(cls, card: ExternalCard, model: Reader) -> Self:
+        """An answerer that has no passages yet."""
+        check_reader(model)
+        no_words = Vocabulary((), np.empty((0, 0), np.float32), QUESTIONS.style)
+        reader = PassageReader(card.name, QUESTIONS, no_words, (), model, remembering(model))
+        empty = passage_memory([], np.empty((0, _KEY_WIDTH), np.float32))
+        return cls(card, Retriever(empty, card.neighbors), reader)
+
+    def explain(
+        self,
+        source: Input,
+        *,
+        passages: Sequence[str] | None = None,
+        answer: str | None = None,
+        prompt: str | None = None,
+        layer: int | None = None,
+        **options: Any,
+    ) -> Explanation:
+        """Answers a question. It takes the options of `Model.explain`, and two more.
+
+        Args:
+            passages: Texts that it reads whole and in this order, in place of any from its memory.
+            answer: An answer that was made elsewhere, to be explained in place of its own.
+        """
+        chosen = {name: options.pop(name) for name in vars(Selection()) if name in options}
+        selection = Selection(**chosen)
+        steering = Steering(prompt=prompt, layer=layer, answer=answer, **options)
+        if selection.targets:
+            raise RetaugError(f"{self.name} reads passages; pass passages, in place of a target.")
+        if passages is None:
+            return self._explain(self.encode(source), selection, steering)
+
+        model = self._over(passages)
+        if selection.neighbor == "nearest":
+            selection = replace(selection, neighbor=list(model.memory.ids))
+        explanation = model._explain(self.encode(source), selection, steering)
+        as_given = sorted(explanation.neighbors, key=lambda neighbor: model.memory.row(neighbor.id))
+        return replace(explanation, neighbors=tuple(as_given))
+
+    def verdict(self, explanation: Explanation) -> Verdict:
+        """The passages that an answer rests on, and the words that none of them supports."""
+        return verdict(explanation, self.sources(explanation))
+
+    def judge(self, row: Logged) -> Verdict:
+        """The verdict on a row of a log."""
+        judged = self.verdict(self.explain(row.question, passages=row.passages, answer=row.answer))
+        f1 = answer_f1(judged.output, [row.reference]) if row.reference else None
+        return replace(judged, where=row.where, f1=f1)
+
+    def sentence_effects(self, explanation: Explanation, passage_id: str) -> list[SentenceEffect]:
+        """What each word of an answer loses without each sentence of a passage that was read."""
+        return sentence_effects(self._own(explanation), passage_id)
+
+    def _over(self, texts: Sequence[str]) -> Self:
+        """This model with just these passages as its memory."""
+        if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
+            raise RetaugError("Passages are given as a list of texts; pass one.")
+        check_size(texts)
+        passages = [passage(text, f"Passage {n}", n) for n, text in enumerate(texts, 1)]
+        keys = np.empty((0, _KEY_WIDTH), np.float32)
+        if passages:
+            encoder = self.task.encoder(self.memory.encoder)
+            keys = encoder.keys(encoder.encode([example.input for example in passages]))
+        return self.with_memory(passage_memory(passages, keys))
+
+    def _swapped(self, parsed: ParsedDataset, add: bool) -> tuple[WrappedReader, Memory, list[str]]:
+        check_examples(self.reader, parsed)
+        by_id: dict[str, Example] = {}
+        for example in parsed.examples:
+            by_id.setdefault(example.id, example)
+        passages = list(by_id.values())
+        dataset = self.task.own_dataset("", {"train": passages}, None)
+        memory = passage_memory(
+            passages, features_of(dataset, passages, self.memory.encoder).keys()
+        )
+        notes = [*parsed.notes, *(skipped.note for skipped in parsed.skipped)]
+        return self.reader, self.memory.extended(memory) if add else memory, notes
+
+
+def passage_memory(passages: Sequence[Example], keys: Vectors) -> Memory:
+    catalog = Listed({example.id: QUESTIONS.shown(example.id, example) for example in passages})
+    return Memory.of(PASSAGES.encoder, [example.id for example in passages], keys, catalog=catalog)
