@@ -132,20 +132,6 @@ def size_text(name: str) -> str:
     return f"{size(name) / 1e6:,.0f} MB"
 
 
-def fraction_here(name: str, total: int) -> float:
-    """How far the download of its weights has come: the whole files, and the one under way."""
-    from huggingface_hub import constants
-
-    index = _on_disk(name, _INDEX)
-    whole = [_on_disk(name, file) for file in (_shards(index) if index else [_WEIGHTS])]
-    done = sum(path.stat().st_size for path in whole if path)
-    blobs = Path(constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}", "blobs")
-    with suppress(FileNotFoundError, ValueError):  # none is under way, or it has just ended
-        partial = (blob.stat() for blob in blobs.glob("*.incomplete"))
-        done += max(partial, key=lambda status: status.st_mtime).st_size
-    return min(done / total, 1)
-
-
 # Downloading
 
 

@@ -5,7 +5,6 @@ Only the server's own command line names code or a model. A link can merely pick
 
 import runpy
 import sys
-from concurrent.futures import Future, ThreadPoolExecutor, wait
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -17,6 +16,7 @@ from retaug.pretrained.models import DEFAULTS, ExternalCard, pretrained_card
 from retaug.questions import stored_answers
 from retaug.store.cards import AnyCard
 from retaug.ui import access, show
+from retaug.ui.background import Download
 
 if TYPE_CHECKING:
     from retaug import Model
@@ -63,18 +63,18 @@ def offer_download(name: str, lead: str = "") -> bool:
             if not st.button("Download it", f"download-{name}", type="primary"):
                 return False
         offer.empty()
-        downloads[name] = ThreadPoolExecutor(1).submit(hub.fetch, name)  # it outlives a click
-    running, bar = downloads[name], st.empty()
-    while not wait([running], 0.5).done:
-        bar.progress(hub.fraction_here(name, size), f"Downloading {size / 1e6:,.0f} MB")
-    bar.empty()
-    downloads.pop(name, None)
-    running.result()
+        downloads[name] = Download(name)
+    download = downloads[name]
+    try:
+        download.show(f"Downloading {size / 1e6:,.0f} MB")
+    finally:
+        if download.future.done():
+            downloads.pop(name, None)
     return True
 
 
 @st.cache_resource(show_spinner=False)
-def _downloads() -> dict[str, Future[None]]:
+def _downloads() -> dict[str, Download]:
     return {}
 
 

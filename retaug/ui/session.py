@@ -1,6 +1,5 @@
 """What sessions share (models, encodings: none ever changes) and what each visitor edits."""
 
-from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from retaug.store.collections import Collection, encode_input, is_stored
 from retaug.tasks.task import Encoded
 from retaug.trained import TrainedModel
 from retaug.ui import external_models, navigation, user_state
+from retaug.ui.background import Download
 
 _SHOWN_SIDE = 800
 
@@ -60,13 +60,9 @@ def fetch_encoder(collection: Collection) -> None:
     """The large one, with its size and a progress bar. The download outlives a click."""
     if not _lacks_encoder(collection):
         return
-    name, bar = collection.encoder, st.empty()
-    text = f"Downloading the photo encoder, SigLIP ({hub.size_text(name)}). This happens once."
-    download = _download(name)
-    while not wait([download], 0.5).done:
-        bar.progress(hub.fraction_here(name, hub.PINNED[name].size), text)
-    bar.empty()
-    download.result()
+    size = hub.size_text(collection.encoder)
+    text = f"Downloading the photo encoder, SigLIP ({size}). This happens once."
+    _download(collection.encoder).show(text)
 
 
 def _lacks_encoder(collection: Collection) -> bool:
@@ -74,8 +70,8 @@ def _lacks_encoder(collection: Collection) -> bool:
 
 
 @st.cache_resource(ttl=60, show_spinner=False)  # after a failure, clicks do not each wait again
-def _download(name: str) -> Future[None]:
-    return ThreadPoolExecutor(1).submit(hub.fetch, name)
+def _download(name: str) -> Download:
+    return Download(name)
 
 
 @st.cache_resource(max_entries=32, show_spinner="Loading the model")

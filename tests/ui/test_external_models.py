@@ -27,7 +27,7 @@ def test_a_pretrained_model_is_downloaded_only_when_asked(app, tmp_path, monkeyp
     monkeypatch.setattr(
         hub, "is_here", lambda name: bool(fetched) if name == folder else is_here(name)
     )
-    monkeypatch.setattr(hub, "fetch", lambda name: name == folder and fetched.append(name))
+    monkeypatch.setattr(hub, "fetch", lambda name, *_: name == folder and fetched.append(name))
     tab = app(f"reviews?model=hf:{folder}&read=1&tab=prompt").sees("is a download of")
     assert not fetched
     (word,) = tab.click("Download it").view["answers"][0]["words"]
