@@ -58,10 +58,10 @@ def serve(
         os.environ["RETAUG_SHARE"] = ",".join(share)
     for name in model or ():  # now, since a visitor must not start a download
         _fetch(name)
-    own = [("--plugin", str(path.resolve())) for path in plugin or ()]
-    own += [("--model", name) for name in model or ()]
-    if own:
-        command += ["--", *(word for pair in own for word in pair)]
+    app_options = [("--plugin", str(path.resolve())) for path in plugin or ()]
+    app_options += [("--model", name) for name in model or ()]
+    if app_options:
+        command += ["--", *(word for pair in app_options for word in pair)]
     if sys.platform == "win32":  # where exec does not replace the process
         raise typer.Exit(subprocess.call(command))
     os.execv(sys.executable, command)
@@ -74,14 +74,14 @@ def _opens_browser(headless: str | None) -> bool:
 
 
 def _own_names(address: str) -> list[str]:
-    """Those under which visitors reach this machine. Under any other, a site could pose as it."""
+    """The names by which visitors reach this machine. Under another, a site could pose as it."""
     import psutil
 
     numbers = (
-        one.address.partition("%")[0]
+        entry.address.partition("%")[0]
         for interface in psutil.net_if_addrs().values()
-        for one in interface
-        if one.family in (socket.AF_INET, socket.AF_INET6)
+        for entry in interface
+        if entry.family in (socket.AF_INET, socket.AF_INET6)
     )
     host = socket.gethostname()
     return ["localhost", address, host, f"{host.partition('.')[0]}.local", *numbers]

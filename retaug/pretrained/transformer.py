@@ -21,7 +21,7 @@ from torch import Tensor
 
 from retaug.common import hub
 from retaug.common.errors import RetaugError
-from retaug.retrieval.encoders import device, quiet_transformers
+from retaug.retrieval.encoders import device
 
 # The kinds of model, by the class of transformers that loads each.
 CAUSAL = "AutoModelForCausalLM"
@@ -48,7 +48,7 @@ class Pretrained:
     """
 
     def __init__(self, name: str) -> None:
-        quiet_transformers()
+        hub.import_transformers()
         self.name = name
         self.config = hub.from_hub(name, _config)
         self.kind = _kind(name, self.config)

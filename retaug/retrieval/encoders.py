@@ -22,7 +22,7 @@ from PIL import Image
 from retaug.common import hub
 from retaug.common.errors import EncoderError
 from retaug.common.files import atomic, digest, workspace
-from retaug.common.hub import from_hub
+from retaug.common.hub import from_hub, import_transformers
 from retaug.common.progress import tracked
 from retaug.data.formats.photos import squash
 from retaug.retrieval.packed import Vectors
@@ -138,6 +138,7 @@ def pixels(encoder: str, photos: Sequence[Image.Image]) -> torch.Tensor:
 
 @cache
 def _normalization(encoder: str) -> tuple[torch.Tensor, torch.Tensor]:
+    import_transformers()
     from transformers.utils import cached_file
 
     path = from_hub(encoder, cached_file, filename="preprocessor_config.json")
@@ -148,6 +149,7 @@ def _normalization(encoder: str) -> tuple[torch.Tensor, torch.Tensor]:
 
 @cache
 def photo_network(encoder: str) -> Any:
+    import_transformers()
     from transformers import AutoModel
 
     network = pretrained(encoder, AutoModel.from_pretrained)
@@ -156,6 +158,7 @@ def photo_network(encoder: str) -> Any:
 
 @cache
 def text_network(encoder: str) -> Any:
+    import_transformers()
     from sentence_transformers import SentenceTransformer
 
     network = pretrained(encoder, SentenceTransformer, device=str(device()))
@@ -164,15 +167,8 @@ def text_network(encoder: str) -> Any:
 
 
 def pretrained(name: str, construct: Callable[..., Any], **options: Any) -> Any:
-    quiet_transformers()
+    import_transformers()
     return from_hub(name, construct, **options).float().eval()  # some are stored at 16 bits
-
-
-def quiet_transformers() -> None:
-    from transformers.utils import logging as reports
-
-    reports.set_verbosity_error()  # the unused classification head is no news
-    reports.disable_progress_bar()
 
 
 _CHUNK = 512

@@ -11,7 +11,7 @@ from PIL import Image
 from torch.nn.functional import normalize
 
 from retaug.common.files import digest
-from retaug.common.hub import TEXT_ENCODER, from_hub
+from retaug.common.hub import TEXT_ENCODER, from_hub, import_transformers
 from retaug.data.text import tokenize
 from retaug.retrieval.encoders import (
     GRID,
@@ -89,6 +89,7 @@ def _cached(encoder: Encoder, texts: Sequence[str]) -> Vectors:
 
 @cache
 def photo_tower(name: str) -> Any:
+    import_transformers()
     from transformers import SiglipVisionModel
 
     return pretrained(name, SiglipVisionModel.from_pretrained).to(device())
@@ -97,6 +98,8 @@ def photo_tower(name: str) -> Any:
 @cache
 def _text_tower(name: str) -> tuple[Any, Any]:
     from tokenizers import Tokenizer
+
+    import_transformers()
     from transformers import SiglipTextModel
     from transformers.utils import cached_file
 

@@ -27,6 +27,8 @@ _MESSAGES = ("poll", "word", "read", "force", "undo")  # that view.js sends
 
 
 class Entry(NamedTuple):
+    """One row of a comparison."""
+
     title: str
     note: str
     model: Model
@@ -44,7 +46,7 @@ def view(
     sources: Sources | None = None,
     spotlight: Literal["attention", "measured"] | None = None,
 ) -> None:
-    """A click on a `steerable` view changes the address, which `changes.applied` reads."""
+    """Draws one answer. A click on a `steerable` view changes the address: see `changes`."""
     usual = before or explanation
     unmeasured = [] if sources else [(model, explanation)]
     photos = gallery.fetch_photos(model.memory.catalog, list(numbered(usual, explanation)))
@@ -57,7 +59,8 @@ def view(
         jobs = _measure(key, unmeasured)
         state = _state(jobs, list(photos.values()))
         word = query_params.integer("word", 0, len(explanation.words) - 1, -1)
-        measured, arrived = sources or _result(jobs[0]), gallery.arrived_photos(photos)
+        measured = sources or _result(jobs[0])
+        arrived = gallery.arrived_photos(photos)
         shown = view_data(explanation, measured, before, photos=arrived, sentences=sentences or {})
         if set_aside:
             shown["cards"].insert(0, set_aside_card(set_aside))
@@ -97,8 +100,11 @@ def comparison(entries: Sequence[Entry], *, key: str = "comparison") -> None:
 
     def data() -> Data:
         jobs = _measure(key, answers)
-        state, pairs = _state(jobs), zip(entries, jobs, strict=True)
-        rows = [Row(e.title, e.note, e.explanation, _result(job)) for e, job in pairs]
+        state = _state(jobs)
+        rows = [
+            Row(entry.title, entry.note, entry.explanation, _result(job))
+            for entry, job in zip(entries, jobs, strict=True)
+        ]
         return comparison_data(rows) | state
 
     @st.fragment
@@ -114,7 +120,10 @@ def _mounted(key: str, data: Data) -> Any:
 
 
 def _state(jobs: Sequence[Future[Any]], photos: Sequence[Future[str]] = ()) -> Data:
-    """To be read before the results, or one that comes in between would never be asked for."""
+    """What is still on its way.
+
+    Read this before the results, or one that comes in between would never be asked for.
+    """
     errors = (job.exception() for job in jobs if job.done())
     return {
         "measuring": not all(job.done() for job in jobs),
@@ -161,13 +170,15 @@ def _asked(
 
 @st.cache_resource(max_entries=256, show_spinner=False)
 def _kept(fingerprint: str) -> list[Sources]:
-    """Filled by the thread that measures."""
+    """A place for one answer's sources, which the thread that measures them fills."""
     return []
 
 
 def _fingerprint(model: Model, explanation: Explanation) -> str:
     """Stands for all that the sources depend on: who read what, how steered, and what it wrote."""
-    card, reader, encoded = model.card, explanation.reader, explanation.encoded
+    card = model.card
+    reader = explanation.reader
+    encoded = explanation.encoded
     weights = getattr(card, "weights_digest", "")
     content = encoded.content
     return digest(
