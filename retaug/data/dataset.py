@@ -1,10 +1,11 @@
-"""What every dataset looks like, whichever reader made it."""
+"""What every dataset looks like, whichever reader made it, and how examples are held out."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -58,13 +59,20 @@ class Dataset:
 
     @cached_property
     def labels(self) -> list[str]:
-        return sorted({e.targets[0] for e in self.train}) if self.has_labels else []
+        return sorted({example.targets[0] for example in self.train}) if self.has_labels else []
 
     @cached_property
     def digest(self) -> str:
-        """Covers members and targets, but not how a public dataset's photos were compressed."""
-        parts = [digest(*(digest(e.id, *e.targets) for e in s)) for s in self.groups]
-        return self.pooled_from or digest(*parts, *filter(None, [self.fingerprint]))
+        """A digest of the members and targets, but not of how the photos were compressed."""
+        if self.pooled_from:
+            return self.pooled_from
+        parts = [
+            digest(*(digest(example.id, *example.targets) for example in group))
+            for group in self.groups
+        ]
+        if self.fingerprint:
+            parts.append(self.fingerprint)
+        return digest(*parts)
 
     @cached_property
     def unseen(self) -> NDArray[np.bool_]:
@@ -90,9 +98,10 @@ def split_in(name: str) -> str | None:
     stem, extensions = re.subn(r"\.([a-z]+|bz2)$", "", name.lower())
     words = [word for word in re.findall("[a-z]+", stem) if word not in _BESIDE_SPLIT]
     if not extensions:  # a folder may be a class's: train_station, blood test
-        words = [] if " " in name and words[1:] else words[-1:]
-    found = {SPLIT_NAMES.get(word) for word in words} - {None}
-    return found.pop() if len(found) == 1 else None
+        is_phrase = " " in name and len(words) > 1
+        words = [] if is_phrase else words[-1:]
+    splits = {SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES}
+    return splits.pop() if len(splits) == 1 else None
 
 
 def families(contents: Sequence[str], groups: Sequence[str | None]) -> NDArray[np.int32]:
@@ -119,20 +128,21 @@ def hold_out(
     `by_label` holds out that fraction of each label, so that a rare one stays on both sides.
     """
     family = families(contents, [example.group for example in examples])
-    members = defaultdict(list)
+    labels_of: dict[int, Counter[str]] = defaultdict(Counter)  # by family
+    total = Counter[str]()
     for number, example in zip(family.tolist(), examples, strict=True):
-        members[number].append(example.targets[0] if by_label else "")
-    total = Counter(label for labels in members.values() for label in labels)
-    taken, held = Counter[str](), np.zeros(len(members), bool)
-    for number in np.random.RandomState(0).permutation(len(members)):  # a stream NumPy keeps
-        own = Counter(members[number])
-        wanted = sum(n for label, n in own.items() if taken[label] < fraction * total[label])
-        fits = own.total() <= max(1, fraction * len(examples))
-        leaves_some = all(taken[label] + n < total[label] for label, n in own.items())
-        if 2 * wanted >= own.total() and fits and leaves_some:
-            taken.update(own)
-            held[number] = True
-    return (
-        [example for example, out in zip(examples, held[family], strict=True) if not out],
-        [example for example, out in zip(examples, held[family], strict=True) if out],
-    )
+        label = example.targets[0] if by_label else ""
+        labels_of[number][label] += 1
+        total[label] += 1
+
+    taken = Counter[str]()
+    is_held = np.zeros(len(labels_of), bool)  # by family
+    for number in np.random.RandomState(0).permutation(len(labels_of)):  # a stream NumPy keeps
+        labels = labels_of[number]
+        wanted = sum(n for label, n in labels.items() if taken[label] < fraction * total[label])
+        fits = labels.total() <= max(1, fraction * len(examples))
+        leaves_some = all(taken[label] + n < total[label] for label, n in labels.items())
+        if 2 * wanted >= labels.total() and fits and leaves_some:
+            taken.update(labels)
+            is_held[number] = True
+    return list(compress(examples, ~is_held[family])), list(compress(examples, is_held[family]))

@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 import ftfy
 import webencodings
 
-from retaug.common.errors import Advice, RetaugError
+from retaug.common.errors import RetaugError
 from retaug.common.files import digest
 
 MAX_CHARACTERS = 5_000_000  # longer than War and Peace
@@ -67,16 +67,20 @@ class Span(NamedTuple):
 
 def decoded(content: bytes, name: str, encoding: str | None = None) -> str:
     """A byte-order mark comes before `encoding`, which is UTF-8 by default."""
-    remedy = Advice("save it as UTF-8, or name its encoding, such as cp1252, with", "encoding")
+    remedy = "save it as UTF-8, or name its encoding, such as cp1252, with"
     try:
         codec = webencodings.Encoding("", codecs.lookup(encoding or "utf-8"))
         text: str = webencodings.decode(content, codec, "strict")[0]
     except LookupError as error:
         raise RetaugError(f"There is no encoding {encoding!r}; try cp1252 or utf-16.") from error
     except ValueError as error:
-        raise RetaugError(f"{name} is not {encoding or 'UTF-8'} text; " + remedy) from error
+        raise RetaugError(
+            f"{name} is not {encoding or 'UTF-8'} text; {remedy}", option="encoding"
+        ) from error
     if "\0" in text:
-        raise RetaugError(f"{name} holds NUL characters, so it is no plain text; " + remedy)
+        raise RetaugError(
+            f"{name} holds NUL characters, so it is no plain text; {remedy}", option="encoding"
+        )
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

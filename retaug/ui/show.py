@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import copy_context
+from dataclasses import fields
 from functools import partial
 from html import escape
 from typing import Any, Literal
@@ -13,9 +14,10 @@ import plotly.graph_objects as go
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from retaug.common.errors import Advice, RetaugError
+from retaug.common.errors import RetaugError, with_flag
 from retaug.common.files import APP_ROOT, data_folder, workspace
 from retaug.data.formats.delimited import Rows, is_formula, to_csv
+from retaug.data.formats.tables import TableOptions
 from retaug.evaluation.metrics import BRIEF, TITLES
 from retaug.plots.style import numbers_csv
 
@@ -26,9 +28,9 @@ _CONTROLS = {"header": "Has a header row", "merge_misspelt": "Merge the misspelt
 
 def worded(message: str) -> str:
     """A message of the library, with a control for its flag and without the server's folders."""
-    if isinstance(message, Advice):
-        control = _CONTROLS.get(message.option, message.option.replace("_", " ").capitalize())
-        message = f"{message.lead} “{control}”."
+    for option in fields(TableOptions):
+        control = _CONTROLS.get(option.name, option.name.replace("_", " ").capitalize())
+        message = message.replace(with_flag("", option.name), f" “{control}”.")
     for root in (workspace(), data_folder(), APP_ROOT, tempfile.gettempdir()):
         message = re.sub(rf"(?<!\w){re.escape(str(root))}([/\\][^\s/\\]+)*[/\\]", "", message)
     return message

@@ -107,7 +107,7 @@ def test_only_accepted_rows_are_examples(tmp_path, name, accepted, others):
     path = json_lines(tmp_path / "t.jsonl", ({"text": t, "label": c, name: s} for t, c, s in rows))
     found, parsed = read(path)
     assert found == ROWS and len(parsed.skipped) == len(others)
-    assert parsed.skipped[0].reason.option == "status_column"
+    assert parsed.skipped[0].reason.endswith("--status-column.")
     assert len(read(path, status_column=0)[0]) == len(rows)
 
 

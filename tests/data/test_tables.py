@@ -206,8 +206,8 @@ def test_the_cleaned_table_equals_its_source_cell_by_cell_but_for_formulas(read,
 def test_an_error_carries_its_option(read):
     with pytest.raises(RetaugError, match=r"name it with --text-column\.$") as caught:
         read("a,b,label\nA fine film,Seen at home,x\nA poor film,Seen in town,y\n")
-    advice = copy.deepcopy("Skipped: " + str(caught.value))
-    assert advice.option == "text_column" and "--" not in advice.lead
+    copied = copy.deepcopy(caught.value)
+    assert copied.option == "text_column" and str(copied) == str(caught.value)
 
 
 @pytest.mark.parametrize(("name", "row"), [("t.csv", "1,2,3"), ("t.jsonl", '{"a":1,"b":2,"c":3}')])

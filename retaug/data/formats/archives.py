@@ -1,4 +1,7 @@
-"""Unpacks a user's zip or tar file: only into its own folder, and only up to a stated size."""
+"""A user's folders and archives: lists their files, and unpacks a zip or a tar file safely.
+
+An archive is unpacked only into its own folder, and is measured before anything is written.
+"""
 
 import bz2
 import gzip
@@ -12,7 +15,7 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import filterfalse, islice
+from itertools import accumulate, filterfalse, islice
 from pathlib import Path, PureWindowsPath
 from typing import IO, Any
 
@@ -27,38 +30,48 @@ _TEXT_SUFFIXES = (
     ".csv", ".tsv", ".json", ".jsonl", ".ndjson", "",
 )  # fmt: skip
 _COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_SUFFIXES = (".zip", ".tar", ".tgz", ".tbz2", ".txz", *_COMPRESSED)
-_LITTER = re.compile(  # what systems and file servers leave
+_ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".tbz2", ".txz", *_COMPRESSED)
+_SYSTEM_FILE = re.compile(  # what systems and file servers leave
     r"(\.|~\$|[@#$](eadir|recycle|recently|snapshot|_)).*|__macosx|thumbs\.db|desktop\.ini", re.I
 )
-_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
+_DAMAGE_ERRORS = (
+    zipfile.BadZipFile,
+    tarfile.TarError,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    RuntimeError,
+)
 _UTF8_FLAG = 0x800
+_BLOCK = 2**20  # bytes that are read at once
 
 _Member = tuple[str, IO[bytes] | None]  # name and, unless it is a folder, content
 
 
 def ending(path: Path) -> str:
-    """That of the content, in lower case: .csv for t.CSV.gz."""
+    """The suffix of a file's content, in lower case: .csv for t.CSV.gz."""
     inner = Path(path.stem).suffix if path.suffix.lower() in _COMPRESSED else ""
     return (inner or path.suffix).lower()
 
 
 def is_archive(path: Path) -> bool:
-    return path.is_file() and ending(path) in _SUFFIXES
+    return path.is_file() and ending(path) in _ARCHIVE_SUFFIXES
 
 
 def read_bytes(path: Path, most: int) -> bytes:
-    """Decompressed if the file's name says so. It stops soon after `most` of them."""
+    """A file's content, decompressed if its name says so. It stops soon after `most` bytes."""
+    opener = _COMPRESSED.get(path.suffix.lower(), open)
     try:
-        with _COMPRESSED.get(path.suffix.lower(), open)(path, "rb") as file:
-            return b"".join(islice(iter(lambda: file.read(2**20), b""), most // 2**20 + 1))
-    except (OSError, *_DAMAGE) as error:
+        with opener(path, "rb") as file:
+            blocks = iter(lambda: file.read(_BLOCK), b"")
+            return b"".join(islice(blocks, most // _BLOCK + 1))
+    except (OSError, *_DAMAGE_ERRORS) as error:
         cause = getattr(error, "strerror", None) or "it is damaged"
         raise RetaugError(f"{path.name} cannot be read ({cause}); check the file.") from error
 
 
 def check_unpacked_size(name: str, members: int, size: int, limit: int) -> None:
-    """The stated sizes can be trusted: no member is read past its own."""
+    """Refuses an archive by the sizes that it states. No member is read past its stated size."""
     if members > MAX_MEMBERS or size > limit:
         raise RetaugError(
             f"{name} unpacks to more than {limit / 10**9:g} GB or {MAX_MEMBERS:,} files; "
@@ -66,23 +79,23 @@ def check_unpacked_size(name: str, members: int, size: int, limit: int) -> None:
         )
 
 
-def check_text_size(name: str, sizes: Iterable[tuple[str, int]]) -> None:
-    """Refuses too much text before any is read. `sizes` has each file's name and its bytes."""
-    total = 0
-    for file, size in sizes:
-        if PureWindowsPath(file).suffix.lower() in _TEXT_SUFFIXES:
-            total += size
-        if total > MAX_TEXT_BYTES:
-            raise RetaugError(
-                f"{name} holds more than {MAX_TEXT_BYTES / 10**9:g} GB of text; split it up."
-            )
+def _check_text_size(name: str, sizes: Iterable[int]) -> None:
+    """Refuses too much text before any is read, and as soon as the sizes add up to it."""
+    if any(total > MAX_TEXT_BYTES for total in accumulate(sizes)):
+        raise RetaugError(
+            f"{name} holds more than {MAX_TEXT_BYTES / 10**9:g} GB of text; split it up."
+        )
+
+
+def _is_text(member: str) -> bool:
+    return PureWindowsPath(member).suffix.lower() in _TEXT_SUFFIXES
 
 
 def checked_files(folder: Path) -> list[Path]:
     """The visible files of a folder whose texts will all be held in memory."""
     files = visible_files(folder)
     texts = (file for file in files if ending(file) in _TEXT_SUFFIXES)
-    check_text_size(folder.name, ((f"text{ending(file)}", _content_size(file)) for file in texts))
+    _check_text_size(folder.name, map(_content_size, texts))
     return files
 
 
@@ -91,14 +104,14 @@ def _content_size(path: Path) -> int:
     if path.suffix.lower() not in _COMPRESSED:
         return path.stat().st_size
     size = 0
-    with suppress(OSError, *_DAMAGE), _COMPRESSED[path.suffix.lower()](path, "rb") as file:
-        while size <= MAX_TEXT_BYTES and (block := file.read(2**20)):
+    with suppress(OSError, *_DAMAGE_ERRORS), _COMPRESSED[path.suffix.lower()](path, "rb") as file:
+        while size <= MAX_TEXT_BYTES and (block := file.read(_BLOCK)):
             size += len(block)
     return size
 
 
 def unpack(path: Path, folder: Path | None = None) -> Path:
-    """The folder that holds its files: by default one in the workspace, named by content."""
+    """The folder with an archive's files: by default one in the workspace, named by content."""
     if folder is None:
         with path.open("rb") as file:
             folder = workspace() / "unpacked" / hashlib.file_digest(file, "sha256").hexdigest()[:12]
@@ -106,7 +119,7 @@ def unpack(path: Path, folder: Path | None = None) -> Path:
         if not folder.is_dir():
             try:
                 _extract(path, folder)
-            except _DAMAGE as error:
+            except _DAMAGE_ERRORS as error:
                 raise RetaugError(
                     f"{path.name} is damaged, has a password, or is no zip or tar file; unpack "
                     "it, or zip it again."
@@ -130,10 +143,12 @@ def _extract(path: Path, folder: Path) -> None:
 
 def _zipped(path: Path) -> Iterator[_Member]:
     with zipfile.ZipFile(path) as archive:
-        sizes = [member.file_size for member in archive.infolist()]
-        check_unpacked_size(path.name, len(sizes), sum(sizes), MAX_UNPACKED_BYTES)
-        check_text_size(path.name, zip(archive.namelist(), sizes, strict=True))
-        for member in archive.infolist():
+        members = archive.infolist()
+        size = sum(member.file_size for member in members)
+        check_unpacked_size(path.name, len(members), size, MAX_UNPACKED_BYTES)
+        texts = (member for member in members if _is_text(member.filename))
+        _check_text_size(path.name, (member.file_size for member in texts))
+        for member in members:
             name = member.filename
             if not member.flag_bits & _UTF8_FLAG:
                 with suppress(UnicodeError):  # macOS writes UTF-8 without saying so
@@ -144,7 +159,7 @@ def _zipped(path: Path) -> Iterator[_Member]:
 
 def _tarred(path: Path) -> Iterator[_Member]:
     with tarfile.open(path, encoding="utf-8") as archive:
-        check_text_size(path.name, _stated_sizes(archive, path.name))
+        _check_text_size(path.name, _text_sizes(archive, path.name))
         for member in archive:
             if not (member.isfile() or member.isdir()):
                 raise RetaugError(
@@ -153,13 +168,14 @@ def _tarred(path: Path) -> Iterator[_Member]:
             yield member.name, archive.extractfile(member)
 
 
-def _stated_sizes(archive: tarfile.TarFile, name: str) -> Iterator[tuple[str, int]]:
-    """Each member's name and size, which a tar file states before the member's content."""
+def _text_sizes(archive: tarfile.TarFile, name: str) -> Iterator[int]:
+    """The size of each text. A tar file has no index, so all members are counted on the way."""
     total = 0
     for count, member in enumerate(archive, 1):
         total += member.size
         check_unpacked_size(name, count, total, MAX_UNPACKED_BYTES)
-        yield member.name, member.size
+        if _is_text(member.name):
+            yield member.size
 
 
 def is_inside(name: str) -> bool:
@@ -169,14 +185,16 @@ def is_inside(name: str) -> bool:
 
 
 def visible_files(folder: Path) -> list[Path]:
-    """Every file below, linked folders included, without the litter that systems leave."""
-    files, visited = list[Path](), set(folder.resolve().parents)
+    """Every file below a folder, linked folders included, but for those that systems leave."""
+    files: list[Path] = []
+    visited = set(folder.resolve().parents)
     for root, folders, names in os.walk(folder, followlinks=True):
-        if (real := Path(root).resolve()) in visited:  # a link can lead in a circle
+        real_root = Path(root).resolve()
+        if real_root in visited:  # a link can lead in a circle
             folders.clear()
             continue
-        visited.add(real)
+        visited.add(real_root)
         links_last = sorted(folders, key=lambda name: (Path(root, name).is_symlink(), name))
-        folders[:] = filterfalse(_LITTER.fullmatch, links_last)
-        files += (Path(root, name) for name in names if not _LITTER.fullmatch(name))
+        folders[:] = filterfalse(_SYSTEM_FILE.fullmatch, links_last)
+        files += (Path(root, name) for name in filterfalse(_SYSTEM_FILE.fullmatch, names))
     return sorted(filter(Path.is_file, files))

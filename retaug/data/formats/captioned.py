@@ -5,7 +5,7 @@ import posixpath
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,18 +36,24 @@ class _Mention(NamedTuple):
 
 
 def from_folder(folder: Path, files: Sequence[Path], options: TableOptions) -> ParsedDataset:
-    """A file with a photo's name is about that photo: its captions, or else a record with them."""
-    parsed, mentions, captioned = ParsedDataset("caption", photos=folder), [], set[Path]()
-    readable_last = sorted(filter(is_photo, files), key=lambda p: p.suffix.lower() in SUFFIXES)
-    stems = {path.with_suffix(""): path for path in readable_last}  # a JPEG beside its RAW file
-    for path in sorted(files, key=lambda path: ending(path) == ".json"):
-        where, suffix = path.relative_to(folder).as_posix(), ending(path)
-        photo = stems.get(path.with_suffix("")) or stems.get(path.with_suffix("").with_suffix(""))
+    """The captioned photos of a folder. A file with a photo's name is about that photo."""
+    parsed = ParsedDataset("caption", photos=folder)
+    mentions: list[_Mention] = []
+    captioned = set[Path]()
+    photos = sorted(filter(is_photo, files), key=lambda photo: photo.suffix.lower() in SUFFIXES)
+    by_stem = {photo.with_suffix(""): photo for photo in photos}  # a JPEG wins over its RAW file
+    for path in sorted(files, key=lambda path: ending(path) == ".json"):  # a text wins over JSON
+        where = path.relative_to(folder).as_posix()
+        stem = path.with_suffix("")
+        photo = by_stem.get(stem) or by_stem.get(stem.with_suffix(""))
         try:
-            if photo and suffix in (".txt", ".caption", ".json"):
-                lines = [] if photo in captioned else "\n".join(_beside(path, options)).splitlines()
-                mentions += [_Mention(where, where, photo.name, c) for c in lines if c.strip()]
-                captioned.update([photo] if any(lines) else [])
+            if photo and ending(path) in (".txt", ".caption", ".json"):
+                if photo in captioned:
+                    continue
+                lines = "\n".join(_captions_beside(path, options)).splitlines()
+                mentions += (_Mention(where, where, photo.name, c) for c in lines if c.strip())
+                if any(lines):
+                    captioned.add(photo)
             elif is_table(path):
                 mentions += _mentions(read_table(path, options), where, parsed)
         except RetaugError as error:
@@ -55,25 +61,30 @@ def from_folder(folder: Path, files: Sequence[Path], options: TableOptions) -> P
     return _paired(parsed, folder, files, mentions)
 
 
-def _beside(path: Path, options: TableOptions) -> list[str]:
-    if ending(path) != ".json":
-        return listed(read_text(path, options.encoding))
-    table = read_table(path, options)
-    return [c for row in table.rows for n in table.caption_columns() for c in listed(row.cells[n])]
-
-
 def from_table(
     folder: Path, table: Table, where: str, photos: Sequence[Path] = ()
 ) -> ParsedDataset:
-    """`where` is the table's place in the folder. By default `photos` are all that it holds."""
+    """The photos that a table captions, out of `photos` or else out of all in the folder.
+
+    `where` is the table's place in the folder.
+    """
     parsed = ParsedDataset("caption", photos=folder)
-    return _paired(
-        parsed, folder, photos or visible_files(folder), list(_mentions(table, where, parsed))
-    )
+    mentions = list(_mentions(table, where, parsed))
+    return _paired(parsed, folder, photos or visible_files(folder), mentions)
+
+
+def _captions_beside(path: Path, options: TableOptions) -> list[str]:
+    """The captions in a file that is about one photo."""
+    if ending(path) != ".json":
+        return listed(read_text(path, options.encoding))
+    table = read_table(path, options)
+    cells = (row.cells[column] for row in table.rows for column in table.caption_columns())
+    return [caption for cell in cells for caption in listed(cell)]
 
 
 def _mentions(table: Table, file: str, parsed: ParsedDataset) -> Iterator[_Mention]:
-    photo, captions = table.column("photo"), table.caption_columns()
+    photo = table.column("photo")
+    captions = table.caption_columns()
     if photo in captions:
         raise RetaugError(f"{table.name} lists photos without captions.")
     for where, row, split, group in parsed.take(table, f"{file}, ", photo=[photo], text=captions):
@@ -89,67 +100,97 @@ def _mentions(table: Table, file: str, parsed: ParsedDataset) -> Iterator[_Menti
 def _paired(
     parsed: ParsedDataset, folder: Path, files: Sequence[Path], stated: list[_Mention]
 ) -> ParsedDataset:
+    """Adds an example for each photo that has a caption and can be read."""
     names = [path.relative_to(folder).as_posix() for path in files if is_photo(path)]
-    mentions = defaultdict(list)
-    for mention, found in zip(stated, _meant(stated, folder, names), strict=True):
-        caption = unescaped(mention.caption).strip()
-        if len(found) != 1:
-            problem = "several photos are" if found else "no photo is"
-            parsed.skipped.append(Skipped(mention.where, f"{problem} called {mention.photo!r}"))
-        elif fault := _fault(caption):
-            parsed.skipped.append(Skipped(mention.where, fault))
-        else:
-            mentions[found[0]].append(mention._replace(caption=caption))
-            if (first := mentions[found[0]][0].file) != mention.file:
-                raise RetaugError(
-                    f"Both {first} and {mention.file} caption {found[0]}; give the path of the "
-                    "one to use, or remove the other."
-                )
+    mentions = _by_photo(parsed, folder, names, stated)
+    parsed.skipped += (Skipped(where, UNCAPTIONED) for where in _uncaptioned(names, mentions))
     splits = _folder_splits(list(mentions))
-    used = {parent for name in mentions for parent in Path(name).parents} | {Path()}
-    # A folder with no caption at all, as of thumbnails, is listed once.
-    paths = ([*Path(name).parents[::-1], Path(name)] for name in names if name not in mentions)
-    unused = dict.fromkeys(next(p for p in parts if p not in used).as_posix() for parts in paths)
-    parsed.skipped += (Skipped(where, UNCAPTIONED) for where in unused)
     for name in tracked([name for name in names if name in mentions], "Checking photos"):
+        first = mentions[name][0]
         try:
             read_photo(folder / name)
-            parsed.place(name, mentions[name][0].split or splits.get(name))
+            parsed.place(name, first.split or splits.get(name))
         except RetaugError as error:
             parsed.skipped.append(Skipped(name, str(error).replace(str(folder / name), "it")))
         else:
             captions = tuple(mention.caption for mention in mentions[name])
-            parsed.examples.append(Example(name, name, captions, mentions[name][0].group, name))
+            parsed.examples.append(Example(name, name, captions, first.group, name))
     return parsed
 
 
+def _by_photo(
+    parsed: ParsedDataset, folder: Path, names: Sequence[str], stated: list[_Mention]
+) -> dict[str, list[_Mention]]:
+    """The usable captions, by their photo's name. The others are noted as skipped."""
+    mentions: dict[str, list[_Mention]] = defaultdict(list)
+    for mention, photos in zip(stated, _photos_meant(stated, folder, names), strict=True):
+        caption = unescaped(mention.caption).strip()
+        if len(photos) != 1:
+            problem = "several photos are" if photos else "no photo is"
+            parsed.skipped.append(Skipped(mention.where, f"{problem} called {mention.photo!r}"))
+        elif fault := _fault(caption):
+            parsed.skipped.append(Skipped(mention.where, fault))
+        else:
+            (photo,) = photos
+            mentions[photo].append(mention._replace(caption=caption))
+            first_file = mentions[photo][0].file
+            if first_file != mention.file:
+                raise RetaugError(
+                    f"Both {first_file} and {mention.file} caption {photo}; give the path of the "
+                    "one to use, or remove the other."
+                )
+    return mentions
+
+
+def _uncaptioned(names: Sequence[str], captioned: Collection[str]) -> list[str]:
+    """The photos without a caption. A whole folder of them, as of thumbnails, is listed once."""
+    in_use = {parent for name in captioned for parent in Path(name).parents} | {Path()}
+    places = []
+    for name in names:
+        if name not in captioned:
+            from_the_top = [*reversed(Path(name).parents), Path(name)]
+            places.append(next(place for place in from_the_top if place not in in_use).as_posix())
+    return list(dict.fromkeys(places))
+
+
 def _fault(caption: str) -> str:
+    """Why this is no caption; empty if it is one."""
     if _BOX.search(caption) and len(re.findall(r"[^\W\d_]{2,}", caption)) < 3:
         return "it holds numbers, such as a detector's boxes, in place of a caption"
     return "" if tokenize(caption, "caption", (1, 0)) else "its caption has no words"
 
 
-def _meant(mentions: Sequence[_Mention], folder: Path, names: Sequence[str]) -> Iterator[list[str]]:
-    """The photos that each may mean. A table's folders may be another machine's, so the end of a
-    path has to do, unless more of another path fits that photo."""
+def _photos_meant(
+    mentions: Sequence[_Mention], folder: Path, names: Sequence[str]
+) -> Iterator[list[str]]:
+    """The photos that each mention may mean.
+
+    A table's folders may be another machine's. So the end of a path has to do, unless more of
+    another mention's path fits that photo.
+    """
     by_ending = defaultdict(list)
     for name in names:
-        for end in {*_endings(f"/{name}"), *_endings("/" + posixpath.splitext(name)[0])}:
+        without_suffix = posixpath.splitext(name)[0]
+        for end in {*_endings(f"/{name}"), *_endings(f"/{without_suffix}")}:
             by_ending[end].append(name)
-    fits, closest = [], defaultdict[str, int](int)
+
+    fits = []
+    deepest_fit = defaultdict[str, int](int)  # by photo
     for mention in mentions:
         written = mention.photo.replace("\\", "/").lstrip("/")
         endings = _endings(posixpath.join("/", posixpath.dirname(mention.file), written))
         end = next((end for end in endings if end in by_ending), "")
-        found, depth = by_ending.get(end, []) if written else [], end.count("/")
-        found = [name for name in found if name.lower().endswith(SUFFIXES)] or found
+        depth = end.count("/")
+        photos = by_ending.get(end, []) if written else []
+        photos = [name for name in photos if name.lower().endswith(SUFFIXES)] or photos
         # A folder that was unpacked into itself holds each photo twice.
-        if found and all(filecmp.cmp(folder / found[0], folder / n, False) for n in found[1:]):
-            found = found[:1]
-            closest[found[0]] = max(closest[found[0]], depth)
-        fits.append((found, depth, end in endings[:2]))
-    for found, depth, whole in fits:
-        yield found if len(found) != 1 or whole or depth == closest[found[0]] else []
+        if photos and all(filecmp.cmp(folder / photos[0], folder / p, False) for p in photos[1:]):
+            photos = photos[:1]
+            deepest_fit[photos[0]] = max(deepest_fit[photos[0]], depth)
+        fits.append((photos, depth, end in endings[:2]))
+    for photos, depth, is_whole_path in fits:
+        outdone = len(photos) == 1 and not is_whole_path and depth != deepest_fit[photos[0]]
+        yield [] if outdone else photos
 
 
 def _endings(path: str) -> list[str]:
@@ -159,7 +200,7 @@ def _endings(path: str) -> list[str]:
 
 
 def _folder_splits(names: Sequence[str]) -> dict[str, str | None]:
-    """A lone train/ among other folders holds photos of trains."""
-    splits = {n: next(filter(None, map(split_in, n.split("/")[:-1])), None) for n in names}
-    found = set(splits.values())
-    return {} if None in found and len(found) < 3 else splits
+    """Each photo's split by its folders. A lone train/ among others holds photos of trains."""
+    splits = {name: next(filter(None, map(split_in, name.split("/")[:-1])), None) for name in names}
+    kinds = set(splits.values())
+    return {} if None in kinds and len(kinds) < 3 else splits

@@ -25,11 +25,13 @@ def as_text(digit: Image.Image) -> str:
 
 
 def as_png(text: str) -> bytes:
-    Image.frombytes("L", (SIDE, SIDE), text.encode("latin-1")).save(png := io.BytesIO(), "PNG")
+    png = io.BytesIO()
+    Image.frombytes("L", (SIDE, SIDE), text.encode("latin-1")).save(png, "PNG")
     return png.getvalue()
 
 
 def permuted(text: str) -> NDArray[np.uint8]:
+    """A digit's pixels in the order that the models read them."""
     return np.frombuffer(text.encode("latin-1"), np.uint8)[ORDER]
 
 
@@ -65,7 +67,7 @@ def _close_up(gray: Image.Image) -> Image.Image:
 
 
 def _pooled(inked: NDArray[np.bool_]) -> tuple[NDArray[np.bool_], int]:
-    """At the working size, with ink wherever there was any; and how many pixels became one."""
+    """The sheet at the working size, inked wherever it had ink; and how many pixels became one."""
     step = -(-max(inked.shape) // _WORKING_SIDE)
     for axis, length in enumerate(inked.shape):
         inked = np.logical_or.reduceat(inked, np.arange(0, length, step), axis)
@@ -90,29 +92,29 @@ def _ink(levels: NDArray[np.float32]) -> NDArray[np.float32]:
     rows, columns = np.nonzero(dark_ink < (dark_ink.min() + dark_ink.max()) / 2 + 1)
     box = dark_ink[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
     is_panel = min(box.shape) > 0.6 * max(box.shape) and 0.65 < len(rows) / box.size < 1
-    if is_panel and box.size < levels.size:  # a screenshot: the digit has its own paper
+    if is_panel and box.size < levels.size:  # a screenshot: the digit has its part paper
         return _ink(255 - box[2:-2, 2:-2]) if min(box.shape) > SIDE else 0 * levels
     widest = (_WORKING_SIDE // 3,) * 2  # of a stroke
     return np.asarray(grey_closing(dark_ink, widest, mode="nearest") - dark_ink)
 
 
 def _digit_alone(ink: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Without specks, and without a frame around it."""
+    """The ink without specks, and without a frame around the digit."""
     from scipy.ndimage import find_objects, label
 
     parts = label(ink > 0.3, np.ones((3, 3), bool))[0]
     sizes = np.bincount(parts.ravel())[1:]
     boxes = {n + 1: box for n, box in enumerate(find_objects(parts)) if sizes[n] > sizes.max() / 12}
     for number, box in list(boxes.items()):
-        own = parts[box] == number
-        on_its_edges = own[3:-3, 3:-3].sum() < own.sum() / 2 and own[[0, -1]].mean() > 0.8
-        if len(boxes) > 1 and on_its_edges and min(own.shape) > _WORKING_SIDE / 4:
+        part = parts[box] == number
+        on_its_edges = part[3:-3, 3:-3].sum() < part.sum() / 2 and part[[0, -1]].mean() > 0.8
+        if len(boxes) > 1 and on_its_edges and min(part.shape) > _WORKING_SIDE / 4:
             del boxes[number]
     return np.where(np.isin(parts, list(boxes)), ink, np.float32(0))
 
 
 def _boxed(ink: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Thickens a thin pen's line, which would else fade away as it shrinks."""
+    """The digit fitted into MNIST's box. A thin line is thickened first, or it would fade."""
     from scipy.ndimage import grey_dilation
 
     marked = _cropped(ink)
@@ -131,7 +133,7 @@ def _cropped(ink: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 def _centered(ink: NDArray[np.float32]) -> NDArray[np.float32]:
-    """By its center of mass."""
+    """The digit on a sheet of MNIST's size, with its center of mass in the middle."""
     from scipy.ndimage import center_of_mass
 
     room = SIDE - np.array(ink.shape)

@@ -1,19 +1,16 @@
-"""Reads each format of table as rows of text cells. Knows no column's meaning.
+"""Reads each format of table as rows of text cells: text, JSON, Parquet and XLSX.
 
-Reads Parquet, with the class names and the photos that Hugging Face stores in it.
-
-Finds the records, one for each row of a table, in the shapes that JSON files have.
+It knows nothing of what a column means.
 """
 
 import json
 import re
 import zipfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from retaug.common.errors import Advice, RetaugError
+from retaug.common.errors import RetaugError
 from retaug.common.files import atomic, digest, lock, workspace
 from retaug.data.dataset import split_in
 from retaug.data.formats.archives import check_unpacked_size, ending, read_bytes
@@ -31,46 +28,47 @@ from retaug.data.text import decoded
 _BATCH_BYTES = 200_000_000
 
 
-def read_columns(
-    path: Path, check: Callable[[int, int, int], None]
-) -> tuple[dict[str, list[Any]], Path | None]:
-    """Also the folder that embedded photos were written to. `check` gets rows, cells and bytes."""
+def _parquet_columns(path: Path) -> tuple[dict[str, list[Any]], Path | None]:
+    """The columns, with Hugging Face's class names; and the folder that its photos went to."""
     from pyarrow import ArrowException, parquet
 
     try:
         with parquet.ParquetFile(path) as file:
-            _check_decoded(file, check)
+            _check_decoded(file, path.name)
             table = file.read()
         columns = table.to_pydict()
         about = json.loads((table.schema.metadata or {}).get(b"huggingface", "{}"))
     except (ArrowException, OSError, ValueError) as error:
         raise RetaugError(f"{path.name} is not a whole Parquet file; save it again.") from error
+    features = about.get("info", {}).get("features", {})
     folder = None
     for name, values in columns.items():
-        if classes := about.get("info", {}).get("features", {}).get(name):
-            named = dict(enumerate(classes.get("names", ()))) if isinstance(classes, dict) else {}
-            columns[name] = [named.get(value) for value in values] if named else values
+        feature = features.get(name)
+        if isinstance(feature, dict) and feature.get("names"):
+            classes = dict(enumerate(feature["names"]))
+            columns[name] = [classes.get(value) for value in values]
         if any(isinstance(value, dict) and value.keys() == {"bytes", "path"} for value in values):
             folder = workspace() / "unpacked" / digest(path, name)
-            columns[name] = _written(values, folder)
+            columns[name] = _write_photos(values, folder)
     return columns, folder
 
 
-def _check_decoded(file: Any, check: Callable[[int, int, int], None]) -> None:
-    """A repeated value is stored once, so the stated size does not bound the decoded one."""
+def _check_decoded(file: Any, name: str) -> None:
+    """Measures a Parquet file in batches. It stores a repeated value once, so it may grow."""
     groups = [file.metadata.row_group(n) for n in range(file.num_row_groups)]
     cells = sum(group.column(n).num_values for group in groups for n in range(group.num_columns))
     stated = [group.total_byte_size for group in groups]
-    check(file.metadata.num_rows, cells, sum(stated))
+    check_size(name, file.metadata.num_rows, cells, sum(stated))
     size = 0
-    for batch in file.iter_batches(_BATCH_BYTES // max([1000, *stated]) + 1, use_threads=False):
-        plain = (c.dictionary_decode() if hasattr(c, "dictionary") else c for c in batch.columns)
-        size += sum(column.nbytes for column in plain)
-        check(0, 0, size)
+    batch_rows = _BATCH_BYTES // max([1000, *stated]) + 1
+    for batch in file.iter_batches(batch_rows, use_threads=False):
+        for column in batch.columns:
+            size += (column.dictionary_decode() if hasattr(column, "dictionary") else column).nbytes
+        check_size(name, size=size)
 
 
-def _written(photos: list[Any], folder: Path) -> list[str | None]:
-    """Named by content, since a photo may come again with each of its captions."""
+def _write_photos(photos: list[Any], folder: Path) -> list[str | None]:
+    """Gives their file names. A photo may come with each of its captions, and is written once."""
     contents = [photo and photo["bytes"] for photo in photos]
     names = [f"{digest(content)}.jpg" if content else None for content in contents]
     with lock(folder):
@@ -87,7 +85,7 @@ _DEEPEST = 8
 
 
 def records_in(content: Any, name: str) -> list[Any]:
-    """A row that cannot be read is given as the error that says why."""
+    """The record of each row of a JSON file; for a bad row, the error that says why."""
     try:
         return _records(content, name)
     except (KeyError, TypeError, AttributeError, ValueError) as error:
@@ -104,10 +102,10 @@ def _records(content: Any, name: str) -> list[Any]:
             return _coco(images, annotations, name)
     if any(map(is_photo_name, content.keys())):
         return [
-            {"file_name": photo} | (said if isinstance(said, dict) else {"caption": said})
-            for photo, said in content.items()
+            {"file_name": photo} | (about if isinstance(about, dict) else {"caption": about})
+            for photo, about in content.items()
         ]
-    arrays = {key: v for key, v in content.items() if isinstance(v, list) and v}
+    arrays = {key: value for key, value in content.items() if isinstance(value, list) and value}
     tables = {key: rows for key, rows in arrays.items() if isinstance(rows[0], dict)}
     if len(tables) > 1 and all(map(split_in, tables)):
         return [{"split": split_in(key)} | row for key, rows in tables.items() for row in rows]
@@ -116,42 +114,50 @@ def _records(content: Any, name: str) -> list[Any]:
     if not all(isinstance(value, list | dict) for value in content.values()):
         return [content]
     # What is left is by column, as pandas writes by default.
-    columns = {k: dict(enumerate(v)) if k in arrays else v for k, v in content.items()}
+    columns = content | {key: dict(enumerate(cells)) for key, cells in arrays.items()}
     (rows,) = {tuple(column.keys()) for column in columns.values()}
     return [{key: column[row] for key, column in columns.items()} for row in rows]
 
 
 def flattened(record: dict[str, Any]) -> dict[str, Any]:
-    """A column for each nested field, such as data.text. Differing values become a list."""
-    found: dict[str, dict[str, Any]] = {}
+    """The record with a key for each nested field, such as data.text.
+
+    A field that comes several times gives the list of its different values.
+    """
+    distinct: dict[str, dict[str, Any]] = {}
     for name, holder, key in fields(record):
-        found.setdefault(name, {})[repr(holder[key])] = holder[key]
-    return {name: [*v.values()] if len(v) > 1 else v.popitem()[1] for name, v in found.items()}
+        distinct.setdefault(name, {})[repr(holder[key])] = holder[key]
+    columns = {name: list(values.values()) for name, values in distinct.items()}
+    return {name: values if len(values) > 1 else values[0] for name, values in columns.items()}
 
 
 def fields(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, dict[str, Any], str]]:
     """Each value's column, the object that holds it, and its key there."""
     for key, value in record.items():
-        inner = value if isinstance(value, list) else [value]
-        if inner and isinstance(inner[0], dict) and prefix.count(".") < _DEEPEST:
-            for one in inner:
-                yield from fields(one, f"{prefix}{key}.") if isinstance(one, dict) else ()
-        elif inner:
+        items = value if isinstance(value, list) else [value]
+        if items and isinstance(items[0], dict) and prefix.count(".") < _DEEPEST:
+            for item in items:
+                if isinstance(item, dict):
+                    yield from fields(item, f"{prefix}{key}.")
+        elif items:
             yield prefix + key, record, key
 
 
 def _coco(images: list[Any], annotations: list[Any], name: str) -> list[Any]:
-    if not any("caption" in note for note in annotations):
+    if not any("caption" in annotation for annotation in annotations):
         raise RetaugError(f"{name} holds boxes or other annotations, but no captions.")
     photos = {str(image["id"]): image["file_name"] for image in images}
     # COCO publishes no captions for its test photos, so its val photos serve as the test.
     split = {"split": "test"} if split_in(name) == "validation" else {}
-    return [
-        {"file_name": photos[photo], "caption": note.get("caption"), **split}
-        if (photo := str(note.get("image_id"))) in photos
-        else RetaugError(f"no photo is listed with the id {photo}")
-        for note in annotations
-    ]
+    records: list[Any] = []
+    for annotation in annotations:
+        photo = str(annotation.get("image_id"))
+        if photo in photos:
+            caption = annotation.get("caption")
+            records.append({"file_name": photos[photo], "caption": caption, **split})
+        else:
+            records.append(RetaugError(f"no photo is listed with the id {photo}"))
+    return records
 
 
 MAX_COLUMNS = 1000
@@ -161,6 +167,8 @@ _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 
 
 class Skipped(NamedTuple):
+    """A row or a file that was left out."""
+
     where: str  # "line 7", or a file's name
     reason: str
 
@@ -170,6 +178,8 @@ class Skipped(NamedTuple):
 
 
 class Grid(NamedTuple):
+    """A file's rows as they stand in it, with any titles and header."""
+
     rows: list[Row]
     names: list[str] | None = None  # for formats that name their columns
     skipped: tuple[Skipped, ...] = ()
@@ -193,7 +203,8 @@ def is_table(path: Path) -> bool:
 
 def read_text(path: Path, encoding: str | None) -> str:
     check_size(path.name, size=path.stat().st_size if path.is_file() else 0)
-    check_size(path.name, size=len(content := read_bytes(path, MAX_BYTES)))
+    content = read_bytes(path, MAX_BYTES)
+    check_size(path.name, size=len(content))  # a compressed file has grown
     return decoded(content, path.name, encoding)
 
 
@@ -209,14 +220,17 @@ def read_grid(
 
 
 def _rows(path: Path, numbered: Iterable[tuple[int, Iterable[Any]]]) -> list[Row]:
-    """Measured as they come: a small file can repeat one long text in every row."""
-    rows, count, size = list[Row](), 0, 0
+    """Typed rows as text. They are measured as they come: each may repeat one long text."""
+    rows = []
+    cell_count = 0
+    size = 0
     for line, values in numbered:
         cells = [as_cell(value) for value in values]
-        count, size = count + len(cells), size + sum(map(len, cells))
+        cell_count += len(cells)
+        size += sum(map(len, cells))
         if any(cell.strip() for cell in cells):
             rows.append(Row(line, cells))
-        check_size(path.name, len(rows), count, size)
+        check_size(path.name, len(rows), cell_count, size)
     return rows
 
 
@@ -238,12 +252,13 @@ def _lines(source: _Source) -> Grid:
 
 
 def _json(source: _Source) -> Grid:
-    path, text = source.path, read_text(source.path, source.encoding)
+    path = source.path
+    text = read_text(path, source.encoding)
     check_size(path.name, cells=text.count('":') - text.count('\\":'))  # keys, counted unparsed
     try:
         content = json.loads(text)
     except (ValueError, RecursionError) as error:
-        first = _parsed(text.lstrip().partition("\n")[0])  # JSON Lines are often named .json
+        first = _json_or_none(text.lstrip().partition("\n")[0])  # JSON Lines are often named .json
         if ending(path) == ".json" and not isinstance(first, dict):
             raise RetaugError(f"{path.name} is not valid JSON ({error}); mend it there.") from error
     else:
@@ -251,35 +266,38 @@ def _json(source: _Source) -> Grid:
             return _keyed(path, dict(enumerate(records_in(content, path.name), 1)), "entry")
     check_size(path.name, text.count("\n{") + 1)
     filled = ((n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip())
-    return _keyed(path, {n: _parsed(line) for n, line in filled}, "line")
+    return _keyed(path, {n: _json_or_none(line) for n, line in filled}, "line")
 
 
-def _parsed(line: str) -> Any:
+def _json_or_none(line: str) -> Any:
     try:
         return json.loads(line)
     except (ValueError, RecursionError):
         return None
 
 
-def _keyed(path: Path, found: dict[int, Any], unit: str) -> Grid:
-    records = {n: flattened(record) for n, record in found.items() if isinstance(record, dict)}
-    skipped = tuple(
-        Skipped(f"{unit} {n}", str(bad) if isinstance(bad, RetaugError) else "it is no JSON object")
-        for n, bad in found.items()
-        if n not in records
-    )
+def _keyed(path: Path, entries: dict[int, Any], unit: str) -> Grid:
+    """The grid of numbered JSON objects, with a column for every key."""
+    records = {}
+    skipped = []
+    for number, entry in entries.items():
+        if isinstance(entry, dict):
+            records[number] = flattened(entry)
+        else:
+            reason = str(entry) if isinstance(entry, RetaugError) else "it is no JSON object"
+            skipped.append(Skipped(f"{unit} {number}", reason))
     names = list(dict.fromkeys(name for record in records.values() for name in record))
     if len(names) > MAX_COLUMNS:
         raise RetaugError(
             f"{path.name} has more than {MAX_COLUMNS:,} keys; give each row the same ones."
         )
     check_size(path.name, cells=len(names) * len(records))
-    rows = _rows(path, ((n, map(record.get, names)) for n, record in records.items()))
-    return Grid(rows, list(map(as_cell, names)), skipped, unit=unit)
+    rows = _rows(path, ((number, map(record.get, names)) for number, record in records.items()))
+    return Grid(rows, list(map(as_cell, names)), tuple(skipped), unit=unit)
 
 
 def _parquet(source: _Source) -> Grid:
-    columns, photos = read_columns(source.path, partial(check_size, source.path.name))
+    columns, photos = _parquet_columns(source.path)
     rows = _rows(source.path, enumerate(zip(*columns.values(), strict=True), 1))
     return Grid(rows, list(columns), photos=photos)
 
@@ -295,10 +313,10 @@ def _sheet_row(path: Path, row: Sequence[Any]) -> list[Any]:
     return values
 
 
-def _workbook(source: _Source) -> Grid:
+def _sheets(path: Path, wanted: str | None) -> dict[str, list[Row]]:
+    """The rows of the wanted sheet, or else of each visible one, by its title."""
     import openpyxl
 
-    path, _, wanted, headings = source
     sheets = {}
     try:
         with zipfile.ZipFile(path) as archive:
@@ -314,17 +332,21 @@ def _workbook(source: _Source) -> Grid:
         raise RetaugError(f"{path.name} is not a whole XLSX file; save it again.") from error
     if wanted is not None and not sheets:
         raise RetaugError(f"{path.name} has no sheet {wanted!r}; check its name.")
-    filled = {title: rows for title, rows in sheets.items() if rows}
-    headed = {  # the data's sheet, as against a sheet of notes
-        title: rows
-        for title, rows in filled.items()
-        if any(cell.strip().lower() in headings for row in rows[:TITLE_ROWS] for cell in row.cells)
-    }
-    fitting = headed or filled
+    return sheets
+
+
+def _workbook(source: _Source) -> Grid:
+    path = source.path
+    filled = {title: rows for title, rows in _sheets(path, source.sheet).items() if rows}
+
+    def has_heading(rows: Sequence[Row]) -> bool:  # the data's sheet, as against one of notes
+        cells = (cell.strip().lower() for row in rows[:TITLE_ROWS] for cell in row.cells)
+        return any(cell in source.headings for cell in cells)
+
+    fitting = {title: rows for title, rows in filled.items() if has_heading(rows)} or filled
     if len(fitting) > 1:
-        raise RetaugError(
-            Advice(f"{path.name} has several sheets ({', '.join(fitting)}); name one with", "sheet")
-        )
+        lead = f"{path.name} has several sheets ({', '.join(fitting)}); name one with"
+        raise RetaugError(lead, option="sheet")
     title, rows = next(iter(fitting.items()), ("", []))
     width = max((len(row.cells) for row in rows), default=0)
     check_size(path.name, cells=width * len(rows))

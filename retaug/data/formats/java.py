@@ -68,20 +68,24 @@ def checked(source: str) -> str:
 
 
 def tokens(source: str) -> list[Span]:
-    """Names in their parts, literals as their kind, and no dots, which are a sixth of the code."""
-    found = []
+    """The tokens that a model reads: names in their parts, and literals as their kind.
+
+    Dots are left out, since they are a sixth of the code.
+    """
+    read = []
     for text, start, end in _code(source):
         if text in _LITERALS:
-            found.append(Span(_LITERALS[text], start, end))
+            read.append(Span(_LITERALS[text], start, end))
         elif parts := spans(text, "comment"):
-            found += [Span(word, start + left, start + right) for word, left, right in parts]
+            read += [Span(word, start + left, start + right) for word, left, right in parts]
         elif text != ".":
-            found.append(Span(text, start, end))
-    return found[:READ_TOKENS]
+            read.append(Span(text, start, end))
+    return read[:READ_TOKENS]
 
 
 def words(source: str) -> tuple[str, ...]:
-    return (_words if len(source) < _LONGEST_KEPT else _words.__wrapped__)(source)
+    """The words of `tokens`. They are cached for a short source, as a prepared form is."""
+    return _words(source) if len(source) < _LONGEST_KEPT else _words.__wrapped__(source)
 
 
 @lru_cache(maxsize=2**14)  # training asks for each file in every epoch
@@ -91,15 +95,14 @@ def _words(source: str) -> tuple[str, ...]:
 
 def shortfall(source: str) -> str:
     """A warning, if the model has stopped reading before any type is declared."""
-    if len(read := words(source)) > 100 and {"class", "interface", "enum", "record"}.isdisjoint(
-        read
-    ):
+    read = words(source)
+    if len(read) > 100 and {"class", "interface", "enum", "record"}.isdisjoint(read):
         return "The model reads only a file's start, and met no class there; remove some imports."
     return ""
 
 
 def source_id(source: str) -> str:
-    """The same for sources that a model cannot tell apart."""
+    """An id that is the same for sources that a model cannot tell apart."""
     return digest(" ".join(words(source)))
 
 
@@ -109,6 +112,7 @@ def gist(source: str) -> str:
 
 
 def prepared(source: str) -> str:
+    """The source in HabeasCorpus's prepared form: its first lexemes, on one line."""
     return " ".join(lexeme.text for lexeme in _code(source))
 
 
@@ -120,29 +124,34 @@ def laid_out(source: str) -> str:
 def comment(source: str) -> str:
     """What a model should write for a user's source."""
     # The tokenizer gives `ur ls` for URLs. The shipped models were trained so, and it must stay.
-    return description(_ACRONYMS.sub(lambda found: found[0].capitalize(), last_javadoc(source)))
+    return description(_ACRONYMS.sub(lambda match: match[0].capitalize(), last_javadoc(source)))
 
 
 def last_javadoc(source: str) -> str:
-    """The last one that stands before a class; empty if none does."""
-    found = waiting = ""
+    """The last Javadoc comment that stands before a class; empty if none does."""
+    javadoc = ""
+    waiting = ""  # a comment whose declaration has not come yet
+    previous = ""
     parentheses = 0  # an annotation's arguments may hold braces, and Some.class
-    before = ""
     for text, _, _ in _lexemes(source):
         parentheses += (text == "(") - (text == ")")
         if text.startswith("/**"):
-            waiting, parentheses = text[3:-2], 0
+            waiting = text[3:-2]
+            parentheses = 0
         elif _is_markdown(text):
             line = re.sub(r"(?<=\])[(\[][^()\[\]]*[)\]]", "", text[3:])  # without a link's target
-            waiting, parentheses = f"{waiting}\n{line}" if _is_markdown(before) else line, 0
+            waiting = f"{waiting}\n{line}" if _is_markdown(previous) else line
+            parentheses = 0
         elif text in ("class", ";", "{", "}", "=") and parentheses <= 0:
-            found, waiting = (waiting or found) if text == "class" else found, ""
-        before = text
-    return found
+            if text == "class" and waiting:
+                javadoc = waiting
+            waiting = ""
+        previous = text
+    return javadoc
 
 
 def description(javadoc: str) -> str:
-    """Its first words, without markup or block tags; empty for a licence header."""
+    """A Javadoc's first words, without markup or block tags; empty for a licence header."""
     if _LICENCE.search(javadoc[:200]):
         return ""
     text = re.split(r"(?<![\w{])@[a-z]", re.sub(r"@author[^\n]*", "", javadoc), maxsplit=1)[0]
@@ -157,7 +166,7 @@ def _is_markdown(lexeme: str) -> bool:
 
 def _code(source: str) -> Iterator[_Lexeme]:
     """The first lexemes; without the imports, if the class would else be cut off for them."""
-    lexemes = (one for one in _lexemes(source) if not one.text.startswith(("//", "/*")))
+    lexemes = (lexeme for lexeme in _lexemes(source) if not lexeme.text.startswith(("//", "/*")))
     first = list(islice(lexemes, _PREPARED))
     crowded = len(first) - len(list(_without_imports(first))) > _MOST_IMPORTED
     if crowded and _IMPORT.search(source):
@@ -168,20 +177,23 @@ def _code(source: str) -> Iterator[_Lexeme]:
 def _without_imports(lexemes: Iterable[_Lexeme]) -> Iterator[_Lexeme]:
     importing = False
     for lexeme in lexemes:
-        if not (importing := importing or lexeme.text == "import"):
+        if lexeme.text == "import":
+            importing = True
+        if not importing:
             yield lexeme
-        importing = importing and lexeme.text != ";"
+        if lexeme.text == ";":
+            importing = False
 
 
 def _lexemes(source: str) -> Iterator[_Lexeme]:
-    opened = None  # a string arrives in pieces
+    string_start = None  # a string arrives in pieces
     for start, kind, text in _Lexer().get_tokens_unprocessed(f"{source} "):
         if kind is String:
-            opened = start if opened is None else opened
+            string_start = start if string_start is None else string_start
             continue
-        if opened is not None:
-            yield _Lexeme('""', opened, start)
-            opened = None
+        if string_start is not None:
+            yield _Lexeme('""', string_start, start)
+            string_start = None
         if kind is not Whitespace:
-            blanked = "'c'" if kind is String.Char else "0" if kind is Number else text
+            blanked = {String.Char: "'c'", Number: "0"}.get(kind, text)
             yield _Lexeme(blanked, start, start + len(text))

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from retaug.common.errors import Advice, RetaugError
+from retaug.common.errors import RetaugError, with_flag
 from retaug.data.dataset import Example, check_entries, split_in
 from retaug.data.formats import captioned, frames, grids, java, labelled
 from retaug.data.formats.archives import checked_files, ending, is_archive, unpack, visible_files
@@ -60,7 +60,7 @@ def parse_dataset(path: Path, options: TableOptions, *, beside: bool = True) -> 
         parsed.notes.append(
             f"The label {label!r} was read as {meant!r}."
             if options.merge_misspelt
-            else Advice(f"The label {label!r} may mean {meant!r}; if so, use", "merge_misspelt")
+            else with_flag(f"The label {label!r} may mean {meant!r}; if so, use", "merge_misspelt")
         )
     return parsed.merged() if options.merge_misspelt else parsed
 

@@ -61,7 +61,10 @@ def is_photo_name(value: str) -> bool:
 
 
 def read_photo(photo: PhotoLike, name: str = "The file", ground: str = "white") -> Image.Image:
-    """`name` stands for raw bytes in messages. `ground` shows where the photo is transparent."""
+    """The photo, upright and in sRGB.
+
+    `name` stands for raw bytes in messages. The color `ground` shows where it is transparent.
+    """
     if isinstance(photo, np.ndarray):
         photo = _from_array(photo)
     if isinstance(photo, Image.Image):
@@ -78,8 +81,9 @@ def read_photo(photo: PhotoLike, name: str = "The file", ground: str = "white") 
     )
     try:
         with io.BytesIO(photo) if isinstance(photo, bytes) else Path(photo).open("rb") as file:
-            if len(content := file.read(MAX_BYTES + 1)) > MAX_BYTES:
-                raise too_large
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise too_large
         # JPEG's decoder reads a little ahead, and the end mark may be missing.
         source = io.BytesIO(content + bytes(8) if content.startswith(b"\xff\xd8") else content)
         with Image.open(source, formats=_FORMATS) as image:
@@ -88,8 +92,10 @@ def read_photo(photo: PhotoLike, name: str = "The file", ground: str = "white") 
             _check_sides(image, name)
             if image.format in ("JPEG", "MPO"):
                 return _upright_rgb(_decoded_jpeg(image), name, ground)
-            deep = image.format == "PNG" and any(tile.args == "RGB;16B" for tile in image.tile)
-            return _upright_rgb(_deep_color(image, source) if deep else image, name, ground)
+            has_16_bits = image.format == "PNG" and any(
+                tile.args == "RGB;16B" for tile in image.tile
+            )
+            return _upright_rgb(_deep_color(image, source) if has_16_bits else image, name, ground)
     except Image.DecompressionBombError as error:
         raise too_large from error
     except FileNotFoundError as error:
@@ -129,30 +135,42 @@ def _content(file: BinaryIO) -> bytes:
 
 
 def _from_array(pixels: NDArray[Any]) -> Image.Image:
-    shaped = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] in (1, 3, 4))
-    white = 65535 if pixels.dtype == np.uint16 else 1 if pixels.dtype.kind in "bf" else 255
-    numbers = shaped and pixels.size and pixels.dtype.kind in "biuf"
-    if not numbers or not 0 <= pixels.min() <= pixels.max() <= white:
+    is_picture = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] in (1, 3, 4))
+    white = 65535 if pixels.dtype == np.uint16 else 255
+    if pixels.dtype.kind in "bf":
+        white = 1
+    has_numbers = is_picture and pixels.size and pixels.dtype.kind in "biuf"
+    if not has_numbers or not 0 <= pixels.min() <= pixels.max() <= white:
         raise RetaugError(
             f"An array of {pixels.dtype} and shape {pixels.shape} is no photo; give (height, "
             "width) or (height, width, 3), in integers from 0 to 255 or floats from 0 to 1."
         )
-    pixels = pixels[..., 0] if pixels.shape[2:] == (1,) else pixels
-    return _eight_bits(np.round(pixels * 255.0).astype(np.uint8) if white == 1 else pixels)
+    if pixels.shape[2:] == (1,):
+        pixels = pixels[..., 0]
+    if white == 1:
+        pixels = np.round(pixels * 255.0).astype(np.uint8)
+    return _eight_bits(pixels)
 
 
 def _eight_bits(pixels: NDArray[Any]) -> Image.Image:
-    """Cameras and scanners store their 8 to 14 bits unscaled in 16."""
+    """The 8 highest bits in use. Cameras and scanners store 8 to 14 bits unscaled in 16."""
     spare = next(bits for bits in (0, 2, 4, 6, 8) if int(pixels.max()) >> bits < 256)
     return Image.fromarray((pixels >> spare).astype(np.uint8))
 
 
 def _decoded_jpeg(image: Image.Image) -> Image.Image:
-    """A fault after the last pixel does no harm. The canvas shows whether the decoder got there."""
-    if (scale := 2 * (image.width * image.height / _MOST_DECODED) ** 0.5) > 2:
+    """The JPEG's pixels, at a reduced size if there are very many.
+
+    A fault after the last pixel does no harm. So it is decoded onto a canvas of an odd color,
+    whose last pixel then shows whether the decoder got there.
+    """
+    scale = 2 * (image.width * image.height / _MOST_DECODED) ** 0.5
+    if scale > 2:
         image.draft(None, (max(int(image.width / scale), 1), max(int(image.height / scale), 1)))
     canvas = Image.new(image.mode, image.size, 0x030201)
-    image.im, canvas.info, blank = canvas.im, image.info, canvas.getpixel((-1, -1))
+    canvas.info = image.info
+    blank = canvas.getpixel((-1, -1))
+    image.im = canvas.im
     try:
         image.load()
     except OSError:
@@ -163,7 +181,7 @@ def _decoded_jpeg(image: Image.Image) -> Image.Image:
 
 
 def _deep_color(high: Image.Image, source: BinaryIO) -> Image.Image:
-    """Pillow keeps a color's high byte. Told that the order is the other, it keeps the low one."""
+    """A PNG of 16 bits a color. Pillow keeps the high byte, so the low one is read apart."""
     pixels = np.asarray(high, np.uint16) << 8
     with Image.open(source, formats=["PNG"]) as low:
         low.tile = [tile._replace(args="RGB;16L") for tile in low.tile]

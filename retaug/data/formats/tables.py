@@ -1,6 +1,7 @@
-"""Finds what a table's columns mean. Where that is ambiguous, it says so.
+"""Finds a table's header, and what its columns mean. Where that is ambiguous, it says so.
 
-Tells a table's titles and header from its data.
+`read_table` tells titles and the header from the data, and gives a `Table`. That finds the column
+for each role: by its name, and failing that by its content.
 """
 
 import re
@@ -11,9 +12,9 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 from statistics import mean
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from retaug.common.errors import Advice, RetaugError
+from retaug.common.errors import RetaugError, with_flag
 from retaug.data.dataset import SPLIT_NAMES
 from retaug.data.formats.delimited import TITLE_ROWS, Row, check_size, usual_width
 from retaug.data.formats.grids import Grid, Skipped, read_grid
@@ -23,34 +24,39 @@ from retaug.data.text import tokenize
 SAMPLE = 2000  # rows that a guess rests on
 
 
-def header_of(
-    rows: Sequence[Row], known: Collection[str], header: bool | None
-) -> tuple[list[str], int, list[str]]:
-    """The names, if any; how many rows stand above the data; and what was assumed.
+class _Header(NamedTuple):
+    names: list[str]  # empty if the table has no header
+    height: int  # the rows above the data: titles and the header
+    notes: list[str]  # what was assumed
 
-    `known` are the usual names of columns, and `header` is what the user said.
-    """
-    start, has_header = _body_start(rows := rows[:SAMPLE], known, header)
+
+def _header(rows: Sequence[Row], known: Collection[str], header: bool | None) -> _Header:
+    """`known` are the usual names of columns, and `header` is what the user said, if anything."""
+    rows = rows[:SAMPLE]
+    start, has_header = _body_start(rows, known, header)
     notes = [f"Line {row.line} was taken for a title." for row in rows[:start]]
     line, cells = rows[start]
     if not has_header:
-        parted = f", in {width} columns" if (width := usual_width(rows[start:])) > 1 else ""
-        advice = Advice(f"No header was found: line {line} is data{parted}; see", "header")
-        return [], start, [*notes, advice] if header is None else notes
+        if header is None:
+            width = usual_width(rows[start:])
+            columns = f", in {width} columns" if width > 1 else ""
+            lead = f"No header was found: line {line} is data{columns}; see"
+            notes.append(with_flag(lead, "header"))
+        return _Header([], start, notes)
     if header is None and not _known_names(cells, known):
-        notes.append(Advice(f"Line {line} was taken for the header; see", "header"))
+        notes.append(with_flag(f"Line {line} was taken for the header; see", "header"))
     start += 1
-    while cells[1:] and _stands_out(rows[start:]) and not any(rows[start].cells[len(cells) :]):
+    while len(cells) > 1 and _stands_out(rows[start:]) and not any(rows[start].cells[len(cells) :]):
         notes.append(f"Line {rows[start].line} was taken for a part of the header.")
         start += 1
-    return [cell.strip() for cell in cells], start, notes
+    return _Header([cell.strip() for cell in cells], start, notes)
 
 
 def _body_start(
     rows: Sequence[Row], known: Collection[str], header: bool | None
 ) -> tuple[int, bool]:
     """How many title rows come first, and whether a header follows them."""
-    filled = [Row(row.line, [c for c in row.cells if c.strip()]) for row in rows]
+    filled = [Row(row.line, [cell for cell in row.cells if cell.strip()]) for row in rows]
     least = min(2, usual_width(filled[len(filled) // 2 :]))
     wide = [n for n, row in enumerate(filled[:TITLE_ROWS]) if len(row.cells) >= least]
     if header is not False:
@@ -59,10 +65,12 @@ def _body_start(
             if count > 1 or (count and not _repeats(rows[start:])):
                 return start, True
     start = wide[0] if wide else 0
-    if header is not False and wide[1:] and not _repeats(rows[start:]):
+    if header is not False and len(wide) > 1 and not _repeats(rows[start:]):
         below = rows[wide[1] :]  # a title can be as wide as the header under it
-        start = wide[1] if mean_words(below[0].cells) < 1.5 and _looks_like_header(below) else start
-    return start, _looks_like_header(rows[start:]) if header is None else header
+        if mean_words(below[0].cells) < 1.5 and _looks_like_header(below):
+            start = wide[1]
+    has_header = _looks_like_header(rows[start:]) if header is None else header
+    return start, has_header
 
 
 def _known_names(cells: Sequence[str], known: Collection[str]) -> int:
@@ -70,7 +78,8 @@ def _known_names(cells: Sequence[str], known: Collection[str]) -> int:
 
 
 def _are_names(cells: Sequence[str]) -> bool:
-    return not any(len(c.split()) > 6 or c.rstrip().endswith((".", "!")) for c in cells)
+    """Whether no cell reads like a sentence."""
+    return not any(len(cell.split()) > 6 or cell.rstrip().endswith((".", "!")) for cell in cells)
 
 
 def _repeats(rows: Sequence[Row]) -> bool:
@@ -85,19 +94,27 @@ def _stands_out(rows: Sequence[Row]) -> bool:
 
     A rare value is not enough: a cell must be far wordier, or one of several must be no number.
     """
-    patterned, odd = 0, list[tuple[str, bool, bool]]()
+    patterned = 0  # columns
+    odd_cells = []
+    is_wordier = False
+    tops_numbers = False
     for cell, *below in zip_longest(*(row.cells for row in rows[:200]), fillvalue=""):
         forms = Counter(map(_form, below))
-        body = [one for one in below[2:] if one.strip()]  # more of a header may come first
-        if len(body) > max(3, len(below) / 2) and mean(forms[_form(c)] > 1 for c in body) > 0.9:
-            patterned += 1
-            if forms[_form(cell)] <= (0 if cell.strip() else len(below) / 10):
-                wordy = len(cell.split()) > 1 + max(len(one.split()) for one in body)
-                odd.append((cell, wordy, forms.most_common(1)[0][0].startswith("<")))
-            elif _form(cell) == "<number>":
-                return False
-    sure = any(wordy or (numeric and len(odd) > 1) for _, wordy, numeric in odd)
-    return sure and len(odd) > patterned / 2 and any(cell.strip() for cell, *_ in odd)
+        body = [value for value in below[2:] if value.strip()]  # more of a header may come first
+        if len(body) <= max(3, len(below) / 2):
+            continue
+        if mean(forms[_form(value)] > 1 for value in body) <= 0.9:
+            continue
+        patterned += 1
+        most_alike = 0 if cell.strip() else len(below) / 10
+        if forms[_form(cell)] <= most_alike:
+            odd_cells.append(cell)
+            is_wordier |= len(cell.split()) > 1 + max(len(value.split()) for value in body)
+            tops_numbers |= forms.most_common(1)[0][0].startswith("<")
+        elif _form(cell) == "<number>":
+            return False
+    is_clear = is_wordier or (tops_numbers and len(odd_cells) > 1)
+    return is_clear and len(odd_cells) > patterned / 2 and any(map(str.strip, odd_cells))
 
 
 def _form(cell: str) -> str:
@@ -113,8 +130,8 @@ def _looks_like_header(rows: Sequence[Row]) -> bool:
     first = rows[0].cells
     if len(first) > 1 and first == [str(n) for n in range(len(first))]:  # pandas' own names
         return True
-    valued = any(cell.strip().isdecimal() or is_photo_name(cell) for cell in first)
-    if len(rows) < 2 or valued or not _are_names(first) or _repeats(rows):
+    has_values = any(cell.strip().isdecimal() or is_photo_name(cell) for cell in first)
+    if len(rows) < 2 or has_values or not _are_names(first) or _repeats(rows):
         return _stands_out(rows)
     longest = max(mean_words([cell]) for cell in first)
     usual = mean_words([" ".join(row.cells) for row in rows[1:]])
@@ -124,6 +141,7 @@ def _looks_like_header(rows: Sequence[Row]) -> bool:
 
 
 def plain(name: str) -> str:
+    """A column's name in lower case, with spaces for its punctuation."""
     return re.sub(r"[\W_]+", " ", name).strip().lower() or name
 
 
@@ -149,6 +167,8 @@ _NAMES: dict[str, tuple[str, ...]] = {
 _TITLE = re.compile(rf"(({'|'.join(_NAMES['text'])}|data) ?)?(title|subject|headline|summary)")
 # Failing those, a name that ends in one of them or of these, unless it is a model's guess.
 _ENDINGS = {"label": ("rating", "stars", "score", "choices", "choice")}
+# The role whose column is found first, and so is not free for this one.
+_FOUND_FIRST: dict[Role, Role] = {"label": "text", "text": "photo", "split": "label"}
 _GUESS = re.compile(r"pred|suggest|confidence", re.IGNORECASE)
 _VERDICT = re.compile(r"(?:(accept|approv|submitt?)|reject|ignor|discard|skipp?|exclud)(?:ed?)?")
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
@@ -190,29 +210,37 @@ class Table:
         return f"{self.grid.unit} {row.line}"
 
     def column(self, role: Role) -> int:
-        found = self.optional_column(role)
-        if found is None:
+        """The position of the column that has this role."""
+        column = self.optional_column(role)
+        if column is None:
             names = ", ".join(map(repr, self.names))
             lead = f"Cannot tell which column of {self.name} holds the {role} (it has {names})"
-            raise RetaugError(Advice(f"{lead}; name it with", f"{role}_column"))
-        return found
+            raise RetaugError(f"{lead}; name it with", option=f"{role}_column")
+        return column
 
     def optional_column(self, role: Role) -> int | None:
-        if (wanted := getattr(self.options, f"{role}_column")) is not None:
-            return self._chosen(wanted, role) if str(wanted) != "0" else None
-        named, exact = self._named(_NAMES.get(role, ())), self._named(_NAMES.get(role, ())[:1])
-        found = {"split": exact, "photo": []}.get(role, exact or named)  # where a name is enough
-        for columns in (exact, named, *self._candidates(role)):
-            found = found or [n for n in columns if self._looks_like(role, n)]
+        """As `column`, but None if no column has the role, or if several might."""
+        wanted = getattr(self.options, f"{role}_column")
+        if wanted is not None:
+            return None if str(wanted) == "0" else self._chosen(wanted, role)
+        usual_names = _NAMES.get(role, ())
+        named = self._named(usual_names)
+        best_named = self._named(usual_names[:1])
+
+        # A name alone is enough, but "set" need not be a split, nor "file" a photo.
+        columns = {"split": best_named, "photo": []}.get(role, best_named or named)
+        for candidates in (best_named, named, *self._candidates(role)):
+            columns = columns or [n for n in candidates if self._looks_like(role, n)]
         # A photo's name without its extension looks like any id, so it counts only beside captions.
-        captions = any(plain(name).startswith("caption") for name in self.names)
-        if role == "photo" and captions and not self._named(_NAMES["label"]):
-            found = found or named
-        return found[0] if len(found) == 1 else None
+        has_captions = any(plain(name).startswith("caption") for name in self.names)
+        if role == "photo" and has_captions and not self._named(_NAMES["label"]):
+            columns = columns or named
+        return columns[0] if len(columns) == 1 else None
 
     def text_columns(self, label: int | None = None) -> list[int]:
         """A title, if the table has one, and the text."""
-        text, title = self.column("text"), self.optional_column("title")
+        text = self.column("text")
+        title = self.optional_column("title")
         return [text] if title is None or title in (text, label) else [title, text]
 
     def are_alike(self, first: int, second: int) -> bool:
@@ -221,16 +249,21 @@ class Table:
         return all(len(set(side)) == len(pairs) for side in zip(*pairs, strict=True))
 
     def rejections(self, column: int) -> set[str]:
-        """Of a status column's values: all but those that accept, if it has any that do."""
-        found = {c: _verdict(self.names[column], c) for c in {r.cells[column] for r in self.rows}}
-        found |= {c: _FLAGS.get(plain(c)) for c in found if found[c] is None}  # under any name
-        refused = (False, None) if any(found.values()) else (False,)
-        return {cell.strip() for cell in found if found[cell] in refused} - {""}
+        """The values of a status column that reject a row. If some accept, all others reject."""
+        accepts: dict[str, bool | None] = {}
+        for cell in {row.cells[column] for row in self.rows}:
+            verdict = _verdict(self.names[column], cell)
+            accepts[cell] = _FLAGS.get(plain(cell)) if verdict is None else verdict
+        rejecting = (False, None) if any(accepts.values()) else (False,)
+        return {cell.strip() for cell, verdict in accepts.items() if verdict in rejecting} - {""}
 
     def caption_columns(self) -> list[int]:
         """The text column, or caption_0, caption_1 and so on."""
-        found = [n for n, name in enumerate(self.names) if _NUMBERED_CAPTION.fullmatch(plain(name))]
-        return found if found[1:] and self.options.text_column is None else [self.column("text")]
+        names = enumerate(map(plain, self.names))
+        numbered = [column for column, name in names if _NUMBERED_CAPTION.fullmatch(name)]
+        if len(numbered) > 1 and self.options.text_column is None:
+            return numbered
+        return [self.column("text")]
 
     def _named(self, names: Sequence[str]) -> list[int]:
         return [n for n, name in enumerate(self.names) if plain(name) in names]
@@ -240,10 +273,15 @@ class Table:
         titles = [n for n, name in enumerate(self.names) if _TITLE.fullmatch(plain(name))]
         if role == "title":
             return [titles] if self.options.text_column is None else []
-        others = {name for other, names in _NAMES.items() if other != role for name in names}
-        before: dict[Role, Role] = {"label": "text", "text": "photo", "split": "label"}
-        taken = self.optional_column(before[role]) if role in before else None
-        free = [n for n, name in enumerate(self.names) if plain(name) not in others and n != taken]
+        names_of_other_roles = {
+            name for other, names in _NAMES.items() if other != role for name in names
+        }
+        taken = self.optional_column(_FOUND_FIRST[role]) if role in _FOUND_FIRST else None
+        free = [
+            n
+            for n, name in enumerate(self.names)
+            if plain(name) not in names_of_other_roles and n != taken
+        ]
         endings = (*_NAMES.get(role, ()), *_ENDINGS.get(role, ()))
         alike = [n for n in free if _last_word(self.names[n]) in endings]
         alike = [n for n in alike if not _GUESS.search(self.names[n])]
@@ -276,10 +314,9 @@ class Table:
             return plain(self.names[column]) != "subject" or len(set(values)) > len(values) / 2
         if role == "label":
             return 1 < len(set(values)) <= max(2, len(values) * 0.6) and mean_words(values) < 5
-        prose = mean_words(values) >= 2 and any(
-            re.search(r"[^\W\d_]{2}", value) for value in values
-        )
-        return len(self.names) == 1 or (prose and len(set(values)) > len(values) / 2)
+        has_words = any(re.search(r"[^\W\d_]{2}", value) for value in values)
+        is_prose = has_words and mean_words(values) >= 2
+        return len(self.names) == 1 or (is_prose and len(set(values)) > len(values) / 2)
 
 
 def joined(row: Row, columns: Sequence[int]) -> str:
@@ -288,40 +325,55 @@ def joined(row: Row, columns: Sequence[int]) -> str:
 
 def _verdict(name: str, cell: str) -> bool | None:
     """Whether a cell accepts its row: it says so, or says yes or no to its column's name."""
-    flag = _FLAGS.get(word := plain(unicodedata.normalize("NFKC", cell)))
-    found = _VERDICT.fullmatch(word if flag is None else _last_word(name))
-    return found and bool(found[1]) == (flag is not False)
+    word = plain(unicodedata.normalize("NFKC", cell))
+    says_yes = _FLAGS.get(word)
+    verb = _VERDICT.fullmatch(word if says_yes is None else _last_word(name))
+    if not verb:
+        return None
+    verb_accepts = bool(verb[1])
+    return not verb_accepts if says_yes is False else verb_accepts
 
 
 def read_table(path: Path, options: TableOptions) -> Table:
     headings = {*_NAMES["text"], str(options.text_column).lower()}
     grid = read_grid(path, options.encoding, options.sheet, headings)
-    rows, names, skipped, notes = grid.rows, grid.names, list(grid.skipped), list(grid.notes)
+    rows = grid.rows
+    names = grid.names
+    notes = list(grid.notes)
     if names is None and rows:
-        chosen = (options.text_column, options.label_column, options.photo_column)
-        known = {name for names in _NAMES.values() for name in names}
-        known |= {plain(name) for name in chosen if isinstance(name, str) and not name.isdecimal()}
-        names, start, assumed = header_of(rows, known, options.header)
-        rows, notes = rows[start:], notes + assumed
+        header = _header(rows, _known(options), options.header)
+        rows = rows[header.height :]
+        names = header.names
+        notes += header.notes
         # In a text file, cells past the last name are a text that was cut at a comma.
         while names and not names[-1] and not grid.sheet:
             names.pop()
     names = names or [""] * usual_width(rows)
-    check_size(path.name, cells=len(names) * len(rows))
-    whole = []
+    width = len(names)
+    check_size(path.name, cells=width * len(rows))
+
+    whole_rows = []
+    skipped = list(grid.skipped)
     for row in rows:
-        if any(cell.strip() for cell in row.cells[len(names) :]):
-            reason = f"it has {len(row.cells)} cells, not {len(names)}; put its text in quotes"
+        if any(cell.strip() for cell in row.cells[width:]):
+            reason = f"it has {len(row.cells)} cells, not {width}; put its text in quotes"
             skipped.append(Skipped(f"line {row.line}", reason))
-        elif [cell.strip() for cell in row.cells[: len(names)]] == names:
+        elif [cell.strip() for cell in row.cells[:width]] == names:
             notes.append(f"Line {row.line} repeats the header.")
         else:
-            whole.append(Row(row.line, (row.cells + [""] * len(names))[: len(names)]))
-    if not whole:
-        why = " ({}: {})".format(*skipped[0]) if skipped else ""
+            whole_rows.append(Row(row.line, (row.cells + [""] * width)[:width]))
+    if not whole_rows:
+        why = f" ({skipped[0].where}: {skipped[0].reason})" if skipped else ""
         raise RetaugError(f"{path.name} has no rows to read{why}; check that it is the right file.")
     names = [name or f"column {n}" for n, name in enumerate(names, 1)]
-    return Table(path, grid, names, whole, skipped, notes, options)
+    return Table(path, grid, names, whole_rows, skipped, notes, options)
+
+
+def _known(options: TableOptions) -> set[str]:
+    """The names that show a row to be the header: the usual ones, and those that the user gave."""
+    chosen = (options.text_column, options.label_column, options.photo_column)
+    given = {plain(name) for name in chosen if isinstance(name, str) and not name.isdecimal()}
+    return given.union(*_NAMES.values())
 
 
 def _last_word(name: str) -> str:

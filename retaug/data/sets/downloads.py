@@ -1,6 +1,6 @@
-"""Fetches whole files with a checksum, single photos, and members of a remote zip by HTTP range.
+"""Downloads: whole files with a checksum, single photos, and members of a remote zip.
 
-Whether the terms of Flickr8k and COCO were accepted. Until then, no photo is downloaded.
+It also keeps whether the photos' terms were accepted. Until then, no photo is downloaded.
 """
 
 import ssl
@@ -21,19 +21,20 @@ by_visitor: ContextVar[bool | None] = ContextVar("by_visitor", default=None)
 
 
 def accept() -> None:
-    write_json(_path(), {"photos": True})
+    write_json(_acceptance_file(), {"photos": True})
 
 
 def accepted() -> bool:
-    return _path().is_file() if (visitor := by_visitor.get()) is None else visitor
+    visitor_accepted = by_visitor.get()
+    return _acceptance_file().is_file() if visitor_accepted is None else visitor_accepted
 
 
 def withheld() -> bool:
-    """From a visitor who has not accepted them, even what is on disk is held back."""
+    """Whether even the photos on disk are held back, from a visitor who has not accepted."""
     return by_visitor.get() is False
 
 
-def _path() -> Path:
+def _acceptance_file() -> Path:
     return workspace() / "accepted-terms.json"
 
 
@@ -52,13 +53,14 @@ class Download:
 
 
 def fetch(download: Download, folder: Path) -> Path:
-    """Into `folder`, with a progress bar."""
+    """The downloaded file in `folder`. A progress bar shows while it comes."""
     import pooch
     import requests
 
     pooch.get_logger().setLevel("WARNING")
     downloader = pooch.HTTPDownloader(not console.quiet, 2**16, timeout=TIMEOUT_SECONDS)
-    with lock(path := folder / download.name):
+    path = folder / download.name
+    with lock(path):
         if path.is_file():
             return path
         with atomic(path) as draft:
@@ -86,9 +88,8 @@ def fetch_bytes(url: str) -> bytes:
             content = response.raw.read(_MOST_PHOTO_BYTES, decode_content=True)
             return bytes(content + response.raw.read(1))  # which notices a body that was cut off
     except (requests.RequestException, HTTPError) as error:
-        raise _failed(
-            url, getattr(getattr(error, "response", None), "status_code", None)
-        ) from error
+        answer = getattr(error, "response", None)
+        raise _failed(url, getattr(answer, "status_code", None)) from error
 
 
 def fetch_member(download: Download, member: str) -> bytes:
@@ -103,9 +104,11 @@ def fetch_member(download: Download, member: str) -> bytes:
 
 
 def kept_photo(name: str, download: Callable[[], bytes]) -> bytes:
-    """Each is downloaded once, into the workspace, as the data folder may be read-only."""
-    if not (path := workspace() / "cache" / "photos" / name).is_file():
-        read_photo(content := download(), f"The download of {name}")  # a portal's page is not kept
+    """A photo that is downloaded once, into the workspace, as the data folder may be read-only."""
+    path = workspace() / "cache" / "photos" / name
+    if not path.is_file():
+        content = download()
+        read_photo(content, f"The download of {name}")  # a portal's page is not kept
         with atomic(path) as draft:
             draft.write_bytes(content)
     return path.read_bytes()
@@ -118,7 +121,8 @@ def _remote_zip(url: str) -> zipfile.ZipFile:
     import fsspec
 
     settings = {"timeout": aiohttp.ClientTimeout(total=TIMEOUT_SECONDS), "trust_env": True}
-    (trusted := ssl.create_default_context()).load_verify_locations(certifi.where())
+    trusted = ssl.create_default_context()
+    trusted.load_verify_locations(certifi.where())
     remote = fsspec.filesystem("http", client_kwargs=settings, ssl=trusted)
     return zipfile.ZipFile(remote.open(url, block_size=2**18))
 

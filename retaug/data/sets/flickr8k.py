@@ -33,7 +33,7 @@ class Copy:
 
     @cached_property
     def examples(self) -> dict[str, Example]:
-        """By photo name; empty if the folder has none."""
+        """The examples by their photo's name; empty if the folder has none."""
         if text := self._text("Flickr8k.token.txt"):
             rows = [line.split("\t", 1) for line in text.splitlines()]
         else:
@@ -44,7 +44,7 @@ class Copy:
         return {name: Example(name, name, tuple(texts)) for name, texts in captions.items()}
 
     def split(self, name: str) -> list[Example]:
-        """`name` is train, dev or test. Empty for Kaggle's copy, which has no split files."""
+        """The examples of train, dev or test. Kaggle's copy has no split files, and gives none."""
         photos = self._text(f"Flickr_8k.{name}Images.txt").split()
         return [self.examples[photo] for photo in photos]
 
@@ -53,10 +53,10 @@ class Copy:
         return any((self.folder / place).exists() for place in places)
 
     def photo_bytes(self, name: str) -> bytes:
-        """From disk if it is there; else from the publisher's zip, and then kept."""
+        """A photo from disk if it is there; else from the publisher's zip, and then kept."""
         if name not in self.examples or Path(name).name != name:
             raise RetaugError(f"Flickr8k has no photo {name}; choose one of its file names.")
-        kept = data_folder() / "flickr8k" / "fetched" / name  # where earlier releases kept it
+        kept = data_folder() / "flickr8k" / "fetched" / name  # where 0.1.0 kept it
         for path in (*(self.folder / place / name for place in _PHOTO_FOLDERS), kept):
             if path.is_file():
                 return path.read_bytes()
@@ -94,14 +94,16 @@ def use_copy(folder: Path) -> None:
 
 
 def at_hand() -> dict[str, Example]:
-    return copy.examples if (copy := find()) else {}
+    copy = find()
+    return copy.examples if copy else {}
 
 
 def photo_if_allowed(name: str) -> bytes | None:
-    """A copy is only ever there with the terms shown."""
+    """A photo, or None until the terms are accepted. No copy is here unless they were shown."""
     if downloads.accepted() and not find():
         fetch(CAPTIONS, data_folder() / "flickr8k")
-    return copy.photo_bytes(name) if (copy := find()) else None
+    copy = find()
+    return copy.photo_bytes(name) if copy else None
 
 
 def is_complete() -> bool:
@@ -118,8 +120,9 @@ def read() -> Dataset:
         raise RetaugError(
             f"{copy.folder} lacks Flickr8k's official split; put {CAPTIONS.url} in that folder."
         )
-    splits = train, validation, test
-    return Dataset("flickr8k", *splits, copy.photo_bytes, task="caption", terms=TERMS)
+    return Dataset(
+        "flickr8k", train, validation, test, copy.photo_bytes, task="caption", terms=TERMS
+    )
 
 
 def _link() -> Path:

@@ -19,7 +19,8 @@ FILES = (
     Download(f"{_HOST}/t10k-images-idx3-ubyte.gz", "md5:9fb629c4189551a2d022fa330f9573f3"),
     Download(f"{_HOST}/t10k-labels-idx1-ubyte.gz", "md5:ec29112dd5afa0611ce80d1b7f02629c"),
 )
-_IMAGES, _LABELS = (b"\0\0\x08\x03", 16), (b"\0\0\x08\x01", 8)  # a header's start, and its length
+_IMAGES = (b"\0\0\x08\x03", 16)  # a header's start, and its length
+_LABELS = (b"\0\0\x08\x01", 8)
 
 
 def is_complete() -> bool:
@@ -30,8 +31,10 @@ def read() -> Dataset:
     """The last twelfth of the training digits, 5,000, is for validation."""
     train = _examples("train", *_present()[:2])
     cut = len(train) - len(train) // 12
-    splits = train[:cut], train[cut:], _examples("test", *_present()[2:])
-    return Dataset("pmnist", *splits, task="digit", has_labels=True, terms=TERMS)
+    test = _examples("test", *_present()[2:])
+    return Dataset(
+        "pmnist", train[:cut], train[cut:], test, task="digit", has_labels=True, terms=TERMS
+    )
 
 
 def _paths() -> list[Path]:
@@ -46,7 +49,8 @@ def _present() -> list[Path]:
 
 @lru_cache(maxsize=2)
 def _examples(split: str, images: Path, labels: Path) -> list[Example]:
-    pixels, digits = _body(images, *_IMAGES).decode("latin-1"), _body(labels, *_LABELS)
+    pixels = _body(images, *_IMAGES).decode("latin-1")
+    digits = _body(labels, *_LABELS)
     if len(pixels) != PIXELS * len(digits):
         raise _damaged(images)
     return [

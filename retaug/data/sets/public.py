@@ -28,21 +28,41 @@ class PublicDataset:
 
 PUBLIC = {
     "flickr8k": PublicDataset(
-        *("Flickr8k photos", flickr8k.read, flickr8k.is_complete, flickr8k.TERMS),
-        *((flickr8k.CAPTIONS, flickr8k.PHOTOS), "1.1 GB", "flickr8k"),
+        title="Flickr8k photos",
+        read=flickr8k.read,
+        is_complete=flickr8k.is_complete,
+        terms=flickr8k.TERMS,
+        downloads=(flickr8k.CAPTIONS, flickr8k.PHOTOS),
+        size="1.1 GB",
+        folder="flickr8k",
         at_hand=flickr8k.at_hand,
         photo=flickr8k.photo_if_allowed,
     ),
     "imdb": PublicDataset(
-        *("IMDB reviews", imdb.read, lambda: imdb.archive() is not None, imdb.TERMS),
-        *((imdb.ARCHIVE,), "84 MB", "imdb"),
+        title="IMDB reviews",
+        read=imdb.read,
+        is_complete=lambda: imdb.archive() is not None,
+        terms=imdb.TERMS,
+        downloads=(imdb.ARCHIVE,),
+        size="84 MB",
+        folder="imdb",
         at_hand=imdb.training_examples,
     ),
     "habeas": PublicDataset(
-        "HabeasCorpus code", habeas.read, habeas.is_complete, habeas.TERMS, at_hand=habeas.at_hand
+        title="HabeasCorpus code",
+        read=habeas.read,
+        is_complete=habeas.is_complete,
+        terms=habeas.TERMS,
+        at_hand=habeas.at_hand,
     ),
     "pmnist": PublicDataset(
-        "Permuted MNIST", mnist.read, mnist.is_complete, mnist.TERMS, mnist.FILES, "12 MB", "mnist"
+        title="Permuted MNIST",
+        read=mnist.read,
+        is_complete=mnist.is_complete,
+        terms=mnist.TERMS,
+        downloads=mnist.FILES,
+        size="12 MB",
+        folder="mnist",
     ),
 }
 
@@ -62,9 +82,11 @@ def is_shipped_memory(name: str) -> bool:
 def refuse_namesake(name: str) -> None:
     """A public name is ambiguous beside a path of that name, unless that is retaug's own folder
     of this dataset, or of its models."""
-    path, copy = Path(name).resolve(), flickr8k.find()
-    own = path.parent == data_folder().resolve() or (copy and path == copy.folder)
-    if path.exists() and not own and not (path / "shared" / "dataset.json").is_file():
+    path = Path(name).resolve()
+    copy = flickr8k.find()
+    holds_the_data = path.parent == data_folder().resolve() or (copy and path == copy.folder)
+    holds_its_models = (path / "shared" / "dataset.json").is_file()
+    if path.exists() and not holds_the_data and not holds_its_models:
         raise RetaugError(
             f"{name} is both a public dataset and a file or folder here; write ./{name} for "
             "yours, or run from another folder for the public one."

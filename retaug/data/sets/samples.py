@@ -1,6 +1,6 @@
 """Inputs that are always at hand: scikit-image's public-domain photos, and invented others.
 
-Ten sample digits, each a pen's path, so that they need no download.
+The digits are drawn from a pen's path, so that they need no download.
 """
 
 import io
@@ -38,7 +38,8 @@ def drawn(digit: str) -> bytes:
         path = CubicSpline(np.linspace(0, 1, len(points)), points)
         for x, y in path(np.linspace(0, 1, 200)).tolist():
             pen.circle((x, y), _PEN, fill="black")
-    sheet.save(png := io.BytesIO(), "PNG")
+    png = io.BytesIO()
+    sheet.save(png, "PNG")
     return png.getvalue()
 
 
@@ -88,14 +89,8 @@ CLASSES = {  # each file in java_samples, with a comment to be fed under teacher
     "exception": "thrown when a configuration file is not valid",
     "cache": "a map that keeps only the most recently used entries",
 }
-FAILURES = (
-    "astronaut",
-    "rocket",
-    "sarcastic",
-    "mixed",
-    "cache",
-    "exception",
-)  # of the default models
+# The samples on which the default models go wrong.
+FAILURES = ("astronaut", "rocket", "sarcastic", "mixed", "cache", "exception")
 FAMILIAR = {"flickr8k": "photographer"}  # it shows people and dogs, and hardly a coffee cup
 
 
