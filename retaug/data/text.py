@@ -1,4 +1,4 @@
-"""Turns text into tokens that remember where they stood."""
+"""Text: from a file's bytes to one clean spelling, and on to tokens that remember their place."""
 
 import codecs
 import html
@@ -19,11 +19,36 @@ from retaug.common.files import digest
 MAX_CHARACTERS = 5_000_000  # longer than War and Peace
 MAX_TARGET = 200  # words of a typed caption, or of a sentence in a memory
 MAX_WORDS = 25  # of a caption or a comment
-_SMALL_WORDS = (
-    "a an the and or but of to in on at with by for from as into onto up is are was were be been "
-    "has have had it its his her their he she they i you this that these there some who while 's"
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+# The one list of stop words is STOP_WORDS, and the sets before it are its parts. The shipped models
+# were trained with exactly these, so another word would change their answers.
+ARTICLES = _set("a an the")
+PREPOSITIONS = _set(
+    "to in on at with by for from up down out off over under into onto through near next behind "
+    "beside between along across around above below against inside outside atop underneath "
+    "towards toward past during about like"
 )
-FUNCTION_WORDS = frozenset(_SMALL_WORDS.split())
+# Nothing in a photo can be pointed at for these.
+# A caption may repeat these, and no detector of attributes learns them.
+LINKING_WORDS = ARTICLES | _set(
+    "and or of to in on at with by for from is are it its his her their"
+)
+# These add no fact to a sentence, unlike a number, a negation or most prepositions.
+FUNCTION_WORDS = LINKING_WORDS | _set(
+    "but as into onto up was were be been has have had he she they i you this that these there "
+    "some who while 's"
+)
+# Nothing in a photo can be pointed at for these. The captioners were trained without "i" and "you".
+STOP_WORDS = (FUNCTION_WORDS - {"i", "you"} | PREPOSITIONS) | _set(
+    "n't being having those which what so if than then not no other another each all both very "
+    "several many him them one two three four five six front together just also can where away "
+    "top side middle"
+)
 
 Style = Literal["caption", "review", "comment", "pixels"]
 # \w leaves out combining marks, which are the vowels of Hindi, Tamil and Thai.
@@ -66,7 +91,7 @@ class Span(NamedTuple):
 
 
 def decoded(content: bytes, name: str, encoding: str | None = None) -> str:
-    """A byte-order mark comes before `encoding`, which is UTF-8 by default."""
+    """A file's text. A byte-order mark comes before `encoding`, which is UTF-8 by default."""
     remedy = "save it as UTF-8, or name its encoding, such as cp1252, with"
     try:
         codec = webencodings.Encoding("", codecs.lookup(encoding or "utf-8"))
@@ -115,13 +140,15 @@ def checked(text: str, word: str = r"[^\W_]") -> str:
 
 
 def checked_review(text: str) -> str:
-    """The same for a text to be labelled, where an emoji is a word. A sign stands for each link,
-    whose words are not the writer's."""
+    """A text to be labelled, cleaned. An emoji counts as a word.
+
+    A sign stands for each link, whose words are not the writer's.
+    """
     return _LINK.sub(_LINK_SIGN, checked(text, rf"[^\W_]|{_EMOJI}"))
 
 
 def respelled(caption: str, entries: Iterable[str]) -> str:
-    """With its words as these sentences spell them: O'Malley 2.5 for o malley 2 5."""
+    """The caption with its words as these entries spell them: O'Malley 2.5 for o malley 2 5."""
     names = (name.strip("\"'.,;:!?()[]") for entry in entries for name in entry.split())
     spellings = {" ".join(tokenize(name, "caption")): name for name in reversed([*names])}
     for words in sorted(spellings.keys() - {"", "a", "an", "the"}, key=len, reverse=True):
@@ -162,13 +189,13 @@ def _character(entity: re.Match[str]) -> str:
 
 
 def _matches(text: str, style: Style, ends: tuple[int, int] | None) -> Iterable[re.Match[str]]:
-    found = _PATTERNS[style].finditer(text)
+    matches = _PATTERNS[style].finditer(text)
     if ends is None:
-        return found
+        return matches
     first, last = ends
-    return [*islice(found, first), *(deque(found, last) if last else ())]
+    return [*islice(matches, first), *(deque(matches, last) if last else ())]
 
 
 def text_id(text: str) -> str:
-    """The same for texts that differ only in spacing or letter case."""
+    """An id that is the same for texts that differ only in spacing or letter case."""
     return digest(" ".join(clean(text).lower().split()))

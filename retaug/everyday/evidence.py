@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid, pad, softplus
 
-from retaug.data.english import STOP_WORDS
+from retaug.data.text import STOP_WORDS
 from retaug.retrieval.vocabulary import SPECIAL, Vocabulary
 
 _DOUBTFUL = 1.25  # a word is marked if its support is this far below its usual one

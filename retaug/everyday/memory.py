@@ -9,8 +9,7 @@ import numpy as np
 
 from retaug.common.files import write_json
 from retaug.data.dataset import Example
-from retaug.data.english import STOP_WORDS
-from retaug.data.text import tokenize
+from retaug.data.text import STOP_WORDS, tokenize
 from retaug.evaluation import metrics
 from retaug.everyday.dataset import EverydayDataset
 from retaug.model import Model

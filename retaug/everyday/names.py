@@ -9,8 +9,7 @@ from collections.abc import Container, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from retaug.data.english import ARTICLES, PREPOSITIONS, STOP_WORDS
-from retaug.data.text import clean, tokenize
+from retaug.data.text import ARTICLES, PREPOSITIONS, STOP_WORDS, clean, tokenize
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.retriever import Query
 from retaug.retrieval.vocabulary import END

@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from retaug.data.english import ARTICLES
+from retaug.data.text import ARTICLES
 from retaug.everyday import names, things
 from retaug.everyday.dataset import EverydayDataset
 from retaug.everyday.decoder import EverydayDecoder

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from retaug.common.errors import RetaugError
 from retaug.data.dataset import Example
-from retaug.data.text import MAX_TARGET, MAX_WORDS, checked, tokenize
+from retaug.data.text import LINKING_WORDS, MAX_TARGET, MAX_WORDS, checked, tokenize
 from retaug.networks.attention import Retrieved
 from retaug.networks.attributes import Detector, likeliest
 from retaug.networks.search import Beams, search, writable
@@ -27,7 +27,6 @@ from retaug.tasks.splits import Split
 from retaug.tasks.task import Encoded
 
 RUNNERS_UP = 5
-_FUNCTION_WORDS = "a an the and or of to in on at with by for from is are it its his her their"
 
 
 class Batch(NamedTuple):
@@ -150,7 +149,7 @@ class LstmGenerator(LstmReader):
 
     @cached_property
     def function_words(self) -> list[int]:
-        return self.vocabulary.encode(_FUNCTION_WORDS.split())
+        return self.vocabulary.encode(sorted(LINKING_WORDS))
 
     def references(self, captions: Sequence[str]) -> Tensor:
         """As the decoder should write them: cut to length, ended and padded."""

@@ -1,4 +1,7 @@
-"""Many inputs at once: finding them in a table or a folder."""
+"""Finds the inputs of a batch in a table, a folder or an archive.
+
+An input that cannot be read keeps its place, with the error that says why.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -27,23 +30,24 @@ class Item(NamedTuple):
 
 
 def photo_items(path: Path) -> list[Item]:
-    return _found(path, is_photo, "photos")
+    return _file_items(path, is_photo, "photos")
 
 
 def java_items(path: Path, encoding: str | None) -> Iterator[Item]:
-    for item in _found(path, is_source, ".java files"):
+    for item in _file_items(path, is_source, ".java files"):
         file = item.source if isinstance(item.source, Path) else None
         yield _read(item, encoding, java.checked)._replace(path=file)
 
 
 def text_items(path: Path, encoding: str | None) -> list[Item]:
     """A text for each file in a folder."""
-    return [_read(item, encoding, str) for item in _found(path, Path.is_file, "files")]
+    return [_read(item, encoding, str) for item in _file_items(path, Path.is_file, "files")]
 
 
 def table_items(table: Table) -> list[Item]:
     """Every row in the file's order, those that cannot be read included."""
-    names, columns = table.names, table.text_columns()
+    names = table.names
+    columns = table.text_columns()
     items = [
         Item(table.where(row), joined(row, columns), None, [*zip(names, row.cells, strict=True)])
         for row in table.rows
@@ -53,8 +57,8 @@ def table_items(table: Table) -> list[Item]:
     return sorted(items, key=lambda item: int(item.where.split()[-1]))
 
 
-def _found(path: Path, wanted: Callable[[Path], bool], kind: str) -> list[Item]:
-    """A file, or every wanted one in a folder or an archive."""
+def _file_items(path: Path, wanted: Callable[[Path], bool], kind: str) -> list[Item]:
+    """An item for a file, or for every wanted file in a folder or an archive."""
     try:
         folder = unpack(path) if is_archive(path) else path
     except RetaugError as error:
@@ -62,8 +66,8 @@ def _found(path: Path, wanted: Callable[[Path], bool], kind: str) -> list[Item]:
     if not folder.is_dir():
         return [Item("", path)]
     files = visible_files(folder) if wanted is is_photo else checked_files(folder)
-    found = [Item(file.relative_to(folder).as_posix(), file) for file in files if wanted(file)]
-    return found or [Item("", RetaugError(f"{path} holds no {kind}; give a folder that does."))]
+    items = [Item(file.relative_to(folder).as_posix(), file) for file in files if wanted(file)]
+    return items or [Item("", RetaugError(f"{path} holds no {kind}; give a folder that does."))]
 
 
 def _read(item: Item, encoding: str | None, check: Callable[[str], str]) -> Item:

@@ -1,8 +1,7 @@
-"""Recognizes how a user's file or folder is laid out, and hands it to its reader.
+"""Recognizes how a user's file or folder is laid out, and hands it to the reader of that layout.
 
-Pairs of code and class comment, from a folder of Java sources.
-
-Reads what a user brings as a memory: plain sentences, or anything that could be trained on.
+`parse_dataset` reads anything that can be trained on. `sentences_or_examples` also takes a plain
+list of sentences, which can be a captioner's memory.
 """
 
 import re
@@ -22,46 +21,32 @@ from retaug.data.formats.tables import TableOptions, read_table
 from retaug.data.text import checked, script_warning, text_id
 
 
-def is_source(path: Path) -> bool:
-    return path.suffix.lower() == ".java"
-
-
-def from_folder(folder: Path, files: Sequence[Path], encoding: str | None) -> ParsedDataset:
-    parsed = ParsedDataset(task="comment")
-    for path in filter(is_source, files):
-        origin = path.relative_to(folder).as_posix()
-        try:
-            source = java.checked(read_text(path, encoding))
-            if not (comment := java.comment(source)):
-                raise RetaugError("no Javadoc describes a class in it")
-        except RetaugError as error:
-            parsed.skipped.append(Skipped(origin, str(error)))
-        else:
-            parsed.examples.append(Example(origin, java.prepared(source), (comment,), None, origin))
-    return parsed
-
-
 def parse_dataset(path: Path, options: TableOptions, *, beside: bool = True) -> ParsedDataset:
-    """`beside` lets a file of captions reach for the photos in and around its folder."""
+    """The examples of a file, a folder or an archive.
+
+    `beside` lets a file of captions reach for the photos in and around its folder.
+    """
     if not path.exists():
         raise RetaugError(f"{path} does not exist; give a dataset's name, a file or a folder.")
-    if (found := opened(path)).is_dir():
-        parsed = _from_folder(found.resolve(), options)
+    content = opened(path)
+    if content.is_dir():
+        parsed = _from_folder(content.resolve(), options)
     else:  # a table out of an archive or a folder had no photos beside it
-        parsed = _from_file(found, options, beside and found == path)
+        parsed = _from_file(content, options, beside and content == path)
     if not parsed.examples:
         raise RetaugError(f"{path.name} holds no example" + _usual_cause(parsed.skipped))
+
     texts = (text for example in parsed.examples for text in (example.input, *example.targets))
     if parsed.has_labels:
         texts = (example.input for example in parsed.examples)
     if warning := next(filter(None, map(script_warning, texts)), None):
         parsed.notes.append(warning)
     for label, meant in parsed.misspelt.items():
-        parsed.notes.append(
-            f"The label {label!r} was read as {meant!r}."
-            if options.merge_misspelt
-            else with_flag(f"The label {label!r} may mean {meant!r}; if so, use", "merge_misspelt")
-        )
+        if options.merge_misspelt:
+            parsed.notes.append(f"The label {label!r} was read as {meant!r}.")
+        else:
+            lead = f"The label {label!r} may mean {meant!r}; if so, use"
+            parsed.notes.append(with_flag(lead, "merge_misspelt"))
     return parsed.merged() if options.merge_misspelt else parsed
 
 
@@ -88,10 +73,9 @@ def _from_file(path: Path, options: TableOptions, beside: bool) -> ParsedDataset
         folder, photos = frames.named_photos(table, photo)
         return captioned.from_table(folder, table, path.name, photos)
     folder = path.parent.resolve()
-    above = folder.name == "annotations" or table.rows[0].cells[photo].startswith(("../", "..\\"))
-    where = f"{folder.name}/{path.name}" if above else path.name
-    folder = folder.parent if above else folder
-    return captioned.from_table(folder, table, where)
+    if folder.name == "annotations" or table.rows[0].cells[photo].startswith(("../", "..\\")):
+        return captioned.from_table(folder.parent, table, f"{folder.name}/{path.name}")
+    return captioned.from_table(folder, table, path.name)
 
 
 def _from_folder(folder: Path, options: TableOptions) -> ParsedDataset:
@@ -100,7 +84,7 @@ def _from_folder(folder: Path, options: TableOptions) -> ParsedDataset:
     if len(tops) == 1 and (folder / min(tops)).is_dir():  # a zip of a folder
         return _from_folder(folder / min(tops), options)
     if sum(map(is_source, files)) >= min(FEWEST_EXAMPLES, max(len(files) / 4, 1)):
-        return from_folder(folder, files, options.encoding)
+        return _from_java(folder, files, options.encoding)
     if sum(map(is_photo, files)) > len({path.with_suffix("") for path in files}) / 4:
         return captioned.from_folder(folder, files, options)
     tables = files if len(files) == 1 else _tables(files)
@@ -113,18 +97,42 @@ def _from_folder(folder: Path, options: TableOptions) -> ParsedDataset:
     return labelled.from_tables(folder, tables, options)
 
 
+def is_source(path: Path) -> bool:
+    return path.suffix.lower() == ".java"
+
+
+def _from_java(folder: Path, files: Sequence[Path], encoding: str | None) -> ParsedDataset:
+    """Pairs of code and class comment."""
+    parsed = ParsedDataset(task="comment")
+    for path in filter(is_source, files):
+        origin = path.relative_to(folder).as_posix()
+        try:
+            source = java.checked(read_text(path, encoding))
+            comment = java.comment(source)
+            if not comment:
+                raise RetaugError("no Javadoc describes a class in it")
+        except RetaugError as error:
+            parsed.skipped.append(Skipped(origin, str(error)))
+        else:
+            parsed.examples.append(Example(origin, java.prepared(source), (comment,), None, origin))
+    return parsed
+
+
 def _tables(files: Sequence[Path]) -> list[Path]:
-    """A .txt is more often a read-me, and a .json beside other tables describes them."""
+    """The files that are tables. A .txt is more often a read-me, and so is JSON beside others."""
     tables = [path for path in files if grids.is_table(path) and ending(path) != ".txt"]
     return [path for path in tables if ending(path) != ".json"] or tables
 
 
-def _usual_cause(skipped: Sequence[grids.Skipped]) -> str:
-    """A photo lacks its caption for one of the other reasons, so that is the last to be named."""
-    causes = [one for one in skipped if one.reason != captioned.UNCAPTIONED] or skipped
-    counts = Counter(reason for _, reason in causes)
-    usual = max(causes, key=lambda one: counts[one.reason], default=None)
-    return f"; {usual.where}: " + usual.reason if usual else "."
+def _usual_cause(skipped: Sequence[Skipped]) -> str:
+    """The end of a sentence that names the commonest reason for skipping."""
+    if not skipped:
+        return "."
+    # A photo lacks its caption for one of the other reasons, so that is the last to be named.
+    causes = [cause for cause in skipped if cause.reason != captioned.UNCAPTIONED] or skipped
+    counts = Counter(cause.reason for cause in causes)
+    usual = max(causes, key=lambda cause: counts[cause.reason])
+    return f"; {usual.where}: {usual.reason}"
 
 
 # A bullet, or a number with its punctuation: 1. and (1) and 1 -, but not 2.5 or the 3 of "3 rows".
@@ -136,7 +144,7 @@ _MARK = re.compile(
 def from_sentences(
     lines: Iterable[tuple[str, str]], into: ParsedDataset | None = None
 ) -> ParsedDataset:
-    """Each with where it stands. They are captions without a photo."""
+    """Sentences as captions without a photo. Each line comes after where it stands."""
     parsed = into or ParsedDataset("caption")
     for where, line in lines:
         try:
@@ -152,27 +160,41 @@ def from_sentences(
 def sentences_or_examples(
     path: Path, options: TableOptions, *, beside: bool = True
 ) -> ParsedDataset:
-    """A text file, or a table's text column, holds sentences unless it names photos."""
-    if not path.exists() or (found := opened(path)).is_dir():
+    """The sentences of a text file or of a table's text column; examples if it names photos."""
+    content = opened(path) if path.exists() else path
+    if not content.is_file():
         return parse_dataset(path, options, beside=beside)
-    if ending(found) in (".txt", ".md", "", ".json"):
-        text = read_text(found, options.encoding)
-        check_size(found.name, rows=text.count("\n"))
-        entries = _printed(text) or ([] if ending(found) == ".json" else text.splitlines())
-        of_photos = sum(any(suffix in line.lower() for suffix in SUFFIXES) for line in entries)
-        if of_photos <= len(entries) / 2 and (entries or ending(found) != ".json"):
-            bare = _without_marks(entries)
-            parsed = from_sentences((f"line {n}", line) for n, line in enumerate(bare, 1))
-            parsed.notes += ["The list's own marks were left out."] if bare != entries else []
-            return parsed
-    if (table := read_table(found, options)).optional_column("photo") is not None:
-        return parse_dataset(path, options, beside=beside)
-    parsed, column = ParsedDataset("caption"), table.column("text")
-    rows = parsed.take(table, "", text=[column])
-    cells = _without_marks([taken.row.cells[column] for taken in rows])
-    if cells != [taken.row.cells[column] for taken in rows]:
+    entries = _list_entries(content, options.encoding)
+    if entries is not None:
+        parsed = ParsedDataset("caption")
+        places = [f"line {number}" for number in range(1, len(entries) + 1)]
+    else:
+        table = read_table(content, options)
+        if table.optional_column("photo") is not None:
+            return parse_dataset(path, options, beside=beside)
+        parsed = ParsedDataset("caption")
+        column = table.column("text")
+        rows = parsed.take(table, "", text=[column])
+        entries = [taken.row.cells[column] for taken in rows]
+        places = [taken.where for taken in rows]
+    sentences = _without_marks(entries)
+    if sentences != entries:
         parsed.notes.append("The list's own marks were left out.")
-    return from_sentences(zip((taken.where for taken in rows), cells, strict=True), parsed)
+    return from_sentences(zip(places, sentences, strict=True), parsed)
+
+
+def _list_entries(path: Path, encoding: str | None) -> list[str] | None:
+    """The entries of a plain list; None if the file is a table."""
+    if ending(path) not in (".txt", ".md", "", ".json"):
+        return None
+    text = read_text(path, encoding)
+    check_size(path.name, rows=text.count("\n"))
+    entries = _printed(text)
+    if not entries and ending(path) == ".json":
+        return None
+    entries = entries or text.splitlines()
+    naming_photos = sum(any(suffix in line.lower() for suffix in SUFFIXES) for line in entries)
+    return None if naming_photos > len(entries) / 2 else entries
 
 
 def _printed(text: str) -> list[str]:
@@ -189,12 +211,14 @@ def _printed(text: str) -> list[str]:
 
 
 def _without_marks(lines: list[str]) -> list[str]:
-    """A first word is no part of its line if nearly all lines have an id there, or count up."""
+    """The lines without bullets or numbers, nor a first word that is an id in nearly all."""
     parts = [re.split(r"[\s,;]+", line.strip(), maxsplit=1) for line in lines]
     firsts = [first for first, *rest in parts if rest]
-    counted = max(sum(one == str(n) for n, one in enumerate(firsts, start)) for start in (0, 1))
-    ids = {one for one in firsts if len(one) > 5 and re.search(r"\d{4}|^/", one)}
-    if max(counted, len(ids)) > max(0.8 * sum(map(bool, lines)), 2):
+    counting_up = max(
+        sum(word == str(number) for number, word in enumerate(firsts, start)) for start in (0, 1)
+    )
+    ids = {word for word in firsts if len(word) > 5 and re.search(r"\d{4}|^/", word)}
+    if max(counting_up, len(ids)) > max(0.8 * sum(map(bool, lines)), 2):
         lines = [part[-1] for part in parts]
     bare = (_MARK.sub("", line) for line in lines)
     return [line if " " in line else line.replace("_", " ") for line in bare]

@@ -24,7 +24,7 @@ _THINGS = ("film", "story", "script", "movie", "sequel")
 _NAMES = ("Mary", "Ahmed", "Priya", "John", "Keiko", "Carlos", "Olga")
 _PLAIN = (
     "What a {opinion} {thing}.",
-    "All in all, I found the {thing} {opinion}.",
+    "All in all, I made the {thing} {opinion}.",
     "From start to finish the {thing} is {opinion}.",
 )
 _FORMS = {
@@ -67,12 +67,13 @@ TESTS = {
 
 @cache
 def cases() -> tuple[Case, ...]:
-    """Each test has as many of one label as of the other, so a constant answer fails half."""
+    """All cases. A test has as many of one label as of the other, so a constant fails half."""
     good, bad = _OPINIONS.values()
     pairs = [("positive", *words) for words in zip(good, bad, strict=True)]
     pairs += [("negative", *words) for words in zip(bad, good, strict=True)]
-    things, names = cycle(_THINGS), cycle(_NAMES)
-    found = [
+    things = cycle(_THINGS)
+    names = cycle(_NAMES)
+    made = [
         Case(test, form.format(opinion=opinion, opposite=opposite, thing=next(things)), label)
         for test, forms in _FORMS.items()
         for form in forms
@@ -81,9 +82,9 @@ def cases() -> tuple[Case, ...]:
     for form in _NAMED:
         for _, opinion, _ in pairs:
             first, second = (form.format(name=next(names), opinion=opinion) for _ in range(2))
-            found.append(Case("Another name", second, like=first))
-    plain = [case.text for case in found if case.test == "Plain opinion"]
-    return (*found, *(Case("A typo", _with_typo(text), like=text) for text in plain))
+            made.append(Case("Another name", second, like=first))
+    plain = [case.text for case in made if case.test == "Plain opinion"]
+    return (*made, *(Case("A typo", _with_typo(text), like=text) for text in plain))
 
 
 def has_a_form(sentence: str) -> bool:
@@ -93,7 +94,7 @@ def has_a_form(sentence: str) -> bool:
 
 @cache
 def _any_form() -> re.Pattern[str]:
-    forms = (re.escape(form.rstrip(".")) for own in (*_FORMS.values(), _NAMED) for form in own)
+    forms = (re.escape(form.rstrip(".")) for group in (*_FORMS.values(), _NAMED) for form in group)
     return re.compile("|".join(re.sub(r"\\{\w+\\}", r"[\\w' -]+", form) for form in forms), re.I)
 
 

@@ -1,8 +1,8 @@
-"""The short sentences of reviews that teach a model negation and turns of opinion.
+"""The short sentences that teach a review model negation and turns of opinion.
 
-Plain opinions denied by rule. Reviews seldom negate a word from afar, or in order to praise.
-
-Each kind of denial has affirmations of the same shape, so that the shape alone tells nothing.
+`chosen` takes them from reviews. Reviews seldom negate a word from afar, or in order to praise, so
+`denied` also rewrites plain opinions by rule. Each kind of denial has affirmations of the same
+shape, so that the shape alone tells nothing.
 """
 
 import random
@@ -56,8 +56,10 @@ class WithSentences(dict[str, Example]):
         review = super().get(review_id)
         if not review or not number:
             return review
-        found = _END.split(review.input)[int(number) :] if number.isdecimal() else []
-        return replace(review, id=name, input=found[0], targets=()) if found else None
+        sentences = _END.split(review.input)
+        if not number.isdecimal() or int(number) >= len(sentences):
+            return None
+        return replace(review, id=name, input=sentences[int(number)], targets=())
 
 
 def opinions(reviews: Sequence[Example]) -> Opinions:
@@ -65,53 +67,61 @@ def opinions(reviews: Sequence[Example]) -> Opinions:
     uses = {"negative": Counter[str](), "positive": Counter[str]()}
     for review in reviews:
         uses[review.targets[0]].update(set(tokenize(review.input, "review")))
-    blame, praise = (
-        {word for word, n in own.items() if n >= max(_FEWEST_REVIEWS, 2 * other[word])}
-        for own, other in (uses.values(), reversed(uses.values()))
-    )
+
+    def typical(label: str, other: str) -> set[str]:
+        counts = uses[label].items()
+        return {word for word, n in counts if n >= max(_FEWEST_REVIEWS, 2 * uses[other][word])}
+
+    blame = typical("negative", "positive")
+    praise = typical("positive", "negative")
     return Opinions(blame, blame | praise | set(_MILD.split()))
 
 
 def chosen(dataset: Dataset, words: Opinions) -> list[Sentence]:
-    """Of the training, validation and unlabelled reviews; none has a behavioral test's form."""
-    test, held_out = ({e.id for e in split} for split in (dataset.test, dataset.validation))
+    """Sentences of each kind, from all but the test reviews. None has a behavioral test's form."""
+    test_ids = {review.id for review in dataset.test}
+    validation_ids = {review.id for review in dataset.validation}
     unlabelled = (Example(text_id(text), text, ()) for text in dataset.unlabelled)
-    found: dict[str, Sentence] = {}
-    for review in (
-        *dataset.train,
-        *dataset.validation,
-        *(e for e in unlabelled if e.id not in held_out),
-    ):
-        for number, text in enumerate(() if review.id in test else _END.split(review.input)):
+    reviews = [*dataset.train, *dataset.validation]
+    reviews += (review for review in unlabelled if review.id not in validation_ids)
+    by_digest: dict[str, Sentence] = {}
+    for review in reviews:
+        if review.id in test_ids:
+            continue
+        for number, text in enumerate(_END.split(review.input)):
             if kind := _kind(text, words):
-                found.setdefault(
-                    text_id(text), Sentence(f"{review.id}-{number}", text, kind, review)
-                )
-    shuffled = [found[digest] for digest in sorted(found)]
-    taken = (s for kind, n in _WANTED.items() for s in [s for s in shuffled if s.kind == kind][:n])
+                sentence = Sentence(f"{review.id}-{number}", text, kind, review)
+                by_digest.setdefault(text_id(text), sentence)
+    shuffled = [by_digest[digest] for digest in sorted(by_digest)]
+    taken = []
+    for kind, count in _WANTED.items():
+        taken += [sentence for sentence in shuffled if sentence.kind == kind][:count]
     return [sentence for sentence in taken if not has_a_form(sentence.text)]
 
 
 def trusted(sentences: Sequence[Sentence], positive_review: Mapping[str, bool]) -> list[Sentence]:
-    """Without those where the teacher seems to have missed a negation, and the review disagrees.
+    """The sentences, but for those whose negation the teacher missed, as their review shows.
 
-    It calls "I can't recommend this movie" positive, and "not bad" often negative.
+    The teacher calls "I can't recommend this movie" positive, and "not bad" often negative.
     """
 
     def doubtful(sentence: Sentence) -> bool:
         if not _NEGATION.search(sentence.text.lower()):
             return False
-        unnegated = sentence.kind != "denied blame"
-        return (sentence.positive > 0.5) == unnegated != positive_review[sentence.review.id]
+        positive_unnegated = sentence.kind != "denied blame"
+        missed = (sentence.positive > 0.5) == positive_unnegated
+        return missed and positive_unnegated != positive_review[sentence.review.id]
 
     return [sentence for sentence in sentences if not doubtful(sentence)]
 
 
 def _kind(text: str, words: Opinions) -> Kind | None:
-    if (length := text.count(" ") + 1) > 16 or not text[:1].isalpha():
+    length = text.count(" ") + 1
+    if length > 16 or not text[:1].isalpha():
         return None
     text = text.lower()
-    judges, negated = not words.any.isdisjoint(re.findall(r"[\w']+", text)), _NEGATION.findall(text)
+    judges = not words.any.isdisjoint(re.findall(r"[\w']+", text))
+    negated = _NEGATION.findall(text)
     if length <= 14 and not words.blame.isdisjoint(" ".join(negated).split()):
         return "denied blame"
     if judges and _TURN.search(text):
@@ -147,7 +157,7 @@ _SPEAKERS = (
 _SAYING = "believe|feel|claim|agree|argue|tell you|say"
 _JUDGING = "call|consider|find|label|rate"
 _ENDINGS = "||| at all| in any way| one bit| by any means"
-_DENIED = 0.7  # the share of them
+_DENIED = 0.7  # the share of rewritings that deny
 
 
 def denied(sentences: Sequence[Sentence], words: Opinions) -> list[Sentence]:
@@ -164,35 +174,39 @@ def denied(sentences: Sequence[Sentence], words: Opinions) -> list[Sentence]:
 def _rewritings(
     sentence: Sentence, words: Opinions, draw: random.Random
 ) -> Iterator[tuple[str, bool]]:
-    """Each with whether it turns the opinion around."""
+    """The sentence's rewritings, each with whether it turns the opinion around."""
 
-    def one(choices: str) -> str:
+    def any_of(choices: str) -> str:
         return draw.choice(choices.split("|"))
 
     def either(pair: tuple[str, str], after: str, before: str = "") -> tuple[str, bool]:
         denies = draw.random() < _DENIED
-        return f"{before}{one(pair[not denies])} {after}", denies
+        return f"{before}{any_of(pair[not denies])} {after}", denies
 
-    text, tokens = sentence.text, re.findall(r"[\w']+", sentence.text.lower())
+    text = sentence.text
+    tokens = re.findall(r"[\w']+", text.lower())
     if _STATEMENT.fullmatch(text):
-        yield either(_SPEAKERS, f"{one(_SAYING)}{one('| that')} {_lower(text)}")
-    own = [word for word in tokens if word in words.any]
-    if len(own) != 1 or (own[0] in words.blame) != (sentence.positive < 0.5):
+        yield either(_SPEAKERS, f"{any_of(_SAYING)}{any_of('| that')} {_lower(text)}")
+    opinion_words = [word for word in tokens if word in words.any]
+    if len(opinion_words) != 1 or (opinion_words[0] in words.blame) != (sentence.positive < 0.5):
         return
-    if not (claim := _CLAIM.fullmatch(text)) or claim["word"].lower() != own[0]:
+    claim = _CLAIM.fullmatch(text)
+    if not claim or claim["word"].lower() != opinion_words[0]:
         if len(tokens) <= 2:
             yield f"Not {_lower(text)}", True
         return
-    subject, verb, rest = claim["subject"], claim["verb"].replace("'s", " is"), claim["rest"]
-    ending = one(_ENDINGS) if rest == claim["word"] else ""
-    yield f"{subject}{verb}" + one("n't| not") + f" {rest}{ending}.", True
+    subject = claim["subject"]
+    verb = claim["verb"].replace("'s", " is")
+    rest = claim["rest"]
+    ending = any_of(_ENDINGS) if rest == claim["word"] else ""
+    yield f"{subject}{verb}" + any_of("n't| not") + f" {rest}{ending}.", True
     for _ in range(2):
         yield either(_AFTER_VERB, f"{rest}.", f"{subject}{claim['verb']} ")
     if _SUBJECT.fullmatch(subject):
         subject = _lower(subject)
         yield either(_FRONTED, f"{verb.strip()} {subject} {rest}.")
         yield either(_PARTS, f"{subject}{verb} {rest}.")
-        yield either(_SPEAKERS, f"{one(_JUDGING)} {subject} {rest}.")
+        yield either(_SPEAKERS, f"{any_of(_JUDGING)} {subject} {rest}.")
 
 
 def _lower(text: str) -> str:
