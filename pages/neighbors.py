@@ -1,5 +1,6 @@
 import streamlit as st
 
+from retaug.questions.task import PASSAGES
 from retaug.ui import navigation
 
 navigation.enter(
@@ -23,11 +24,11 @@ with show.problems():
             label = query_params.choice(
                 st.selectbox, "Label", "label", [ALL, *memory.labels], drops=["page"], width=200
             )
-    if collection.task.has_targets:
+    if collection is not PASSAGES:
         session.note_edits(collection, "are not drawn here")
     rows = memory_map.matching(query, None if label == ALL else label)
     with st.expander("Put your own input on the map"):
-        source = inputs.pick(collection).source if collection.task.has_targets else question_box()
+        source = question_box() if collection is PASSAGES else inputs.pick(collection).source
     focus, example = None, query_params.get("example")
     with show.problems():
         if example:

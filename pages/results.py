@@ -12,7 +12,7 @@ from retaug.evaluation.behavior import DATASET
 from retaug.evaluation.results import load_baselines, load_results
 from retaug.own_data.verdicts import read_study
 from retaug.questions import results as questions
-from retaug.store.collections import PASSAGES
+from retaug.questions.task import PASSAGES
 from retaug.ui import pickers, query_params, results, show
 
 with show.problems():

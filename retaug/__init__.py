@@ -7,7 +7,7 @@ module is private, and may change.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from retaug import everyday  # noqa: F401 (it enters itself in the core's tables, without torch)
+from retaug import everyday, questions  # noqa: F401 (they enter themselves in the core's tables)
 from retaug.common.errors import RetaugError
 from retaug.pretrained.protocol import Answer, Example, Reader
 

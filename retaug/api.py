@@ -23,13 +23,14 @@ from retaug.pretrained import models
 from retaug.pretrained.models import WrappedModel
 from retaug.pretrained.protocol import Reader
 from retaug.pretrained.transformer import Pretrained
-from retaug.questions.model import Answerer
-from retaug.questions.reader import QuestionAnswerer
+from retaug.questions.answering import QuestionAnswerer
+from retaug.questions.model import Answerer, answerer_card, hub_card
+from retaug.questions.task import QUESTIONS
 from retaug.store import memories
 from retaug.store.cards import Card, find_card, installed
 from retaug.store.collections import Collection, collections, read_collection
 from retaug.store.datasets import dataset_of
-from retaug.tasks import PHOTOS, QUESTIONS, REVIEWS, TASKS
+from retaug.tasks import PHOTOS, REVIEWS, TASKS
 from retaug.trained import TrainedModel, no_test_split, trained
 from retaug.training import runs
 from retaug.training.preparation import Setup, open_dataset, prepare, report_reading
@@ -47,9 +48,14 @@ def load(model: Place) -> Model:
     """`model` is a name such as "flickr8k/icr-weighted", a model's folder, or "hf:" and the name
     or folder of a Hugging Face model, which is downloaded if it is not here."""
     if isinstance(model, str) and model.startswith(hub.PREFIX):
-        card, reader = models.pretrained_card(model), models.pretrained_reader(model)
-        hub.fetch(reader.pretrained.name)
-        return (WrappedModel if card.host else Answerer).around(card, reader)
+        card = hub_card(model)
+        loaded: Model = (
+            WrappedModel.around(card, models.pretrained_reader(model))
+            if card.host
+            else answerer(reader=model)
+        )
+        hub.fetch(model.removeprefix(hub.PREFIX))
+        return loaded
     return TrainedModel.of(find_card(model))
 
 
@@ -74,10 +80,10 @@ def answerer(
         name: Of such a `Reader`.
     """
     if isinstance(reader, str):
-        own = reader.removeprefix(hub.PREFIX)
-        name, reader = hub.PREFIX + own, QuestionAnswerer(Pretrained(own))
-    card = models.ExternalCard(name, "Answers questions", "", None)
-    model = Answerer.around(card, reader)
+        on_hub = reader.removeprefix(hub.PREFIX)
+        name = hub.PREFIX + on_hub
+        reader = QuestionAnswerer(Pretrained(on_hub))
+    model = Answerer.around(answerer_card(name), reader)
     return model if passages is None else model.with_memory(passages, table=table)
 
 

@@ -28,7 +28,7 @@ from retaug.data.formats.tables import TableOptions
 from retaug.data.sets.public import PUBLIC
 from retaug.edits import Edit, addition, edited, fitting, swapped
 from retaug.explanation import Explanation
-from retaug.readers.base import BaseReader, Output, Steering
+from retaug.readers.base import BaseReader, DatasetReader, Output, Steering
 from retaug.retrieval.catalog import Content
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.retriever import Retriever
@@ -356,12 +356,19 @@ class Model(Generic[Reader]):
         return swapped(self.reader, self.memory, parsed, add, self.card.data.source)
 
     def _with_memory_of(self, other: "Model", add: bool) -> Self:
-        vocabulary = other.reader.vocabulary
-        if not np.array_equal(vocabulary.vectors, self.reader.vocabulary.vectors):
-            raise RetaugError(f"{other.name} knows other words than {self.name}; pass its data.")
         if add:
             raise RetaugError("A model's memory cannot be added to another; pass its data.")
-        return self._using(replace(self.reader, vocabulary=vocabulary), other.memory)
+        reader: BaseReader = self.reader
+        if isinstance(reader, DatasetReader) and isinstance(other.reader, DatasetReader):
+            vocabulary = other.reader.vocabulary
+            if not np.array_equal(vocabulary.vectors, reader.vocabulary.vectors):
+                raise RetaugError(
+                    f"{other.name} knows other words than {self.name}; pass its data."
+                )
+            reader = replace(reader, vocabulary=vocabulary)
+        elif other.task is not self.task:
+            raise RetaugError(f"{other.name} has no {self.task.examples_noun}; pass some.")
+        return self._using(reader, other.memory)
 
     def _is_shipped_memory(self, name: str) -> bool:
         """Whether the name stands for this model's own memory, or a part of it."""

@@ -15,8 +15,9 @@ from retaug.data.sets import samples
 from retaug.explanation import Explanation
 from retaug.pretrained.models import DEFAULTS, HOSTS, pretrained_reader
 from retaug.pretrained.protocol import Example
+from retaug.pretrained.transformer import Pretrained
 from retaug.questions import documents_sample
-from retaug.questions.reader import MOST_TOKENS
+from retaug.questions.answering import MOST_TOKENS, QuestionAnswerer
 
 _ROUNDS = 3
 
@@ -58,7 +59,7 @@ def pretrained() -> Iterator[Measurement]:
 
 def questions() -> Iterator[Measurement]:
     """Four passages of a usual length. Each round has a new question, as answers are remembered."""
-    reader, turn = pretrained_reader(hub.ANSWERER), count(1)
+    reader, turn = QuestionAnswerer(Pretrained(hub.ANSWERER)), count(1)
     model, texts = answerer(reader=reader), [one.input for one in documents_sample.PASSAGES]
     passages = [" ".join([text, *[texts[-1]] * 2]) for text in texts[:4]]
 

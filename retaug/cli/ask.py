@@ -19,7 +19,7 @@ from retaug.common.files import digest, lock, workspace
 from retaug.common.progress import console
 from retaug.data.formats.tables import TableOptions
 from retaug.questions.logs import Log, read_log
-from retaug.tasks import QUESTIONS
+from retaug.questions.task import QUESTIONS
 
 if TYPE_CHECKING:
     from retaug.questions.verdicts import Verdict

@@ -228,9 +228,9 @@ def _words_as_they_come() -> Iterator[None]:
 
 def _model(task: Task, name: str, flags: Flags, options: dict[str, Any]) -> "retaug.Model":
     """The model with its memory and edits. Bad options are refused once, before a batch."""
-    from retaug.pretrained.models import pretrained_card
+    from retaug.questions.model import hub_card
 
-    card = pretrained_card(name) if name.startswith(PREFIX) else find_card(name)
+    card = hub_card(name) if name.startswith(PREFIX) else find_card(name)
     if card.data.task != task:
         command = card.data.task.used_by
         raise RetaugError(f"{name} is a model for {command}; try --model {task.default_model}")

@@ -24,7 +24,8 @@ from retaug.common.errors import RetaugError
 from retaug.common.files import workspace
 from retaug.data.formats.tables import TableOptions
 from retaug.data.sets.public import PUBLIC
-from retaug.tasks import QUESTIONS, TASKS
+from retaug.questions.task import QUESTIONS
+from retaug.tasks import TASKS
 
 
 def _join_processes() -> None:

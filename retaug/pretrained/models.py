@@ -10,22 +10,20 @@ from retaug.evaluation.behavior import Behavior, measure_behavior
 from retaug.model import Model
 from retaug.pretrained.protocol import Reader
 from retaug.pretrained.readers import LanguageModel, VisionLanguageModel
-from retaug.pretrained.transformer import CAUSAL, ENCODER_DECODER, VISION, Pretrained
+from retaug.pretrained.transformer import CAUSAL, VISION, Pretrained
 from retaug.pretrained.wrapped import WrappedReader, remembering
-from retaug.questions.reader import QuestionAnswerer
 from retaug.store import checkpoints
 from retaug.store.cards import Card, find_card
-from retaug.store.collections import PASSAGES, Collection
-from retaug.tasks import PHOTOS, QUESTIONS, REVIEWS
+from retaug.store.collections import Collection
+from retaug.tasks import PHOTOS, REVIEWS
 
 # Not imdb/best's memory, whose keys already hold a classifier's verdict.
 HOSTS = {PHOTOS.name: PHOTOS.default_model, REVIEWS.name: REVIEWS.published_model}
 DEFAULTS = {hub.CAPTIONER: PHOTOS.name, hub.CLASSIFIER: REVIEWS.name}
-_TASKS = {VISION: PHOTOS.name, CAUSAL: REVIEWS.name, ENCODER_DECODER: QUESTIONS.name}
+_TASKS = {VISION: PHOTOS.name, CAUSAL: REVIEWS.name}
 _READERS: dict[str, Callable[[Pretrained], Any]] = {
     VISION: VisionLanguageModel,
     CAUSAL: LanguageModel,
-    ENCODER_DECODER: QuestionAnswerer,
 }
 
 
@@ -36,33 +34,32 @@ class ExternalCard:
     name: str
     title: str
     idea: str
-    host: Card | None  # whose memory it reads; one that answers questions begins with none
+    data: Collection
+    host: Card | None = None  # whose memory it reads, unless it begins with none
     family: str = "external"
     neighbors: int = 4
     scores: dict[str, float] = field(default_factory=dict)
 
-    @property
-    def data(self) -> Collection:
-        return self.host.data if self.host else PASSAGES
-
 
 def wrapped_card(name: str, host: Card) -> ExternalCard:
+    """The card of a user's own model."""
     if host.data.task.name not in HOSTS or not host.neighbors:
         raise RetaugError(f"{host.name} retrieves no captions or labels; use a model that does.")
-    return ExternalCard(name, "Your own", "", host)
+    return ExternalCard(name, "Your own", "", host.data, host)
 
 
 def pretrained_card(name: str) -> ExternalCard:
-    own = name.removeprefix(hub.PREFIX)
-    task = (DEFAULTS | {hub.ANSWERER: QUESTIONS.name}).get(own) or _TASKS[Pretrained(own).kind]
+    """The card of a Hugging Face model that captions or labels."""
+    on_hub = name.removeprefix(hub.PREFIX)
+    host = find_card(HOSTS[DEFAULTS.get(on_hub) or _TASKS[Pretrained(on_hub).kind]])
     idea = "A pretrained transformer reads the examples in its prompt."
-    return ExternalCard(name, "Pretrained", idea, find_card(HOSTS[task]) if task in HOSTS else None)
+    return ExternalCard(name, "Pretrained", idea, host.data, host)
 
 
 def pretrained_reader(name: str) -> Any:
-    """Refuses a model that cannot be used. Its weights are not yet downloaded."""
-    found = Pretrained(name.removeprefix(hub.PREFIX))
-    return _READERS[found.kind](found)
+    """Its reader. Refuses a model that cannot be used, before its weights are downloaded."""
+    pretrained = Pretrained(name.removeprefix(hub.PREFIX))
+    return _READERS[pretrained.kind](pretrained)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,12 +69,13 @@ class WrappedModel(Model[WrappedReader]):
     @classmethod
     def around(cls, card: ExternalCard, model: Reader) -> Self:
         """`model` before the memory of the card's host."""
-        check_reader(model)
         assert card.host is not None
         vocabulary, retriever = checkpoints.load_retriever(card.host)
         labels = tuple(retriever.memory.labels)
         task = card.data.task
-        reader = WrappedReader(card.name, task, vocabulary, labels, model, remembering(model))
+        reader = WrappedReader(
+            card.name, task, vocabulary, labels, model=model, ask=remembering(model)
+        )
         return cls(card, replace(retriever, k=card.neighbors, exclude_group=True), reader)
 
     @property
@@ -88,8 +86,3 @@ class WrappedModel(Model[WrappedReader]):
     def behavior(self) -> Behavior:
         """Runs the behavioral tests, for a model with the labels negative and positive."""
         return measure_behavior(self)
-
-
-def check_reader(model: Reader) -> None:
-    if not callable(getattr(model, "answer", None)):
-        raise RetaugError("A reader needs a method answer(source, examples, words); add one.")

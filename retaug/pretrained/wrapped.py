@@ -19,7 +19,16 @@ from retaug.common.errors import RetaugError
 from retaug.common.progress import between_steps
 from retaug.data.text import checked
 from retaug.pretrained.protocol import Answer, Example, Reader
-from retaug.readers.base import TYPED, Array, BaseReader, Context, Output, Steering, Token
+from retaug.readers.base import (
+    TYPED,
+    Array,
+    BaseReader,
+    Context,
+    DatasetReader,
+    Output,
+    Steering,
+    Token,
+)
 from retaug.retrieval.catalog import Content
 from retaug.retrieval.memory import Memory
 from retaug.tasks.task import Encoded
@@ -31,6 +40,8 @@ Ask = Callable[[Encoded, bool, tuple[Example, ...], Words, str | None], Answer]
 
 def remembering(model: Reader) -> Ask:
     """The model's `answer`, checked and cached: a page asks the same again at every click."""
+    if not callable(getattr(model, "answer", None)):
+        raise RetaugError("A reader needs a method answer(source, examples, words); add one.")
 
     @lru_cache(maxsize=256)
     def ask(
@@ -52,8 +63,8 @@ def remembering(model: Reader) -> Ask:
     return ask
 
 
-@dataclass(frozen=True, eq=False)
-class WrappedReader(BaseReader):
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AskingReader(BaseReader):
     """Asks its model once for each context."""
 
     model: Reader
@@ -79,37 +90,8 @@ class WrappedReader(BaseReader):
             table = table[:, [self.label_id(word) for word in words]]
         return np.asarray(np.log(table.clip(1e-30)))
 
-    def context(self, memory: Memory, rows: Sequence[int]) -> Context:
-        ids = tuple(memory.ids[row] for row in rows)
-        return Context(ids, tuple(map(_example, self.entries(memory, ids))))
-
-    def typed_context(self, memory: Memory, texts: Sequence[str], rows: Sequence[int]) -> Context:
-        examples = [Example("", checked(text)) for text in texts]
-        if self.labels:  # a label needs a text, so the nearest ones get the typed labels in turn
-            labels = cycle([self.labels[self.label_id(text)] for text in texts])
-            nearest = self.context(memory, rows).targets
-            examples = [Example(example.text, next(labels)) for example in nearest]
-        return Context((TYPED,) * len(examples), tuple(examples))
-
-    def with_targets(self, entries: Memory, targets: Sequence[Sequence[str]]) -> Memory:
-        """Only labels are stored: captions are read as they are, from the catalog."""
-        if not self.labels:
-            return entries
-        classes = np.array([self.label_id(labels[0]) for labels in targets], np.int32)
-        return replace(entries, labels=self.labels, target_rows=classes)
-
-    def entries(self, memory: Memory, ids: Sequence[str]) -> Iterator[Content]:
-        """The entries, with keywords only where the captions are not at hand."""
-        entries = list(memory.entries(ids))
-        bare = super().entries(memory, [entry.id for entry in entries if not entry.captions])
-        return (entry if entry.captions else next(bare) for entry in entries)
-
     def budget(self, source: Encoded) -> int:
         return 32
-
-    @property
-    def takes_any_labels(self) -> bool:
-        return True
 
     @property
     def options(self) -> set[str]:
@@ -175,6 +157,40 @@ class WrappedReader(BaseReader):
         if layer is not None and not (isinstance(layer, Integral) and 0 <= layer < len(layers)):
             raise RetaugError(f"{self.name} has no layer {layer}; use 0 to {len(layers) - 1}.")
         return np.asarray(layers.mean(0) if layer is None else layers[layer])
+
+
+@dataclass(frozen=True, eq=False)
+class WrappedReader(AskingReader, DatasetReader):
+    """One whose neighbors are a dataset's captioned photos or labelled texts."""
+
+    def context(self, memory: Memory, rows: Sequence[int]) -> Context:
+        ids = tuple(memory.ids[row] for row in rows)
+        return Context(ids, tuple(map(_example, self.entries(memory, ids))))
+
+    def typed_context(self, memory: Memory, texts: Sequence[str], rows: Sequence[int]) -> Context:
+        examples = [Example("", checked(text)) for text in texts]
+        if self.labels:  # a label needs a text, so the nearest ones get the typed labels in turn
+            labels = cycle([self.labels[self.label_id(text)] for text in texts])
+            nearest = self.context(memory, rows).targets
+            examples = [Example(example.text, next(labels)) for example in nearest]
+        return Context((TYPED,) * len(examples), tuple(examples))
+
+    def with_targets(self, entries: Memory, targets: Sequence[Sequence[str]]) -> Memory:
+        """Only labels are stored: captions are read as they are, from the catalog."""
+        if not self.labels:
+            return entries
+        classes = np.array([self.label_id(labels[0]) for labels in targets], np.int32)
+        return replace(entries, labels=self.labels, target_rows=classes)
+
+    def entries(self, memory: Memory, ids: Sequence[str]) -> Iterator[Content]:
+        """The entries, with keywords only where the captions are not at hand."""
+        entries = list(memory.entries(ids))
+        bare = super().entries(memory, [entry.id for entry in entries if not entry.captions])
+        return (entry if entry.captions else next(bare) for entry in entries)
+
+    @property
+    def takes_any_labels(self) -> bool:
+        return True
 
 
 def _example(entry: Content) -> Example:

@@ -6,46 +6,49 @@ from typing import Any, Self
 
 import numpy as np
 
+from retaug.common import hub
 from retaug.common.errors import RetaugError
+from retaug.common.files import digest
 from retaug.data.dataset import Example
 from retaug.data.formats.parsed import ParsedDataset
 from retaug.edits import check_examples
 from retaug.evaluation.metrics import answer_f1
 from retaug.explanation import Explanation
-from retaug.model import Input
-from retaug.pretrained.models import ExternalCard, WrappedModel, check_reader
+from retaug.model import Input, Model
+from retaug.pretrained.models import DEFAULTS, ExternalCard, pretrained_card
 from retaug.pretrained.protocol import Reader
-from retaug.pretrained.wrapped import WrappedReader, remembering
+from retaug.pretrained.transformer import ENCODER_DECODER, Pretrained
+from retaug.pretrained.wrapped import remembering
 from retaug.questions.logs import Logged
 from retaug.questions.passages import passage
-from retaug.questions.reader import PassageReader, check_size
+from retaug.questions.reader import AnswerSteering, PassageReader, check_size
+from retaug.questions.task import PASSAGES, QUESTIONS
 from retaug.questions.verdicts import SentenceEffect, Verdict, sentence_effects, verdict
-from retaug.readers.base import Steering
 from retaug.retrieval.catalog import Listed
+from retaug.retrieval.encoders import Features
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.packed import Vectors
 from retaug.retrieval.retriever import Retriever
-from retaug.retrieval.vocabulary import Vocabulary
 from retaug.selection import Selection
-from retaug.store.collections import PASSAGES
-from retaug.tasks import QUESTIONS
-from retaug.tasks.splits import features_of
 
 _KEY_WIDTH = 384  # of the text encoder
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Answerer(WrappedModel):
+class Answerer(Model[PassageReader]):
     """What `retaug.answerer` gives."""
 
     @classmethod
     def around(cls, card: ExternalCard, model: Reader) -> Self:
         """An answerer that has no passages yet."""
-        check_reader(model)
-        no_words = Vocabulary((), np.empty((0, 0), np.float32), QUESTIONS.style)
-        reader = PassageReader(card.name, QUESTIONS, no_words, (), model, remembering(model))
+        reader = PassageReader(card.name, QUESTIONS, model=model, ask=remembering(model))
         empty = passage_memory([], np.empty((0, _KEY_WIDTH), np.float32))
         return cls(card, Retriever(empty, card.neighbors), reader)
+
+    @property
+    def prompt(self) -> str | None:
+        """A pretrained transformer's prompt, with {examples} where the passages go."""
+        return self.reader.prompt
 
     def explain(
         self,
@@ -65,7 +68,7 @@ class Answerer(WrappedModel):
         """
         chosen = {name: options.pop(name) for name in vars(Selection()) if name in options}
         selection = Selection(**chosen)
-        steering = Steering(prompt=prompt, layer=layer, answer=answer, **options)
+        steering = AnswerSteering(prompt=prompt, layer=layer, answer=answer, **options)
         if selection.targets:
             raise RetaugError(f"{self.name} reads passages; pass passages, in place of a target.")
         if passages is None:
@@ -104,18 +107,32 @@ class Answerer(WrappedModel):
             keys = encoder.keys(encoder.encode([example.input for example in passages]))
         return self.with_memory(passage_memory(passages, keys))
 
-    def _swapped(self, parsed: ParsedDataset, add: bool) -> tuple[WrappedReader, Memory, list[str]]:
+    def _swapped(self, parsed: ParsedDataset, add: bool) -> tuple[PassageReader, Memory, list[str]]:
         check_examples(self.reader, parsed)
         by_id: dict[str, Example] = {}
         for example in parsed.examples:
             by_id.setdefault(example.id, example)
         passages = list(by_id.values())
-        dataset = self.task.own_dataset("", {"train": passages}, None)
-        memory = passage_memory(
-            passages, features_of(dataset, passages, self.memory.encoder).keys()
-        )
+        texts = [example.input for example in passages]
+        encoder = self.task.encoder(self.memory.encoder)
+        keys = Features(encoder, [*map(digest, texts)], texts.__getitem__).keys()
+        memory = passage_memory(passages, keys)
         notes = [*parsed.notes, *(skipped.note for skipped in parsed.skipped)]
         return self.reader, self.memory.extended(memory) if add else memory, notes
+
+
+def answerer_card(name: str) -> ExternalCard:
+    idea = "A language model reads the passages in its prompt."
+    return ExternalCard(name, "Answers questions", idea, PASSAGES)
+
+
+def hub_card(name: str) -> ExternalCard:
+    """The card of any Hugging Face model. An encoder-decoder can only answer questions."""
+    on_hub = name.removeprefix(hub.PREFIX)
+    if on_hub in DEFAULTS:
+        return pretrained_card(name)
+    answers = on_hub == hub.ANSWERER or Pretrained(on_hub).kind == ENCODER_DECODER
+    return answerer_card(name) if answers else pretrained_card(name)
 
 
 def passage_memory(passages: Sequence[Example], keys: Vectors) -> Memory:

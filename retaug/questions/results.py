@@ -7,8 +7,8 @@ import numpy as np
 
 from retaug.common import hub
 from retaug.evaluation.intervals import Interval, mean_interval
+from retaug.questions.task import PASSAGES
 from retaug.store.arrays import load_json
-from retaug.store.collections import PASSAGES
 
 TITLE, STORED = "Questions", PASSAGES.shared / "questions.json"
 COUNTS, RIGHT = (0, 1, 2, 4, 8), 0.5  # numbers of passages, and the F1 of an answer that is right

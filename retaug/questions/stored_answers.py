@@ -10,16 +10,18 @@ import numpy as np
 from retaug.common import hub
 from retaug.common.errors import RetaugError
 from retaug.common.files import digest, write_json
-from retaug.pretrained import models
 from retaug.pretrained.protocol import Answer, Example, Reader
+from retaug.pretrained.transformer import Pretrained
 from retaug.questions import documents_sample
-from retaug.questions.model import Answerer, passage_memory
+from retaug.questions.answering import QuestionAnswerer
+from retaug.questions.model import Answerer, answerer_card, passage_memory
 from retaug.questions.passages import passage
+from retaug.questions.reader import given_answer
+from retaug.questions.task import PASSAGES, QUESTIONS
 from retaug.store.arrays import FORMAT, load_json, save_arrays
-from retaug.store.collections import PASSAGES, encode_input
-from retaug.tasks import QUESTIONS
+from retaug.store.collections import encode_input
 
-CARD = models.pretrained_card(QUESTIONS.default_model)
+CARD = answerer_card(QUESTIONS.default_model)
 _FILE = PASSAGES.shared / "answers.json"
 
 
@@ -76,7 +78,9 @@ def record() -> None:
             if read.used:
                 model.sentence_effects(usual, read.id)
             others = [name for name in usual.context.ids if name != read.id]
-            model.sources(model.explain(usual, neighbor=others, answer=usual.steering.answer))
+            model.sources(
+                model.explain(usual, neighbor=others, answer=given_answer(usual.steering))
+            )
     write_json(_FILE, {"format": FORMAT, "reader": CARD.name, "answers": stored.answers})
 
 
@@ -84,5 +88,4 @@ def record() -> None:
 def _downloaded() -> Reader:
     if not hub.is_here(hub.ANSWERER):
         raise RetaugError("That is not among the stored answers; download the reader first.")
-    reader: Reader = models.pretrained_reader(hub.ANSWERER)
-    return reader
+    return QuestionAnswerer(Pretrained(hub.ANSWERER))

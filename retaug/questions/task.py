@@ -7,6 +7,7 @@ from typing import Any
 
 from retaug.common import hub
 from retaug.common.errors import RetaugError
+from retaug.common.files import SHIPPED_MODELS
 from retaug.data import text
 from retaug.data.dataset import Dataset
 from retaug.data.formats.parsed import ParsedDataset
@@ -15,14 +16,21 @@ from retaug.questions.logs import read_questions
 from retaug.questions.passages import QUESTION, from_texts, read_passages
 from retaug.retrieval.catalog import Content
 from retaug.retrieval.vocabulary import Vocabulary
+from retaug.store.collections import OWN, Collection
 from retaug.tasks.task import Task, text_of
 
 
 class Questions(Task):
-    name, style, used_by = QUESTION, "review", "`retaug ask`"
-    input_noun, output_noun, examples_noun = "question", "answer", "passages"
-    writes, has_targets, withholds_input = True, False, False
-    default_model, metric = hub.PREFIX + hub.ANSWERER, "answer_f1"
+    name = QUESTION
+    style = "review"
+    used_by = "`retaug ask`"
+    input_noun = "question"
+    output_noun = "answer"
+    examples_noun = "passages"
+    writes = True
+    withholds_input = False
+    default_model = hub.PREFIX + hub.ANSWERER
+    metric = "answer_f1"
     columns = ("question", "answer")
     fewest_groups = 0
     variants = {}  # noqa: RUF012
@@ -49,3 +57,8 @@ class Questions(Task):
 
     def learn_vocabulary(self, dataset: Dataset, donor: Vocabulary | Path | None) -> Vocabulary:
         raise RetaugError("No model is trained on passages; ask about them with retaug ask.")
+
+
+QUESTIONS = Questions()
+# Where the stored samples lie. There is no dataset, and no trained model.
+PASSAGES = Collection(SHIPPED_MODELS / "question-answering", QUESTIONS, OWN, hub.TEXT_ENCODER, "")

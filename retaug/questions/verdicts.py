@@ -10,6 +10,7 @@ import numpy as np
 from retaug.analysis.sources import Sources
 from retaug.common.errors import RetaugError
 from retaug.explanation import Explanation
+from retaug.questions.reader import given_answer
 from retaug.retrieval.catalog import Content
 
 _LEAST_PART = 0.05  # of a word's probability, for a passage to count as used
@@ -74,7 +75,7 @@ def verdict(explanation: Explanation, sources: Sources) -> Verdict:
             Passage(one.id, one.origin, one.text or "", float(values[:, n].mean()), bool(used[n]))
             for n, one in enumerate(entries)
         ],
-        explanation.steering.answer is not None,
+        given_answer(explanation.steering) is not None,
     )
 
 
@@ -130,6 +131,4 @@ def summary(verdicts: Sequence[Verdict]) -> Summary:
 
 
 def _entries(explanation: Explanation) -> list[Content]:
-    if explanation.task.has_targets:
-        raise RetaugError(f"{explanation.model} reads no passages; use one of retaug.answerer.")
     return list(explanation.memory.entries(explanation.context.ids))

@@ -21,12 +21,13 @@ from retaug.data.formats.parsed import ParsedDataset
 from retaug.evaluation.controls import Controls
 from retaug.evaluation.evaluator import answers_under
 from retaug.evaluation.experiment import sampled
-from retaug.pretrained import models
-from retaug.questions.model import Answerer
+from retaug.pretrained.transformer import Pretrained
+from retaug.questions.answering import QuestionAnswerer
+from retaug.questions.model import Answerer, answerer_card
 from retaug.questions.passages import QUESTION, passage
-from retaug.questions.reader import LEAST_SUPPORT
+from retaug.questions.reader import LEAST_SUPPORT, AnswerSteering
 from retaug.questions.results import COUNTS, RIGHT
-from retaug.readers.base import Context, Steering
+from retaug.readers.base import Context
 from retaug.store.arrays import FORMAT, load_json
 
 FILE = Path("xquad", "trial.json.xz")
@@ -53,8 +54,8 @@ def read(path: Path) -> tuple[ParsedDataset, Dataset]:
 def reproduce(path: Path, sizes: Mapping[str, int] = SIZES) -> dict[str, Any]:
     """Adds to the rows at `path` until each split has its size, so a stopped run can go on."""
     paragraphs, questions = read(data_folder() / FILE)
-    card = models.pretrained_card(hub.PREFIX + hub.ANSWERER)
-    model = Answerer.around(card, models.pretrained_reader(card.name))
+    card = answerer_card(hub.PREFIX + hub.ANSWERER)
+    model = Answerer.around(card, QuestionAnswerer(Pretrained(hub.ANSWERER)))
     model = model.with_memory(paragraphs)
     kept: dict[str, Any] = (
         load_json(path)
@@ -82,7 +83,9 @@ def _row(model: Answerer, questions: Dataset, example: Example, whole: bool) -> 
         return row
 
     def support(context: Context) -> float:
-        (output,) = model.reader.generate([source], [context], Steering(answer=example.targets[0]))
+        (output,) = model.reader.generate(
+            [source], [context], AnswerSteering(answer=example.targets[0])
+        )
         return float(min(token.support for token in output.tokens if token.support is not None))
 
     place = read.ids.index(example.group)

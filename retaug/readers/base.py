@@ -51,14 +51,11 @@ class Steering:
     attributes: Mapping[str, float] = field(default_factory=dict)
     prompt: str | None = None
     layer: int | None = None
-    answer: str | None = None  # one made elsewhere, which is scored in place of writing one
     cut: RetrievalPath | None = None  # gets no neighbor, so that its effect can be measured
 
     def __post_init__(self) -> None:
         if not isinstance(self.prefix, str) or not isinstance(self.prompt, str | None):
             raise RetaugError("A prefix and a prompt are given as text; pass strings.")
-        if not isinstance(self.answer, str | None):
-            raise RetaugError("An answer is given as text; pass a string.")
         if not isinstance(self.attributes, Mapping):
             raise RetaugError("Attributes are given with probabilities, as in {'dog': 0}.")
         if self.share is not None and not (isinstance(self.share, Real) and 0 <= self.share <= 1):
@@ -132,8 +129,7 @@ class BaseReader(ABC):
 
     name: str
     task: Task
-    vocabulary: Vocabulary  # of the dataset; it numbers a memory's keywords
-    labels: tuple[str, ...]  # empty if it writes
+    labels = tuple[str, ...]()  # none, if it writes
 
     @abstractmethod
     def generate(
@@ -225,26 +221,16 @@ class BaseReader(ABC):
         return replace(output, output=respelled(output.output, captions), probabilities=beams)
 
     def remoteness(self, distance: float, content: object) -> float:
-        """How unlike the memory an input is, given the distance to its nearest neighbor.
-
-        A text's is stretched by its share of unknown words: an encoder puts any language somewhere.
-        """
-        if not self.labels:
-            return distance
-        token_ids = self.task.token_ids(content, self.vocabulary) or [UNKNOWN]
-        return distance * (1 + float(np.mean(np.equal(token_ids, UNKNOWN))))
+        """How unlike the memory an input is, given the distance to its nearest neighbor."""
+        return distance
 
     def alike(self, context: Context) -> Sequence[int]:
         """A number for each neighbor, equal for those that it cannot tell apart."""
         return range(len(context))
 
     def entries(self, memory: "Memory", ids: Sequence[str]) -> Iterator[Content]:
-        """With the keywords that the memory holds of each."""
-        if "words" not in memory.targets:
-            return memory.entries(ids)
-        table = memory.target("words", np.array([*map(memory.row, ids)], np.int64)).tolist()
-        keywords = (tuple(self.vocabulary.sentence(row).split()) for row in table)
-        return (replace(e, keywords=k) for e, k in zip(memory.entries(ids), keywords, strict=True))
+        """These entries, as far as it reads them."""
+        return memory.entries(ids)
 
     def label_id(self, label: str) -> int:
         alike = [n for n, name in enumerate(self.labels) if name.lower() == label.strip().lower()]
@@ -257,6 +243,29 @@ class BaseReader(ABC):
         return dict(sorted(zip(self.labels, probabilities, strict=True), key=lambda one: -one[1]))
 
 
+@dataclass(frozen=True, eq=False)
+class DatasetReader(BaseReader):
+    """A reader that was made for a dataset, and knows its words and its labels."""
+
+    vocabulary: Vocabulary  # it also numbers a memory's keywords
+    labels: tuple[str, ...] = field()
+
+    def remoteness(self, distance: float, content: object) -> float:
+        """A text's is stretched by its unknown words: an encoder puts any language somewhere."""
+        if not self.labels:
+            return distance
+        token_ids = self.task.token_ids(content, self.vocabulary) or [UNKNOWN]
+        return distance * (1 + float(np.mean(np.equal(token_ids, UNKNOWN))))
+
+    def entries(self, memory: "Memory", ids: Sequence[str]) -> Iterator[Content]:
+        """These entries, with the keywords that the memory holds of each."""
+        if "words" not in memory.targets:
+            return memory.entries(ids)
+        table = memory.target("words", np.array([*map(memory.row, ids)], np.int64)).tolist()
+        keywords = (tuple(self.vocabulary.sentence(row).split()) for row in table)
+        return (replace(e, keywords=k) for e, k in zip(memory.entries(ids), keywords, strict=True))
+
+
 _LACKS = {
     "share": "has no retrieved share; use a model with both levels",
     "beam": "has no beam to widen; leave out the options for the LSTM captioners",
@@ -264,6 +273,5 @@ _LACKS = {
     "attributes": "detects no attributes; use lstm-a5 or semantic-attention",
     "prompt": "has no prompt; that is a transformer's",
     "layer": "has no layers to choose from; those are a transformer's",
-    "answer": "takes no answer from elsewhere; that is for a model of retaug.answerer",
     "cut": "gets its neighbors by one path only",
 }

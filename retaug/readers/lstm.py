@@ -13,7 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from retaug.common.errors import RetaugError
 from retaug.networks.attention import Augmentation, Retrieved
-from retaug.readers.base import UNSTEERED, Array, BaseReader, Context, Steering
+from retaug.readers.base import UNSTEERED, Array, Context, DatasetReader, Steering
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.vocabulary import PAD, TargetKind
 from retaug.tasks.variants import Variant
@@ -22,7 +22,7 @@ BATCH = 64
 
 
 @dataclass(frozen=True, eq=False)
-class LstmReader(BaseReader):
+class LstmReader(DatasetReader):
     """A context's targets are f(y): a vector for each neighbor, or the ids of its words."""
 
     variant: Variant

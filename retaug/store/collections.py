@@ -14,11 +14,10 @@ from pydantic import TypeAdapter, with_config
 
 from retaug.common.errors import EncoderError, RetaugError
 from retaug.common.files import SHIPPED_MODELS, workspace, write_json
-from retaug.common.hub import TEXT_ENCODER
 from retaug.data.sets import samples
 from retaug.data.text import MARKS
 from retaug.store.arrays import FORMAT, Arrays, damaged, load_arrays, load_json, save_arrays
-from retaug.tasks import QUESTIONS, TASKS
+from retaug.tasks import TASKS
 from retaug.tasks.task import Encoded, Task, encode
 
 SHARED = "shared"
@@ -88,8 +87,6 @@ class Collection:
         write_json(self.shared / _ABOUT, {"format": FORMAT, **self.about()})
 
 
-# Questions have no dataset and no trained model, only a few stored samples.
-PASSAGES = Collection(SHIPPED_MODELS / "question-answering", QUESTIONS, OWN, TEXT_ENCODER, "")
 _SCHEMA = TypeAdapter(Collection)
 
 

@@ -51,7 +51,6 @@ class Task(ABC):
     style: Style  # of the tokenizer
     has_regions = False  # else the network reads a sequence of tokens
     has_memory = True
-    has_targets = True  # else an entry of the memory is read for its own text
     columns = ("text", "label")  # of examples that are given as a list of pairs
     fewest_groups = 2  # in a memory, since an example never retrieves from its own group
     withholds_input = True  # to measure it; else an answer means nothing without the input

@@ -12,8 +12,9 @@ import streamlit as st
 
 from retaug.common import hub
 from retaug.common.errors import RetaugError
-from retaug.pretrained.models import DEFAULTS, ExternalCard, pretrained_card
+from retaug.pretrained.models import DEFAULTS, ExternalCard
 from retaug.questions import stored_answers
+from retaug.questions.model import hub_card
 from retaug.store.cards import AnyCard
 from retaug.ui import access, show
 from retaug.ui.background import Download
@@ -85,7 +86,7 @@ def _size(name: str) -> int:
 
 @st.cache_resource(show_spinner=False)
 def _card(name: str) -> ExternalCard:
-    return pretrained_card(name)
+    return hub_card(name)
 
 
 @st.cache_resource(show_spinner="Loading the pretrained model")

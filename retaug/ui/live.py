@@ -18,6 +18,7 @@ from retaug.plots.live.data import Data, Row, comparison_data, view_data
 from retaug.plots.live.page import SCRIPT, STYLE
 from retaug.plots.shares import numbered
 from retaug.questions.verdicts import SentenceEffect
+from retaug.readers.base import DatasetReader
 from retaug.ui import changes, gallery, query_params
 from retaug.ui.background import Job
 
@@ -181,9 +182,10 @@ def _fingerprint(model: Model, explanation: Explanation) -> str:
     encoded = explanation.encoded
     weights = getattr(card, "weights_digest", "")
     content = encoded.content
+    words = reader.vocabulary.words if isinstance(reader, DatasetReader) else ()
     return digest(
         repr((card.name, card.data.folder, weights, reader.labels)),
-        "\n".join(reader.vocabulary.words),  # a new word's number depends on the memory
+        "\n".join(words),  # a new word's number depends on the memory
         content if isinstance(content, str) else content.tobytes(),
         encoded.key.tobytes(),
         repr((explanation.context.ids, explanation.steering, explanation.words)),

@@ -14,6 +14,7 @@ from retaug.data.formats.layouts import from_sentences, opened, parse_dataset, s
 from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.sets.public import PUBLIC
 from retaug.questions.passages import from_texts, read_passages
+from retaug.questions.task import PASSAGES
 from retaug.store import memories
 from retaug.store.cards import AnyCard
 from retaug.store.collections import Collection
@@ -35,7 +36,7 @@ def on_offer(collection: Collection) -> dict[str, str]:
     public = PUBLIC.get(collection.source)
     saved = filter(access.sees, memories.names(collection.task))
     return {
-        OWN: "Its own" if collection.task.has_targets else "The samples",
+        OWN: "The samples" if collection is PASSAGES else "Its own",
         **{name: _PARTS[name] for name in (public.parts if public else ())},
         **({YOURS: "Yours"} if _yours(collection) else {}),
         **{_SAVED + name: f"Saved: {name}" for name in saved},
@@ -144,7 +145,7 @@ def use(
 
 def _bring(collection: Collection) -> None:
     task, typed = collection.task, ""
-    if not task.has_targets:
+    if collection is PASSAGES:
         _bring_passages(collection)
         return
     if sentences := collection.encoder == SHARED_ENCODER:

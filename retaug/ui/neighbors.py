@@ -16,12 +16,13 @@ from retaug.analysis.projections import Points, pca, place
 from retaug.evaluation.results import read_cached
 from retaug.plots.maps import memory_map
 from retaug.questions import stored_answers
+from retaug.questions.task import PASSAGES
 from retaug.retrieval.catalog import Content, matching
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.retriever import Neighbor
 from retaug.store.cards import AnyCard
 from retaug.store.checkpoints import load_shared
-from retaug.store.collections import PASSAGES, Collection, collections
+from retaug.store.collections import Collection, collections
 from retaug.tasks import PHOTOS
 from retaug.tasks.task import Encoded
 from retaug.ui import (

@@ -8,8 +8,9 @@ import streamlit as st
 
 from retaug.common.errors import RetaugError
 from retaug.data.sets.public import PUBLIC
+from retaug.questions.task import PASSAGES
 from retaug.store.cards import Card
-from retaug.store.collections import OWN, PASSAGES, Collection, collections
+from retaug.store.collections import OWN, Collection, collections
 from retaug.tasks import PHOTOS, TASKS
 from retaug.tasks.task import Task
 from retaug.tasks.variants import FAMILIES

@@ -13,8 +13,9 @@ from retaug.evaluation.metrics import answer_f1
 from retaug.pretrained import transformer
 from retaug.pretrained.transformer import Pretrained
 from retaug.questions import documents_sample, results, stored_answers, xquad
+from retaug.questions.answering import QuestionAnswerer
 from retaug.questions.logs import Logged
-from retaug.questions.reader import LEAST_SUPPORT, QuestionAnswerer, supports
+from retaug.questions.reader import LEAST_SUPPORT, supports
 from retaug.questions.verdicts import summary
 from retaug.store.arrays import load_json
 from tests.pretrained import tiny

@@ -11,10 +11,11 @@ from retaug.explanation import Explanation
 from retaug.plots.live.cards import bare, cards, input_tokens, pieces
 from retaug.plots.shares import Part, attention_parts
 from retaug.plots.style import data_uri, differing, shrunk
+from retaug.questions.task import QUESTIONS
 from retaug.questions.verdicts import SentenceEffect
 from retaug.readers.base import Token
 from retaug.retrieval.vocabulary import END, SPECIAL
-from retaug.tasks import CODE, QUESTIONS
+from retaug.tasks import CODE
 
 Data = dict[str, Any]
 _PHOTO_SIDE = 560  # pixels

@@ -10,9 +10,8 @@ from retaug.common.files import digest
 from retaug.plots.style import clipped
 from retaug.questions import documents_sample, stored_answers
 from retaug.questions.logs import Logged
+from retaug.questions.task import PASSAGES, QUESTIONS
 from retaug.store.cards import AnyCard
-from retaug.store.collections import PASSAGES
-from retaug.tasks import QUESTIONS
 from retaug.ui import (
     external_models,
     memory_picker,
