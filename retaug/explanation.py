@@ -53,7 +53,7 @@ class Explanation(Output):
 
     @property
     def words(self) -> list[str]:
-        """Those that were written; or the label, as one word."""
+        """The words that were written; or the label, as one word."""
         return [token.text for token in self.tokens] if self.task.writes else [self.output]
 
     def under(self, contexts: Sequence[Context], **steering: Any) -> Array:
@@ -65,7 +65,8 @@ class Explanation(Output):
         """The text with the tokens at these positions struck out, ready to be explained."""
         if self.task.writes or not isinstance(self.input, str):
             raise RetaugError("Only a text has words to strike; pass a review's explanation.")
-        kept, start = [], 0
+        kept = []
+        start = 0
         for position in sorted(set(positions)):
             if not 0 <= position < len(self.tokens) or not (span := self.tokens[position].span):
                 raise RetaugError(f"There is no word {position}; use 0 to {len(self.tokens) - 1}.")
@@ -80,7 +81,7 @@ class Explanation(Output):
         return notebook_html(self)
 
     def to_dict(self) -> dict[str, Any]:
-        """Ready for JSON. Leaves out the input, the arrays and every None."""
+        """The explanation for JSON. It leaves out the input, the arrays and every None."""
         shares = {name: weights.tolist() for name, weights in self.attention.items() if self.layers}
         return _present(
             {

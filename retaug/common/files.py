@@ -1,7 +1,4 @@
-"""Private. Where things live: what ships, the datasets, and the user's own work.
-
-Private. Writes that a kill or a full disk cannot leave half done, and content digests.
-"""
+"""Where things live on disk, and writes that a kill or a full disk cannot leave half done."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""Private. Progress bars and notes, on standard error so that standard output stays parseable."""
+"""Progress bars and notes, on standard error so that standard output stays parseable."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence

@@ -104,7 +104,7 @@ class LstmReader(DatasetReader):
         """(contexts, neighbors, dimensions), for contexts of one size."""
         if not self.reads_neighbors:
             return None
-        return np.array([one.targets or (self.absent_target(),) for one in contexts])
+        return np.array([context.targets or (self.absent_target(),) for context in contexts])
 
     def tensor(self, array: NDArray[np.generic]) -> Tensor:
         return torch.from_numpy(array).to(next(self.network.parameters()).device)
@@ -116,8 +116,10 @@ class LstmReader(DatasetReader):
 def batches_of(contexts: Sequence[Context], lengths: Sequence[int] = ()) -> Iterator[list[int]]:
     """Positions of contexts that fit into one tensor, with inputs of similar `lengths` together."""
     groups = defaultdict[object, list[int]](list)
-    for n in np.argsort(lengths, kind="stable").tolist() or range(len(contexts)):
-        one = contexts[n]
-        groups[len(one), one.targets and np.shape(one.targets[0]), one.withheld].append(n)
+    for position in np.argsort(lengths, kind="stable").tolist() or range(len(contexts)):
+        context = contexts[position]
+        groups[
+            len(context), context.targets and np.shape(context.targets[0]), context.withheld
+        ].append(position)
     for group in groups.values():
         yield from (group[start : start + BATCH] for start in range(0, len(group), BATCH))

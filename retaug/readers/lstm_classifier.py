@@ -38,8 +38,8 @@ class LstmClassifier(LstmReader):
         outputs = {}
         for batch, reading in self._readings(sources, contexts, steering):
             ranked = map(self.ranked, reading.scores.softmax(-1).tolist())
-            for n, found in zip(batch, ranked, strict=True):
-                outputs[n] = Output(output=next(iter(found)), probabilities=found)
+            for n, probabilities in zip(batch, ranked, strict=True):
+                outputs[n] = Output(output=next(iter(probabilities)), probabilities=probabilities)
         if len(sources) == 1:
             return [self._detailed(outputs[0], reading, sources[0], contexts[0])]
         return [outputs[n] for n in range(len(sources))]
@@ -49,7 +49,7 @@ class LstmClassifier(LstmReader):
         self, source: Encoded, contexts: Sequence[Context], words: Sequence[str], steering: Steering
     ) -> Array:
         # The neighbors' order does not matter, so contexts with the same labels are read once.
-        keys = [(one.withheld, *sorted(one.targets)) for one in contexts]
+        keys = [(context.withheld, *sorted(context.targets)) for context in contexts]
         distinct = dict(zip(keys, contexts, strict=True))
         scores = np.empty((len(distinct), len(self.labels)), np.float32)
         sources = [source] * len(distinct)
@@ -59,7 +59,7 @@ class LstmClassifier(LstmReader):
         return np.asarray(scores[[places[key] for key in keys]][:, [*map(self.label_id, words)]])
 
     def context(self, memory: Memory, rows: Sequence[int]) -> Context:
-        """Its targets are the labels' ids."""
+        """The context's targets are the labels' ids."""
         rows = list(rows) if self.reads_neighbors else []
         ids = tuple(memory.ids[row] for row in rows)
         return Context(ids, tuple(memory.target_rows[rows].tolist()))
@@ -75,7 +75,7 @@ class LstmClassifier(LstmReader):
         if not len(contexts[0]):
             return super().stacked(contexts)
         table = self.class_targets[str(self.target_kind)][:]
-        return np.asarray(table[np.array([one.targets for one in contexts])])
+        return np.asarray(table[np.array([context.targets for context in contexts])])
 
     def alike(self, context: Context) -> Sequence[int]:
         return context.targets
@@ -96,7 +96,7 @@ class LstmClassifier(LstmReader):
         return np.array([self.label_id(example.targets[0]) for example in examples])
 
     def token_ids(self, content: object) -> Sequence[int]:
-        """Of the words that the network reads."""
+        """The ids of the words that the network reads."""
         ids = self.task.token_ids(content, self.vocabulary) or [UNKNOWN]
         if not self.has_lstm or len(ids) <= self.network.first_words + self.network.last_words:
             return ids
@@ -105,15 +105,18 @@ class LstmClassifier(LstmReader):
     def _readings(
         self, sources: Sequence[Encoded], contexts: Sequence[Context], steering: Steering
     ) -> Iterator[tuple[list[int], Reading]]:
-        """A withheld text is one unknown word."""
-        texts = {one: self.token_ids(one.content) for one in dict.fromkeys(sources)}
+        """The network's pass over each batch of positions. A withheld text is one unknown word."""
+        texts = {source: self.token_ids(source.content) for source in dict.fromkeys(sources)}
         priors = dict(zip(texts, self._priors(list(texts)), strict=True))
-        for batch in batches_of(contexts, [len(texts[one]) for one in sources]):
-            own, withheld = [sources[n] for n in batch], contexts[batch[0]].withheld
-            words = self.padded([[UNKNOWN] if withheld else texts[one] for one in own])
+        for batch in batches_of(contexts, [len(texts[source]) for source in sources]):
+            batch_sources = [sources[n] for n in batch]
+            withheld = contexts[batch[0]].withheld
+            words = self.padded(
+                [[UNKNOWN] if withheld else texts[source] for source in batch_sources]
+            )
             targets = self.stacked([contexts[n] for n in batch])
             reading: Reading = self.network(words, self.retrieved(targets, steering))
-            prior = np.stack([priors[one] for one in own])
+            prior = np.stack([priors[source] for source in batch_sources])
             if withheld and self.linear:
                 prior = self.linear.bias
             yield batch, reading._replace(scores=reading.scores + self.tensor(prior))
@@ -121,24 +124,30 @@ class LstmClassifier(LstmReader):
     def _priors(self, sources: Sequence[Encoded]) -> Array:
         if not self.linear:
             return np.zeros((len(sources), len(self.labels)), np.float32)
-        keys = np.stack([one.key for one in sources])
-        return self.linear.scores([str(one.content) for one in sources], keys)
+        keys = np.stack([source.key for source in sources])
+        return self.linear.scores([str(source.content) for source in sources], keys)
 
     def _refusal(self, encoded: Encoded, spans: Sequence[Span]) -> str | None:
-        """Another language shares many short words with English, so letters are counted too."""
+        """Why the text gets no label, if it gets none.
+
+        Another language shares many short words with English, so letters are counted too.
+        """
         words = [
             str(encoded.content)[start:end]
             for word, start, end in spans
             if word[0].isalpha() and not re.search(r"\d", word)
         ]
         unknown = [word for word in words if self.vocabulary.encode([word.lower()]) == [UNKNOWN]]
-        most = 2 * len(unknown) > len(words)
-        long = sum(map(len, unknown)) > _UNKNOWN_LETTERS * sum(map(len, words))
-        many = 3 * len(unknown) >= len(words) and sum(map(str.islower, unknown)) > 1  # not names
-        if not most and not (long and many):
+        mostly_unknown = 2 * len(unknown) > len(words)
+        many_letters = sum(map(len, unknown)) > _UNKNOWN_LETTERS * sum(map(len, words))
+        many_words = (
+            3 * len(unknown) >= len(words) and sum(map(str.islower, unknown)) > 1
+        )  # not names
+        if not mostly_unknown and not (many_letters and many_words):
             return None
+        how_many = "Most" if mostly_unknown else "Too many"
         return (
-            f"{'Most' if most else 'Too many'} of this text's words are unknown to {self.name} "
+            f"{how_many} of this text's words are unknown to {self.name} "
             f"({len(unknown):,} of {len(words):,}), so it gives no label; check the spelling, or "
             "use the language that it learned."
         )
@@ -146,7 +155,9 @@ class LstmClassifier(LstmReader):
     def _detailed(
         self, output: Output, reading: Reading, encoded: Encoded, context: Context
     ) -> Output:
-        spans, weights, beliefs = self.task.spans(encoded.content), {}, None
+        spans = self.task.spans(encoded.content)
+        weights = {}
+        beliefs = None
         if reading.weights is not None and not context.withheld:
             window = self.network.window(len(spans))
             weights = dict(zip(window, reading.weights[0].tolist(), strict=False))
@@ -173,7 +184,7 @@ class LstmClassifier(LstmReader):
 
 
 def classifier_of(reader: BaseReader) -> LstmClassifier:
-    """For what needs a classifier's network."""
+    """The same reader, for work that needs a classifier's network. Refuses any other."""
     if not isinstance(reader, LstmClassifier):
         raise RetaugError(f"{reader.name} is none of retaug's models of texts; choose one.")
     return reader

@@ -35,11 +35,12 @@ class Content:
 
 
 def matching(examples: Iterable[Content], query: str) -> list[str]:
-    """The ids of those with this id, or with every word of the query, whole.
+    """The ids of the examples that have the query as their id, or all its words, whole.
 
     Those that use the words most for their length come first.
     """
-    words, scores = query.casefold().split(), {}
+    words = query.casefold().split()
+    scores = {}
     patterns = [re.compile(rf"(?<!{_LETTER}){re.escape(word)}(?!{_LETTER})") for word in words]
     for example in examples:
         chips = example.keywords if example.description and not example.captions else ()
@@ -54,17 +55,17 @@ def matching(examples: Iterable[Content], query: str) -> list[str]:
 
 
 class Catalog:
-    """This one knows nothing but the ids."""
+    """Says what a memory's ids stand for. The base catalog knows nothing but the ids."""
 
     def contents(self, ids: Sequence[str]) -> Iterator[Content]:
         return map(Content, ids)
 
     def photo(self, example_id: str) -> Image.Image | None:
-        """May read from the network, and so may fail."""
+        """The entry's photo, if it can be had. This may read from the network, and so may fail."""
         return None
 
     def is_photo(self, example_id: str) -> bool:
-        """Whether or not it is at hand."""
+        """Whether the entry is a photo, be it at hand or not."""
         return False
 
 

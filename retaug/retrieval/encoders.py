@@ -1,6 +1,7 @@
-"""The frozen encoders that give keys and, for photos, regions. Safe to share between threads.
+"""The frozen encoders that give keys and, for photos, regions; and a cache of what they gave.
 
-Encodes each input once, in chunks that survive a kill, and reads it back from disk as needed.
+An encoder is safe to share between threads. `Features` encodes each input of a dataset once, in
+chunks that survive a kill.
 """
 
 import json
@@ -57,7 +58,7 @@ def _device(asked: str) -> torch.device:
 
 @dataclass(frozen=True)
 class Encoder:
-    """This one gives nothing, for a task that retrieves nothing."""
+    """The base encoder gives no features, for a task that retrieves nothing."""
 
     name: str  # on Hugging Face, or a folder
     batch: ClassVar[int] = 512  # inputs that are held at once
@@ -142,9 +143,11 @@ def _normalization(encoder: str) -> tuple[torch.Tensor, torch.Tensor]:
     from transformers.utils import cached_file
 
     path = from_hub(encoder, cached_file, filename="preprocessor_config.json")
-    own = json.loads(Path(path).read_text("utf-8"))
-    own = own if own.get("do_normalize", True) else {}
-    return torch.tensor(own.get("image_mean", 0.0)), torch.tensor(own.get("image_std", 1.0))
+    settings = json.loads(Path(path).read_text("utf-8"))
+    settings = settings if settings.get("do_normalize", True) else {}
+    return torch.tensor(settings.get("image_mean", 0.0)), torch.tensor(
+        settings.get("image_std", 1.0)
+    )
 
 
 @cache
@@ -192,7 +195,8 @@ class Features:
         missing = list({name: row for row, name in enumerate(names) if name not in places}.items())
         for start in tracked(range(0, len(missing), _CHUNK), f"Encoding {len(missing):,} inputs"):
             chunk = dict(missing[start : start + _CHUNK])
-            rows, size = list(chunk.values()), encoder.batch
+            rows = list(chunk.values())
+            size = encoder.batch
             parts = ([load(row) for row in rows[i : i + size]] for i in range(0, len(rows), size))
             features = np.concatenate([encoder.encode(part) for part in parts])
             path = folder / f"{digest(*chunk)}.npy"

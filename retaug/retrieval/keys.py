@@ -1,11 +1,8 @@
-"""A memory's keys: found by row, or by nearness. Those left on disk are searched by index.
+"""A memory's keys, and the search for the nearest ones by Euclidean distance.
 
-Exact nearest keys by Euclidean distance.
-
-Approximate search among very many keys, with FAISS's inverted lists.
-
-A stored memory's index is made on first use, and mapped from the workspace's cache. It is never
-part of a checkpoint, so no index file from elsewhere is ever opened.
+The search is exact, unless a memory is so large that it stays on disk. That one gets an index of
+FAISS's inverted lists, made on first use and kept in the workspace's cache. An index is never part
+of a checkpoint, so no index file from elsewhere is ever opened.
 """
 
 import math
@@ -32,21 +29,22 @@ _BLOCK = 32_768  # rows that are at 32 bits at once
 
 
 def nearest(queries: NDArray[np.float32], keys: Matrix, k: int) -> Found:
-    """Nearest first. Gives fewer than `k` columns if there are fewer keys."""
+    """The `k` nearest keys of each query, nearest first; fewer if there are fewer keys."""
     search = _with_faiss if WITH_FAISS else _with_torch
-    found = (np.empty((len(queries), 0), np.float32), np.empty((len(queries), 0), np.int64))
+    hits = (np.empty((len(queries), 0), np.float32), np.empty((len(queries), 0), np.int64))
     for start, block in blocks(keys):
         distances, rows = search(queries, block, min(k, len(block)))
-        found = merged([found, (distances, rows + start)], k)
-    return found
+        hits = merged([hits, (distances, rows + start)], k)
+    return hits
 
 
 def blocks(keys: Matrix) -> Iterator[tuple[int, NDArray[np.float32]]]:
-    """Each with the number of its first row."""
+    """The keys in blocks, each with the number of its first row."""
     return ((start, keys[start : start + _BLOCK]) for start in range(0, len(keys), _BLOCK))
 
 
 def merged(parts: Sequence[Found], k: int) -> Found:
+    """The `k` nearest of all that several searches found."""
     distances, rows = (np.concatenate(side, axis=1) for side in zip(*parts, strict=True))
     order = np.argsort(distances, axis=1, kind="stable")[:, :k]
     return np.take_along_axis(distances, order, 1), np.take_along_axis(rows, order, 1)
@@ -60,11 +58,15 @@ def _with_faiss(queries: NDArray[np.float32], keys: NDArray[np.float32], k: int)
 
 
 def _with_torch(queries: NDArray[np.float32], keys: NDArray[np.float32], k: int) -> Found:
-    found = torch.cdist(torch.from_numpy(queries), torch.from_numpy(keys)).topk(k, largest=False)
-    return found.values.numpy(), found.indices.numpy()
+    nearest_k = torch.cdist(torch.from_numpy(queries), torch.from_numpy(keys)).topk(
+        k, largest=False
+    )
+    return nearest_k.values.numpy(), nearest_k.indices.numpy()
 
 
-_RECALL, _NEIGHBORS, _TRIAL_QUERIES = 0.98, 10, 300
+_RECALL = 0.98
+_NEIGHBORS = 10
+_TRIAL_QUERIES = 300
 _SAMPLES_A_LIST = 40  # the fewest with which FAISS clusters without a warning
 
 
@@ -78,8 +80,8 @@ class Index:
         squared, rows = self._lists.search(queries, min(k, self._lists.ntotal))
         if (short := (rows < 0).any(1)).any():  # the nearest lists held fewer than k keys
             everywhere = faiss.SearchParametersIVF(nprobe=self._lists.nlist)
-            found = self._lists.search(queries[short], rows.shape[1], params=everywhere)
-            squared[short], rows[short] = found
+            hits = self._lists.search(queries[short], rows.shape[1], params=everywhere)
+            squared[short], rows[short] = hits
         return np.sqrt(np.maximum(squared, 0)), rows
 
 
@@ -180,10 +182,11 @@ class Extended:
 
     def __getitem__(self, rows: Any) -> NDArray[np.float32]:
         asked = np.arange(self.shape[0])[rows] if isinstance(rows, slice) else rows
-        places, old = np.atleast_1d(asked), self.base.shape[0]
-        found = self.base[np.minimum(places, old - 1)]
-        found[places >= old] = self.added[places[places >= old] - old]
-        return found.reshape(*np.shape(asked), self.shape[1])
+        places = np.atleast_1d(asked)
+        old = self.base.shape[0]
+        table = self.base[np.minimum(places, old - 1)]
+        table[places >= old] = self.added[places[places >= old] - old]
+        return table.reshape(*np.shape(asked), self.shape[1])
 
 
 @dataclass(frozen=True, eq=False)

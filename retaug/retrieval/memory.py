@@ -45,9 +45,11 @@ class Memory:
     ) -> "Memory":
         """New entries, still without targets. By default none is another's duplicate or kin."""
         rows = np.arange(len(ids), dtype=np.int32)
-        kin = rows if families is None else families
+        entry_families = rows if families is None else families
         fields: dict[str, Any] = {"labels": (), "targets": {}} | more
-        return cls(encoder, ids, contents or ids, kin, Keys(keys), target_rows=rows, **fields)
+        return cls(
+            encoder, ids, contents or ids, entry_families, Keys(keys), target_rows=rows, **fields
+        )
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -100,28 +102,32 @@ class Memory:
         gets itself or a duplicate, nor a member of its group unless `groups` is off.
         """
         families = self.families if groups else self._duplicates
-        own = np.array(
+        query_families = np.array(
             [families[self._named[name]] if name in self._named else -1 for name in names]
         )
-        barred = int(np.bincount(families)[own[own >= 0]].max()) if own.max() >= 0 else 0
+        barred = (
+            int(np.bincount(families)[query_families[query_families >= 0]].max())
+            if query_families.max() >= 0
+            else 0
+        )
         k = min(k, len(self) - barred)
         if k < 1:
             raise RetaugError("The memory holds nothing outside this input's group; add examples.")
-        distances, rows = np.empty((len(keys), k), np.float32), np.empty((len(keys), k), np.int64)
+        distances = np.empty((len(keys), k), np.float32)
+        rows = np.empty((len(keys), k), np.int64)
         for start in range(0, len(keys), _QUERIES_AT_ONCE):
             part = slice(start, start + _QUERIES_AT_ONCE)
-            near, found = self.keys.nearest(keys[part], k + barred)
-            allowed_first = np.argsort(families[found] == own[part, None], axis=1, kind="stable")[
-                :, :k
-            ]
-            distances[part] = np.take_along_axis(near, allowed_first, 1)
-            rows[part] = np.take_along_axis(found, allowed_first, 1)
+            candidate_distances, candidates = self.keys.nearest(keys[part], k + barred)
+            is_barred = families[candidates] == query_families[part, None]
+            allowed_first = np.argsort(is_barred, axis=1, kind="stable")[:, :k]
+            distances[part] = np.take_along_axis(candidate_distances, allowed_first, 1)
+            rows[part] = np.take_along_axis(candidates, allowed_first, 1)
         return distances, rows
 
     def barred(self, name: str) -> NDArray[np.bool_]:
         """The entries that the input with this id or content id may not retrieve."""
-        own = self.families[self._named[name]] if name in self._named else -1
-        return np.asarray(self.families == own)
+        family = self.families[self._named[name]] if name in self._named else -1
+        return np.asarray(self.families == family)
 
     @cached_property
     def _named(self) -> dict[str, int]:
@@ -131,54 +137,58 @@ class Memory:
     def _duplicates(self) -> NDArray[np.int32]:
         return np.array([self._named[content] for content in self.contents], np.int32)
 
-    def with_sentences(self, sentences: "Memory") -> "Memory":
-        """Both have tuned keys. A sentence is of its review's family."""
-        assert isinstance(self.tuning, Tuning)
-        assert isinstance(sentences.tuning, Tuning)
-        keys = [placed(self.keys[:], short=False), placed(sentences.keys[:], short=True)]
-        return replace(
-            self,
-            ids=[*self.ids, *sentences.ids],
-            contents=[*self.contents, *sentences.contents],
-            families=np.concatenate([self.families, sentences.families]),
-            keys=Keys(np.concatenate(keys)),
-            target_rows=np.concatenate([self.target_rows, sentences.target_rows]),
-            tuning=ByLength(self.tuning, sentences.tuning),
-        )
-
     def subset(self, keeps: Callable[[str], bool]) -> "Memory":
-        none = Memory.of(self.encoder, [], self.keys[:0])
-        return self.joined(none, np.flatnonzero(list(map(keeps, self.ids))))
+        """This memory with only the entries whose ids pass the test."""
+        nothing = Memory.of(self.encoder, [], self.keys[:0])
+        return self.joined(nothing, np.flatnonzero(list(map(keeps, self.ids))))
 
     def extended(self, new: "Memory") -> "Memory":
-        """A new entry replaces one that has its id."""
+        """This memory with entries that are no kin of its own. One replaces any that has its id."""
         new = replace(new, families=new.families + self.families.max(initial=0) + 1)
         kept = [row for name, row in self.rows.items() if name not in new.rows]
         return self.joined(new, np.array([*kept, *range(len(self), len(self) + len(new))]))
 
-    def joined(self, added: "Memory", kept: NDArray[np.int64]) -> "Memory":
-        """`kept` picks from this memory's rows, followed by those of `added`. Copies no key.
+    def joined(self, new: "Memory", kept: NDArray[np.int64] | None = None) -> "Memory":
+        """This memory's entries, and then those of `new`. All joining of memories ends here.
 
-        With labels, the two share their targets: a vector for each class.
+        `kept` picks rows from the two. The result then lies over this memory's keys, which all
+        visitors share, and copies none. With labels, the two have the same targets: one a class.
         """
-        rows, targets = added.target_rows, dict(self.targets)
-        if added.targets and not self.labels:
-            targets = {k: _joined(self.targets[k], table[:]) for k, table in added.targets.items()}
-            rows = rows + max((self.targets[kind].shape[0] for kind in targets), default=0)
-        ids, contents = [*self.ids, *added.ids], [*self.contents, *added.contents]
+        target_rows = new.target_rows
+        targets = dict(self.targets)
+        if new.targets and not self.labels:
+            targets = {k: _joined(self.targets[k], table[:]) for k, table in new.targets.items()}
+            target_rows = target_rows + max(self.targets[kind].shape[0] for kind in targets)
+
+        added = None
+        if kept is None:
+            kept = np.arange(len(self) + len(new))
+            keys = Keys(np.concatenate([self.keys[:], new.keys[:]]))
+        else:
+            added = np.concatenate([_added(self), _added(new)])[kept]
+            keys = EditedKeys(new.keys[:], self.keys, kept) if len(self) else Keys(new.keys[kept])
+        ids = [*self.ids, *new.ids]
+        contents = [*self.contents, *new.contents]
         return replace(
             self,
-            ids=[ids[row] for row in kept],
-            contents=[contents[row] for row in kept],
-            families=np.concatenate([self.families, added.families])[kept],
-            keys=EditedKeys(added.keys[:], self.keys, kept)
-            if len(self)
-            else Keys(added.keys[kept]),
-            target_rows=np.concatenate([self.target_rows, rows])[kept],
+            ids=[ids[row] for row in kept.tolist()],
+            contents=[contents[row] for row in kept.tolist()],
+            families=np.concatenate([self.families, new.families])[kept],
+            keys=keys,
+            target_rows=np.concatenate([self.target_rows, target_rows])[kept],
             targets=targets,
-            added=np.concatenate([_added(self), _added(added)])[kept],
-            catalog=Joined(self.catalog, added.catalog, frozenset(added.ids)),
+            added=added,
+            catalog=Joined(self.catalog, new.catalog, frozenset(new.ids)),
         )
+
+
+def with_sentences(reviews: Memory, sentences: Memory) -> Memory:
+    """Two memories with tuned keys as one, in which short texts retrieve only sentences."""
+    assert isinstance(reviews.tuning, Tuning)
+    assert isinstance(sentences.tuning, Tuning)
+    long = replace(reviews, keys=Keys(placed(reviews.keys[:], short=False)))
+    short = replace(sentences, keys=Keys(placed(sentences.keys[:], short=True)))
+    return replace(long.joined(short), tuning=ByLength(reviews.tuning, sentences.tuning))
 
 
 def _added(memory: Memory) -> NDArray[np.bool_]:

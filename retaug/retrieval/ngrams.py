@@ -24,8 +24,10 @@ from retaug.retrieval.packed import Vectors, unit
 # counts as another word (Pang and others, 2002).
 Counting = Literal["words", "tfidf", "trigrams", "negation"]
 _BUCKETS = 2**22  # for words, and as many for characters, so that n-grams seldom share one
-_WORDS, _CHARACTERS = (500, 500), 600  # that "tfidf" reads: from both ends, and from the start
-_MOST_TFIDF, _MOST_WEIGHTS = 300_000, 1_000_000  # n-grams; and n-grams times outputs
+_WORDS = (500, 500)  # that "tfidf" reads, from both ends
+_CHARACTERS = 600  # that it reads from the start
+_MOST_TFIDF = 300_000  # n-grams
+_MOST_WEIGHTS = 1_000_000  # n-grams times outputs
 _FEWEST_TEXTS = 3  # that have a trigram
 _NEGATOR = re.compile(  # of a word and the one before it
     r"far from|anything but|.* (?:not?|never|nothing|nobody|none|neither|nor|hardly|barely|cannot"
@@ -54,7 +56,8 @@ class Ngrams:
         rows, hashes, counts = counted or _count(texts, self.counting)
         columns = self.hashes.searchsorted(hashes).clip(max=len(self.hashes) - 1)
         known = self.hashes[columns] == hashes
-        rows, columns = rows[known], columns[known].astype(np.int32)
+        rows = rows[known]
+        columns = columns[known].astype(np.int32)
         values = (1 + np.log(counts[known])) * (1 if self.idf is None else self.idf[columns])
         part = 2 * rows + (hashes[known] >= _BUCKETS) * (self.counting == "tfidf")
         values /= np.sqrt(np.bincount(part, values**2))[part]
@@ -135,9 +138,9 @@ def out_of_fold(inputs: Any, folds: NDArray[np.integer], fit: Any) -> tuple[Vect
 
 def _count(texts: Sequence[str], counting: Counting) -> Counts:
     if counting in ("trigrams", "negation"):
-        each = [_trigrams(text, counting == "negation") for text in texts]
-        rows = np.repeat(np.arange(len(texts), dtype=np.int32), [len(own) for own in each])
-        return Counts(rows, np.concatenate(each), np.ones(len(rows), np.float32))
+        by_text = [_trigrams(text, counting == "negation") for text in texts]
+        rows = np.repeat(np.arange(len(texts), dtype=np.int32), [len(hashes) for hashes in by_text])
+        return Counts(rows, np.concatenate(by_text), np.ones(len(rows), np.float32))
     from scipy.sparse import hstack
     from sklearn.feature_extraction.text import HashingVectorizer
 
@@ -151,7 +154,8 @@ def _count(texts: Sequence[str], counting: Counting) -> Counts:
 
 
 def _trigrams(text: str, marks_negation: bool) -> NDArray[np.uint32]:
-    words, negated = tokenize(text, "review"), False
+    words = tokenize(text, "review")
+    negated = False
     for place, (before, word) in enumerate(pairwise(["", *words]) if marks_negation else ()):
         negated &= word not in ("but", *"!?.,")
         words[place] = f"not-{word}" if negated else word

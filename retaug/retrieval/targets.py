@@ -1,6 +1,7 @@
 """f(y): a caption or a label as a vector, or a photo's captions as a set of words.
 
-Gives a memory of training examples its targets and, if asked, tuned keys.
+These targets are all that a network gets of a neighbor.
+The `with_` functions give them to a memory.
 """
 
 from collections import Counter
@@ -24,7 +25,7 @@ KEYWORDS = 10
 
 
 def text_vectors(kind: TargetKind, texts: Sequence[str], vocabulary: Vocabulary) -> Vectors:
-    """(texts, dimensions)"""
+    """f(y) of each text: (texts, dimensions). "weighted" is sum(|e| e) / sum(|e|) over words."""
     if kind == "contextual":
         return TextEncoder(TEXT_ENCODER).encode(texts).astype(np.float32)
     norms = np.linalg.norm(vocabulary.vectors, axis=1)
@@ -45,10 +46,16 @@ def keywords_of(
         Counter(n for text in texts for n in sorted(set(vocabulary.encode_text(text)) - {UNKNOWN}))
         for texts in photos
     ]
-    spread = np.bincount([n for own in counts for n in own], minlength=len(vocabulary.words))
+    spread = np.bincount(
+        [n for photo_counts in counts for n in photo_counts], minlength=len(vocabulary.words)
+    )
     rarity = np.sqrt(np.log(len(photos) / (1 + spread)).clip(min=0))
     return word_table(
-        [sorted(own, key=lambda n: (-own[n] * rarity[n], n)) for own in counts], width
+        [
+            sorted(photo_counts, key=lambda n: (-photo_counts[n] * rarity[n], n))
+            for photo_counts in counts
+        ],
+        width,
     )
 
 
@@ -59,7 +66,7 @@ def word_table(rows: Sequence[Sequence[int]], width: int | None = KEYWORDS) -> N
 
 
 def class_means(vectors: Vectors, labels: NDArray[np.int32]) -> Vectors:
-    """(classes, dimensions)"""
+    """f(y) of each class, as the mean over its texts: (classes, dimensions)."""
     return np.stack([vectors[labels == label].mean(0) for label in range(labels.max() + 1)])
 
 
@@ -75,7 +82,8 @@ def with_labels(
 ) -> Memory:
     """`memory` has a key for each example, and names the classes."""
     classes = np.array([memory.labels.index(e.targets[0]) for e in examples], np.int32)
-    texts, keys = [example.input for example in examples], memory.keys[:]
+    texts = [example.input for example in examples]
+    keys = memory.keys[:]
     targets = {
         "signs": class_signs(len(memory.labels)),
         "avg": class_means(text_vectors("avg", texts, vocabulary), classes),
@@ -94,7 +102,7 @@ def with_first_captions(
 
 
 def with_tuned_keys(memory: Memory, examples: Sequence[Example], vocabulary: Vocabulary) -> Memory:
-    """For captions. Its targets are their keywords."""
+    """A memory of captioned photos with tuned keys. Its targets are the captions' keywords."""
     joined = [" ".join(example.targets) for example in examples]
     tuning, keys = tune_on_captions(memory.keys[:], joined, memory.families)
     keywords = keywords_of([example.targets for example in examples], vocabulary)

@@ -19,7 +19,8 @@ from retaug.retrieval.packed import Vectors, unit
 _DIMENSIONS = 128  # of the shortened key, and at most of a prediction of words
 _FOLDS = 5
 _SAMPLE = 10_000  # keys that the axes are found from
-_WORDS_PENALTY, _LABEL_PENALTY = 0.1, 0.5
+_WORDS_PENALTY = 0.1
+_LABEL_PENALTY = 0.5
 _LABEL_WEIGHT = 4.0  # of the prediction, against the shortened key's length of 1
 _APART = 3.0  # short texts from long ones; two shortened keys are at most 2 apart
 
@@ -60,7 +61,8 @@ class ByLength:
         )
         parts = []
         for short in np.unique(is_short).tolist():
-            rows, tuning = np.flatnonzero(is_short == short), self.short if short else self.long
+            rows = np.flatnonzero(is_short == short)
+            tuning = self.short if short else self.long
             parts.append(
                 placed(tuning.keys(encoded[rows], [texts[row] for row in rows.tolist()]), short)
             )
@@ -68,7 +70,7 @@ class ByLength:
 
 
 def placed(keys: Vectors, short: bool) -> Vectors:
-    """With the one more dimension that `ByLength` gives them."""
+    """The keys with one more dimension, which sets short texts apart from long ones."""
     return np.pad(keys, [(0, 0), (0, 1)], constant_values=_APART * short)
 
 
@@ -84,7 +86,7 @@ class Centering:
 
     def sentence_keys(self, each: Sequence[Vectors]) -> Vectors:
         """`each` has the vectors of an entry's sentences."""
-        return unit(np.stack([own.mean(0) for own in each]) - self.sentences)
+        return unit(np.stack([vectors.mean(0) for vectors in each]) - self.sentences)
 
 
 def tune_on_captions(
@@ -96,7 +98,8 @@ def tune_on_captions(
 
     words = TfidfVectorizer(analyzer=lambda text: tokenize(text, "caption")).fit_transform(captions)
     truths = words @ randomized_svd(words, _DIMENSIONS, random_state=0)[2].T
-    truths, inputs = truths - truths.mean(0), unit(keys)
+    truths = truths - truths.mean(0)
+    inputs = unit(keys)
 
     def fit(rows: Any) -> tuple[Vectors, Vectors]:
         return ridge(inputs[rows], truths[rows], _WORDS_PENALTY)
@@ -132,7 +135,7 @@ def tune_on_labels(
 
 
 def predictor(ngrams: Ngrams, weights: Vectors, bias: Vectors) -> LinearModel:
-    """A tuning's: of the n-grams if there are any, and else of the key."""
+    """A tuning's linear model. It reads the n-grams if there are any, and else the key."""
     unused = weights[:, :0]
     if len(ngrams.hashes):
         return LinearModel(ngrams, weights, unused, bias)
@@ -148,7 +151,8 @@ def _tuned(
     like: Tuning | None = None,
 ) -> tuple[Tuning, Vectors]:
     if like:
-        center, axes = like.center, like.axes
+        center = like.center
+        axes = like.axes
     else:
         sample = unit(keys[:: len(keys) // _SAMPLE + 1])
         center = sample.mean(0)

@@ -1,7 +1,4 @@
-"""A dataset's vocabulary and its frozen word vectors.
-
-Learns a dataset's words with fastText, from training text alone, on top of any given vectors.
-"""
+"""A dataset's words and their frozen vectors, which fastText learns from training text alone."""
 
 import os
 import tempfile
@@ -86,7 +83,8 @@ def any_word_vectors(words: Sequence[str]) -> NDArray[np.float32]:
     return TextEncoder(TEXT_ENCODER).encode(words).astype(np.float32)
 
 
-_TINY_CORPUS, _LARGE_CORPUS = 100_000, 1_000_000  # tokens
+_TINY_CORPUS = 100_000  # tokens
+_LARGE_CORPUS = 1_000_000
 _FEWEST_FILES = 8  # that hold a word which no comment has
 _COMMON_WORDS = 50_000  # of a user's vectors, kept for texts that training never saw
 
@@ -196,19 +194,22 @@ def _read_vectors(path: Path, wanted: Sequence[str], common: int) -> dict[str, V
         if path.suffix.lower() == ".bin":
             model = fasttext.load_model(str(path))
             words = (*wanted, *(word for word in model.words[:common] if word.islower()))
-            found = {word: _vector(model, word) for word in words}
+            vectors = {word: _vector(model, word) for word in words}
         else:
-            found, needed = {}, set(wanted)
+            vectors = {}
+            needed = set(wanted)
             with path.open(encoding="utf-8-sig") as file:
                 _, dimensions = map(int, next(file).split())
                 for rank, line in enumerate(file):
                     word, _, numbers = line.partition(" ")
                     if word in needed or (rank < common and word.islower()):
-                        found[word] = np.array(numbers.split(), np.float32).reshape(dimensions)
+                        vectors[word] = np.array(numbers.split(), np.float32).reshape(dimensions)
     except (OSError, ValueError, StopIteration) as error:
         raise RetaugError(
             f"Cannot read {path} as fastText vectors; give a .bin or .vec."
         ) from error
-    if found.keys().isdisjoint(wanted):
+    if vectors.keys().isdisjoint(wanted):
         raise RetaugError(f"{path} has none of the data's words; use vectors of their language.")
-    return {word: vector for word, vector in found.items() if vector.any() and word not in SPECIAL}
+    return {
+        word: vector for word, vector in vectors.items() if vector.any() and word not in SPECIAL
+    }

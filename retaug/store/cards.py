@@ -84,18 +84,18 @@ class Card:
 
     @property
     def neighbors(self) -> int:
-        """How many it reads."""
+        """How many neighbors the model reads."""
         return self.variant.retrieval.neighbors if self.variant.retrieval else 0
 
     @property
     def first_kept_epoch(self) -> int:
-        """An earlier one went by without the regularizer, and so would not be this variant."""
+        """The first epoch that may be kept. Any before it had no regularizer yet."""
         regularizer = self.variant.regularizer
         return 1 + int(regularizer.start * self.recipe.epochs) if regularizer else 1
 
     @property
     def validation_score(self) -> float:
-        """Of the epoch that was kept."""
+        """The score of the epoch that was kept."""
         if self.data.folds:
             return self.history[-1]["validation"]
         return max(e["validation"] for e in self.history if e["epoch"] >= self.first_kept_epoch)
@@ -128,11 +128,11 @@ def installed() -> dict[str, Path]:
         place = _TABLE_ORDER.index(folder.name) if known else len(_TABLE_ORDER)
         return folder.parent.name, place, folder.name
 
-    found: dict[str, Path] = {}
+    folders: dict[str, Path] = {}
     for root in roots():
         for folder in sorted((card.parent for card in root.glob(f"[!.]*/[!.]*/{CARD}")), key=rank):
-            found.setdefault(f"{folder.parent.name}/{folder.name}", folder)
-    return found
+            folders.setdefault(f"{folder.parent.name}/{folder.name}", folder)
+    return folders
 
 
 def readable_cards() -> dict[str, Card]:

@@ -1,7 +1,4 @@
-"""Builds a model from its card, and stores and restores its weights.
-
-The words and the memory that a dataset's models share.
-"""
+"""Stores and restores a model: its weights, and the words and memory of its dataset."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -21,7 +18,7 @@ from retaug.readers.lstm import LstmReader
 from retaug.readers.lstm_classifier import LstmClassifier, classifier_of
 from retaug.readers.lstm_generator import LstmGenerator
 from retaug.retrieval.keys import LARGE, Keys
-from retaug.retrieval.memory import Memory
+from retaug.retrieval.memory import Memory, with_sentences
 from retaug.retrieval.ngrams import LinearModel, Ngrams
 from retaug.retrieval.retriever import Retriever
 from retaug.retrieval.tuning import Centering, Tuning, predictor
@@ -42,7 +39,7 @@ class Shared(NamedTuple):
 def load_shared(collection: Collection) -> Shared:
     """One copy serves all models of a dataset."""
     reviews = [replace(collection, sentences=False)] if collection.sentences else []
-    paths = (collection.words, *(one.per_encoder("memory") for one in (*reviews, collection)))
+    paths = (collection.words, *(part.per_encoder("memory") for part in (*reviews, collection)))
     for path in paths:
         if not path.is_file():
             raise damaged(path)
@@ -51,7 +48,7 @@ def load_shared(collection: Collection) -> Shared:
 
 @lru_cache(maxsize=8)
 def _shared(collection: Collection, paths: tuple[Path, ...], _changed: int) -> Shared:
-    memory = reduce(Memory.with_sentences, map(load_memory, paths[1:]))
+    memory = reduce(with_sentences, map(load_memory, paths[1:]))
     memory = replace(memory, catalog=specialized(DatasetCatalog, collection.source)(collection))
     return Shared(load_vocabulary(paths[0]), memory, digest(*paths))
 
@@ -70,7 +67,8 @@ def save_vocabulary(vocabulary: Vocabulary, path: Path) -> None:
 def load_vocabulary(path: Path) -> Vocabulary:
     arrays, notes = load_arrays(path)
     words = Vocabulary(notes["vocabulary"], arrays["vectors"], notes["style"], notes.get("written"))
-    return replace(words, visual=Visual(**found)) if (found := _under("visual/", arrays)) else words
+    visual = _under("visual/", arrays)
+    return replace(words, visual=Visual(**visual)) if visual else words
 
 
 def save_memory(memory: Memory, path: Path) -> None:
@@ -105,26 +103,26 @@ def load_memory(path: Path) -> Memory:
 
 
 def _flattened(tuning: object) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Its arrays and its notes."""
+    """A tuning as arrays and notes."""
     if not isinstance(tuning, Tuning):
         return vars(tuning) if tuning else {}, {}
-    own = tuning.predictor
+    linear = tuning.predictor
     arrays = {
         "center": tuning.center,
         "axes": tuning.axes,
-        "weights": own.ngram_weights if own.ngram_weights.size else own.key_weights,
-        "offset": own.bias,
-        "phrases": own.ngrams.hashes,
+        "weights": linear.ngram_weights if linear.ngram_weights.size else linear.key_weights,
+        "offset": linear.bias,
+        "phrases": linear.ngrams.hashes,
     }
-    return arrays, {"counting": own.ngrams.counting, "longest": tuning.longest}
+    return arrays, {"counting": linear.ngrams.counting, "longest": tuning.longest}
 
 
 def _tuning(arrays: Mapping[str, Any], notes: Mapping[str, Any]) -> Tuning | Centering | None:
     if "axes" not in arrays:
         return Centering(**arrays) if arrays else None
     ngrams = Ngrams(notes.get("counting", "trigrams"), arrays["phrases"])
-    own = predictor(ngrams, arrays["weights"], arrays["offset"])
-    return Tuning(arrays["center"], arrays["axes"], own, notes.get("longest", 0))
+    linear = predictor(ngrams, arrays["weights"], arrays["offset"])
+    return Tuning(arrays["center"], arrays["axes"], linear, notes.get("longest", 0))
 
 
 def _under(prefix: str, arrays: Mapping[str, Any]) -> dict[str, Any]:
@@ -172,7 +170,7 @@ def network_config(card: Card, vocabulary: Vocabulary, memory: Memory) -> Networ
         retrieval=variant.retrieval,
         word_vectors=vectors,
         written_words=vocabulary.written or len(vectors),
-        channels=memory.encoder_channels if card.data.task.has_regions else None,
+        channels=card.data.task.region_channels(memory),
         target_size=vectors.shape[1] if kind == "words" else size,
         class_targets=classes,
     )
@@ -225,14 +223,14 @@ def load(card: Card) -> tuple[Retriever, LstmReader]:
 
 
 def save_weights(reader: LstmReader, folder: Path) -> str:
-    """Gives the file's digest, for the card."""
+    """Writes the network's weights, and gives the file's digest for the card."""
     weights = reader.network.state_dict()
     if reader.task.half_weights:
         weights = {name: tensor.half() for name, tensor in weights.items()}
     save_arrays(folder / WEIGHTS, {name: tensor.cpu().numpy() for name, tensor in weights.items()})
     if reader.variant.parts and (linear := classifier_of(reader).linear):
-        own = linear.ngrams.hashes, linear.ngrams.idf, linear.ngram_weights, linear.key_weights
-        arrays = dict(zip(_LINEAR_ARRAYS, map(np.asarray, (*own, linear.bias)), strict=True))
+        parts = linear.ngrams.hashes, linear.ngrams.idf, linear.ngram_weights, linear.key_weights
+        arrays = dict(zip(_LINEAR_ARRAYS, map(np.asarray, (*parts, linear.bias)), strict=True))
         save_arrays(folder / _LINEAR, arrays, exact=True)
     return digest(folder / WEIGHTS)
 

@@ -1,7 +1,4 @@
-"""A collection's dataset: a public one, or the user's own, which is kept beside its models.
-
-The catalog of a collection's own memory: its dataset, as far as that is at hand.
-"""
+"""A collection's dataset, public or the user's own; and the catalog of its memory."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
@@ -21,6 +18,7 @@ from retaug.data.splitting import SPLITS, pooled
 from retaug.retrieval.catalog import Catalog, Content
 from retaug.store.arrays import FORMAT, load_json
 from retaug.store.collections import OWN, Collection
+from retaug.tasks import PHOTOS
 
 
 def save_dataset(dataset: Dataset, path: Path) -> None:
@@ -57,7 +55,9 @@ class DatasetCatalog(Catalog):
 
     def contents(self, ids: Sequence[str]) -> Iterator[Content]:
         """A model's description stands in for captions that are not at hand."""
-        examples, task, path = self.examples, self.collection.task, self.collection.descriptions
+        examples = self.examples
+        task = self.collection.task
+        path = self.collection.descriptions
         described = _descriptions(path)["photos"] if path.is_file() else {}
         for name in ids:
             if example := examples.get(name):
@@ -70,11 +70,12 @@ class DatasetCatalog(Catalog):
         return read_photo(content, example_id) if content else None
 
     def is_photo(self, example_id: str) -> bool:
-        return self.collection.task.has_regions
+        return self.collection.task is PHOTOS
 
     @property
     def examples(self) -> Mapping[str, Example]:
-        if (source := self.collection.source) == OWN:
+        source = self.collection.source
+        if source == OWN:
             return self._own()[1]
         return {} if self._is_withheld else PUBLIC[source].at_hand()
 
@@ -89,7 +90,7 @@ class DatasetCatalog(Catalog):
 
     def source(self, example_id: str) -> bytes | str:
         """The input of an example that is at hand, or of a test example."""
-        if not self.collection.task.has_regions:
+        if not self.is_photo(example_id):
             example = self.examples.get(example_id) or _test_split(self.collection)[example_id]
             return self.collection.task.as_source(example)
         if content := self._photo(example_id):

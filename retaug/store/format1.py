@@ -23,7 +23,8 @@ _RETRIEVAL = (
 
 
 def card(content: dict[str, Any]) -> dict[str, Any]:
-    flat, task = _DEFAULTS | content["variant"], content["data"]["task"]
+    flat = _DEFAULTS | content["variant"]
+    task = content["data"]["task"]
     kind, names = _NETWORKS[task]
     options = {name: flat[name] for name in names if flat[name] != _DEFAULTS[name]}
     if task == "digit":  # every pixel was read, whatever the card said

@@ -66,7 +66,8 @@ def save(name: str, parsed: ParsedDataset) -> None:
 
 
 def load(name: str) -> ParsedDataset:
-    content, photos = load_json(path := folder(name) / _FILE), folder(name) / "photos"
+    content = load_json(path := folder(name) / _FILE)
+    photos = folder(name) / "photos"
     try:
         examples = [replace(Example(*row), targets=tuple(row[2])) for row in content["examples"]]
         parsed = ParsedDataset(TASKS[content["task"]].name, examples)

@@ -55,18 +55,29 @@ RECIPES = {
 
 
 class Code(Task):
-    name, style, used_by = "comment", "comment", "`retaug comment`"
+    name = "comment"
+    style = "comment"
+    used_by = "`retaug comment`"
     command = "retaug comment Some.java --model {}"
-    input_noun, output_noun, examples_noun = "code", "comment", "commented classes"
-    writes, repeats_targets = True, True
-    default_model, published_model = "habeas/best", "habeas/icr-weighted"
-    dataset, small_below, samples = "habeas", 4_000, tuple(samples.CLASSES)
-    metric, target_kinds = "bleu4", ("weighted",)
+    input_noun = "code"
+    output_noun = "comment"
+    examples_noun = "commented classes"
+    writes = True
+    repeats_targets = True
+    default_model = "habeas/best"
+    published_model = "habeas/icr-weighted"
+    dataset = "habeas"
+    small_below = 4_000
+    samples = tuple(samples.CLASSES)
+    metric = "bleu4"
+    target_kinds = ("weighted",)
     contrasts = (
         Contrast("Retrieval", "baseline", "icr-weighted"),
         Contrast("ARNet", "arnet-control", "arnet"),
     )
-    variants, recipes, paper_width = VARIANTS, RECIPES, 256
+    variants = VARIANTS
+    recipes = RECIPES
+    paper_width = 256
     keywords = MAX_WORDS
 
     def read(self, source: Any, name: str = "The file") -> str:

@@ -15,7 +15,7 @@ from retaug.data.formats import digits
 from retaug.data.sets import samples as handwriting
 from retaug.networks.settings import Network, Regularizer
 from retaug.retrieval.vocabulary import SPECIAL, Vocabulary
-from retaug.tasks.task import Contrast, Task
+from retaug.tasks.task import NO_ENCODER, Contrast, Task
 from retaug.tasks.variants import PAPER, Recipe, Variant
 
 if TYPE_CHECKING:
@@ -44,16 +44,25 @@ RECIPES = {
 
 
 class Digits(Task):
-    name, style, used_by = "digit", "pixels", "the app's Digits page"
+    name = "digit"
+    style = "pixels"
+    used_by = "the app's Digits page"
     command = "retaug evaluate {}"
-    input_noun, output_noun, examples_noun = "digit", "label", "digits"
-    writes, has_memory = False, False
+    input_noun = "digit"
+    output_noun = "label"
+    examples_noun = "digits"
+    writes = False
+    has_memory = False
     half_weights = True  # rounding to 8 bits would add up over 784 steps
-    default_encoder = "none"
+    default_encoder = NO_ENCODER
     default_model = published_model = "pmnist/arnet"
-    dataset, samples = "pmnist", tuple(handwriting.STROKES)
-    contrasts, baselines = (Contrast("ARNet", "arnet-control", "arnet"),), ()
-    variants, recipes, paper_width = VARIANTS, RECIPES, 128
+    dataset = "pmnist"
+    samples = tuple(handwriting.STROKES)
+    contrasts = (Contrast("ARNet", "arnet-control", "arnet"),)
+    baselines = ()
+    variants = VARIANTS
+    recipes = RECIPES
+    paper_width = 128
 
     def read(self, source: Any, name: str = "The picture") -> Image.Image:
         return digits.read_digit(source, name)

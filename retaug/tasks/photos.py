@@ -32,6 +32,7 @@ from retaug.tasks.variants import (
 
 if TYPE_CHECKING:
     from retaug.retrieval.encoders import Encoder
+    from retaug.retrieval.memory import Memory
 
 _PLAIN = Variant("No retrieval", Network("lstm_decoder"))
 _ENCDEC = Variant("Encoder-decoder", Network("lstm_decoder", options={"attention": False}))
@@ -79,21 +80,31 @@ RECIPES = {
 
 
 class Photos(Task):
-    name, style, used_by = "caption", "caption", "`retaug caption`"
+    name = "caption"
+    style = "caption"
+    used_by = "`retaug caption`"
     command = "retaug caption photo.jpg --model {}"
-    input_noun, output_noun, examples_noun = "photo", "caption", "captioned photos"
+    input_noun = "photo"
+    output_noun = "caption"
+    examples_noun = "captioned photos"
     writes = has_regions = has_bertscore = True
     default_encoder = PHOTO_ENCODER
-    default_model, fallback_model = "everyday/best", "flickr8k/best"
+    default_model = "everyday/best"
+    fallback_model = "flickr8k/best"
     published_model = "flickr8k/icr-weighted"
-    dataset, small_below, samples = "flickr8k", 5_000, tuple(samples.PHOTOS)
-    metric, target_kinds = "cider", ("avg", "weighted", "contextual")
+    dataset = "flickr8k"
+    small_below = 5_000
+    samples = tuple(samples.PHOTOS)
+    metric = "cider"
+    target_kinds = ("avg", "weighted", "contextual")
     far_percentile = 90  # any photo resembles some other, so 99 would hardly ever warn
     contrasts = (
         Contrast("Retrieval", "baseline", "icr-weighted"),
         Contrast("ARNet", "arnet-control", "arnet"),
     )
-    variants, recipes, keywords = VARIANTS, RECIPES, 12
+    variants = VARIANTS
+    recipes = RECIPES
+    keywords = 12
 
     def read(self, source: Any, name: str = "The file") -> Image.Image:
         return read_photo(source, name)
@@ -111,6 +122,9 @@ class Photos(Task):
         from retaug.retrieval.siglip import SharedEncoder
 
         return (SharedEncoder if name == SHARED_ENCODER else PhotoEncoder)(name)
+
+    def region_channels(self, memory: "Memory") -> int:
+        return memory.encoder_channels
 
     def for_encoder(self, content: Image.Image) -> Image.Image:
         return squash(content)

@@ -72,14 +72,24 @@ RECIPES = {
 
 
 class Reviews(Task):
-    name, style, used_by = "label", "review", "`retaug classify`"
+    name = "label"
+    style = "review"
+    used_by = "`retaug classify`"
     command = 'retaug classify "your text" --model {}'
-    input_noun, output_noun, examples_noun = "text", "label", "texts"
+    input_noun = "text"
+    output_noun = "label"
+    examples_noun = "texts"
     writes = False
-    default_model, published_model = "imdb/best", "imdb/sar-avg"
-    dataset, small_below, samples = "imdb", 20_000, tuple(samples.REVIEWS)
-    contrasts, baselines = (Contrast("Retrieval", "baseline", "sar-avg"),), ("copy", "tfidf")
-    variants, cheap, recipes = VARIANTS, CHEAP, RECIPES
+    default_model = "imdb/best"
+    published_model = "imdb/sar-avg"
+    dataset = "imdb"
+    small_below = 20_000
+    samples = tuple(samples.REVIEWS)
+    contrasts = (Contrast("Retrieval", "baseline", "sar-avg"),)
+    baselines = ("copy", "tfidf")
+    variants = VARIANTS
+    cheap = CHEAP
+    recipes = RECIPES
     dataset_variants = {"imdb": _ON_IMDB}  # noqa: RUF012
     paper_options = {"first_words": 500, "last_words": 0}  # noqa: RUF012
 

@@ -17,7 +17,7 @@ from retaug.retrieval.retriever import Retriever
 from retaug.retrieval.targets import keywords_of
 from retaug.retrieval.vocabulary import Vocabulary
 from retaug.tasks import TASKS
-from retaug.tasks.task import Encoded
+from retaug.tasks.task import NO_ENCODER, Encoded
 
 _AT_ONCE = 8192
 
@@ -38,9 +38,11 @@ class Split:
         return replace(self, neighbors=self.neighbors[:, :count])
 
     def encoded(self, rows: Sequence[int]) -> list[Encoded]:
-        task, encoder = TASKS[self.dataset.task], self.features.encoder
+        task = TASKS[self.dataset.task]
+        encoder = self.features.encoder
         features = self.features.take(rows) if len(self.memory) else encoder.encode(rows)
-        keys, regions = encoder.keys(features), encoder.regions(features)
+        keys = encoder.keys(features)
+        regions = encoder.regions(features)
         return [
             Encoded(
                 task,
@@ -62,35 +64,40 @@ def features_of(dataset: Dataset, examples: Sequence[Example], encoder: str) -> 
 
     # A photo is named by its bytes, which spares decoding it.
     raw = (dataset.source(e) if dataset.photo_bytes else load(n) for n, e in enumerate(examples))
-    return Features(task.encoder(encoder), [digest(one) for one in raw], load)
+    return Features(task.encoder(encoder), [digest(content) for content in raw], load)
 
 
 def look_up(
     dataset: Dataset, examples: Sequence[Example], retriever: Retriever, k: int = 0
 ) -> Split:
-    memory, k = retriever.memory, k or retriever.k
+    memory = retriever.memory
+    k = k or retriever.k
     if not len(memory):
         nowhere = np.empty((len(examples), 0), np.int64), np.empty(0, np.float32)
         ids = [example.id for example in examples]
         return Split(dataset, examples, ids, features_of(dataset, [], ""), memory, *nowhere)
-    task, features = TASKS[dataset.task], features_of(dataset, examples, memory.encoder)
+    task = TASKS[dataset.task]
+    features = features_of(dataset, examples, memory.encoder)
     known = memory.rows if dataset.name else {}  # other data may happen to use the same ids
     names = [e.id if e.id in known else task.example_id(dataset, e) for e in examples]
-    found = []
+    nearest = []
     for part in (slice(start, start + _AT_ONCE) for start in range(0, len(names), _AT_ONCE)):
         texts = [example.input for example in examples[part]]
-        found.append(
+        nearest.append(
             retriever.nearest(retriever.queries(features.keys(part), texts, names[part]), k)
         )
-    fewest = min(one.read.shape[1] for one in found)  # in a small memory, parts may differ
-    rows = np.concatenate([one.read[:, :fewest] for one in found])
-    distances = np.concatenate([one.distances[:, 0] for one in found])
+    fewest = min(
+        part_nearest.read.shape[1] for part_nearest in nearest
+    )  # in a small memory, parts may differ
+    rows = np.concatenate([part_nearest.read[:, :fewest] for part_nearest in nearest])
+    distances = np.concatenate([part_nearest.distances[:, 0] for part_nearest in nearest])
     return Split(dataset, examples, names, features, memory, rows, distances)
 
 
 def keyed(dataset: Dataset, encoder: str) -> tuple[Memory, list[Example]]:
     """An entry for each id in the training split, still without targets; and their examples."""
-    task, train = TASKS[dataset.task], dataset.train
+    task = TASKS[dataset.task]
+    train = dataset.train
     contents = [task.example_id(dataset, example) for example in train]
     kept = sorted({example.id: row for row, example in reversed(list(enumerate(train)))}.values())
     examples = [train[row] for row in kept]
@@ -105,9 +112,9 @@ def keyed(dataset: Dataset, encoder: str) -> tuple[Memory, list[Example]]:
 
 
 def training_memory(dataset: Dataset, encoder: str, vocabulary: Vocabulary, tuned: bool) -> Memory:
-    """With the targets of every variant that shares these keys."""
+    """The memory of a training split, with the targets of every variant that shares its keys."""
     task = TASKS[dataset.task]
-    if not task.has_memory:
+    if encoder == NO_ENCODER:
         return Memory.of(encoder, [], np.empty((0, 1), np.float32), labels=dataset.labels)
     memory, examples = keyed(dataset, encoder)
     if dataset.has_labels:

@@ -1,6 +1,5 @@
-"""What a task has to say about itself. The rest of retaug asks it, and never which one it is.
-
-One input, checked and run through its frozen encoder.
+"""A task is what differs between photos, reviews, code and digits: how an input is read, and what
+is trained on it. `encode` runs one input through its task's encoder.
 """
 
 from abc import ABC, abstractmethod
@@ -28,7 +27,9 @@ from retaug.tasks.variants import Recipe, Variant
 
 if TYPE_CHECKING:
     from retaug.retrieval.encoders import Encoder
+    from retaug.retrieval.memory import Memory
 
+NO_ENCODER = "none"  # of a task that retrieves nothing
 _FEWEST_STEPS = 50  # in an epoch: a small dataset gets smaller batches
 
 
@@ -85,7 +86,7 @@ class Task(ABC):
 
     @abstractmethod
     def content_id(self, content: Any) -> str:
-        """Equal for duplicates, whatever they are called. Takes what `read` gives."""
+        """An id of what `read` gave. Duplicates have the same one, whatever they are called."""
 
     @abstractmethod
     def learn_vocabulary(self, dataset: Dataset, donor: Vocabulary | Path | None) -> Vocabulary: ...
@@ -95,11 +96,15 @@ class Task(ABC):
 
         return TextEncoder(name)
 
+    def region_channels(self, memory: "Memory") -> int | None:
+        """The width of the regions that a network attends over; None if it reads tokens."""
+        return None
+
     def for_encoder(self, content: Any) -> Any:
         return content
 
     def loaded(self, dataset: Dataset, example: Example) -> Image.Image | str:
-        """As `read`, for an example that was checked before."""
+        """What `read` would give for an example that was checked before."""
         return example.input
 
     def as_source(self, example: Example) -> bytes | str:
@@ -155,7 +160,7 @@ class Task(ABC):
         check_entries(len(examples))
         for example in examples if self.writes else ():
             words = (tokenize(text, self.style, (MAX_TARGET + 1, 0)) for text in example.targets)
-            if any(len(one) > MAX_TARGET for one in words):
+            if any(len(caption) > MAX_TARGET for caption in words):
                 raise RetaugError(
                     f"{example.origin} has more than {MAX_TARGET} words; split it up."
                 )
@@ -194,11 +199,11 @@ class Task(ABC):
 
     @property
     def finalists(self) -> list[str]:
-        """Those that it trains once, to find the one worth using."""
+        """The variants that a study trains once, to find the one worth using."""
         return ["best-control", "best", *self.cheap] if self.cheap else []
 
     def folded(self, variant: Variant) -> Variant:
-        """As it is trained on a small table."""
+        """The variant as it is trained on a small table."""
         return variant
 
     def variants_of(self, dataset: str) -> Mapping[str, Variant]:
@@ -236,7 +241,7 @@ def text_of(source: Any, name: str) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Encoded:
-    """Kept with each explanation, so that a swap need not run the encoder again."""
+    """An input with its features. Explanations keep it, so that a swap needs no encoder."""
 
     task: Task
     # Or a way to load it: a batch of photos is seldom needed, and would take much memory.
@@ -255,9 +260,11 @@ def encode(
     task: Task, encoder_name: str, source: Any, stored: Mapping[str, NDArray[np.float16]] = {}
 ) -> Encoded:
     """`stored` has features by content id, for which the encoder need not run."""
-    content, encoder = task.read(source), task.encoder(encoder_name)
+    content = task.read(source)
+    encoder = task.encoder(encoder_name)
     prepared = task.for_encoder(content)
-    name = task.content_id(prepared if task.has_regions else content)  # a photo is scaled once
+    name = task.content_id(content if isinstance(content, str) else prepared)  # scaled only once
     features = stored[name][None] if name in stored else encoder.encode([prepared])
-    key, regions = encoder.keys(features)[0], encoder.regions(features)
+    key = encoder.keys(features)[0]
+    regions = encoder.regions(features)
     return Encoded(task, content, name, encoder_name, key, None if regions is None else regions[0])

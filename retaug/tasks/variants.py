@@ -1,11 +1,4 @@
-"""A variant is a row of settings. Each task has a table of them.
-
-How long and how fast to train. Every variant in a table gets the same budget.
-
-The captioners that ARNet's tables compare with, oldest first. Each is a row of variants.
-
-Says in a sentence what a variant is, and which family it belongs to.
-"""
+"""A variant is a row of settings, and a recipe says how to train it. Each task lists its own."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -82,9 +75,9 @@ class Variant:
         return self.but(title, continues=first, recipe="continued", regularizer=regularizer)
 
     def strength(self, kind: str, progress: float = 1.0) -> float:
-        """Of that kind of regularizer, when training has come this far; 0 if it has none."""
-        own = self.regularizer
-        return own.at(progress) if own and own.kind == kind else 0.0
+        """The strength of that regularizer when training has come this far; 0 without it."""
+        regularizer = self.regularizer
+        return regularizer.at(progress) if regularizer and regularizer.kind == kind else 0.0
 
     @property
     def neighbors(self) -> int:
@@ -220,21 +213,22 @@ def _idea(variant: Variant) -> str:
     return "An LSTM without attention, which answers from one summary (Sutskever and others, 2014)."
 
 
-def _retrieval(own: Retrieval) -> str:
-    if own.head_start:
+def _retrieval(retrieval: Retrieval) -> str:
+    if retrieval.head_start:
         return (
             "An exhibit of a fault: it starts with all attention on the nearest training example, "
             "and so learns to copy that one's label and never to read its input."
         )
     what = "answer of the nearest training example"
-    if own.neighbors > 1:
-        what = f"answers of the {own.neighbors} nearest training examples"
+    if retrieval.neighbors > 1:
+        what = f"answers of the {retrieval.neighbors} nearest training examples"
     differences = {
-        " That only sets the LSTM's initial memory.": not own.multi_level,
-        " That only enters by attention.": not own.initial_memory,
-        " Nothing is normalized, as in the paper's equations.": not own.normalized,
+        " That only sets the LSTM's initial memory.": not retrieval.multi_level,
+        " That only enters by attention.": not retrieval.initial_memory,
+        " Nothing is normalized, as in the paper's equations.": not retrieval.normalized,
     }
     return (
-        f"Beside its input it reads the {what}{_TARGETS[own.target]} (Ramos and others, 2021)."
+        f"Beside its input it reads the {what}{_TARGETS[retrieval.target]} "
+        "(Ramos and others, 2021)."
         + "".join(sentence for sentence, holds in differences.items() if holds)
     )
