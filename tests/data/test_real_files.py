@@ -21,6 +21,7 @@ from retaug.data.formats.tables import read_table
 from retaug.data.text import checked_review
 from retaug.questions.passages import read_passages
 from retaug.store import memories
+from retaug.tasks import PHOTOS, REVIEWS
 from tests.made_up import topic_rows, write_table
 
 ROWS = topic_rows(12)
@@ -249,7 +250,7 @@ def test_passages_are_counted_as_they_are_read(tmp_path, monkeypatch):
     ],
 )
 def test_a_table_in_memory_reads_as_its_file(rows):
-    assert [(e.input, *e.targets) for e in memories.read(rows, False).examples] == ROWS
+    assert [(e.input, *e.targets) for e in memories.read(rows, REVIEWS).examples] == ROWS
 
 
 def test_pairs_of_photo_and_caption(tmp_path):
@@ -257,5 +258,5 @@ def test_pairs_of_photo_and_caption(tmp_path):
     for shade, (path, _) in enumerate(pairs):
         path.parent.mkdir()
         Image.new("L", (8, 8), shade).save(path)
-    parsed = memories.read(pairs, True)
+    parsed = memories.read(pairs, PHOTOS)
     assert [(parsed.photos / e.input, *e.targets) for e in parsed.examples] == pairs
