@@ -1,4 +1,4 @@
-"""See what a model takes from the examples that it retrieves.
+"""See what a model takes from its retrieved training examples.
 
 The public API is what the manual shows of `retaug`, `retaug.plots` and `retaug.nn`. Every other
 module is private, and may change.

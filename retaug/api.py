@@ -1,4 +1,4 @@
-"""The public functions. The command line calls these very ones."""
+"""The public functions, which the command line calls too. Here the core and the subjects meet."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -135,14 +135,16 @@ def evaluate(model: Place | Model, *, bertscore: bool = False) -> dict[str, floa
     if bertscore and not card.data.task.writes:
         raise RetaugError(f"{card.name} writes no words, so it has no BERTScore.")
     if isinstance(model, TrainedModel) and model.is_changed:
-        scores, notes = dict(model.results.scores), model.results.notes
+        scores = dict(model.results.scores)
+        notes = model.results.notes
     elif card.data.cross_validated:
         return cross_validate(dataset_of(card.data), card)
     else:
         stored = Model.of(card)
         split = held_out.look_up_test(card, stored, dataset_of(card.data))
         result = held_out.evaluate(stored, split, full=False)
-        scores, notes = result.scores, result.notes
+        scores = result.scores
+        notes = result.notes
     if bertscore:
         references = [example.targets for example in dataset_of(card.data).test]
         scores["bertscore"] = float(bertscores([notes["outputs"]], references).mean())
@@ -170,11 +172,11 @@ def experiment(
         return experiment_on(model, PUBLIC[str(data)].read(), neighbors, limit)
     parsed = model.task.parse_examples(Path(data), table or TableOptions())
     report_reading(parsed)
-    found = experiment_on(model, parsed, neighbors, limit)
+    result = experiment_on(model, parsed, neighbors, limit)
     report_reading(
-        ParsedDataset(skipped=[*found.skipped], notes=[found.note] if found.note else [])
+        ParsedDataset(skipped=[*result.skipped], notes=[result.note] if result.note else [])
     )
-    return found
+    return result
 
 
 def list_memories() -> list[str]:
@@ -207,13 +209,13 @@ def compare(
 
     A model whose memory was changed is scored afresh, and is compared without the other seeds.
     """
-    both = [
-        trained(one).results if isinstance(one, Model) else load_results(_card(one))
-        for one in (first, second)
+    results = [
+        trained(model).results if isinstance(model, Model) else load_results(_card(model))
+        for model in (first, second)
     ]
-    if any(isinstance(one, Model) and one.is_changed for one in (first, second)):
-        both = [replace(one, seeds=one.seeds[:1]) for one in both]
-    return comparison.compare(both[0], both[1], metric)
+    if any(isinstance(model, Model) and model.is_changed for model in (first, second)):
+        results = [replace(model, seeds=model.seeds[:1]) for model in results]
+    return comparison.compare(results[0], results[1], metric)
 
 
 def study(
@@ -246,8 +248,8 @@ def audit(
     data = open_dataset(dataset, table or TableOptions())
     if top and not data.has_labels:
         raise RetaugError("Only labels are ranked by doubt; audit these data without --top.")
-    found = auditing.audit(data, encoder)
-    return found.ranking[:top] if top else found.findings
+    audited = auditing.audit(data, encoder)
+    return audited.ranking[:top] if top else audited.findings
 
 
 def export(dataset: Place, destination: Place) -> Path:

@@ -146,7 +146,7 @@ class BaseReader(ABC):
 
     @abstractmethod
     def context(self, memory: "Memory", rows: Sequence[int]) -> Context:
-        """What it reads of these entries."""
+        """What this reader reads of these entries of a memory."""
 
     @abstractmethod
     def typed_context(self, memory: "Memory", texts: Sequence[str], rows: Sequence[int]) -> Context:
@@ -203,11 +203,11 @@ class BaseReader(ABC):
             raise RetaugError(f"That memory lacks the targets that {self.name} reads.")
 
     def knowing(self, texts: Iterable[str]) -> Self:
-        """With the words of these captions, if it can take new words in."""
+        """This reader with the words of these captions, if it can take new words in."""
         return self
 
     def unknown_words(self, texts: Iterable[str]) -> tuple[str, ...]:
-        """Those of these captions that never reach it."""
+        """The words of these captions that never reach it."""
         return ()
 
     def respelled(self, output: Output, context: Context, memory: "Memory") -> Output:
@@ -239,8 +239,8 @@ class BaseReader(ABC):
         return self.labels.index(label) if label in self.labels else alike[0]
 
     def ranked(self, probabilities: Sequence[float]) -> dict[str, float]:
-        """By label, the likeliest first."""
-        return dict(sorted(zip(self.labels, probabilities, strict=True), key=lambda one: -one[1]))
+        """The probabilities by label, the likeliest first."""
+        return dict(sorted(zip(self.labels, probabilities, strict=True), key=lambda pair: -pair[1]))
 
 
 @dataclass(frozen=True, eq=False)

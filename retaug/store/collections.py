@@ -1,6 +1,6 @@
-"""A dataset's folder under a models root: what all its models share, with them beside it.
+"""A collection is a dataset's folder of models, with all that they share.
 
-Encodes an input for a collection, with what was stored of its encoder's output.
+That includes the stored features of the samples, so an input is encoded for a collection here.
 """
 
 import re
@@ -126,26 +126,26 @@ def collection_at(folder: Path, about: dict[str, Any]) -> Collection:
 
 
 def collections() -> dict[str, Collection]:
-    """By name: the shipped ones, then the user's."""
-    found: dict[str, Collection] = {}
+    """The collections by name: the shipped ones, then the user's."""
+    by_name: dict[str, Collection] = {}
     for folder in (folder for root in roots() for folder in sorted(root.glob("[!.]*"))):
         try:
             collection = read_collection(folder)
         except RetaugError:  # reported when it is asked for by name; it must not hide the others
             continue
         if collection:
-            found.setdefault(folder.name, collection)
-    return found
+            by_name.setdefault(folder.name, collection)
+    return by_name
 
 
 def save_probe(collection: Collection) -> None:
-    """The key of a fixed input, by which a changed encoder is noticed."""
+    """Stores the key of a fixed input, by which a changed encoder is noticed."""
     probe = collection.task.encoder(collection.encoder).probe()
     save_arrays(collection.per_encoder("probe"), {"key": probe})
 
 
 def save_samples(collection: Collection) -> None:
-    """Their features, so that the first page needs no large download."""
+    """Stores the samples' features, so that the first page needs no large download."""
     task = collection.task
     prepared = [task.for_encoder(task.read(samples.sample(name))) for name in task.samples]
     features = task.encoder(collection.encoder).encode(prepared)
@@ -162,7 +162,8 @@ def encode_input(collection: Collection, source: Any) -> Encoded:
 
 
 def is_stored(collection: Collection, source: Any) -> bool:
-    stored, task = _read(collection.per_encoder("samples")), collection.task
+    stored = _read(collection.per_encoder("samples"))
+    task = collection.task
     return bool(stored) and task.content_id(task.read(source)) in stored
 
 

@@ -9,5 +9,8 @@ from retaug.tasks.photos import Photos
 from retaug.tasks.reviews import Reviews
 from retaug.tasks.task import Task
 
-PHOTOS, REVIEWS, CODE, DIGITS = Photos(), Reviews(), Code(), Digits()
+PHOTOS = Photos()
+REVIEWS = Reviews()
+CODE = Code()
+DIGITS = Digits()
 TASKS: dict[str, Task] = {task.name: task for task in (PHOTOS, REVIEWS, CODE, DIGITS)}

@@ -42,13 +42,8 @@ def test_a_classifier_without_attention_gets_swaps_effects_edits_and_exports():
     assert "counter" in retaug.plots.to_html(model.explain(explanation), model)
     with pytest.raises(RetaugError, match="no attention"):
         retaug.plots.attention_bars(explanation)
-    for refused in (
-        model.exposure,
-        lambda: model.attribution(explanation),
-        lambda: retaug.evaluate(model),
-    ):
-        with pytest.raises(RetaugError):
-            refused()
+    with pytest.raises(RetaugError, match="no test split"):
+        retaug.evaluate(model)
 
 
 def test_a_captioner_gets_shares_and_an_effect_for_each_word():

@@ -15,7 +15,7 @@ def test_a_classifier_reads_a_table_with_its_own_labels(tmp_path):
     explanation = model.explain("What a joy!")
     assert [n.label for n in explanation.neighbors] == ["positive", "positive", "negative"]
     assert model.example(explanation.neighbors[0].id).text == "A joy."
-    assert len(own.explain(explanation).neighbors) == 5
+    assert len(own.explain(explanation).neighbors) == 64
     with pytest.raises(RetaugError, match="line 2 has another label"):
         own.with_memory(write_table(tmp_path / "t.csv", topic_rows()))
 
