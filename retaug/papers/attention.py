@@ -1,10 +1,19 @@
-"""The stored test of attention against measured sources, for a model of each family."""
+"""The stored tests of the retrieval paper's attention.
 
+One asks whether it agrees with the measured sources, for a model of each family. The other asks
+whether it moves from the photo to the neighbor as a caption goes on.
+"""
+
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from retaug.common.files import SHIPPED_MODELS
 from retaug.common.hub import CLASSIFIER, PREFIX
+from retaug.evaluation.intervals import mean_interval
+from retaug.readers.base import Array
 from retaug.store.arrays import load_json
 
 FILE = "attention.json"
@@ -36,6 +45,12 @@ _COLUMNS = {
 }
 
 
+SHIFT_FILE = "attention-shift.json"
+SHIFT_MODEL = "flickr8k/icr-weighted"
+SHIFT_EXAMPLES = 300
+_FEWEST_CAPTIONS = 30  # that must reach a word's place, for a mean to be given there
+
+
 def stored(path: Path = SHIPPED_MODELS / FILE) -> dict[str, dict[str, Any]]:
     """What was measured, by model."""
     return dict(load_json(path)["models"]) if path.is_file() else {}
@@ -59,3 +74,24 @@ def _cell(interval: list[float] | None, form: str) -> str:
         return "–"
     value, low, high = interval
     return f"{value:{form}} ({low:{form}} to {high:{form}})"
+
+
+def shift(shares: Sequence[Array]) -> dict[str, Any]:
+    """Sums up captions, given each one's retrieved share at every word.
+
+    `rise` is the mean share in a caption's second half minus that in its first; a middle word
+    belongs to neither. `by_word` is the mean share at the first word, at the second, and so on.
+    """
+    halves = [(caption, len(caption) // 2) for caption in shares if len(caption) > 1]
+    rises = [caption[-half:].mean() - caption[:half].mean() for caption, half in halves]
+    by_word = []
+    for place in range(max(map(len, shares))):
+        reached = [caption[place] for caption in shares if place < len(caption)]
+        if len(reached) >= min(_FEWEST_CAPTIONS, len(shares)):
+            by_word.append(mean_interval(np.array(reached)))
+    return {"examples": len(shares), "rise": mean_interval(np.array(rises)), "by_word": by_word}
+
+
+def stored_shift() -> dict[str, Any]:
+    """The `shift` of the paper's own captioner, on a sample of the test photos."""
+    return stored(SHIPPED_MODELS / SHIFT_FILE)[SHIFT_MODEL]

@@ -1,6 +1,16 @@
-"""What the two papers claim, each as a difference between two models that ship."""
+"""What the two papers claim, each as a difference that our models can show, and what we find."""
 
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
+
+from retaug.evaluation.comparison import compare
+from retaug.evaluation.intervals import Interval
+from retaug.evaluation.results import load_results
+from retaug.papers import attention, published
+from retaug.papers.published import Paper
+from retaug.store.cards import find_card
 
 VERDICTS = {"better": "held", "worse": "reversed", "too close to call": "too close to call"}
 
@@ -13,6 +23,16 @@ class Claim(NamedTuple):
     text: str
     variant: str
     control: str
+
+
+class Finding(NamedTuple):
+    """How a claim fares here."""
+
+    claim: Claim
+    difference: Interval  # over the seeds, where there are several
+    published: float | None  # the paper's own difference, if it gives one
+    verdict: str  # one of VERDICTS' values
+    basis: str  # what was compared, in a sentence or two
 
 
 def _claims(dataset: str, metric: str, *rows: tuple[str, str, str]) -> tuple[Claim, ...]:
@@ -29,6 +49,14 @@ def _of_both_decoders(dataset: str, metric: str, text: str) -> tuple[Claim, ...]
     )
 
 
+# The one claim that is about a single model: it compares the two halves of its captions.
+SHIFT = Claim(
+    "flickr8k",
+    "retrieved_share",
+    "Attention moves from the photo to the neighbor",
+    "icr-weighted",
+    "icr-weighted",
+)
 RETRIEVAL = (
     *_claims(
         "flickr8k",
@@ -96,3 +124,59 @@ GAP_CHECKS = (
     *_of_both_decoders("habeas", "d_pw_ratio", "ARNet lowers {}'s relative gap"),
     *_of_both_decoders("habeas", "mistake_cost", "ARNet lowers {}'s cost of a mistake"),
 )
+
+
+@cache  # the shipped results never change, and resampling them takes seconds
+def findings(paper: Paper) -> tuple[Finding, ...]:
+    """All of a paper's claims. Those of one dataset and metric stand together."""
+    if paper is published.ARNET:
+        return tuple(_finding(paper, claim) for claim in ARNET)
+    return (*(_finding(paper, claim) for claim in RETRIEVAL), shift_finding())
+
+
+def summary(all_findings: Sequence[Finding]) -> str:
+    """A sentence that counts the verdicts."""
+    counts = Counter(finding.verdict for finding in all_findings)
+    parts = [f"{counts['held'] or 'none'} held"]
+    for verdict in ("reversed", "too close to call"):
+        if counts[verdict]:
+            parts.append(f"{counts[verdict]} {'is' if counts[verdict] == 1 else 'are'} {verdict}")
+    listed = " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+    return (
+        f"Of {len(all_findings)} claims, {listed}. A claim held if its whole interval lies on the "
+        "paper's side of zero."
+    )
+
+
+def shift_finding() -> Finding:
+    shift = attention.stored_shift()
+    rise = Interval(*shift["rise"])
+    verdict = "better" if rise.low > 0 else "worse" if rise.high < 0 else "too close to call"
+    basis = (
+        "The neighbor's mean share of the attention in a caption's second half, minus that in its "
+        f"first, for the weights of {SHIFT.variant} that ship, on {shift['examples']} test photos. "
+        "The paper shows this in a figure, and gives no number."
+    )
+    return Finding(SHIFT, rise, None, VERDICTS[verdict], basis)
+
+
+def _finding(paper: Paper, claim: Claim) -> Finding:
+    control = load_results(find_card(f"{claim.dataset}/{claim.control}"))
+    variant = load_results(find_card(f"{claim.dataset}/{claim.variant}"))
+    compared = compare(control, variant, claim.metric)
+    basis = f"{claim.variant} minus {claim.control}, "
+    if compared.across_seeds:
+        basis += "as means over their seeds: {1} and {0}.".format(*compared.seeds)
+    else:
+        basis += "with one seed each: another could change the verdict."
+    if paper is published.ARNET and claim.dataset == "flickr8k":
+        basis += " The published difference is on COCO, another dataset."
+    if claim.metric == "d_pw":
+        basis += " The paper takes its distances in another way, which makes them larger."
+    return Finding(
+        claim,
+        compared.across_seeds or compared.difference,
+        published.difference_in(paper, claim.dataset, claim.metric, claim.variant, claim.control),
+        VERDICTS[compared.verdict],
+        basis,
+    )

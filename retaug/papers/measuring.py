@@ -1,4 +1,7 @@
-"""Measures the two stored tables for which nothing is trained. Each model is kept as it ends."""
+"""Measures the stored tables for which nothing is trained.
+
+Each model's row is written when it is finished, so a stopped run goes on with the next.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -29,24 +32,44 @@ Row = dict[str, Any]
 
 
 def measure_attention(folder: Path) -> Iterator[tuple[str, Row]]:
-    datasets = dict[str, Dataset]()
+    """Attention against the measured sources for each model, and then the shift of attention."""
+    path = folder / attention.FILE
+    datasets: dict[str, Dataset] = {}  # only the last one, since each takes much memory
     for name, count in attention.EXAMPLES.items():
-        if name not in attention.stored(path := folder / attention.FILE):
-            model, card = _model(name), _card(name)
-            if card.data.source not in datasets:
-                datasets = {card.data.source: dataset_of(card.data)}
-            dataset = datasets[card.data.source]
-            _keep(
-                path, name, agreement(model, model.look_up(dataset, sampled(dataset.test, count)))
-            )
+        if name not in attention.stored(path):
+            collection = _card(name).data
+            if collection.source not in datasets:
+                datasets = {collection.source: dataset_of(collection)}
+            dataset = datasets[collection.source]
+            model = _model(name)
+            split = model.look_up(dataset, sampled(dataset.test, count))
+            _keep(path, name, agreement(model, split))
         yield name, attention.stored(path)[name]
+    yield attention.SHIFT_MODEL, measure_shift(folder)
+
+
+def measure_shift(folder: Path) -> Row:
+    """How the paper's captioner divides its attention as a caption goes on."""
+    path = folder / attention.SHIFT_FILE
+    if attention.SHIFT_MODEL not in attention.stored(path):
+        model = _model(attention.SHIFT_MODEL)
+        dataset = dataset_of(model.card.data)
+        split = model.look_up(dataset, sampled(dataset.test, attention.SHIFT_EXAMPLES))
+        captions = (model.explain(photo) for photo in split.encoded(range(len(split.examples))))
+        shares = [caption.attention["shares"][:, 1] for caption in captions]
+        _keep(path, attention.SHIFT_MODEL, attention.shift(shares))
+    return attention.stored(path)[attention.SHIFT_MODEL]
 
 
 def measure_pretrained(folder: Path) -> Iterator[tuple[str, Row]]:
+    """The scores of the transformers and of our own models, by the number of neighbors."""
+    path = folder / results.FILE
     for source, names in results.MODELS.items():
         dataset = imdb.read() if source == "imdb" else _trial_photos()
-        for name in names if dataset else ():
-            if dataset and name not in results.stored(path := folder / results.FILE):
+        if dataset is None:
+            continue
+        for name in names:
+            if name not in results.stored(path):
                 _keep(path, name, {"dataset": source} | _by_neighbors(_model(name), dataset))
             yield name, results.stored(path)[name]
 
@@ -56,13 +79,15 @@ def _by_neighbors(model: Model, dataset: Dataset) -> Row:
     split = model.look_up(dataset, sampled(dataset.test, results.REVIEWS), 8)
     controls = Controls(model, split)
     conditions: dict[str, Condition] = {str(n): controls.nearest(n) for n in (0, 1, 4, 8)}
-    found = answers_under(model, split, conditions | {"random": controls.random})
-    row = {"examples": len(split.examples), "scores": {n: one.scores for n, one in found.items()}}
+    answers = answers_under(model, split, conditions | {"random": controls.random})
+    scores = {condition: answered.scores for condition, answered in answers.items()}
+    row = {"examples": len(split.examples), "scores": scores}
     return row | share_against_effect([(model, split)])
 
 
 def _trial_photos() -> Dataset | None:
-    if not (path := data_folder() / "coco" / "trial_photos.zip").is_file():
+    path = data_folder() / "coco" / "trial_photos.zip"
+    if not path.is_file():
         console.print(f"The captioners are left out, since there is no {path}.")
         return None
     parsed = parse_dataset(path, TableOptions())
@@ -74,14 +99,15 @@ def _card(name: str) -> Card | models.ExternalCard:
 
 
 def _model(name: str) -> Model:
-    if not isinstance(card := _card(name), models.ExternalCard):
+    card = _card(name)
+    if not isinstance(card, models.ExternalCard):
         return Model.of(card)
     model = models.WrappedModel.around(card, models.pretrained_reader(name))
     return model.with_memory(model.memory.subset(lambda entry: not things.is_its(entry)))
 
 
 def _keep(path: Path, name: str, row: Row) -> None:
-    """With the digest of the weights, by which a stale row is noticed."""
+    """Adds a model's row to the file. The digest of its weights shows when the row is stale."""
     if not name.startswith(PREFIX):
         row |= {"weights_digest": find_card(name).weights_digest}
     with lock(path):

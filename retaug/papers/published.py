@@ -1,4 +1,4 @@
-"""The two papers' tables: which of our models make up each, and the figures that were published.
+"""The two papers: what each proposes, which of our models make up its tables, and its figures.
 
 Each published figure is one run.
 """
@@ -13,6 +13,49 @@ from retaug.evaluation.results import Results
 from retaug.store.cards import Card
 from retaug.tasks import PHOTOS
 from retaug.tasks.variants import SYSTEMS
+
+
+class Paper(NamedTuple):
+    name: str
+    short_title: str
+    citation: str
+    url: str
+    proposal: str  # in two sentences
+    differences: str  # how our runs differ from the paper's
+
+
+RETRIEVAL = Paper(
+    "retrieval",
+    "Retrieval augmentation",
+    "Ramos and others, 2021",
+    "https://arxiv.org/abs/2102.13030",
+    "A network should do better if it also reads the answer of its nearest training example, its "
+    "neighbor. The neighbor reaches the LSTM by two paths: as its first cell state, and through a "
+    "second level of attention, which weighs it against the input.",
+    "“Too close to call” is no refutation: it says that our runs cannot tell the difference from "
+    "chance. We use the paper's datasets, but our LSTMs are smaller, with 256 units for captions "
+    "and 128 for reviews where it has 512, and they train for fewer epochs. Our word vectors are "
+    "learned from the training text, and a smaller encoder finds a review's neighbor. We also "
+    "normalize the two things that level 2 weighs, so that neither wins by its size. And our "
+    "baselines score higher than the paper's, which leaves retrieval less to add.",
+)
+ARNET = Paper(
+    "arnet",
+    "ARNet",
+    "Chen and others, 2018",
+    "https://arxiv.org/abs/1803.11439",
+    "A decoder is trained on the true previous word but must run on its own, so in use it reaches "
+    "states that training never showed it. ARNet, a second LSTM, makes each state keep enough to "
+    "recover the one before, which should narrow that gap and improve the captions.",
+    "“Too close to call” is no refutation: it says that our runs cannot tell the difference from "
+    "chance. The paper's captioners have 512 units and learn from COCO; ours have 256 and learn "
+    "from Flickr8k, which is far smaller. Our code models are half as wide as the paper's, and "
+    "have another split. We choose ARNet's weight λ on validation data, and compare with a control "
+    "that gets the same extra training without ARNet, which the paper does not have. Its distances "
+    "are taken in another way, which makes them larger. So compare each claim's direction, and not "
+    "its size.",
+)
+PAPERS = {paper.name: paper for paper in (RETRIEVAL, ARNET)}
 
 
 class Table(NamedTuple):
@@ -107,6 +150,18 @@ _CODE = {  # BLEU-4, ROUGE-L
     "reviewnet":       (.057, .200),
     "arnet":           (.120, .289),
 }  # fmt: skip
+_ARNET_CAPTIONS = {  # CIDEr on COCO
+    "encdec":          .961,
+    "encdec-zoneout":  .941,
+    "encdec-sampling": .975,
+    "encdec-arnet":    .988,
+    "baseline":        .996,
+    "zoneout":         .975,
+    "sampling":        1.006,
+    "arnet":           1.034,
+}  # fmt: skip
+# ARNet's paper trains no control: it compares with the plain model.
+_PLAIN_MODELS = {"arnet-control": "baseline", "encdec-control": "encdec"}
 _ATTENTIVE_ON_COCO = PublishedGaps("COCO", d_pw=(0.760, 0.595), d_mc=(0.773, 0.491))
 _GAPS = {
     ("everyday", "arnet"): _ATTENTIVE_ON_COCO,
@@ -149,6 +204,25 @@ COCO = {
     "semantic-attention": {"bleu1": .709, "bleu4": .304, "meteor": .243},
     "lstm-a5":            {"bleu1": .730, "bleu4": .325, "meteor": .251, "cider": .986},
 }  # fmt: skip
+
+
+def score_in(paper: Paper, dataset: str, variant: str, metric: str) -> float | None:
+    """That paper's score for its counterpart of our model. ARNet's captions are of COCO."""
+    if paper is ARNET and dataset == "flickr8k":
+        return _ARNET_CAPTIONS.get(variant) if metric == "cider" else None
+    return _SCORES.get(dataset, {}).get(variant, {}).get(metric)
+
+
+def difference_in(
+    paper: Paper, dataset: str, metric: str, variant: str, control: str
+) -> float | None:
+    """That paper's score for `variant`, minus its score for `control` or for the plain model."""
+    if metric == "d_pw":
+        without, with_arnet = _GAPS[dataset, variant].d_pw
+        return with_arnet - without
+    first = score_in(paper, dataset, _PLAIN_MODELS.get(control, control), metric)
+    second = score_in(paper, dataset, variant, metric)
+    return None if first is None or second is None else second - first
 
 
 def systems(models: Sequence[Results]) -> dict[str, Results]:
