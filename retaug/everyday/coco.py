@@ -40,7 +40,8 @@ def photo_if_allowed(name: str) -> bytes | None:
 
 def fetch_captions(names: Collection[str]) -> None:
     """Those of these photos, read out of the publisher's two archives of 241 MB each."""
-    lines, wanted = [], set(names)
+    lines = []
+    wanted = set(names)
     for folder in ("val2014", "val2017"):
         archive = Download(f"{HOST}/annotations/annotations_train{folder}.zip", "")
         captions = defaultdict(list)

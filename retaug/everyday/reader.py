@@ -13,8 +13,7 @@ from torch import Tensor
 
 from retaug.data.text import tokenize
 from retaug.everyday import names
-from retaug.everyday.decoder import EverydayDecoder
-from retaug.everyday.evidence import grounding_of
+from retaug.everyday.decoder import EverydayDecoder, grounding_of
 from retaug.networks.copying_decoder import CopyingDecoder
 from retaug.readers.base import Array, Context, Output
 from retaug.readers.copying import CopyingGenerator

@@ -19,8 +19,8 @@ def sentences() -> dict[str, Example]:
     lines = Path(__file__).with_suffix(".tsv").read_text("utf-8").splitlines()
     examples = (
         Example(f"thing-{name.replace(' ', '-')}-{number}", name, (sentence,))
-        for name, *own in (line.split("\t") for line in lines if not line.startswith("#"))
-        for number, sentence in enumerate(own, 1)
+        for name, *texts in (line.split("\t") for line in lines if not line.startswith("#"))
+        for number, sentence in enumerate(texts, 1)
     )
     return {example.id: example for example in examples}
 

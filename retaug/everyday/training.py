@@ -1,5 +1,10 @@
 """Trains the everyday captioner on real and made-up photos, with every kind of neighbor that it
-will meet: none, wrong ones, a user's sentences, and a user's names."""
+will meet: none, wrong ones, a user's sentences, and a user's names.
+
+In SigLIP's space a photo's key is, roughly, a linear function of its captions' key plus noise. Both
+are measured on the real photos, and one of those lends the noise and the differences between
+regions. Some of the entry's words are then planted, each in the whole photo and around one region.
+"""
 
 import math
 import random
@@ -11,17 +16,61 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from retaug.data.text import ARTICLES
 from retaug.everyday import names, things
 from retaug.everyday.dataset import EverydayDataset
 from retaug.everyday.decoder import EverydayDecoder
-from retaug.everyday.synthetic_features import SyntheticFeatures
 from retaug.model import Model
 from retaug.networks.attention import drop_channels
-from retaug.retrieval.vocabulary import START
+from retaug.retrieval.ngrams import ridge
+from retaug.retrieval.tuning import Centering
+from retaug.retrieval.vocabulary import START, Vocabulary
+from retaug.tasks.splits import Split
 from retaug.tasks.variants import Recipe
 from retaug.training.copying import Copying, Rows, sometimes_fewer
+
+_PLANTED = 10  # of an entry's words
+# So strongly that a caption's words have about the support that they have in a real photo.
+_IN_WHOLE = 0.08
+_IN_REGIONS = 0.2
+
+
+class SyntheticFeatures:
+    def __init__(self, photos: Split, vocabulary: Vocabulary) -> None:
+        self._memory = memory = photos.memory
+        assert isinstance(memory.tuning, Centering)
+        self._center = torch.from_numpy(memory.tuning.center)
+        keys = memory.tuning.keys(photos.features.keys(), [])
+        texts = memory.keys[np.array([memory.rows[example.id] for example in photos.examples])]
+        # Shrunk toward a plain scaling, which also holds for subjects that no photo has.
+        scale = float((keys * texts).sum(1).mean())
+        rest, _ = ridge(texts, keys - scale * texts, 10.0)
+        self._to_photo = torch.from_numpy(rest.T + scale * np.eye(len(rest), dtype=np.float32))
+        self._noise = torch.from_numpy(keys) - torch.from_numpy(texts) @ self._to_photo
+        self._features = photos.features
+        self._visual = torch.zeros(len(vocabulary.words), len(rest))
+        if visual := vocabulary.visual:
+            self._visual[visual.token_ids] = torch.from_numpy(visual.vectors)
+
+    def draw(self, entries: list[int]) -> Tensor:
+        """(entries, regions, channels), centered as the decoder reads a real photo's."""
+        rows = np.array(entries)
+        lenders = torch.randint(len(self._noise), (len(entries),))
+        texts = normalize(torch.from_numpy(self._memory.keys[rows]))
+        words = self._visual[self._memory.target("words", rows)[:, :_PLANTED].astype(np.int64)]
+        words = words * torch.empty(*words.shape[:2], 1).uniform_(0, 2)
+        keys = normalize(texts @ self._to_photo + self._noise[lenders] + _IN_WHOLE * words.sum(1))
+        along = keys @ self._center  # SigLIP's vector of a photo has length 1
+        length = (along**2 + 1 - self._center.square().sum()).clamp(min=0).sqrt() - along
+        parts = torch.from_numpy(self._features.take(lenders.tolist())).float()
+        side = torch.arange(parts.shape[1] ** 0.5)
+        grid = torch.cartesian_prod(side, side)
+        spots = (-torch.cdist(grid, grid).square() / 2).exp()
+        parts += _IN_REGIONS * spots[torch.randint(len(grid), words.shape[:2])].mT @ words
+        return (length[:, None] * keys)[:, None] + parts - parts.mean(1, keepdim=True)
+
 
 _SENTENCES = (1, 1, 1, 2, 3, 8)  # how many a small memory might give
 _ECHOES = 0.6  # this part of a photo's captions become the one that it was given

@@ -20,13 +20,13 @@ class CopyingGenerator(LstmGenerator):
     def generate(
         self, sources: Sequence[Encoded], contexts: Sequence[Context], steering: Steering
     ) -> list[Output]:
-        reader = self.knowing(self._words_in(source.content for source in sources if self._is_code))
+        reader = self._knowing_sources(sources)
         return LstmGenerator.generate(reader, sources, contexts, steering)
 
     def score(
         self, source: Encoded, contexts: Sequence[Context], words: Sequence[str], steering: Steering
     ) -> Array:
-        reader = self.knowing(self._words_in([source.content] if self._is_code else []))
+        reader = self._knowing_sources([source])
         return LstmGenerator.score(reader, source, contexts, words, steering)
 
     def knowing(self, texts: Iterable[str]) -> Self:
@@ -40,10 +40,10 @@ class CopyingGenerator(LstmGenerator):
     def memory_note(self) -> str:
         return ""
 
-    @property
-    def _is_code(self) -> bool:
-        """Whether the input has words to copy. A photo is not even opened."""
-        return not self.task.has_regions
+    def _knowing_sources(self, sources: Sequence[Encoded]) -> Self:
+        if self._reads_photos:  # which have no words, and so need not be opened
+            return self
+        return self.knowing(self._words_in(source.content for source in sources))
 
     def _words_in(self, contents: Iterable[object]) -> set[str]:
         return {span.word for content in contents for span in self.task.spans(content)}
@@ -57,7 +57,7 @@ class CopyingGenerator(LstmGenerator):
     def _annotated(self, output: Output, context: Context, source: Tensor) -> Output:
         if "copy" not in output.attention:
             return output
-        code = source[0].tolist() if self._is_code else []
+        code = [] if self._reads_photos else source[0].tolist()
         table = np.asarray(self.stacked([context]))[0]
         offered = np.array([*table.ravel(), *code])
         owners = [*np.repeat(context.ids or [""], table.shape[1]).tolist(), *["input"] * len(code)]

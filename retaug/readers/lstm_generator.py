@@ -23,6 +23,7 @@ from retaug.readers.lstm import BATCH, LstmReader, batches_of
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.targets import text_vectors, word_table
 from retaug.retrieval.vocabulary import END, PAD, START, UNKNOWN, TargetKind
+from retaug.tasks import PHOTOS
 from retaug.tasks.splits import Split
 from retaug.tasks.task import Encoded
 
@@ -75,7 +76,7 @@ class LstmGenerator(LstmReader):
         withheld code one unknown word."""
         places = {encoded: place for place, encoded in enumerate(dict.fromkeys(sources))}
         withheld = contexts[0].withheld
-        if self.task.has_regions:
+        if self._reads_photos:
             source = self._regions(np.stack([np.asarray(photo.regions) for photo in places]))
             source = torch.zeros_like(source) if withheld else source
         else:
@@ -157,7 +158,7 @@ class LstmGenerator(LstmReader):
         return self.padded([[*token_ids[:MAX_WORDS], END] for token_ids in encoded])
 
     def sources(self, split: Split, rows: Sequence[int]) -> Tensor:
-        if self.task.has_regions:
+        if self._reads_photos:
             return self._regions(split.features.take(rows))
         return self._code([split.examples[row].input for row in rows])
 
@@ -167,6 +168,11 @@ class LstmGenerator(LstmReader):
             rows = range(start, min(start + BATCH, len(split.examples)))
             targets = self.targets(split.memory, split.neighbors[start : rows.stop])
             yield Batch(rows, self.sources(split, rows), self.retrieved(targets))
+
+    @property
+    def _reads_photos(self) -> bool:
+        """Whether its input is a photo's regions; else it is the words of code."""
+        return self.task is PHOTOS
 
     @cached_property
     def _never_after(self) -> dict[int, Tensor]:
@@ -221,8 +227,10 @@ class LstmGenerator(LstmReader):
     def _output(self, beams: Beams, row: int) -> Output:
         ranked = zip(beams.words[row].tolist(), beams.log_probabilities[row].tolist(), strict=True)
         sentence = self.vocabulary.sentence
-        found = {sentence(words): math.exp(total) for words, total in ranked if total > -math.inf}
-        return Output(output=sentence(beams.words[row, 0].tolist()), probabilities=found)
+        captions = {
+            sentence(words): math.exp(total) for words, total in ranked if total > -math.inf
+        }
+        return Output(output=sentence(beams.words[row, 0].tolist()), probabilities=captions)
 
     def _detailed(
         self,
@@ -244,7 +252,7 @@ class LstmGenerator(LstmReader):
         ]
         regions = attention.get("input")
         on_neighbors = attention.get("neighbors")
-        if regions is not None and self.task.has_regions:
+        if regions is not None and self._reads_photos:
             regions = regions.reshape(len(best), math.isqrt(regions.shape[1]), -1)
         if on_neighbors is not None and len(context):
             output = replace(
@@ -256,7 +264,7 @@ class LstmGenerator(LstmReader):
             detected = retrieved.for_attention[0, 0]
             attributes = {self.vocabulary.words[n]: float(detected[n]) for n in likeliest(detected)}
             output = replace(output, attributes=attributes)
-        spans = [] if self.task.has_regions else self.task.spans(encoded.content)
+        spans = [] if self._reads_photos else self.task.spans(encoded.content)
         return replace(
             output,
             tokens=tuple(tokens),
@@ -292,6 +300,6 @@ class LstmGenerator(LstmReader):
 def generator_of(reader: BaseReader) -> LstmGenerator:
     """For what needs a decoder's hidden states or its gradients."""
     if not isinstance(reader, LstmGenerator):
-        lacks = "gives no hidden states" if reader.task.writes else "writes no words"
+        lacks = "writes no words" if reader.labels else "gives no hidden states"
         raise RetaugError(f"{reader.name} {lacks}; use one of the LSTM captioners.")
     return reader

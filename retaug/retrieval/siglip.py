@@ -28,7 +28,8 @@ from retaug.retrieval.encoders import (
 from retaug.retrieval.ngrams import ridge
 from retaug.retrieval.packed import Vectors, unit
 
-_TOKENS, _PAD = 64, 1  # it was trained on texts padded so, and reads its answer off the last
+_TOKENS = 64  # it was trained on texts padded to so many, and reads its answer off the last
+_PAD = 1
 _MOST_EXACT = 3000  # sentences; the tower does about ten a second
 
 
@@ -79,7 +80,7 @@ class _TextTower(Encoder):
     def encode(self, inputs: Sequence[str]) -> Half:
         with LOCK:
             tokenizer, tower = _text_tower(self.name.removesuffix(" text"))
-            numbers = [one.ids for one in tokenizer.encode_batch(list(inputs))]
+            numbers = [encoding.ids for encoding in tokenizer.encode_batch(list(inputs))]
         return np.asarray(tower(torch.tensor(numbers, device=device())).pooler_output.half().cpu())
 
 

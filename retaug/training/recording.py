@@ -22,6 +22,7 @@ from retaug.retrieval.retriever import Retriever
 from retaug.store.arrays import FORMAT, Arrays, load_arrays, load_json, save_arrays
 from retaug.store.cards import RESULTS, Card
 from retaug.store.collections import OWN, Collection, save_samples
+from retaug.tasks import PHOTOS
 from retaug.tasks.splits import look_up
 
 
@@ -35,7 +36,7 @@ def record(dataset: Dataset, card: Card) -> Card:
         console.print(f"Scoring {card.name} on {len(dataset.test):,} test examples")
         result = evaluate(model, split := look_up_test(card, model, dataset), full=True)
         save_evaluation(card.folder / RESULTS, result)
-        if model.task.writes:
+        if not model.labels:
             exposure = measure_exposure(card, model, split, result.notes["outputs"])
             save_exposure(exposure_path(card), exposure)
         scores = result.scores
@@ -49,7 +50,7 @@ def record(dataset: Dataset, card: Card) -> Card:
             save_samples(card.data)
         if len(model.memory):
             draw_map(card.data, model.memory)
-        if is_public and model.task.has_regions:
+        if is_public and model.task is PHOTOS:
             specialized(describe, card.data.source)(card, model, dataset)
     card = replace(
         card, scores=scores, far_distance=far_distance(model, dataset, card.recipe.most_validation)
@@ -63,8 +64,8 @@ def far_distance(model: Model, dataset: Dataset, most: int | None = None) -> flo
         return None
     examples = dataset.validation[:most]
     distances = look_up(dataset, examples, Retriever(model.memory)).distances.tolist()
-    found = map(model.reader.remoteness, distances, (example.input for example in examples))
-    return float(np.percentile(list(found), model.task.far_percentile))
+    remoteness = map(model.reader.remoteness, distances, (example.input for example in examples))
+    return float(np.percentile(list(remoteness), model.task.far_percentile))
 
 
 def save_evaluation(path: Path, result: Evaluation) -> None:
