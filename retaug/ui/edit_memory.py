@@ -1,4 +1,4 @@
-"""The parts of the Edit memory page. Until they are saved, edits are one browser's."""
+"""The Edit memory page. Until they are saved, edits are one browser's (`session.history`)."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -16,17 +16,74 @@ from retaug.plots.style import clipped
 from retaug.retrieval.catalog import Content
 from retaug.retrieval.retriever import Neighbor
 from retaug.store import edits
+from retaug.store.cards import Card
 from retaug.store.datasets import DatasetCatalog
+from retaug.tasks import PHOTOS
 from retaug.tasks.task import Encoded
-from retaug.ui import access, gallery, inputs, session, show, user_state
+from retaug.ui import (
+    access,
+    gallery,
+    inputs,
+    memory_picker,
+    pickers,
+    query_params,
+    session,
+    show,
+    user_state,
+)
 from retaug.ui.views import VIEWS
 
-_EDITS_PROBED, _NEAR_EACH = 3, 8
+_CARDS = 8
+_EDITS_PROBED = 3
+_PROBES_OF_AN_EDIT = 8
 _QUOTED = 90  # characters
 
 
-def edited(model: Model) -> Model:
-    """With the user's edits. If this memory refuses them, Undo must still be within reach."""
+def draw() -> None:
+    card = _pick_model()
+    source = inputs.pick(card.data).source
+    unedited = memory_picker.chosen_model(card, edited=False)
+    model = _edited(unedited)
+    after = model.explain(session.encoded(card.data, source), k=_CARDS)
+
+    answers = st.container()
+    if not isinstance(after.input, str):  # a text stands in its editor already
+        left, answers = answers.columns([1, 3], gap="medium")
+        with left:
+            gallery.input_card(after.input)
+    with answers:
+        gallery.before_and_after(unedited.explain(after), after)
+        _add_form(model, after)
+        _history(model)
+
+    show.section("Its neighbors", "Remove or relabel one, or search for any other example.")
+    with show.row("center"):
+        query = gallery.search_box(label_visibility="collapsed")
+        gallery.offer_photos(card.data)
+    actions = partial(_card_actions, model)
+    if query:
+        gallery.found(model, query, "editable", actions)
+    else:
+        gallery.cards(model, after.neighbors[:_CARDS], "editable", actions)
+    if model.edits:
+        st.subheader("Which other predictions change", anchor=False)
+        _other_changes(model)
+
+
+def _pick_model() -> Card:
+    readers = {name: card for name, card in pickers.cards().items() if card.neighbors}
+    last = user_state.last_choice("model", readers) or PHOTOS.default_model
+    with show.row():
+        datasets = [card.data.name for card in readers.values()]
+        dataset = pickers.dataset(datasets, last.partition("/")[0]).name
+        card = pickers.model(pickers.ranked(readers, dataset=dataset))
+        memory_picker.control(card.data)
+    pickers.missing_models(readers, query_params.get("model"))
+    return card
+
+
+def _edited(model: Model) -> Model:
+    """The model with the user's edits. If it refuses them, Undo must still be within reach."""
     if problem := st.session_state.pop("edit-problem", None):
         show.problem(problem)
     with show.problems():
@@ -34,15 +91,41 @@ def edited(model: Model) -> Model:
     return model
 
 
+# Making edits
+
+
 def _apply(model: Model, change: Callable[[Model], Model], loads: bool = False) -> None:
-    """Changes the latest edits, which a quick user's page may lack, or `loads` others in their
-    place. A change that is refused leaves them as they are."""
+    """Changes the latest edits, which a quick user's page may lack, or `loads` others.
+
+    A change that is refused leaves the edits as they are.
+    """
     try:
         changed = change(model if loads else session.with_edits(model.with_edits(())))
     except RetaugError as error:
         st.session_state["edit-problem"] = str(error)
         return
     session.history(model.card.data).append(changed.all_edits)
+
+
+def _add_form(model: Model, explanation: Explanation) -> None:
+    def add(latest: Model, target: str) -> Model:
+        return latest.add_example(explanation, target)
+
+    is_unread = inputs.refused(model.task) is not None  # the editor shows another text
+    _target_form(model, "add", "Add this input to the memory", add, disabled=is_unread)
+
+
+def _card_actions(model: Model, neighbor: Neighbor, key: str) -> None:
+    def remove(latest: Model) -> Model:
+        return latest.remove_example(neighbor.id)
+
+    def relabel(latest: Model, target: str) -> Model:
+        return latest.relabel_example(neighbor.id, target)
+
+    with st.container(horizontal=True, horizontal_alignment="distribute", gap=None):
+        st.button("Remove", f"remove-{key}", on_click=_apply, args=(model, remove), type="tertiary")
+        with st.popover("Relabel", type="tertiary"):
+            _target_form(model, key, "Apply", relabel, present=neighbor.label)
 
 
 def _target_form(
@@ -53,18 +136,16 @@ def _target_form(
     disabled: bool = False,
     present: str | None = None,
 ) -> None:
-    """`present` is a label that would change nothing."""
+    """Asks for a label or a caption, and applies `change`. The `present` label is not offered."""
     form = st.form(f"form-{key}", border=False)
     with form.container(horizontal=True, vertical_alignment="bottom"):
         if model.labels:
             others = [label for label in model.labels if label != present]
             target = st.selectbox("Label", others, key=f"target-{key}-{digest(present or '')}")
         else:
-            task = model.task
-            hint = VIEWS[task].target_hint
-            target = st.text_input(
-                task.output_noun.capitalize(), key=f"target-{key}", placeholder=hint
-            )
+            label = model.task.output_noun.capitalize()
+            hint = VIEWS[model.task].target_hint
+            target = st.text_input(label, key=f"target-{key}", placeholder=hint)
         # The callback only notes the wish: it would still hold the input from before any typing.
         st.form_submit_button(
             verb, on_click=st.session_state.update, args=({"wish": key},), disabled=disabled
@@ -76,38 +157,16 @@ def _target_form(
             st.rerun()
 
 
-def add_form(model: Model, explanation: Explanation) -> None:
-    verb, unread = "Add this input to the memory", bool(inputs.refused(model.task))
-    _target_form(
-        model, "add", verb, lambda one, t: one.add_example(explanation, t), disabled=unread
-    )
+# The list of edits
 
 
-def card_actions(model: Model) -> gallery.Actions:
-    def draw(neighbor: Neighbor, key: str) -> None:
-        def relabel(latest: Model, target: str) -> Model:
-            return latest.relabel_example(neighbor.id, target)
-
-        with st.container(horizontal=True, horizontal_alignment="distribute", gap=None):
-            remove = (model, lambda one: one.remove_example(neighbor.id))
-            st.button("Remove", f"remove-{key}", on_click=_apply, args=remove, type="tertiary")
-            with st.popover("Relabel", type="tertiary"):
-                _target_form(model, key, "Apply", relabel, present=neighbor.label)
-
-    return draw
-
-
-def _undo(states: list[tuple[Edit, ...]]) -> None:
-    del states[-1:]
-
-
-def history(model: Model) -> None:
+def _history(model: Model) -> None:
     collection = model.card.data
     show.lines(_described(model))
     if idle := len(session.edits(collection)) - len(model.edits):
         show.quiet(f"Edits that do not apply to this memory, and are kept: {idle}.")
+    states = session.history(collection)
     with st.container(horizontal=True):
-        states = session.history(collection)
         st.button(
             "Undo", icon=":material/undo:", on_click=_undo, args=(states,), disabled=not states
         )
@@ -117,28 +176,32 @@ def history(model: Model) -> None:
             _load(model)
 
 
+def _undo(states: list[tuple[Edit, ...]]) -> None:
+    del states[-1:]
+
+
 def _described(model: Model) -> Iterator[str]:
-    """Each edit with its example, as that stood at the time."""
-    unedited, entries = model.with_edits(()), dict[str, Content]()
+    """A sentence for each edit, with its example as that stood at the time."""
+    unedited = model.with_edits(())
+    changed: dict[str, Content] = {}
     for edit in model.edits:
         if edit.action == "add":
-            entries[edit.id] = Content(edit.id, edit.text or None)
-        entry = entries.get(edit.id) or unedited.example(edit.id)
-        named = _named(entry)
-        if edit.action == "remove":
-            yield f"Removed {named}" + (f", labelled {entry.label}" if entry.label else "")
-            continue
-        was = f" from {entry.label}" if entry.label else ""
+            changed[edit.id] = Content(edit.id, edit.text or None)
+        entry = changed.get(edit.id) or unedited.example(edit.id)
         target = edit.target if model.labels else f"“{edit.target}”"
-        yield (
-            f"Added {named} as {target}"
-            if edit.action == "add"
-            else f"Relabelled {named}{was} to {target}"
-        )
-        if model.labels:
-            entries[edit.id] = replace(entry, label=edit.target)
+        if edit.action == "remove":
+            labelled = f", labelled {entry.label}" if entry.label else ""
+            yield f"Removed {_named(entry)}{labelled}"
+            continue
+        if edit.action == "add":
+            yield f"Added {_named(entry)} as {target}"
         else:
-            entries[edit.id] = Content(edit.id, name=entry.name, captions=(edit.target,))
+            was = f" from {entry.label}" if entry.label else ""
+            yield f"Relabelled {_named(entry)}{was} to {target}"
+        if model.labels:
+            changed[edit.id] = replace(entry, label=edit.target)
+        else:
+            changed[edit.id] = Content(edit.id, name=entry.name, captions=(edit.target,))
 
 
 def _named(entry: Content) -> str:
@@ -154,10 +217,10 @@ def _save(model: Model) -> None:
     name = user_state.text("Name", f"edits-name-{collection.name}", "my-edits").strip()
     path = edits.saved_path(collection, name)
     if access.is_owner():
-        taken = name in edits.saved_names(collection)
+        exists = name in edits.saved_names(collection)
         # Each label is another button, so a click that was meant to save never replaces.
-        if st.button("Replace those saved under this name" if taken else "Save in the workspace"):
-            model.save_edits(name, overwrite=taken)
+        if st.button("Replace those saved under this name" if exists else "Save in the workspace"):
+            model.save_edits(name, overwrite=exists)
             show.notice(f"Saved as {name}.")
     show.download("Download", lambda: edits.to_json(collection, model.all_edits), path.name)
 
@@ -166,8 +229,8 @@ def _load(model: Model) -> None:
     collection = model.card.data
     st.caption("Loaded edits take the place of yours. Undo brings yours back.")
     for name in edits.saved_names(collection) if access.is_owner() else []:
-        load = (model, partial(Model.load_edits, name=name), True)
-        st.button(show.literal(name), f"load-{digest(name)}", on_click=_apply, args=load)
+        load = partial(_apply, model, partial(Model.load_edits, name=name), loads=True)
+        st.button(show.literal(name), f"load-{digest(name)}", on_click=load)
 
     def take() -> None:
         if file := st.session_state["edits-file"]:
@@ -179,7 +242,10 @@ def _load(model: Model) -> None:
     )
 
 
-def changes(model: Model) -> None:
+# What else the edits change
+
+
+def _other_changes(model: Model) -> None:
     """Tries the samples, and the training examples nearest to the latest edits."""
     collection = model.card.data
     sources = [samples.sample(name) for name in collection.task.samples]
@@ -201,28 +267,32 @@ def changes(model: Model) -> None:
 
 
 def _nearby(model: Model) -> list[Encoded]:
-    """Only those that retrieve an edited example, before or after, are worth encoding."""
-    old, new = (one.memory for one in (model.with_edits(()), model))
+    """Training examples near the latest edits, as inputs."""
     catalog = DatasetCatalog(model.card.data)
-    edited, found, k = (
-        {edit.id for edit in model.edits},
-        {},
-        max(model.card.neighbors, 1),
-    )
+    probes = {}
     for edit in model.edits[-_EDITS_PROBED:]:
-        home = old if edit.id in old.rows else new
-        if edit.id not in home.rows:
-            continue
-        rows = old.search(home.keys[[home.row(edit.id)]], 5 * _NEAR_EACH, [edit.id])[1][0]
-        names = [old.ids[row] for row in rows]
-        affected = {
-            name: None
-            for memory in (old, new)
-            for name, used in zip(names, memory.search(old.keys[rows], k, names)[1], strict=True)
-            if edited & {memory.ids[row] for row in used}
-        }
-        for name in list(affected)[:_NEAR_EACH]:
+        for name in _affected(model, edit)[:_PROBES_OF_AN_EDIT]:
             with suppress(RetaugError):  # a photo that cannot be fetched is simply not tried
                 if catalog.examples.get(name):
-                    found[name] = session.encoded(model.card.data, catalog.source(name))
-    return list(found.values())
+                    probes[name] = session.encoded(model.card.data, catalog.source(name))
+    return list(probes.values())
+
+
+def _affected(model: Model, edit: Edit) -> list[str]:
+    """The ids of the examples near an edit that retrieve an edited example, before or after."""
+    old = model.with_edits(()).memory
+    new = model.memory
+    home = old if edit.id in old.rows else new
+    if edit.id not in home.rows:
+        return []
+    edited_key = home.keys[[home.row(edit.id)]]
+    _, (rows,) = old.search(edited_key, 5 * _PROBES_OF_AN_EDIT, [edit.id])
+    names = [old.ids[row] for row in rows]
+    edited_ids = {made.id for made in model.edits}
+    affected = []
+    for memory in (old, new):
+        _, retrieved = memory.search(old.keys[rows], max(model.card.neighbors, 1), names)
+        for name, its_rows in zip(names, retrieved, strict=True):
+            if any(memory.ids[row] in edited_ids for row in its_rows):
+                affected.append(name)
+    return list(dict.fromkeys(affected))

@@ -1,8 +1,6 @@
-"""The controls that give a model other neighbors, or force something on it.
+"""The one shape of Photos, Reviews and Code: a row of controls, the live view, and tabs below.
 
-What the live view cannot do, in tabs below it. Only the open one is computed.
-
-The one shape of Photos, Reviews and Code: a row of controls, the live view, and tabs below.
+The tabs hold what the live view cannot do. Only the open one is computed.
 """
 
 import json
@@ -11,15 +9,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from html import escape
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import streamlit as st
 
-from retaug import plots
+from retaug import Explanation, Model, plots
 from retaug.common.errors import EncoderError
 from retaug.common.progress import streaming
-from retaug.explanation import Explanation
-from retaug.model import Model
 from retaug.plots import captions
 from retaug.plots.explanations import has_attention, probability_bars
 from retaug.plots.labels import attribution_bars, shaded_text
@@ -42,10 +38,10 @@ from retaug.ui import (
     show,
     user_state,
 )
-from retaug.ui.changes import Outcome, prompt_key
+from retaug.ui.changes import Outcome
 from retaug.ui.views import VIEWS
 
-_KINDS = {
+_SWAPS = {
     "nearest": "Nearest",
     "chosen": "Any example",
     "random": "Random",
@@ -54,95 +50,160 @@ _KINDS = {
 }
 
 
-def _steer(model: Model, outcome: changes.Outcome) -> None:
-    before, after, _ = outcome
+def draw(task: Task) -> None:
+    bar = show.row("center", key="controls")
+    with st.container(key="notices"):
+        offered = pickers.ranked(external_models.with_ours(), task)
+        pickers.missing_models(offered, query_params.get("model"))
+        with bar:
+            card = pickers.model(
+                offered, default=task.default_model, width=280, label_visibility="collapsed"
+            )
+        source = inputs.pick(card.data, bar, compact=True).source
+        with bar:
+            gallery.offer_photos(card.data)
+        try:
+            encoded = session.encoded(card.data, source)
+        except EncoderError as error:
+            show.problem(str(error))
+            if task.fallback_model in offered and card.data != offered[task.fallback_model].data:
+                _offer_fallback(task.fallback_model)
+            return
+        model = memory_picker.chosen_model(card)
+        with _streamed():
+            outcome = changes.applied(model, encoded)
+        for refusal in outcome.refusals:
+            show.problem(refusal)
+        session.note_edits(card.data)
+
+    live.view(model, outcome.after, outcome.before)
+    with st.container(key="below"):
+        show.quiet(card.idea)
+    tabs = {name: tab for name, tab in _TABS.items() if tab.suits(model, outcome.after)}
+    opened, panel = query_params.tabs("tab", {name: tab.title for name, tab in tabs.items()})
+    with panel, show.problems():
+        tabs[opened].draw(model, outcome)
+
+
+def _offer_fallback(name: str) -> None:
+    label = f"Use {name} instead, which knows fewer subjects"
+    query_params.button(label, "fallback", *query_params.PER_ANSWER, values={"model": name})
+
+
+@contextmanager
+def _streamed() -> Iterator[None]:
+    """Shows a slow model's words as it writes them."""
+    line = st.empty()
+    with streaming(lambda text: line.html(f'<div class="answer small">{escape(text)} …</div>')):
+        yield
+    line.empty()
+
+
+# The Steer tab
+
+
+def _steer(model: Model, outcome: Outcome) -> None:
+    """The controls that give a model other neighbors, or force something on it."""
+    reads_neighbors = outcome.before.given is not None
     with show.row():
-        kind = _neighbors(model, before) if before.given else ""
+        swap = _swap_control(model, outcome.before) if reads_neighbors else ""
         memory_picker.control(model.card.data)
-    if kind == "none" and "cut" in model.options:
+    if swap == "none" and "cut" in model.options:
         st.caption("The neighbors' place is left empty. Attention can still go to this empty slot.")
-    if kind == "chosen" and (query := query_params.get("find").strip()):
-        gallery.found(model, query, "found", partial(_read_button, outcome))
+    if swap == "chosen" and (query := query_params.get("find").strip()):
+        gallery.found(model, query, "found", partial(_read_buttons, outcome))
+
     left, middle, right = st.columns(3, gap="large")
     with left:
         if "prefix" in model.options:
-            label, hint = f"Begin the {model.task.output_noun} with", VIEWS[model.task].prefix_hint
-            query_params.text(label, "prefix", placeholder=hint)
+            label = f"Begin the {model.task.output_noun} with"
+            query_params.text(label, "prefix", placeholder=VIEWS[model.task].prefix_hint)
         elif model.labels:
-            words, hint = changes.strikable(before), "Words, most attended first"
+            words = changes.strikable(outcome.before)
+            hint = "Words, most attended first"
             query_params.several(
                 "Strike", "strike", [*words], format_func=words.get, placeholder=hint
             )
         share_control(model)
     with middle:
-        if before.given:
+        if reads_neighbors:
             query_params.slider("Neighbors to read", "read", *changes.read_range(model), ["swap"])
-        if after.layers > 1:
-            layers = {"all": "The mean of all"} | {str(n): str(n) for n in range(after.layers)}
+        if outcome.after.layers > 1:
+            layers = {"all": "The mean of all"}
+            layers |= {str(layer): str(layer) for layer in range(outcome.after.layers)}
             query_params.choice(st.selectbox, "Layer", "layer", [*layers], format_func=layers.get)
     with right:
         if "beam" in model.options:
-            _beams(model, after)
+            _beams(model, outcome.after)
+
+
+def _swap_control(model: Model, before: Explanation) -> str:
+    """Asks which neighbors the model is to read, and gives the kind that is chosen."""
+    swap = query_params.choice(
+        st.segmented_control, "Neighbors that it reads", "swap", [*_SWAPS], format_func=_SWAPS.get
+    )
+    if swap == "random":
+        values = {"seed": changes.seed() + 1}
+        query_params.button("Draw again", "draw", values=values, icon=":material/casino:")
+    elif swap == "typed" and model.labels:
+        usual = changes.typed_label(model, before)
+        query_params.choice(st.selectbox, "Label", "target", model.labels, usual, width=220)
+    elif swap == "typed":
+        label = model.task.output_noun.capitalize()
+        query_params.text(label, "target", placeholder=VIEWS[model.task].target_hint)
+    elif swap == "chosen":
+        gallery.search_box()
+    return swap
+
+
+def _read_buttons(outcome: Outcome, neighbor: Neighbor, key: str) -> None:
+    """The buttons on the card of an example that a search has found."""
+    given = outcome.after.given
+    read_now = [read.id for read in given.neighbors] if given else []
+    with show.row(gap="xsmall"):
+        for label, ids in {"Add": [*read_now, neighbor.id], "Only this": [neighbor.id]}.items():
+            read = partial(changes.read, ids, outcome.before, outcome.after)
+            st.button(label, f"{label}-{key}", on_click=read, disabled={*ids} == {*read_now})
 
 
 def share_control(model: Model) -> None:
+    """A switch and a slider that force how much attention the neighbors get."""
     if "share" not in model.options:
         return
-    share = query_params.integer("share", 0, 100, -1)
-    forced = share >= 0
+    share = changes.forced_share()
+    is_forced = share is not None
     switch = user_state.following(
-        "force", forced, lambda on: query_params.put(share=50 if on else "")
+        "force", is_forced, lambda is_on: query_params.put(share=50 if is_on else "")
     )
-    st.toggle("Force the attention on the neighbors", forced, **switch)
-    if forced:
-        look: dict[str, Any] = {"format": "%d%%", "label_visibility": "collapsed", "width": 260}
-        slider = user_state.following("share", share, lambda moved: query_params.put(share=moved))
-        st.slider("Attention on the neighbors", 0, 100, share, **slider, **look)
-
-
-def _neighbors(model: Model, before: Explanation) -> str:
-    """For a row. Gives the kind that is chosen."""
-    label, noun = "Neighbors that it reads", model.task.output_noun
-    kind = query_params.choice(
-        st.segmented_control, label, "swap", [*_KINDS], format_func=_KINDS.get
-    )
-    if kind == "random":
-        seed = query_params.integer("seed", 0, 10**7, 0) + 1
-        query_params.button("Draw again", "draw", values={"seed": seed}, icon=":material/casino:")
-    elif kind == "typed" and model.labels:
-        usual = changes.typed_label(model, before)
-        query_params.choice(st.selectbox, "Label", "target", model.labels, usual, width=220)
-    elif kind == "typed":
-        query_params.text(noun.capitalize(), "target", placeholder=VIEWS[model.task].target_hint)
-    elif kind == "chosen":
-        gallery.search_box()
-    return kind
-
-
-def _read_button(outcome: changes.Outcome, neighbor: Neighbor, key: str) -> None:
-    read = [one.id for one in outcome.after.given.neighbors] if outcome.after.given else []
-    with show.row(gap="xsmall"):
-        for label, ids in {"Add": [*read, neighbor.id], "Only this": [neighbor.id]}.items():
-            done, arguments = {*ids} == {*read}, (ids, outcome.before, outcome.after)
-            st.button(label, f"{label}-{key}", on_click=changes.read, args=arguments, disabled=done)
+    st.toggle("Force the attention on the neighbors", is_forced, **switch)
+    if share is not None:
+        st.slider(
+            "Attention on the neighbors",
+            0,
+            100,
+            share,
+            format="%d%%",
+            label_visibility="collapsed",
+            width=260,
+            **user_state.following("share", share, lambda moved: query_params.put(share=moved)),
+        )
 
 
 def _beams(model: Model, explanation: Explanation) -> None:
-    noun, search = model.task.output_noun, trained(model).card.variant.search
-    query_params.slider(f"Beam width: how many {noun}s it tries at once", "beam", 1, 5, search.beam)
+    search = trained(model).card.variant.search
+    label = f"Beam width: how many {model.task.output_noun}s it tries at once"
+    query_params.slider(label, "beam", 1, changes.WIDEST_BEAM, search.beam)
     if len(explanation.probabilities) == 1:
         return
     allowance = ", adjusted for length" if search.length_power else ""
     st.caption(f"The highest score wins. It is the log probability{allowance}.")
     for text, probability in explanation.probabilities.items():
-        score = math.log(max(probability, 1e-300)) / (len(text.split()) + 1) ** search.length_power
+        length = len(text.split()) + 1  # with its end
+        score = math.log(max(probability, 1e-300)) / length**search.length_power
         show.quiet(f"{score:.2f}: {text}")
 
 
-class Tab(NamedTuple):
-    title: str
-    draw: Callable[[Model, Outcome], None]
-    suits: Callable[[Model, Explanation], object] = lambda model, explanation: True
+# The other tabs
 
 
 def _attributes(model: Model, outcome: Outcome) -> None:
@@ -153,7 +214,8 @@ def _attributes(model: Model, outcome: Outcome) -> None:
     )
     left, right = st.columns(2, gap="medium")
     with left:
-        struck, known = query_params.get("strike").split(","), generator_of(model.reader).attributes
+        known = generator_of(model.reader).attributes
+        struck = query_params.get("strike").split(",")
         shown = dict.fromkeys([*before.attributes, *after.attributes, *struck])
         query_params.several("Strike", "strike", [word for word in shown if word in known])
         query_params.several("Add", "add", sorted(known), placeholder="Type a word, such as snow")
@@ -173,27 +235,11 @@ def _review_steps(model: Model, outcome: Outcome) -> None:
     show.figure(captions.review_weights(outcome.after), "review-weights")
 
 
-def _attribution(model: Model, outcome: Outcome) -> None:
-    found = trained(model).attribution(outcome.after)
-    method = "leaving it out" if trained(model).card.variant.parts else "integrated gradients"
-    st.caption(
-        f"Each word of the text is credited by {method}: green speaks for the answer, pink against "
-        "it. The curves test the rankings by deleting words in their order: the sooner a curve "
-        "falls, the better its ranking."
-    )
-    st.html(shaded_text(outcome.after, found))
-    left, right = st.columns([3, 2], gap="medium")
-    with left:
-        show.figure(attribution_bars(outcome.after, found), "attribution")
-    with right:
-        show.figure(plots.deletion_curves(found), "deletion")
-
-
 def _prompt(model: Model, outcome: Outcome) -> None:
     st.caption(
         show.literal("{examples} stands for the neighbors. With none, its paragraph is left out.")
     )
-    key = prompt_key(model)
+    key = changes.prompt_key(model)
     user_state.text(
         "Prompt",
         key,
@@ -208,25 +254,43 @@ def _prompt(model: Model, outcome: Outcome) -> None:
         st.button("Back to the usual one", on_click=user_state.mine().pop, args=(key, None))
 
 
+def _telling_words(model: Model, outcome: Outcome) -> None:
+    classifier = trained(model)
+    attribution = classifier.attribution(outcome.after)
+    method = "leaving it out" if classifier.card.variant.parts else "integrated gradients"
+    st.caption(
+        f"Each word of the text is credited by {method}: green speaks for the answer, pink against "
+        "it. The curves test the rankings by deleting words in their order: the sooner a curve "
+        "falls, the better its ranking."
+    )
+    st.html(shaded_text(outcome.after, attribution))
+    left, right = st.columns([3, 2], gap="medium")
+    with left:
+        show.figure(attribution_bars(outcome.after, attribution), "attribution")
+    with right:
+        show.figure(plots.deletion_curves(attribution), "deletion")
+
+
 def _figures(model: Model, outcome: Outcome) -> None:
-    explanation, figures = outcome.after, {}
-    if model.task.writes or has_attention(explanation):
+    explanation = outcome.after
+    figures = {}
+    if not model.labels or has_attention(explanation):
         figures["shares"] = "Attention", plots.attention_bars(explanation)
     if explanation.given:
         bars = plots.effect_bars(model.effects(explanation))
         figures["effects"] = "What is lost without any neighbor", bars
     if explanation.word_map:
         figures["word-map"] = "Attention on the neighbors' words", plots.word_map(explanation)
-    if explanation.regions is not None and model.task.has_regions:
-        words = {str(n): word for n, word in enumerate(explanation.words)}
+    if explanation.regions is not None and not isinstance(explanation.input, str):
+        words = {str(place): word for place, word in enumerate(explanation.words)}
         label = "The word whose regions are drawn"
-        word = query_params.choice(
+        place = query_params.choice(
             st.selectbox, label, "word", [*words], format_func=words.get, width=260
         )
-        figures["attention-map"] = "Regions", plots.attention_map(explanation, int(word))
+        figures["attention-map"] = "Regions", plots.attention_map(explanation, int(place))
     columns = st.columns(2, gap="medium")
-    for n, (name, (title, figure)) in enumerate(figures.items()):
-        with columns[n % 2]:
+    for number, (name, (title, figure)) in enumerate(figures.items()):
+        with columns[number % 2]:
             st.markdown(f"**{title}**")
             show.figure(figure, name)
 
@@ -234,77 +298,37 @@ def _figures(model: Model, outcome: Outcome) -> None:
 def _downloads(model: Model, outcome: Outcome) -> None:
     before, after, _ = outcome
 
+    def page() -> str:
+        return plots.to_html(after, model, before=before)
+
     def record() -> str:
-        found = after.to_dict()
-        return json.dumps(
-            found if after.refusal else model.sources(after).added_to(found), indent=1
-        )
+        fields = after.to_dict()
+        if not after.refusal:
+            fields = model.sources(after).added_to(fields)
+        return json.dumps(fields, indent=1)
 
     st.caption("The page's address holds this view too, but never an upload.")
     with show.row():
-        page = lambda: plots.to_html(after, model, before=before)  # noqa: E731
         show.download("Offline page", page, "explanation.html")
         show.download("JSON", record, "explanation.json")
 
 
-TABS = {  # by their names in the address
-    "attributes": Tab("Attributes", _attributes, lambda _, one: one.attributes),
-    "reviews": Tab("Review steps", _review_steps, lambda _, one: "reviews" in one.attention),
-    "steer": Tab("Steer", _steer),
-    "prompt": Tab("Prompt", _prompt, lambda model, _: "prompt" in model.options),
-    "words": Tab(
-        "Telling words",
-        _attribution,
-        lambda model, one: model.labels and model.card.family != "external" and not one.refusal,
-    ),
-    "figures": Tab("Figures", _figures, lambda _, one: not one.refusal),
-    "save": Tab("Download", _downloads),
+class _Tab(NamedTuple):
+    title: str
+    draw: Callable[[Model, Outcome], None]
+    suits: Callable[[Model, Explanation], object] = lambda model, answer: True
+
+
+def _is_our_label(model: Model, answer: Explanation) -> bool:
+    return bool(model.labels) and model.card.family != "external" and not answer.refusal
+
+
+_TABS = {  # by their names in the address
+    "attributes": _Tab("Attributes", _attributes, lambda _, answer: answer.attributes),
+    "reviews": _Tab("Review steps", _review_steps, lambda _, answer: "reviews" in answer.attention),
+    "steer": _Tab("Steer", _steer),
+    "prompt": _Tab("Prompt", _prompt, lambda model, _: "prompt" in model.options),
+    "words": _Tab("Telling words", _telling_words, _is_our_label),
+    "figures": _Tab("Figures", _figures, lambda _, answer: not answer.refusal),
+    "save": _Tab("Download", _downloads),
 }
-
-
-def draw(task: Task) -> None:
-    bar, notices = show.row("center", key="controls"), st.container(key="notices")
-    with notices:
-        offered = pickers.ranked(external_models.with_ours(), task)
-        pickers.missing_models(offered, query_params.get("model"))
-        with bar:
-            card = pickers.model(
-                offered, default=task.default_model, width=280, label_visibility="collapsed"
-            )
-        source = inputs.pick(card.data, bar, compact=True).source
-        with bar:
-            gallery.offer_photos(card.data)
-        try:
-            encoded = session.encoded(card.data, source)
-        except EncoderError as error:
-            show.problem(str(error))
-            if task.fallback_model in offered and card.data != offered[task.fallback_model].data:
-                _offer(task.fallback_model)
-            return
-        model = memory_picker.chosen_model(card)
-        with _streamed():
-            outcome = changes.applied(model, encoded)
-        for refusal in outcome.refusals:
-            show.problem(refusal)
-        session.note_edits(card.data)
-    live.view(model, outcome.after, outcome.before)
-    with st.container(key="below"):
-        show.quiet(card.idea)
-    tabs = {name: tab for name, tab in TABS.items() if tab.suits(model, outcome.after)}
-    name, panel = query_params.tabs("tab", {name: tab.title for name, tab in tabs.items()})
-    with panel, show.problems():
-        tabs[name].draw(model, outcome)
-
-
-def _offer(name: str) -> None:
-    label = f"Use {name} instead, which knows fewer subjects"
-    query_params.button(label, "fallback", *query_params.PER_ANSWER, values={"model": name})
-
-
-@contextmanager
-def _streamed() -> Iterator[None]:
-    """A slow model's words are shown as it writes them."""
-    line = st.empty()
-    with streaming(lambda text: line.html(f'<div class="answer small">{escape(text)} …</div>')):
-        yield
-    line.empty()

@@ -25,13 +25,14 @@ if TYPE_CHECKING:
 
 def cards() -> dict[str, ExternalCard]:
     usual = [hub.PREFIX + name for name in DEFAULTS]
-    found: dict[str, ExternalCard] = {name: _card(name) for name in (*usual, *_flagged("--model"))}
+    offered = {name: _card(name) for name in (*usual, *_flagged("--model"))}
     for path in _flagged("--plugin"):
-        found |= {name: card for name, (card, _) in _plugged(path).items()}
-    return found
+        offered |= {name: card for name, (card, _) in _plugged(path).items()}
+    return offered
 
 
 def with_ours() -> dict[str, AnyCard]:
+    """All models on offer: those that retaug trained, and then these."""
     return {**access.cards(), **cards()}
 
 
@@ -41,12 +42,14 @@ def model(card: ExternalCard) -> "Model":
             return _plugged(path)[card.name][1]
     if card.name == stored_answers.CARD.name:
         return _over_samples()
-    if not hub.is_here(name := card.name.removeprefix(hub.PREFIX)) and not offer_download(name):
+    name = card.name.removeprefix(hub.PREFIX)
+    if not hub.is_here(name) and not offer_download(name):
         st.stop()
     return _pretrained(card.name)
 
 
 def _flagged(flag: str) -> list[str]:
+    """The values of a flag on the server's command line."""
     return [value for name, value in pairwise(sys.argv) if name == flag]
 
 
@@ -55,7 +58,8 @@ def offer_download(name: str, lead: str = "") -> bool:
     if not access.may_fetch(name):
         show.notice(f"{name} is not on this server, and only its owner can download it.")
         return False
-    size, downloads = _size(name), _downloads()
+    size = _size(name)
+    downloads = _downloads()
     if name not in downloads:
         offer = st.empty()
         with offer.container(horizontal=True, vertical_alignment="center"):
@@ -110,7 +114,9 @@ def _plugged(path: str) -> dict[str, tuple[ExternalCard, "Model"]]:
     except Exception as error:  # it is the owner's code, and may fail in any way
         raise RetaugError(f"The plugin failed with {type(error).__name__}: {error}") from error
     models = (value for value in values if isinstance(value, Model))
-    found = {m.name: (m.card, m) for m in models if isinstance(m.card, ExternalCard)}
-    if not found:
+    wrapped = {
+        model.name: (model.card, model) for model in models if isinstance(model.card, ExternalCard)
+    }
+    if not wrapped:
         raise RetaugError("The plugin has no model; end it with: model = retaug.wrap(...)")
-    return found
+    return wrapped

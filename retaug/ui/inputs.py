@@ -1,6 +1,7 @@
 """Choosing the input: a sample, a held-out example, or the visitor's own.
 
-The visitor's own is kept in `user_state`, where every page finds it; it never enters the address.
+The visitor's own is kept in `user_state`, where every page finds it. The address holds only its
+random tag, which tells it from another visitor's.
 """
 
 import secrets
@@ -21,7 +22,9 @@ from retaug.tasks.task import Task
 from retaug.ui import navigation, query_params, show, user_state
 from retaug.ui.views import VIEWS
 
-YOURS, HELD_OUT = "yours", "test split"
+YOURS = "yours"
+HELD_OUT = "test split"
+_MOST_BYTES_A_CHARACTER = 4
 
 
 class Chosen(NamedTuple):
@@ -29,24 +32,19 @@ class Chosen(NamedTuple):
     reference: str = ""  # its caption or comment, if one is known
 
 
-class Own(NamedTuple):
+class UserInput(NamedTuple):
+    """What the visitor uploaded or typed last. It is empty if they have not."""
+
     source: bytes | str = ""
-    tag: str = ""  # random; in an address, it tells this input from another visitor's
+    tag: str = ""
 
 
 class Refused(NamedTuple):
+    """A text that stands in the editor, but that the page does not answer."""
+
     text: str
     typed_over: str
     reason: str
-
-
-def own(task: Task) -> Own:
-    return Own(*user_state.current(f"input-{task.name}", query_params.get("own")) or ())
-
-
-def refused(task: Task) -> Refused | None:
-    """Text that is in the editor, but that the page does not answer."""
-    return user_state.mine().get(f"refused-{task.name}")
 
 
 def pick(
@@ -55,105 +53,108 @@ def pick(
     compact: bool = False,
     familiar: bool = False,
 ) -> Chosen:
-    """The choices go into the row `bar`. If `compact`, they have no labels, and a text's editor is
-    behind a button there.
+    """Draws the choices into the row `bar`, and gives the input that is chosen.
 
-    With `familiar`, the sample that is shown until one is picked suits the dataset.
+    If `compact`, they have no labels, and a text's editor is behind a button. With `familiar`, the
+    sample that is shown until one is picked suits the dataset.
     """
-    task, catalog = collection.task, DatasetCatalog(collection)
-    names, mine = task.samples, own(task)
-    has_test = catalog.has_test_split and collection.per_encoder("test").is_file()
-    options = [*names, *([HELD_OUT] if has_test else []), *([YOURS] if mine.source else [])]
-    steered = any(
-        map(query_params.get, query_params.PER_ANSWER)
-    )  # then the link was made on a sample
-    first = samples.FAMILIAR.get(collection.name) if familiar else None
-    first = HELD_OUT if collection.source == OWN else first
-    usual = YOURS if mine.source and not steered else first
-    key = f"at-sample-{mine.tag}"  # a new one for a new input, or an old choice would come back
-    _follow_new_input(mine, key)
-    _forget_foreign_link(options, mine)
+    task = collection.task
+    view = VIEWS[task]
+    yours = _user_input(task)
     labels: dict[str, Any] = {"label_visibility": "collapsed"} if compact else {}
+    options = _on_offer(collection, yours)
+    key = f"at-sample-{yours.tag}"  # a new one for a new input, or an old choice would come back
+    _follow_new_input(yours, key)
+    default = _default(collection, yours, familiar)
+    _forget_foreign_link(options, yours)
     with bar or show.row():
         name = query_params.choice(
             st.pills,
-            f"Pick a {VIEWS[task].noun}",
+            f"Pick a {view.noun}",
             "sample",
             options,
-            usual,
-            (*query_params.PER_ANSWER, "own"),
+            default,
+            drops=(*query_params.PER_ANSWER, "own"),
             key=key,
-            format_func=lambda name: name.capitalize() + " (fails)" * (name in samples.FAILURES),
+            format_func=_title,
             **labels,
         )
-        own_text = st.container(width="content") if compact and VIEWS[task].edit else None
-        uploader(task, f"Or {VIEWS[task].drop}", **labels)
-    chosen = _sample(name if name in names else names[0])
-    if name == YOURS:
-        chosen = Chosen(mine.source)
-        if (query_params.get("sample"), query_params.get("own")) != (YOURS, mine.tag):
-            query_params.put(
-                sample=YOURS, own=mine.tag
-            )  # whoever gets the link is told what it lacks
-    elif name == HELD_OUT:
-        with show.problems(), show.row("center"):
-            chosen = _held_out(collection)
-    if isinstance(chosen.source, str):
-        if own_text:
-            look: dict[str, Any] = {"icon": ":material/edit:", "on_change": "rerun"}
-            with own_text.popover("Type your own", key="editing", **look), st.container(width=560):
-                _editor(task, chosen.source, 240)
-        else:
-            _editor(task, chosen.source, 100)
+        editor_place = st.container(width="content") if compact and view.edit else None
+        uploader(task, f"Or {view.drop}", **labels)
+
+    chosen = _named(collection, name, yours)
+    if isinstance(chosen.source, str) and editor_place:
+        popover = editor_place.popover(
+            "Type your own", key="editing", icon=":material/edit:", on_change="rerun"
+        )
+        with popover, st.container(width=560):
+            _editor(task, chosen.source, height=240)
+    elif isinstance(chosen.source, str):
+        _editor(task, chosen.source, height=100)
     if draft := refused(task):
-        show.problem(f"{draft.reason} The answer is still for the earlier {VIEWS[task].noun}.")
+        show.problem(f"{draft.reason} The answer is still for the earlier {view.noun}.")
     upload_problem()
     return chosen
 
 
-def uploader(task: Task, label: str, **more: Any) -> bool:
-    """Gives whether a file has just been taken."""
-    key = f"upload-{task.name}-{own(task).tag}"  # it empties once its file is kept
-
-    def take() -> None:
-        if file := st.session_state.get(key):
-            st.session_state["upload-problem"] = _keep(task, file.getvalue(), file.name)
-
-    # No list of endings: a photo with a wrong one still opens, and others get our own message.
-    most = (4 * MAX_CHARACTERS if VIEWS[task].edit else photos.MAX_BYTES) // 10**6
-    st.file_uploader(label, key=key, on_change=take, max_upload_size=most, width=150, **more)
-    return st.session_state.get("upload-problem") == ""
+def _on_offer(collection: Collection, yours: UserInput) -> list[str]:
+    options = list(collection.task.samples)
+    if DatasetCatalog(collection).has_test_split and collection.per_encoder("test").is_file():
+        options.append(HELD_OUT)
+    if yours.source:
+        options.append(YOURS)
+    return options
 
 
-def open_on_page(task: Task, source: bytes | str, **address: str) -> None:
-    """Leaves for the task's page, with this as the user's own input."""
-    if reason := _keep(task, source):
-        raise RetaugError(reason)
-    address |= {"sample": YOURS, "own": own(task).tag}
-    st.switch_page(navigation.page(VIEWS[task].page), query_params=address)
+def _default(collection: Collection, yours: UserInput, familiar: bool) -> str | None:
+    """What is shown where the address names no input; None is the first sample."""
+    if yours.source and not query_params.is_about_one_answer():  # else it was made on a sample
+        return YOURS
+    if collection.source == OWN:
+        return HELD_OUT
+    return samples.FAMILIAR.get(collection.name) if familiar else None
 
 
-def upload_problem() -> None:
-    if problem := st.session_state.pop("upload-problem", None):
-        show.problem(problem)
+def _title(name: str) -> str:
+    return name.capitalize() + (" (fails)" if name in samples.FAILURES else "")
 
 
-def _follow_new_input(mine: Own, key: str) -> None:
-    """The click that ends the typing may be sent with the old address, so the move is repeated."""
-    replaced = st.session_state.pop("replaced-sample", None)
-    behind = (
-        replaced == (mine.tag, query_params.get("sample")) and query_params.get("own") != mine.tag
-    )
-    pills = user_state.drawn(key)
-    if behind and (pills is None or pills.value == YOURS):
-        st.session_state["replaced-sample"] = replaced
-        query_params.put(*query_params.PER_ANSWER, sample=YOURS, own=mine.tag)
+def _named(collection: Collection, name: str, yours: UserInput) -> Chosen:
+    if name == YOURS:
+        # Whoever gets the link can then be told what it lacks.
+        query_params.hold("sample", YOURS)
+        query_params.hold("own", yours.tag)
+        return Chosen(yours.source)
+    if name == HELD_OUT:
+        with show.problems(), show.row("center"):
+            return _held_out(collection)
+        name = collection.task.samples[0]
+    return Chosen(samples.sample(name), samples.reference(name))
 
 
-def _forget_foreign_link(options: list[str], mine: Own) -> None:
+def _held_out(collection: Collection) -> Chosen:
+    catalog = DatasetCatalog(collection)
+    columns, about = read_cached(collection.per_encoder("test"))
+    count = len(about["ids"])
+    row = query_params.number(f"Test example, of {count:,}", "number", count, width=170) - 1
+    example_id = about["ids"][row]
+    with st.spinner("Reading the test split"):
+        source = catalog.source(example_id)
+    (content,) = catalog.contents([example_id])
+    reference = content.captions[0] if content.captions else ""
+    if about["labels"]:
+        show.quiet(f"True label: {about['labels'][columns['truth'][row]]}")
+    elif reference:
+        show.quiet(f"Reference {collection.task.output_noun}: {reference}")
+    return Chosen(source, reference)
+
+
+def _forget_foreign_link(options: list[str], yours: UserInput) -> None:
+    """Says so when a link names an input that is not here, and drops what it did to that input."""
     asked = query_params.get("sample")
-    foreign = asked == YOURS and query_params.get("own") not in ("", mine.tag)
-    if foreign or asked in {YOURS, HELD_OUT} - set(options):
+    is_anothers = asked == YOURS and query_params.get("own") not in ("", yours.tag)
+    is_missing = asked in (YOURS, HELD_OUT) and asked not in options
+    if is_anothers or is_missing:
         lacking = "an upload" if asked == YOURS else "a dataset"
         show.notice(
             f"This link was made with {lacking} that is not here, so it shows another input, "
@@ -162,38 +163,64 @@ def _forget_foreign_link(options: list[str], mine: Own) -> None:
         query_params.put(*query_params.PER_ANSWER, "sample", "own")
 
 
-def _sample(name: str) -> Chosen:
-    return Chosen(samples.sample(name), samples.reference(name))
+# The visitor's own input
 
 
-def _held_out(collection: Collection) -> Chosen:
-    catalog, (columns, about) = (
-        DatasetCatalog(collection),
-        read_cached(collection.per_encoder("test")),
+def uploader(task: Task, label: str, **more: Any) -> bool:
+    """A button that takes a file as the input. Gives whether it has just taken one."""
+    key = f"upload-{task.name}-{_user_input(task).tag}"  # it empties once its file is kept
+
+    def take() -> None:
+        if file := st.session_state.get(key):
+            st.session_state["upload-problem"] = _keep(task, file.getvalue(), file.name)
+
+    most_bytes = _MOST_BYTES_A_CHARACTER * MAX_CHARACTERS if VIEWS[task].edit else photos.MAX_BYTES
+    # No list of endings: a photo with a wrong one still opens, and others get our own message.
+    st.file_uploader(
+        label, key=key, on_change=take, max_upload_size=most_bytes // 10**6, width=150, **more
     )
-    count = len(about["ids"])
-    row = query_params.number(f"Test example, of {count:,}", "number", count, width=170) - 1
-    with st.spinner("Reading the test split"):
-        source = catalog.source(about["ids"][row])
-    reference = next(iter(next(catalog.contents([about["ids"][row]])).captions), "")
-    if about["labels"]:
-        show.quiet(f"True label: {about['labels'][columns['truth'][row]]}")
-    elif reference:
-        show.quiet(f"Reference {collection.task.output_noun}: {reference}")
-    return Chosen(source, reference)
+    return st.session_state.get("upload-problem") == ""
+
+
+def upload_problem() -> None:
+    """Says why the last upload was refused, if it was."""
+    if problem := st.session_state.pop("upload-problem", None):
+        show.problem(problem)
+
+
+def open_on_page(task: Task, source: bytes | str, **address: str) -> None:
+    """Leaves for the task's page, with this as the user's own input."""
+    if reason := _keep(task, source):
+        raise RetaugError(reason)
+    address |= {"sample": YOURS, "own": _user_input(task).tag}
+    st.switch_page(navigation.page(VIEWS[task].page), query_params=address)
+
+
+def refused(task: Task) -> Refused | None:
+    """The text in the task's editor, if it was refused."""
+    return user_state.mine().get(f"refused-{task.name}")
+
+
+def _user_input(task: Task) -> UserInput:
+    kept = user_state.current(f"input-{task.name}", query_params.get("own"))
+    return UserInput(kept.value, kept.tag) if kept else UserInput()
 
 
 def _editor(task: Task, text: str, height: int) -> None:
-    """In no form: a text is then taken as soon as the visitor turns to any other control."""
-    slot, draft = f"refused-{task.name}", refused(task)
+    """A box with the input. It is in no form, so a text is taken as soon as the box is left."""
+    slot = f"refused-{task.name}"
+    draft = refused(task)
     if draft and draft.typed_over != text:
         user_state.mine()[slot] = draft = None
-    shown, key = draft.text if draft else text, st.session_state.get("editor", "none yet")
+    shown = draft.text if draft else text
+    key = st.session_state.get("editor", "none yet")
     if st.session_state.get(key) != shown:  # a new box, so that an old text cannot pass for typing
-        key = st.session_state["editor"] = f"typed-{task.name}-{secrets.token_hex(3)}"
+        key = f"typed-{task.name}-{secrets.token_hex(3)}"
+        st.session_state["editor"] = key
 
     def take() -> None:
-        reason = _keep(task, typed := st.session_state[key])
+        typed = st.session_state[key]
+        reason = _keep(task, typed)
         user_state.mine()[slot] = Refused(typed, text, reason) if reason else None
 
     st.text_area(VIEWS[task].edit, shown, key=key, height=height, on_change=take)
@@ -203,11 +230,26 @@ def _editor(task: Task, text: str, height: int) -> None:
 
 
 def _keep(task: Task, source: bytes | str, name: str = "") -> str:
-    """Gives the reason if the input is refused, which leaves the page as it was."""
+    """Makes this the user's input. Gives the reason if it is refused, which changes nothing."""
     try:
         content = task.read(source, name)
     except RetaugError as error:
         return str(error)
-    mine = user_state.keep(f"input-{task.name}", content if isinstance(content, str) else source)
-    st.session_state["replaced-sample"] = mine.tag, query_params.get("sample")
+    kept = user_state.keep(f"input-{task.name}", content if isinstance(content, str) else source)
+    st.session_state["replaced-sample"] = (kept.tag, query_params.get("sample"))
     return ""
+
+
+def _follow_new_input(yours: UserInput, key: str) -> None:
+    """Moves the address to an input that was just kept.
+
+    The click that ends the typing may be sent with the old address, so the move is repeated until
+    the address has followed, or the user picks something else.
+    """
+    replaced = st.session_state.pop("replaced-sample", None)
+    names_replaced = replaced == (yours.tag, query_params.get("sample"))
+    is_behind = names_replaced and query_params.get("own") != yours.tag
+    pills = user_state.drawn(key)
+    if is_behind and (pills is None or pills.value == YOURS):
+        st.session_state["replaced-sample"] = replaced
+        query_params.put(*query_params.PER_ANSWER, sample=YOURS, own=yours.tag)

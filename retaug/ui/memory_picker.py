@@ -19,11 +19,16 @@ from retaug.store import memories
 from retaug.store.cards import AnyCard
 from retaug.store.collections import Collection
 from retaug.ui import access, query_params, session, show, uploads, user_state
+from retaug.ui.views import VIEWS
 
-OWN, YOURS, _SAVED = "own", "yours", "saved-"
+OWN = "own"
+YOURS = "yours"
+_SAVED = "saved-"
+_ADDED = "+"
 _TAG = "entries"  # in the address: which of the memories that this browser brought
 _PARTS = {"flickr8k": "Flickr8k alone", "coco": "COCO alone", "things": "Things alone"}
 _EXAMPLE = "a tabby cat named Biscuit\nan espresso in a crimson demitasse"
+_NOTES_IN_SIGHT = 3
 
 
 class _UserMemory(NamedTuple):
@@ -31,70 +36,93 @@ class _UserMemory(NamedTuple):
     source: uploads.Source | None  # keeps an upload's photos on disk
 
 
+# Which memory is chosen
+
+
 def on_offer(collection: Collection) -> dict[str, str]:
-    """Titles by name."""
-    public = PUBLIC.get(collection.source)
+    """The titles of the memories that this collection's models can read, by name."""
+    titles = {OWN: "The samples" if collection is PASSAGES else "Its own"}
+    if public := PUBLIC.get(collection.source):
+        titles |= {name: _PARTS[name] for name in public.parts}
+    if _user_memory(collection):
+        titles[YOURS] = "Yours"
     saved = filter(access.sees, memories.names(collection.task))
-    return {
-        OWN: "The samples" if collection is PASSAGES else "Its own",
-        **{name: _PARTS[name] for name in (public.parts if public else ())},
-        **({YOURS: "Yours"} if _yours(collection) else {}),
-        **{_SAVED + name: f"Saved: {name}" for name in saved},
-    }
+    return titles | {_SAVED + name: f"Saved: {name}" for name in saved}
 
 
 def with_additions(collection: Collection) -> dict[str, str]:
+    """`on_offer`, and each of the user's memories once more, as added to the model's own."""
     titles = on_offer(collection)
-    return titles | {f"+{n}": f"{title}, added" for n, title in titles.items() if _can_add(n)}
+    added = {_ADDED + name: f"{title}, added" for name, title in titles.items() if _is_users(name)}
+    return titles | added
 
 
 def chosen(collection: Collection) -> str:
     """The name of the memory in use, which follows the user from page to page."""
     offered = with_additions(collection)
     name = query_params.carried("memory", offered, OWN, f"memory-{collection.name}")
-    if yours := name.removeprefix("+") == YOURS and _yours(collection):
-        query_params.hold(_TAG, yours.tag)
+    if brought := _brought(collection, name):
+        query_params.hold(_TAG, brought.tag)
     return name
 
 
+def _is_users(name: str) -> bool:
+    """Whether a user brought or saved this memory. Only such a one can be added."""
+    name = name.removeprefix(_ADDED)
+    return name == YOURS or name.startswith(_SAVED)
+
+
+def _user_memory(collection: Collection) -> user_state.Kept | None:
+    return user_state.current(f"memory-{collection.task.name}", query_params.get(_TAG))
+
+
+def _brought(collection: Collection, name: str) -> user_state.Kept | None:
+    """The memory that this tab brought, if `name` stands for it."""
+    return _user_memory(collection) if name.removeprefix(_ADDED) == YOURS else None
+
+
+# The model with that memory
+
+
 def chosen_model(card: AnyCard, edited: bool = True) -> Model:
-    """With the memory that the user chose, and their edits. Shows the notes on that memory."""
+    """A model with the memory that the user chose, and their edits. Shows that memory's notes."""
     chosen(card.data)  # which fills in the address
     model = applied(session.unedited(card), query_params.get("memory"))
-    _notes(model)
-    with show.problems():
-        return session.with_edits(model) if edited else model
+    _show_notes(model)
+    if edited:
+        with show.problems():
+            return session.with_edits(model)
     return model
 
 
-def fingerprint(model: Model) -> object:
-    """Of a `chosen_model`: equal for as long as its answers are."""
-    return _fingerprint(model, chosen(model.card.data))
-
-
 def applied(model: Model, name: str) -> Model:
-    """A memory that cannot be read is reported, and the model keeps its own."""
+    """The model with the memory of this name. If it cannot read that, the page says why."""
     if name in ("", OWN):
         return model
     with show.problems():
         if name not in with_additions(model.card.data):
             raise RetaugError("The link's memory is not here, so the model reads its own.")
-        if _can_add(name.removeprefix("+")):
+        if _is_users(name):
             session.fetch_encoder(model.card.data)
         try:
-            return _applied(model, name, _fingerprint(model, name))
+            return _with_memory(model, name, _fingerprint(model, name))
         except RetaugError as error:
-            raise RetaugError(
-                f"{model.name} reads its own memory, not that one. {error}"
-            ) from error
+            lead = f"{model.name} reads its own memory, not that one."
+            raise RetaugError(f"{lead} {error}") from error
     return model
 
 
+def fingerprint(model: Model) -> object:
+    """A value that stays equal for as long as the answers of a `chosen_model` do."""
+    return _fingerprint(model, chosen(model.card.data))
+
+
 def _fingerprint(model: Model, name: str) -> object:
-    card, plain = model.card, name.removeprefix("+")
+    card = model.card
+    plain = name.removeprefix(_ADDED)
     version: object = None
-    if yours := plain == YOURS and _yours(card.data):
-        version = yours.tag
+    if brought := _brought(card.data, name):
+        version = brought.tag
     elif plain.startswith(_SAVED):
         version = memories.folder(plain.removeprefix(_SAVED)).stat().st_mtime_ns
     weights = getattr(card, "weights_digest", "")
@@ -102,36 +130,52 @@ def _fingerprint(model: Model, name: str) -> object:
 
 
 @st.cache_resource(max_entries=16, show_spinner="Giving each entry of the memory its key")
-def _applied(_model: Model, name: str, key: object) -> Model:
-    plain = name.removeprefix("+")
-    if not _can_add(plain):
-        return _model.with_memory(plain)
-    yours = plain == YOURS and _yours(_model.card.data)
-    parsed = yours.value.parsed if yours else memories.load(plain.removeprefix(_SAVED))
-    return _model.with_memory(parsed, add=name != plain)
+def _with_memory(_model: Model, name: str, fingerprint: object) -> Model:
+    if not _is_users(name):
+        return _model.with_memory(name)
+    if brought := _brought(_model.card.data, name):
+        parsed = brought.value.parsed
+    else:
+        parsed = memories.load(name.removeprefix(_ADDED).removeprefix(_SAVED))
+    return _model.with_memory(parsed, add=name.startswith(_ADDED))
 
 
-def _notes(model: Model) -> None:
-    show.lines(map(show.worded, model.notes[:3]))
-    if len(model.notes) > 3:
-        with st.expander(f"{len(model.notes) - 3:,} more notes on this memory"):
-            show.table([{"Note": show.worded(note)} for note in model.notes[3:]], "notes")
+def _show_notes(model: Model) -> None:
+    notes = [show.worded(note) for note in model.notes]
+    show.lines(notes[:_NOTES_IN_SIGHT])
+    if folded := notes[_NOTES_IN_SIGHT:]:
+        with st.expander(f"{len(folded):,} more notes on this memory"):
+            show.table([{"Note": note} for note in folded], "notes")
+
+
+# The Memory button
 
 
 def control(collection: Collection) -> None:
-    titles, name = with_additions(collection), chosen(collection)
-    label = show.literal(f"Memory: {titles[name][0].lower()}{titles[name][1:]}")
+    """A button that names the memory in use. Behind it, another is chosen, brought or saved."""
+    titles = with_additions(collection)
+    name = chosen(collection)
+    title = titles[name]
+    label = show.literal(f"Memory: {title[0].lower()}{title[1:]}")
     with st.popover(label, icon=":material/database:", key="memory"), st.container(width=480):
         st.caption("The memory is where neighbors are looked up. Another one needs no training.")
         query_params.choice(
-            st.selectbox, "Memory", "memory", list(titles), OWN, (*query_params.PER_ANSWER, _TAG),
+            st.selectbox,
+            "Memory",
+            "memory",
+            list(titles),
+            OWN,
+            drops=(*query_params.PER_ANSWER, _TAG),
             format_func=titles.get,
-        )  # fmt: skip
+        )
         with show.problems():
-            _bring(collection)
+            if collection is PASSAGES:
+                _bring_passages(collection)
+            else:
+                _bring_examples(collection)
         if access.is_owner():
             with show.problems():
-                _save_or_delete(collection, name.removeprefix("+"))
+                _save_or_delete(collection, name)
 
 
 def use(
@@ -139,76 +183,74 @@ def use(
 ) -> None:
     """Makes these examples the user's memory, and chooses it."""
     kept = user_state.keep(f"memory-{collection.task.name}", _UserMemory(parsed, source))
-    user_state.note_choice(f"memory-{collection.name}", name := f"+{YOURS}" if add else YOURS)
+    name = _ADDED + YOURS if add else YOURS
+    user_state.note_choice(f"memory-{collection.name}", name)
     query_params.put(*query_params.PER_ANSWER, **{"memory": name, _TAG: kept.tag})
 
 
-def _bring(collection: Collection) -> None:
-    task, typed = collection.task, ""
-    if collection is PASSAGES:
-        _bring_passages(collection)
-        return
-    if sentences := collection.encoder == SHARED_ENCODER:
+def _bring_examples(collection: Collection) -> None:
+    task = collection.task
+    view = VIEWS[task]
+    typed = ""
+    file_label = f"A file of {task.examples_noun}"
+    if collection.encoder == SHARED_ENCODER:  # which gives a sentence a key, as it does a photo
         label = "Your own sentences, one to a line"
         typed = user_state.text(label, "sentences", widget=st.text_area, placeholder=_EXAMPLE)
+        file_label = f"Or a file of sentences or {task.examples_noun}"
     parsed = from_sentences((f"line {n}", line) for n, line in enumerate(typed.splitlines(), 1))
     was_typed = bool(parsed.examples)
-    what = "Or a file of sentences or" if sentences else "A file of"
-    source = uploads.source(f"{what} {task.examples_noun}", f"{task.name}-memory", on_server=False)
+    source = uploads.source(file_label, f"{task.name}-memory", on_server=False)
     if source:
         with st.expander("How to read it"):
-            options = uploads.options(source, opened(source.path), uploads.roles(task))
-        parser = sentences_or_examples if task.has_regions else parse_dataset
+            options = uploads.options(source, opened(source.path), view.columns)
+        parser = sentences_or_examples if view.sentence_memory else parse_dataset
         parsed = uploads.merged_if_wished(source, uploads.parse(source, options, parser))
+
     with show.row():
-        instead, add = st.button("Use in its place", type="primary"), st.button("Add to its own")
-    if not (instead or add):
+        replaces = st.button("Use in its place", type="primary")
+        adds = st.button("Add to its own")
+    if not (replaces or adds):
         return
     if source and was_typed:
         raise RetaugError("There are both typed sentences and a file; take one of them away.")
     if not parsed.examples:
         raise RetaugError(f"There is nothing to read yet; give it {task.examples_noun} above.")
-    use(collection, parsed, source, add)
+    use(collection, parsed, source, adds)
     st.rerun()
 
 
 def _bring_passages(collection: Collection) -> None:
     typed = user_state.text("Paste a text", "pasted-passages", widget=st.text_area)
     parsed = from_texts([("The pasted text", typed)])
-    label = "Or give a text, a PDF, a table, or a zip of these"
-    if source := uploads.source(label, "passages"):
+    source = uploads.source("Or give a text, a PDF, a table, or a zip of these", "passages")
+    if source:
         with st.expander("How to read it"):
             is_prose = source.path.suffix.lower() == ".txt"  # not to be previewed as a table
-            shown = source.path.parent if is_prose else source.path
-            options = uploads.options(source, shown, ("text",))
-    if st.button("Ask about these", type="primary"):
-        if source:
-            with st.spinner("Reading"):
-                read = read_passages(source.path, options)
-            parsed = replace(read, examples=[*parsed.examples, *read.examples])
-        if not parsed.examples:
-            raise RetaugError("There is nothing to read yet; paste a text, or give a file.")
-        use(collection, parsed, source)
-        st.rerun()
+            previewed = source.path.parent if is_prose else source.path
+            options = uploads.options(source, previewed, ("text",))
+    if not st.button("Ask about these", type="primary"):
+        return
+    if source:
+        with st.spinner("Reading"):
+            from_file = read_passages(source.path, options)
+        parsed = replace(from_file, examples=[*parsed.examples, *from_file.examples])
+    if not parsed.examples:
+        raise RetaugError("There is nothing to read yet; paste a text, or give a file.")
+    use(collection, parsed, source)
+    st.rerun()
 
 
 def _save_or_delete(collection: Collection, name: str) -> None:
-    if name.startswith(_SAVED) and st.button("Delete this saved memory", type="tertiary"):
-        memories.delete(name.removeprefix(_SAVED))
+    plain = name.removeprefix(_ADDED)
+    if plain.startswith(_SAVED) and st.button("Delete this saved memory", type="tertiary"):
+        memories.delete(plain.removeprefix(_SAVED))
         query_params.put(*query_params.PER_ANSWER, memory=OWN)
         st.rerun()
-    if yours := name == YOURS and _yours(collection):
+    if brought := _brought(collection, name):
         with show.row():
-            title = user_state.text("Its name", f"name-{yours.tag}", placeholder="my-shop").strip()
+            key = f"name-{brought.tag}"
+            title = user_state.text("Its name", key, placeholder="my-shop").strip()
             if st.button("Save this memory"):
-                memories.save(title, yours.value.parsed)
-                query_params.put(_TAG, memory=chosen(collection).replace(YOURS, _SAVED + title))
+                memories.save(title, brought.value.parsed)
+                query_params.put(_TAG, memory=name.replace(YOURS, _SAVED + title))
                 st.rerun()
-
-
-def _yours(collection: Collection) -> user_state.Kept | None:
-    return user_state.current(f"memory-{collection.task.name}", query_params.get(_TAG))
-
-
-def _can_add(name: str) -> bool:
-    return name == YOURS or name.startswith(_SAVED)

@@ -33,11 +33,11 @@ def run() -> None:
     menu = {group: [page(name) for name in names] for group, names in _MENU.items()}
     current = st.navigation(menu, position="top")
     st.html(_HERE / "style.css")
+    st.html(_dom_element("style"))
     owner_link.announce()
     access.take_token()
     with st.container(key="script"):
-        script = (_HERE / "clicks.js").read_text("utf-8")
-        st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)
+        st.html(_dom_element("script"), unsafe_allow_javascript=True)
         connected = browser.connect()
     if not connected:
         st.stop()
@@ -52,6 +52,13 @@ def run() -> None:
     if current.url_path != "your_data" and access.is_owner():
         with above:
             _link_running_studies()
+
+
+def _dom_element(tag: str) -> str:
+    """The style or the script of streamlit_dom.html. A style sent alone takes no room on a page."""
+    html = (_HERE / "streamlit_dom.html").read_text("utf-8")
+    end = f"</{tag}>"
+    return html[html.index(f"<{tag}>") : html.index(end)] + end
 
 
 def _stop_if_left(page_thread: threading.Thread) -> None:

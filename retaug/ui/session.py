@@ -1,4 +1,4 @@
-"""What sessions share (models, encodings: none ever changes) and what each visitor edits."""
+"""The models and encodings that all tabs share, since none ever changes, and a visitor's edits."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -22,17 +22,19 @@ _SHOWN_SIDE = 800
 
 def with_edits(model: Model) -> Model:
     """The model with those of this visitor's edits that fit it."""
-    mine = edits(model.card.data)
-    return model.with_fitting_edits(mine) if mine else model
+    made = edits(model.card.data)
+    return model.with_fitting_edits(made) if made else model
 
 
 def unedited(card: AnyCard) -> Model:
+    """The model of a card, which is loaded once for all visitors."""
     if isinstance(card, ExternalCard):
         return external_models.model(card)
     return _model(card.folder, (card.folder / CARD).stat().st_mtime_ns)
 
 
 def edits(collection: Collection) -> tuple[Edit, ...]:
+    """This visitor's edits of a collection's memory."""
     return next(reversed(history(collection)), ())
 
 
@@ -45,19 +47,21 @@ def history(collection: Collection) -> list[tuple[Edit, ...]]:
 
 
 def note_edits(collection: Collection, consequence: str = "apply here") -> None:
+    """Reminds a visitor who has made edits of them, with a link."""
     if count := len(edits(collection)):
         label = f"Your edits to the memory ({count}) {consequence}"
         navigation.link("edit_memory", label, dataset=collection.name)
 
 
 def encoded(collection: Collection, source: bytes | str) -> Encoded:
+    """An input after the collection's encoder, which is downloaded first if need be."""
     if _lacks_encoder(collection) and not is_stored(collection, source):
         fetch_encoder(collection)
     return _encoded(collection, (collection.folder, collection.encoder), source)
 
 
 def fetch_encoder(collection: Collection) -> None:
-    """The large one, with its size and a progress bar. The download outlives a click."""
+    """Downloads the large encoder, if the collection needs it, with a progress bar."""
     if not _lacks_encoder(collection):
         return
     size = hub.size_text(collection.encoder)

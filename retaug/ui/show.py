@@ -54,7 +54,7 @@ def quiet(text: str) -> None:
 
 
 def lines(texts: Iterable[str]) -> None:
-    """Quiet ones that belong together."""
+    """Several quiet lines that belong together."""
     if shown := "".join(f"<div>{escape(text)}</div>" for text in texts):
         st.html(f'<div class="quiet">{shown}</div>')
 
@@ -66,13 +66,13 @@ def section(title: str, how_to_read: str) -> None:
 
 
 def literal(text: str) -> str:
-    """For a widget's label, where only Markdown is taken."""
+    """The text as Markdown that shows just that, for a label that takes nothing else."""
     return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text)
 
 
 @contextmanager
 def problems() -> Iterator[None]:
-    """A problem costs its own part of the page; the rest stays."""
+    """Shows an error of retaug's in its own part of the page, and lets the rest be drawn."""
     try:
         yield
     except RetaugError as error:
@@ -80,7 +80,7 @@ def problems() -> Iterator[None]:
 
 
 def download(label: str, content: Any, name: str, **more: Any) -> None:
-    """`content` may be a function, which is called only on a click."""
+    """A download button. `content` may be a function, which is called only on a click."""
     if callable(content):  # in another thread, which must know whose terms were accepted
         content = partial(copy_context().run, content)
     icon = None if more.get("type") == "tertiary" else ":material/download:"
@@ -90,21 +90,25 @@ def download(label: str, content: Any, name: str, **more: Any) -> None:
 
 
 def figure(drawing: go.Figure, name: str, **more: Any) -> None:
-    """With its downloads. `name` is the files' name, and unique on the page."""
+    """A figure with its downloads. `name` is the files' name, and unique on the page."""
     config = {"displayModeBar": "hover" if "on_select" in more else False}
     with st.container(key=f"figure-{name}", gap=None):
         st.plotly_chart(drawing, config=config, key=more.pop("key", f"plot-{name}"), **more)
         with _saves(name):
-            for form in ("svg", "png"):  # downloads.js does the work
+            for form in ("svg", "png"):  # the script in streamlit_dom.html does the work
                 st.button(form.upper(), f"save-{form}-{name}", type="tertiary")
             download("CSV", lambda: numbers_csv(drawing), f"{name}.csv", type="tertiary")
 
 
 def table(rows: Sequence[Mapping[str, object]], name: str, **more: Any) -> None:
-    """Sortable. Streamlit's own export is off, because it lets formulas through."""
+    """A sortable table with its CSV. Streamlit's own export is off: it lets formulas through."""
     names = list(dict.fromkeys(column for row in rows for column in row))
     numbers = {title: st.column_config.NumberColumn(format="%.3f") for title in TITLES.values()}
     settings = numbers | more.pop("column_config", {})
+
+    def as_csv() -> bytes | str:
+        return to_csv(names, ([row.get(column, "") for column in names] for row in rows))
+
     with st.container(gap=None):
         shown = rows[:_PLAIN_TABLE_ROWS]
         st.dataframe(shown, hide_index=True, column_config=settings, placeholder="", **more)
@@ -112,18 +116,18 @@ def table(rows: Sequence[Mapping[str, object]], name: str, **more: Any) -> None:
             if len(shown) < len(rows):
                 st.caption(f"The first {len(shown):,} of {len(rows):,} rows; the file has all.")
             guarded_cells([names, *(row.values() for row in rows)])
-            cells = lambda: to_csv(names, ([row.get(n, "") for n in names] for row in rows))  # noqa: E731
-            download("CSV", cells, f"{name}.csv", type="tertiary")
+            download("CSV", as_csv, f"{name}.csv", type="tertiary")
 
 
 def guarded_cells(rows: Rows) -> None:
-    """Beside the download of these rows as CSV."""
+    """Says, beside the download of these rows, how many cells are kept from being formulas."""
     if count := sum(is_formula(cell) for row in rows for cell in row):
         cells = f"{count:,} cells get" if count > 1 else "1 cell gets"
         st.caption(f"In the file, {cells} an apostrophe, so that no spreadsheet runs a formula.")
 
 
 def titled(scores: Mapping[str, float], *, brief: bool = False) -> dict[str, float]:
+    """The scores by their metrics' titles, in the order of a table's columns."""
     return {TITLES[name]: scores[name] for name in (BRIEF if brief else TITLES) if name in scores}
 
 

@@ -15,10 +15,11 @@ from retaug.data.formats.layouts import parse_dataset
 from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.tables import Role, TableOptions, read_table
 from retaug.store.collections import slug
-from retaug.tasks.task import Task
 from retaug.ui import access, query_params, show, user_state
 
-_PREVIEW, _WIDTH = 5, 165
+_PREVIEW_ROWS = 5
+_WIDTH = 165
+_MOST_NOTES = 10
 _ENCODINGS = {
     None: "UTF-8",
     "cp1252": "Windows Western",
@@ -40,12 +41,15 @@ class Source(NamedTuple):
 
     @property
     def key(self) -> str:
-        """For the widgets that are about it."""
+        """A name for the widgets that are about this source."""
         return digest(str(self.path))
 
 
 def source(label: str, name: str, on_server: bool = True) -> Source | None:
-    """The one that this tab was given for the purpose `name`."""
+    """The file that this tab was given for the purpose `name`, or else a place to give one.
+
+    If `on_server`, the owner may type a path instead.
+    """
     kind = f"{name}-upload"
     if kept := user_state.current(kind, query_params.get(kind)):
         query_params.hold(kind, kept.tag)
@@ -57,9 +61,11 @@ def source(label: str, name: str, on_server: bool = True) -> Source | None:
             folder = given.path.parent / "unpacked" / given.path.stem
             return given._replace(path=unpack(given.path, folder))
         return given
-    left, right = st.columns([3, 2]) if on_server and access.is_owner() else (st.container(), None)
+    takes_paths = on_server and access.is_owner()
+    left, right = st.columns([3, 2]) if takes_paths else (st.container(), None)
     if file := left.file_uploader(label, key=f"{name}-file"):
-        upload, named = tempfile.TemporaryDirectory(), Path(file.name)
+        upload = tempfile.TemporaryDirectory()
+        named = Path(file.name)
         path = Path(upload.name, f"{slug(named.stem)}.{slug(named.suffix)}")
         with atomic(path) as draft:
             draft.write_bytes(file.getbuffer())
@@ -80,13 +86,6 @@ def _discard(kind: str) -> None:
     query_params.put(kind)
 
 
-def roles(task: Task) -> tuple[Role, ...]:
-    """The columns that a table of its examples needs."""
-    if task.writes:
-        return ("photo", "text") if task.has_regions else ()
-    return "text", "title", "label"
-
-
 def options(source: Source, path: Path, roles: tuple[Role, ...]) -> TableOptions:
     """Previews the table at `path`, and offers what was found about it for confirmation."""
     with st.container(horizontal=True):
@@ -101,11 +100,12 @@ def options(source: Source, path: Path, roles: tuple[Role, ...]) -> TableOptions
         preview = _preview(path, path.stat().st_mtime_ns, chosen, roles) if is_table else None
         columns: dict[str, Any] = {}
         for role in roles:
-            label, key = f"{role.capitalize()} column", f"{role}-{source.key}-{chosen.sheet}"
+            label = f"{role.capitalize()} column"
+            key = f"{role}-{source.key}-{chosen.sheet}"
             if preview:
                 offered = {0: "None"} | dict(enumerate(preview.headings, 1))
-                found = preview.columns[role]
-                value = _select(label, offered, key, 0 if found is None else found + 1)
+                guessed = preview.columns[role]
+                value = _select(label, offered, key, 0 if guessed is None else guessed + 1)
             else:  # a table inside a zip or a folder may still need its columns named
                 value = _typed(label, key)
             columns[f"{role}_column"] = value
@@ -117,7 +117,7 @@ def options(source: Source, path: Path, roles: tuple[Role, ...]) -> TableOptions
 def parse(
     source: Source, options: TableOptions, parser: Callable[..., ParsedDataset] = parse_dataset
 ) -> ParsedDataset:
-    """Once for each way of reading it. Only the last is kept, as a table may be large."""
+    """The source's examples. Only its last reading is kept, as a table may be large."""
     key = (source.path.stat().st_mtime_ns, options, parser)
     if source.work.get("parsed", [None])[0] != key:
         with st.spinner("Reading"):
@@ -127,14 +127,17 @@ def parse(
 
 
 def merged_if_wished(source: Source, parsed: ParsedDataset) -> ParsedDataset:
-    switch = f"merge-{source.key}", False
-    if parsed.misspelt and st.toggle("Merge the misspelt labels", **user_state.bound(*switch)):
-        return parsed.merged()
-    return parsed
+    """The examples, with a switch that merges their misspelt labels if they have any."""
+    if not parsed.misspelt:
+        return parsed
+    key = f"merge-{source.key}"
+    merges = user_state.mine().get(key, False)
+    st.toggle("Merge the misspelt labels", merges, **user_state.bound(key, merges))
+    return parsed.merged() if merges else parsed
 
 
 def fingerprint(parsed: ParsedDataset) -> str:
-    """Equal for two readings that gave the same examples."""
+    """A digest that is equal for two readings that gave the same examples."""
     return digest(repr(parsed.examples), repr(parsed.splits))
 
 
@@ -148,18 +151,26 @@ class _Preview(NamedTuple):
 def _preview(path: Path, changed: int, options: TableOptions, roles: tuple[Role, ...]) -> _Preview:
     table = read_table(path, options)
     headings = [f"{number}: {name}" for number, name in enumerate(table.names, 1)]
-    rows = [dict(zip(headings, cells, strict=True)) for _, cells in table.rows[:_PREVIEW]]
+    rows = [dict(zip(headings, cells, strict=True)) for _, cells in table.rows[:_PREVIEW_ROWS]]
     return _Preview(headings, rows, {role: table.optional_column(role) for role in roles})
 
 
 def _select(label: str, titles: dict[Any, str], key: str, index: int = 0) -> Any:
-    """Keeps the place in the list, since a column's title changes with the header row."""
-    values, shown = list(titles), list(titles.values())
-    bound = user_state.bound(key, index)
-    if st.session_state[key] >= len(values):
-        st.session_state[key] = index
-    places = range(len(values))
-    return values[st.selectbox(label, places, format_func=shown.__getitem__, width=_WIDTH, **bound)]
+    """A box that keeps its place in the list, since a column's title changes with the header."""
+    values = list(titles)
+    shown = list(titles.values())
+    place = user_state.mine().get(key, index)
+    if place >= len(values):
+        place = index
+    st.selectbox(
+        label,
+        range(len(values)),
+        place,
+        format_func=shown.__getitem__,
+        width=_WIDTH,
+        **user_state.bound(key, place, shown),
+    )
+    return values[place]
 
 
 def _typed(label: str, key: str) -> str | None:
@@ -167,7 +178,8 @@ def _typed(label: str, key: str) -> str | None:
 
 
 def skipped(rows: list[grids.Skipped], notes: list[str]) -> None:
-    show.lines(map(show.worded, notes[:10]))
+    """Says what was assumed in a reading, and lists the rows that it left out."""
+    show.lines(map(show.worded, notes[:_MOST_NOTES]))
     if rows:
         show.notice(f"Skipped: {len(rows):,}. Each is listed with its reason.", "warning")
         show.table(

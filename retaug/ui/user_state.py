@@ -1,22 +1,14 @@
 """What a user types, uploads and chooses. It outlives a widget, a page and a reload.
 
-The address holds what is shown and may be shared. Everything else is kept here, for one browser,
-under a key that names what it is about (an input's digest, a model), and never a page or a widget.
-Newer work goes beside it, not in its place. `st.session_state` is only for what may be lost.
+The address holds what is shown and may be shared (`query_params`). Everything else is kept here,
+for one browser, under a key that names what it is about (an input's digest, a model), and never a
+page or a widget. Newer work goes beside it, not in its place. It lies in the server's memory, under
+a random name that only the browser holds, so no link leads to it. `st.session_state` is only for
+what may be lost.
 
-It lies in the server's memory, under a random name that only the browser holds, so no
-link leads to it.
-
-Makes a widget show a value that is kept elsewhere: in the address, or in the user's state.
-
-Writing the value into `st.session_state` would be the usual way, and it fails twice. A browser that
-has not yet drawn the new value sends the old one back, which passes for the user's choice. And a
-box in a closed popover never hears of it. So no widget is ever set: when its value changes by any
-other hand than the user's, a new widget takes its place, with that value as its default.
-
-Streamlit's own two mechanisms do not do this job. With `bind="query-params"` the address holds an
-option's title rather than its name, and nothing but the widget may write to it. `persist_state`
-lasts for a session, which ends at a reload.
+Streamlit's own two mechanisms do not do these jobs. `persist_state` lasts for a session, which ends
+at a reload. With `bind="query-params"` the address holds an option's title rather than its name,
+and nothing but the widget may write to it, so neither Undo nor a click in the live view could.
 """
 
 import secrets
@@ -28,13 +20,34 @@ import streamlit as st
 
 from retaug.ui import browser
 
+_MOST_KEPT = 10  # of one kind; those that were used last stay
+_DAY = 24 * 3600
+
+
+def mine() -> dict[str, Any]:
+    """All that is kept for this browser."""
+    name = browser.name()
+    if st.session_state.get("user-state-of") != name:
+        st.session_state["user-state-of"] = name
+        st.session_state["user-state"] = _state(name)  # so that an open tab's never expires
+    state: dict[str, Any] = st.session_state["user-state"]
+    return state
+
+
+@st.cache_resource(max_entries=200, ttl=_DAY, show_spinner=False)
+def _state(name: str) -> dict[str, Any]:
+    return {}
+
+
+# Widgets that show a kept value
+
 
 @dataclass
 class Drawn:
-    """The widget that now stands for a name."""
+    """The widget that now stands for a name in this tab."""
 
     key: str
-    number: int
+    number: int  # of the widgets that stood for the name before it
     choices: object
     value: Any
 
@@ -42,9 +55,12 @@ class Drawn:
 def following(
     name: str, value: object, on_edit: Callable[[Any], None], choices: object = None
 ) -> dict[str, Any]:
-    """The `key` and `on_change` of a widget whose default is `value`.
+    """The `key` and `on_change` of a widget whose default is `value`, which is kept elsewhere.
 
-    `on_edit` gets each value that the user gives it. Other `choices` make a new widget too.
+    `on_edit` gets each value that the user gives it. When the value changes by any other hand, or
+    the `choices` do, a new widget takes its place. Setting it through `st.session_state` would fail
+    twice: a browser that has not yet drawn the new value sends the old one back, which passes for
+    the user's choice, and a box in a closed popover never hears of it.
     """
     widgets: dict[str, Drawn] = st.session_state.setdefault("widgets", {})
     earlier = widgets.get(name)
@@ -68,40 +84,9 @@ def drawn(name: str) -> Drawn | None:
     return widgets.get(name)
 
 
-def renew(name: str) -> None:
-    """Has the widget of this name drawn anew, whatever it shows."""
-    if widget := drawn(name):
-        widget.choices = object()
-
-
-_MOST_KEPT = 10  # of one kind; those that were used last stay
-_DAY = 24 * 3600
-
-
-class Kept(NamedTuple):
-    value: Any
-    tag: str  # random; an address names the value by it, and gives nothing away
-
-
-def mine() -> dict[str, Any]:
-    """All that is kept for this browser."""
-    name = browser.name()
-    if st.session_state.get("user-state-of") != name:
-        st.session_state["user-state-of"] = name
-        st.session_state["user-state"] = _state(name)  # so that an open tab's never expires
-    state: dict[str, Any] = st.session_state["user-state"]
-    return state
-
-
-@st.cache_resource(max_entries=200, ttl=_DAY, show_spinner=False)
-def _state(name: str) -> dict[str, Any]:
-    return {}
-
-
-def bound(key: str, default: object) -> dict[str, Any]:
-    """The arguments that make a widget keep its value here."""
-    st.session_state[key] = mine().get(key, default)
-    return {"key": key, "on_change": lambda: mine().update({key: st.session_state[key]})}
+def bound(key: str, value: object, choices: object = None) -> dict[str, Any]:
+    """The arguments that make a widget, whose default is `value`, keep its edits in `mine()`."""
+    return following(key, value, lambda edited: mine().update({key: edited}), choices)
 
 
 def text(
@@ -109,49 +94,75 @@ def text(
 ) -> str:
     """A `st.text_input`, or another `widget`, that keeps what is typed into it."""
     value: str = mine().get(key, default)
-    kept = following(key, value, lambda typed: mine().update({key: typed}))
-    (widget or st.text_input)(label, value, **kept, **more)
+    (widget or st.text_input)(label, value, **bound(key, value), **more)
     return value
+
+
+# Uploads and typed inputs, of which each tab has its own
+
+
+class Kept(NamedTuple):
+    value: Any
+    tag: str  # random; an address names the value by it, and gives nothing away
 
 
 def keep(kind: str, value: object) -> Kept:
     """Makes an upload or a typed input this tab's. Other tabs keep theirs."""
-    st.session_state[f"kept-{kind}"] = kept = Kept(value, secrets.token_hex(4))
-    current(kind)
+    kept = Kept(value, secrets.token_hex(4))
+    st.session_state[f"kept-{kind}"] = kept
+    _note_use(kind, kept)
     return kept
 
 
 def current(kind: str, tag: str = "") -> Kept | None:
-    """This tab's. A tab begins with the one that its address names by `tag`, or the last used."""
-    by_tag: dict[str, Kept] = mine().setdefault(f"kept-{kind}", {})
-    first = by_tag.get(tag) or next(reversed([*by_tag.values()]), None)
-    kept: Kept | None = st.session_state.setdefault(f"kept-{kind}", first)
+    """The value of this kind that this tab works with.
+
+    A new tab begins with the one that its address names by `tag`, or else with the last used.
+    """
+    by_tag = _by_tag(kind)
+    last_used = next(reversed([*by_tag.values()]), None)
+    kept: Kept | None = st.session_state.setdefault(f"kept-{kind}", by_tag.get(tag, last_used))
     if kept:
-        by_tag[kept.tag] = by_tag.pop(kept.tag, kept)
-        for old in list(by_tag)[:-_MOST_KEPT]:
-            by_tag.pop(old, None)
+        _note_use(kind, kept)
     return kept
 
 
 def discard(kind: str) -> None:
-    """This tab's, at the user's own wish."""
+    """Forgets this tab's value of a kind, at the user's own wish."""
     if kept := current(kind):
-        mine()[f"kept-{kind}"].pop(kept.tag, None)
+        _by_tag(kind).pop(kept.tag, None)
     st.session_state[f"kept-{kind}"] = None
 
 
+def _by_tag(kind: str) -> dict[str, Kept]:
+    """The browser's values of one kind, the last used last."""
+    by_tag: dict[str, Kept] = mine().setdefault(f"kept-{kind}", {})
+    return by_tag
+
+
+def _note_use(kind: str, kept: Kept) -> None:
+    by_tag = _by_tag(kind)
+    by_tag[kept.tag] = by_tag.pop(kept.tag, kept)
+    for tag in list(by_tag)[:-_MOST_KEPT]:
+        by_tag.pop(tag, None)
+
+
+# Choices that follow the user from page to page
+
+
 def note_choice(kind: str, value: str) -> None:
+    """Makes a value the last choice of its kind, in this tab and for tabs that open later."""
     for choices in (_choices(kind), mine().setdefault(f"chosen-{kind}", {})):
         choices[value] = choices.pop(value, None)
 
 
 def last_choice(kind: str, offered: Container[str]) -> str | None:
-    """The one that was chosen last, of those on offer."""
+    """The value that was chosen last, of those on offer."""
     return next((value for value in reversed(_choices(kind)) if value in offered), None)
 
 
 def _choices(kind: str) -> dict[str, None]:
-    """A tab begins with the browser's, and does not then change under another tab's clicks."""
+    """This tab's choices. They begin as the browser's, and another tab's clicks leave them be."""
     key = f"chosen-{kind}"
     choices: dict[str, None] = st.session_state.setdefault(key, dict(mine().get(key, {})))
     return choices

@@ -2,18 +2,21 @@
 
 from typing import NamedTuple
 
+from retaug.data.formats.tables import Role
 from retaug.tasks import CODE, DIGITS, PHOTOS, REVIEWS
 from retaug.tasks.task import Task
 
 
 class View(NamedTuple):
-    page: str
+    page: str  # that explains one answer
     noun: str  # one input
     drop: str  # what can be uploaded
-    edit: str = ""  # where the input is text
-    submit: str = ""
-    target_hint: str = ""  # where the model writes
-    prefix_hint: str = ""
+    edit: str = ""  # the label of the input's editor, where the input is text
+    submit: str = ""  # the editor's button
+    target_hint: str = ""  # an example of what the model writes
+    prefix_hint: str = ""  # and of how that may begin
+    columns: tuple[Role, ...] = ()  # that a table of its examples has
+    sentence_memory: bool = False  # whether a file of bare sentences can be its memory
     batch: str = ""  # what a batch comes as
     batch_columns: bool = False  # whether that can be a table
     exports_table: bool = True  # whether a cleaned dataset can be read back from one
@@ -22,16 +25,35 @@ class View(NamedTuple):
 
 VIEWS: dict[Task, View] = {
     PHOTOS: View(
-        "photos", "photo", "your own photo", target_hint="two children play in the snow",
-        prefix_hint="two people", batch="A zip of photos",
+        page="photos",
+        noun="photo",
+        drop="your own photo",
+        target_hint="two children play in the snow",
+        prefix_hint="two people",
+        columns=("photo", "text"),
+        sentence_memory=True,
+        batch="A zip of photos",
     ),
     REVIEWS: View(
-        "reviews", "text", "a text file", "Your text", "Classify",
-        batch="A table, or a zip of texts", batch_columns=True,
+        page="reviews",
+        noun="text",
+        drop="a text file",
+        edit="Your text",
+        submit="Classify",
+        columns=("text", "title", "label"),
+        batch="A table, or a zip of texts",
+        batch_columns=True,
     ),
     CODE: View(
-        "code", "class", "a Java file", "Your code", "Write its comment",
-        "tests the parser", "this class", "A zip of Java sources", exports_table=False,
+        page="code",
+        noun="class",
+        drop="a Java file",
+        edit="Your code",
+        submit="Write its comment",
+        target_hint="tests the parser",
+        prefix_hint="this class",
+        batch="A zip of Java sources",
+        exports_table=False,
     ),
-    DIGITS: View("digits", "digit", "your own picture", side_by_side="digits"),
-}  # fmt: skip
+    DIGITS: View(page="digits", noun="digit", drop="your own picture", side_by_side="digits"),
+}

@@ -122,9 +122,10 @@ def fixes(
 def _kinds(label: str, kinds: list[Any], key: str) -> list[str]:
     if not kinds:
         return []
-    bound = user_state.bound(key, [])
-    st.session_state[key] = [kind for kind in st.session_state[key] if kind in kinds]
-    return st.multiselect(label, kinds, placeholder="Choose a kind", **bound)
+    chosen = [kind for kind in user_state.mine().get(key, []) if kind in kinds]
+    bound = user_state.bound(key, chosen, kinds)
+    st.multiselect(label, kinds, chosen, placeholder="Choose a kind", **bound)
+    return chosen
 
 
 def bring() -> None:

@@ -171,7 +171,7 @@ def evaluate() -> None:
     if not (source := uploads.source(f"Your {task.examples_noun}: a table or a zip", "test")):
         return
     parsed = uploads.parse(
-        source, uploads.options(source, opened(source.path), uploads.roles(task))
+        source, uploads.options(source, opened(source.path), VIEWS[task].columns)
     )
     uploads.skipped(parsed.skipped, parsed.notes)
     parsed = uploads.merged_if_wished(source, parsed)
@@ -181,8 +181,10 @@ def evaluate() -> None:
     with show.row():
         # A pretrained or wrapped model may take seconds an answer, and gives seven an example.
         usual = size if card.family != "external" else min(size, _FEW)
-        bound = user_state.bound(f"limit-{source.key}-{size}-{usual}", usual)
-        limit = st.number_input(f"Examples to try, of {size:,}", 1, size, width=200, **bound)
+        slot = f"limit-{source.key}-{size}-{usual}"
+        limit = user_state.mine().get(slot, usual)
+        bound = user_state.bound(slot, limit)
+        st.number_input(f"Examples to try, of {size:,}", 1, size, limit, width=200, **bound)
         start = st.button("Test it, with and without retrieval", type="primary")
     key = ("tested", memory_picker.fingerprint(model), uploads.fingerprint(parsed), limit)
     if start:
