@@ -19,7 +19,7 @@ from retaug.retrieval.vocabulary import PAD
 from retaug.store.cards import find_card
 from retaug.tasks import PHOTOS
 from retaug.tasks.splits import Split
-from retaug.training.loop import similar_lengths
+from retaug.training.loop import batches_of_similar_length
 from retaug.training.objectives import Writing
 
 _BATCHES, _ROUNDS = 8, 3
@@ -34,7 +34,7 @@ def train() -> Iterator[Measurement]:
     optimizer = torch.optim.AdamW(reader.network.parameters(), recipe.rate, fused=True)
     # The first batches of a real epoch, so that only their photos need encoding.
     lengths = [reader.references(example.targets).shape[1] for example in dataset.train]
-    first = similar_lengths(lengths, recipe.batch, random)[:_BATCHES]
+    first = batches_of_similar_length(lengths, recipe.batch, random)[:_BATCHES]
     split = model.look_up(dataset, [dataset.train[row] for rows in first for row in rows])
     objective = Writing(Model(model.card, model.retriever, reader), split, split, recipe)
     captions = [(row, text) for row, one in enumerate(split.examples) for text in one.targets]

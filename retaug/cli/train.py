@@ -30,10 +30,10 @@ from retaug.tasks import TASKS
 
 def _join_processes() -> None:
     """Under torchrun, every process runs the command, and one prints."""
-    from retaug.training import loop
+    from retaug.training.loop import processes
 
-    loop.join()
-    if not loop.is_main():
+    processes.join()
+    if not processes.is_main():
         sys.stdout = io.StringIO()
 
 

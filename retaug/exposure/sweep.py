@@ -20,7 +20,7 @@ from retaug.exposure import measuring
 from retaug.model import Model
 from retaug.store.arrays import FORMAT, load_json
 from retaug.store.cards import Card
-from retaug.training import loop
+from retaug.training.loop import processes
 from retaug.training.recording import save_evaluation
 from retaug.training.runs import Run, trained_weights
 
@@ -86,7 +86,7 @@ def sweep(dataset: Dataset, card: Card, control: Card) -> None:
         # The rule needs the control's seeds, and a verdict both sides'.
         repeated = (0.0, own) if card.variant_name in card.data.task.arms else (0.0,)
         steps += [(strength, seed) for seed in range(1, SEEDS) for strength in repeated]
-    loop.wait()  # until all have read the sweep
+    processes.wait()  # until all have read the sweep
     for strength, seed in dict.fromkeys(steps):
         if any((trial.strength, trial.seed) == (strength, seed) for trial in trials):
             continue
@@ -96,8 +96,8 @@ def sweep(dataset: Dataset, card: Card, control: Card) -> None:
             run = Run(shipped.variant_name, seed, name=name, hidden=True, first_seed=0)
             run = replace(run, reconstruction=strength or None)
             trained = trained_weights(dataset, card.data, run)
-        loop.wait()
-        if loop.is_main():
+        processes.wait()
+        if processes.is_main():
             trials.append(_scored(dataset, trained, shipped))
             stored = [trial._asdict() for trial in trials]
             write_json(card.folder / _FILE, {"format": FORMAT, "rungs": stored})

@@ -18,7 +18,7 @@ from retaug.data.splitting import folds_for
 from retaug.retrieval.keys import LARGE, WITH_FAISS, Index, Keys
 from retaug.tasks import TASKS
 from retaug.tasks.splits import features_of
-from retaug.training.folds import PENALTIES, WRONG, regressions_of, weigh
+from retaug.training.folds import PENALTIES, WRONG_LABELS, regressions_of, weigh
 
 Kind = Literal[
     "disputed label", "misspelt label", "conflicting labels", "duplicate", "near duplicate", "leak",
@@ -195,8 +195,8 @@ class _Rows:
 
 def _doubt(chance: float, classes: int) -> float:
     """By Bayes' rule, the probability that a label is wrong, if other rows give it this chance."""
-    if_wrong = (1 - chance) * WRONG / max(classes - 1, 1)
-    if_right = chance * (1 - WRONG)
+    if_wrong = (1 - chance) * WRONG_LABELS / max(classes - 1, 1)
+    if_right = chance * (1 - WRONG_LABELS)
     return float(if_wrong / (if_wrong + if_right))
 
 

@@ -19,7 +19,7 @@ from retaug.store.checkpoints import load_shared
 from retaug.store.collections import Collection
 from retaug.store.datasets import dataset_of
 from retaug.tasks import TASKS
-from retaug.training.folds import snapshots
+from retaug.training.folds import fold_snapshots
 from retaug.training.loop import History, Snapshot
 from retaug.training.preparation import Setup, claim, prepare
 from retaug.training.recording import draw_map
@@ -111,7 +111,7 @@ def progress(collection: Collection) -> Progress:
         epochs += networks * (card.recipe.epochs + card.variant.warm_up_epochs)
         seconds += [entry["seconds"] / networks for entry in history] * networks
         if collection.folds and not history:
-            for snapshot in snapshots(card):
+            for snapshot in fold_snapshots(card):
                 seconds += [entry["seconds"] for entry in snapshot.history()]
         if history:
             curves[f"{run.variant}, seed {run.seed}"] = history

@@ -28,7 +28,7 @@ from retaug.store.checkpoints import load_shared
 from retaug.store.collections import Collection
 from retaug.tasks.splits import look_up
 from retaug.tasks.task import Task
-from retaug.training import loop
+from retaug.training.loop import processes
 from retaug.training.preparation import Setup, prepare
 from retaug.training.recording import save_evaluation
 from retaug.training.runs import Run, train, trained_weights
@@ -94,11 +94,11 @@ def train_all(dataset: Dataset, collection: Collection, runs: Sequence[Run]) -> 
         if not path.is_file():
             card = trained_weights(dataset, collection, run)
             model = Model.of(card)
-            if loop.is_main():
+            if processes.is_main():
                 result = evaluate(model, look_up_test(card, model, dataset), full=False)
                 result.notes |= {"scores": result.scores, "history": card.history}
                 save_evaluation(path, result)
-    loop.wait()
+    processes.wait()
     for run in runs:
         if run.hidden:  # only now, because a second stage starts from the first one's weights
             shutil.rmtree(run.folder(collection), ignore_errors=True)
@@ -138,9 +138,9 @@ def reproduce(dataset: Dataset, collection: Collection, runs: Sequence[Run]) -> 
     for arnet, control in sweep.CONTROLS.items():
         if Run(arnet) in cards and Run(control) in cards:  # so not under the paper's recipe
             sweep.sweep(dataset, cards[Run(arnet)], cards[Run(control)])
-    loop.wait()
+    processes.wait()
     train_all(dataset, collection, runs)
-    with loop.main_first():
+    with processes.main_first():
         score_baselines(dataset, collection)
         if collection.task.has_bertscore:
             add_bertscores(dataset, [read_card(folder) for folder in folders])
@@ -165,7 +165,7 @@ def run_study(dataset: Dataset, setup: Setup) -> Study:
     for name in task.finalists:  # some need a memory of their own
         train(dataset, prepare(dataset, setup, task.variant(name, dataset.name)), Run(name))
     if not task.cheap:
-        with loop.main_first():
+        with processes.main_first():
             score_baselines(dataset, collection)
     study = read_study(collection)
     if study is None:

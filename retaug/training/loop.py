@@ -1,11 +1,7 @@
-"""The one training loop. It saves after every epoch, and a resumed run equals an unbroken one.
+"""The one training loop, with the two things that it needs: processes and snapshots.
 
-Several processes that train one model, under torchrun or accelerate launch.
-
-All run the same code and share each batch. The main one does all the writing, so they must see
-the same folders. Alone, every function here does nothing.
-
-A run's state after its last finished epoch, at full precision.
+The loop knows nothing of a task, whose loss and validation score come from an `Objective`. It saves
+a snapshot after every epoch, and a resumed run gives the same weights as an unbroken one.
 """
 
 import json
@@ -28,75 +24,158 @@ from torch import Tensor, nn
 from retaug.common.errors import RetaugError
 from retaug.common.files import atomic, digest, workspace
 from retaug.common.progress import console, tracked
+from retaug.retrieval.encoders import device
 from retaug.store.cards import Card
 from retaug.tasks.variants import Recipe
 from retaug.training.objectives import Objective
 from retaug.training.soap import Soap
 
-_PATIENCE = timedelta(days=7)  # the others wait while the main one encodes a whole dataset
-# Only the command line joins, so that a user's distributed script can call retaug on one rank.
-_state: Any = None
-rank, size = 0, 1
+History = list[dict[str, float]]  # for each epoch: its number, loss, validation score and seconds
+Weights = dict[str, Tensor]
+
+# The published schedule counts the epochs since the validation score last rose.
+_DECAY = 0.8
+_DECAY_AFTER = 5
+_STOP_AFTER = 12
+_PATIENCE = timedelta(days=7)  # other processes wait while the main one encodes a whole dataset
 
 
-def join() -> None:
-    global _state, rank, size
-    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
-        from accelerate import PartialState
-
-        from retaug.retrieval.encoders import device
-
-        if device().type not in ("cpu", "cuda") or device().index is not None:
-            raise RetaugError(
-                "Each of several processes takes a device of its own; set RETAUG_DEVICE to cpu or "
-                "cuda, and choose the GPUs with CUDA_VISIBLE_DEVICES."
-            )
-        _state = PartialState(cpu=device().type != "cuda", timeout=_PATIENCE)
-        rank, size = _state.process_index, _state.num_processes
-        console.quiet = not is_main()
-
-
-def is_main() -> bool:
-    return rank == 0
-
-
-def summed(tensors: list[Tensor]) -> list[Tensor]:
-    """Over all processes."""
-    if not _state:
-        return tensors
-    from accelerate.utils import reduce
-
-    return list(reduce([tensor.to(_state.device) for tensor in tensors], "sum"))
-
-
-def total(value: float) -> float:
-    return summed([torch.tensor(value, dtype=torch.float64)])[0].item()
+def fit(objective: Objective[Any], card: Card, snapshot: "Snapshot") -> History:
+    """Trains the objective's modules, and leaves them at their best epoch on validation data."""
+    modules = objective.modules
+    recipe = card.recipe
+    optimizer = _optimizer(modules, recipe)
+    history, best_weights = snapshot.resume(modules, optimizer)
+    torch.set_flush_denormal(True)  # gradients fade over long texts, and denormals are slow
+    # The epochs of ARNet's warm-up count below 0.
+    for epoch in range(len(history) - card.variant.warm_up_epochs, recipe.epochs):
+        if _has_stalled(card, history):
+            break
+        started = time.monotonic()
+        loss = _train_one_epoch(objective, card, optimizer, epoch, history)
+        validation = processes.total(objective.validate() if processes.is_main() else 0)
+        seconds = round(time.monotonic() - started, 1)
+        history.append(
+            {"epoch": epoch + 1, "loss": loss, "validation": validation, "seconds": seconds}
+        )
+        if _last_epoch_is_best(card, history):
+            best_weights = {name: tensor.clone() for name, tensor in modules.state_dict().items()}
+        if processes.is_main():
+            snapshot.save(modules, optimizer, history, best_weights)
+        console.print(
+            f"Epoch {epoch + 1} of {recipe.epochs}: loss {loss:.3f}, validation "
+            f"{recipe.select_by} {validation:.4f}, {seconds:.0f} s"
+        )
+    torch.set_flush_denormal(False)
+    modules.load_state_dict(best_weights)
+    objective.finish()
+    return history
 
 
-def wait() -> None:
-    try:
-        _state and _state.wait_for_everyone()
-    except RuntimeError:  # another process has failed, and says why
-        raise SystemExit(1) from None
+def _train_one_epoch(
+    objective: Objective[Any],
+    card: Card,
+    optimizer: torch.optim.Optimizer,
+    epoch: int,
+    history: History,
+) -> float:
+    """Gives the mean loss of the epoch's batches."""
+    recipe = card.recipe
+    is_warm_up = epoch < 0
+    # Seeding each epoch anew leaves no random state to save. Seeding it by its number gives a
+    # control the same batches and dropout, with or without a warm-up.
+    random = np.random.default_rng([card.seed, epoch % 2**32])
+    torch.manual_seed(int(random.integers(2**62)) + processes.rank)
+    batches = batches_of_similar_length(objective.lengths, recipe.batch, random)
+    batches = batches[: math.ceil(recipe.epoch_share * len(batches))]
+    objective.modules.train()
+    objective.reader.network.requires_grad_(not is_warm_up)  # then ARNet learns alone
+    total_loss = 0.0
+    for step, rows in enumerate(tracked(batches, f"Epoch {epoch + 1} of {recipe.epochs}")):
+        progress = max(epoch + step / len(batches), 0) / recipe.epochs
+        rate = learning_rate(recipe, progress, history, card.first_kept_epoch)
+        optimizer.param_groups[0]["lr"] = rate
+        optimizer.zero_grad()
+        total_loss += backpropagate(objective, rows, 1 if is_warm_up else progress)
+        torch.nn.utils.clip_grad_norm_(objective.modules.parameters(), recipe.clip)
+        optimizer.step()
+    objective.modules.eval()
+    return processes.total(total_loss) / len(batches)
 
 
-@contextmanager
-def main_first() -> Iterator[None]:
-    """For a step that is skipped once its result is on disk: the others then find it done."""
-    wait()
-    if not is_main():
-        wait()
-    yield
-    if is_main():
-        wait()
-    wait()
+def backpropagate(objective: Objective[Any], rows: Sequence[int], progress: float) -> float:
+    """Leaves the whole batch's gradients in every process. Gives this one's part of the loss."""
+    rows_here = rows[processes.rank :: processes.count]
+    part = objective.terms(rows_here) / objective.terms(rows)
+    has_bfloat16 = bool(torch.cpu.get_capabilities().get("avx512_bf16", False))
+    with torch.autocast("cpu", torch.bfloat16, enabled=objective.recipe.bfloat16 and has_bfloat16):
+        # A process that gets no row runs one anyway, so that the same weights have gradients.
+        loss = part * objective.loss(rows_here or rows[:1], progress)
+    torch.autograd.backward(loss)
+    if processes.count > 1:
+        weights = objective.modules.parameters()
+        gradients = [weight.grad for weight in weights if weight.grad is not None]
+        for gradient, summed in zip(gradients, processes.summed(gradients), strict=True):
+            gradient.copy_(summed)
+    return loss.item()
 
 
-History = list[dict[str, float]]
+def batches_of_similar_length(
+    lengths: Sequence[int], size: int, random: np.random.Generator
+) -> list[list[int]]:
+    """Shuffled batches that need little padding. A jitter mixes them anew every epoch."""
+    order = np.argsort(np.asarray(lengths) * random.uniform(0.95, 1.05, len(lengths)))
+    starts = random.permutation(range(0, len(order), size))
+    return [order[start : start + size].tolist() for start in starts]
+
+
+def learning_rate(recipe: Recipe, progress: float, history: History, first_kept: int = 1) -> float:
+    """`progress` runs from 0 to 1 over training. `first_kept` is the first epoch that counts."""
+    if recipe.schedule == "late":  # up over the first 0.5%, and down over the second half
+        return recipe.rate * min(0.05 + 200 * progress, 1, 2 - 2 * progress)
+    if recipe.schedule == "cosine":
+        return recipe.rate * (1 + math.cos(math.pi * progress)) / 2
+    waits = _epochs_without_gain(history, first_kept)
+    cuts = sum(epochs > 0 and epochs % _DECAY_AFTER == 0 for epochs in waits)
+    return recipe.rate * _DECAY**cuts
+
+
+def _optimizer(modules: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
+    weights = modules.parameters()
+    if recipe.optimizer == "soap":
+        return Soap(weights, recipe.rate, recipe.weight_decay)
+    return torch.optim.AdamW(weights, recipe.rate, weight_decay=recipe.weight_decay, fused=True)
+
+
+def _has_stalled(card: Card, history: History) -> bool:
+    waited = _epochs_without_gain(history, card.first_kept_epoch)[-1]
+    return card.recipe.schedule == "plateau" and waited >= _STOP_AFTER
+
+
+def _last_epoch_is_best(card: Card, history: History) -> bool:
+    """A tie goes to the epoch that has learned longer."""
+    scores = [entry["validation"] for entry in history if entry["epoch"] >= card.first_kept_epoch]
+    if not scores:
+        return False
+    # A fold's held-out examples are for its score and choose nothing, so its last epoch is kept.
+    return bool(card.data.folds) or scores[-1] == max(scores)
+
+
+def _epochs_without_gain(history: History, first_kept: int) -> list[int]:
+    """How long the validation score had not risen: at the start, and after each epoch."""
+    best_score = -math.inf
+    counts = [0]
+    for entry in history:
+        if entry["epoch"] >= first_kept:
+            counts.append(0 if entry["validation"] > best_score else counts[-1] + 1)
+            best_score = max(best_score, entry["validation"])
+    return counts
 
 
 @dataclass(frozen=True)
 class Snapshot:
+    """A run's state after its last finished epoch, at full precision."""
+
     model_folder: Path
     settings: str | None = None  # a digest; a snapshot of other settings is not resumed
 
@@ -105,6 +184,7 @@ class Snapshot:
         return workspace() / "runs" / f"{digest(str(self.model_folder))}.safetensors"
 
     def history(self) -> History:
+        """The finished epochs; none if there is no snapshot of these settings."""
         try:
             with safe_open(self.path, "pt") as file:
                 notes = json.loads(file.metadata()["retaug"])
@@ -113,11 +193,7 @@ class Snapshot:
         return notes["history"] if self.settings in (None, notes["settings"]) else []
 
     def save(
-        self,
-        modules: nn.Module,
-        optimizer: torch.optim.Optimizer,
-        history: History,
-        best: dict[str, Tensor],
+        self, modules: nn.Module, optimizer: torch.optim.Optimizer, history: History, best: Weights
     ) -> None:
         parts = {"now": modules.state_dict(), "best": best, **optimizer.state_dict()["state"]}
         tensors = {
@@ -131,12 +207,13 @@ class Snapshot:
 
     def resume(
         self, modules: nn.Module, optimizer: torch.optim.Optimizer
-    ) -> tuple[History, dict[str, Tensor]]:
-        """Restores both, if there is a snapshot. Gives the history and the best weights."""
-        if not (history := self.history()):
+    ) -> tuple[History, Weights]:
+        """Restores both, if there is a snapshot. Gives the history and the best weights so far."""
+        history = self.history()
+        if not history:
             return [], {}
-        parts: dict[str, dict[str, Tensor]] = {}
-        # Not mapped: Windows cannot replace a file while it is.
+        parts: dict[str, Weights] = {}
+        # The file is read and not mapped, since Windows cannot replace one that is mapped.
         for key, tensor in load(self.path.read_bytes()).items():
             part, name = key.split("/")
             parts.setdefault(part, {})[name] = tensor
@@ -148,107 +225,68 @@ class Snapshot:
         return history, best
 
 
-_DECAY, _DECAY_AFTER, _STOP_AFTER = 0.8, 5, 12  # the published schedule, in epochs without gain
+class Processes:
+    """The processes that train one model together, under torchrun or accelerate launch.
+
+    All run the same code and share each batch. The main one does all the writing, so they must see
+    the same folders. For a process that is alone, every method here does nothing.
+    """
+
+    def __init__(self) -> None:
+        self.rank = 0
+        self.count = 1
+        self._state: Any = None
+
+    def join(self) -> None:
+        """Only the command line joins, so a user's distributed script can train on one rank."""
+        if int(os.environ.get("WORLD_SIZE", 1)) <= 1:
+            return
+        from accelerate import PartialState
+
+        if device().type not in ("cpu", "cuda") or device().index is not None:
+            raise RetaugError(
+                "Each of several processes takes a device of its own; set RETAUG_DEVICE to cpu or "
+                "cuda, and choose the GPUs with CUDA_VISIBLE_DEVICES."
+            )
+        self._state = PartialState(cpu=device().type != "cuda", timeout=_PATIENCE)
+        self.rank = self._state.process_index
+        self.count = self._state.num_processes
+        console.quiet = not self.is_main()
+
+    def is_main(self) -> bool:
+        return self.rank == 0
+
+    def summed(self, tensors: list[Tensor]) -> list[Tensor]:
+        """Each tensor's sum over all processes."""
+        if not self._state:
+            return tensors
+        from accelerate.utils import reduce
+
+        return list(reduce([tensor.to(self._state.device) for tensor in tensors], "sum"))
+
+    def total(self, value: float) -> float:
+        """A number's sum over all processes."""
+        return self.summed([torch.tensor(value, dtype=torch.float64)])[0].item()
+
+    def wait(self) -> None:
+        """Returns once every process has come here."""
+        if not self._state:
+            return
+        try:
+            self._state.wait_for_everyone()
+        except RuntimeError:  # another process has failed, and says why
+            raise SystemExit(1) from None
+
+    @contextmanager
+    def main_first(self) -> Iterator[None]:
+        """For a step that is skipped once its result is on disk: the others then find it done."""
+        self.wait()
+        if not self.is_main():
+            self.wait()
+        yield
+        if self.is_main():
+            self.wait()
+        self.wait()
 
 
-def fit(objective: Objective[Any], card: Card, snapshot: Snapshot) -> History:
-    """Leaves the modules at their best epoch on validation data."""
-    modules, recipe, first_kept = objective.modules, card.recipe, card.first_kept_epoch
-    optimizer = _optimizer(modules, recipe)
-    history, best = snapshot.resume(modules, optimizer)
-    torch.set_flush_denormal(True)  # gradients fade over long texts, and denormals are slow
-    for epoch in range(len(history) - card.variant.warm_up_epochs, recipe.epochs):
-        if (
-            recipe.schedule == "plateau"
-            and _epochs_without_gain(history, first_kept)[-1] >= _STOP_AFTER
-        ):
-            break
-        started = time.monotonic()
-        # Seeding each epoch anew leaves no random state to save. Seeding it by its number gives a
-        # control the same batches and dropout, with or without a warm-up (which counts below 0).
-        random = np.random.default_rng([card.seed, epoch % 2**32])
-        torch.manual_seed(int(random.integers(2**62)) + rank)
-        batches = similar_lengths(objective.lengths, recipe.batch, random)
-        batches = batches[: math.ceil(recipe.epoch_share * len(batches))]
-        modules.train()
-        objective.reader.network.requires_grad_(epoch >= 0)  # frozen in a warm-up
-        total = 0.0
-        for step, rows in enumerate(tracked(batches, f"Epoch {epoch + 1} of {recipe.epochs}")):
-            progress = max(epoch + step / len(batches), 0) / recipe.epochs
-            optimizer.param_groups[0]["lr"] = rate(recipe, progress, history, first_kept)
-            optimizer.zero_grad()
-            total += backpropagate(objective, rows, progress if epoch >= 0 else 1)
-            torch.nn.utils.clip_grad_norm_(modules.parameters(), recipe.clip)
-            optimizer.step()
-        modules.eval()
-        entry = {
-            "epoch": epoch + 1,  # warm-up epochs count up to 0
-            "loss": total(total) / len(batches),
-            "validation": total(objective.validate() if is_main() else 0),
-            "seconds": round(time.monotonic() - started, 1),
-        }
-        history.append(entry)
-        scores = [one["validation"] for one in history if one["epoch"] >= first_kept]
-        # On a tie, the epoch that has learned longer. A fold's held-out examples choose nothing.
-        if scores and (scores[-1] == max(scores) or card.data.folds):
-            best = {name: tensor.clone() for name, tensor in modules.state_dict().items()}
-        if is_main():
-            snapshot.save(modules, optimizer, history, best)
-        console.print(
-            f"Epoch {epoch + 1} of {recipe.epochs}: loss {entry['loss']:.3f}, validation "
-            f"{recipe.select_by} {entry['validation']:.4f}, {entry['seconds']:.0f} s"
-        )
-    torch.set_flush_denormal(False)
-    modules.load_state_dict(best)
-    objective.finish()
-    return history
-
-
-def _optimizer(modules: torch.nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
-    weights, decay = modules.parameters(), recipe.weight_decay
-    if recipe.optimizer == "soap":
-        return Soap(weights, recipe.rate, decay)
-    return torch.optim.AdamW(weights, recipe.rate, weight_decay=decay, fused=True)
-
-
-def backpropagate(objective: Objective[Any], rows: Sequence[int], progress: float) -> float:
-    """Leaves the whole batch's gradients in every process. Gives this one's part of the loss."""
-    own = rows[rank::size]
-    weight = objective.terms(own) / objective.terms(rows)
-    # A process that gets no row runs one anyway, so that the same weights have gradients in all.
-    quick = objective.recipe.bfloat16 and torch.cpu.get_capabilities().get("avx512_bf16", False)
-    with torch.autocast("cpu", torch.bfloat16, enabled=bool(quick)):
-        loss = weight * objective.loss(own or rows[:1], progress)
-    torch.autograd.backward(loss)
-    gradients = [p.grad for p in objective.modules.parameters() if p.grad is not None]
-    if size > 1:
-        for gradient, whole in zip(gradients, summed(gradients), strict=True):
-            gradient.copy_(whole)
-    return loss.item()
-
-
-def similar_lengths(
-    lengths: Sequence[int], size: int, random: np.random.Generator
-) -> list[list[int]]:
-    """Shuffled batches that need little padding. The jitter mixes them anew every epoch."""
-    order = np.argsort(np.asarray(lengths) * random.uniform(0.95, 1.05, len(lengths)))
-    return [order[i : i + size].tolist() for i in random.permutation(range(0, len(order), size))]
-
-
-def rate(recipe: Recipe, progress: float, history: History, first_kept: int = 1) -> float:
-    if recipe.schedule == "late":  # up over the first 0.5%, and down over the second half
-        return recipe.rate * min(0.05 + 200 * progress, 1, 2 - 2 * progress)
-    if recipe.schedule == "cosine":
-        return recipe.rate * (1 + math.cos(math.pi * progress)) / 2
-    cuts = sum(n > 0 and n % _DECAY_AFTER == 0 for n in _epochs_without_gain(history, first_kept))
-    return recipe.rate * _DECAY**cuts
-
-
-def _epochs_without_gain(history: History, first_kept: int) -> list[int]:
-    """At the start, and after each epoch that could be kept."""
-    best, counts = -math.inf, [0]
-    for entry in history:
-        if entry["epoch"] >= first_kept:
-            counts.append(0 if entry["validation"] > best else counts[-1] + 1)
-            best = max(best, entry["validation"])
-    return counts
+processes = Processes()

@@ -1,4 +1,8 @@
-"""What the loop needs from a task: example lengths, a loss, and a validation score."""
+"""The losses: what the loop needs from a task.
+
+`Writing` is teacher forcing for a decoder, and `Labeling` is cross-entropy for a classifier. Either
+adds ARNet's reconstruction error, times its lambda, where the variant has one.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -23,17 +27,21 @@ from retaug.retrieval.vocabulary import PAD
 from retaug.tasks.splits import Split
 from retaug.tasks.variants import Recipe
 
-M = TypeVar("M", LstmGenerator, LstmClassifier)
-_ASKED_EVERY = 16  # steps
+R = TypeVar("R", LstmGenerator, LstmClassifier)
+_ASKED_EVERY = 16  # steps between the states that are also asked for the label
 
 
-class Objective(ABC, Generic[M]):
-    lengths: Sequence[int]
+class Objective(ABC, Generic[R]):
+    """A model with its examples, as the loop sees them. A row is a training example's number."""
 
-    def __init__(self, model: Model[M], train: Split, validation: Split, recipe: Recipe) -> None:
-        self.model: Model[M] = model
-        self.reader: M = model.reader
-        self.train, self.validation, self.recipe = train, validation, recipe
+    lengths: Sequence[int]  # of each row, so that batches need little padding
+
+    def __init__(self, model: Model[R], train: Split, validation: Split, recipe: Recipe) -> None:
+        self.model: Model[R] = model
+        self.reader: R = model.reader
+        self.train = train
+        self.validation = validation
+        self.recipe = recipe
         self.modules = nn.ModuleDict({"network": self.reader.network})  # all that is trained
         if self.reader.variant.strength("arnet"):
             self.modules["arnet"] = ARNet(self.reader.variant.network.width)
@@ -41,20 +49,21 @@ class Objective(ABC, Generic[M]):
 
     @abstractmethod
     def loss(self, rows: Sequence[int], progress: float) -> Tensor:
-        """`progress` runs from 0 to 1 over training."""
+        """The mean loss of these rows. `progress` runs from 0 to 1 over training."""
 
     def terms(self, rows: Sequence[int]) -> int:
         """How many terms the loss of these rows averages."""
         return len(rows)
 
     @abstractmethod
-    def validate(self) -> float: ...
+    def validate(self) -> float:
+        """The score that the best epoch is chosen by; higher is better."""
 
     def finish(self) -> None:
         """Called once the best epoch's weights are back."""
 
     def retrieved(self, rows: Sequence[int], places: Any = None) -> Retrieved | None:
-        """`places` picks among each example's neighbors, in place of the nearest."""
+        """What these rows read. `places` picks among their neighbors, in place of the nearest."""
         places = slice(self.recipe.most_neighbors) if places is None else places
         targets = self.reader.targets(self.train.memory, self.train.neighbors[rows][:, places])
         if targets is not None and self.recipe.neighbor_dropout:
@@ -72,7 +81,9 @@ class Writing(Objective[LstmGenerator]):
         self.lengths = [captions.shape[1] for captions in self.captions]
         self.word_counts = [int((captions != PAD).sum()) for captions in self.captions]
         if self.reader.detector:
-            batches = ((one.source, self.words(one.rows)) for one in self.reader.batches(train))
+            batches = (
+                (batch.source, self.words(batch.rows)) for batch in self.reader.batches(train)
+            )
             self.reader.detector.fit(batches, self.reader.function_words)
 
     def batch(self, rows: Sequence[int]) -> tuple[Tensor, Retrieved | None, Tensor]:
@@ -80,17 +91,21 @@ class Writing(Objective[LstmGenerator]):
         return source, self.retrieved(rows), self.words(rows)
 
     def loss(self, rows: Sequence[int], progress: float) -> Tensor:
-        network, variant = self.reader.network, self.reader.variant
+        network = self.reader.network
+        variant = self.reader.variant
         source, retrieved, words = self.batch(rows)
-        if sampling := variant.strength("sampling", progress):
+        is_word = words != PAD
+        sampling = variant.strength("sampling", progress)
+        if sampling:  # scheduled sampling: at times it is fed its own last word
             trace = unrolled(network, source, retrieved, words, sampling)
         else:
             trace = network(source, retrieved, words)
         smoothed = trace.log_probabilities.lerp(trace.mean_log_probabilities, self.recipe.smoothing)
-        loss: Tensor = (trace.penalty - smoothed.sum()) / (words != PAD).sum()
-        if weight := variant.strength("arnet", progress):
-            hidden, real = trace.hidden.flatten(0, 1), (words != PAD).flatten(0, 1)
-            loss = loss + weight * self.modules["arnet"](hidden, real)
+        loss: Tensor = (trace.penalty - smoothed.sum()) / is_word.sum()
+        weight = variant.strength("arnet", progress)
+        if weight:
+            error = self.modules["arnet"](trace.hidden.flatten(0, 1), is_word.flatten(0, 1))
+            loss = loss + weight * error
         return loss
 
     def terms(self, rows: Sequence[int]) -> int:
@@ -114,16 +129,16 @@ class Labeling(Objective[LstmClassifier]):
         self, model: Model[LstmClassifier], train: Split, validation: Split, recipe: Recipe
     ) -> None:
         super().__init__(model, train, validation, recipe)
-        if (
-            self.reader.network.votes
-        ):  # borrowed weights bring one, which `finish` would count twice
+        if self.reader.network.votes:
+            # Borrowed weights bring a vote's weight, which `finish` would count twice.
             self.reader.network.vote_weight.zero_()
         self.texts = [self.reader.token_ids(example.input) for example in train.examples]
         self.labels = self.reader.tensor(self.reader.label_ids(train.examples))
         self.lengths = [len(text) for text in self.texts]
 
     def loss(self, rows: Sequence[int], progress: float) -> Tensor:
-        network, labels = self.reader.network, self.labels[list(rows)]
+        network = self.reader.network
+        labels = self.labels[list(rows)]
         words = self.reader.padded([self.texts[row] for row in rows])
         reading = network(words, self.retrieved(rows), self.recipe.word_dropout)
         loss = cross_entropy(reading.scores, labels)
@@ -131,10 +146,11 @@ class Labeling(Objective[LstmClassifier]):
             along = network.emit(reading.hidden[:, _ASKED_EVERY - 1 :: _ASKED_EVERY]).mT
             asked = labels[:, None].expand(-1, along.shape[2])
             loss = loss + self.recipe.every_step * cross_entropy(along, asked)
-        if weight := self.reader.variant.strength("arnet", progress):
-            real = words != PAD  # one label, but a sum over all steps
-            error = self.modules["arnet"](reading.hidden, real)
-            loss = loss + weight * error * real.sum() / len(rows)
+        weight = self.reader.variant.strength("arnet", progress)
+        if weight:
+            is_word = words != PAD
+            error = self.modules["arnet"](reading.hidden, is_word)
+            loss = loss + weight * error * is_word.sum() / len(rows)  # a sum over a text's steps
         return loss
 
     def validate(self) -> float:
@@ -146,25 +162,25 @@ class Labeling(Objective[LstmClassifier]):
         if not self.recipe.calibrated:
             return
         probabilities, truth = self._validated()
-        network, scores = self.reader.network, probabilities.clamp(min=1e-30).log()
-        votes, weights = torch.zeros_like(scores), [0.0]
+        network = self.reader.network
+        scores = probabilities.clamp(min=1e-30).log()
+        votes = torch.zeros_like(scores)
+        vote_weights = [0.0]
         if network.votes:
-            targets = self.reader.tensor(
-                np.asarray(self.reader.targets(self.validation.memory, self.validation.neighbors))
-            )
-            votes, weights = (
-                log_votes(targets, network.targets).cpu(),
-                np.linspace(0, 1.5, 31).tolist(),
-            )
-        factor, weight = min(
-            product(np.geomspace(0.35, 2, 41).tolist(), weights),
+            targets = self.reader.targets(self.validation.memory, self.validation.neighbors)
+            votes = log_votes(self.reader.tensor(np.asarray(targets)), network.targets).cpu()
+            vote_weights = np.linspace(0, 1.5, 31).tolist()
+        factors = np.geomspace(0.35, 2, 41).tolist()
+        factor, vote_weight = min(
+            product(factors, vote_weights),
             key=lambda pair: float(cross_entropy(pair[0] * scores + pair[1] * votes, truth)),
         )
-        for part in network.emit.parameters():
-            part.data *= factor
+        for parameter in network.emit.parameters():
+            parameter.data *= factor
         if network.votes:
-            network.vote_weight.fill_(weight)
+            network.vote_weight.fill_(vote_weight)
 
     def _validated(self) -> tuple[Tensor, Tensor]:
-        found = answers(self.model, self.validation)
-        return torch.from_numpy(found.probabilities), torch.from_numpy(found.truth)
+        """Each validation example's probabilities, and its true class."""
+        answered = answers(self.model, self.validation)
+        return torch.from_numpy(answered.probabilities), torch.from_numpy(answered.truth)

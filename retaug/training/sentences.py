@@ -32,8 +32,7 @@ from retaug.store.collections import Collection
 from retaug.tasks.reviews import SECOND_STAGE, SHORT_TOKENS
 from retaug.tasks.splits import Split, features_of
 from retaug.tasks.variants import Recipe
-from retaug.training import loop
-from retaug.training.loop import History, Snapshot, fit
+from retaug.training.loop import History, Snapshot, fit, processes
 from retaug.training.objectives import Labeling
 
 _BATCH = 64
@@ -42,6 +41,8 @@ _UNFINISHED = 0.3  # the share of texts that lose their last full stop, as typed
 
 
 class Lessons(NamedTuple):
+    """The sentences that the teacher has labelled, and their keys."""
+
     train: list[Sentence]  # as they stand in the reviews, and then those denied by rule
     genuine: int  # how many are the former
     validation: list[Sentence]
@@ -50,45 +51,48 @@ class Lessons(NamedTuple):
 
 
 def sentence_memory(dataset: Dataset, collection: Collection) -> Memory:
-    """Only of reviews that are always installed, so that each can be shown."""
-    lessons, reviews = lessons_of(dataset, collection), _reviews(collection)
+    """The sentences of those reviews that are always installed, so that each can be shown."""
+    lessons = lessons_of(dataset, collection)
+    reviews = _reviews(collection)
     installed = imdb.training_examples()
     rows = [
         row
-        for row, one in enumerate(lessons.train[: lessons.genuine])
-        if one.review.id in reviews.rows
-        and (own := installed.get(one.id))
-        and own.input == one.text
+        for row, sentence in enumerate(lessons.train[: lessons.genuine])
+        if sentence.review.id in reviews.rows
+        and sentence.id in installed
+        and installed[sentence.id].input == sentence.text
     ]
     kept = [lessons.train[row] for row in rows]
     memory = Memory.of(
         reviews.encoder,
-        [one.id for one in kept],
+        [sentence.id for sentence in kept],
         lessons.keys[rows],
-        contents=[text_id(one.text) for one in kept],
-        families=reviews.families[[reviews.rows[one.review.id] for one in kept]],
+        contents=[text_id(sentence.text) for sentence in kept],
+        families=reviews.families[[reviews.rows[sentence.review.id] for sentence in kept]],
         labels=reviews.labels,
         tuning=lessons.tuning,
     )
-    return replace(memory, target_rows=np.array([one.positive > 0.5 for one in kept], np.int32))
+    classes = np.array([sentence.positive > 0.5 for sentence in kept], np.int32)
+    return replace(memory, target_rows=classes)
 
 
 def fit_sentences(
     model: Model[LstmClassifier], dataset: Dataset, card: Card, snapshot: Snapshot
 ) -> History:
     """The short texts' network starts as a copy of the one that has learned from reviews."""
-    whole, memory = model.reader.network, model.memory
+    whole = model.reader.network
+    memory = model.memory
     whole.short.load_state_dict(whole.state_dict(), strict=False)
     model = replace(model, reader=replace(model.reader, network=whole.short))
-    with loop.main_first():
+    with processes.main_first():
         lessons = lessons_of(dataset, card.data)
-        validation = model.look_up(dataset, [one.example() for one in lessons.validation])
+        validation = model.look_up(dataset, [sentence.example() for sentence in lessons.validation])
     reviews = [e for e in dataset.train if len(model.reader.token_ids(e.input)) <= _LONGEST_REVIEW]
-    examples = [*(one.example() for one in lessons.train), *reviews]
+    examples = [*(sentence.example() for sentence in lessons.train), *reviews]
     keys = [*placed(lessons.keys, short=True), *memory.keys[[memory.rows[e.id] for e in reviews]]]
     names = [example.id for example in examples]
-    found = model.retriever.nearest(list(map(Query, keys, names)), model.retriever.k)
-    train = replace(validation, examples=examples, names=names, neighbors=found.rows)
+    nearest = model.retriever.nearest(list(map(Query, keys, names)), model.retriever.k)
+    train = replace(validation, examples=examples, names=names, neighbors=nearest.rows)
     card = replace(card, recipe=replace(card.recipe, **SECOND_STAGE))
     objective = Distillation(model, train, validation, card.recipe, lessons.train)
     return fit(objective, card, snapshot)
@@ -107,13 +111,14 @@ class Distillation(Labeling):
     ) -> None:
         super().__init__(model, train, validation, recipe)
         positive = self.labels.float()
-        positive[: len(taught)] = torch.tensor([one.positive for one in taught])
+        positive[: len(taught)] = torch.tensor([sentence.positive for sentence in taught])
         self.labels = torch.stack([1 - positive, positive], dim=1)
         self.stops = set(self.reader.vocabulary.encode(".!"))
 
     def loss(self, rows: Sequence[int], progress: float) -> Tensor:
         neighbors = self.train.neighbors.shape[1]
-        drawn = torch.randperm(neighbors)[: round(neighbors ** float(torch.rand(1)))].numpy()
+        shuffled = torch.randperm(neighbors)
+        drawn = shuffled[: round(neighbors ** float(torch.rand(1)))].numpy()  # log-uniform
         words = self.reader.padded([self._disturbed(self.texts[row]) for row in rows])
         reading = self.reader.network(words, self.retrieved(rows, drawn), self.recipe.word_dropout)
         return cross_entropy(reading.scores, self.labels[list(rows)])
@@ -122,58 +127,60 @@ class Distillation(Labeling):
         chance = float(torch.rand(1))
         if chance < self.recipe.input_dropout:
             return [UNKNOWN]
-        return (
-            text[:-1] if chance > 1 - _UNFINISHED and text[1:] and text[-1] in self.stops else text
-        )
+        ends_in_stop = len(text) > 1 and text[-1] in self.stops
+        return text[:-1] if ends_in_stop and chance > 1 - _UNFINISHED else text
 
 
 def lessons_of(dataset: Dataset, collection: Collection) -> Lessons:
-    reviews, words = _reviews(collection), sentences.opinions(dataset.train)
+    reviews = _reviews(collection)
+    words = sentences.opinions(dataset.train)
     of_reviews = reviews.tuning
     assert isinstance(of_reviews, Tuning)
     taught = _taught(sentences.chosen(dataset, words), collection)
-    sources = list({one.review.id: one.review for one in taught}.values())
+    sources = list({sentence.review.id: sentence.review for sentence in taught}.values())
     taught = sentences.trusted(taught, _are_positive(sources, of_reviews))
     held_out = {example.id for example in dataset.validation}
-    genuine = [one for one in taught if one.review.id not in held_out]
+    genuine = [sentence for sentence in taught if sentence.review.id not in held_out]
     train = [*genuine, *denied(genuine, words)]
     console.print(f"Tuning the keys of {len(train):,} sentences")
+    films = [sentence.review.group or sentence.review.id for sentence in train]
     tuning, keys = tune_on_labels(
-        features_of(dataset, [one.example() for one in train], reviews.encoder).keys(),
-        [one.text for one in train],
-        np.array([one.positive > 0.5 for one in train], np.int32),
-        np.unique([one.review.group or one.review.id for one in train], return_inverse=True)[1],
+        features_of(dataset, [sentence.example() for sentence in train], reviews.encoder).keys(),
+        [sentence.text for sentence in train],
+        np.array([sentence.positive > 0.5 for sentence in train], np.int32),
+        np.unique(films, return_inverse=True)[1],
         like=of_reviews,
     )
-    validation = [one for one in taught if one.review.id in held_out]
+    validation = [sentence for sentence in taught if sentence.review.id in held_out]
     validation += denied(validation, words)
     return Lessons(train, len(genuine), validation, replace(tuning, longest=SHORT_TOKENS), keys)
 
 
 def _are_positive(reviews: Sequence[Example], tuning: Tuning) -> dict[str, bool]:
-    """By a review's label, or else by the n-gram classifier."""
-    found = {e.id: e.targets == ("positive",) for e in reviews if e.targets}
+    """Whether each review is positive: by its label, or else by the n-gram classifier."""
+    positive = {e.id: e.targets == ("positive",) for e in reviews if e.targets}
     unlabelled = [e for e in reviews if not e.targets]
     for start in range(0, len(unlabelled), 1024):
         part = unlabelled[start : start + 1024]
         scores = tuning.predictor.scores([e.input for e in part], np.empty((len(part), 0), "f"))
-        found |= {e.id: bool(score > 0) for e, score in zip(part, scores[:, 0], strict=True)}
-    return found
+        positive |= {e.id: bool(score > 0) for e, score in zip(part, scores[:, 0], strict=True)}
+    return positive
 
 
-def _taught(found: Sequence[Sentence], collection: Collection) -> list[Sentence]:
-    """With the teacher's probabilities, which are kept by id."""
-    path, ids = collection.sentence_labels, [one.id for one in found]
+def _taught(chosen: Sequence[Sentence], collection: Collection) -> list[Sentence]:
+    """These sentences with the teacher's probabilities, which are kept on disk by id."""
+    path = collection.sentence_labels
+    ids = [sentence.id for sentence in chosen]
     if not path.is_file() or load_arrays(path)[1]["ids"] != ids:
-        positive = teacher([one.text for one in found]).astype(np.float16)
+        positive = teacher([sentence.text for sentence in chosen]).astype(np.float16)
         save_arrays(path, {"positive": positive}, ids=ids, teacher=SENTENCE_TEACHER)
     stored = load_arrays(path)[0]["positive"].tolist()
-    return [one._replace(positive=own) for one, own in zip(found, stored, strict=True)]
+    return [sentence._replace(positive=p) for sentence, p in zip(chosen, stored, strict=True)]
 
 
 @torch.no_grad()
 def teacher(texts: Sequence[str]) -> Vectors:
-    """The probability that each is positive."""
+    """The probability that each text is positive."""
     from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
     tokenizer = from_hub(SENTENCE_TEACHER, AutoTokenizer.from_pretrained)
@@ -188,4 +195,5 @@ def teacher(texts: Sequence[str]) -> Vectors:
 
 
 def _reviews(collection: Collection) -> Memory:
+    """The memory of the reviews alone."""
     return load_shared(replace(collection, sentences=False)).memory

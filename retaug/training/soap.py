@@ -8,7 +8,8 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
-_MOMENTUM, _MEMORY = 0.9, 0.99
+_MOMENTUM = 0.9  # Adam's beta 1
+_MEMORY = 0.99  # its beta 2, which also averages the gradients' products
 _BLOCK = 128  # rows are rotated this many at a time, so that an LSTM's gates stay apart
 _EVERY = 20  # steps between two searches for the axes
 _LARGEST_STEP = 3.0  # just after the axes turn, a variance can be far too small
@@ -35,6 +36,7 @@ def _blocks(gradient: Tensor) -> Tensor:
 
 
 def _direction(gradient: Tensor, state: dict[str, Tensor]) -> Tensor:
+    """Adam's step for these blocks, worked out in their axes and turned back."""
     flat = gradient.flatten(0, 1)
     products = {"rows": gradient @ gradient.mT, "columns": flat.T @ flat}
     if not state:
@@ -45,9 +47,11 @@ def _direction(gradient: Tensor, state: dict[str, Tensor]) -> Tensor:
     for side, product in products.items():
         state[side].lerp_(product, 1 - _MEMORY)
         if step % _EVERY == 1:
-            exact = (state[side].cpu() if gradient.is_mps else state[side]).double()  # MPS has none
-            state[f"{side} axes"] = torch.linalg.eigh(exact)[1].float().to(gradient).contiguous()
-    left, right = state["rows axes"], state["columns axes"]
+            averaged = state[side].cpu() if gradient.is_mps else state[side]  # MPS has no doubles
+            _, axes = torch.linalg.eigh(averaged.double())
+            state[f"{side} axes"] = axes.float().to(gradient).contiguous()
+    left = state["rows axes"]
+    right = state["columns axes"]
     state["mean"].lerp_(gradient, 1 - _MOMENTUM)
     state["variance"].lerp_(_turned(left.mT, gradient, right).square_(), 1 - _MEMORY)
     mean = _turned(left.mT, state["mean"], right) / (1 - _MOMENTUM**step)

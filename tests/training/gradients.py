@@ -7,8 +7,7 @@ from safetensors.torch import save_file
 from retaug.data.dataset import Example
 from retaug.networks.settings import Regularizer
 from retaug.tasks.variants import Recipe
-from retaug.training import loop
-from retaug.training.loop import backpropagate
+from retaug.training.loop import backpropagate, processes
 from retaug.training.objectives import Labeling, Writing
 from tests.made_up import split_of, tiny
 
@@ -40,5 +39,5 @@ def gradients():
 
 
 if __name__ == "__main__":
-    loop.join()
-    save_file(gradients(), f"{sys.argv[1]}/{loop.rank}-of-{loop.size}")
+    processes.join()
+    save_file(gradients(), f"{sys.argv[1]}/{processes.rank}-of-{processes.count}")

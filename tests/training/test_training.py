@@ -188,7 +188,9 @@ def test_the_published_schedule_decays_after_five_epochs_without_gain():
     recipe = Recipe("paper", 100, 32, 1.0, "plateau")
     scores = [0.1, 0.2] + [0.2] * 10
     history = [{"epoch": n, "validation": score} for n, score in enumerate(scores, 1)]
-    assert [loop.rate(recipe, 0, history[:n]) for n in (6, 7, 12)] == pytest.approx([1, 0.8, 0.64])
+    assert [loop.learning_rate(recipe, 0, history[:n]) for n in (6, 7, 12)] == pytest.approx(
+        [1, 0.8, 0.64]
+    )
 
 
 def test_the_paper_recipe_has_the_published_size(table):
