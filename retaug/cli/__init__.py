@@ -17,9 +17,10 @@ def _commands(only_app: bool) -> typer.Typer:
     app.command("app", context_settings={"ignore_unknown_options": True})(serve.serve)
     if only_app:
         return app
-    from retaug.cli import ask, datasets, predict, report, train
+    from retaug.cli import ask, datasets, predict, report, site, train
 
     for command in (
+        site.site,
         report.models,
         predict.caption,
         predict.classify,

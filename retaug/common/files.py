@@ -19,6 +19,7 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the app and the checkpoints inside the package; a clone has them beside it.
 APP_ROOT = _PACKAGE / "_bundle" if (_PACKAGE / "_bundle").is_dir() else _PACKAGE.parent
 SHIPPED_MODELS = APP_ROOT / "checkpoints"
+OPENING_EXAMPLE = SHIPPED_MODELS / "opening.json"  # the stored answers on the Start page
 
 
 def data_folder() -> Path:

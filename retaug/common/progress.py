@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from typing import TypeVar
 
 from rich.console import Console
-from rich.progress import track
+from rich.progress import Progress, TextColumn, track
 
 T = TypeVar("T")
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -23,6 +23,17 @@ def tracked(items: Sequence[T], description: str) -> Iterable[T]:
     return track(
         items, description, console=console, transient=True, disable=not console.is_terminal
     )
+
+
+@contextmanager
+def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
+    """Gives a function that takes how many steps are done, and of how many."""
+    columns = TextColumn("{task.description}", markup=False), *Progress.get_default_columns()[1:]
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task(one_line(description))
+        yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
 # A slow model calls this between two answers. It may wait, or raise to end work that nobody wants.

@@ -1,4 +1,5 @@
-// Draws what data.py gives. Texts enter the page only as text nodes and attribute values.
+// Draws what data.py gives; answers.js says where that comes from.
+// Texts enter the page only as text nodes and attribute values.
 
 const RIBBON = 84; // pixels of width for a probability of 1
 const FULL_TINT = 0.3; // the probability at which a card or a word is fully tinted
@@ -130,6 +131,7 @@ class View {
   constructor(parent) {
     this.root = parent.appendChild(h("div.view", { onkeydown: (event) => this.moveFocus(event) }));
     this.opened = new Set(); // of cards, by id
+    this.offers = () => true; // whether there is an answer for reading the neighbors with these ids
     new ResizeObserver(() => this.data && this.layOut()).observe(this.root);
   }
 
@@ -341,7 +343,7 @@ class View {
   actions(word) {
     if (!this.data.steerable || !this.data.writes) return null;
     const read = this.data.cards.filter(isRead);
-    const others = read.filter((card) => !card.holds.includes(word.bare));
+    const others = read.filter((card) => !card.holds.includes(word.bare)).map((card) => card.id);
     const count = read.length - others.length;
     const noun = this.data.of_passages ? "passage" : "neighbor";
     const whom = count > 1 ? `the ${count} ${noun}s with` : `the ${noun} with`;
@@ -351,7 +353,7 @@ class View {
       this.button(`force-${n}`, [other, h("small", null, ` ${percent(p)}`)], "force", [...earlier, other].join(" "));
     return h(
       "div.actions", null,
-      count > 0 && this.button("drop-word", `Drop ${whom} “${word.bare}”`, "read", others.map((card) => card.id)),
+      count > 0 && this.offers(others) && this.button("drop-word", `Drop ${whom} “${word.bare}”`, "read", others),
       this.data.can_force && runnersUp.length > 0 && h("div.instead", null, h("span.hint", null, "Force"), runnersUp.map(force)),
     );
   }
@@ -362,15 +364,19 @@ class View {
     const { cards, reads, steerable } = this.data;
     if (!cards.length) return null;
     const count = cards.filter(isRead).length;
+    const groups = this.groups();
+    const clickable = !this.data.some_drops ? "Click one to drop or restore it"
+      : groups.length ? "Click a label’s group to drop or restore it. Dropping single ones needs the app"
+      : "Click one to drop or restore it. Only some drops are stored; the others need the app";
     const hint = [
-      !reads ? "This model does not read them" : steerable ? "Click one to drop or restore it" : `The model read ${count}`,
+      !reads ? "This model does not read them" : steerable ? clickable : `The model read ${count}`,
       cards.some((card) => card.by_model) && [" · ", h("i", null, "italics are model-written")],
     ];
     const hasAttention = this.word?.on_neighbors;
     const key = count > 0 && this.word && h("div.values", null, h("b", null, "measured"), hasAttention && h("small", null, "attention"));
     const title = this.data.of_passages ? "Passages" : count > MANY ? `${count} neighbors` : "Neighbors";
     const list = h(`div.cards${when(cards.length <= 5, "few")}`, { onscroll: () => this.ribbons() },
-      this.groups(), cards.map((card, n) => this.card(card, n)));
+      groups, cards.map((card, n) => this.card(card, n)));
     return h("section.neighbors", null, this.heading(title, hint, key), list);
   }
 
@@ -414,7 +420,8 @@ class View {
       h("div.whole", null, h("p", null, lead()), whole),
       card.chips.length > 0 && h("div.chips", null, card.chips.map((chip) => h("span.chip", null, chip))),
       h("div.whole", null, h("p.hint", null, facts.filter(Boolean).join(" · ")),
-        this.data.steerable && this.data.reads && card.id && this.button(`only-${key}`, "Read only this one", "read", [card.id])),
+        this.data.steerable && this.data.reads && card.id && this.offers([card.id]) &&
+          this.button(`only-${key}`, "Read only this one", "read", [card.id])),
     );
     const name = card.number ? `Neighbor ${card.number}` : "Your own neighbor";
     const about = [card.label, card.title, card.excerpt || card.chips.slice(0, 5).join(", ")].filter(Boolean);
@@ -428,12 +435,16 @@ class View {
   /** A card, or a group of them. Its button covers it. */
   tile(kind, key, name, members, content) {
     const read = members.some(isRead);
-    const switches = this.data.steerable && this.data.reads;
-    const flip = () => {
+    const flipped = () => { // the ids that are to be read after a click
       const drop = members.some((card) => this.wanted.has(card.id));
-      for (const card of members) this.wanted[drop ? "delete" : "add"](card.id);
-      tile.classList.toggle("read", !drop);
-      this.ask("read", this.data.cards.map((card) => card.id).filter((id) => this.wanted.has(id)));
+      return this.data.cards.filter((card) => (members.includes(card) ? !drop : this.wanted.has(card.id))).map((card) => card.id);
+    };
+    const switches = this.data.steerable && this.data.reads && this.offers(flipped());
+    const flip = () => {
+      const ids = flipped();
+      this.wanted = new Set(ids);
+      tile.classList.toggle("read", this.wanted.has(members[0].id));
+      this.ask("read", ids);
     };
     const point = () => this.point(tile);
     const leave = () => this.point(null);
@@ -591,17 +602,4 @@ class View {
     const siblings = this.all(kind);
     siblings[siblings.indexOf(event.target) + step]?.focus();
   }
-}
-
-/** In a page or a notebook, where no server listens. */
-function embed(id, data, style) {
-  const shadow = document.getElementById(id).attachShadow({ mode: "open" });
-  shadow.append(h("style", null, style));
-  new View(shadow).update(data);
-}
-
-/** As a Streamlit component, which is called again whenever its data change. */
-export default function ({ data, parentElement, setTriggerValue }) {
-  parentElement.view ??= new View(parentElement);
-  parentElement.view.update(data, setTriggerValue);
 }
