@@ -7,7 +7,6 @@ module is private, and may change.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from retaug import everyday, questions  # noqa: F401 (they enter themselves in the core's tables)
 from retaug.common.errors import RetaugError
 from retaug.pretrained.protocol import Answer, Example, Reader
 
@@ -67,6 +66,7 @@ def __getattr__(name: str) -> Any:
     """Imports on first use, so that `import retaug` does not wait for torch."""
     if name not in __all__:
         raise AttributeError(f"module 'retaug' has no attribute {name!r}")
+    import_module("retaug.subjects")
     if name in ("nn", "plots"):
         return import_module(f"retaug.{name}")
     return getattr(import_module(f"retaug.{_HOMES.get(name, 'api')}"), name)

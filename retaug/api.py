@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from retaug import subjects  # noqa: F401
 from retaug.common import hub
 from retaug.common.errors import RetaugError
 from retaug.data.formats.frames import TableLike, as_place

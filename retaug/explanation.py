@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from PIL import Image
 
 from retaug.common.errors import RetaugError
+from retaug.common.specialties import VIEWS
 from retaug.readers.base import Array, BaseReader, Context, Output, Steering
 from retaug.retrieval.retriever import Neighbor
 from retaug.tasks.task import Encoded, Task
@@ -76,9 +78,7 @@ class Explanation(Output):
 
     def _repr_html_(self) -> str:
         """A notebook shows the live view."""
-        from retaug.plots.live.page import notebook_html
-
-        return notebook_html(self)
+        return str(resolve_name(VIEWS["Explanation"])(self))
 
     def to_dict(self) -> dict[str, Any]:
         """The explanation for JSON. It leaves out the input, the arrays and every None."""

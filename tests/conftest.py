@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from retaug import subjects  # noqa: F401
 from retaug.common.files import data_folder
 from retaug.data.sets import imdb
 from retaug.data.sets.public import PUBLIC

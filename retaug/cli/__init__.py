@@ -2,6 +2,7 @@
 
 import io
 import sys
+from importlib import import_module
 from typing import NoReturn
 
 import typer
@@ -10,10 +11,16 @@ from retaug.cli import serve
 from retaug.common.errors import RetaugError
 
 
+def _prepare(context: typer.Context) -> None:
+    """Runs before any command. The app's server imports the subjects by itself."""
+    if context.invoked_subcommand != "app":
+        import_module("retaug.subjects")
+
+
 def _commands(only_app: bool) -> typer.Typer:
     """Starting the app need not wait for the imports of the other commands."""
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-    app.callback(help="See what a model takes from the examples that it retrieves.")(lambda: None)
+    app.callback(help="See what a model takes from the examples that it retrieves.")(_prepare)
     app.command("app", context_settings={"ignore_unknown_options": True})(serve.serve)
     if only_app:
         return app

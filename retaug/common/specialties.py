@@ -11,6 +11,8 @@ Part = TypeVar("Part", bound=Callable[..., Any])
 
 # By dataset, and then by the name of the core's part: "package.module:name".
 SPECIALTIES: dict[str, dict[str, str]] = {}
+# By a result's class: the function, in the same form, that gives a notebook its HTML.
+VIEWS: dict[str, str] = {}
 
 
 def specialized(part: Part, dataset: str) -> Part:
