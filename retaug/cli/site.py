@@ -16,7 +16,8 @@ from retaug.data.formats.batches import Item
 from retaug.data.formats.grids import is_table, read_text
 from retaug.data.formats.layouts import opened
 from retaug.data.formats.tables import TableOptions
-from retaug.tasks import CODE, DIGITS, PHOTOS, QUESTIONS, REVIEWS
+from retaug.questions.task import QUESTIONS
+from retaug.tasks import CODE, DIGITS, PHOTOS, REVIEWS
 from retaug.tasks.task import Task
 
 if TYPE_CHECKING:
