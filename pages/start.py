@@ -7,6 +7,9 @@ navigation.enter(
     "This model writes from the photo and from similar training examples, its neighbors.",
     needs_library=False,
 )
+
+from retaug.ui import opening
+
 with (controls := st.container(horizontal=True, vertical_alignment="center", key="controls")):
     if st.button("Take the five-step tour", type="primary", icon=":material/explore:"):
         st.switch_page(navigation.page("tour"))
@@ -40,19 +43,5 @@ for row in (ways[:4], ways[4:8], ways[8:]):
             st.caption(sentence)
 
 
-@st.fragment(run_every=0.5)
-def wait_for_the_browser() -> None:
-    """Loading the model would hold up the text, so it waits until the browser calls back."""
-    if st.session_state.get("start-drawn"):
-        st.rerun()
-    st.session_state["start-drawn"] = True
-
-
 with live:
-    if st.session_state.get("start-drawn"):
-        navigation.prepare()
-        from retaug.ui import tour
-
-        tour.opening(controls)
-    else:
-        wait_for_the_browser()
+    opening.example()

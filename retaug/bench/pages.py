@@ -25,7 +25,7 @@ _POINTS, _UPLOADS, _BETWEEN_READINGS = 250_000, 500, 100
 _PATIENCE = 180_000  # ms
 _IDLE = "[data-test-script-state=notRunning]"
 _PAGES = dict(zip(TASKS, ("photos", "reviews", "code", "digits", "questions"), strict=True))
-_ONE_LINE = '__import__("streamlit").write("Your data")'  # the last words of the Start page
+_ONE_LINE = '__import__("streamlit").write("One line")'
 _ONE_BUTTON = """
 import random
 import plotly.graph_objects as go
@@ -36,20 +36,19 @@ st.plotly_chart(go.Figure(go.Bar(y=[random.random() for _ in range(6)])), key="b
 
 
 def start() -> Iterator[Measurement]:
-    def until_drawn(script: Path | None) -> float:
+    def until_drawn(script: Path | None, selector: str) -> float:
         with _tab(browser) as tab:
             started = time.perf_counter()
             with serving(script) as server:
                 tab.goto(server.url, wait_until="commit")
-                tab.wait_for_function(
-                    "document.querySelector('.stMain')?.innerText.includes('Your data')"
-                )
+                tab.wait_for_selector(selector, state="attached")
                 return time.perf_counter() - started
 
     with empty_workspace() as folder, chromium() as browser:
-        least = partial(until_drawn, _script(folder, _ONE_LINE))
-        times = in_turns(partial(until_drawn, None), least, 5)
-    yield ratio("server start to the Start page / a one-line app", *times)
+        bars = partial(until_drawn, None, ".bar.measured i.input")
+        least = partial(until_drawn, _script(folder, _ONE_LINE), "text=One line")
+        times = in_turns(bars, least, 5)
+    yield ratio("server start to Start's measured bars / a one-line app", *times)
 
 
 def click() -> Iterator[Measurement]:

@@ -55,11 +55,16 @@ def take_token() -> None:
         st.session_state["wrong-token"] = True
 
 
-def admit() -> bool:
-    """Begins each run of a page, once the browser is known. False after a link's wrong token."""
+def admit(connected: bool) -> bool:
+    """Begins each run of a page. Gives False once, after a link with a wrong token.
+
+    Until the browser is `connected`, it has not yet taken the token out of its history.
+    """
+    downloads.by_visitor.set(None if is_owner() else bool(browser.stored("terms")))
+    if not connected:
+        return True
     if query_params.get("token"):
         query_params.put("token")  # or it would travel with the next link that is copied
-    downloads.by_visitor.set(None if is_owner() else bool(browser.stored("terms")))
     return not st.session_state.pop("wrong-token", False) or is_owner()
 
 

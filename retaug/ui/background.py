@@ -64,6 +64,27 @@ def _load_and_fetch() -> None:
                 hub.fetch(name)
 
 
+# Loading an encoder while a visitor chooses a file
+
+# A file input is clicked whenever its dialog opens. Dragging a file in counts as choosing too.
+_CHOOSING = """export default function ({ setTriggerValue }) {
+  const listening = new AbortController();
+  const tell = () => { listening.abort(); setTriggerValue("chosen", true); };
+  const options = { capture: true, signal: listening.signal };
+  document.addEventListener("click", ({ target }) => target.type === "file" && tell(), options);
+  document.addEventListener("dragenter", tell, options);
+  return () => listening.abort();
+}"""
+
+
+@st.fragment
+def load_while_choosing(encoder: str, load: Callable[[], object]) -> None:
+    """Calls `load` in another thread when a file dialog opens, if that encoder is on disk."""
+    listener = st.components.v2.component("choosing_a_file", js=_CHOOSING)
+    if listener(key="choosing", on_chosen_change=lambda: None)["chosen"] and hub.is_here(encoder):
+        threading.Thread(target=load, name="encoder").start()
+
+
 # Downloads
 
 

@@ -5,6 +5,7 @@ every other server on the same host. Only a script can read that storage, so a t
 no more than ask for it.
 """
 
+import secrets
 from pathlib import Path
 
 import streamlit as st
@@ -26,8 +27,11 @@ def connect() -> bool:
 
 
 def name() -> str:
-    """The random name that all tabs of this browser share, until it is closed."""
-    return stored("name")
+    """The random name that all tabs of this browser share, until it is closed.
+
+    A tab that has not yet heard from its browser has a name of its own.
+    """
+    return stored("name") or str(st.session_state.setdefault("tab-name", secrets.token_hex(16)))
 
 
 def stored(key: str) -> str:

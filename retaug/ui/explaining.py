@@ -12,6 +12,7 @@ from html import escape
 from typing import NamedTuple
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from retaug import Explanation, Model, plots
 from retaug.common.errors import EncoderError
@@ -19,6 +20,7 @@ from retaug.common.progress import streaming
 from retaug.plots import captions
 from retaug.plots.explanations import has_attention, probability_bars
 from retaug.plots.labels import attribution_bars, shaded_text
+from retaug.plots.live.page import stored_page
 from retaug.plots.style import INPUT
 from retaug.pretrained.transformer import MAX_PROMPT
 from retaug.readers.lstm_generator import generator_of
@@ -296,10 +298,7 @@ def _figures(model: Model, outcome: Outcome) -> None:
 
 
 def _downloads(model: Model, outcome: Outcome) -> None:
-    before, after, _ = outcome
-
-    def page() -> str:
-        return plots.to_html(after, model, before=before)
+    after = outcome.after
 
     def record() -> str:
         fields = after.to_dict()
@@ -309,8 +308,23 @@ def _downloads(model: Model, outcome: Outcome) -> None:
 
     st.caption("The page's address holds this view too, but never an upload.")
     with show.row():
-        show.download("Offline page", page, "explanation.html")
+        page_place = st.empty()
         show.download("JSON", record, "explanation.json")
+    _offline_page(outcome, page_place)
+
+
+def _offline_page(outcome: Outcome, place: DeltaGenerator) -> None:
+    """It is made on request, since it holds an answer for each drop."""
+    hint = "One HTML file, in which neighbors can be dropped. Each drop is answered first."
+    if not place.button("Make an offline page", help=hint):
+        return
+
+    def progress(done: int, total: int) -> None:
+        place.progress(done / total, f"Answering drop {done + 1} of {total}", width=260)
+
+    page = stored_page(outcome.after, outcome.before, drops=True, progress=progress)
+    with place:
+        show.download("Offline page", page, "explanation.html", type="primary")
 
 
 class _Tab(NamedTuple):

@@ -5,10 +5,12 @@ random tag, which tells it from another visitor's.
 """
 
 import secrets
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
 import streamlit as st
+from PIL import Image
 from streamlit.delta_generator import DeltaGenerator
 
 from retaug.common.errors import RetaugError
@@ -16,10 +18,11 @@ from retaug.data.formats import photos
 from retaug.data.sets import samples
 from retaug.data.text import MAX_CHARACTERS
 from retaug.evaluation.results import read_cached
-from retaug.store.collections import OWN, Collection
+from retaug.store.collections import OWN, Collection, encode_input
 from retaug.store.datasets import DatasetCatalog
+from retaug.tasks import PHOTOS
 from retaug.tasks.task import Task
-from retaug.ui import navigation, query_params, show, user_state
+from retaug.ui import background, navigation, query_params, show, user_state
 from retaug.ui.views import VIEWS
 
 YOURS = "yours"
@@ -80,7 +83,7 @@ def pick(
             **labels,
         )
         editor_place = st.container(width="content") if compact and view.edit else None
-        uploader(task, f"Or {view.drop}", **labels)
+        uploader(collection, f"Or {view.drop}", **labels)
 
     chosen = _named(collection, name, yours)
     if isinstance(chosen.source, str) and editor_place:
@@ -166,8 +169,9 @@ def _forget_foreign_link(options: list[str], yours: UserInput) -> None:
 # The visitor's own input
 
 
-def uploader(task: Task, label: str, **more: Any) -> bool:
+def uploader(collection: Collection, label: str, **more: Any) -> bool:
     """A button that takes a file as the input. Gives whether it has just taken one."""
+    task = collection.task
     key = f"upload-{task.name}-{_user_input(task).tag}"  # it empties once its file is kept
 
     def take() -> None:
@@ -179,7 +183,15 @@ def uploader(task: Task, label: str, **more: Any) -> bool:
     st.file_uploader(
         label, key=key, on_change=take, max_upload_size=most_bytes // 10**6, width=150, **more
     )
+    if task is PHOTOS:  # whose samples were encoded beforehand, so that no encoder is loaded yet
+        with st.container(key="unseen"):
+            background.load_while_choosing(collection.encoder, partial(_warm_up, collection))
     return st.session_state.get("upload-problem") == ""
+
+
+def _warm_up(collection: Collection) -> None:
+    with suppress(RetaugError):  # the upload will report it
+        encode_input(collection, Image.new("RGB", (224, 224)))
 
 
 def upload_problem() -> None:

@@ -15,16 +15,14 @@ from retaug.explanation import Explanation
 from retaug.model import Model
 from retaug.plots.live.cards import set_aside_card
 from retaug.plots.live.data import Data, Row, comparison_data, view_data
-from retaug.plots.live.page import SCRIPT, STYLE
 from retaug.plots.shares import numbered
 from retaug.questions.verdicts import SentenceEffect
 from retaug.readers.base import DatasetReader
 from retaug.ui import changes, gallery, query_params
 from retaug.ui.background import Job
+from retaug.ui.opening import mounted_view
 
 _PATIENCE = 0.15  # seconds; what comes sooner is drawn together with the answer
-_component = st.components.v2.component("live_view", js=SCRIPT, css=STYLE)
-_MESSAGES = ("poll", "word", "read", "force", "undo")  # that view.js sends
 
 
 class Entry(NamedTuple):
@@ -75,7 +73,7 @@ def view(
 
     @st.fragment
     def draw() -> None:
-        asked = _mounted(key, visitor.copy().run(data))
+        asked = mounted_view(key, visitor.copy().run(data))
         gallery.note_failed_photos(photos, key)
         if asked["word"] is not None:
             query_params.put(word=asked["word"])
@@ -110,14 +108,9 @@ def comparison(entries: Sequence[Entry], *, key: str = "comparison") -> None:
 
     @st.fragment
     def draw() -> None:
-        _mounted(key, data())
+        mounted_view(key, data())
 
     draw()
-
-
-def _mounted(key: str, data: Data) -> Any:
-    listeners: dict[str, Any] = {f"on_{name}_change": lambda: None for name in _MESSAGES}
-    return _component(key=key, data=data, **listeners)
 
 
 def _state(jobs: Sequence[Future[Any]], photos: Sequence[Future[str]] = ()) -> Data:

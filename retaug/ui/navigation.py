@@ -39,9 +39,9 @@ def run() -> None:
     with st.container(key="script"):
         st.html(_dom_element("script"), unsafe_allow_javascript=True)
         connected = browser.connect()
-    if not connected:
+    if not connected and current.url_path:  # Start is the same for everyone, and need not wait
         st.stop()
-    admitted = access.admit()
+    admitted = access.admit(connected)
     between_steps.set(partial(_stop_if_left, threading.current_thread()))
     st.session_state["navigated"] = True
     background.warm_up()

@@ -1,11 +1,10 @@
-"""The example on Start, and the tour's five steps, each with what to try and a live view."""
+"""The tour's five steps, each with what to try and a live view."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import Literal, NamedTuple
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from retaug.common.files import digest
 from retaug.data.sets import samples
@@ -16,7 +15,6 @@ from retaug.tasks.task import Encoded
 from retaug.ui import (
     changes,
     explaining,
-    gallery,
     inputs,
     live,
     navigation,
@@ -37,14 +35,6 @@ class Step(NamedTuple):
     title: str
     text: str  # what to look for, and to try
     draw: Callable[[str], object]  # given a sample's name
-
-
-def opening(bar: DeltaGenerator) -> None:
-    """Of Start."""
-    with show.problems():
-        model = _example(PHOTOS.samples[0])
-        with bar:
-            gallery.offer_photos(model.card.data)
 
 
 def _example(photo: str, spotlight: Literal["attention", "measured"] | None = None) -> Model:
@@ -91,7 +81,7 @@ def ending() -> None:
         "it is fed its own. **Upload a photo of your own**, and see which training examples it "
         "brings to mind."
     )
-    if inputs.uploader(PHOTOS, "Your own photo"):
+    if inputs.uploader(find_card(PHOTOS.default_model).data, "Your own photo"):
         st.switch_page(navigation.page("photos"), query_params={"sample": inputs.YOURS})
     inputs.upload_problem()
     navigation.link("photos", "Or go on with the samples")

@@ -148,7 +148,8 @@ class Tab:
     @property
     def view(self):
         """The data of the live view, if the page has one."""
-        return next(iter(self._components("live_view")), None)
+        data = next(iter(self._components("live_view")), None)
+        return data and data.get("first", data)  # a stored view opens on its first answer
 
     @property
     def answer(self):

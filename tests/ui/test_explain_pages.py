@@ -255,6 +255,7 @@ def test_figures_and_files_can_be_taken_away(app):
     )
     record = json.loads(tab.go("photos?sample=cat&read=2&tab=save").download("explanation.json"))
     assert [*record["tokens"][0]["sources"]] == ["input", *read(tab)]
+    tab.click("Make an offline page")
     assert f"<title>{tab.answer}</title>".encode() in tab.download("explanation.html")
 
 
