@@ -25,15 +25,13 @@ from retaug.common.files import workspace
 from retaug.data.formats.tables import TableOptions
 from retaug.data.sets.public import PUBLIC
 from retaug.questions.task import QUESTIONS
-from retaug.tasks import TASKS
 
 
 def _join_processes() -> None:
     """Under torchrun, every process runs the command, and one prints."""
-    from retaug.training.loop import processes
+    from retaug.own_data.study import join_processes
 
-    processes.join()
-    if not processes.is_main():
+    if not join_processes():
         sys.stdout = io.StringIO()
 
 
@@ -110,9 +108,8 @@ def reproduce(
     as_json: Json = False,
 ) -> None:
     """Train every model of one table of results. Run it again to resume."""
-    from retaug.own_data import study as series
+    from retaug.own_data.study import reproduce_table
     from retaug.papers.published import TABLES
-    from retaug.training.preparation import Setup, prepare
 
     if table in ("attention", "pretrained"):
         return _measure(table, out, as_json)
@@ -124,11 +121,9 @@ def reproduce(
             f"There is no table {table!r}; use attention, pretrained, questions, "
             f"{', '.join(TABLES)}."
         )
-    dataset = PUBLIC[TABLES[table].dataset].read()
-    task = TASKS[dataset.task]
-    runs = series.planned(task, TABLES[table].variants, recipe, TABLES[table].seeds)
-    collection = prepare(dataset, Setup(out=out), runs[0].settings(task, dataset.name))
-    for card in series.reproduce(dataset, collection, runs):
+    wanted = TABLES[table]
+    dataset = PUBLIC[wanted.dataset].read()
+    for card in reproduce_table(dataset, wanted.variants, wanted.seeds, recipe, out):
         text = f"{card.name:<32} {scores_text(card.scores)}"
         say(as_json, {"name": card.name, "metrics": card.scores}, text)
     return None

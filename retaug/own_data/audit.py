@@ -11,7 +11,6 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from retaug.common.errors import RetaugError
 from retaug.data.dataset import Dataset, Example
 from retaug.data.formats.parsed import misspellings
 from retaug.data.splitting import folds_for
@@ -51,10 +50,7 @@ class Audit(NamedTuple):
 
 def audit(dataset: Dataset, encoder: str | None = None) -> Audit:
     task = TASKS[dataset.task]
-    if not task.has_memory:
-        raise RetaugError(
-            f"The {task.examples_noun} have no keys to audit; choose another dataset."
-        )
+    task.check_memory([])  # a task without a memory has no keys either
     rows = _Rows(dataset, encoder or task.default_encoder)
     findings = [finding for finding in rows.judged if finding.kind != "accepted label"]
     findings += rows.exact_copies()

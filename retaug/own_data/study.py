@@ -6,6 +6,7 @@ The simple baselines that a network has to beat are here too. `verdicts.py` read
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -26,6 +27,7 @@ from retaug.store.arrays import load_arrays, save_arrays
 from retaug.store.cards import Card, read_card
 from retaug.store.checkpoints import load_shared
 from retaug.store.collections import Collection
+from retaug.tasks import TASKS
 from retaug.tasks.splits import look_up
 from retaug.tasks.task import Task
 from retaug.training.loop import processes
@@ -129,6 +131,22 @@ def add_bertscores(dataset: Dataset, cards: Sequence[Card]) -> None:
         first_seed, _ = stored[result_paths(card)[0]]
         measured = metrics.scores({"bertscore": first_seed["bertscore"]})
         replace(card, scores=card.scores | measured).save(card.folder)
+
+
+def join_processes() -> bool:
+    """Under torchrun, joins the other processes. Says whether this one is the main one."""
+    processes.join()
+    return processes.is_main()
+
+
+def reproduce_table(
+    dataset: Dataset, variants: Sequence[str], seeds: int, recipe: str, out: Path | None
+) -> list[Card]:
+    """Plans the runs of one table of results, prepares their collection, and trains them."""
+    task = TASKS[dataset.task]
+    runs = planned(task, variants, recipe, seeds)
+    collection = prepare(dataset, Setup(out=out), runs[0].settings(task, dataset.name))
+    return reproduce(dataset, collection, runs)
 
 
 def reproduce(dataset: Dataset, collection: Collection, runs: Sequence[Run]) -> list[Card]:
