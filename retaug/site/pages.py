@@ -24,9 +24,10 @@ from retaug.plots.maps import state_maps
 from retaug.plots.shares import numbered
 from retaug.plots.style import NEUTRAL, clipped
 from retaug.questions import documents_sample, stored_answers
+from retaug.questions.task import QUESTIONS
 from retaug.site.publishing import QUOTED, Publishable, public_ids
 from retaug.store.cards import find_card
-from retaug.tasks import CODE, PHOTOS, QUESTIONS, REVIEWS
+from retaug.tasks import CODE, PHOTOS, REVIEWS
 from retaug.tasks.task import Task
 
 _LONGEST_LABEL = 44  # characters of a choice

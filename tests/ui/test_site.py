@@ -1,4 +1,4 @@
-"""retaug site: what it writes, what it keeps out, and its pages in a browser with no network."""
+"""The pages of `retaug site`, in a browser with no network."""
 
 import shutil
 
@@ -6,19 +6,17 @@ import pytest
 from playwright.sync_api import expect
 
 import retaug
-from retaug import RetaugError
 from retaug.cli.site import site
 from retaug.data.sets import samples
 from retaug.plots.live.stored import stored_view
-from retaug.site import pages, publishing
-from tests.ui.conftest import browser  # noqa: F401
+from retaug.site import pages
 
 PHONE = {"width": 390, "height": 664}
 MARKUP = "<img src=x onerror=alert(1)></script>"
 
 
 @pytest.fixture
-def phone(browser):  # noqa: F811
+def phone(browser):
     """A tab with the network off. No page may ask for anything, or fail in its script."""
     problems = []
     with browser.new_context(viewport=PHONE, offline=True) as context:
@@ -100,52 +98,6 @@ def test_many_neighbors_are_dropped_by_their_label(phone, tmp_path):
     others = [neighbor.id for neighbor in usual.given.neighbors if neighbor.label != label]
     answer = model.explain(usual, neighbor=others or "none")
     expect(phone.locator(".sure")).to_have_text(f"{answer.probabilities[answer.output]:.1%}")
-
-
-@pytest.mark.parametrize(
-    ("name", "sample"),
-    [("flickr8k/icr-weighted", "photographer"), ("habeas/best", "test"), ("imdb/sar-avg", "mixed")],
-)
-def test_a_dataset_stays_out_unless_it_is_asked_for(datasets, name, sample):
-    model = retaug.load(name)
-    explanation = model.explain(samples.sample(sample))
-
-    def cards(catalog):
-        return stored_view(explanation, drops=False, catalog=catalog)["first"]["cards"]
-
-    whole = cards(None)
-    reduced = cards(publishing.Publishable(model.memory.catalog, publishing.public_ids(model)))
-    texts = [text for card in whole for text in card["texts"]]
-    assert all(texts) and any(card["photo"] for card in whole) == ("flickr" in name)
-    assert not any(card["photo"] for card in reduced)
-    kept = {text for card in reduced for text in card["texts"] if not card["by_model"]}
-    assert all(len(text) <= publishing.QUOTED for text in kept & set(texts))
-    assert "imdb" in name or not any(kept)
-
-
-def test_a_folder_that_holds_anything_else_is_left_alone(tmp_path):
-    folder = tmp_path / "site"
-    publishing.write_folder(folder, {"index.html": "first", "photos-2.html": "second"})
-    publishing.write_folder(folder, {"index.html": "again"})
-    assert [path.name for path in folder.glob("*.html")] == ["index.html"]
-    (folder / "thesis.html").write_text("mine")
-    with pytest.raises(RetaugError, match=r"holds thesis\.html"):
-        site(folder)
-    assert (folder / "index.html").read_text() == "again"
-
-
-@pytest.mark.parametrize(
-    ("arguments", "cause"),
-    [
-        ({"inputs": ["missing.jpg"]}, "does not exist"),
-        ({"model": "imdb/best"}, "inputs of your own"),
-        ({"inputs": ["Dull."] * 51, "model": "imdb/sar-avg"}, "1 to 50 inputs"),
-    ],
-)
-def test_bad_arguments_are_refused_before_anything_is_written(tmp_path, arguments, cause):
-    with pytest.raises(RetaugError, match=cause):
-        site(tmp_path / "site", **arguments)
-    assert not (tmp_path / "site").exists()
 
 
 def test_the_default_site_has_every_section_and_each_page_draws(phone, tmp_path, monkeypatch):
