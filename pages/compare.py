@@ -20,7 +20,7 @@ with show.problems():
         memories = compare.memories(collection)
     compare.ready_made_sets(collection, comparable)
     pickers.missing_models(offered, *query_params.get("models").split(",")[: pickers.MOST_COMPARED])
-    source = inputs.pick(cards[0].data if cards else collection, familiar=True).source
+    source = inputs.pick(cards[0].data if cards else collection).source
     if not cards:
         show.notice("Choose at least one variant.")
         st.stop()

@@ -11,7 +11,7 @@ navigation.enter(
 from retaug.ui import opening
 
 with (controls := st.container(horizontal=True, vertical_alignment="center", key="controls")):
-    if st.button("Take the five-step tour", type="primary", icon=":material/explore:"):
+    if st.button("Take the three-step tour", type="primary", icon=":material/explore:"):
         st.switch_page(navigation.page("tour"))
     if st.button("Try your own photo", icon=":material/photo_camera:"):
         st.switch_page(navigation.page("photos"))

@@ -139,11 +139,21 @@ def _with_dropped(model: Model, before: Explanation, after: Explanation) -> Expl
             as_read = numbered(model.explain(after, neighbor=missing))
             dropped = {name: replace(as_read[name][1], used=False, share=None) for name in missing}
     known = present | dropped
-    order = dict.fromkeys([*numbered(before), *ids, *present])
+    order = dict.fromkeys([*numbered(unswapped(model, before, after)), *ids, *present])
     return replace(after, neighbors=tuple(known[name] for name in order if name in known))
 
 
 # What the controls need to know
+
+
+def unswapped(model: Model, before: Explanation, after: Explanation) -> Explanation:
+    """The answer whose neighbors are the usual ones for the input of `after`.
+
+    That is `before`, unless words were struck, which gives the text other neighbors.
+    """
+    if after.encoded is before.encoded:
+        return before
+    return model.explain(after, k=max(len(before.neighbors), 1))
 
 
 def read_range(model: Model) -> tuple[int, int, int]:

@@ -65,7 +65,8 @@ def _belief(title: str, explanation: Explanation, step: int, number: int) -> Non
     belief = explanation.beliefs[step - 1]
     st.html(
         f'<b>{escape(title)}</b> <span class="quiet">{escape(explanation.model)}</span>'
-        f'<div class="answer">{belief.argmax()}, {belief.max():.1%}</div>'
+        f'<div class="answer">{belief.argmax()} '
+        f'<span class="quiet">with probability {belief.max():.1%}</span></div>'
     )
     show.figure(belief_map(explanation.beliefs, step), f"beliefs-{number}")
     show.figure(state_path(explanation.hidden, step, category(number)), f"path-{number}")

@@ -1,9 +1,11 @@
 """The Edit memory page. Until they are saved, edits are one browser's (`session.history`)."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from html import escape
 
 import streamlit as st
 
@@ -12,7 +14,7 @@ from retaug.common.errors import RetaugError
 from retaug.common.files import digest
 from retaug.data.sets import samples
 from retaug.edits import Edit
-from retaug.plots.style import clipped
+from retaug.plots.style import category, clipped
 from retaug.retrieval.catalog import Content
 from retaug.retrieval.retriever import Neighbor
 from retaug.store import edits
@@ -52,7 +54,10 @@ def draw() -> None:
         with left:
             gallery.input_card(after.input)
     with answers:
-        gallery.before_and_after(unedited.explain(after), after)
+        before = unedited.explain(after)
+        gallery.before_and_after(before, after)
+        if model.labels and len(after.context) > 1:
+            _votes(model, before, after)
         _add_form(model, after)
         _history(model)
 
@@ -89,6 +94,41 @@ def _edited(model: Model) -> Model:
     with show.problems():
         return session.with_edits(model)
     return model
+
+
+def _votes(model: Model, before: Explanation, after: Explanation) -> None:
+    """A square for each neighbor's label, to show how little one edit weighs among many."""
+    edited = {edit.id for edit in model.edits}
+    sides = (_vote(model, explanation, edited) for explanation in (before, after))
+    st.html(f'<div class="pair votes">{"".join(sides)}</div>')
+    count = len(after.context)
+    voters = len(edited.intersection(after.context.ids))
+    outlined = f" Your edits cast {voters} of them, outlined." if voters else ""
+    show.quiet(
+        f"This model reads the labels of {count} neighbors, nearest first above, so an example "
+        f"that you add is one vote of {count} and seldom turns the answer.{outlined}"
+    )
+    single = model.task.published_model
+    if voters and single.startswith(f"{model.card.data.name}/"):
+        label = f"Try the same edits on {single}, which reads one neighbor"
+        query_params.button(label, "one-neighbor", values={"model": single}, type="tertiary")
+
+
+def _vote(model: Model, explanation: Explanation, edited: set[str]) -> str:
+    neighbors = explanation.given.neighbors if explanation.given else ()
+
+    def square(label: str | None, is_edited: bool = False) -> str:
+        color = category(model.labels.index(str(label)))
+        return f'<i class="{"edited" if is_edited else ""}" style="background: {color}"></i>'
+
+    squares = "".join(square(neighbor.label, neighbor.id in edited) for neighbor in neighbors)
+    counts = Counter(str(neighbor.label) for neighbor in neighbors)
+    tally = " ".join(
+        f"<span>{square(label)} {counts[label]} {escape(label)}</span>"
+        for label in model.labels
+        if counts[label]
+    )
+    return f'<div><div class="squares">{squares}</div><div class="tally">{tally}</div></div>'
 
 
 # Making edits

@@ -78,7 +78,7 @@ def draw(task: Task) -> None:
             show.problem(refusal)
         session.note_edits(card.data)
 
-    live.view(model, outcome.after, outcome.before)
+    live.view(model, outcome.after, outcome.before, refusals=outcome.refusals)
     with st.container(key="below"):
         show.quiet(card.idea)
     tabs = {name: tab for name, tab in _TABS.items() if tab.suits(model, outcome.after)}
@@ -113,7 +113,8 @@ def _steer(model: Model, outcome: Outcome) -> None:
     if swap == "none" and "cut" in model.options:
         st.caption("The neighbors' place is left empty. Attention can still go to this empty slot.")
     if swap == "chosen" and (query := query_params.get("find").strip()):
-        gallery.found(model, query, "found", partial(_read_buttons, outcome))
+        usual = changes.unswapped(model, outcome.before, outcome.after)
+        gallery.found(model, query, "found", partial(_read_buttons, usual, outcome))
 
     left, middle, right = st.columns(3, gap="large")
     with left:
@@ -126,7 +127,7 @@ def _steer(model: Model, outcome: Outcome) -> None:
             query_params.several(
                 "Strike", "strike", [*words], format_func=words.get, placeholder=hint
             )
-        share_control(model)
+        _share_control(model)
     with middle:
         if reads_neighbors:
             query_params.slider("Neighbors to read", "read", *changes.read_range(model), ["swap"])
@@ -158,17 +159,17 @@ def _swap_control(model: Model, before: Explanation) -> str:
     return swap
 
 
-def _read_buttons(outcome: Outcome, neighbor: Neighbor, key: str) -> None:
+def _read_buttons(usual: Explanation, outcome: Outcome, neighbor: Neighbor, key: str) -> None:
     """The buttons on the card of an example that a search has found."""
     given = outcome.after.given
     read_now = [read.id for read in given.neighbors] if given else []
     with show.row(gap="xsmall"):
         for label, ids in {"Add": [*read_now, neighbor.id], "Only this": [neighbor.id]}.items():
-            read = partial(changes.read, ids, outcome.before, outcome.after)
+            read = partial(changes.read, ids, usual, outcome.after)
             st.button(label, f"{label}-{key}", on_click=read, disabled={*ids} == {*read_now})
 
 
-def share_control(model: Model) -> None:
+def _share_control(model: Model) -> None:
     """A switch and a slider that force how much attention the neighbors get."""
     if "share" not in model.options:
         return

@@ -5,6 +5,7 @@ random tag, which tells it from another visitor's.
 """
 
 import secrets
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from PIL import Image
 from streamlit.delta_generator import DeltaGenerator
 
 from retaug.common.errors import RetaugError
+from retaug.common.files import digest
 from retaug.data.formats import photos
 from retaug.data.sets import samples
 from retaug.data.text import MAX_CHARACTERS
@@ -22,12 +24,13 @@ from retaug.store.collections import OWN, Collection, encode_input
 from retaug.store.datasets import DatasetCatalog
 from retaug.tasks import PHOTOS
 from retaug.tasks.task import Task
-from retaug.ui import background, navigation, query_params, show, user_state
+from retaug.ui import background, browser, navigation, query_params, show, user_state
 from retaug.ui.views import VIEWS
 
 YOURS = "yours"
 HELD_OUT = "test split"
 _MOST_BYTES_A_CHARACTER = 4
+_MOST_LINKED = 100
 
 
 class Chosen(NamedTuple):
@@ -51,15 +54,11 @@ class Refused(NamedTuple):
 
 
 def pick(
-    collection: Collection,
-    bar: DeltaGenerator | None = None,
-    compact: bool = False,
-    familiar: bool = False,
+    collection: Collection, bar: DeltaGenerator | None = None, compact: bool = False
 ) -> Chosen:
     """Draws the choices into the row `bar`, and gives the input that is chosen.
 
-    If `compact`, they have no labels, and a text's editor is behind a button. With `familiar`, the
-    sample that is shown until one is picked suits the dataset.
+    If `compact`, they have no labels, and a text's editor is behind a button.
     """
     task = collection.task
     view = VIEWS[task]
@@ -68,8 +67,8 @@ def pick(
     options = _on_offer(collection, yours)
     key = f"at-sample-{yours.tag}"  # a new one for a new input, or an old choice would come back
     _follow_new_input(yours, key)
-    default = _default(collection, yours, familiar)
     _forget_foreign_link(options, yours)
+    default = _default(collection, options)
     with bar or show.row():
         name = query_params.choice(
             st.pills,
@@ -79,11 +78,11 @@ def pick(
             default,
             drops=(*query_params.PER_ANSWER, "own"),
             key=key,
-            format_func=_title,
+            format_func=partial(_title, collection),
             **labels,
         )
         editor_place = st.container(width="content") if compact and view.edit else None
-        uploader(collection, f"Or {view.drop}", **labels)
+        _uploader(collection, f"Or {view.drop}", **labels)
 
     chosen = _named(collection, name, yours)
     if isinstance(chosen.source, str) and editor_place:
@@ -96,7 +95,9 @@ def pick(
         _editor(task, chosen.source, height=100)
     if draft := refused(task):
         show.problem(f"{draft.reason} The answer is still for the earlier {view.noun}.")
-    upload_problem()
+    _upload_problem()
+    if narrow := samples.NARROW.get(collection.name):
+        show.quiet(narrow.knows)
     return chosen
 
 
@@ -109,17 +110,29 @@ def _on_offer(collection: Collection, yours: UserInput) -> list[str]:
     return options
 
 
-def _default(collection: Collection, yours: UserInput, familiar: bool) -> str | None:
-    """What is shown where the address names no input; None is the first sample."""
-    if yours.source and not query_params.is_about_one_answer():  # else it was made on a sample
+def _default(collection: Collection, options: list[str]) -> str:
+    """The input to show where the address names none."""
+    is_fresh = not query_params.is_about_one_answer()  # else the link was made on a sample
+    if YOURS in options and is_fresh:
         return YOURS
-    if collection.source == OWN:
+    if HELD_OUT in options and collection.source == OWN:
         return HELD_OUT
-    return samples.FAMILIAR.get(collection.name) if familiar else None
+    if HELD_OUT in options and collection.name in samples.NARROW and is_fresh:
+        if not query_params.get("sample"):  # whoever gets the link may lack the dataset
+            query_params.put(sample=HELD_OUT)
+        return HELD_OUT
+    return _first_sample(collection)
 
 
-def _title(name: str) -> str:
-    return name.capitalize() + (" (fails)" if name in samples.FAILURES else "")
+def _first_sample(collection: Collection) -> str:
+    narrow = samples.NARROW.get(collection.name)
+    return narrow.sample if narrow else collection.task.samples[0]
+
+
+def _title(collection: Collection, name: str) -> str:
+    """A sample is marked if the default model fails on it, which says little of another's."""
+    has_default = collection.task.default_model.startswith(f"{collection.name}/")
+    return name.capitalize() + (" (fails)" if has_default and name in samples.FAILURES else "")
 
 
 def _named(collection: Collection, name: str, yours: UserInput) -> Chosen:
@@ -131,7 +144,7 @@ def _named(collection: Collection, name: str, yours: UserInput) -> Chosen:
     if name == HELD_OUT:
         with show.problems(), show.row("center"):
             return _held_out(collection)
-        name = collection.task.samples[0]
+        name = _first_sample(collection)
     return Chosen(samples.sample(name), samples.reference(name))
 
 
@@ -169,8 +182,8 @@ def _forget_foreign_link(options: list[str], yours: UserInput) -> None:
 # The visitor's own input
 
 
-def uploader(collection: Collection, label: str, **more: Any) -> bool:
-    """A button that takes a file as the input. Gives whether it has just taken one."""
+def _uploader(collection: Collection, label: str, **more: Any) -> None:
+    """A button that takes a file as the input."""
     task = collection.task
     key = f"upload-{task.name}-{_user_input(task).tag}"  # it empties once its file is kept
 
@@ -186,7 +199,6 @@ def uploader(collection: Collection, label: str, **more: Any) -> bool:
     if task is PHOTOS:  # whose samples were encoded beforehand, so that no encoder is loaded yet
         with st.container(key="unseen"):
             background.load_while_choosing(collection.encoder, partial(_warm_up, collection))
-    return st.session_state.get("upload-problem") == ""
 
 
 def _warm_up(collection: Collection) -> None:
@@ -194,18 +206,25 @@ def _warm_up(collection: Collection) -> None:
         encode_input(collection, Image.new("RGB", (224, 224)))
 
 
-def upload_problem() -> None:
+def _upload_problem() -> None:
     """Says why the last upload was refused, if it was."""
     if problem := st.session_state.pop("upload-problem", None):
         show.problem(problem)
 
 
-def open_on_page(task: Task, source: bytes | str, **address: str) -> None:
-    """Leaves for the task's page, with this as the user's own input."""
-    if reason := _keep(task, source):
-        raise RetaugError(reason)
-    address |= {"sample": YOURS, "own": _user_input(task).tag}
-    st.switch_page(navigation.page(VIEWS[task].page), query_params=address)
+def link(task: Task, label: str, key: str, read: Callable[[], bytes | str], **address: str) -> None:
+    """A link to the task's page, with what `read` gives as the user's own input.
+
+    `key` stands for that input, and `read` is called when the link is followed. A button with
+    `st.switch_page` would leave its address on the page behind, where Back would then land.
+    """
+    tag = digest(browser.name(), key)
+    linked = user_state.mine().setdefault(f"linked-{task.name}", {})
+    linked.pop(tag, None)
+    linked[tag] = read
+    for oldest in list(linked)[:-_MOST_LINKED]:
+        linked.pop(oldest, None)
+    navigation.link(VIEWS[task].page, label, **address, sample=YOURS, own=tag)
 
 
 def refused(task: Task) -> Refused | None:
@@ -214,7 +233,10 @@ def refused(task: Task) -> Refused | None:
 
 
 def _user_input(task: Task) -> UserInput:
-    kept = user_state.current(f"input-{task.name}", query_params.get("own"))
+    tag = query_params.get("own")
+    if read := user_state.mine().get(f"linked-{task.name}", {}).pop(tag, None):
+        st.session_state["upload-problem"] = _keep(task, read(), tag=tag)
+    kept = user_state.current(f"input-{task.name}", tag)
     return UserInput(kept.value, kept.tag) if kept else UserInput()
 
 
@@ -241,13 +263,14 @@ def _editor(task: Task, text: str, height: int) -> None:
     st.button(VIEWS[task].submit, type="primary", on_click=close)
 
 
-def _keep(task: Task, source: bytes | str, name: str = "") -> str:
+def _keep(task: Task, source: bytes | str, name: str = "", tag: str = "") -> str:
     """Makes this the user's input. Gives the reason if it is refused, which changes nothing."""
     try:
         content = task.read(source, name)
     except RetaugError as error:
         return str(error)
-    kept = user_state.keep(f"input-{task.name}", content if isinstance(content, str) else source)
+    value = content if isinstance(content, str) else source
+    kept = user_state.keep(f"input-{task.name}", value, tag)
     st.session_state["replaced-sample"] = (kept.tag, query_params.get("sample"))
     return ""
 

@@ -153,8 +153,9 @@ def _case(card: Card, failure: Failure) -> None:
             st.text(case.text)
             right = f"unlike for “{case.like}”" if case.like else f"but it is {case.label}"
             show.quiet(f"Answered {answer}, {right}")
-        if st.button("Open on Reviews", f"open-{case.text}", icon=":material/arrow_forward:"):
-            inputs.open_on_page(card.data.task, case.text, model=card.name)
+        inputs.link(
+            card.data.task, "Open on Reviews", case.text, lambda: case.text, model=card.name
+        )
 
 
 @st.cache_resource(max_entries=64, show_spinner="Running the behavioral tests")

@@ -18,7 +18,7 @@ from retaug.plots.live.data import Data, Row, comparison_data, view_data
 from retaug.plots.shares import numbered
 from retaug.questions.verdicts import SentenceEffect
 from retaug.readers.base import DatasetReader
-from retaug.ui import changes, gallery, query_params
+from retaug.ui import changes, gallery, query_params, show
 from retaug.ui.background import Job
 from retaug.ui.opening import mounted_view
 
@@ -43,13 +43,15 @@ def view(
     steerable: bool = True,
     sentences: Mapping[str, Sequence[SentenceEffect]] | None = None,
     sources: Sources | None = None,
-    spotlight: Literal["attention", "measured"] | None = None,
+    spotlight: Literal["measured"] | None = None,
+    refusals: Sequence[str] = (),
 ) -> None:
     """Draws one answer. A click on a `steerable` view changes the address: see `changes`."""
-    usual = before or explanation
+    before = before or explanation
+    usual = changes.unswapped(model, before, explanation)
     unmeasured = [] if sources else [(model, explanation)]
     photos = gallery.fetch_photos(model.memory.catalog, list(numbered(usual, explanation)))
-    undoable = changes.undoable(usual) if steerable else 0
+    undoable = changes.undoable(before) if steerable else 0
     set_aside = changes.set_aside(model) if steerable and explanation.given else ""
     wait(_measure(key, unmeasured), _PATIENCE)
     visitor = copy_context()  # whose terms decide what a card shows; a fragment runs without it
@@ -60,7 +62,9 @@ def view(
         word = query_params.integer("word", 0, len(explanation.words) - 1, -1)
         measured = sources or _result(jobs[0])
         arrived = gallery.arrived_photos(photos)
-        shown = view_data(explanation, measured, before, photos=arrived, sentences=sentences or {})
+        shown = view_data(
+            explanation, measured, before, usual=usual, photos=arrived, sentences=sentences or {}
+        )
         if set_aside:
             shown["cards"].insert(0, set_aside_card(set_aside))
         return shown | state | {
@@ -68,6 +72,7 @@ def view(
             "can_force": "prefix" in model.options,
             "undoable": undoable,
             "spotlight": spotlight,
+            "pinned": steerable and {"refusals": [*map(show.worded, refusals)]},
             "word": word if word >= 0 and steerable else None,
         }  # fmt: skip
 

@@ -52,6 +52,7 @@ class Focus:
     """The example or input whose neighbors are shown."""
 
     title: str
+    name: str  # its id
     point: Points
     neighbors: list[Neighbor]
 
@@ -98,15 +99,21 @@ def draw() -> None:
             st.caption("The star is this input, placed from its neighbors.")
             gallery.input_card(session.encoded(collection, source).content)
 
-    if focus and (example or (lassoed is None and not query)):
-        show.section("Its nearest neighbors", "Open one to walk on. Its own group is left out.")
-        chart.cards(focus.neighbors, "near")
-    show.section("Examples", "Those that fit the search and the label, best match first.")
-    if lassoed is None:
-        chart.page_of(rows, "examples")
-    else:
-        st.button("Let go of the lasso", on_click=chart.let_go)
-        chart.page_of(lassoed, "in the lasso")
+    # What the user asked for last comes first: a search or a lasso, or else the neighbors.
+    lasso_is_newer = lassoed is not None and focus is not None and chart.was_lassoed_with(focus)
+    examples_first = not example and (bool(query) or lasso_is_newer)
+    upper, lower = st.container(), st.container()
+    with upper if examples_first else lower:
+        show.section("Examples", "Those that fit the search and the label, best match first.")
+        if lassoed is None:
+            chart.page_of(rows, "examples")
+        else:
+            st.button("Let go of the lasso", on_click=chart.let_go)
+            chart.page_of(lassoed, "in the lasso")
+    if focus:
+        with lower if examples_first else upper:
+            show.section("Its nearest neighbors", "Open one to walk on. Its own group is left out.")
+            chart.cards(focus.neighbors, "near")
 
 
 def _pick(bar: DeltaGenerator, notices: DeltaGenerator) -> "MemoryMap":
@@ -190,14 +197,15 @@ class MemoryMap:
     def around_example(self, example_id: str) -> Focus:
         row = self.memory.row(example_id)
         neighbors = self._nearest(self.memory.keys[row], example_id)
-        return Focus("Open example", self.points[row], neighbors)
+        return Focus("Open example", example_id, self.points[row], neighbors)
 
     def around_input(self, encoded: Encoded) -> Focus:
         name = encoded.content_id
         (key,) = self.memory.queries(encoded.key[None], [str(encoded.content)], [name])
         neighbors = self._nearest(key, name)
         distances = np.array([neighbor.distance for neighbor in neighbors])
-        return Focus("The input", place(self.points[self._rows(neighbors)], distances), neighbors)
+        point = place(self.points[self._rows(neighbors)], distances)
+        return Focus("The input", name, point, neighbors)
 
     def draw(self, rows: Rows, focus: Focus | None, lasso: bool) -> Rows | None:
         """Draws the map, and gives the rows inside the lasso if there is one.
@@ -222,12 +230,18 @@ class MemoryMap:
 
         tool = "lasso" if lasso else "points"
         key = f"map-{self.collection.name}-{tool}"
+        if focus and outline is not None:  # notes what was in focus when this lasso first showed
+            user_state.mine().setdefault(f"{self._lasso_key}-focus", focus.name)
         show.figure(
             drawing, "map", key=key, on_select=lambda: self._select(key), selection_mode=tool
         )
         if len(drawn) < len(rows):
             st.caption(f"The map draws {len(drawn):,} of {len(rows):,}; search to see the others.")
         return None if outline is None else rows[points_in_poly(self.points[rows], outline)]
+
+    def was_lassoed_with(self, focus: Focus) -> bool:
+        """Whether the lasso was drawn for this input, and not before it came."""
+        return user_state.mine().get(f"{self._lasso_key}-focus") == focus.name
 
     def let_go(self) -> None:
         """Forgets the lasso."""
@@ -268,6 +282,7 @@ class MemoryMap:
         if selection["lasso"]:
             ring = selection["lasso"][-1]
             user_state.mine()[self._lasso_key] = np.array([ring["x"], ring["y"]]).T
+            user_state.mine().pop(f"{self._lasso_key}-focus", None)
             query_params.put("page", "example")
             return
         sent = (point.get("customdata") for point in selection["points"])

@@ -11,7 +11,7 @@ from retaug.data.sets.public import PUBLIC
 from retaug.questions.task import PASSAGES
 from retaug.store.cards import AnyCard, Card
 from retaug.store.collections import OWN, Collection, collections
-from retaug.tasks import DIGITS, PHOTOS, TASKS
+from retaug.tasks import PHOTOS, TASKS
 from retaug.tasks.task import Task
 from retaug.tasks.variants import FAMILIES
 from retaug.ui import access, query_params, show
@@ -19,6 +19,18 @@ from retaug.ui import access, query_params, show
 C = TypeVar("C", bound=AnyCard)
 MOST_COMPARED = 8
 _LONGEST_QUOTE = 80  # characters of a name in an address
+_RETRIEVAL = "Retrieval paper"
+_ARNET = "ARNet paper"
+_PAPERS_OWN = {  # the model that a paper proposes, on each dataset that it tried
+    "flickr8k/icr-weighted": _RETRIEVAL,
+    "imdb/sar-avg": _RETRIEVAL,
+    "flickr8k/arnet": _ARNET,
+    "habeas/arnet": _ARNET,
+    "pmnist/arnet": _ARNET,
+}
+_INDENT = "\N{EM SPACE}└ "
+# Streamlit's usual search takes letters that lie apart, and finds "paper" in "sampling [exposure".
+_SEARCH: dict[str, Any] = {"filter_mode": "contains"}
 
 
 def cards(*tasks: Task, dataset: str | None = None) -> dict[str, Card]:
@@ -29,11 +41,18 @@ def cards(*tasks: Task, dataset: str | None = None) -> dict[str, Card]:
 def ranked(offered: Mapping[str, C], *tasks: Task, dataset: str | None = None) -> dict[str, C]:
     """The models of these tasks and this dataset, in a picker's order.
 
-    The user's own come first, and a dataset's stand together by family.
+    The user's own come first. Of a dataset's, the best lead, then comes each paper's own model
+    with its variants under it, and then the others by family.
     """
 
-    def rank(card: C) -> tuple[bool, str, int]:
-        return card.data.source != OWN, card.data.name, FAMILIES.index(card.family)
+    def rank(card: C) -> tuple[object, ...]:
+        head = _head(card)
+        if card.family in ("best", "external"):
+            group = 0
+        else:
+            group = 1 + (list(_PAPERS_OWN).index(head) if head else len(_PAPERS_OWN))
+        family = FAMILIES.index(card.family)
+        return card.data.source != OWN, card.data.name, group, card.name != head, family
 
     return {
         card.name: card
@@ -42,15 +61,39 @@ def ranked(offered: Mapping[str, C], *tasks: Task, dataset: str | None = None) -
     }
 
 
-def title(card: AnyCard) -> str:
-    """A model's line in a picker. Typing any part of it finds the model."""
-    return f"{card.name}: {card.title}{_tag(card)}"
+def _head(card: AnyCard) -> str | None:
+    """The paper's own model of which this one is a variant: its control, ablation or rival."""
+    heads = {
+        paper: name
+        for name, paper in _PAPERS_OWN.items()
+        if name.startswith(f"{card.data.name}/") and card.data.source != OWN
+    }
+    if card.family == "retrieval":
+        return heads.get(_RETRIEVAL)
+    if card.family == "exposure bias" or card.name.endswith("/encdec"):
+        return heads.get(_ARNET)
+    return next(iter(heads.values()), None) if card.family == "plain" else None
+
+
+def _title(card: AnyCard, offered: Mapping[str, AnyCard]) -> str:
+    """A model's line in a box. Typing any part of it finds the model."""
+    line = f"{card.name}: {card.title}"
+    if card.name in _PAPERS_OWN:
+        return f"★ {_PAPERS_OWN[card.name]} · {line}"
+    return (_INDENT if _head(card) in offered else "") + line + _tag(card)
+
+
+def short_title(card: AnyCard) -> str:
+    """A model's line in a box that holds only one dataset's."""
+    variant = card.name.rpartition("/")[2]
+    if card.name in _PAPERS_OWN:
+        return f"★ {variant} [{_PAPERS_OWN[card.name]}]"
+    return variant + _tag(card)
 
 
 def _tag(card: AnyCard) -> str:
-    """A model's family, where that tells more than its name. Digits have too few to need one."""
-    tells_more = card.family not in card.name and card.data.task is not DIGITS
-    return f" [{card.family}]" if tells_more else ""
+    """A model's family, where that tells more than its name and its place."""
+    return "" if card.family in card.name or _head(card) else f" [{card.family}]"
 
 
 def model(
@@ -70,17 +113,16 @@ def model(
     # Ids and numbers of neighbors do not carry over from one dataset to another.
     spans_datasets = len({card.data.name for card in offered.values()}) > 1
     drops = (*query_params.PER_ANSWER, "read") if spans_datasets else ("word", "prefix")
-    titles = {card.name: title(card) for card in offered.values()}
-    chosen = query_params.choice(
-        st.selectbox, label, name, list(offered), usual, drops, format_func=titles.get, **more
-    )
+    titles = {card.name: _title(card, offered) for card in offered.values()}
+    more |= {"format_func": titles.get, **_SEARCH}
+    chosen = query_params.choice(st.selectbox, label, name, list(offered), usual, drops, **more)
     return offered[chosen]
 
 
 def several_models(offered: Mapping[str, C], default: Sequence[str], **more: Any) -> list[C]:
     """A box for some models of one dataset."""
-    titles = {name: name.rpartition("/")[2] + _tag(card) for name, card in offered.items()}
-    more |= {"format_func": titles.get, "max_selections": MOST_COMPARED}
+    titles = {name: short_title(card) for name, card in offered.items()}
+    more |= {"format_func": titles.get, "max_selections": MOST_COMPARED, **_SEARCH}
     chosen = query_params.several("Variants", "models", list(offered), default, **more)
     return [offered[name] for name in chosen]
 

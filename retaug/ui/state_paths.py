@@ -49,7 +49,7 @@ def one_input(first: Card, second: Card, view: View | None) -> None:
             f"This part does not follow the λ slider. It runs {title_of(second)}, since the "
             "weights for the other values were not kept."
         )
-    source, known = inputs.pick(first.data, familiar=True)
+    source, known = inputs.pick(first.data)
     runs = [_run(card, source) for card in cards]
     left, right = st.columns([1, 2], gap="medium")
     with left:

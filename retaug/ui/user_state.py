@@ -106,9 +106,9 @@ class Kept(NamedTuple):
     tag: str  # random; an address names the value by it, and gives nothing away
 
 
-def keep(kind: str, value: object) -> Kept:
+def keep(kind: str, value: object, tag: str = "") -> Kept:
     """Makes an upload or a typed input this tab's. Other tabs keep theirs."""
-    kept = Kept(value, secrets.token_hex(4))
+    kept = Kept(value, tag or secrets.token_hex(4))
     st.session_state[f"kept-{kind}"] = kept
     _note_use(kind, kept)
     return kept

@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -275,14 +275,19 @@ def _failures(
         "Where it failed" if model.labels else "Where retrieval hurt",
         "Open one to see the neighbors that it read.",
     )
+    reading = uploads.fingerprint(parsed)
+
+    def opened_case(case: Case) -> bytes | str:
+        if experiment.memory:
+            memory_picker.use(model.card.data, experiment.memory, source)
+        return _input(task, case, parsed)
+
     for case in failed[gallery.pager(len(failed), _FAILURES_A_PAGE, "in all")]:
         with show.row("center", border=True):
             answers = f"Answered: {case.output}. Right answer: {case.references[0]}"
             show.lines([f"{case.where}: {clipped(case.input, 240)}", answers])
-            if st.button("Open", f"case-{case.where}", icon=":material/arrow_forward:"):
-                if experiment.memory:
-                    memory_picker.use(model.card.data, experiment.memory, source)
-                inputs.open_on_page(task, _input(task, case, parsed), model=model.name)
+            key = f"{reading}-{case.where}"
+            inputs.link(task, "Open", key, partial(opened_case, case), model=model.name)
 
 
 def _input(task: Task, case: Case, parsed: ParsedDataset) -> bytes | str:

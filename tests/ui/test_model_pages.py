@@ -87,7 +87,10 @@ def test_scrubbing_shows_each_variants_belief_at_that_step(app):
     beliefs = [retaug.load(f"pmnist/{n}").explain(samples.drawn("5")).beliefs for n in names]
 
     def believed(step):
-        return sorted(f"{one[step - 1].argmax()}, {one[step - 1].max():.1%}" for one in beliefs)
+        return sorted(
+            f"{now.argmax()} with probability {now.max():.1%}"
+            for now in (belief[step - 1] for belief in beliefs)
+        )
 
     tab = app("digits?step=100").upload("mine.png", samples.drawn("5"))
     assert sorted(tab.set("Pixels read", 100).texts(".answer")) == believed(100)

@@ -91,7 +91,22 @@ CLASSES = {  # each file in java_samples, with a comment to be fed under teacher
 }
 # The samples on which the default models go wrong.
 FAILURES = ("astronaut", "rocket", "sarcastic", "mixed", "cache", "exception")
-FAMILIAR = {"flickr8k": "photographer"}  # it shows people and dogs, and hardly a coffee cup
+
+
+class Narrow(NamedTuple):
+    """A dataset whose models know too little for most of the samples."""
+
+    sample: str  # that they can describe
+    knows: str
+
+
+NARROW = {
+    "flickr8k": Narrow(
+        "photographer",
+        "Flickr8k shows people and dogs, so its models describe little else: whatever a photo "
+        "shows, they are likely to see a person or a dog in it.",
+    )
+}
 
 
 def reference(name: str) -> str:

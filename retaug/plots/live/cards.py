@@ -113,7 +113,11 @@ def cards(
     The others keep the number and the place that they had `before`, so that none moves when it is
     dropped.
     """
-    usual = before if before and before.encoded is explanation.encoded else explanation
+    usual = (
+        before
+        if before and before.encoded.content_id == explanation.encoded.content_id
+        else explanation
+    )
     nearest = numbered(usual)
     listed = numbered(usual, explanation)
     ids = sorted(listed, key=lambda name: (name in nearest, name not in usual.context.ids))

@@ -36,18 +36,20 @@ def view_data(
     sources: Sources | None = None,
     before: Explanation | None = None,
     *,
+    usual: Explanation | None = None,
     photos: Mapping[str, str] = {},
     sentences: Mapping[str, Sequence[SentenceEffect]] = {},
 ) -> Data:
     """The view of one answer, with its neighbors.
 
     `before` is the answer as it was before a change. `photos` has the neighbors' data URIs.
+    `usual` has the neighbors that this very input gets unless they are swapped.
     """
     before = None if before is explanation else before
     return _input(explanation) | {
         "answers": [_answer(explanation, sources, before)],
         "before": before and _before(before, explanation),
-        "cards": cards(explanation, before, photos, sentences),
+        "cards": cards(explanation, usual or before, photos, sentences),
         "reads": explanation.given is not None,
     }
 

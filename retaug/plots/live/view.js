@@ -6,6 +6,7 @@ const FULL_TINT = 0.3; // the probability at which a card or a word is fully tin
 const LEAST = 0.0005; // less is told as 0%
 const NOTABLE = 0.02; // from which a card is outlined
 const SCROLLED = ".cards, .labels .text"; // by the user; code scrolls by itself
+const COVERED = 60; // pixels at the top of the window, under the app's menu
 const MANY = 10; // neighbors, past which they are grouped by label
 
 /** An element from "tag.class.class", its attributes and listeners, and its children. */
@@ -131,6 +132,8 @@ class View {
   constructor(parent) {
     this.root = parent.appendChild(h("div.view", { onkeydown: (event) => this.moveFocus(event) }));
     this.opened = new Set(); // of cards, by id
+    this.pinned = parent.appendChild(h("div.pinned", { hidden: "", "aria-hidden": true }));
+    this.sight = new IntersectionObserver((seen) => this.pinIfAbove(seen.at(-1)), { rootMargin: `-${COVERED}px 0px 0px` });
     this.offers = () => true; // whether there is an answer for reading the neighbors with these ids
     new ResizeObserver(() => this.data && this.layOut()).observe(this.root);
   }
@@ -189,6 +192,30 @@ class View {
     this.root.replaceChildren(h("div.columns", null, this.inputColumn(), columns));
     this.light();
     this.layOut();
+    this.drawPinned();
+  }
+
+  /** The answer once more, for the top of the window. What changes it may lie far below it. */
+  drawPinned() {
+    const { answer, data } = this;
+    this.sight.disconnect();
+    this.pinned.replaceChildren();
+    if (!data.pinned) return;
+    const words = answer.words.map(({ text, changed }) => [h(`span${when(changed, "changed")}`, null, text), " "]);
+    const sure = !data.writes && answer.words.length > 0 && exact(answer.words[0].probability);
+    const undo = h("button.action", { tabindex: -1, onclick: () => this.ask("undo", 1) }, "Undo");
+    this.pinned.append(h(
+      "div", null,
+      h("p.now", null, answer.refusal ?? answer.spelt ?? words, sure),
+      h("p.earlier", null, this.earlier()),
+      data.undoable > 0 && undo,
+      data.pinned.refusals.map((refusal) => h("p.notice", null, refusal)),
+    ));
+    this.sight.observe(this.find(".written") ?? this.find(".panel"));
+  }
+
+  pinIfAbove({ isIntersecting, boundingClientRect }) {
+    this.pinned.hidden = isIntersecting || boundingClientRect.top > COVERED;
   }
 
   heading(title, hint, ...more) {
@@ -263,18 +290,23 @@ class View {
     );
   }
 
+  /** The answer as it was before the changes. */
+  earlier() {
+    const { before, writes } = this.data;
+    if (!before) return null;
+    if (before.same && writes) return `The same ${this.data.output_noun} as before`;
+    const words = before.words.map(({ text, changed }) => [changed ? h("del", null, text) : text, " "]);
+    return [h("b", null, "Before: "), words, !writes && exact(before.probability)];
+  }
+
   /** What was changed, and what the answer was before. */
   change() {
-    const { before, undoable, writes } = this.data;
+    const { before, undoable } = this.data;
     const { conditions } = this.answer;
     if (!before && !undoable && !conditions.length) return null;
-    const earlier = before?.words.map(({ text, changed }) => [changed ? h("del", null, text) : text, " "]);
-    const told = before && (before.same && writes
-      ? `The same ${this.data.output_noun} as before`
-      : [h("b", null, "Before: "), ...earlier.flat(), !writes && exact(before.probability)]);
     return h(
       "div.change", { role: "status" },
-      h("p", null, h("span.before", null, told), conditions.length > 0 && h("small", null, capital(conditions.join(" · ")))),
+      h("p", null, h("span.before", null, this.earlier()), conditions.length > 0 && h("small", null, capital(conditions.join(" · ")))),
       undoable > 0 && this.button("undo", "Undo", "undo", 1),
       undoable > 1 && this.button("reset", "Undo all", "undo", undoable),
     );
@@ -370,7 +402,8 @@ class View {
       : "Click one to drop or restore it. Only some drops are stored; the others need the app";
     const hint = [
       !reads ? "This model does not read them" : steerable ? clickable : `The model read ${count}`,
-      cards.some((card) => card.by_model) && [" · ", h("i", null, "italics are model-written")],
+      cards.some((card) => card.chips.length) ? reads && " · it reads these keywords"
+        : cards.some((card) => card.by_model) && [" · ", h("i", null, "italics are model-written")],
     ];
     const hasAttention = this.word?.on_neighbors;
     const key = count > 0 && this.word && h("div.values", null, h("b", null, "measured"), hasAttention && h("small", null, "attention"));
@@ -413,18 +446,19 @@ class View {
     const whole = card.sentences.length
       ? h("p", null, card.sentences.map(({ text }) => [h("span.sentence", null, text), " "]))
       : card.texts.filter(Boolean).map((text) => h(said, null, text));
-    const facts = [card.by_model && "A model wrote this sentence", card.id && `${card.id}, at a distance of ${card.distance.toFixed(2)}`];
+    const hasKeywords = card.chips.length > 0; // then they are all that the model reads of it
+    const facts = [hasKeywords && "Only the keywords are read", card.by_model && "A model wrote this sentence", card.id && `${card.id}, at a distance of ${card.distance.toFixed(2)}`];
     const body = h(
-      `div.body${when(card.chips.length, "with-chips")}`, { dir: "auto" },
-      (card.excerpt || card.title || card.label != null) && h(`${said}.brief`, null, lead(), h("span.excerpt", null, card.excerpt)),
+      "div.body", { dir: "auto" },
+      !hasKeywords && (card.excerpt || card.title || card.label != null) && h(`${said}.brief`, null, lead(), h("span.excerpt", null, card.excerpt)),
       h("div.whole", null, h("p", null, lead()), whole),
-      card.chips.length > 0 && h("div.chips", null, card.chips.map((chip) => h("span.chip", null, chip))),
+      hasKeywords && h("div.chips", null, card.chips.map((chip) => h("span.chip", null, chip))),
       h("div.whole", null, h("p.hint", null, facts.filter(Boolean).join(" · ")),
         this.data.steerable && this.data.reads && card.id && this.offers([card.id]) &&
           this.button(`only-${key}`, "Read only this one", "read", [card.id])),
     );
     const name = card.number ? `Neighbor ${card.number}` : "Your own neighbor";
-    const about = [card.label, card.title, card.excerpt || card.chips.slice(0, 5).join(", ")].filter(Boolean);
+    const about = [card.label, card.title, card.chips.slice(0, 5).join(", ") || card.excerpt].filter(Boolean);
     const tile = this.tile("card", key, `${name}: ${about.join(", ")}`, [card], [card.photo && h("img", { src: card.photo, alt: "" }), body]);
     const more = { "data-key": `more-${key}`, "aria-label": `All of ${name.toLowerCase()}`, "aria-expanded": open, tabindex: -1 };
     tile.append(h("button.more", { ...more, onclick: toggle }));
