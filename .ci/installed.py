@@ -6,7 +6,7 @@ from urllib.request import urlopen
 
 from streamlit.testing.v1 import AppTest
 
-from retaug.bench.serving import serving
+from retaug.bench.measuring import serving
 from retaug.common.files import APP_ROOT
 from retaug.data.sets import samples
 from retaug.ui import browser

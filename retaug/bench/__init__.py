@@ -2,33 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 
-from retaug.bench import (
-    commands,
-    explaining,
-    pages,
-    prompting,
-    refusals,
-    searching,
-    tables,
-    training,
-)
+from retaug.bench import commands, models, pages
 from retaug.bench.measuring import Measurement
 from retaug.common.errors import RetaugError
 
 _BENCHES = {
-    "explain": explaining.explain,
-    "pretrained": prompting.pretrained,
-    "questions": prompting.questions,
+    "explain": models.explain,
+    "pretrained": models.pretrained,
+    "questions": models.questions,
     "start": pages.start,
     "click": pages.click,
-    "train": training.train,
-    "search": searching.search,
+    "train": models.train,
+    "search": models.search,
     "map": pages.large_map,
     "server": pages.server_memory,
     "growth": commands.growth,
-    "refusals": refusals.refusals,
-    "study": tables.study,
-    "audit": tables.audit,
+    "refusals": commands.refusals,
+    "study": commands.study,
+    "audit": commands.audit,
 }
 
 

@@ -8,9 +8,16 @@ from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from retaug.bench import synthetic
-from retaug.bench.measuring import Measurement, empty_workspace, in_turns, ratio, timed
-from retaug.bench.serving import chromium, serving
+from retaug.bench import inputs
+from retaug.bench.measuring import (
+    Measurement,
+    chromium,
+    empty_workspace,
+    in_turns,
+    ratio,
+    serving,
+    timed,
+)
 from retaug.common.errors import RetaugError
 from retaug.common.files import APP_ROOT
 from retaug.store.cards import readable_cards
@@ -21,7 +28,9 @@ from retaug.training.recording import draw_map
 if TYPE_CHECKING:
     from playwright.sync_api import Browser, Page
 
-_POINTS, _UPLOADS, _BETWEEN_READINGS = 250_000, 500, 100
+_POINTS = 250_000
+_UPLOADS = 500
+_BETWEEN_READINGS = 100  # uploads
 _PATIENCE = 180_000  # ms
 _IDLE = "[data-test-script-state=notRunning]"
 _PAGES = dict(zip(TASKS, ("photos", "reviews", "code", "digits", "questions"), strict=True))
@@ -52,7 +61,8 @@ def start() -> Iterator[Measurement]:
 
 
 def click() -> Iterator[Measurement]:
-    redraw, words = Path(__file__).with_name("redraw.js").read_text("utf-8"), cycle((0, 2, 3))
+    redraw = Path(__file__).with_name("redraw.js").read_text("utf-8")
+    words = cycle((0, 2, 3))
 
     def redrawn(tab: "Page", button: str, marks: str) -> float:
         seconds = float(tab.locator(button).first.evaluate(redraw, marks))
@@ -68,7 +78,8 @@ def click() -> Iterator[Measurement]:
         serving() as app,
         serving(_script(folder, _ONE_BUTTON)) as least,
     ):
-        photos, other = _open(_tab(browser), f"{app.url}/photos"), _open(_tab(browser), least.url)
+        photos = _open(_tab(browser), f"{app.url}/photos")
+        other = _open(_tab(browser), least.url)
         simple = partial(redrawn, other, ".st-key-draw button", ".st-key-bars .barlayer path")
         times = in_turns(word, simple, 15)
         yield ratio("click a word to its lit photo / one button and figure", *times)
@@ -85,11 +96,13 @@ def large_map() -> Iterator[Measurement]:
         return time.perf_counter() - started
 
     with empty_workspace(), chromium() as browser, serving() as app:
-        collection = synthetic.collection(_POINTS)
+        collection = inputs.collection(_POINTS)
         mapping = timed(lambda: draw_map(collection, load_shared(collection)[1]))
         yield Measurement(f"make the map of {_POINTS:,} synthetic keys", {"seconds": mapping})
-        tab, address = _tab(browser), f"{app.url}/neighbors?dataset={collection.name}"
-        first, again = (timed(lambda: _open(tab, address)) for _ in range(2))
+        tab = _tab(browser)
+        address = f"{app.url}/neighbors?dataset={collection.name}"
+        first = timed(lambda: _open(tab, address))
+        again = timed(lambda: _open(tab, address))
         steps = sorted(map(after_click, range(5)))
         values = {"first visit": first, "next visit": again, "open a neighbor": steps[2]}
         yield Measurement("Neighbors with that map, in seconds", values)
@@ -100,7 +113,8 @@ def server_memory() -> Iterator[Measurement]:
         return float(app.process.memory_info().rss / 1e6)
 
     with empty_workspace(), chromium() as browser, serving() as app:
-        tab, cards = _tab(browser), readable_cards()
+        tab = _tab(browser)
+        cards = readable_cards()
         pages = [path.stem for path in (APP_ROOT / "pages").glob("*.py") if path.stem != "start"]
         for address in (
             "",
@@ -113,7 +127,7 @@ def server_memory() -> Iterator[Measurement]:
         name = f"the server after every page and {len(cards)} models"
         yield Measurement(name, {"megabytes": megabytes()})
         after = {}
-        for number, jpeg in zip(range(1, _UPLOADS + 1), synthetic.photo_crops(), strict=False):
+        for number, jpeg in zip(range(1, _UPLOADS + 1), inputs.photo_crops(), strict=False):
             _upload(tab, f"{number}.jpg", jpeg)
             if number % _BETWEEN_READINGS == 0:
                 after[f"after {number}"] = megabytes()
@@ -121,9 +135,10 @@ def server_memory() -> Iterator[Measurement]:
 
 
 def _script(folder: Path, source: str) -> Path:
-    """With the app's own settings, so that only the scripts differ."""
+    """Writes a small app with retaug's own settings, so that only the scripts differ."""
     shutil.copytree(APP_ROOT / ".streamlit", folder / ".streamlit")
-    (path := folder / "least.py").write_text(source, "utf-8")
+    path = folder / "least.py"
+    path.write_text(source, "utf-8")
     return path
 
 
@@ -145,7 +160,8 @@ def _settle(tab: "Page") -> None:
     tab.wait_for_selector("[data-testid=stSkeleton]", state="detached")
     tab.wait_for_selector(".view[aria-busy=true]", state="detached")
     tab.evaluate("new Promise(requestIdleCallback)")
-    if problems := tab.locator("[data-testid=stException], .notice.error").all_inner_texts():
+    problems = tab.locator("[data-testid=stException], .notice.error").all_inner_texts()
+    if problems:
         raise RetaugError(f"{tab.url} shows an error: {problems[0]}")
 
 

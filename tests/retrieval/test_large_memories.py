@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from retaug import RetaugError
 from retaug.analysis import projections
-from retaug.bench.synthetic import clustered_keys
+from retaug.bench.inputs import clustered_keys
 from retaug.retrieval import keys
 from retaug.retrieval.keys import EditedKeys, Keys
 from retaug.store import checkpoints

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from retaug import RetaugError
-from retaug.bench import serving as real
+from retaug.bench import measuring as real
 from retaug.ui import access, background
 from tests.conftest import unavailable
 from tests.ui.tabs import Tab

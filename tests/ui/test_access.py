@@ -17,7 +17,7 @@ import pytest
 
 import retaug
 from retaug import RetaugError, cli
-from retaug.bench import serving as real
+from retaug.bench import measuring as real
 from retaug.cli import serve
 from retaug.common import hub
 from retaug.common.files import workspace
