@@ -22,7 +22,7 @@ HOSTILE = "$5 or $6, *awful* :red[dull] <b>boring</b> :smile: <img src=x onerror
 @pytest.fixture(autouse=True)
 def unmeasured(monkeypatch):
     """The sources come later, and so are a browser's to test."""
-    monkeypatch.setattr(live, "_start", lambda *_: Future())
+    monkeypatch.setattr(live, "_asked", lambda *_: Future())
     monkeypatch.setattr(live, "_PATIENCE", 0)
 
 
@@ -53,17 +53,28 @@ def text_shown(tab):
     return "".join(piece["text"] for piece in tab.view["answers"][0]["pieces"])
 
 
-def test_start_leads_through_the_tour(app, captioner):
-    tab = app().run()
-    assert tab.answer == captioner.explain(samples.sample(PHOTOS.samples[0])).output
-    cards = tab.click("Take the five-step tour").sees("Step 1 of 5").view["cards"]
-    alone = tab.go(f"tour?swap=chosen&neighbor={cards[2]['id']}")
-    assert len(alone.view["cards"]) == len(cards) and read(alone) == [cards[2]["id"]]
-    assert not tab.click("Next").view["before"] and tab.view["spotlight"] == "attention"
-    assert tab.click("Force the attention on the neighbors").view["before"]
-    assert tab.click("Next").view["spotlight"] == "measured"
+def test_start_leads_through_the_tour(app):
+    tab = app().click("Take the three-step tour").sees("Step 1 of 3")
+    assert tab.view["spotlight"] == "measured"
+    cards = tab.click("Next").view["cards"]
+    tab.go(f"tour?step=2&swap=chosen&neighbor={cards[2]['id']}")
+    assert len(tab.view["cards"]) == len(cards) and read(tab) == [cards[2]["id"]]
     assert len(tab.click("Next").view["answers"]) == 2
-    tab.click("Next").sees("Running free").click("Next").sees("Upload a photo of your own")
+    assert tab.click("Try a photo of your own").page == "photos"
+
+
+def test_the_papers_models_are_marked_and_the_captioner_opens_on_a_photo_that_it_knows(app):
+    tab = app("photos", owner=False)
+    options = tab.widget("Model").options
+    marked = [option for option in options if "paper" in option.lower()]
+    assert [option.split()[4] for option in marked] == ["flickr8k/icr-weighted:", "flickr8k/arnet:"]
+    under_first = options[options.index(marked[0]) + 1 : options.index(marked[1])]
+    assert any("icr-memory-only" in option for option in under_first)
+    assert all("└" in option for option in under_first) and "people and dogs" not in tab.text
+    tab.choose("Model", "Retrieval paper")
+    model = retaug.load(PHOTOS.published_model)
+    assert tab.answer == model.explain(samples.sample("photographer")).output
+    assert tab.text.count("people and dogs") == 1 and "(fails)" not in tab.text
 
 
 def test_every_swap_and_steer_gives_the_librarys_answer(app, captioner, cat):
@@ -95,13 +106,13 @@ def test_every_swap_and_steer_gives_the_librarys_answer(app, captioner, cat):
 def click_cards(tab, monkeypatch, ids):
     """Sends what the view sends when a click leaves these cards read."""
     messages = iter([{"read": ids}])
-    mounted = live._mounted
+    mounted = live.mounted_view
 
     def answering(key, data):
         return {**mounted(key, data), **next(messages, {})}
 
     with monkeypatch.context() as patch:
-        patch.setattr(live, "_mounted", answering)
+        patch.setattr(live, "mounted_view", answering)
         return tab.run()
 
 
@@ -202,7 +213,8 @@ def test_with_the_datasets_cards_have_photos_for_whoever_accepted_the_terms(app,
 
     tab = app("photos?model=flickr8k/icr-weighted", owner=False)
     assert shown(tab) == {(False, 1)} and all(card["by_model"] for card in tab.view["cards"])
-    tab.click("Accept, and show the photos").click("Test split").sees("Reference caption: ")
+    tab.click("Accept, and show the photos").sees("Reference caption: ")
+    assert tab.query["sample"] == "test split"
     assert {texts for _, texts in shown(tab)} == {5} and any(photo for photo, _ in shown(tab))
     app("reviews?model=imdb/sar-avg").click("Test split").sees("True label: ")
 
@@ -222,6 +234,15 @@ def test_a_review_is_typed_swapped_and_struck(app):
     assert tab.widget("Your text").value == "?!"
     assert tab.click("Furious").answer.startswith("negative") and not tab.texts("[role=alert]")
     assert tab.go("reviews?model=imdb/sar-avg&sample=yours&tab=words").texts(".shaded") == [HOSTILE]
+
+
+def test_after_a_strike_a_dropped_card_keeps_its_place(app, monkeypatch):
+    tab = app("reviews?sample=furious").choose("Strike", "painful")
+    ids = [card["id"] for card in tab.view["cards"]]
+    click_cards(tab, monkeypatch, ids[1:])
+    assert [card["id"] for card in tab.view["cards"]] == ids and read(tab) == ids[1:]
+    assert tab.view["cards"][0]["usual"]
+    assert "swap" not in click_cards(tab, monkeypatch, ids).query
 
 
 def test_a_class_gets_its_comment_and_neighbors_by_name(app):

@@ -144,6 +144,28 @@ def test_a_typed_review_is_shown_shaded_and_its_neighbors_go_by_label(visit, bar
     assert set(tab.texts(".card.read .brief .label")) <= {"positive"}
 
 
+def test_the_answer_stays_in_sight_while_it_is_steered(visit, bare):
+    tab = visit(f"{bare}/photos?read=2", viewport=LAPTOP)
+    pinned = tab.page.locator(".pinned")
+    expect(pinned).to_be_hidden()
+    # A card shows what the model reads, which is its keywords and not its sentence.
+    assert tab.texts(".card .chip") and not tab.page.locator(".card .brief").count()
+    tab.page.mouse.wheel(0, 2000)
+    tab.type("Begin the caption with", "two women")
+    expect(pinned.locator(".now")).to_contain_text("two women")
+    on_first_screen(tab, ".pinned .now", ".pinned .earlier")
+    tab.type("Begin the caption with", "xyzzy")
+    expect(pinned).to_contain_text("cannot write")
+
+
+def test_back_from_a_behavioral_case_returns_to_its_list(visit, bare):
+    address = f"{bare}/results?dataset=imdb&view=behavior&model=baseline&test=Negation"
+    tab = visit(address).click("Open on Reviews")
+    expect(tab.page.locator(".view .text")).to_be_visible()
+    tab.settled().page.go_back()
+    assert tab.sees("Failed cases").settled().page.url == address
+
+
 def test_an_answer_may_get_shorter_while_a_card_has_the_focus(browser):
     model = frozen(tiny("caption", "icr-weighted"))
     long = view_data(model.explain(photo_at(0), prefix="cat dog"))

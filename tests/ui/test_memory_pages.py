@@ -111,6 +111,17 @@ def test_relabel_offers_another_label_and_the_history_quotes_the_example(app):
     tab.click(ADD).sees(f"Added “{text}” as {model.labels[0]}")
 
 
+def test_an_added_review_shows_as_one_vote_of_many(app):
+    model, text = retaug.load("imdb/best"), samples.sample("furious")
+    tab = app("edit_memory?dataset=imdb&sample=furious").choose("Label", "positive").click(ADD)
+    read = model.add_example(text, "positive").explain(text).given.neighbors
+    positive = sum(neighbor.label == "positive" for neighbor in read)
+    assert tab.texts(".tally")[1] == f"{64 - positive} negative {positive} positive"
+    assert len(tab.sees("one vote of 64").soup.select(".squares .edited")) == 1
+    tab.click("Try the same edits on imdb/sar-avg, which reads one neighbor").sees("Added “")
+    assert not tab.texts(".tally")
+
+
 def test_stored_scores_do_not_pass_for_those_of_a_changed_memory(app):
     def caveats(tab):
         return ["not this one" in str(answer) for answer in tab.view["answers"]]
@@ -169,6 +180,9 @@ def test_a_lasso_holds_whatever_lies_inside_it_now(visit, bare):
     tab.page.mouse.up()
     few = tab.sees("in the lasso").settled() and inside()
     assert tab.type("Search", "bus") and inside() > few > 0
+    tab.type("Search", "").click("Put your own input on the map")
+    assert tab.texts("h3") == ["Examples", "Its nearest neighbors"]
+    assert tab.click("Cat").texts("h3") == ["Its nearest neighbors", "Examples"]
     assert "in the lasso" not in tab.click("Let go of the lasso").page.content()
 
 
