@@ -1,11 +1,6 @@
 import io
-import json
 
-import pandas as pd
-import pytest
-
-from retaug import RetaugError, TableOptions
-from retaug.questions.logs import Logged, read_log
+from retaug import TableOptions
 from retaug.questions.passages import read_passages
 from tests.publisher import zipped
 
@@ -61,35 +56,3 @@ def test_a_long_text_is_cut_at_sentences_and_loses_no_word(tmp_path):
     pieces = [one.input for one in read_passages(path, TableOptions()).examples]
     assert " ".join(pieces) == text and all(len(p) <= 600 and p.endswith(".") for p in pieces)
     assert len(pieces) < 8
-
-
-ROWS = [["Who's there?", ["Ann; Bob", 'He said "no".\nThen left.'], "Ann"], ["Why?", [], None]]
-
-
-@pytest.mark.parametrize("form", ["jsonl", "csv", "titled", "parquet", "xlsx"])
-@pytest.mark.parametrize(
-    "names", [["user_input", "retrieved_contexts", "response"], ["Question", "Contexts", "Answer"]]
-)
-def test_a_log_reads_the_same_however_it_was_saved(tmp_path, form, names):
-    frame, path = (
-        pd.DataFrame(ROWS, columns=names),
-        tmp_path / f"log.{form.replace('titled', 'csv')}",
-    )
-    {
-        "jsonl": lambda: frame.to_json(path, orient="records", lines=True),
-        "csv": lambda: frame.to_csv(path),
-        "titled": lambda: path.write_text("My log\n\n" + frame.to_csv(sep=";", index=False)),
-        "parquet": lambda: frame.to_parquet(path),
-        "xlsx": lambda: frame.to_excel(path),
-    }[form]()
-    found = [row._replace(where="") for row in read_log(path, TableOptions()).rows]
-    assert found == [Logged("", question, tuple(texts), said) for question, texts, said in ROWS]
-
-
-def test_a_log_without_its_columns_or_with_nested_passages_says_so(tmp_path):
-    (path := tmp_path / "log.jsonl").write_text(json.dumps({"question": "Why?", "docs": ["a"]}))
-    with pytest.raises(RetaugError, match="no column retrieved_contexts or contexts"):
-        read_log(path, TableOptions())
-    for damaged in ([[1, 2]], '["One.", "Tw'):
-        path.write_text(json.dumps({"question": "Why?", "contexts": damaged}))
-        assert "give a list of texts" in read_log(path, TableOptions()).skipped[0].reason

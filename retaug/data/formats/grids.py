@@ -84,6 +84,10 @@ def _write_photos(photos: list[Any], folder: Path) -> list[str | None]:
 _DEEPEST = 8
 
 
+# Says of a JSON key whether its value is one cell. Else each field inside it is a column.
+StaysWhole = Callable[[str], bool] | None
+
+
 def records_in(content: Any, name: str) -> list[Any]:
     """The record of each row of a JSON file; for a bad row, the error that says why."""
     try:
@@ -119,26 +123,30 @@ def _records(content: Any, name: str) -> list[Any]:
     return [{key: column[row] for key, column in columns.items()} for row in rows]
 
 
-def flattened(record: dict[str, Any]) -> dict[str, Any]:
+def flattened(record: dict[str, Any], stays_whole: StaysWhole = None) -> dict[str, Any]:
     """The record with a key for each nested field, such as data.text.
 
     A field that comes several times gives the list of its different values.
     """
     distinct: dict[str, dict[str, Any]] = {}
-    for name, holder, key in fields(record):
+    for name, holder, key in fields(record, stays_whole):
         distinct.setdefault(name, {})[repr(holder[key])] = holder[key]
     columns = {name: list(values.values()) for name, values in distinct.items()}
     return {name: values if len(values) > 1 else values[0] for name, values in columns.items()}
 
 
-def fields(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, dict[str, Any], str]]:
+def fields(
+    record: dict[str, Any], stays_whole: StaysWhole = None, prefix: str = ""
+) -> Iterator[tuple[str, dict[str, Any], str]]:
     """Each value's column, the object that holds it, and its key there."""
     for key, value in record.items():
         items = value if isinstance(value, list) else [value]
-        if items and isinstance(items[0], dict) and prefix.count(".") < _DEEPEST:
+        if stays_whole and stays_whole(key):
+            yield prefix + key, record, key
+        elif items and isinstance(items[0], dict) and prefix.count(".") < _DEEPEST:
             for item in items:
                 if isinstance(item, dict):
-                    yield from fields(item, f"{prefix}{key}.")
+                    yield from fields(item, stays_whole, f"{prefix}{key}.")
         elif items:
             yield prefix + key, record, key
 
@@ -195,6 +203,7 @@ class _Source(NamedTuple):
     encoding: str | None
     sheet: str | None
     headings: Collection[str]
+    stays_whole: StaysWhole
 
 
 def is_table(path: Path) -> bool:
@@ -209,14 +218,18 @@ def read_text(path: Path, encoding: str | None) -> str:
 
 
 def read_grid(
-    path: Path, encoding: str | None, sheet: str | None, headings: Collection[str]
+    path: Path,
+    encoding: str | None,
+    sheet: str | None,
+    headings: Collection[str],
+    stays_whole: StaysWhole = None,
 ) -> Grid:
     if not path.is_file():
         raise RetaugError(f"{path} is not a file; check the path.")
     check_size(path.name, size=path.stat().st_size)
     if ending(path) in _FOREIGN:
         raise RetaugError(f"Cannot read {path.name}; save it as CSV, XLSX or JSON Lines.")
-    return _FORMATS.get(ending(path), _lines)(_Source(path, encoding, sheet, headings))
+    return _FORMATS.get(ending(path), _lines)(_Source(path, encoding, sheet, headings, stays_whole))
 
 
 def _rows(path: Path, numbered: Iterable[tuple[int, Iterable[Any]]]) -> list[Row]:
@@ -263,10 +276,10 @@ def _json(source: _Source) -> Grid:
             raise RetaugError(f"{path.name} is not valid JSON ({error}); mend it there.") from error
     else:
         if ending(path) == ".json" or isinstance(content, list):
-            return _keyed(path, dict(enumerate(records_in(content, path.name), 1)), "entry")
+            return _keyed(source, dict(enumerate(records_in(content, path.name), 1)), "entry")
     check_size(path.name, text.count("\n{") + 1)
     filled = ((n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip())
-    return _keyed(path, {n: _json_or_none(line) for n, line in filled}, "line")
+    return _keyed(source, {n: _json_or_none(line) for n, line in filled}, "line")
 
 
 def _json_or_none(line: str) -> Any:
@@ -276,13 +289,14 @@ def _json_or_none(line: str) -> Any:
         return None
 
 
-def _keyed(path: Path, entries: dict[int, Any], unit: str) -> Grid:
+def _keyed(source: _Source, entries: dict[int, Any], unit: str) -> Grid:
     """The grid of numbered JSON objects, with a column for every key."""
+    path = source.path
     records = {}
     skipped = []
     for number, entry in entries.items():
         if isinstance(entry, dict):
-            records[number] = flattened(entry)
+            records[number] = flattened(entry, source.stays_whole)
         else:
             reason = str(entry) if isinstance(entry, RetaugError) else "it is no JSON object"
             skipped.append(Skipped(f"{unit} {number}", reason))

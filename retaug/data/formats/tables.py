@@ -17,7 +17,7 @@ from typing import Literal, NamedTuple
 from retaug.common.errors import RetaugError, with_flag
 from retaug.data.dataset import SPLIT_NAMES
 from retaug.data.formats.delimited import TITLE_ROWS, Row, check_size, usual_width
-from retaug.data.formats.grids import Grid, Skipped, read_grid
+from retaug.data.formats.grids import Grid, Skipped, StaysWhole, read_grid
 from retaug.data.formats.photos import is_photo_name
 from retaug.data.text import tokenize
 
@@ -334,14 +334,21 @@ def _verdict(name: str, cell: str) -> bool | None:
     return not verb_accepts if says_yes is False else verb_accepts
 
 
-def read_table(path: Path, options: TableOptions) -> Table:
-    headings = {*_NAMES["text"], str(options.text_column).lower()}
-    grid = read_grid(path, options.encoding, options.sheet, headings)
+def read_table(
+    path: Path,
+    options: TableOptions,
+    more_names: Collection[str] = (),
+    stays_whole: StaysWhole = None,
+) -> Table:
+    """A file's table. `more_names`, in plain form, also show a row to be the header."""
+    headings = {*_NAMES["text"], str(options.text_column).lower(), *more_names}
+    headings |= {name.replace(" ", "_") for name in more_names}
+    grid = read_grid(path, options.encoding, options.sheet, headings, stays_whole)
     rows = grid.rows
     names = grid.names
     notes = list(grid.notes)
     if names is None and rows:
-        header = _header(rows, _known(options), options.header)
+        header = _header(rows, {*_known(options), *more_names}, options.header)
         rows = rows[header.height :]
         names = header.names
         notes += header.notes
