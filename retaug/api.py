@@ -11,10 +11,12 @@ from retaug.data.formats.frames import TableLike, as_place
 from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.tables import TableOptions
 from retaug.data.sets.public import PUBLIC, is_public
-from retaug.evaluation import comparison, held_out
-from retaug.evaluation.bertscore import bertscores
+from retaug.evaluation import comparison
+from retaug.evaluation.evaluator import look_up_test
 from retaug.evaluation.experiment import Experiment, experiment_on
+from retaug.evaluation.judges import bertscores
 from retaug.evaluation.results import load_results
+from retaug.exposure.measuring import assess
 from retaug.model import Model
 from retaug.own_data import audit as auditing
 from retaug.own_data import managing
@@ -142,8 +144,8 @@ def evaluate(model: Place | Model, *, bertscore: bool = False) -> dict[str, floa
         return cross_validate(dataset_of(card.data), card)
     else:
         stored = Model.of(card)
-        split = held_out.look_up_test(card, stored, dataset_of(card.data))
-        result = held_out.evaluate(stored, split, full=False)
+        split = look_up_test(card, stored, dataset_of(card.data))
+        result = assess(stored, split)
         scores = result.scores
         notes = result.notes
     if bertscore:

@@ -1,24 +1,25 @@
 """One of retaug's own models, which has an LSTM to look into and a test split to be scored on."""
 
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from retaug.analysis.attribution import Attribution, attribute
 from retaug.common.errors import RetaugError
 from retaug.evaluation.behavior import Behavior, measure_behavior
-from retaug.evaluation.experiment import measured_results
+from retaug.evaluation.evaluator import look_up_test
 from retaug.evaluation.results import Results, load_results
 from retaug.explanation import Explanation
 from retaug.exposure.discrepancy import Paths, own_paths
-from retaug.exposure.measuring import Exposure, exposure_of, measured_exposure
+from retaug.exposure.measuring import Exposure, assess, exposure_of, measured_exposure
 from retaug.exposure.recovery import Mistake, own_mistake
 from retaug.exposure.sweep import sweep_exposures
 from retaug.model import Model
 from retaug.readers.lstm import LstmReader
 from retaug.readers.lstm_generator import generator_of
 from retaug.store.cards import Card
+from retaug.store.datasets import dataset_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,7 +33,7 @@ class TrainedModel(Model[LstmReader]):
     @cached_property
     def results(self) -> Results:
         """The stored results; or, if the memory was changed, results that are measured now."""
-        return measured_results(self.card, self) if self.is_changed else load_results(self.card)
+        return self._measured() if self.is_changed else load_results(self.card)
 
     @property
     def scores(self) -> dict[str, float]:
@@ -54,8 +55,27 @@ class TrainedModel(Model[LstmReader]):
         if not (self.card.scores and self.card.neighbors):
             return {}
         if self.is_changed:
-            return measured_results(self.card, self, full=True).notes
+            return self._measured(full=True).notes
         return self.results.notes
+
+    def _measured(self, full: bool = False) -> Results:
+        """Results in place of the stored ones, which are of another memory."""
+        if self.card.data.cross_validated:
+            raise RetaugError(
+                f"{self.name} was trained on all its examples, so with another memory it has no "
+                "test split; score it on new data with `retaug evaluate --data`, or "
+                "retaug.experiment."
+            )
+        split = look_up_test(self.card, self, dataset_of(self.card.data))
+        measured = assess(self, split, full=full, java=False)
+        return replace(
+            load_results(self.card),
+            name=f"{self.name} with its memory changed",
+            scores=measured.scores,
+            columns=measured.columns,
+            seeds=[measured.columns],
+            notes=measured.notes,
+        )
 
     # A classifier
 

@@ -37,7 +37,7 @@ def folders(tmp_path, monkeypatch) -> Path:
 def no_slow_starts(monkeypatch):
     """Java and UMAP take up to a minute to start, so only their own tests wait for them."""
     monkeypatch.setattr("retaug.analysis.projections.FEWEST_POINTS", 2000)  # PCA below it
-    monkeypatch.setattr("retaug.evaluation.held_out.meteor", lambda *_: {})
+    monkeypatch.setattr("retaug.evaluation.evaluator.meteor", lambda *_: {})
 
 
 @pytest.fixture(scope="session")

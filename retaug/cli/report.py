@@ -21,8 +21,8 @@ from retaug.cli.options import (
 )
 from retaug.common.errors import RetaugError
 from retaug.data.formats.tables import TableOptions
+from retaug.evaluation.conditions import control
 from retaug.evaluation.metrics import BRIEF, TITLES
-from retaug.evaluation.results import control_title
 from retaug.store.cards import installed, read_card
 
 if TYPE_CHECKING:
@@ -119,7 +119,7 @@ def _say_condition(
     if "model" in record:
         parts = [experiment.model]
     elif isinstance(condition, str):
-        parts = [f"  {control_title(condition)}"]
+        parts = [f"  {control(condition).title}"]
     else:
         parts = [f"  {condition:>3} neighbors"]
     parts += [f"{TITLES[name]} {_spread(interval)}" for name, interval in intervals.items()]

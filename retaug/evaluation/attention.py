@@ -9,36 +9,43 @@ import numpy as np
 
 from retaug.analysis.sources import sources
 from retaug.common.progress import tracked
-from retaug.evaluation.controls import Controls
+from retaug.evaluation.conditions import Neighborhood
 from retaug.evaluation.intervals import Interval, Rows, bootstrap
 from retaug.explanation import Explanation
 from retaug.model import Model
-from retaug.readers.base import UNSTEERED, Array, Context, Token
+from retaug.readers.base import UNSTEERED, Array, BaseReader, Context, Output, Token
 from retaug.tasks.splits import Split
 
-_TOP, _MOST_TRIED = 3, 8  # neighbors
+_TOP = 3  # neighbors that are taken away together
+_MOST_TRIED = 8  # neighbors, for which every such set is tried
 MOST_EXAMPLES = 300  # each is explained by itself
 
 
 def share_against_effect(folds: Sequence[tuple[Model, Split]]) -> dict[str, Any]:
-    """Each word's retrieved share against how far its probability moves with no neighbor: their
-    rank correlation, and the mean effect in each tenth of the shares. Empty without a share."""
-    shares, moves = [], []
+    """Each word's retrieved share, held against how far its probability moves with no neighbor.
+
+    It gives their rank correlation, and the mean effect in each tenth of the shares. It is empty
+    for a model that has no share.
+    """
+    shares: list[Array] = []  # for each example, a value for each word
+    moves: list[Array] = []
     for model, split in folds:
-        nearest = Controls(model, split).nearest()
+        neighborhood = Neighborhood(model, split)
         drawn = np.random.default_rng(0).permutation(len(split.examples))
         for n in drawn[: MOST_EXAMPLES // len(folds)].tolist():
-            (source,), context = split.encoded([n]), nearest(n)
+            (source,) = split.encoded([n])
+            context = neighborhood.nearest(n)
             (output,) = model.reader.generate([source], [context], UNSTEERED)
             if output.retrieved_share is None:
                 return {}
-            label = [Token(output.output, retrieved_share=output.retrieved_share)]
-            tokens = output.tokens if model.task.writes else label
-            texts, own = [t.text for t in tokens], [t.retrieved_share for t in tokens]
-            both = np.exp(model.reader.score(source, [context, Context()], texts, UNSTEERED))
-            shares.append(np.array(own, np.float32))
-            moves.append(np.abs(both[0] - both[1]))
-    share, move = np.concatenate(shares), np.concatenate(moves)
+            tokens = _answer_tokens(output, model.reader)
+            words = [token.text for token in tokens]
+            scores = model.reader.score(source, [context, Context()], words, UNSTEERED)
+            with_neighbors, without = np.exp(scores)
+            shares.append(np.array([token.retrieved_share for token in tokens], np.float32))
+            moves.append(np.abs(with_neighbors - without))
+    share = np.concatenate(shares)
+    move = np.concatenate(moves)
     tenths = np.array_split(np.argsort(share, kind="stable"), min(10, len(share)))
     return {
         "mean_share": float(share.mean()),
@@ -49,51 +56,63 @@ def share_against_effect(folds: Sequence[tuple[Model, Split]]) -> dict[str, Any]
     }
 
 
+def _answer_tokens(output: Output, reader: BaseReader) -> Sequence[Token]:
+    """The words that were written; or the label, as one word."""
+    if reader.labels:
+        return [Token(output.output, retrieved_share=output.retrieved_share)]
+    return output.tokens
+
+
 def agreement(model: Model, split: Split) -> dict[str, Any]:
-    """Attention against the measured sources, over content words or labels. What a model has too
-    few neighbors for, or too many to try every three, is left out."""
-    found = []
+    """Attention, held against the measured sources of each content word or label.
+
+    A measure is left out if the model reads too few neighbors for it, or too many.
+    """
+    examples = []
     for n in tracked(range(len(split.examples)), f"Measuring the sources of {model.name}"):
-        explanation = model.explain(split.encoded([n])[0])
-        if len((one := _agreement(explanation))["share"]):
-            found.append(one)
-    columns = {name: [one[name] for one in found] for name in found[0]}
-    result: dict[str, Any] = {"examples": len(found), "words": sum(map(len, columns["share"]))}
+        measures = _agreement(model.explain(split.encoded([n])[0]))
+        if len(measures["share"]):
+            examples.append(measures)
+    columns = {name: [measures[name] for measures in examples] for name in examples[0]}
+    result: dict[str, Any] = {"examples": len(examples), "words": sum(map(len, columns["share"]))}
     result["share"] = rank_correlation(columns["share"], columns["retrieved"])
     if "ranking" in columns:
-        result["ranking"] = _ratio(
-            columns["ranking"], [np.ones_like(r) for r in columns["ranking"]]
-        )
+        result["ranking"] = _ratio(columns["ranking"], [*map(np.ones_like, columns["ranking"])])
     for name in columns.keys() & {"by_attention", "by_sources"}:
         result[name] = _ratio(columns[name], columns["worst"])
     return result
 
 
 def _agreement(explanation: Explanation) -> dict[str, Array]:
-    """Each has a value for each content word."""
+    """The measures of one answer, each with a value for each content word."""
     from scipy.stats import spearmanr
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-    writes, context = explanation.task.writes, explanation.context
-    kept = [n for n, w in enumerate(explanation.words) if not (writes and w in ENGLISH_STOP_WORDS)]
-    shares = [one.retrieved_share for one in (explanation.tokens if writes else [explanation])]
-    values = sources(explanation).values[kept, 1:]
+    context = explanation.context
+    tokens = _answer_tokens(explanation, explanation.reader)
+    passed_over = () if explanation.reader.labels else ENGLISH_STOP_WORDS
+    kept = [n for n, token in enumerate(tokens) if token.text not in passed_over]
+    values = sources(explanation).values[kept, 1:]  # (words, neighbors)
     weights = np.asarray(explanation.neighbor_attention)[kept]
-    found = {"share": np.array(shares, np.float32)[kept], "retrieved": values.sum(1)}
+    measures = {
+        "share": np.array([tokens[n].retrieved_share for n in kept], np.float32),
+        "retrieved": values.sum(1),
+    }
     if len(context) > 1:
         with warnings.catch_warnings(action="ignore"):  # a constant predicts nothing: 0
-            each = [spearmanr(*pair)[0] for pair in zip(weights, values, strict=True)]
-        found["ranking"] = np.nan_to_num(np.array(each, np.float32))
+            correlations = [spearmanr(*pair)[0] for pair in zip(weights, values, strict=True)]
+        measures["ranking"] = np.nan_to_num(np.array(correlations, np.float32))
     if _TOP < len(context) <= _MOST_TRIED:
-        everyone, removed = range(len(context)), list(combinations(range(len(context)), _TOP))
-        left = [context.keeping(n for n in everyone if n not in gone) for gone in removed]
+        places = range(len(context))
+        triples = list(combinations(places, _TOP))
+        left = [context.keeping(n for n in places if n not in triple) for triple in triples]
         table = np.log(explanation.under([context, *left])[:, kept].clip(1e-30))
         lost = table[0] - table[1:]  # (triples, words), in nats
-        found["worst"] = lost.max(0)
+        measures["worst"] = lost.max(0)
         for name, ranks in {"by_attention": weights, "by_sources": values}.items():
-            tops = [removed.index(tuple(sorted(np.argsort(-row)[:_TOP]))) for row in ranks]
-            found[name] = lost[tops, range(len(kept))]
-    return found
+            tops = [triples.index(tuple(sorted(np.argsort(-row)[:_TOP]))) for row in ranks]
+            measures[name] = lost[tops, range(len(kept))]
+    return measures
 
 
 def _ratio(above: Sequence[Array], below: Sequence[Array]) -> Interval:
@@ -102,7 +121,7 @@ def _ratio(above: Sequence[Array], below: Sequence[Array]) -> Interval:
 
 
 def rank_correlation(first: Sequence[Array], second: Sequence[Array]) -> Interval:
-    """Spearman's, over all the values of all examples. Whole examples are resampled."""
+    """Spearman's correlation over all values of all examples. Whole examples are resampled."""
     from scipy.stats import spearmanr
 
     x, y = np.concatenate(first), np.concatenate(second)

@@ -38,7 +38,7 @@ class Behavior:
 
     @property
     def passed(self) -> dict[str, float]:
-        """The share of each test's cases."""
+        """For each test, the share of its cases that were passed."""
         return {test: 1 - len(self.failures(test)) / size(test) for test in TESTS}
 
 
@@ -64,15 +64,18 @@ def measure_behavior(model: "Model") -> Behavior:
     return Behavior(dict(zip(_texts(), map(str.lower, outputs), strict=True)))
 
 
-def save_behavior(card: Card, found: Behavior) -> None:
-    content = {"texts": digest(*found.answers), "answers": " ".join(found.answers.values())}
+def save_behavior(card: Card, behavior: Behavior) -> None:
+    content = {"texts": digest(*behavior.answers), "answers": " ".join(behavior.answers.values())}
     write_json(card.folder / _FILE, {"format": FORMAT, **content})
 
 
 def behavior_of(card: Card) -> Behavior:
-    """As stored; measured now if the model is older than the tests."""
-    stored = load_json(path) if (path := card.folder / _FILE).is_file() else {}
+    """A model's stored answers; or new ones, if the model is older than the tests."""
+    path = card.folder / _FILE
+    stored = load_json(path) if path.is_file() else {}
     if stored.get("texts") != digest(*_texts()):
+        from retaug.model import Model
+
         return measure_behavior(Model.of(card))
     return Behavior(dict(zip(_texts(), stored["answers"].split(), strict=True)))
 

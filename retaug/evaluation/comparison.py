@@ -2,19 +2,23 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from retaug.common.errors import RetaugError
-from retaug.evaluation.intervals import Interval, Rows, bootstrap
-from retaug.evaluation.metrics import LOWER_IS_BETTER, METRICS, TITLES, score
+from retaug.evaluation.intervals import (
+    Interval,
+    Rows,
+    Verdict,
+    paired_difference,
+    score_interval,
+    verdict,
+    with_seed_spread,
+)
+from retaug.evaluation.metrics import METRICS, TITLES, score
 from retaug.evaluation.results import Results
 from retaug.store.arrays import Arrays
-
-Verdict = Literal["better", "worse", "too close to call"]
-_NORMAL_95 = 1.96
 
 
 @dataclass(frozen=True)
@@ -53,38 +57,45 @@ class Comparison:
 
 
 def paired_metrics(*results: Results) -> list[str]:
-    """Those that can be resampled, because they are made of per-example numbers."""
+    """The metrics that can be resampled, because they are made of per-example numbers."""
     return [
         name
         for name, (_, needs) in METRICS.items()
-        if all(set(needs) <= set(seed) for one in results for seed in one.seeds)
+        if all(set(needs) <= set(seed) for model in results for seed in model.seeds)
     ]
 
 
 def interval(results: Results, metric: str) -> Interval:
-    found = bootstrap(lambda rows: score(metric, results.columns, rows), len(results.ids))
-    _, low, high = _widened(found, results)
-    return Interval(found.value, max(low, 0), min(high, 1)) if results.labels else found
+    """One model's score, for its stored weights."""
+    value, low, high = _widened(score_interval(metric, results.columns), results)
+    return (
+        Interval(value, max(low, 0), min(high, 1)) if results.labels else Interval(value, low, high)
+    )
 
 
 def compare(first: Results, second: Results, metric: str | None = None) -> Comparison:
-    if len({(one.data.data_digest, one.data.cross_validated) for one in (first, second)}) > 1:
+    """The verdict rests on all seeds, where either model has several."""
+    if len({(side.data.data_digest, side.data.cross_validated) for side in (first, second)}) > 1:
         raise RetaugError(
             f"{first.name} and {second.name} have different test examples; compare two models of "
             "one dataset."
         )
     metric = metric or first.metric
-    if metric not in (known := paired_metrics(first, second)):
+    known = paired_metrics(first, second)
+    if metric not in known:
         raise RetaugError(f"Cannot compare by {metric!r}; use one of {', '.join(known)}.")
-    difference = _widened(_difference(metric, first.seeds[:1], second.seeds[:1]), first)
+    difference = _widened(paired_difference(metric, first.seeds[:1], second.seeds[:1]), first)
     across_seeds = _across_seeds(metric, first, second)
-    _, low, high = across_seeds or difference
-    verdict: Verdict = "too close to call"
-    if low > 0 or high < 0:
-        verdict = "better" if (low > 0) != (metric in LOWER_IS_BETTER) else "worse"
-    seeds = len(first.seeds), len(second.seeds)
-    names, folds = (first.name, second.name), first.data.folds * first.data.cross_validated
-    return Comparison(*names, metric, difference, across_seeds, seeds, verdict, folds)
+    return Comparison(
+        first=first.name,
+        second=second.name,
+        metric=metric,
+        difference=difference,
+        across_seeds=across_seeds,
+        seeds=(len(first.seeds), len(second.seeds)),
+        verdict=verdict(across_seeds or difference, metric),
+        folds=first.data.folds if first.data.cross_validated else 0,
+    )
 
 
 def gains(first: Results, second: Results) -> NDArray[np.float32]:
@@ -103,7 +114,7 @@ def slices(results: Results) -> dict[str, dict[str, Rows]]:
     if "distance" not in columns:
         named = enumerate(results.labels)
         return {"The class": {name: np.flatnonzero(columns["truth"] == n) for n, name in named}}
-    found = {
+    parts = {
         "Distance to the neighbor": _quarters(columns["distance"], "{:.2f}"),
         "Words in the text" if results.labels else "Words in the reference": _quarters(
             columns["length"], "{:.0f}"
@@ -111,18 +122,20 @@ def slices(results: Results) -> dict[str, dict[str, Rows]]:
     }
     if results.labels:
         agrees = columns["neighbor_label"] == columns["truth"]
-        found["The neighbor's label"] = _halves(agrees, "right", "wrong")
+        parts["The neighbor's label"] = _halves(agrees, "right", "wrong")
     if "unseen" in columns:
-        found["The comment"] = _halves(columns["unseen"], "new", "also in training")
-    return found
+        parts["The comment"] = _halves(columns["unseen"], "new", "also in training")
+    return parts
 
 
-def _widened(found: Interval, results: Results) -> Interval:
-    """The folds' models share most training rows, so they err alike (Nadeau and Bengio, 2003)."""
+def _widened(interval: Interval, results: Results) -> Interval:
+    """Widens a cross-validated interval. The folds' models share most training rows, so they err
+    alike (Nadeau and Bengio, 2003)."""
     if not results.data.cross_validated:
-        return found
-    factor, value = math.sqrt(1 + results.data.folds / (results.data.folds - 1)), found.value
-    return Interval(value, *(value + factor * (end - value) for end in found[1:]))
+        return interval
+    factor = math.sqrt(1 + results.data.folds / (results.data.folds - 1))
+    value, low, high = interval
+    return Interval(value, value + factor * (low - value), value + factor * (high - value))
 
 
 def _halves(chosen: NDArray[np.bool_], name: str, other: str) -> dict[str, Rows]:
@@ -137,27 +150,11 @@ def _quarters(values: NDArray[np.number], form: str) -> dict[str, Rows]:
     return {f"{form} to {form}".format(values[p].min(), values[p].max()): p for p in parts}
 
 
-def _difference(metric: str, first: list[Arrays], second: list[Arrays]) -> Interval:
-    def mean(seeds: list[Arrays], rows: Rows) -> float:
-        return sum(score(metric, columns, rows) for columns in seeds) / len(seeds)
-
-    examples = len(next(iter(first[0].values())))
-    return bootstrap(lambda rows: mean(second, rows) - mean(first, rows), examples)
-
-
 def _across_seeds(metric: str, first: Results, second: Results) -> Interval | None:
-    """Adds the seeds' pooled variance to the test sample's, and widens it by Student's t."""
-    from scipy.special import stdtrit
-
+    """The difference between the seeds' means; None if each model was trained once."""
     # A baseline has no card, and comes out the same each time.
-    trained = (side for side in (first, second) if side.card)
-    runs = [np.array([score(metric, columns) for columns in side.seeds]) for side in trained]
-    if not (freedom := sum(len(side) - 1 for side in runs)):
+    trained = [side for side in (first, second) if side.card]
+    if all(len(side.seeds) == 1 for side in trained):
         return None
-    value, low, high = _difference(metric, first.seeds, second.seeds)
-    pooled = sum(side.var() * len(side) for side in runs) / freedom
-    by_seed = pooled * sum(1 / len(side) for side in runs)
-    total = by_seed + ((high - low) / 2 / _NORMAL_95) ** 2
-    effective = freedom * (total / by_seed) ** 2 if by_seed > 1e-18 else math.inf  # Satterthwaite
-    margin = float(stdtrit(min(effective, 1e6), 0.975)) * math.sqrt(total)
-    return Interval(value, value - margin, value + margin)
+    scores = [[score(metric, columns) for columns in side.seeds] for side in trained]
+    return with_seed_spread(paired_difference(metric, first.seeds, second.seeds), scores)

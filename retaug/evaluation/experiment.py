@@ -1,6 +1,6 @@
 """Does retrieval help this model on these examples, and does it survive wrong neighbors?
 
-Runs a model as it is, edits and all, on a dataset's test examples or on the user's own.
+The model runs as it is, edits and all, on a dataset's test examples or on the user's own.
 """
 
 import math
@@ -17,22 +17,19 @@ from retaug.data.formats.grids import Skipped
 from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.splitting import pooled
 from retaug.evaluation.attention import share_against_effect
-from retaug.evaluation.controls import Condition, Controls
+from retaug.evaluation.conditions import Condition, Neighborhood, with_wrong
 from retaug.evaluation.evaluator import Answers, answers_under
-from retaug.evaluation.held_out import evaluate, look_up_test
-from retaug.evaluation.intervals import Interval, mean_interval
-from retaug.evaluation.metrics import label_metric
-from retaug.evaluation.results import Results, load_results
+from retaug.evaluation.intervals import Interval, mean_interval, paired_difference, score_interval
 from retaug.model import Model
 from retaug.selection import MAX_NEIGHBORS
-from retaug.store.cards import Card
-from retaug.store.datasets import dataset_of
 from retaug.tasks import TASKS
+from retaug.tasks.splits import Split
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_COUNTS, _COUNTS_IF_SLOW = (1, 2, 4, 8, 16), (1, 4, 8)
+_COUNTS = (1, 2, 4, 8, 16)  # of neighbors
+_COUNTS_IF_SLOW = (1, 4, 8)
 Scores = dict[str, float]
 
 
@@ -54,12 +51,12 @@ class Case:
 
 @dataclass(frozen=True)
 class Experiment:
-    """A condition is a number of nearest neighbors, a control's name, or "wrong N"."""
+    """A model's answers under each condition: a number of neighbors, a control, or "wrong N"."""
 
     model: str
     metric: str  # the one to judge by
     usual: int  # the number of neighbors that the model reads
-    answers: dict[int | str, Answers] = field(repr=False)  # by condition
+    answers: dict[Condition, Answers] = field(repr=False)  # by condition
     cases: list[Case] = field(repr=False)  # those that retrieval hurt most come first
     majority_written: Interval | None  # how often a word that most neighbors share is written
     share_against_effect: dict[str, Any]
@@ -73,23 +70,28 @@ class Experiment:
 
     @property
     def by_neighbors(self) -> dict[int, Scores]:
-        """0 is none. Empty for a model without retrieval."""
+        """The scores for each number of neighbors, from 0. Empty for a model without retrieval."""
         return {
-            n: one.scores for n, one in self.answers.items() if isinstance(n, int) and self.usual
+            n: answers.scores
+            for n, answers in self.answers.items()
+            if isinstance(n, int) and self.usual
         }
 
     @property
     def controls(self) -> dict[str, Scores]:
-        return {name: one.scores for name, one in self.answers.items() if isinstance(name, str)}
+        return {
+            name: answers.scores for name, answers in self.answers.items() if isinstance(name, str)
+        }
 
-    def interval(self, condition: int | str | None = None, metric: str | None = None) -> Interval:
+    def interval(self, condition: Condition | None = None, metric: str | None = None) -> Interval:
         """A score with its 95% interval; by default the usual one."""
         condition = self.usual if condition is None else condition
-        return self.answers[condition].interval(self._metric(metric))
+        return score_interval(self._metric(metric), self.answers[condition].columns)
 
-    def difference(self, condition: int | str, metric: str | None = None) -> Interval:
+    def difference(self, condition: Condition, metric: str | None = None) -> Interval:
         """That condition's score minus the usual one, paired by example."""
-        return self.answers[condition].minus(self.answers[self.usual], self._metric(metric))
+        usual = self.answers[self.usual].columns
+        return paired_difference(self._metric(metric), [usual], [self.answers[condition].columns])
 
     def to_frame(self) -> "DataFrame":
         """A row for each case."""
@@ -109,59 +111,61 @@ def experiment(
     examples: Sequence[Example],
     counts: Sequence[int] | None = None,
 ) -> Experiment:
-    task, reader = model.task, model.reader
-    if dataset.task != task.name:
-        other = TASKS[dataset.task].examples_noun
-        raise RetaugError(f"{model.name} is scored on {task.examples_noun}, and those are {other}.")
+    """Scores the examples with each of `counts` neighbors, and under the controls."""
+    if dataset.task != model.task.name:
+        theirs = TASKS[dataset.task].examples_noun
+        raise RetaugError(
+            f"{model.name} is scored on {model.task.examples_noun}, and those are {theirs}."
+        )
     if counts is None:
-        counts = _COUNTS if reader.batch_size > 1 else _COUNTS_IF_SLOW
+        counts = _COUNTS if model.reader.batch_size > 1 else _COUNTS_IF_SLOW
     if not all(0 <= count <= MAX_NEIGHBORS for count in counts):
         raise RetaugError(f"A model reads 0 to {MAX_NEIGHBORS} neighbors; ask for so many.")
-    usual = model.retriever.k if reader.reads_neighbors else 0
+    usual = model.retriever.k if model.reader.reads_neighbors else 0
     counts = sorted({0, usual, *counts}) if usual else [0]
-    split = model.look_up(dataset, examples, max(counts))
-    controls = Controls(model, split)
-    conditions: dict[int | str, Condition] = {count: controls.nearest(count) for count in counts}
+    conditions: list[Condition] = [*counts]
     if usual:
-        conditions["random"] = controls.random
-        for count in sorted({math.ceil(usual / 4), math.ceil(usual / 2), usual}):
-            conditions[f"wrong {count}"] = controls.wrong(count)
-    if task.has_regions:
-        conditions["blind"] = controls.withheld
-    found = answers_under(model, split, conditions)
-    if typical := controls.typical():
-        found["typical"] = Answers.stated(reader, examples, typical)
-    own, without = found[usual], found[0]
-    gains, distances = (own.credit - without.credit).tolist(), split.distances.tolist()
+        spoiled = sorted({math.ceil(usual / 4), math.ceil(usual / 2), usual})
+        conditions += ["random", *map(with_wrong, spoiled)]
+
+    split = model.look_up(dataset, examples, max(counts))
+    answers = answers_under(model, split, [*conditions, "blind", "typical"])
+    majority = Neighborhood(model, split).majority_written(answers[usual].outputs) if usual else []
+    return Experiment(
+        model=model.name,
+        metric=answers[usual].metric,
+        usual=usual,
+        answers=answers,
+        cases=_cases(model, split, answers[usual], answers[0] if usual else None),
+        majority_written=mean_interval(np.array(majority)) if majority else None,
+        share_against_effect=share_against_effect([(model, split)]) if usual else {},
+    )
+
+
+def _cases(model: Model, split: Split, usual: Answers, without: Answers | None) -> list[Case]:
+    """The examples, with those that retrieval hurt most first."""
+    gains = (usual.credit - without.credit).tolist() if without else []
+    distances = split.distances.tolist()
     cases = [
         Case(
-            example.origin or example.id,
-            example.input,
-            example.targets,
-            own.outputs[n],
-            without.outputs[n] if usual else None,
-            gains[n] if usual else None,
-            bool(distances) and model.is_far(distances[n], example.input),
+            where=example.origin or example.id,
+            input=example.input,
+            references=example.targets,
+            output=usual.outputs[n],
+            without_retrieval=without.outputs[n] if without else None,
+            gain=gains[n] if without else None,
+            far_from_memory=bool(distances) and model.is_far(distances[n], example.input),
         )
-        for n, example in enumerate(examples)
+        for n, example in enumerate(split.examples)
     ]
-    majority = controls.majority_written(own.outputs) if usual else []
-    return Experiment(
-        model.name,
-        task.metric if task.writes else label_metric(own.truth),
-        usual,
-        found,
-        sorted(cases, key=lambda case: case.gain or 0),
-        mean_interval(np.array(majority)) if majority else None,
-        share_against_effect([(model, split)]) if usual else {},
-    )
+    return sorted(cases, key=lambda case: case.gain or 0)
 
 
 _MOST_UNKNOWN = 0.1  # of a table's rows
 
 
 def sampled(examples: Sequence[Example], limit: int | None) -> list[Example]:
-    """Files are often sorted by label, so the first ones would not do."""
+    """A fixed random sample. Files are often sorted by label, so the first ones would not do."""
     if limit is not None and (not isinstance(limit, int) or limit < 1):
         raise RetaugError(f"Cannot score {limit} examples; ask for at least one.")
     return (
@@ -182,7 +186,9 @@ def experiment_on(
     """
     if isinstance(data, Dataset):
         return experiment(model, data, sampled(data.test, limit), counts)
-    task, memory, skipped = TASKS[data.task], None, list[Skipped]()
+    task = TASKS[data.task]
+    memory = None
+    skipped: list[Skipped] = []
     if data.has_labels and model.reader.takes_any_labels and model.memory.added is None:
         dataset = pooled(task.split(data, ""))
         memory = replace(data, examples=[*dataset.train])
@@ -201,8 +207,8 @@ def experiment_on(
         )
     else:
         examples = list(dataset.test)
-    found = experiment(model, dataset, sampled(examples, limit), counts)
-    return replace(found, skipped=skipped, memory=memory, note=note)
+    result = experiment(model, dataset, sampled(examples, limit), counts)
+    return replace(result, skipped=skipped, memory=memory, note=note)
 
 
 def scored_examples(data: ParsedDataset) -> list[Example]:
@@ -224,7 +230,7 @@ def _without_entries(model: Model, content_ids: set[str]) -> Model:
 
 
 def _with_known_labels(data: ParsedDataset, model: Model) -> tuple[ParsedDataset, list[Skipped]]:
-    """A few rows with another label are left out. Many mean that the table is of another task."""
+    """The data without a few rows of other labels. Many such rows mean another task: an error."""
     labels = model.reader.labels
     known = {label.lower() for label in labels}
     others = [example for example in data.examples if example.targets[0].lower() not in known]
@@ -235,22 +241,3 @@ def _with_known_labels(data: ParsedDataset, model: Model) -> tuple[ParsedDataset
         )
     skipped = [Skipped(e.origin, f"{model.name} has no label {e.targets[0]!r}") for e in others]
     return data.fixed({example.origin: None for example in others}), skipped
-
-
-def measured_results(card: Card, model: Model, *, full: bool = False) -> Results:
-    """In place of the stored ones, for a model whose memory was edited or swapped."""
-    if card.data.cross_validated:
-        raise RetaugError(
-            f"{card.name} was trained on all its examples, so with another memory it has no test "
-            "split; score it on new data with `retaug evaluate --data`, or retaug.experiment."
-        )
-    stored, split = load_results(card), look_up_test(card, model, dataset_of(card.data))
-    found = evaluate(model, split, full=full, java=False)
-    return replace(
-        stored,
-        name=f"{card.name} with its memory changed",
-        scores=found.scores,
-        columns=found.columns,
-        seeds=[found.columns],
-        notes=found.notes,
-    )

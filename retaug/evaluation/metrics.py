@@ -1,21 +1,14 @@
-"""Scores, in two steps: numbers for each example, then a score from any sample of examples.
+"""Scores, in two steps: numbers for each example, and then a score from any sample of examples."""
 
-METEOR and SPICE, by their reference tools. Each is empty where its tools are not installed.
-"""
-
-import shutil
 import string
-import subprocess
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from retaug.common.progress import console
 from retaug.data.text import tokenize
 
 Columns = Mapping[str, NDArray[Any]]  # the first axis of each is the example
@@ -44,7 +37,7 @@ _CALIBRATION_BINS = 10
 
 
 def plain(caption: str) -> str:
-    """As the models write: lower case, without punctuation."""
+    """A caption as the models write it: in lower case, without punctuation."""
     return " ".join(tokenize(caption, "caption"))
 
 
@@ -66,6 +59,7 @@ def caption_columns(captions: Sequence[str], references: Sequence[Sequence[str]]
     truths, written = as_scored(captions, references)
     counts = [cook_test(written[row][0], cook_refs(truths[row]), "closest") for row in truths]
     return {
+        # For orders 1 to 4, those matched and those written; then both lengths.
         "ngrams": np.array(
             [[*c["correct"], *c["guess"], c["testlen"], c["reflen"]] for c in counts], np.int16
         ),
@@ -75,16 +69,16 @@ def caption_columns(captions: Sequence[str], references: Sequence[Sequence[str]]
 
 
 def answer_f1(answer: str, references: Sequence[str]) -> float:
-    """SQuAD's: over the words, without articles and punctuation, against the best reference."""
+    """SQuAD's F1: over the words, without articles and punctuation, against the best reference."""
 
     def words(text: str) -> Counter[str]:
         bare = text.lower().translate(str.maketrans("", "", string.punctuation))
         return Counter(word for word in bare.split() if word not in ("a", "an", "the"))
 
-    own = words(answer)
+    answered = words(answer)
     return max(
-        2 * (own & right).total() / max(own.total() + right.total(), 1)
-        for right in map(words, references)
+        2 * (answered & reference).total() / max(answered.total() + reference.total(), 1)
+        for reference in map(words, references)
     )
 
 
@@ -110,17 +104,19 @@ def scores(columns: Columns) -> dict[str, float]:
     }
 
 
-def unseen_scores(columns: Columns, unseen: NDArray[np.bool_]) -> dict[str, float]:
+def unseen_scores(columns: Columns, unseen: NDArray[Any]) -> dict[str, float]:
+    """The scores of the rows `unseen`, each under a name of its own."""
     part = {name: column[unseen] for name, column in columns.items()}
     return {name + UNSEEN: score for name, score in scores(part).items()}
 
 
 def on_unseen(scores: Mapping[str, float]) -> dict[str, float]:
+    """Those of the scores that `unseen_scores` gave, under their plain names."""
     return {name.removesuffix(UNSEEN): s for name, s in scores.items() if name.endswith(UNSEEN)}
 
 
 def label_metric(truth: NDArray[np.integer]) -> str:
-    """Where one class is twice as common as another, accuracy would overlook the rare one."""
+    """Accuracy; or F1 if one class is twice as common as another, which accuracy would overlook."""
     counts = np.unique(truth, return_counts=True)[1]
     return "f1" if counts.max() >= 2 * counts.min() else "accuracy"
 
@@ -128,14 +124,17 @@ def label_metric(truth: NDArray[np.integer]) -> str:
 def confusion(
     truth: NDArray[np.integer], answer: NDArray[np.integer], classes: int = 0
 ) -> NDArray[np.int64]:
-    """Rows are true classes, columns answers."""
+    """The confusion matrix. Its rows are the true classes, and its columns the answers."""
     classes = classes or int(max(truth.max(), answer.max())) + 1
     cells = truth.astype(np.int64) * classes + answer
     return np.bincount(cells, minlength=classes**2).reshape(classes, classes)
 
 
 def class_scores(table: NDArray[np.int64], number: int) -> dict[str, float]:
-    right, answers, examples = table[number, number], table[:, number].sum(), table[number].sum()
+    """One class's precision, recall and F1, from the confusion matrix."""
+    right = table[number, number]
+    answers = table[:, number].sum()
+    examples = table[number].sum()
     below = {"Precision": answers, "Recall": examples, "F1": (answers + examples) / 2}
     return {name: float(right / count) if count else 0.0 for name, count in below.items()}
 
@@ -172,6 +171,7 @@ def _calibration_error(
     return float(np.abs(np.bincount(bins, confidence - (truth == answer))).sum() / len(truth))
 
 
+# Each metric's function, and the columns that it takes.
 METRICS: dict[str, tuple[Callable[..., float], tuple[str, ...]]] = {
     **{f"bleu{order}": (partial(_bleu, order), ("ngrams",)) for order in (1, 2, 3, 4)},
     **{name: (_mean, (name,)) for name in ("rouge_l", "cider", "spice", "bertscore", "d_pw")},
@@ -183,39 +183,3 @@ METRICS: dict[str, tuple[Callable[..., float], tuple[str, ...]]] = {
     "f1": (_macro_f1, ("truth", "answer")),
     "calibration_error": (_calibration_error, ("truth", "answer", "confidence")),
 }
-
-
-def meteor(
-    captions: Sequence[str], references: Sequence[Sequence[str]], unseen: Sequence[int] = ()
-) -> dict[str, float]:
-    """Of all captions, and of those in the rows `unseen`: Java takes long to start."""
-    from pycocoevalcap.meteor.meteor import Meteor
-
-    if not shutil.which("java"):
-        return {}
-    scorer = Meteor()
-    try:
-        scores = {"meteor": scorer.compute_score(*as_scored(captions, references))[0]}
-        if unseen:
-            part = as_scored([captions[row] for row in unseen], [references[row] for row in unseen])
-            scores[f"meteor{UNSEEN}"] = scorer.compute_score(*part)[0]
-        return scores
-    except (OSError, ValueError):  # macOS has a "java" that only offers to install one
-        scorer.lock.release()  # else the scorer's finalizer waits for ever
-        return {}
-
-
-def spice(captions: Sequence[str], references: Sequence[Sequence[str]]) -> Columns:
-    from pycocoevalcap.spice import get_stanford_models as corenlp
-    from pycocoevalcap.spice.spice import Spice
-
-    # Spice() would download CoreNLP by itself, unasked.
-    jar = Path(corenlp.SPICEDIR, corenlp.SPICELIB, f"{corenlp.JAR}.jar")
-    if not (shutil.which("java") and jar.is_file()):
-        return {}
-    try:
-        _, each = Spice().compute_score(*as_scored(captions, references))
-    except (OSError, subprocess.CalledProcessError):
-        console.print("SPICE is not measured: it needs Java 8, and to write in its own folder.")
-        return {}
-    return {"spice": np.array([scores["All"]["f"] for scores in each], np.float32)}

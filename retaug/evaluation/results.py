@@ -13,25 +13,13 @@ from retaug.store.arrays import Arrays, load_arrays
 from retaug.store.cards import RESULTS, Card
 from retaug.store.collections import Collection
 
-CONTROLS = {
-    "true": "True",
-    "random": "Random",
-    "absent": "Absent",
-    "oracle": "Oracle (knows the answer)",
-    "opposite": "Opposite label",
-    "copy": "Copied, with no network",
-    "typical": "Their most typical caption, with no network",
-    "blind": "True, with the photo withheld",
-}
 BASELINES = {"copy": "Copy the neighbor, no network", "tfidf": "TF-IDF linear model"}
-
-
-def control_title(name: str) -> str:
-    return CONTROLS.get(name) or f"With {name.removeprefix('wrong ')} of them wrong"
 
 
 @dataclass(frozen=True, eq=False)
 class Results:
+    """The test results of one model, or of a simple baseline."""
+
     name: str
     title: str
     data: Collection
@@ -52,12 +40,12 @@ class Results:
 
     @property
     def metric(self) -> str:
-        """The one to judge by."""
+        """The metric to judge by."""
         return metrics.label_metric(self.columns["truth"]) if self.labels else self.data.task.metric
 
     @cached_property
     def digest(self) -> str:
-        """Stands for every example's scores, with every seed."""
+        """A digest of every example's scores, with every seed."""
         columns = (seed[name].tobytes() for seed in self.seeds for name in sorted(seed))
         return digest(self.name, self.data.data_digest, *columns)
 
@@ -102,18 +90,21 @@ def _results(
 ) -> Results:
     examples, about = read_cached(data.per_encoder("test"))
     seeds = [examples | read_cached(path)[0] for path in paths]
-    seeds[0] = {n: column for n, column in seeds[0].items() if not n.startswith("map/")}  # older
-    scores = card.scores if card else metrics.scores(seeds[0])
-    measured = metrics.scores(seeds[0]).items()
-    if card and not all(math.isclose(scores.get(n, -1), s, abs_tol=1e-4) for n, s in measured):
-        raise RetaugError(
-            f"The scores of {name} differ from its stored results; restore {card.folder}."
-        )
-    if not card and (unseen := examples.get("unseen")) is not None and unseen.any():
-        scores |= metrics.unseen_scores(seeds[0], unseen)
-    notes = read_cached(paths[0])[1]
+    # Earlier releases kept their maps here too, and those have no row for each example.
+    seeds[0] = {key: column for key, column in seeds[0].items() if not key.startswith("map/")}
+    columns = seeds[0]
+    scores = metrics.scores(columns)
+    if card:
+        if not all(math.isclose(card.scores.get(m, -1), scores[m], abs_tol=1e-4) for m in scores):
+            raise RetaugError(
+                f"The scores of {name} differ from its stored results; restore {card.folder}."
+            )
+        scores = card.scores
+    elif "unseen" in examples and examples["unseen"].any():
+        scores |= metrics.unseen_scores(columns, examples["unseen"])
+    _, notes = read_cached(paths[0])
     return Results(
-        name, title, data, card, scores, about["ids"], about["labels"], seeds[0], seeds, notes
+        name, title, data, card, scores, about["ids"], about["labels"], columns, seeds, notes
     )
 
 

@@ -1,1 +1,1 @@
-"""Exposure bias, which ARNet is meant to lessen: how a decoder's states differ in use."""
+"""Exposure bias, as ARNet's paper measures it: a decoder's states in training and in use."""

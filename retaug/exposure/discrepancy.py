@@ -1,4 +1,13 @@
-"""How far a decoder's free-running states are from its teacher-forced ones. Dropout is off."""
+"""How far a decoder's states in use are from its states in training.
+
+In training it is fed the reference (teacher forcing), and ends in the state u. In use it is fed its
+own words (free running), and ends in v. With d the cosine distance, ARNet's paper measures
+
+    d_pw = the mean of d(u, v) over the inputs
+    d_mc = d(the mean of all u, the mean of all v)
+
+Dropout is off, except in `forced_as_published`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,12 +22,12 @@ from retaug.data.text import MAX_WORDS, checked, tokenize
 from retaug.evaluation.intervals import Interval, bootstrap, mean_interval
 from retaug.explanation import Explanation
 from retaug.networks.attention import Retrieved
-from retaug.readers.lstm_generator import LstmGenerator, generator_of
+from retaug.readers.lstm_generator import Batch, LstmGenerator, generator_of
 from retaug.retrieval.vocabulary import PAD, Vocabulary
 from retaug.tasks.splits import Split
 
 States = NDArray[np.float32]
-_FEWEST_PER_STEP = 20
+_FEWEST_PER_STEP = 20  # inputs, for a mean at that step
 _PUBLISHED_BATCH = 100
 
 
@@ -44,7 +53,7 @@ def cosine_distance(u: States, v: States) -> NDArray[np.float32]:
 
 
 def unit(states: States) -> States:
-    """Between these, squared Euclidean distance is twice d, so that a map of them shows d."""
+    """The states at length 1. There, the squared distance is twice d, so that a map shows d."""
     return np.asarray(states / np.maximum(np.linalg.norm(states, axis=1, keepdims=True), 1e-12))
 
 
@@ -64,44 +73,51 @@ def given_to(explanation: Explanation) -> tuple[LstmGenerator, Tensor, Retrieved
 
 
 def own_paths(explanation: Explanation, reference: str) -> Paths:
+    """Both runs for the input of an explanation."""
     reader, source, retrieved = given_to(explanation)
-    words = reader.references(
-        [" ".join(fed_words(reader.vocabulary, reference)), explanation.output]
-    )
-    hidden = reader.network(source, retrieved, words[None]).hidden[0]
+    fed = " ".join(fed_words(reader.vocabulary, reference))
+    words = reader.references([fed, explanation.output])  # (2, steps)
+    states = reader.network(source, retrieved, words[None]).hidden[0].cpu().numpy()
     forced, free = ([reader.vocabulary.words[n] for n in row if n != PAD] for row in words.tolist())
-    states = hidden.cpu().numpy()
     return Paths(forced, free, states[0, : len(forced)], states[1, : len(free)])
 
 
 def split_paths(reader: LstmGenerator, split: Split, outputs: Sequence[str]) -> list[Paths]:
-    """Teacher forcing follows each example's first reference."""
-    runs: tuple[list[States], list[States]] = ([], [])
+    """Both runs for each example: along its first reference, and along what the model wrote."""
+
+    def states(batch: Batch, captions: Sequence[str]) -> list[States]:
+        words = reader.references([captions[row] for row in batch.rows])
+        hidden = reader.network(batch.source, batch.retrieved, words[:, None]).hidden[:, 0]
+        return [run[row != PAD].cpu().numpy() for run, row in zip(hidden, words, strict=True)]
+
     references = [example.targets[0] for example in split.examples]
+    paths = []
     for batch in reader.batches(split):
-        for states, captions in zip(runs, (references, outputs), strict=True):
-            words = reader.references([captions[row] for row in batch.rows])
-            hidden = reader.network(batch.source, batch.retrieved, words[:, None]).hidden[:, 0]
-            states += [h[w != PAD].cpu().numpy() for h, w in zip(hidden, words, strict=True)]
-    return [Paths([], [], forced, free) for forced, free in zip(*runs, strict=True)]
+        for forced, free in zip(states(batch, references), states(batch, outputs), strict=True):
+            paths.append(Paths([], [], forced, free))
+    return paths
 
 
 def end_states(paths: Sequence[Paths]) -> tuple[States, States]:
     """u and v: the states that emit the end token, teacher-forced and free."""
-    return np.stack([p.forced[-1] for p in paths]), np.stack([p.free[-1] for p in paths])
+    u = np.stack([path.forced[-1] for path in paths])
+    v = np.stack([path.free[-1] for path in paths])
+    return u, v
 
 
 def forced_as_published(reader: LstmGenerator, split: Split) -> States:
     """u as ARNet's authors take it: after the padding up to the batch's longest reference, and
     with dropout on it."""
-    words, last = reader.references([example.targets[0] for example in split.examples]), []
+    words = reader.references([example.targets[0] for example in split.examples])
     lengths = (words != PAD).sum(1).split(_PUBLISHED_BATCH)
     steps = torch.cat([part.max().expand_as(part) for part in lengths])
+    last = []
     for rows, source, retrieved in reader.batches(split):
         hidden = reader.network(source, retrieved, words[rows, None]).hidden[:, 0]
         last.append(hidden[range(len(rows)), steps[rows] - 1])
     u = torch.cat(last).cpu().numpy()
-    return np.where(np.random.default_rng(0).random(u.shape) < reader.variant.network.dropout, 0, u)
+    dropped = np.random.default_rng(0).random(u.shape) < reader.variant.network.dropout
+    return np.where(dropped, 0, u)
 
 
 def pair_columns(u: States, v: States) -> dict[str, NDArray[np.float32]]:
@@ -111,7 +127,7 @@ def pair_columns(u: States, v: States) -> dict[str, NDArray[np.float32]]:
 
 
 def mean_centroid(u: States, v: States) -> Interval:
-    """d_mc"""
+    """d_mc: the distance between the centers of the two clouds."""
     return bootstrap(lambda rows: float(cosine_distance(u[rows].mean(0), v[rows].mean(0))), len(u))
 
 
@@ -137,7 +153,7 @@ def gap_by_step(paths: Sequence[Paths]) -> list[Interval]:
 
 
 def by_step(runs: Sequence[NDArray[np.float32]]) -> list[Interval]:
-    """Ends where too few inputs are still running to give a mean."""
+    """The runs' mean at each step, for as long as enough of them are still running."""
     steps = ([run[t] for run in runs if t < len(run)] for t in range(max(map(len, runs))))
     fewest = min(_FEWEST_PER_STEP, len(runs))
     return [mean_interval(np.array(step)) for step in steps if len(step) >= fewest]

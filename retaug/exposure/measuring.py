@@ -1,4 +1,8 @@
-"""All that shows one decoder's exposure bias on the test split, kept beside its weights."""
+"""Measures a decoder's exposure bias on a split, and keeps it beside the weights.
+
+`assess` scores a model and runs it both ways, once. Its scores and its `Exposure` both come from
+those runs.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -9,14 +13,14 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from retaug.analysis import projections
-from retaug.evaluation.evaluator import Answers, answers
-from retaug.evaluation.held_out import look_up_test
-from retaug.evaluation.intervals import Interval, bootstrap, mean_interval
-from retaug.evaluation.metrics import score
+from retaug.common.errors import RetaugError
+from retaug.evaluation import metrics
+from retaug.evaluation.evaluator import Evaluation, evaluate, look_up_test, unseen_rows
+from retaug.evaluation.intervals import Interval, mean_interval, score_interval
 from retaug.exposure import discrepancy, recovery
 from retaug.exposure.discrepancy import States
 from retaug.model import Model
-from retaug.readers.lstm_generator import generator_of
+from retaug.readers.lstm_generator import LstmGenerator, generator_of
 from retaug.store.arrays import load_arrays, save_arrays
 from retaug.store.cards import RESULTS, Card
 from retaug.store.datasets import dataset_of
@@ -28,7 +32,7 @@ Map = list[tuple[float, float]]  # all teacher-forced states, then all free ones
 
 @dataclass(frozen=True)
 class Gap:
-    """Between the end states under teacher forcing and running free."""
+    """The distance between the end states under teacher forcing (u) and running free (v)."""
 
     d_mc: Interval
     d_pw: Interval
@@ -39,6 +43,8 @@ class Gap:
 
 @dataclass(frozen=True)
 class Exposure:
+    """All that shows one decoder's exposure bias."""
+
     title: str
     metric: str
     quality: Interval
@@ -54,8 +60,8 @@ class Exposure:
 
     @property
     def scores(self) -> dict[str, Interval]:
-        """By the names of the metrics."""
-        gaps = {name: found for name, found in vars(self.gap).items() if name != "points"}
+        """Its measures, by the names of the metrics."""
+        gaps = {name: value for name, value in vars(self.gap).items() if name != "points"}
         scores = gaps | {self.metric: self.quality, "mistake_cost": self.recovery.cost}
         accuracy = self.classifier_accuracy
         return scores | ({"classifier_accuracy": accuracy} if accuracy else {})
@@ -64,13 +70,94 @@ class Exposure:
 _SCHEMA = TypeAdapter(Exposure)
 
 
+@dataclass(frozen=True, eq=False)
+class Runs:
+    """A decoder's runs over a split: teacher-forced, free, and with one wrong word."""
+
+    reader: LstmGenerator
+    split: Split
+    outputs: Sequence[str]  # what it wrote, running free
+    paths: list[discrepancy.Paths]
+    mistakes: list[recovery.Mistake]
+
+    @classmethod
+    def of(cls, model: Model, split: Split, outputs: Sequence[str]) -> "Runs":
+        reader = generator_of(model.reader).knowing_inputs(split.examples)
+        paths = discrepancy.split_paths(reader, split, outputs)
+        return cls(reader, split, outputs, paths, recovery.split_mistakes(reader, split))
+
+    def exposure(self, title: str, columns: metrics.Columns) -> Exposure:
+        """The summaries and the maps. `columns` are the scores of the outputs."""
+        metric = self.reader.task.metric
+        u, v = discrepancy.end_states(self.paths)
+        exposure = Exposure(
+            title=title,
+            metric=metric,
+            quality=score_interval(metric, columns),
+            gap=_gap(u, v),
+            published_gap=_gap(discrepancy.forced_as_published(self.reader, self.split), v),
+            gap_by_step=discrepancy.gap_by_step(self.paths),
+            recovery=recovery.summary(self.mistakes),
+            outputs=list(self.outputs[:SHOWN]),
+            distances=_rounded(discrepancy.cosine_distance(u, v)),
+        )
+        if 2 * len(u) < projections.FEWEST_POINTS:
+            return exposure
+        maps = {
+            "tsne": _shown(projections.tsne(_together(u[:SHOWN], v[:SHOWN]))),  # the slowest
+            "umap": _shown(projections.umap(_together(u, v))),
+        }
+        accuracy = discrepancy.classifier_accuracy(u[:SHOWN], v[:SHOWN])
+        return replace(exposure, maps=maps, classifier_accuracy=accuracy)
+
+
+@dataclass
+class Assessment(Evaluation):
+    """An evaluation, with the measures of exposure bias if the model is a decoder."""
+
+    runs: Runs | None = None
+
+    def exposure(self, card: Card) -> Exposure:
+        if self.runs is None:
+            raise RetaugError(f"{card.name} writes no words, so it has no exposure bias.")
+        return self.runs.exposure(title_of(card), self.columns)
+
+
+def assess(model: Model, split: Split, *, full: bool = False, java: bool = True) -> Assessment:
+    """Scores one of our own models, with the options of `evaluate`."""
+    result = Assessment(**vars(evaluate(model, split, full=full, java=java)))
+    if "outputs" not in result.notes:  # a classifier is never fed its own output
+        return result
+    result.runs = Runs.of(model, split, result.notes["outputs"])
+    u, v = discrepancy.end_states(result.runs.paths)
+    columns = discrepancy.pair_columns(u, v)
+    columns["mistake_cost"] = recovery.costs(result.runs.mistakes)
+    result.columns |= columns
+    result.scores |= metrics.scores(columns)
+    result.scores["d_mc"] = discrepancy.mean_centroid(u, v).value
+    unseen = unseen_rows(model, split)
+    if len(unseen):
+        result.scores |= metrics.unseen_scores(columns, unseen)
+        result.scores["d_mc" + metrics.UNSEEN] = discrepancy.mean_centroid(
+            u[unseen], v[unseen]
+        ).value
+    return result
+
+
+def measured_exposure(card: Card, model: Model | None = None) -> Exposure:
+    """The exposure on the test split, measured now. `model` is the card's with another memory."""
+    model = model or Model.of(card)
+    split = look_up_test(card, model, dataset_of(card.data))
+    return assess(model, split, java=False).exposure(card)
+
+
 def exposure_of(card: Card) -> Exposure:
-    """Stored, or else measured now."""
+    """A model's stored exposure, or else one that is measured now."""
     return read_exposure(card) if exposure_path(card).is_file() else measured_exposure(card)
 
 
 def exposure_path(card: Card, strength: float | None = None) -> Path:
-    """With `strength`, for another lambda of this model's sweep."""
+    """Where a model's exposure is kept; with `strength`, that of another lambda of its sweep."""
     return card.folder / f"exposure{f'-{strength:g}' if strength else ''}.safetensors"
 
 
@@ -90,42 +177,10 @@ def title_of(card: Card, strength: float | None = None) -> str:
     return f"{card.title}, λ = {strength:g}{seed}" if strength else f"{card.title}{seed}"
 
 
-def measured_exposure(card: Card, model: Model | None = None) -> Exposure:
-    """`model` is the card's with another memory."""
-    model = model or Model.of(card)
-    split = look_up_test(card, model, dataset_of(card.data))
-    return measure_exposure(card, model, split, answers(model, split).outputs)
-
-
-def measure_exposure(card: Card, model: Model, split: Split, outputs: Sequence[str]) -> Exposure:
-    """`outputs` are what the model writes for the split."""
-    reader, metric = generator_of(model.reader).knowing_inputs(split.examples), model.task.metric
-    paths = discrepancy.split_paths(reader, split, outputs)
-    u, v = discrepancy.end_states(paths)
-    found = Exposure(
-        title_of(card),
-        metric,
-        Answers.stated(reader, split.examples, outputs).interval(metric),
-        _gap(u, v),
-        _gap(discrepancy.forced_as_published(reader, split), v),
-        discrepancy.gap_by_step(paths),
-        recovery.summary(recovery.split_mistakes(reader, split)),
-        list(outputs[:SHOWN]),
-        _rounded(discrepancy.cosine_distance(u, v)),
-    )
-    if 2 * len(u) < projections.FEWEST_POINTS:
-        return found
-    maps = {
-        "tsne": _shown(projections.tsne(_together(u[:SHOWN], v[:SHOWN]))),  # the slowest
-        "umap": _shown(projections.umap(_together(u, v))),
-    }
-    accuracy = discrepancy.classifier_accuracy(u[:SHOWN], v[:SHOWN])
-    return replace(found, maps=maps, classifier_accuracy=accuracy)
-
-
 @lru_cache(maxsize=64)
 def _read(path: Path, _changed: int) -> Exposure:
-    stored, results = _SCHEMA.validate_python(load_arrays(path)[1]), path.with_name(RESULTS)
+    stored = _SCHEMA.validate_python(load_arrays(path)[1])
+    results = path.with_name(RESULTS)
     if stored.distances or path.stem != "exposure" or not results.is_file():
         return stored
     arrays = load_arrays(results)[0]  # where earlier releases kept these two
@@ -140,7 +195,7 @@ def _gap(u: States, v: States) -> Gap:
         discrepancy.mean_centroid(u, v),
         mean_interval(columns["d_pw"]),
         mean_interval(columns["d_pw_strangers"]),
-        bootstrap(lambda rows: score("d_pw_ratio", columns, rows), len(u)),
+        score_interval("d_pw_ratio", columns),
         _shown(projections.pca(_together(u, v))),
     )
 
@@ -150,6 +205,7 @@ def _together(u: States, v: States) -> States:
 
 
 def _shown(points: projections.Points) -> Map:
+    """The shown examples' part of a map, centered."""
     first = np.concatenate([half[:SHOWN] for half in np.split(points.astype(float), 2)])
     return [(x, y) for x, y in (first - first.mean(0)).round(3).tolist()]
 

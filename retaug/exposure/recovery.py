@@ -25,7 +25,7 @@ _STEPS = 10  # after the wrong word, in a curve
 
 @dataclass(frozen=True, eq=False)
 class Mistake:
-    """`distances` and `losses` have a value for each of the `later_words`."""
+    """One wrong word and its sequel. `distances` and `losses` follow the `later_words`."""
 
     place: int  # of the replaced word, from 0
     wrong: str
@@ -43,6 +43,8 @@ class Mistake:
 
 
 class Case(NamedTuple):
+    """A mistake that can be made again."""
+
     row: int  # in the test split
     place: int
     wrong: str
@@ -60,36 +62,41 @@ class Recovery:
 
 
 def own_mistake(explanation: Explanation, reference: str, place: int, word: str) -> Mistake:
+    """What follows when the explanation's model is fed `reference` with `word` at `place`."""
     reader, source, retrieved = given_to(explanation)
-    count, typed = (
-        len(fed_words(reader.vocabulary, reference)),
-        tokenize(word, reader.vocabulary.style),
-    )
-    if not 0 <= place < count:
-        raise RetaugError(f"The reference has {count} words; use a place from 0 to {count - 1}.")
+    fed = fed_words(reader.vocabulary, reference)
+    if not 0 <= place < len(fed):
+        raise RetaugError(
+            f"The reference has {len(fed)} words; use a place from 0 to {len(fed) - 1}."
+        )
+    typed = tokenize(word, reader.vocabulary.style)
     if len(typed) != 1:
         raise RetaugError(f"The replacement has {len(typed)} words; type exactly one.")
-    if (wrong := reader.vocabulary.encode(typed)[0]) == UNKNOWN:
+    (wrong,) = reader.vocabulary.encode(typed)
+    if wrong == UNKNOWN:
         raise RetaugError(f"The model does not know {typed[0][:40]!r}; use a more common word.")
-    given, words = (
-        (source, retrieved),
-        reader.references([" ".join(fed_words(reader.vocabulary, reference))]),
-    )
-    (mistake,) = _followed(reader, *given, words, [place], [wrong])
+    words = reader.references([" ".join(fed)])
+    (mistake,) = _followed(reader, source, retrieved, words, [place], [wrong])
     *before, right = words[0, : place + 1].tolist()
-    clean, spoiled = (_ending(reader, *given, [*before, last]) for last in (right, wrong))
-    return replace(mistake, clean_ending=clean, wrong_ending=spoiled)
+    return replace(
+        mistake,
+        clean_ending=_ending(reader, source, retrieved, [*before, right]),
+        wrong_ending=_ending(reader, source, retrieved, [*before, wrong]),
+    )
 
 
 def split_mistakes(reader: LstmGenerator, split: Split) -> list[Mistake]:
-    """One in each first reference. The place is drawn evenly, and the wrong word from all the
-    references' words, in the same way for every model of a dataset."""
+    """A mistake in each example's first reference. Its place is drawn evenly, and the wrong word
+    from all the references' words, in the same way for every model of a dataset."""
     words = reader.references([example.targets[0] for example in split.examples])
-    numbers, random = words.cpu().numpy(), np.random.default_rng(0)
+    numbers = words.cpu().numpy()
+    random = np.random.default_rng(0)
     places = random.integers(np.maximum((numbers != PAD).sum(1) - 1, 1)).tolist()
     pool = numbers[numbers > END]
-    others = (pool[pool != row[place]] for row, place in zip(numbers, places, strict=True))
-    wrong = [int(random.choice(other)) if len(other) else UNKNOWN for other in others]
+    wrong = []
+    for row, place in zip(numbers, places, strict=True):
+        others = pool[pool != row[place]]
+        wrong.append(int(random.choice(others)) if len(others) else UNKNOWN)
     mistakes = []
     for rows, source, retrieved in reader.batches(split):
         part = slice(rows.start, rows.stop)
@@ -102,17 +109,16 @@ def costs(mistakes: Sequence[Mistake]) -> NDArray[np.float32]:
 
 
 def summary(mistakes: Sequence[Mistake]) -> Recovery:
-    order = np.argsort(costs(mistakes)).tolist()
-    typical, worst = (
-        Case(row, mistakes[row].place, mistakes[row].wrong)
-        for row in (order[len(order) // 2], order[-1])
-    )
+    def case(row: int) -> Case:
+        return Case(row, mistakes[row].place, mistakes[row].wrong)
+
+    by_cost = np.argsort(costs(mistakes)).tolist()
     return Recovery(
-        by_step([mistake.distances[:_STEPS] for mistake in mistakes]),
-        by_step([mistake.losses[:_STEPS] for mistake in mistakes]),
-        mean_interval(costs(mistakes)),
-        typical,
-        worst,
+        distances=by_step([mistake.distances[:_STEPS] for mistake in mistakes]),
+        losses=by_step([mistake.losses[:_STEPS] for mistake in mistakes]),
+        cost=mean_interval(costs(mistakes)),
+        typical=case(by_cost[len(by_cost) // 2]),
+        worst=case(by_cost[-1]),
     )
 
 
@@ -124,30 +130,37 @@ def _followed(
     places: Sequence[int],
     wrong: Sequence[int],
 ) -> list[Mistake]:
+    """Feeds each row of `words` twice: as it is, and with its wrong word in its place."""
     both = torch.stack([words, words], dim=1)  # (inputs, clean and spoiled, steps)
     both[range(len(words)), 1, places] = words.new_tensor(wrong)
-    trace, vocabulary, mistakes = (
-        reader.network(source, retrieved, both),
-        reader.vocabulary.words,
-        [],
-    )
+    trace = reader.network(source, retrieved, both)
+    spelled = reader.vocabulary.words
+    mistakes = []
     for row, place in enumerate(places):
-        real, later = words[row] != PAD, slice(place + 1, None)
+        real = words[row] != PAD
+        later = slice(place + 1, None)
         clean, spoiled = trace.hidden[row][:, real].cpu().numpy()
         before, after = trace.log_probabilities[row][:, real].cpu().numpy()
         apart = cosine_distance(clean[:, None], clean[None])
         usual = max(apart.sum() / max(apart.size - len(apart), 1), 1e-6)
-        names = [vocabulary[n] for n in words[row, real][later].tolist()]
-        distances, losses = cosine_distance(clean, spoiled) / usual, before - after
-        mistakes += [Mistake(place, vocabulary[wrong[row]], names, distances[later], losses[later])]
+        mistakes.append(
+            Mistake(
+                place=place,
+                wrong=spelled[wrong[row]],
+                later_words=[spelled[n] for n in words[row, real][later].tolist()],
+                distances=(cosine_distance(clean, spoiled) / usual)[later],
+                losses=(before - after)[later],
+            )
+        )
     return mistakes
 
 
 def _ending(
     reader: LstmGenerator, source: Tensor, retrieved: Retrieved | None, fed: list[int]
 ) -> str:
-    """Greedy. Unlike `search`, it can be fed a word that the model does not know."""
-    state, words = reader.network.start(source, retrieved, 1), [START, *fed]
+    """What the model writes after `fed`, greedily. Unlike a prefix, that may hold unknown words."""
+    state = reader.network.start(source, retrieved, 1)
+    words = [START, *fed]
     for t in range(MAX_WORDS):
         state, step = reader.network.step(state, reader.padded([[words[t]]]))
         if t >= len(fed):

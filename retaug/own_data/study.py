@@ -14,10 +14,11 @@ from retaug.common.errors import RetaugError
 from retaug.common.progress import console
 from retaug.data.dataset import Dataset
 from retaug.evaluation import metrics
-from retaug.evaluation.bertscore import bertscores
-from retaug.evaluation.held_out import Evaluation, evaluate, look_up_test
+from retaug.evaluation.evaluator import Evaluation, look_up_test
+from retaug.evaluation.judges import bertscores
 from retaug.evaluation.results import baseline_path, result_paths, seed_path
 from retaug.exposure import sweep
+from retaug.exposure.measuring import assess
 from retaug.model import Model
 from retaug.own_data.verdicts import Study, read_study
 from retaug.retrieval.memory import Memory
@@ -34,6 +35,7 @@ from retaug.training.loop import processes
 from retaug.training.preparation import Setup, prepare
 from retaug.training.recording import save_evaluation
 from retaug.training.runs import Run, train, trained_weights
+from retaug.training.sweep import train_sweep
 
 _PENALTIES = (1, 10, 100)  # scikit-learn's C
 
@@ -97,7 +99,7 @@ def train_all(dataset: Dataset, collection: Collection, runs: Sequence[Run]) -> 
             card = trained_weights(dataset, collection, run)
             model = Model.of(card)
             if processes.is_main():
-                result = evaluate(model, look_up_test(card, model, dataset), full=False)
+                result = assess(model, look_up_test(card, model, dataset))
                 result.notes |= {"scores": result.scores, "history": card.history}
                 save_evaluation(path, result)
     processes.wait()
@@ -155,7 +157,7 @@ def reproduce(dataset: Dataset, collection: Collection, runs: Sequence[Run]) -> 
     cards = {run: train(dataset, collection, run) for run in runs if not run.hidden}
     for arnet, control in sweep.CONTROLS.items():
         if Run(arnet) in cards and Run(control) in cards:  # so not under the paper's recipe
-            sweep.sweep(dataset, cards[Run(arnet)], cards[Run(control)])
+            train_sweep(dataset, cards[Run(arnet)], cards[Run(control)])
     processes.wait()
     train_all(dataset, collection, runs)
     with processes.main_first():

@@ -16,7 +16,6 @@ from retaug.data.formats.layouts import parse_dataset
 from retaug.data.formats.tables import TableOptions
 from retaug.data.sets import imdb
 from retaug.evaluation.attention import agreement, share_against_effect
-from retaug.evaluation.controls import Condition, Controls
 from retaug.evaluation.evaluator import answers_under
 from retaug.evaluation.experiment import sampled
 from retaug.everyday import things
@@ -77,10 +76,8 @@ def measure_pretrained(folder: Path) -> Iterator[tuple[str, Row]]:
 def _by_neighbors(model: Model, dataset: Dataset) -> Row:
     model = replace(model, retriever=replace(model.retriever, k=4))
     split = model.look_up(dataset, sampled(dataset.test, results.REVIEWS), 8)
-    controls = Controls(model, split)
-    conditions: dict[str, Condition] = {str(n): controls.nearest(n) for n in (0, 1, 4, 8)}
-    answers = answers_under(model, split, conditions | {"random": controls.random})
-    scores = {condition: answered.scores for condition, answered in answers.items()}
+    answers = answers_under(model, split, [0, 1, 4, 8, "random"])
+    scores = {str(condition): answered.scores for condition, answered in answers.items()}
     row = {"examples": len(split.examples), "scores": scores}
     return row | share_against_effect([(model, split)])
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from retaug.common.files import SHIPPED_MODELS
 from retaug.data.sets.behavior import TESTS
 from retaug.evaluation import behavior, comparison, metrics
-from retaug.evaluation.results import CONTROLS, Results, load_baselines, load_results
+from retaug.evaluation.conditions import CONTROLS
+from retaug.evaluation.results import Results, load_baselines, load_results
 from retaug.exposure import sweep
 from retaug.exposure.measuring import Exposure, exposure_of
 from retaug.papers import attention, claims, published
@@ -234,7 +235,7 @@ def _controls(shipped: dict[str, Results]) -> Iterator[str]:
         "reviews and BLEU-4 for code. In brackets is the share of its outputs that changed.\n"
     )
     yield _table(
-        ["Model", *CONTROLS.values()],
+        ["Model", *(control.title for control in CONTROLS.values())],
         ([f"`{model.name}`", *(cell(model, control) for control in CONTROLS)] for model in readers),
     )
     yield (

@@ -18,8 +18,7 @@ from numpy.typing import NDArray
 from retaug.data.dataset import Dataset, Example, families
 from retaug.data.splitting import fold_count
 from retaug.evaluation import metrics
-from retaug.evaluation.evaluator import answers
-from retaug.evaluation.held_out import Evaluation, evaluate_folds
+from retaug.evaluation.evaluator import Evaluation, answers, evaluate_folds
 from retaug.model import Model
 from retaug.networks.classifier import log_votes
 from retaug.readers.lstm_classifier import LstmClassifier

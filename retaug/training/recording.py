@@ -13,9 +13,8 @@ from retaug.common.specialties import specialized
 from retaug.data.dataset import Dataset
 from retaug.data.text import tokenize
 from retaug.evaluation import behavior, metrics
-from retaug.evaluation.evaluator import answers
-from retaug.evaluation.held_out import Evaluation, evaluate, look_up_test
-from retaug.exposure.measuring import exposure_path, measure_exposure, save_exposure
+from retaug.evaluation.evaluator import Evaluation, answers, look_up_test
+from retaug.exposure.measuring import assess, exposure_path, save_exposure
 from retaug.model import Model
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.retriever import Retriever
@@ -34,11 +33,10 @@ def record(dataset: Dataset, card: Card) -> Card:
         scores = metrics.scores(load_arrays(card.folder / RESULTS)[0] | truth)
     else:
         console.print(f"Scoring {card.name} on {len(dataset.test):,} test examples")
-        result = evaluate(model, split := look_up_test(card, model, dataset), full=True)
+        result = assess(model, look_up_test(card, model, dataset), full=True)
         save_evaluation(card.folder / RESULTS, result)
-        if not model.labels:
-            exposure = measure_exposure(card, model, split, result.notes["outputs"])
-            save_exposure(exposure_path(card), exposure)
+        if result.runs:
+            save_exposure(exposure_path(card), result.exposure(card))
         scores = result.scores
     is_public = card.data.source != OWN
     if is_public and behavior.suits(model):

@@ -18,7 +18,7 @@ from retaug.common.files import SHIPPED_MODELS, atomic, digest, lock
 from retaug.common.progress import console
 from retaug.common.specialties import specialized
 from retaug.data.dataset import Dataset
-from retaug.evaluation.held_out import Evaluation
+from retaug.evaluation.evaluator import Evaluation
 from retaug.model import Model
 from retaug.readers.lstm import LstmReader
 from retaug.readers.lstm_classifier import LstmClassifier, classifier_of

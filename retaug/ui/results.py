@@ -7,8 +7,9 @@ import numpy as np
 import streamlit as st
 
 from retaug.evaluation import comparison, metrics
+from retaug.evaluation.conditions import CONTROLS
 from retaug.evaluation.intervals import Interval
-from retaug.evaluation.results import CONTROLS, Results
+from retaug.evaluation.results import Results
 from retaug.own_data.verdicts import RUN_IT, Study
 from retaug.papers import attention
 from retaug.papers import published as history
@@ -224,7 +225,7 @@ def neighbor_controls(models: Sequence[Results]) -> None:
     results = readers[name]
     rows = [
         {
-            "Neighbor": CONTROLS[control],
+            "Neighbor": CONTROLS[control].title,
             **show.titled(scores, brief=True),
             "Changed": 100 * scores["changed"],
         }

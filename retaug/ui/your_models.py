@@ -13,10 +13,10 @@ from retaug import Model, plots
 from retaug.data.formats.layouts import opened
 from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.tables import TableOptions
+from retaug.evaluation.conditions import control
 from retaug.evaluation.experiment import Case, Experiment, experiment_on, scored_examples
 from retaug.evaluation.intervals import Interval
 from retaug.evaluation.metrics import LOWER_IS_BETTER, TITLES
-from retaug.evaluation.results import control_title
 from retaug.own_data import jobs, managing
 from retaug.own_data.batch import attempt, result_row
 from retaug.own_data.verdicts import read_study
@@ -252,7 +252,7 @@ def _score_rows(experiment: Experiment, metric: str) -> Rows:
 
 def _condition_title(condition: int | str, usual: int) -> str:
     if isinstance(condition, str):
-        return control_title(condition)
+        return control(condition).title
     title = f"The {condition} nearest" if condition > 1 else "The nearest" if condition else "None"
     return f"{title}, as usual" if condition == usual else title
 

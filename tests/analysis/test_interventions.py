@@ -11,7 +11,7 @@ from retaug import RetaugError
 from retaug.data.dataset import Example
 from retaug.edits import Edit
 from retaug.evaluation.attention import rank_correlation
-from retaug.evaluation.held_out import evaluate
+from retaug.evaluation.evaluator import evaluate
 from retaug.retrieval.vocabulary import END
 from retaug.store import edits
 from tests.made_up import WIDTH, frozen, photo_at, split_of, text_at, tiny

@@ -9,7 +9,6 @@ from retaug import RetaugError
 from retaug.data.formats import java
 from retaug.data.formats.layouts import parse_dataset
 from retaug.data.sets import habeas, samples
-from retaug.evaluation import held_out
 from tests.made_up import write_classes
 
 SOURCE = r'''/* A header. */ package a.b;
@@ -113,7 +112,6 @@ def test_a_folder_gives_its_pairs_and_says_what_it_skipped(tmp_path):
 
 
 def test_a_model_learns_a_projects_comments(tmp_path, monkeypatch):
-    monkeypatch.setattr(held_out, "meteor", lambda *_: {})  # Java takes long to start
     folder = write_classes(tmp_path / "project")
     model = retaug.train(folder, "icr-weighted", epochs=4)
     assert model.card.started_from == "habeas/icr-weighted"

@@ -21,7 +21,7 @@ from retaug.plots.maps import state_maps
 from retaug.retrieval.vocabulary import PAD
 from retaug.store.arrays import load_arrays, save_arrays
 from retaug.store.cards import RESULTS, find_card, readable_cards
-from tests.made_up import frozen, photo_at, split_of, tiny, tiny_card
+from tests.made_up import frozen, photo_at, split_of, tiny
 
 
 class Echo(torch.nn.Module):
@@ -142,9 +142,9 @@ def test_each_map_is_fitted_to_both_kinds_of_state_together(monkeypatch):
     monkeypatch.setattr(projections, "umap", projections.pca)
     model = replace(tiny("caption", "baseline"), reader=echo())
     split = captioned(*["cat", "dog"] * 25)
-    found = measuring.measure_exposure(
-        tiny_card("caption", "baseline"), model, split, ["good"] * 50
-    )
+    outputs = ["good"] * 50
+    columns = metrics.caption_columns(outputs, [example.targets for example in split.examples])
+    found = measuring.Runs.of(model, split, outputs).exposure("Echo", columns)
     assert found.distances == [1] * 50 and found.classifier_accuracy.value == 1
     for projection in ("pca", "tsne", "umap"):  # apart, each cloud would be centered on zero
         _, forced, free = plots.state_map(found, projection=projection).data

@@ -4,7 +4,6 @@ import pytest
 
 import retaug
 from retaug import plots
-from retaug.evaluation import held_out
 from retaug.evaluation.results import load_results
 from retaug.exposure import sweep
 from retaug.exposure.measuring import exposure_path
@@ -50,7 +49,6 @@ def test_the_shipped_lambda_is_the_rules_choice(name):
 def test_a_sweep_is_trained_once_and_feeds_the_figures(tmp_path, monkeypatch):
     dataset = open_dataset(write_classes(tmp_path / "files"), retaug.TableOptions())
     collection = prepare(dataset, Setup())
-    monkeypatch.setattr(held_out, "meteor", lambda *_: {})  # Java takes long to start
     monkeypatch.setattr(sweep, "SEEDS", 2)
     monkeypatch.setitem(sweep.STRENGTHS, "own", (10.0,))
     runs = [Run("encdec", epochs=1), Run("encdec-control"), Run("encdec-arnet")]
@@ -71,5 +69,5 @@ def test_a_sweep_is_trained_once_and_feeds_the_figures(tmp_path, monkeypatch):
     exposure_path(arnet).unlink()
     assert model.exposure() == stored  # measured afresh
 
-    monkeypatch.setattr(sweep, "trained_weights", None)
+    monkeypatch.setattr("retaug.training.sweep.trained_weights", None)
     assert study.reproduce(dataset, collection, runs)[2] == arnet

@@ -13,7 +13,6 @@ import retaug
 from retaug.common.files import SHIPPED_MODELS
 from retaug.data.sets import flickr8k, habeas, imdb, mnist, samples
 from retaug.evaluation import metrics
-from retaug.evaluation.controls import Controls
 from retaug.evaluation.evaluator import answers, answers_under
 from retaug.evaluation.results import load_results
 from retaug.exposure import discrepancy
@@ -185,9 +184,8 @@ def test_the_stored_controls_are_those_of_the_stored_weights(datasets):
     raw = retaug.load("flickr8k/icr-raw")  # which all but ignores its neighbor
     for one, other in ((model, raw), (raw, model)):
         split = one.look_up(dataset, dataset.test[:40])
-        controls = Controls(one, split)
-        found = answers_under(one, split, {0: controls.nearest(), 1: controls.random})
-        changed = int(np.sum(np.array(found[0].outputs) != found[1].outputs))
+        found = answers_under(one, split, ["true", "random"])
+        changed = int(np.sum(np.array(found["true"].outputs) != found["random"].outputs))
         own, others = (
             binomtest(changed, 40, m.controls["random"]["changed"]) for m in (one, other)
         )

@@ -10,7 +10,7 @@ import pytest
 import retaug
 from retaug import RetaugError
 from retaug.evaluation import comparison
-from retaug.evaluation.bertscore import bertscores
+from retaug.evaluation.judges import bertscores
 from retaug.evaluation.results import load_results
 from retaug.own_data import jobs
 from retaug.own_data import study as series
