@@ -11,11 +11,10 @@ navigation.enter(
 
 from retaug.exposure.sweep import CONTROLS
 from retaug.store.datasets import DatasetCatalog
-from retaug.tasks import TASKS
 from retaug.ui import gallery, hidden_states, pickers, query_params, show, state_paths
 
 with show.problems():
-    writers = pickers.cards(*(task for task in TASKS.values() if task.writes))
+    writers = {name: card for name, card in pickers.cards().items() if "d_pw" in card.scores}
     answer, choices = st.columns([3, 2], gap="medium", vertical_alignment="bottom")
     with choices, show.row():
         usual = query_params.get("left") or query_params.get("right") or "everyday/arnet"

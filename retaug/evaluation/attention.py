@@ -90,6 +90,7 @@ def _agreement(explanation: Explanation) -> dict[str, Array]:
 
     context = explanation.context
     tokens = _answer_tokens(explanation, explanation.reader)
+    # The stored tables were measured with this list, which is longer than our own.
     passed_over = () if explanation.reader.labels else ENGLISH_STOP_WORDS
     kept = [n for n, token in enumerate(tokens) if token.text not in passed_over]
     values = sources(explanation).values[kept, 1:]  # (words, neighbors)

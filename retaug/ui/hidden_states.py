@@ -97,12 +97,12 @@ def _sweep(card: Card, offered: Sequence[Card]) -> dict[float, Exposure]:
     return {0.0: read_exposure(controls[0])} | sweep if sweep and controls else sweep
 
 
-def _slider(sweep: dict[float, Exposure], own: float) -> float:
+def _slider(sweep: dict[float, Exposure], shipped: float) -> float:
     if len(sweep) < 2:
-        return own
-    label = f"λ: how much ARNet counted in training (0 is not at all; {own:g} ships)"
+        return shipped
+    label = f"λ: how much ARNet counted in training (0 is not at all; {shipped:g} ships)"
     names = [f"{strength:g}" for strength in sweep]
-    return float(query_params.choice(st.select_slider, label, "lambda", names, f"{own:g}"))
+    return float(query_params.choice(st.select_slider, label, "lambda", names, f"{shipped:g}"))
 
 
 @st.cache_data(max_entries=64, show_spinner=False)

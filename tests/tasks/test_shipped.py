@@ -98,8 +98,11 @@ def test_every_model_explains_without_a_dataset(name):
     explanation = model.explain(samples.sample(model.card.data.task.samples[0]))
     distances = [neighbor.distance for neighbor in explanation.neighbors]
     assert len(distances) == 5 and distances == sorted(distances)
-    content = model.example(explanation.neighbors[0].id)
-    assert content.text or content.description or content.name or name.startswith("everyday")
+    contents = list(model.examples([neighbor.id for neighbor in explanation.neighbors]))
+    worded = [bool(content.text or content.description or content.name) for content in contents]
+    # A description that repeats a real caption is left out, and the keywords then stand alone.
+    assert sum(worded) >= 4
+    assert all(said or content.keywords for said, content in zip(worded, contents, strict=True))
     assert model.card.weights_digest
     json.dumps(explanation.to_dict(), allow_nan=False)
     stored = metrics.scores(load_results(model.card).columns)
