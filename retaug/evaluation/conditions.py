@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from retaug.data.text import STOP_WORDS
 from retaug.evaluation.metrics import plain
 from retaug.readers.base import Context
 from retaug.retrieval.catalog import Content
@@ -133,12 +134,10 @@ class Neighborhood:
 
     def _offers(self, n: int) -> list[set[str]]:
         """Each neighbor's label, or its content words."""
-        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
         if self.has_labels():
             return [{str(self.model.memory.label(row))} for row in self._rows(n)]
         return [
-            set(entry.keywords or plain(" ".join(entry.captions[:1])).split()) - ENGLISH_STOP_WORDS
+            set(entry.keywords or plain(" ".join(entry.captions[:1])).split()) - STOP_WORDS
             for entry in self._entries[n]
         ]
 

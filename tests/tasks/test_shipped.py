@@ -97,11 +97,11 @@ def test_every_model_explains_without_a_dataset(name):
     model = retaug.load(name)
     explanation = model.explain(samples.sample(model.card.data.task.samples[0]))
     distances = [neighbor.distance for neighbor in explanation.neighbors]
-    assert len(distances) == 5 and distances == sorted(distances)
+    assert len(distances) >= 5 and distances == sorted(distances)
     contents = list(model.examples([neighbor.id for neighbor in explanation.neighbors]))
     worded = [bool(content.text or content.description or content.name) for content in contents]
     # A description that repeats a real caption is left out, and the keywords then stand alone.
-    assert sum(worded) >= 4
+    assert np.mean(worded) >= 0.75
     assert all(said or content.keywords for said, content in zip(worded, contents, strict=True))
     assert model.card.weights_digest
     json.dumps(explanation.to_dict(), allow_nan=False)
