@@ -54,11 +54,11 @@ def draw() -> None:
         with left:
             gallery.input_card(after.input)
     with answers:
+        _add_form(model, after)
         before = unedited.explain(after)
         gallery.before_and_after(before, after)
         if model.labels and len(after.context) > 1:
             _votes(model, before, after)
-        _add_form(model, after)
         _history(model)
 
     show.section("Its neighbors", "Remove or relabel one, or search for any other example.")
@@ -111,7 +111,7 @@ def _votes(model: Model, before: Explanation, after: Explanation) -> None:
     single = model.task.published_model
     if voters and single.startswith(f"{model.card.data.name}/"):
         label = f"Try the same edits on {single}, which reads one neighbor"
-        query_params.button(label, "one-neighbor", values={"model": single}, type="tertiary")
+        query_params.button(label, "one-neighbor", values={"model": single})
 
 
 def _vote(model: Model, explanation: Explanation, edited: set[str]) -> str:
@@ -181,7 +181,8 @@ def _target_form(
     with form.container(horizontal=True, vertical_alignment="bottom"):
         if model.labels:
             others = [label for label in model.labels if label != present]
-            target = st.selectbox("Label", others, key=f"target-{key}-{digest(present or '')}")
+            box = f"target-{key}-{digest(present or '')}"
+            target = st.selectbox("Label", others, key=box, width=220)
         else:
             label = model.task.output_noun.capitalize()
             hint = VIEWS[model.task].target_hint

@@ -86,7 +86,7 @@ def _loaded(name: str, photo: str) -> tuple[Model, Encoded]:
 STEPS = [
     Step(
         "What a word owes to each source",
-        "The model reads the photo (blue) and the keywords of similar training examples, its "
+        "The model reads the photo (blue) and the words of similar training examples, its "
         "neighbors (orange). The lower bar is what each adds, measured by asking again without it. "
         "**Point at a word.** For a noun, the photo shows the evidence for it, and not attention.",
         partial(_example, spotlight="measured"),

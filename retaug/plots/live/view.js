@@ -402,8 +402,8 @@ class View {
       : "Click one to drop or restore it. Only some drops are stored; the others need the app";
     const hint = [
       !reads ? "This model does not read them" : steerable ? clickable : `The model read ${count}`,
-      cards.some((card) => card.chips.length) ? reads && " · it reads these keywords"
-        : cards.some((card) => card.by_model) && [" · ", h("i", null, "italics are model-written")],
+      cards.some((card) => card.by_model && !card.chips.length) ? [" · ", h("i", null, "italics are model-written")]
+        : reads && cards.some((card) => card.chips.length) && " · it reads these keywords",
     ];
     const hasAttention = this.word?.on_neighbors;
     const key = count > 0 && this.word && h("div.values", null, h("b", null, "measured"), hasAttention && h("small", null, "attention"));
