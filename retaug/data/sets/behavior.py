@@ -24,7 +24,7 @@ _THINGS = ("film", "story", "script", "movie", "sequel")
 _NAMES = ("Mary", "Ahmed", "Priya", "John", "Keiko", "Carlos", "Olga")
 _PLAIN = (
     "What a {opinion} {thing}.",
-    "All in all, I made the {thing} {opinion}.",
+    "All in all, I found the {thing} {opinion}.",
     "From start to finish the {thing} is {opinion}.",
 )
 _FORMS = {
