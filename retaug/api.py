@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, overload
 
 from retaug import subjects  # noqa: F401
 from retaug.common import hub
 from retaug.common.errors import RetaugError
+from retaug.common.progress import progress_bar
 from retaug.data.formats.frames import TableLike, as_place
 from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.tables import TableOptions
@@ -19,9 +21,10 @@ from retaug.evaluation.results import load_results
 from retaug.exposure.measuring import assess
 from retaug.model import Model
 from retaug.own_data import audit as auditing
-from retaug.own_data import managing
+from retaug.own_data import managing, worth
 from retaug.own_data import study as series
 from retaug.own_data.verdicts import Study
+from retaug.own_data.vote import VOTE, load_vote
 from retaug.pretrained import models
 from retaug.pretrained.models import WrappedModel
 from retaug.pretrained.protocol import Reader
@@ -49,7 +52,10 @@ def list_models() -> list[str]:
 
 def load(model: Place) -> Model:
     """`model` is a name such as "flickr8k/icr-weighted", a model's folder, or "hf:" and the name
-    or folder of a Hugging Face model, which is downloaded if it is not here."""
+    or folder of a Hugging Face model, which is downloaded if it is not here. "vote" is a vote of
+    the nearest examples, which takes any labelled table as its memory."""
+    if model == VOTE:
+        return load_vote()
     if isinstance(model, str) and model.startswith(hub.PREFIX):
         card = hub_card(model)
         loaded: Model = (
@@ -128,12 +134,23 @@ def train(
     return TrainedModel.of(runs.train(data, prepare(data, setup, planned.variant), run))
 
 
-def evaluate(model: Place | Model, *, bertscore: bool = False) -> dict[str, float]:
-    """Runs the stored weights afresh on the test split, with the memory as it is.
+def evaluate(
+    model: Place | Model,
+    *,
+    data: "TableLike | None" = None,
+    table: TableOptions | None = None,
+    bertscore: bool = False,
+) -> dict[str, float]:
+    """Runs a model afresh on its test split, or on your `data`, with the memory as it is.
 
     A small table has no test split, and is cross-validated afresh, which trains its folds again.
     `bertscore` adds that metric for a captioner. It takes minutes, and a download of 1.4 GB.
     """
+    if data is not None and bertscore:
+        raise RetaugError("BERTScore is measured on the test split only; leave out the data.")
+    if data is not None:
+        model = _loaded(model)
+        return worth.answers_on(model, _cases(model, data, table)).scores
     card = _card(model)
     if bertscore and not card.data.task.writes:
         raise RetaugError(f"{card.name} writes no words, so it has no BERTScore.")
@@ -169,7 +186,7 @@ def experiment(
     of them to try, by default 0, 1, 2, 4, 8, 16 and the model's own, or 0, 1, 4 and 8 for a
     wrapped or pretrained model. `limit` scores a fixed random sample of that size.
     """
-    model = model if isinstance(model, Model) else load(model)
+    model = _loaded(model)
     data = as_place(data, model.task.columns)
     if is_public(data):
         return experiment_on(model, PUBLIC[str(data)].read(), neighbors, limit)
@@ -206,12 +223,20 @@ def save_memory(
 
 
 def compare(
-    first: Place | Model, second: Place | Model, *, metric: str | None = None
+    first: Place | Model,
+    second: Place | Model,
+    *,
+    metric: str | None = None,
+    data: "TableLike | None" = None,
+    table: TableOptions | None = None,
 ) -> comparison.Comparison:
-    """The second model's paired difference from the first, on their test examples.
+    """The second model's paired difference from the first, on their test split or your `data`.
 
     A model whose memory was changed is scored afresh, and is compared without the other seeds.
     """
+    if data is not None:
+        first = _loaded(first)
+        return worth.compare_on(first, _loaded(second), _cases(first, data, table), metric)
     results = [
         trained(model).results if isinstance(model, Model) else load_results(_card(model))
         for model in (first, second)
@@ -235,19 +260,36 @@ def study(
     return series.run_study(data, setup)
 
 
-def audit(
+@overload
+def audit(dataset: TableLike, *, test: None = None, **options: Any) -> list[auditing.Finding]: ...
+@overload
+def audit(dataset: TableLike, *, test: TableLike, **options: Any) -> worth.MemoryAudit: ...
+def audit(  # type: ignore[misc]
     dataset: TableLike,
     *,
+    test: "TableLike | None" = None,
+    model: Place | Model | None = None,
     encoder: str | None = None,
     table: TableOptions | None = None,
     top: int | None = None,
-) -> list[auditing.Finding]:
+) -> list[auditing.Finding] | worth.MemoryAudit:
     """Duplicates, leaks between splits, outliers and doubtful labels, the most doubtful first.
 
-    With `top`, it gives just that many rows by their doubt, whether or not they are disputed.
+    Args:
+        test: Cases with their true answers: labelled texts, or for documents the columns
+            `question` and `reference`. The data are then a memory, and the result says which of
+            its entries make the answers wrong, and what removing them does.
+        model: Reads that memory; by default "vote" for a table, and the usual answerer.
+        top: Gives just that many rows by their doubt, whether or not they are disputed.
     """
     if top is not None and (not isinstance(top, int) or top < 1):
         raise RetaugError(f"Cannot list the top {top} rows; ask for at least one.")
+    if test is not None:
+        if top:
+            raise RetaugError("With a test, all entries are given; take result.entries[:top].")
+        return _audit_memory(dataset, test, model, encoder, table or TableOptions())
+    if model is not None:
+        raise RetaugError("A model is audited by test cases; give a test too.")
     data = open_dataset(dataset, table or TableOptions())
     if top and not data.has_labels:
         raise RetaugError("Only labels are ranked by doubt; audit these data without --top.")
@@ -263,8 +305,40 @@ def export(dataset: Place, destination: Place) -> Path:
     return managing.export(collection, Path(destination))
 
 
+def _audit_memory(
+    data: TableLike,
+    test: TableLike,
+    model: Place | Model | None,
+    encoder: str | None,
+    table: TableOptions,
+) -> worth.MemoryAudit:
+    reader = None if model in (None, VOTE) else _loaded(model or "")
+    entries, cases = worth.read_both(data, test, table, reader.task if reader else None)
+    report_reading(entries)
+    report_reading(cases)
+    if encoder and (reader or not cases.has_labels):
+        raise RetaugError("Only the vote takes another encoder; leave that out.")
+    if reader is None:
+        reader = load_vote(encoder) if cases.has_labels else load(model or QUESTIONS.default_model)
+    with progress_bar(f"Asking {reader.name}") as progress:
+        audited = worth.audit_memory(reader, entries, cases, progress)
+    report_reading(ParsedDataset(notes=audited.notes))
+    return audited
+
+
+def _loaded(model: Place | Model) -> Model:
+    return model if isinstance(model, Model) else load(model)
+
+
+def _cases(model: Model, data: TableLike, table: TableOptions | None) -> ParsedDataset:
+    path = Path(as_place(data, model.task.columns))
+    parsed = model.task.parse_examples(path, table or TableOptions())
+    report_reading(parsed)
+    return parsed
+
+
 def _card(model: Place | Model) -> Card:
-    if str(model).startswith(hub.PREFIX):
+    if str(model).startswith(hub.PREFIX) or model == VOTE:
         raise no_test_split(str(model))
     return trained(model).card if isinstance(model, Model) else find_card(model)
 

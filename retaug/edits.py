@@ -30,7 +30,7 @@ from retaug.tasks import TASKS
 from retaug.tasks.splits import keyed
 from retaug.tasks.task import Encoded, Task, encode
 
-MAX_EDITS = 1000
+MAX_EDITS = 1000  # that add or relabel; any number of entries can be removed
 _ADDED = "added-"  # and the content id make an addition's id
 _UNKNOWN_WORDS_NAMED = 20
 Reader = TypeVar("Reader", bound=BaseReader)
@@ -90,8 +90,10 @@ def edited(reader: Reader, memory: Memory, edits: Sequence[Edit]) -> tuple[Reade
     """Applies the edits in order, and refuses any that does not fit."""
     task = reader.task
     task.check_memory([])
-    if len(edits) > MAX_EDITS:
-        raise RetaugError(f"A memory takes {MAX_EDITS:,} edits; for more, train on the new data.")
+    if sum(edit.action != "remove" for edit in edits) > MAX_EDITS:
+        raise RetaugError(
+            f"A memory takes {MAX_EDITS:,} edits that add or relabel; for more, bring the new data."
+        )
     reader = reader.knowing(edit.target for edit in edits)
     rows = dict(memory.rows)  # past the memory's end, a row stands for one of the new entries
     entries: list[_Entry] = []

@@ -4,14 +4,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Option, Typer
 
 import retaug
-from retaug.cli.options import DatasetName, Encoder, Json, complain, reads_tables, say
+from retaug.cli.options import DatasetName, Encoder, Json, complain, loaded, reads_tables, say
 from retaug.common import hub
-from retaug.common.files import data_folder
+from retaug.common.errors import RetaugError
+from retaug.common.files import atomic, data_folder
 from retaug.data.formats.layouts import parse_dataset
 from retaug.data.formats.parsed import Summary
 from retaug.data.formats.tables import TableOptions
@@ -20,8 +21,12 @@ from retaug.data.sets.public import PUBLIC, fetch_public, find_public
 from retaug.store import memories
 from retaug.store.collections import OWN, collections, read_collection
 
+if TYPE_CHECKING:
+    from retaug.own_data.worth import MemoryAudit
+
 _WIDTH = 70  # of a text that is shown
-_PLACES = 3  # that are named for each reason to skip a row
+_PLACES = 3  # that are named for each reason to skip a row, and for each harmful entry
+_LISTED = 15  # harmful entries
 
 
 @reads_tables
@@ -126,12 +131,32 @@ def use(folder: Path) -> None:
 def audit(
     dataset: DatasetName,
     *,
-    top: Annotated[int | None, Option(help="List just the N most doubtful labels.")] = None,
+    test: Annotated[
+        Path | None, Option(help="Test cases: labelled texts, or a question and a reference.")
+    ] = None,
+    model: Annotated[str | None, Option(help="With --test: what reads the data.")] = None,
+    cleaned: Annotated[
+        Path | None, Option(help="With --test: a new file, with the suggested removals.")
+    ] = None,
+    save_edits: Annotated[str | None, Option(help="With --test: keep them as edits.")] = None,
+    top: Annotated[int | None, Option(help="List just the N worst entries.")] = None,
     encoder: Encoder = None,
     as_json: Json = False,
     table: TableOptions,
 ) -> None:
-    """List doubtful labels, most doubtful first, with duplicates, leaks and outliers."""
+    """List doubtful labels, duplicates, leaks and outliers; or, with --test, harmful entries."""
+    if test:
+        if top is not None and top < 1:
+            raise RetaugError(f"Cannot list the top {top} rows; ask for at least one.")
+        if cleaned and cleaned.exists():
+            raise RetaugError(f"{cleaned} exists already; give --cleaned a new name.")
+        reader = loaded(model) if model and model != "vote" else model
+        audited = retaug.audit(dataset, test=test, model=reader, encoder=encoder, table=table)
+        _say_worth(audited, top, as_json)
+        _keep_removals(audited, cleaned, save_edits)
+        return
+    if model or cleaned or save_edits:
+        raise RetaugError("--model, --cleaned and --save-edits need test cases; add --test.")
     findings = retaug.audit(dataset, encoder=encoder, table=table, top=top)
     for finding in findings:
         doubt = "" if finding.score is None else f"{finding.score:4.0%} "
@@ -140,6 +165,49 @@ def audit(
     if not as_json:
         counts = Counter(finding.kind for finding in findings)
         print(", ".join(f"{kind}: {count}" for kind, count in counts.items()) or "Nothing found.")
+
+
+def _say_worth(audited: "MemoryAudit", top: int | None, as_json: bool) -> None:
+    """The entries to remove, the most harmful first, and then the proof."""
+    suggested = [entry for entry in audited.entries if entry.remove]
+    listed = suggested if as_json else suggested[:_LISTED]
+    if top:
+        listed = audited.entries[:top]
+    if not as_json:
+        print(f"To remove: {len(suggested):,} of {len(audited.entries):,} entries.")
+    for entry in listed:
+        doubt = "" if entry.doubt is None else f"  doubt {entry.doubt:4.0%}"
+        label = f" ({entry.label})" if entry.label else ""
+        text = f"worth {entry.worth:+z6.2f}{doubt}  {entry.where}{label}: {_short(entry.text)}"
+        say(as_json, asdict(entry), text)
+        for case in () if as_json else entry.broke[:_PLACES]:
+            answers = f"{_short(case.output)}, not {_short(case.truth)}"
+            say(False, {}, f"    broke the case in {case.where}: {_short(case.input)} -> {answers}")
+    if len(suggested) > len(listed) and not top:
+        print(f"... and {len(suggested) - len(listed):,} more, which --top or --json lists.")
+    proofs = {
+        "Without them.": audited.proof,
+        "Without just the disputed labels.": audited.doubt_proof,
+    }
+    for lead, proof in proofs.items():
+        if proof:
+            record = asdict(proof) | {"difference": proof.difference._asdict()}
+            record |= {"verdict": proof.verdict, "summary": proof.summary}
+            say(as_json, {"proof": record}, f"{lead} {proof.summary}")
+
+
+def _keep_removals(audited: "MemoryAudit", cleaned: Path | None, edits_name: str | None) -> None:
+    if cleaned:
+        if cleaned.suffix.lower() != audited.suffix:  # else its name would belie its form
+            cleaned = cleaned.with_name(cleaned.name + audited.suffix)
+        if cleaned.exists():
+            raise RetaugError(f"{cleaned} exists already; give --cleaned a new name.")
+        with atomic(cleaned) as draft:
+            draft.write_bytes(audited.cleaned())
+        complain(f"Wrote {cleaned}. {audited.memory.left_out_of_copy}".strip())
+    if edits_name:
+        audited.mended.save_edits(edits_name)
+        complain(f"Saved the removals; use them with --edits {edits_name}.")
 
 
 def export(

@@ -50,6 +50,7 @@ Memory = Annotated[
 AddedMemory = Annotated[
     list[str] | None, Option(help="The same, but added to the model's own. Both can be repeated.")
 ]
+Edits = Annotated[str | None, Option(help="Use the memory edits saved under this name.")]
 RecipeName = Annotated[str, Option(help="default, or paper for the published settings.")]
 
 _COLUMN = Annotated[str | None, Option(help="A name, a position from 1, or 0 for none.")]
@@ -79,13 +80,18 @@ def agree_to_download(name: str) -> None:
 
 
 def with_memories(
-    model: "retaug.Model", memories: list[str] | None, added: list[str] | None
+    model: "retaug.Model",
+    memories: list[str] | None,
+    added: list[str] | None,
+    edits: str | None = None,
 ) -> "retaug.Model":
-    """The first of `memories` replaces the model's own, and all others join it."""
+    """The first of `memories` replaces the model's own, all others join it, and edits come last."""
     for number, source in enumerate((memories or []) + (added or [])):
         if is_shipped_memory(source):
             refuse_namesake(source)
         model = model.with_memory(source, add=number > 0 or not memories)
+    if edits:
+        model = model.load_edits(edits)
     for note in model.notes:
         complain(note)
     return model

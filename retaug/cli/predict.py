@@ -18,6 +18,7 @@ from retaug.cli.csv_file import csv_results
 from retaug.cli.options import (
     AddedMemory,
     Csv,
+    Edits,
     Json,
     Memory,
     complain,
@@ -34,7 +35,7 @@ from retaug.data.formats.batches import Item
 from retaug.data.formats.grids import is_table
 from retaug.data.formats.tables import TableOptions
 from retaug.own_data.batch import attempt, confidence, result_row
-from retaug.store.cards import find_card
+from retaug.store.cards import AnyCard, find_card
 from retaug.tasks import CODE, PHOTOS, REVIEWS
 from retaug.tasks.task import Task
 
@@ -47,7 +48,7 @@ class Flags:
     """The options that all three commands have."""
 
     model: Annotated[
-        str | None, Option(help="A name from `retaug models`, a folder or hf:NAME.")
+        str | None, Option(help="A name from `retaug models`, a folder, hf:NAME or vote.")
     ] = None
     prompt: Annotated[str | None, Option(help="For hf:NAME, in place of its own.")] = None
     layer: Annotated[int | None, Option(help="For hf:NAME, whose attention --json gives.")] = None
@@ -63,7 +64,7 @@ class Flags:
     ] = 5
     memory: Memory = None
     add_memory: AddedMemory = None
-    edits: Annotated[str | None, Option(help="Use the memory edits saved under this name.")] = None
+    edits: Edits = None
     sources: Annotated[
         bool, Option("--sources", help="Measure what the answer owes to the input and neighbors.")
     ] = False
@@ -228,14 +229,18 @@ def _words_as_they_come() -> Iterator[None]:
 
 def _model(task: Task, name: str, flags: Flags, options: dict[str, Any]) -> "retaug.Model":
     """The model with its memory and edits. Bad options are refused once, before a batch."""
+    from retaug.own_data.vote import VOTE, vote_card
     from retaug.questions.model import hub_card
 
-    card = hub_card(name) if name.startswith(PREFIX) else find_card(name)
+    card: AnyCard
+    if name == VOTE:
+        card = vote_card()
+    else:
+        card = hub_card(name) if name.startswith(PREFIX) else find_card(name)
     if card.data.task != task:
         command = card.data.task.used_by
         raise RetaugError(f"{name} is a model for {command}; try --model {task.default_model}")
-    model = with_memories(loaded(name), flags.memory, flags.add_memory)
-    model = model.load_edits(flags.edits) if flags.edits else model
+    model = with_memories(loaded(name), flags.memory, flags.add_memory, flags.edits)
     unknown = model.check(**options)
     if unknown:
         complain(f"{name} does not know these words, and leaves them out: {', '.join(unknown)}.")

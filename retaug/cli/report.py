@@ -10,6 +10,7 @@ import retaug
 from retaug.cli.csv_file import csv_results
 from retaug.cli.options import (
     AddedMemory,
+    Edits,
     Json,
     Memory,
     complain,
@@ -60,6 +61,7 @@ def evaluate(
     ] = None,
     memory: Memory = None,
     add_memory: AddedMemory = None,
+    edits: Edits = None,
     csv: Annotated[Path | None, Option(help="With --data: write each example's row here.")] = None,
     bertscore: Annotated[bool, Option(help="Add BERTScore; downloads 1.4 GB once.")] = False,
     as_json: Json = False,
@@ -69,14 +71,16 @@ def evaluate(
     if data is None and (neighbors or limit or csv):
         raise RetaugError("Other neighbors, a limit and --csv need data; add --data.")
     if data is None:
-        changed = with_memories(loaded(model), memory, add_memory) if memory or add_memory else None
+        changed = None
+        if memory or add_memory or edits:
+            changed = with_memories(loaded(model), memory, add_memory, edits)
         scores = retaug.evaluate(changed or model, bertscore=bertscore)
         return say(as_json, {"model": model, "metrics": scores}, f"{model}  {scores_text(scores)}")
     if bertscore:
         raise RetaugError("BERTScore is measured on the test split only; leave out --data.")
     inputs = [data, *(memory or ()), *(add_memory or ())]
     with csv_results(csv, ("where", "without_retrieval", "gain"), inputs) as add_row:
-        chosen = with_memories(loaded(model), memory, add_memory)
+        chosen = with_memories(loaded(model), memory, add_memory, edits)
         experiment = retaug.experiment(chosen, data, neighbors=neighbors, table=table, limit=limit)
         _say_experiment(experiment, as_json)
         for case in experiment.cases:
@@ -136,14 +140,30 @@ def _spread(interval: "Interval", form: str = ".3f") -> str:
     return f"{value:{form}} ({low:{form}} to {high:{form}})"
 
 
+@reads_tables
 def compare(
     first: Name,
-    second: Name,
+    second: Annotated[
+        str | None, Argument(help="Another; with --edits, by default the same.")
+    ] = None,
+    *,
     metric: Annotated[str | None, Option(help="By default cider, bleu4 or accuracy.")] = None,
+    data: Annotated[str | None, Option(help="Your own test cases, as a table.")] = None,
+    memory: Memory = None,
+    edits: Annotated[str | None, Option(help="Saved edits, for the second model alone.")] = None,
     as_json: Json = False,
+    table: TableOptions,
 ) -> None:
     """The second model's paired difference from the first, with an interval."""
-    comparison = retaug.compare(first, second, metric=metric)
+    if not (second or edits):
+        raise RetaugError("There is nothing to compare; give a second model, or --edits.")
+    second = second or first
+    if data or memory or edits:
+        before = with_memories(loaded(first), memory, None)
+        after = with_memories(loaded(second), memory, None, edits)
+        comparison = retaug.compare(before, after, metric=metric, data=data, table=table)
+    else:
+        comparison = retaug.compare(first, second, metric=metric)
     record = asdict(comparison)
     record["difference"] = comparison.difference._asdict()
     record["across_seeds"] = comparison.across_seeds and comparison.across_seeds._asdict()

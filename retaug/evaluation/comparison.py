@@ -30,7 +30,7 @@ class Comparison:
     metric: str
     difference: Interval  # of the stored weights, resampling the test examples
     across_seeds: Interval | None  # of the seeds' means, allowing for their spread too
-    seeds: tuple[int, int]
+    seeds: tuple[int, int]  # 0 and 0 for two models as they are, on a user's own cases
     verdict: Verdict
     folds: int = 0  # if the scores are cross-validated
 
@@ -48,6 +48,8 @@ class Comparison:
             if self.across_seeds
             else "Each was trained once, so this does not allow for the spread between seeds."
         )
+        if not any(self.seeds):
+            basis = "This holds only for cases that had no part in choosing either one."
         if self.folds:
             basis = f"This allows for the overlap of the {self.folds} cross-validated folds."
         return (

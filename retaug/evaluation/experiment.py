@@ -195,7 +195,7 @@ def experiment_on(
         model = model.with_edits(()).with_memory(memory)
     else:
         if data.has_labels and task is model.task:
-            data, skipped = _with_known_labels(data, model)
+            data, skipped = with_known_labels(data, model)
         dataset = task.own_dataset("", {"test": data.examples}, data.photos)
     examples = scored_examples(data)
     note = ""
@@ -229,7 +229,7 @@ def _without_entries(model: Model, content_ids: set[str]) -> Model:
     return model.with_memory(memory.subset(lambda name: name not in hidden)) if hidden else model
 
 
-def _with_known_labels(data: ParsedDataset, model: Model) -> tuple[ParsedDataset, list[Skipped]]:
+def with_known_labels(data: ParsedDataset, model: Model) -> tuple[ParsedDataset, list[Skipped]]:
     """The data without a few rows of other labels. Many such rows mean another task: an error."""
     labels = model.reader.labels
     known = {label.lower() for label in labels}

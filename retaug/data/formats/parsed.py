@@ -135,6 +135,16 @@ class ParsedDataset:
     def suffix(self) -> str:
         return ending(self.table.path) if self.table else ".csv"
 
+    @property
+    def left_out_of_copy(self) -> str:
+        """What `written` loses of the user's file, as a sentence; empty if nothing."""
+        if not (self.table and self.table.grid.sheet):
+            return ""
+        return (
+            f"It holds only the sheet {self.table.grid.sheet!r}, with values in place of formulas. "
+            "Other sheets, charts and colors are left out, so keep your workbook."
+        )
+
     def written(self, original: "ParsedDataset") -> bytes:
         """These data as a file. If `original` came as a table, it is that one with the fixes."""
         if self.table:
