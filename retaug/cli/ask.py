@@ -1,7 +1,7 @@
 """retaug ask"""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from importlib import metadata
@@ -22,6 +22,8 @@ from retaug.questions.logs import Log, read_log
 from retaug.questions.task import QUESTIONS
 
 if TYPE_CHECKING:
+    from retaug.questions.claims import JudgedSentence
+    from retaug.questions.model import Answerer
     from retaug.questions.verdicts import Verdict
 
 _LISTED = 10  # of a log's least supported answers
@@ -47,13 +49,14 @@ def ask(
     as_json: Json = False,
     table: TableOptions,
 ) -> None:
-    """Answer a question from your passages, and say which of them the answer rests on."""
+    """Answer a question from your passages, and say whether they support the answer."""
     if file and (question or passages or answer or edits or sentences or read is not None):
         raise RetaugError("A log brings its own questions and passages; give --file alone.")
     if not file and not (question and passages):
         raise RetaugError("Give a question and --passages, or a log with --file.")
     with csv_results(csv, ("question", "output", "support"), [file, *(passages or ())]) as add_row:
-        log, chosen = file and read_log(file, table), retaug.answerer(reader=model)
+        log = read_log(file, table) if file else None
+        chosen = retaug.answerer(reader=model)
         for source in passages or ():
             chosen = chosen.with_memory(source, add=True, table=table)
         for note in chosen.notes:
@@ -70,21 +73,25 @@ def ask(
 
 
 def _report(
-    model: "retaug.Model", explanation: "retaug.Explanation", sentences: bool, as_json: bool
+    model: "Answerer", explanation: "retaug.Explanation", sentences: bool, as_json: bool
 ) -> "Verdict":
+    """Prints one answer, its judgement, and what it owes to each passage."""
     verdict = model.verdict(explanation)
     record = model.sources(explanation).added_to(explanation.to_dict()) | asdict(verdict)
-    lines = [verdict.output]
-    for one, own in zip(verdict.passages, record["passages"], strict=True):
-        lines.append(f"  {one.effect:+z.2f}  {'used' if one.used else '    '}  {one.origin}")
-        for (start, end), values in (
-            model.sentence_effects(explanation, one.id) if sentences and one.used else ()
-        ):
-            effect, text = sum(values) / len(values), one.text[start:end]
-            own.setdefault("sentences", []).append({"text": text, "effect": effect})
+    lines = [verdict.output, verdict.headline]
+    for sentence in verdict.sentences:
+        if sentence.status == "unsupported":
+            lines += _unsupported_lines(verdict, sentence)
+    for passage, in_record in zip(verdict.passages, record["passages"], strict=True):
+        mark = "used" if passage.used else "    "
+        lines.append(f"  {passage.effect:+z.2f}  {mark}  {passage.origin}")
+        if not (sentences and passage.used):
+            continue
+        for (start, end), values in model.sentence_effects(explanation, passage.id):
+            effect = sum(values) / len(values)
+            text = passage.text[start:end]
+            in_record.setdefault("sentences", []).append({"text": text, "effect": effect})
             lines.append(f"      {effect:+z.2f}  {text}")
-    if verdict.unsupported:
-        lines.append(f"No passage supports: {' '.join(verdict.unsupported)}")
     for line in lines[:1] if as_json else lines:
         say(as_json, record, line)
     if verdict.given:
@@ -92,33 +99,57 @@ def _report(
     return verdict
 
 
+def _unsupported_lines(verdict: "Verdict", sentence: "JudgedSentence") -> list[str]:
+    lines = [f"  Unsupported: {sentence.text}"]
+    if sentence.lacking:
+        words = verdict.output.split()
+        lines.append(f"    in no passage: {' '.join(words[place] for place in sentence.lacking)}")
+    if sentence.nearest:
+        nearest = " ".join(sentence.nearest.split())
+        lines.append(f"    nearest, in passage {sentence.rank}: {nearest}")
+    return lines
+
+
 def _judge(
-    model: "retaug.Model", log: Log, add_row: Callable[[Mapping[str, object]], None], as_json: bool
+    model: "Answerer", log: Log, add_row: Callable[[Mapping[str, object]], None], as_json: bool
 ) -> bool:
     """Gives whether any row failed. Beside JSON Lines, the summary goes to standard error."""
-    from retaug.questions.verdicts import summary
-
-    verdicts = []
+    complain(log.note)
     for skipped in log.skipped:
         complain(skipped.note)
+    verdicts = []
     for verdict in _verdicts(model, log):
         verdicts.append(verdict)
         add_row(verdict.row)
         if as_json:
             say(True, asdict(verdict), "")
-    found = summary(verdicts)
-    lines = [found.text, *(f"  rank {n}: used by {a} of {b}" for n, a, b in found.used_by_rank)]
-    lines += ["The least supported:"] if verdicts else []
-    for one in sorted(verdicts, key=lambda one: one.support)[:_LISTED]:
-        marked = f" (unsupported: {' '.join(one.unsupported)})" if one.unsupported else ""
-        lines.append(f"  {one.support:+z5.1f}  {one.where}: {one.question} -> {one.output}{marked}")
-    lines += [one.caveat(model.name) for one in verdicts if one.given][:1]
-    for line in lines:
-        complain(line) if as_json else say(False, {}, line)
+    for line in _summary_lines(verdicts, model.name):
+        if as_json:
+            complain(line)
+        else:
+            say(False, {}, line)
     return bool(log.skipped) or len(verdicts) < len(log.rows)
 
 
-def _verdicts(model: "retaug.Model", log: Log) -> Iterator["Verdict"]:
+def _summary_lines(verdicts: Sequence["Verdict"], reader: str) -> list[str]:
+    from retaug.questions.verdicts import least_supported_first, summary
+
+    summed = summary(verdicts)
+    lines = [summed.text]
+    if summed.ranks:
+        lines.append("How often a passage adds anything to those before it:")
+    lines += [f"  passage {rank}: in {adds} of {answers}" for rank, adds, answers in summed.ranks]
+    marked = [verdict for verdict in verdicts if verdict.status == "unsupported"]
+    if marked:
+        lines.append("The least supported, each with its weakest sentence:")
+    for verdict in sorted(marked, key=least_supported_first)[:_LISTED]:
+        assert verdict.weakest is not None
+        lines.append(f"{verdict.support:+z5.1f}  {verdict.where}: {verdict.question}")
+        lines += [f"     {line}" for line in _unsupported_lines(verdict, verdict.weakest)]
+    return lines + [verdict.caveat(reader) for verdict in verdicts if verdict.given][:1]
+
+
+def _verdicts(model: "Answerer", log: Log) -> Iterator["Verdict"]:
     """Each is noted in the workspace until the run ends, so that a stopped run can go on."""
     from rich.progress import track
 
@@ -132,7 +163,7 @@ def _verdicts(model: "retaug.Model", log: Log) -> Iterator["Verdict"]:
             journal.seek(0)
             done = {}
             for line in journal:
-                with suppress(ValueError, TypeError):  # a kill may have cut it short
+                with suppress(ValueError, TypeError, KeyError):  # a kill may have cut it short
                     earlier = Verdict.from_dict(json.loads(line))
                     done[earlier.where] = earlier
             if done:
@@ -140,7 +171,8 @@ def _verdicts(model: "retaug.Model", log: Log) -> Iterator["Verdict"]:
             hidden = not console.is_terminal
             for row in track(log.rows, "Judging", console=console, transient=True, disable=hidden):
                 try:
-                    if not (verdict := done.get(row.where)):
+                    verdict = done.get(row.where)
+                    if verdict is None:
                         verdict = model.judge(row)
                         print("\n" + json.dumps(asdict(verdict)), end="", file=journal, flush=True)
                     yield verdict

@@ -18,6 +18,7 @@ import psutil
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.functional import pad
 
 from retaug.common import hub
 from retaug.common.errors import RetaugError
@@ -56,6 +57,12 @@ class Pretrained:
             raise RetaugError(f"{name} is quantized; choose the model that it was made from.")
         _check_size(name, self.config)
         self.last_read: tuple[Tensor, Any] | None = None  # a prompt's vectors, and its cache
+
+    @property
+    def length(self) -> int | None:
+        """How many tokens it reads at most, if it says so. A sliding window is no such limit."""
+        config = self.config if self.kind == ENCODER_DECODER else self.config.get_text_config()
+        return getattr(config, "max_position_embeddings", None)
 
     def tokenizer(self) -> Any:
         return hub.from_hub(self.name, partial(_preprocessor, "AutoTokenizer"))
@@ -235,14 +242,15 @@ class Run:
         self.model = pretrained.model
         self.prompt = prompt
         _check_length(pretrained, len(prompt.tokens) + room)
-        if vectors is None:
-            vectors = embedded(self.model, prompt.tokens)
-        vectors = vectors[:, :-1]
+        has_photo = vectors is not None
+        vectors = (embedded(self.model, prompt.tokens) if vectors is None else vectors)[:, :-1]
         cache, shared = _shared_beginning(pretrained, vectors)
+        # Some models, such as Gemma 4, need the tokens themselves beside their vectors.
+        tokens = torch.tensor([prompt.tokens[shared:-1]], device=self.model.device)
+        unread = {"inputs_embeds": vectors[:, shared:]} if has_photo else {"input_ids": tokens}
         attend_quickly(self.model)
-        self.cache = self.model(
-            inputs_embeds=vectors[:, shared:], cache=cache, use_cache=True, logits_to_keep=1
-        ).cache
+        self.cache = self.model(**unread, cache=cache, use_cache=True, logits_to_keep=1).cache
+        self.length = len(prompt.tokens) - 1  # of all that it has read
         self.model.set_attn_implementation("eager")  # the only kind that gives its weights
         pretrained.last_read = vectors, self.cache
 
@@ -251,11 +259,13 @@ class Run:
             return Steps.joined([self.feed([token]) for token in tokens])
         fed = torch.tensor([tokens], device=self.model.device)
         out = self.model(input_ids=fed, cache=self.cache, use_cache=True, output_attentions=True)
-        length = len(self.prompt.tokens)
-        layers = [layer for layer in out.attentions or () if layer is not None]
-        if not layers or any(layer.shape[-1] < length for layer in layers):
-            raise RetaugError("This model does not attend over its whole prompt; choose another.")
-        attention = torch.cat([layer.mean(1) for layer in layers])[..., :length]
+        self.length += len(tokens)
+        layers = [layer.mean(1) for layer in out.attentions or () if layer is not None]
+        if not layers:
+            raise RetaugError("This model shows no attention over its prompt; choose another.")
+        # A layer with a sliding window has weights for the last tokens only.
+        padded = [pad(layer, (self.length - layer.shape[-1], 0)) for layer in layers]
+        attention = torch.cat(padded)[..., : len(self.prompt.tokens)]
         return Steps(out.logits[0].softmax(-1).cpu(), attention.cpu())
 
     def branch(self) -> "Run":
@@ -284,18 +294,10 @@ def shares(prompt: Prompt, attention: Tensor, examples: int) -> dict[str, Any]:
 
 
 def _check_length(pretrained: Pretrained, length: int) -> None:
-    from transformers import DynamicCache
-
-    config = pretrained.config.get_text_config()
-    needs = f"and this prompt and its answer need {length:,}; give it less to read."
-    most = getattr(config, "max_position_embeddings", None) or length
-    if length > most:
-        raise RetaugError(f"{pretrained.name} reads {most:,} tokens at most, {needs}")
-    layers = DynamicCache(config=config).layers
-    window = min((getattr(layer, "sliding_window", length) for layer in layers), default=length)
-    if length > window:
+    if pretrained.length and length > pretrained.length:
         raise RetaugError(
-            f"The attention of {pretrained.name} slides over a window of {window:,} tokens, {needs}"
+            f"{pretrained.name} reads {pretrained.length:,} tokens at most, and this prompt and "
+            f"its answer need {length:,}; give it less to read."
         )
 
 

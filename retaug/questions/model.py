@@ -21,7 +21,11 @@ from retaug.pretrained.transformer import ENCODER_DECODER, Pretrained
 from retaug.pretrained.wrapped import remembering
 from retaug.questions.logs import Logged
 from retaug.questions.passages import passage
-from retaug.questions.reader import AnswerSteering, PassageReader, check_size
+from retaug.questions.reader import (
+    AnswerSteering,
+    PassageReader,
+    check_size,
+)
 from retaug.questions.task import PASSAGES, QUESTIONS
 from retaug.questions.verdicts import SentenceEffect, Verdict, sentence_effects, verdict
 from retaug.retrieval.catalog import Listed
@@ -60,7 +64,9 @@ class Answerer(Model[PassageReader]):
         layer: int | None = None,
         **options: Any,
     ) -> Explanation:
-        """Answers a question. It takes the options of `Model.explain`, and two more.
+        """Answers a question, and judges the answer.
+
+        It takes the options of `Model.explain`, and two more.
 
         Args:
             passages: Texts that it reads whole and in this order, in place of any from its memory.
@@ -82,18 +88,26 @@ class Answerer(Model[PassageReader]):
         return replace(explanation, neighbors=tuple(as_given))
 
     def verdict(self, explanation: Explanation) -> Verdict:
-        """The passages that an answer rests on, and the words that none of them supports."""
+        """Whether the passages support each sentence, and what the answer owes to each passage."""
         return verdict(explanation, self.sources(explanation))
 
     def judge(self, row: Logged) -> Verdict:
-        """The verdict on a row of a log."""
-        judged = self.verdict(self.explain(row.question, passages=row.passages, answer=row.answer))
-        f1 = answer_f1(judged.output, [row.reference]) if row.reference else None
+        """The verdict on a row of a log. An empty answer is never replaced by the reader's own."""
+        if row.answer is not None and not any(map(str.isalnum, row.answer)):
+            judged = Verdict(row.question, row.answer)
+        else:
+            explanation = self.explain(row.question, passages=row.passages, answer=row.answer)
+            judged = self.verdict(explanation)
+        f1 = answer_f1(judged.output, row.references) if row.references else None
         return replace(judged, where=row.where, f1=f1)
 
     def sentence_effects(self, explanation: Explanation, passage_id: str) -> list[SentenceEffect]:
         """What each word of an answer loses without each sentence of a passage that was read."""
         return sentence_effects(self._own(explanation), passage_id)
+
+    def with_passages(self, passages: Sequence[Example]) -> Self:
+        """This model with these passages as its memory, each of them whole."""
+        return self.with_memory(ParsedDataset(QUESTIONS.name, examples=list(passages)))
 
     def _over(self, texts: Sequence[str]) -> Self:
         """This model with just these passages as its memory."""

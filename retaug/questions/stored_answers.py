@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,6 @@ from retaug.questions import documents_sample
 from retaug.questions.answering import QuestionAnswerer
 from retaug.questions.model import Answerer, answerer_card, passage_memory
 from retaug.questions.passages import passage
-from retaug.questions.reader import given_answer
 from retaug.questions.task import PASSAGES, QUESTIONS
 from retaug.store.arrays import FORMAT, load_json, save_arrays
 from retaug.store.collections import encode_input
@@ -36,51 +36,49 @@ class Stored:
     def answer(
         self, source: str, examples: Sequence[Example], words: Sequence[str] | None
     ) -> Answer:
-        key = digest(source, *(one.text for one in examples), "", *(words or ()))
+        key = digest(source, *(example.text for example in examples), "", *(words or ()))
         if key in self.answers:
             return Answer(**self.answers[key])
-        found = self.reader().answer(source, examples, words)
+        answer = self.reader().answer(source, examples, words)
         if self.keeps_new:
             self.answers[key] = {
-                "words": list(found.words),
-                "probabilities": found.probabilities.tolist(),
-                "attention": found.attention.double().mean(0).round(decimals=5).tolist(),
+                "words": list(answer.words),
+                "probabilities": answer.probabilities.tolist(),
+                "attention": answer.attention.double().mean(0).round(decimals=5).tolist(),
             }
-        return found
+        return answer
 
 
 def over_samples(reader: Reader | None = None) -> Answerer:
-    """Over the sample documents. It downloads nothing."""
+    """A model whose memory is the sample documents. It downloads nothing."""
     model = Answerer.around(CARD, reader or Stored(load_json(_FILE)["answers"], _downloaded))
-    keys = np.stack([encode_input(PASSAGES, one.input).key for one in documents_sample.PASSAGES])
-    return model.with_memory(passage_memory(documents_sample.PASSAGES, keys))
+    samples = documents_sample.PASSAGES
+    keys = np.stack([encode_input(PASSAGES, sample.input).key for sample in samples])
+    return model.with_memory(passage_memory(samples, keys))
 
 
 def record() -> None:
-    """Each sample question, with its sentences, and again with each passage dropped."""
-    texts = [
-        *documents_sample.QUESTIONS,
-        documents_sample.ELSEWHERE.question,
-        *(p.input for p in documents_sample.PASSAGES),
-    ]
+    """Stores each sample's answer and sentence effects, and its answer to any of its passages."""
+    given = documents_sample.ELSEWHERE
+    texts = [*documents_sample.QUESTIONS, given.question]
+    texts += [sample.input for sample in documents_sample.PASSAGES]
     features = QUESTIONS.encoder(PASSAGES.encoder).encode(texts)
     by_id = dict(zip(map(QUESTIONS.content_id, texts), features, strict=True))
     save_arrays(PASSAGES.per_encoder("samples"), by_id)
+
     hub.fetch(hub.ANSWERER)
     stored = Stored({}, _downloaded, keeps_new=True)
     model = over_samples(stored)
-    given = documents_sample.ELSEWHERE
-    explanations = [model.explain(question) for question in documents_sample.QUESTIONS]
+    asked = [(model.explain(question), None) for question in documents_sample.QUESTIONS]
     chosen = [passage(text, "").id for text in given.passages]
-    explanations.append(model.explain(given.question, neighbor=chosen, answer=given.answer))
-    for usual in explanations:
+    elsewhere = model.explain(given.question, neighbor=chosen, answer=given.answer)
+    for usual, answer in [*asked, (elsewhere, given.answer)]:
         for read in model.verdict(usual).passages:
             if read.used:
                 model.sentence_effects(usual, read.id)
-            others = [name for name in usual.context.ids if name != read.id]
-            model.sources(
-                model.explain(usual, neighbor=others, answer=given_answer(usual.steering))
-            )
+        for count in range(len(usual.context)):
+            for kept in combinations(usual.context.ids, count):
+                model.sources(model.explain(usual, neighbor=kept, answer=answer))
     write_json(_FILE, {"format": FORMAT, "reader": CARD.name, "answers": stored.answers})
 
 

@@ -18,14 +18,14 @@ from retaug.common.files import data_folder, write_json
 from retaug.common.progress import tracked
 from retaug.data.dataset import Dataset, Example
 from retaug.data.formats.parsed import ParsedDataset
-from retaug.evaluation.controls import Controls
+from retaug.evaluation.conditions import Neighborhood
 from retaug.evaluation.evaluator import answers_under
 from retaug.evaluation.experiment import sampled
 from retaug.pretrained.transformer import Pretrained
 from retaug.questions.answering import QuestionAnswerer
 from retaug.questions.model import Answerer, answerer_card
 from retaug.questions.passages import QUESTION, passage
-from retaug.questions.reader import LEAST_SUPPORT, AnswerSteering
+from retaug.questions.reader import LEAST_GAIN, AnswerSteering
 from retaug.questions.results import COUNTS, RIGHT
 from retaug.readers.base import Context
 from retaug.store.arrays import FORMAT, load_json
@@ -60,7 +60,7 @@ def reproduce(path: Path, sizes: Mapping[str, int] = SIZES) -> dict[str, Any]:
     kept: dict[str, Any] = (
         load_json(path)
         if path.is_file()
-        else {"format": FORMAT, "reader": card.name, "least_support": LEAST_SUPPORT, "rows": {}}
+        else {"format": FORMAT, "reader": card.name, "least_support": LEAST_GAIN, "rows": {}}
     )
     for split, size in sizes.items():
         examples, rows = questions.splits[split], kept["rows"].setdefault(split, [])
@@ -74,10 +74,11 @@ def reproduce(path: Path, sizes: Mapping[str, int] = SIZES) -> dict[str, Any]:
 def _row(model: Answerer, questions: Dataset, example: Example, whole: bool) -> Row:
     """Unless it is `whole`, only the support is measured, and among two passages."""
     split = model.look_up(questions, [example], max(COUNTS))
-    controls, (source,) = Controls(model, split), split.encoded([0])
-    read, row = controls.nearest(4 if whole else 2)(0), dict[str, Any](id=example.id)
+    (source,) = split.encoded([0])
+    read = Neighborhood(model, split).nearest(0, 4 if whole else 2)
+    row: Row = {"id": example.id}
     if whole:
-        found = answers_under(model, split, {n: controls.nearest(n) for n in COUNTS})
+        found = answers_under(model, split, COUNTS)
         row["f1"] = {str(n): answers.scores["answer_f1"] for n, answers in found.items()}
     if example.group not in read.ids:
         return row

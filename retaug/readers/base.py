@@ -121,6 +121,7 @@ class Output:
     # All that it weighed, by its own names, with a row for each word.
     attention: dict[str, Array] = field(default_factory=dict, repr=False)
     layers: int = field(default=0, repr=False)  # of a transformer's attention
+    sentences: tuple[Any, ...] = field(default=(), repr=False)  # each with a judgement on it
 
 
 @dataclass(frozen=True, eq=False)

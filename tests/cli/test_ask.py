@@ -44,8 +44,8 @@ def test_a_log_goes_on_after_a_bad_row_and_after_a_stop(run, tmp_path, monkeypat
     assert [line["output"] for line in found] == ["1850", "never"]
     assert [one["effect"] for one in found[0]["passages"]] == pytest.approx([0, 0.8], abs=1e-6)
     said = "\n".join(said)
-    assert "line 2: The text has no words" in said and "Resting on no passage: 1." in said
-    assert "rank 2: used by 1 of 1" in said and said.index("line 3: W") < said.index("line 1: W")
+    assert "line 2: The text has no words" in said and "resting on no passage: 1" in said
+    assert "passage 2: in 1 of 1" in said and "line 3: W" in said and "line 1: W" not in said
     assert len((tmp_path / "out.csv").read_text().splitlines()) == 3
 
 

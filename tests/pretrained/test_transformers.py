@@ -19,6 +19,7 @@ FAMILIES = {
     "llama": {},
     "gemma2": {},  # these two have no sdpa
     "gpt_oss": {"num_local_experts": 2, "num_experts_per_tok": 1, "sliding_window": 512},
+    "mistral": {"sliding_window": 64},  # shorter than the prompt
     "lfm2": {"layer_types": ["conv", "full_attention"]},  # its cache cannot be cropped
 }
 
@@ -51,17 +52,10 @@ def test_labels_and_attention_are_those_of_a_plain_pass(tmp_path, family):
     assert float(found.sink[-1, 0]) == pytest.approx(float(rows[0][0]), abs=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("family", "limit", "reason"),
-    [
-        ("gemma2", "sliding_window", "slides over a window of 64 tokens"),
-        ("llama", "max_position_embeddings", "reads 64 tokens at most"),
-    ],
-)
-def test_a_prompt_that_outgrows_the_model_is_refused(tmp_path, family, limit, reason):
-    reader = pretrained_reader(tiny.saved(tmp_path, family, **{limit: 64}))
+def test_a_prompt_that_outgrows_the_model_is_refused(tmp_path):
+    reader = pretrained_reader(tiny.saved(tmp_path, max_position_embeddings=64))
     assert len(reader.answer("Hi.", [], ["a", "b"]).probabilities) == 2
-    with pytest.raises(RetaugError, match=reason):
+    with pytest.raises(RetaugError, match="reads 64 tokens at most"):
         reader.answer("Hi.", EXAMPLES, ["a", "b"])
 
 

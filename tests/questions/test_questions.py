@@ -7,15 +7,14 @@ import pytest
 import torch
 
 import retaug
-from retaug import Answer, Example, RetaugError
+from retaug import Answer, RetaugError
 from retaug.common import hub
 from retaug.evaluation.metrics import answer_f1
 from retaug.pretrained import transformer
 from retaug.pretrained.transformer import Pretrained
 from retaug.questions import documents_sample, results, stored_answers, xquad
-from retaug.questions.answering import QuestionAnswerer
 from retaug.questions.logs import Logged
-from retaug.questions.reader import LEAST_SUPPORT, supports
+from retaug.questions.reader import LEAST_GAIN, gains
 from retaug.questions.verdicts import summary
 from retaug.store.arrays import load_json
 from tests.pretrained import tiny
@@ -44,7 +43,8 @@ def test_an_answer_is_owed_to_its_passage_and_within_it_to_its_sentence(model):
     assert explanation.output == "1850" and sources.subsets == 8 and sources.errors is None
     assert [*sources.prior, *sources.values[0]] == pytest.approx([0.01, 0, 0.8, 0, 0], abs=1e-6)
     assert [(one.origin, one.used) for one in verdict.passages][:1] == [("text 1", True)]
-    assert verdict.support == pytest.approx(np.log(81)) and not verdict.unsupported
+    assert explanation.tokens[0].support == pytest.approx(np.log(81))
+    assert verdict.status == "supported" and not verdict.unsupported
     found = model.sentence_effects(explanation, verdict.passages[0].id)
     assert {MILL[slice(*span)]: round(value, 6) for span, (value,) in found} == {
         "The mill is old.": 0,
@@ -60,24 +60,37 @@ def test_passages_that_repeat_each_other_share_the_credit_in_the_order_given():
     assert [one.effect for one in verdict.passages] == pytest.approx([0, 0.1, 0, 0.1], abs=1e-6)
     assert [one.id for one in explanation.neighbors] == [one.id for one in verdict.passages]
     assert verdict.unsupported == ["Tom."] and verdict.given
-    assert model.sources(explanation).subsets == 8
+    assert model.sources(explanation).errors is None
 
 
-def test_a_word_that_follows_from_a_supported_one_is_supported_but_not_past_a_full_stop():
+def test_four_passages_that_all_hold_the_answer_share_it_and_only_the_first_adds_anything():
+    model = retaug.answerer(reader=Copier())
+    passages = model.verdict(model.explain(WHEN, passages=[MILL] * 4)).passages
+    assert [passage.effect for passage in passages] == pytest.approx([0.2] * 4, abs=1e-6)
+    assert [passage.adds for passage in passages] == [True, False, False, False]
+
+
+def test_a_word_that_follows_from_another_gains_as_much_but_not_past_a_full_stop():
     words = ["the", "mill", "Ada", "Penrose.", "Paris"]
-    found = supports(words, WHEN, np.log([1, 1, 0.9, 0.9, 0.9]), np.log([1, 1, 0.009, 0.9, 0.9]))
+    found = gains(words, WHEN, np.log([1, 1, 0.9, 0.9, 0.9]), np.log([1, 1, 0.009, 0.9, 0.9]))
     assert found[:2] == [None, None] and found[2:] == pytest.approx([np.log(100)] * 2 + [0])
 
 
-def test_a_log_is_summed_up_by_rank(model):
+def test_a_log_is_summed_up_by_status_and_by_rank(model):
     rows = [
-        Logged("1", WHEN, (INN, MILL), None, "in 1850"),
-        Logged("2", WHEN, (MILL,), "1850 Tom", "1850 Tom"),
+        Logged("1", WHEN, (INN, MILL), None, ("Never", "in 1850")),
+        Logged("2", WHEN, (MILL,), "1850 Tom", ("1850 Tom",)),
         Logged("3", WHEN, (INN, POND, ""), "1850"),
         Logged("4", WHEN, ()),
+        Logged("5", WHEN, (MILL,), "I don't know."),
+        Logged("6", WHEN, (MILL,), ""),
     ]
-    found = summary([*map(model.judge, rows)])
-    assert found == (4, 2, 1, [(1, 1, 3), (2, 1, 2), (3, 0, 1)], pytest.approx((2 / 3 + 1) / 2))
+    verdicts = [model.judge(row) for row in rows]
+    summed = summary(verdicts)
+    assert summed.statuses == {"supported": 1, "unsupported": 3, "declined": 1, "no claim": 1}
+    assert summed.on_no_passage == 2 and verdicts[5].output == ""
+    assert summed.ranks == [(1, 1, 3), (2, 1, 2), (3, 0, 1)]
+    assert summed.f1 == pytest.approx((2 / 3 + 1) / 2)
 
 
 def test_passages_are_a_memory_that_is_edited_saved_and_may_be_empty(model, tmp_path):
@@ -119,30 +132,6 @@ def test_f1_is_squads():
     assert answer_f1("The Denver Broncos!", ["Broncos", "Carolina"]) == pytest.approx(2 / 3)
 
 
-@pytest.mark.parametrize("family", ["t5", "llama"])
-@torch.no_grad()
-def test_a_transformer_writes_greedily_and_scores_as_a_plain_pass(tmp_path, family):
-    reader = QuestionAnswerer(Pretrained(tiny.saved(tmp_path, family)))
-    examples, network = [Example("Ducks </s>.", ""), Example(INN, "")], reader.pretrained.model
-    prompt, found = reader.filled("Who?", examples), reader.answer("Who?", examples, ["an", "inn"])
-    fed, own = torch.tensor([prompt.tokens]), reader.tokenizer.encode(" an inn"[family == "t5" :])
-    if family == "t5":
-        logits = network(fed, labels=torch.tensor([own])).logits[0]
-    else:
-        logits = network(torch.tensor([prompt.tokens + own[:-1]])).logits[0, -len(own) :]
-    expected = logits.log_softmax(-1)[range(len(own)), own]
-    assert found.probabilities.log() == pytest.approx(
-        torch.stack([expected[:-4].sum(), expected[-4:].sum()]), 1e-3
-    )
-    assert found.attention.shape == (2, 2, 3) and reader.tokenizer.eos_token_id not in prompt.tokens
-
-    written = reader.answer("Who?", examples, None)
-    again = reader.answer("Who?", examples, written.words)
-    assert written.probabilities.log() == pytest.approx(again.probabilities.log(), rel=1e-3)
-    with pytest.raises(RetaugError, match="tokens at most"):
-        reader.answer("Who?", [Example("ducks " * 700, "")], None)
-
-
 def test_the_stored_answers_and_the_threshold_are_the_default_readers():
     stored, question = (
         stored_answers.over_samples(),
@@ -159,8 +148,8 @@ def test_the_stored_answers_and_the_threshold_are_the_default_readers():
 
     measured = load_json(results.STORED)
     assert measured["reader"] == hub.PREFIX + hub.ANSWERER
-    assert xquad.best_threshold(measured["rows"]["validation"]) == LEAST_SUPPORT
-    assert measured["least_support"] == LEAST_SUPPORT
+    assert xquad.best_threshold(measured["rows"]["validation"]) == LEAST_GAIN
+    assert measured["least_support"] == LEAST_GAIN
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ def test_a_log_lists_the_least_supported_first_and_opens_it(app, copier):
         {"question": WHEN, "contexts": [INN, MILL], "answer": said} for said in ("1850", "1066")
     ]
     tab = app("questions?view=log").upload("log.jsonl", "\n".join(map(json.dumps, rows)).encode())
-    tab.click("Judge them").sees("Resting on no passage: 1.")
+    tab.click("Judge them").sees("resting on no passage: 1")
     assert [row["output"] for row in tab.table(-1)] == ["1066", "1850"] and tab.answer == "1066"
     assert tab.choose("Open an answer", "line 1").answer == "1850"
 

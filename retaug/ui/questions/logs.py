@@ -6,7 +6,7 @@ from retaug import Model, RetaugError
 from retaug.common.errors import EncoderError
 from retaug.data.formats.grids import Skipped
 from retaug.questions.logs import read_log
-from retaug.questions.verdicts import Verdict, summary
+from retaug.questions.verdicts import Verdict, least_supported_first, summary
 from retaug.ui import show, uploads
 from retaug.ui.questions import answers
 
@@ -40,7 +40,9 @@ def draw(model: Model) -> None:
         st.rerun()
     refused = source.work.get(("refused", model.name), [])
     uploads.skipped([*log.skipped, *refused], [])
-    rows = sorted((row for row in log.rows if row in done), key=lambda row: done[row].support)
+    rows = sorted(
+        (row for row in log.rows if row in done), key=lambda row: least_supported_first(done[row])
+    )
     if not rows:
         return
     found = summary([done[row] for row in rows])
@@ -48,7 +50,7 @@ def draw(model: Model) -> None:
     ranks, listed = st.columns([1, 3], gap="medium")
     with ranks:
         show.section("Use by rank", "How often the passage of each rank is used.")
-        used = [{"Rank": n, "Used": a, "Of": b} for n, a, b in found.used_by_rank]
+        used = [{"Rank": n, "Used": a, "Of": b} for n, a, b in found.ranks]
         show.table(used, "ranks")
     with listed:
         show.section(
