@@ -5,13 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, overload
 
+from PIL import Image
+
 from retaug import subjects  # noqa: F401
 from retaug.common import hub
 from retaug.common.errors import RetaugError
 from retaug.common.progress import progress_bar
 from retaug.data.formats.frames import TableLike, as_place
 from retaug.data.formats.parsed import ParsedDataset
+from retaug.data.formats.photos import read_photo
 from retaug.data.formats.tables import TableOptions
+from retaug.data.sets import samples
 from retaug.data.sets.public import PUBLIC, is_public
 from retaug.evaluation import comparison
 from retaug.evaluation.evaluator import look_up_test
@@ -36,7 +40,7 @@ from retaug.store import memories
 from retaug.store.cards import Card, find_card, installed
 from retaug.store.collections import Collection, collections, read_collection
 from retaug.store.datasets import dataset_of
-from retaug.tasks import PHOTOS, REVIEWS, TASKS
+from retaug.tasks import CODE, DIGITS, PHOTOS, REVIEWS, TASKS
 from retaug.trained import TrainedModel, no_test_split, trained
 from retaug.training import runs
 from retaug.training.preparation import Setup, open_dataset, prepare, report_reading
@@ -48,6 +52,21 @@ Place = str | Path
 def list_models() -> list[str]:
     """The names that `load` takes: the shipped models, then the user's."""
     return list(installed())
+
+
+def list_samples() -> dict[str, list[str]]:
+    """The names that `sample` takes, for photos, reviews, code and digits."""
+    tasks = {"photos": PHOTOS, "reviews": REVIEWS, "code": CODE, "digits": DIGITS}
+    return {kind: list(task.samples) for kind, task in tasks.items()}
+
+
+def sample(name: str) -> Image.Image | str:
+    """One of the inputs that the app opens on: a photo, a review, a Java class or a digit."""
+    for task in (PHOTOS, REVIEWS, CODE, DIGITS):
+        if name in task.samples:
+            content = samples.sample(name)
+            return content if isinstance(content, str) else read_photo(content, name)
+    raise RetaugError(f"There is no sample {name!r}; list them with retaug.list_samples().")
 
 
 def load(model: Place) -> Model:

@@ -1,7 +1,7 @@
 """All that one prediction yields. Light: it imports no network."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -26,6 +26,11 @@ class Given:
     neighbor: Neighbor | None = None
     target: str | None = None
     neighbors: tuple[Neighbor, ...] = ()  # all that it read, nearest first; `neighbor` is the first
+
+    def to_dict(self) -> dict[str, Any]:
+        neighbor = self.neighbor and self.neighbor.to_dict()
+        neighbors = tuple(read.to_dict() for read in self.neighbors)
+        return _present((vars(self) | {"neighbor": neighbor, "neighbors": neighbors}).items())
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -91,7 +96,7 @@ class Explanation(Output):
                 "probabilities": self.probabilities,
                 "retrieved_share": self.retrieved_share,
                 "far_from_memory": self.far_from_memory,
-                "given": self.given and asdict(self.given, dict_factory=_present),
+                "given": self.given and self.given.to_dict(),
                 "forced_share": self.steering.share,
                 "forced_prefix": self.steering.prefix or None,
                 "prompt": self.steering.prompt,
@@ -100,7 +105,7 @@ class Explanation(Output):
                 "unknown_words": self.unknown_words or None,
                 "attributes": self.attributes or None,
                 "tokens": [_present(vars(token).items()) for token in self.tokens],
-                "neighbors": [_present(vars(neighbor).items()) for neighbor in self.neighbors],
+                "neighbors": [neighbor.to_dict() for neighbor in self.neighbors],
             }.items()
         )
 

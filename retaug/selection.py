@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import NamedTuple
 
 from retaug.common.errors import RetaugError
 from retaug.explanation import Given
 from retaug.readers.base import BaseReader, Context
+from retaug.retrieval.catalog import Content
 from retaug.retrieval.retriever import Neighbor, Retriever
 from retaug.tasks.task import Encoded
 
@@ -78,7 +79,14 @@ def select(
     count = max(selection.read or retriever.k, len(selection.targets))
     (query,) = retriever.queries(encoded.key[None], [str(encoded.content)], [encoded.content_id])
     nearest = retriever.nearest([query], max(selection.k, count))
-    listed = retriever.neighbors(query, nearest.rows[0, : selection.k].tolist())
+
+    def entry(example_id: str) -> Content:
+        return next(reader.entries(memory, [example_id]))
+
+    def neighbors(rows: list[int], used: bool) -> list[Neighbor]:
+        return [replace(n, look_up=entry) for n in retriever.neighbors(query, rows, used)]
+
+    listed = neighbors(nearest.rows[0, : selection.k].tolist(), used=False)
     rows = [row for row in nearest.read[0, :count].tolist() if row >= 0]
     if not reader.reads_neighbors:
         return Selected(listed, None, Context())
@@ -96,7 +104,7 @@ def select(
     if not rows or selection.read == 0:
         return Selected(listed, Given("none"), Context())
 
-    read = retriever.neighbors(query, rows, used=True)
+    read = neighbors(rows, used=True)
     commonest_label = Counter(neighbor.label for neighbor in read).most_common(1)[0][0]
     given = Given(given.kind, read[0], commonest_label, tuple(read))
     by_id = {neighbor.id: neighbor for neighbor in (*listed, *read)}

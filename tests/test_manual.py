@@ -3,7 +3,9 @@
 import re
 from pathlib import Path
 
+import nbformat
 import pytest
+from nbclient import NotebookClient
 from PIL import Image
 from skimage import data
 
@@ -33,6 +35,17 @@ def test_the_python_examples_run_as_written(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Image.fromarray(data.chelsea()).save("dog.jpg")  # the photo that the examples bring
     exec(compile("\n".join(python_blocks(page)), name_of(page), "exec"), {"__name__": "example"})
+
+
+def test_the_exercise_runs_in_a_notebook_and_shows_the_view_and_the_table(tmp_path):
+    notebook = nbformat.read(APP_ROOT / "docs/guides/exercise.ipynb", as_version=4)
+    NotebookClient(notebook, timeout=600).execute(cwd=tmp_path)
+    view, neighbors, _, sources, _, _ = (
+        cell.outputs[-1] for cell in notebook.cells if cell.cell_type == "code"
+    )
+    assert "<iframe" in view.data["text/html"]
+    assert re.search(r"distance \S+  share \S+  \w+", neighbors.text)
+    assert "<th>prior</th>" in sources.data["text/html"]
 
 
 def test_every_link_leads_to_a_file_and_a_heading():

@@ -13,13 +13,16 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 from math import comb
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
 from retaug.common.errors import RetaugError
 from retaug.explanation import Explanation
 from retaug.readers.base import Array, Context, RetrievalPath
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 INPUT = "input"
 _FEWEST_ORDERS = 2  # one would give no error
@@ -40,6 +43,18 @@ class Sources:
     @property
     def probabilities(self) -> Array:
         return np.asarray(self.prior + self.values.sum(1))
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each word. Its prior and its sources add up to its probability."""
+        import pandas as pd
+
+        table = np.column_stack([self.prior, self.values, self.probabilities])
+        words = pd.Index(self.words, name="word")
+        return pd.DataFrame(table, words, ["prior", *self.names, "probability"])
+
+    def _repr_html_(self) -> str:
+        """A notebook shows the table."""
+        return str(self.to_frame().to_html(float_format="{:.2f}".format))
 
     def added_to(self, record: dict[str, Any]) -> dict[str, Any]:
         """An explanation's `to_dict()`, with these for each written token, or for the label."""

@@ -1,13 +1,14 @@
 """Finds an input's neighbors in a memory. It knows nothing of what reads them."""
 
 import random
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from retaug.retrieval.catalog import Content
 from retaug.retrieval.packed import Vectors
 
 if TYPE_CHECKING:  # it imports torch
@@ -23,6 +24,18 @@ class Neighbor:
     label: str | None = None
     used: bool = False
     share: float | None = None  # its part of the retrieved share; for a caption, the mean
+    # Finds the entry for an id. It is asked only on demand, since it may have to open a dataset.
+    look_up: Callable[[str], Content] = field(default=Content, repr=False, compare=False)
+
+    @property
+    def text(self) -> str:
+        """The review, passage, code or first caption; or what describes it without its dataset."""
+        entry = self.look_up(self.id)
+        return entry.text or next(iter(entry.captions), entry.words)
+
+    def to_dict(self) -> dict[str, object]:
+        fields = {name: value for name, value in vars(self).items() if name != "look_up"}
+        return {name: value for name, value in fields.items() if value is not None}
 
 
 class Query(NamedTuple):
