@@ -37,7 +37,7 @@ export default function ({ data, setStateValue }) {
     const ours = Object.keys(values).filter((key) => key.startsWith(PREFIX));
     setStateValue("held", Object.fromEntries(ours.map((key) => [key.slice(PREFIX.length), values[key]])));
   };
-  for (const [key, value] of Object.entries(data.store)) values[PREFIX + key] = value;
+  for (const [key, value] of data.store) values[PREFIX + key] = value;
   if (!data.heard) {
     hideToken();
     drawNameIfNew(values);

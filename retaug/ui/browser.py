@@ -19,7 +19,9 @@ _TO_STORE = "browser-to-store"
 def connect() -> bool:
     """Sends the browser what it is to keep. Gives whether it has yet said what it holds."""
     mount = st.components.v2.component(COMPONENT, js=_SCRIPT)
-    data = {"store": st.session_state.get(_TO_STORE, {}), "heard": REPORTED in st.session_state}
+    # Pairs: to see whether a dict is a table, Streamlit would import pandas before the first page.
+    to_store = tuple(st.session_state.get(_TO_STORE, {}).items())
+    data = {"store": to_store, "heard": REPORTED in st.session_state}
     report = mount(key="browser", data=data, on_held_change=lambda: None).get("held")
     if isinstance(report, dict):
         st.session_state[REPORTED] = report

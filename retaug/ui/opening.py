@@ -4,8 +4,6 @@ Its answers were stored by `retaug.site.opening`. This module is light: it reads
 itself, since importing `retaug.plots` would load the library.
 """
 
-import json
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -27,9 +25,5 @@ def mounted_view(key: str, data: dict[str, Any]) -> Any:
 
 
 def example() -> None:
-    mounted_view("view", _stored())
-
-
-@cache
-def _stored() -> Any:
-    return json.loads(OPENING_EXAMPLE.read_bytes())
+    # As text: to see whether a dict is a table, Streamlit would import pandas.
+    mounted_view("view", {"json": OPENING_EXAMPLE.read_text("utf-8")})

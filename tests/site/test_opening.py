@@ -17,7 +17,7 @@ app = AppTest.from_string(open(sys.argv[1]).read(), default_timeout=120)
 from retaug.ui import background
 background.warm_up = lambda: None
 app.run()
-assert not app.exception and '"measured": {' in app.get("bidi_component")[-1].proto.json
+assert not app.exception and "prior" in app.get("bidi_component")[-1].proto.json
 print(*{"torch", "pandas", "scipy"} & set(sys.modules))
 """
 

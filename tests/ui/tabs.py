@@ -149,7 +149,7 @@ class Tab:
     def view(self):
         """The data of the live view, if the page has one."""
         data = next(iter(self._components("live_view")), None)
-        return data and data.get("first", data)  # a stored view opens on its first answer
+        return json.loads(data["json"])["first"] if data and "json" in data else data  # Start's
 
     @property
     def answer(self):

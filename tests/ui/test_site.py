@@ -43,7 +43,7 @@ def shown(page):
 
 def test_on_a_phone_without_a_network_a_drop_gives_what_the_model_gives(phone, tmp_path, capsys):
     photo = shutil.copy(samples.photo_path("cat"), tmp_path / "Tom & <b>.png")
-    sentences = ["a tabby named Zorblax", "a cat with green eyes", "a dog runs on a beach"]
+    sentences = ["a tabby named Zorblax", "a cat with green eyes", "a striped cat looks up"]
     (memory := tmp_path / "mine.txt").write_text("\n".join(sentences))
     (notes := tmp_path / "notes.md").write_text(f"## Week 3\n\n**Drop** one. {MARKUP}")
     inputs = [str(photo), str(samples.photo_path("coffee"))]
@@ -56,6 +56,7 @@ def test_on_a_phone_without_a_network_a_drop_gives_what_the_model_gives(phone, t
     model = retaug.load("everyday/best").with_memory(memory)
     usual = model.explain(photo)
     ids = usual.context.ids
+    assert len(ids) == 3
 
     def assert_shows(kept):
         expect(phone.locator(".card.read")).to_have_count(len(kept))

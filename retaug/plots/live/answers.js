@@ -67,5 +67,5 @@ function embed(id, data, style) {
 
 /** As a Streamlit component, which is called again whenever its data change. */
 export default function ({ data, parentElement, setTriggerValue }) {
-  present(parentElement, data, setTriggerValue);
+  present(parentElement, data.json ? JSON.parse(data.json) : data, setTriggerValue);
 }
