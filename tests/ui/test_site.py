@@ -9,7 +9,7 @@ import retaug
 from retaug.cli.site import site
 from retaug.data.sets import samples
 from retaug.plots.live.stored import stored_view
-from retaug.site import pages
+from retaug.site import opening, pages
 
 PHONE = {"width": 390, "height": 664}
 MARKUP = "<img src=x onerror=alert(1)></script>"
@@ -29,60 +29,70 @@ def phone(browser):
     assert problems == []
 
 
-def shown(page):
-    """The words, their probabilities, and what each read neighbor adds to the chosen word."""
+def assert_shows(page, model, usual, kept):
+    """The words, their probabilities, and what each neighbor adds to the chosen word."""
 
     def numbers(selector):
         texts = page.locator(selector).all_text_contents()
         return [float(text.replace("−", "-").rstrip("%")) / 100 for text in texts]
 
+    expect(page.locator(".card.read")).to_have_count(len(kept))
+    expect(page.locator(".view")).not_to_contain_class("asking")
+    page.mouse.move(0, 0)
+    answer = model.explain(usual, neighbor=kept or "none")
+    sources = model.sources(answer)
     chosen = int(page.locator(".word.chosen").get_attribute("data-word"))
-    words = page.locator(".written").all_text_contents()
-    return words, numbers(".amount"), chosen, numbers(".card.read .values b")
+    as_rounded = {"abs": 0.0051}
+    assert page.locator(".written").all_text_contents() == answer.words
+    assert numbers(".amount") == pytest.approx(sources.probabilities.tolist(), **as_rounded)
+    owed = sources.values[chosen, 1:].tolist()
+    assert numbers(".card.read .values b") == pytest.approx(owed, **as_rounded)
 
 
-def test_on_a_phone_without_a_network_a_drop_gives_what_the_model_gives(phone, tmp_path, capsys):
+def test_on_a_phone_without_a_network_a_drop_gives_what_the_model_gives(phone, tmp_path):
+    site(tmp_path / "site", [str(samples.class_path("test"))])
+    phone.goto((tmp_path / "site" / "index.html").as_uri())
+    model = retaug.load("habeas/best")
+    usual = model.explain(samples.sample("test"))
+    ids = usual.context.ids
+    for place in range(len(ids)):
+        assert_shows(phone, model, usual, ids[place:])
+        phone.locator(".card .cover").nth(place).click()
+    assert_shows(phone, model, usual, ())
+    phone.get_by_role("button", name="Undo", exact=True).click()
+    assert_shows(phone, model, usual, ids[-1:])
+    phone.locator(".card .cover").first.click()
+    assert_shows(phone, model, usual, (ids[0], ids[-1]))
+    phone.get_by_role("button", name="Undo all").click()
+    assert_shows(phone, model, usual, ids)
+    assert not phone.get_by_text("Force", exact=True).count()
+    assert phone.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+
+
+def test_a_site_has_the_users_photos_memory_and_notes(phone, tmp_path, capsys):
     photo = shutil.copy(samples.photo_path("cat"), tmp_path / "Tom & <b>.png")
-    sentences = ["a tabby named Zorblax", "a cat with green eyes", "a striped cat looks up"]
-    (memory := tmp_path / "mine.txt").write_text("\n".join(sentences))
+    (memory := tmp_path / "mine.txt").write_text("a tabby named Zorblax\na cup of coffee\n")
     (notes := tmp_path / "notes.md").write_text(f"## Week 3\n\n**Drop** one. {MARKUP}")
     inputs = [str(photo), str(samples.photo_path("coffee"))]
     site(tmp_path / "site", inputs, memory=[str(memory)], notes=notes)
-    assert "of your own memory, whole: 3" in capsys.readouterr().out
-
+    assert "of your own memory, whole: 2" in capsys.readouterr().out
     phone.goto((tmp_path / "site" / "index.html").as_uri())
     expect(phone.locator(".notes p")).to_have_text(f"Drop one. {MARKUP}")
     expect(phone.locator("nav.choices a").first).to_have_text("Tom & <b>")
-    model = retaug.load("everyday/best").with_memory(memory)
-    usual = model.explain(photo)
-    ids = usual.context.ids
-    assert len(ids) == 3
-
-    def assert_shows(kept):
-        expect(phone.locator(".card.read")).to_have_count(len(kept))
-        expect(phone.locator(".view")).not_to_contain_class("asking")
-        phone.mouse.move(0, 0)
-        answer = model.explain(usual, neighbor=kept or "none")
-        sources = model.sources(answer)
-        words, probabilities, chosen, owed = shown(phone)
-        assert words == answer.words
-        assert probabilities == pytest.approx(sources.probabilities.tolist(), abs=0.0051)
-        assert owed == pytest.approx(sources.values[chosen, 1:].tolist(), abs=0.0051)
-
-    for place in range(3):
-        assert_shows(ids[place:])
-        phone.locator(".card .cover").nth(place).click()
-    assert_shows(())
-    phone.get_by_role("button", name="Undo", exact=True).click()
-    assert_shows(ids[2:])
-    phone.locator(".card .cover").first.click()
-    assert_shows((ids[0], ids[2]))
-    phone.get_by_role("button", name="Undo all").click()
-    assert_shows(ids)
-    assert not phone.get_by_text("Force", exact=True).count()
-    assert phone.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
     phone.get_by_role("link", name="coffee").click()
-    expect(phone.locator(".written")).to_have_text(model.explain(inputs[1]).words)
+    model = retaug.load("everyday/best").with_memory(memory)
+    usual = model.explain(inputs[1])
+    assert_shows(phone, model, usual, usual.context.ids)
+    phone.locator(".card.read .cover").first.click()
+    assert_shows(phone, model, usual, usual.context.ids[1:])
+
+
+def test_start_answers_a_drop_from_its_stored_answers(visit, bare):
+    page = visit(bare).page
+    usual, _ = opening.example()
+    page.locator(".card .cover").first.click()
+    assert_shows(page, retaug.load(usual.model), usual, usual.context.ids[1:])
+    assert "token" not in page.url
 
 
 def test_many_neighbors_are_dropped_by_their_label(phone, tmp_path):
