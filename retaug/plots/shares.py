@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from retaug.explanation import Explanation
 from retaug.plots.style import INPUT, NEUTRAL, RETRIEVED
+from retaug.questions.task import QUESTIONS
 from retaug.retrieval.retriever import Neighbor
 
 OF_A_PROMPT = {"rest": ("Rest of the prompt", NEUTRAL), "sink": ("First token (sink)", "#c3c8d0")}
@@ -24,9 +25,10 @@ def attention_parts(explanation: Explanation) -> list[Part]:
         return [Part("input", f"Gate on the {noun}", INPUT, attention["gate"].tolist())]
     slot = "Neighbors" if len(explanation.context) else "Empty slot"
     if "examples" in attention:
+        examples = "Passages" if explanation.task is QUESTIONS else "Neighbors"
         return [
             Part("input", noun.capitalize(), INPUT, attention["input"].tolist()),
-            Part("neighbors", "Neighbors", RETRIEVED, attention["examples"].sum(1).tolist()),
+            Part("neighbors", examples, RETRIEVED, attention["examples"].sum(1).tolist()),
             *(
                 Part(kind, name, color, attention[kind].tolist())
                 for kind, (name, color) in OF_A_PROMPT.items()

@@ -11,8 +11,9 @@ from retaug.explanation import Explanation
 from retaug.plots.live.cards import bare, cards, input_tokens, pieces
 from retaug.plots.shares import Part, attention_parts
 from retaug.plots.style import data_uri, differing, shrunk
+from retaug.questions.claims import status_of
 from retaug.questions.task import QUESTIONS
-from retaug.questions.verdicts import SentenceEffect
+from retaug.questions.verdicts import SentenceEffect, headline, rests_on_no_passage
 from retaug.readers.base import Token
 from retaug.retrieval.vocabulary import END, SPECIAL
 from retaug.tasks import CODE
@@ -87,6 +88,7 @@ def _answer(explanation: Explanation, sources: Sources | None, other: Explanatio
         "refusal": explanation.refusal,
         "words": words,
         "spelt": explanation.output if explanation.output != " ".join(explanation.words) else None,
+        "judgement": _judgement(explanation) if explanation.task is QUESTIONS else None,
         "first_word": _first_word(words),
         "other_labels": list(labels.items())[1 : 1 + _OTHER_LABELS],
         "pieces": pieces(explanation) if isinstance(explanation.input, str) else None,
@@ -94,6 +96,28 @@ def _answer(explanation: Explanation, sources: Sources | None, other: Explanatio
         "conditions": _conditions(explanation),
         "sampled_subsets": sources and sources.errors is not None and sources.subsets,
         "met_withheld": not sources or sources.met_withheld,
+    }
+
+
+def _judgement(explanation: Explanation) -> Data:
+    """Whether the passages support each sentence. A row ends with its sentence's last word, and so
+    also has what stands before that sentence and claims nothing."""
+    sentences = [sentence for sentence in explanation.sentences if sentence.words]
+    ends = [sentence.words[-1] + 1 for sentence in sentences[:-1]] + [len(explanation.tokens)]
+    rows = [
+        {
+            "status": sentence.status,
+            "start": start,
+            "end": end,
+            "nearest": sentence.nearest,
+            "passage": sentence.rank and explanation.context.ids[sentence.rank - 1],
+        }
+        for sentence, start, end in zip(sentences, [0, *ends], ends, strict=False)
+    ]
+    return {
+        "status": status_of(explanation.sentences),
+        "headline": headline(explanation.sentences, rests_on_no_passage(explanation)),
+        "sentences": rows,
     }
 
 
@@ -195,9 +219,10 @@ def _conditions(explanation: Explanation) -> list[str]:
     steering = explanation.steering
     kind = explanation.given and explanation.given.kind
     share = steering.share
+    noun = "passage" if explanation.task is QUESTIONS else "neighbor"
     conditions = {
-        "random neighbors": kind == "random",
-        "no neighbor": kind == "none",
+        f"random {noun}s": kind == "random",
+        f"no {noun}": kind == "none",
         f"attention on the neighbors forced to {share or 0:.0%}": share is not None,
         f"forced to begin with “{steering.prefix}”": steering.prefix,
         "attributes changed": steering.attributes,

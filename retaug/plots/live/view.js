@@ -7,6 +7,7 @@ const LEAST = 0.0005; // less is told as 0%
 const NOTABLE = 0.02; // from which a card is outlined
 const SCROLLED = ".cards, .labels .text"; // by the user; code scrolls by itself
 const COVERED = 60; // pixels at the top of the window, under the app's menu
+const STATUSES = { supported: "✓ Supported", unsupported: "✗ Unsupported", declined: "Declines", "no claim": "No claim" };
 const MANY = 10; // neighbors, past which they are grouped by label
 
 /** An element from "tag.class.class", its attributes and listeners, and its children. */
@@ -139,6 +140,7 @@ class View {
   }
 
   get answer() { return this.data.answers[this.row]; }
+  get noun() { return this.data.of_passages ? "passage" : "neighbor"; }
   get word() { return this.answer.words[this.place]; }
   all(selector) { return [...this.root.querySelectorAll(selector)]; }
   find(selector) { return this.root.querySelector(selector); }
@@ -189,7 +191,7 @@ class View {
     const ribbons = h("svg.ribbons", { "aria-hidden": true });
     const key = data.answers.some((answer) => !answer.refusal) && this.howToRead();
     const columns = data.cards ? [this.answerColumn(), key, this.neighborColumn(), ribbons] : [this.rows(), key];
-    this.root.replaceChildren(h("div.columns", null, this.inputColumn(), columns));
+    this.root.replaceChildren(this.judgement() ?? "", h("div.columns", null, this.inputColumn(), columns));
     this.light();
     this.layOut();
     this.drawPinned();
@@ -220,6 +222,32 @@ class View {
 
   heading(title, hint, ...more) {
     return h("header", null, h("div", null, h("h2", null, title), h("p.hint", null, hint)), more);
+  }
+
+  /** Whether the passages support each sentence, with their nearest sentence beside it. */
+  judgement() {
+    const { judgement, words } = this.data.answers[0];
+    if (!judgement || !this.data.cards) return null;
+    const word = ({ text, doubtful }) =>
+      [h(`span${when(doubtful, "doubtful")}${when(doubtful == null, "unjudged")}`, null, text), " "];
+    const row = ({ status, start, end, nearest, passage }) => {
+      const number = this.data.cards.find((card) => card.id === passage)?.number;
+      const beside = nearest
+        ? [h("b", null, `Passage ${number}: `), nearest]
+        : status === "unsupported" && "No passage has any of its words.";
+      return h(
+        "li", { "data-status": status },
+        h("span.status", null, STATUSES[status]),
+        h("p.claim", { dir: "auto" }, words.slice(start, end).map(word)),
+        h("p.nearest", { dir: "auto" }, h("span", { title: nearest }, beside)),
+      );
+    };
+    const hint = words.some(({ doubtful }) => doubtful) && [h("span.doubtful", null, "Underlined"), " words are in no passage."];
+    return h(
+      "section.judgement", { "data-status": judgement.status },
+      h("header", null, h("h2", { role: "status" }, judgement.headline), h("p.hint", null, hint)),
+      h("ol", null, judgement.sentences.map(row)),
+    );
   }
 
   inputColumn() {
@@ -258,10 +286,8 @@ class View {
       ...answer.warnings.map((warning) => h("p.notice", { role: "status" }, warning)),
       answer.spelt && h("p.spelt", null, answer.spelt), // as a user's own entries spell it
       h("div.words", { onpointerleave: leave }, words.map((word, place) => this.wordButton(word, row, place))),
-      doubted && h("p.hint", null, h("span.doubtful", null, "Underlined"),
-        this.data.of_passages
-          ? " words are unsupported: the passages hardly make them likelier."
-          : ` words are doubtful: the ${this.data.input_noun} does not seem to show them.`),
+      doubted && !answer.judgement && h("p.hint", null, h("span.doubtful", null, "Underlined"),
+        ` words are doubtful: the ${this.data.input_noun} does not seem to show them.`),
     ];
   }
 
@@ -358,7 +384,7 @@ class View {
     const shares = Object.fromEntries(attention.map(({ kind, value }) => [kind, percent(value)]));
     const across = (say) => h("td.none", { colspan: names.size }, say);
     const cells = (values) => [...names.keys()].map((kind) => h("td", null, values[kind]));
-    const meaning = { prior: `Its probability with ${this.data.withholds_input ? "neither the input nor any" : "no"} neighbor` };
+    const meaning = { prior: `Its probability with ${this.data.withholds_input ? "neither the input nor any" : "no"} ${this.noun}` };
     const legend = [...names].map(([kind, name]) =>
       h("th", { scope: "col", title: meaning[kind] }, h(`i.${kind}`), name));
     const lacking = this.data.measuring ? "Measuring…" : (this.data.problem ?? "Not measured");
@@ -377,7 +403,7 @@ class View {
     const read = this.data.cards.filter(isRead);
     const others = read.filter((card) => !card.holds.includes(word.bare)).map((card) => card.id);
     const count = read.length - others.length;
-    const noun = this.data.of_passages ? "passage" : "neighbor";
+    const { noun } = this;
     const whom = count > 1 ? `the ${count} ${noun}s with` : `the ${noun} with`;
     const runnersUp = word.runners_up.filter(([, p]) => p >= LEAST).slice(0, 3);
     const earlier = this.answer.words.slice(0, this.place).map(({ text }) => text);
@@ -457,7 +483,7 @@ class View {
         this.data.steerable && this.data.reads && card.id && this.offers([card.id]) &&
           this.button(`only-${key}`, "Read only this one", "read", [card.id])),
     );
-    const name = card.number ? `Neighbor ${card.number}` : "Your own neighbor";
+    const name = card.number ? `${capital(this.noun)} ${card.number}` : "Your own neighbor";
     const about = [card.label, card.title, card.chips.slice(0, 5).join(", ") || card.excerpt].filter(Boolean);
     const tile = this.tile("card", key, `${name}: ${about.join(", ")}`, [card], [card.photo && h("img", { src: card.photo, alt: "" }), body]);
     const more = { "data-key": `more-${key}`, "aria-label": `All of ${name.toLowerCase()}`, "aria-expanded": open, tabindex: -1 };
@@ -572,7 +598,7 @@ class View {
       const amount = button.querySelector(".amount");
       if (!amount) continue;
       amount.textContent = tile ? signed(owed) : percent(word.probability);
-      amount.dataset.name = !tile ? "Probability" : number ? `Neighbor ${number}` : "Your own";
+      amount.dataset.name = !tile ? "Probability" : number ? `${capital(this.noun)} ${number}` : "Your own";
     }
     this.root.classList.toggle("pointing", Boolean(tile));
     this.ribbons();
