@@ -6,7 +6,7 @@ UMAP runs in a process of its own, since it imports slowly and two calls at once
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -36,7 +36,14 @@ def turned(points: Points, like: Points) -> Points:
 def tsne(vectors: Points) -> Points:
     from sklearn.manifold import TSNE
 
-    return np.asarray(TSNE(max_iter=500, random_state=0).fit_transform(vectors), np.float32)
+    perplexity = min(30, (len(vectors) - 1) / 3)  # it weighs three times as many neighbors
+    mapper = TSNE(perplexity=perplexity, max_iter=500, random_state=0)
+    return np.asarray(mapper.fit_transform(vectors), np.float32)
+
+
+def umaps(sets: Sequence[Points]) -> list[Points]:
+    """A UMAP of each set of vectors, all in one process, since that takes long to start."""
+    return _umap_in_subprocess([pca(vectors, _UMAP_DIMENSIONS) for vectors in sets])
 
 
 def umap(vectors: Matrix) -> Points:
@@ -49,8 +56,7 @@ def umap(vectors: Matrix) -> Points:
     sample = vectors[np.sort(drawn)]
     reduce = _principal(sample, _UMAP_DIMENSIONS)
     reduced = reduce(sample)
-    # UMAP's own search takes a minute just to compile.
-    points = _umap_in_subprocess(reduced, *nearest(reduced, reduced, _UMAP_NEIGHBORS))
+    (points,) = _umap_in_subprocess([reduced])
     if len(sample) == len(vectors):
         return points
     placed: list[Points] = []
@@ -70,14 +76,20 @@ def _principal(vectors: Points, dimensions: int) -> Callable[[Points], Points]:
     return lambda others: np.pad(fitted.transform(others), padding).astype(np.float32)
 
 
-def _umap_in_subprocess(reduced: Points, distances: Points, rows: NDArray[np.int64]) -> Points:
+def _umap_in_subprocess(sets: Sequence[Points]) -> list[Points]:
+    from retaug.retrieval.keys import nearest
+
     with tempfile.TemporaryDirectory() as folder:
-        np.savez(Path(folder, "in.npz"), vectors=reduced, rows=rows, distances=distances)
-        done = subprocess.run([sys.executable, "-m", __name__, folder], capture_output=True)
+        paths = [Path(folder, f"{number}.npz") for number in range(len(sets))]
+        for path, vectors in zip(paths, sets, strict=True):
+            # UMAP's own search takes a minute just to compile.
+            distances, rows = nearest(vectors, vectors, _UMAP_NEIGHBORS)
+            np.savez(path, vectors=vectors, rows=rows, distances=distances)
+        done = subprocess.run([sys.executable, "-m", __name__, *paths], capture_output=True)
         if done.returncode:
             cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
             raise RetaugError(f"UMAP failed ({cause}); run the same command again to retry.")
-        return np.asarray(np.load(Path(folder, "out.npy")), np.float32)
+        return [np.asarray(np.load(path.with_suffix(".npy")), np.float32) for path in paths]
 
 
 def place(points: Points, distances: NDArray[np.floating]) -> Points:
@@ -95,7 +107,8 @@ def place(points: Points, distances: NDArray[np.floating]) -> Points:
 if __name__ == "__main__":
     from umap import UMAP
 
-    given = np.load(Path(sys.argv[1], "in.npz"))
-    graph = given["rows"], given["distances"]
-    mapper = UMAP(n_neighbors=_UMAP_NEIGHBORS, random_state=0, precomputed_knn=graph)
-    np.save(Path(sys.argv[1], "out.npy"), mapper.fit_transform(given["vectors"]))
+    for argument in sys.argv[1:]:
+        given = np.load(argument)
+        graph = given["rows"], given["distances"]
+        mapper = UMAP(n_neighbors=_UMAP_NEIGHBORS, random_state=0, precomputed_knn=graph)
+        np.save(Path(argument).with_suffix(".npy"), mapper.fit_transform(given["vectors"]))

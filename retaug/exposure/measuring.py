@@ -57,6 +57,13 @@ class Exposure:
     distances: list[float] = field(default_factory=list)  # each example's, whose mean is d_pw
     maps: dict[str, Map] = field(default_factory=dict)  # "tsne" and "umap"
     classifier_accuracy: Interval | None = None
+    published_maps: dict[str, Map] = field(default_factory=dict)  # of `published_gap`'s states
+
+    def maps_of(self, published: bool = False) -> dict[str, Map]:
+        """Every map that was kept of the end states, by its projection."""
+        if published:
+            return {"pca": self.published_gap.points, **self.published_maps}
+        return {"pca": self.gap.points, **self.maps}
 
     @property
     def scores(self) -> dict[str, Interval]:
@@ -90,12 +97,13 @@ class Runs:
         """The summaries and the maps. `columns` are the scores of the outputs."""
         metric = self.reader.task.metric
         u, v = discrepancy.end_states(self.paths)
+        published_u = discrepancy.forced_as_published(self.reader, self.split)
         exposure = Exposure(
             title=title,
             metric=metric,
             quality=score_interval(metric, columns),
             gap=_gap(u, v),
-            published_gap=_gap(discrepancy.forced_as_published(self.reader, self.split), v),
+            published_gap=_gap(published_u, v),
             gap_by_step=discrepancy.gap_by_step(self.paths),
             recovery=recovery.summary(self.mistakes),
             outputs=list(self.outputs[:SHOWN]),
@@ -103,12 +111,11 @@ class Runs:
         )
         if 2 * len(u) < projections.FEWEST_POINTS:
             return exposure
-        maps = {
-            "tsne": _shown(projections.tsne(_together(u[:SHOWN], v[:SHOWN]))),  # the slowest
-            "umap": _shown(projections.umap(_together(u, v))),
-        }
+        maps, published_maps = neighbor_maps([u, published_u], v)
         accuracy = discrepancy.classifier_accuracy(u[:SHOWN], v[:SHOWN])
-        return replace(exposure, maps=maps, classifier_accuracy=accuracy)
+        return replace(
+            exposure, maps=maps, published_maps=published_maps, classifier_accuracy=accuracy
+        )
 
 
 @dataclass
@@ -187,6 +194,17 @@ def _read(path: Path, _changed: int) -> Exposure:
     mapped = "map/umap" in arrays and len(arrays["map/umap"]) >= projections.FEWEST_POINTS
     maps = {"umap": _shown(arrays["map/umap"])} if mapped else {}
     return replace(stored, distances=_rounded(arrays["d_pw"]), maps=maps)
+
+
+def neighbor_maps(forced: Sequence[States], v: States) -> list[dict[str, Map]]:
+    """For each set of teacher-forced states, its t-SNE and its UMAP together with the free ones."""
+    umaps = projections.umaps([_together(u, v) for u in forced])
+    # t-SNE is slow, and so gets only the examples that are shown.
+    tsnes = [projections.tsne(_together(u[:SHOWN], v[:SHOWN])) for u in forced]
+    return [
+        {"tsne": _shown(tsne), "umap": _shown(umap)}
+        for tsne, umap in zip(tsnes, umaps, strict=True)
+    ]
 
 
 def _gap(u: States, v: States) -> Gap:

@@ -85,6 +85,20 @@ def own_mistake(explanation: Explanation, reference: str, place: int, word: str)
     )
 
 
+def tried_costs(
+    explanation: Explanation, words: Sequence[str], tries: Sequence[tuple[int, str]]
+) -> NDArray[np.float32]:
+    """What each of several mistakes in these words would cost. A try is a place and a word."""
+    reader, source, retrieved = given_to(explanation)
+    fed = reader.references([" ".join(words)])
+    mistakes = []
+    for place, wrong in tries:
+        mistakes += _followed(
+            reader, source, retrieved, fed, [place], reader.vocabulary.encode([wrong])
+        )
+    return costs(mistakes)
+
+
 def split_mistakes(reader: LstmGenerator, split: Split) -> list[Mistake]:
     """A mistake in each example's first reference. Its place is drawn evenly, and the wrong word
     from all the references' words, in the same way for every model of a dataset."""

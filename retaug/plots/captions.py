@@ -135,17 +135,19 @@ def share_bars(explanation: Explanation) -> go.Figure:
     traces = [
         go.Bar(y=part.shares, name=part.name, marker_color=part.color, **shared) for part in parts
     ]
-    title = "Share of attention" if parts else "Confidence"
+    title = "Share of attention" if parts else "Probability"
     if any(token.copied is not None for token in explanation.tokens):
         title = "Share"
-        copied = [token.copied for token in explanation.tokens]
+        copied = [(token.copied or 0) * (token.probability or 0) for token in explanation.tokens]
         traces.append(
-            go.Bar(y=copied, name="Probability by copying", marker_color=COPIED, **shared)
+            go.Bar(y=copied, name="Probability that came by copying", marker_color=COPIED, **shared)
         )
     marker = {"color": "white", "size": 8, "line": {"color": _CONFIDENCE, "width": 2}}
     confidence = [token.probability for token in explanation.tokens]
     traces.append(
-        go.Scatter(y=confidence, name="Confidence", mode="markers", marker=marker, **shared)
+        go.Scatter(
+            y=confidence, name="Probability of the word", mode="markers", marker=marker, **shared
+        )
     )
     return figure(
         traces,

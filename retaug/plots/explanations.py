@@ -60,15 +60,17 @@ def effect_bars(effects: Sequence["Effect"]) -> go.Figure:
     paths = {}
     if not math.isnan(effects[0].without_attention):  # only our LSTMs have the two paths
         paths = {
-            "By initial memory": [e.probability - e.without_initial_memory for e in effects],
-            "By attention": [e.probability - e.without_attention for e in effects],
+            "Only from the first cell state": [
+                e.probability - e.without_initial_memory for e in effects
+            ],
+            "Only from the attention": [e.probability - e.without_attention for e in effects],
         }
     shared = {
         "x": list(range(len(effects))),
         "hovertext": [plain(word) for word in words],
         "hovertemplate": "%{hovertext}: %{y:+.1%}",
     }
-    name = "Both paths" if paths else "All neighbors"
+    name = "Neighbors taken away"
     traces = [go.Bar(y=whole, name=name, marker_color=RETRIEVED, **shared)]
     styles = [("diamond", CATEGORIES[2]), ("circle", AGAINST)]
     for (name, drops), (symbol, color) in zip(paths.items(), styles, strict=False):
@@ -80,7 +82,7 @@ def effect_bars(effects: Sequence["Effect"]) -> go.Figure:
         traces,
         xaxis=word_axis(words),
         yaxis={
-            "title": "Probability owed to the neighbor",
+            "title": "Probability lost",
             "tickformat": "+.0%",
             "range": [-reach, reach],
             "zerolinecolor": NEUTRAL,

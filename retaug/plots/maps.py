@@ -7,7 +7,7 @@ import numpy as np
 import plotly.graph_objects as go
 from numpy.typing import NDArray
 
-from retaug.analysis.projections import Points, pca, turned
+from retaug.analysis.projections import Points, pca, tsne, turned
 from retaug.common.errors import RetaugError
 from retaug.plots.style import (
     ACCENT,
@@ -28,6 +28,12 @@ if TYPE_CHECKING:
     from retaug.exposure.measuring import Exposure
 
 PROJECTIONS = {"pca": "PCA", "tsne": "t-SNE", "umap": "UMAP"}
+PATH_PROJECTIONS = {"pca": pca, "tsne": tsne}  # UMAP takes too long to start, for one input
+_PATH_HEIGHT = 480
+_PLOT_SIZES = np.array([(280, 390), (400, 390), (570, 390)])  # in pixels, from a phone to a desk
+# Where a label is tried: above, below, beside and then aslant; first near its point, then farther.
+_DIRECTIONS = np.array([(0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1)])
+_LABEL_GAPS = (6, 16, 28, 42, 58, 76)
 _HIDDEN = {"visible": False}
 _NEVER_FADED = {"unselected_marker_opacity": 1}
 _FORCED_MARKER = {"color": FORCED, "size": 6}
@@ -138,49 +144,93 @@ def path_map(paths: "Paths") -> go.Figure:
     return path_maps([paths])[0]
 
 
-def path_maps(by_model: Sequence["Paths"]) -> list[go.Figure]:
-    """The maps of several models that were fed one reference, in one frame and turned alike."""
+def path_maps(by_model: Sequence["Paths"], projection: str = "pca") -> list[go.Figure]:
+    """The maps of several models that were fed one reference, in one frame and turned alike.
+
+    `projection` is one of `PATH_PROJECTIONS`.
+    """
     from scipy.linalg import orthogonal_procrustes
 
     states = [np.concatenate([paths.forced, paths.free]) for paths in by_model]
     states = [run / np.linalg.norm(run, axis=1, keepdims=True).clip(1e-12) for run in states]
-    maps = [*map(pca, states)]
+    maps = [PATH_PROJECTIONS[projection](run) for run in states]
     fed = min(len(paths.forced) for paths in by_model)
     maps = [points @ orthogonal_procrustes(points[:fed], maps[0][:fed])[0] for points in maps]
     figures = []
     for paths, whole, points in zip(by_model, states, maps, strict=True):
         forced, free = np.split(points, [len(paths.forced)])
         traces = [
-            _path("Teacher forcing", forced, paths.forced_words, _FORCED_MARKER, "top center"),
-            _path("Free running", free, paths.free_words, _FREE_MARKER, "bottom center"),
+            _path("Teacher forcing", forced, paths.forced_words, _FORCED_MARKER),
+            _path("Free running", free, paths.free_words, _FREE_MARKER),
         ]
-        share = points.var(0).sum() / max(whole.var(0).sum(), 1e-12)
-        kept = f"PCA keeps {share:.0%} of the states' variance"
-        figures.append(figure(traces, 480, **_frame(maps, kept, ticks=True)))
+        title = "t-SNE keeps neighbors, but not lengths"
+        if projection == "pca":
+            share = points.var(0).sum() / max(whole.var(0).sum(), 1e-12)
+            title = f"PCA keeps {share:.0%} of the states' variance"
+        frame = _frame(maps, title, ticks=projection == "pca", margin=0.14)
+        words = [*paths.forced_words, *paths.free_words]
+        colors = [FORCED] * len(forced) + [FREE] * len(free)
+        labels = _labels(points, words, colors, frame)
+        figures.append(figure(traces, _PATH_HEIGHT, annotations=labels, **frame))
     return figures
 
 
-def _path(
-    name: str, points: Points, words: Sequence[str], marker: dict[str, Any], position: str
-) -> go.Scatter:
+def _path(name: str, points: Points, words: Sequence[str], marker: dict[str, Any]) -> go.Scatter:
     return go.Scatter(
         **_xy(points),
         name=name,
-        mode="lines+markers+text",
+        mode="lines+markers",
         marker=marker | {"size": 9},
         line={"color": faded(marker["color"], 0.4), "width": 1.5},
-        text=[plain(word) for word in words],
-        textposition=position,
-        textfont_color=marker["color"],
         hovertext=[plain(" ".join(words[: n + 1])) for n in range(len(words))],
         hoverinfo="text",
-        cliponaxis=False,
     )
 
 
+def _labels(
+    points: Points, words: Sequence[str], colors: Sequence[str], frame: dict[str, Any]
+) -> list[dict[str, Any]]:
+    """Each point's word, at the nearest place where it covers no other word and no point.
+
+    The figure's width is not known here, so a place has to be free in each of `_PLOT_SIZES`.
+    """
+    ranges = np.array([frame["xaxis"]["range"], frame["yaxis"]["range"]])
+    scales = (_PLOT_SIZES / np.ptp(ranges, axis=1)).min(1)  # pixels for one unit
+    # A box is its center in each size, in pixels from the plot's, and half its width and height.
+    pixels = (points - ranges.mean(1))[:, None] * scales[:, None]  # (points, sizes, 2)
+    centers = list(pixels)
+    halves = [np.array([5.0, 5.0])] * len(points)
+    labels = []
+    for point, pixel, word, color in zip(points, pixels, words, colors, strict=True):
+        half = np.array([3.3 * len(word) + 2, 8.0])
+        offsets = np.concatenate([_DIRECTIONS * (half + gap) for gap in _LABEL_GAPS])
+        tried = pixel + offsets[:, None]  # (offsets, sizes, 2)
+        apart = np.abs(tried[:, None] - np.array(centers))  # (offsets, boxes, sizes, 2)
+        covered = (apart < (half + np.array(halves))[:, None]).all(-1).sum((1, 2))
+        outside = (np.abs(tried) + half > _PLOT_SIZES / 2).any((1, 2))
+        best = int(np.argmin(covered + outside))
+        centers.append(tried[best])
+        halves.append(half)
+        is_beside = best < len(_DIRECTIONS)
+        labels.append(
+            {
+                "text": plain(word),
+                "x": round(float(point[0]), 3),
+                "y": round(float(point[1]), 3),
+                "ax": float(offsets[best, 0]),
+                "ay": -float(offsets[best, 1]),
+                "font": {"color": color, "size": 13},
+                "borderpad": 0,
+                "arrowwidth": 1,
+                "arrowcolor": faded(NEUTRAL, 0 if is_beside else 0.7),
+                "standoff": 5,
+            }
+        )
+    return labels
+
+
 def _end_states(exposure: "Exposure", projection: str, published: bool) -> Points:
-    maps = {"pca": exposure.gap.points, **exposure.maps}
-    maps = {"pca": exposure.published_gap.points} if published else maps
+    maps = exposure.maps_of(published)
     if projection not in maps:
         raise RetaugError(f"{exposure.title} has no such map; use {' or '.join(maps)}.")
     return np.array(maps[projection], np.float32)
@@ -189,6 +239,8 @@ def _end_states(exposure: "Exposure", projection: str, published: bool) -> Point
 def _kept(exposure: "Exposure", lines: Points, projection: str, published: bool) -> str:
     """How much of each pair's true distance its line still shows."""
     distances = exposure.distances[: len(lines)]
+    if projection != "pca" and published:  # whose pairs' distances are not kept
+        return f"{PROJECTIONS[projection]} keeps neighbors, but not lengths"
     if projection != "pca":  # these have no unit of length, so only the order can be kept
         from pandas import Series
 
@@ -200,22 +252,21 @@ def _kept(exposure: "Exposure", lines: Points, projection: str, published: bool)
     return f"PCA keeps about {np.mean(lines**2) / 2 / gap if gap else 1:.0%} of the gap"
 
 
-def _frame(maps: Sequence[Points], title: str, ticks: bool) -> dict[str, Any]:
-    low, high = np.concatenate(maps).min(0), np.concatenate(maps).max(0)
-    margin = 0.06 * (high - low).max() + 1e-3
+def _frame(maps: Sequence[Points], title: str, ticks: bool, margin: float = 0.06) -> dict[str, Any]:
+    """Equal axes that hold all these maps. `margin` is a part of their extent."""
+    low = np.concatenate(maps).min(0)
+    high = np.concatenate(maps).max(0)
+    room = margin * (high - low).max() + 1e-3
+    across, up = np.stack([low - room, high + room], axis=1).tolist()
     axis = {
         "showticklabels": ticks,
         "showgrid": ticks,
         "zeroline": False,
         "dtick": 0.2 if ticks else None,
     }
-    x, y = (
-        axis | {"range": [a, b]}
-        for a, b in zip((low - margin).tolist(), (high + margin).tolist(), strict=True)
-    )
     return {
-        "xaxis": x | {"title": {"text": title, "font_size": 13}},
-        "yaxis": y | {"scaleanchor": "x", "scaleratio": 1},
+        "xaxis": axis | {"range": across, "title": {"text": title, "font_size": 13, "standoff": 6}},
+        "yaxis": axis | {"range": up, "scaleanchor": "x", "scaleratio": 1},
     }
 
 

@@ -16,6 +16,7 @@ def interval_plot(
     intervals: Mapping[str, Bounds],
     title: str,
     points: Mapping[str, Sequence[tuple[str, float]]] | None = None,
+    name: str = "Measured, with its 95% interval",
 ) -> go.Figure:
     """A row for each value and its interval. `points` adds series of values, by their row."""
     names = list(intervals)
@@ -24,10 +25,10 @@ def interval_plot(
             x=[bounds[0] for bounds in intervals.values()],
             y=list(range(len(names))),
             error_x=error_bars(list(intervals.values())),
-            name="Measured, with its 95% interval",
+            name=name,
             mode="markers",
             marker={"color": ACCENT, "size": 10},
-            hovertext=[plain(name) for name in names],
+            hovertext=[plain(row) for row in names],
             hovertemplate="%{hovertext}: %{x:.4f}<extra></extra>",
         )
     ]
@@ -36,17 +37,17 @@ def interval_plot(
         traces.append(
             go.Scatter(
                 x=[value for _, value in values],
-                y=[names.index(name) for name, _ in values],
+                y=[names.index(row) for row, _ in values],
                 name=series,
                 mode="markers",
                 marker={"color": NEUTRAL, "size": 10, "symbol": symbol, "line_width": 2},
-                hovertext=[plain(name) for name, _ in values],
+                hovertext=[plain(row) for row, _ in values],
                 hovertemplate="%{hovertext}: %{x:.4f}",
             )
         )
     return figure(
         traces,
-        110 + 32 * len(names),
+        110 + (32 if len(names) < 12 else 22) * len(names),
         xaxis={"title": title, "showgrid": True, "zeroline": True, "zerolinecolor": NEUTRAL},
         yaxis=word_axis(names, range=[len(names) - 0.5, -0.5]),
     )

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from retaug.evaluation.metrics import TITLES
 from retaug.plots.scores import error_bars, gap_curves
-from retaug.plots.style import NEUTRAL, category, faded, figure, plain, word_axis
+from retaug.plots.style import ACCENT, NEUTRAL, category, faded, figure, plain, word_axis
 
 if TYPE_CHECKING:
     from retaug.exposure.discrepancy import Paths
@@ -52,7 +52,7 @@ def gap_distributions(exposures: Sequence["Exposure"], noun: str = "example") ->
         traces,
         340,
         xaxis={"title": f"Distance between a {noun}'s two states", "range": [0, float(edges[-1])]},
-        yaxis={"title": f"Share of the {noun}s", "tickformat": ".0%", "rangemode": "tozero"},
+        yaxis={"title": "Share of the test split", "tickformat": ".0%", "rangemode": "tozero"},
         shapes=means,
         showlegend=True,
     )
@@ -102,6 +102,28 @@ def gap_against_quality(
         "yaxis": {"title": TITLES[exposures[0].metric]},
     }
     return figure(traces, 420, **axes, legend=_BELOW, showlegend=True)
+
+
+def sweep_curve(
+    sweep: Mapping[float, "Exposure"], metric: str, marked: float | None = None
+) -> go.Figure:
+    """One of the exposures' `scores` against lambda, with 95% intervals. The lambdas stand at
+    equal steps, since they grow by factors from 0."""
+    intervals = [exposure.scores[metric] for exposure in sweep.values()]
+    title = TITLES[metric]
+    curve = go.Scatter(
+        x=list(range(len(sweep))),
+        y=[interval.value for interval in intervals],
+        error_y=error_bars(intervals),
+        name=title,
+        mode="lines+markers",
+        line_color=ACCENT,
+        marker_size=[13 if strength == marked else 7 for strength in sweep],
+        hovertemplate="λ = %{x}: %{y:.3f}<extra></extra>",
+    )
+    across = word_axis([f"{strength:g}" for strength in sweep], title="λ")
+    up = {"title": title, "rangemode": "tozero"}
+    return figure([curve], 260, xaxis=across, yaxis=up, margin={"t": 8})
 
 
 def recovery_curves(exposures: Sequence["Exposure"], measure: Measure = "distances") -> go.Figure:

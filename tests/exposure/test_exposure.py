@@ -3,6 +3,7 @@
 import math
 import shutil
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -139,7 +140,7 @@ def test_the_classifier_finds_a_shift_that_crowding_cannot_hide_and_none_in_nois
 
 def test_each_map_is_fitted_to_both_kinds_of_state_together(monkeypatch):
     monkeypatch.setattr(projections, "FEWEST_POINTS", 100)
-    monkeypatch.setattr(projections, "umap", projections.pca)
+    monkeypatch.setattr(projections, "umaps", lambda sets: [*map(projections.pca, sets)])
     model = replace(tiny("caption", "baseline"), reader=echo())
     split = captioned(*["cat", "dog"] * 25)
     outputs = ["good"] * 50
@@ -150,6 +151,8 @@ def test_each_map_is_fitted_to_both_kinds_of_state_together(monkeypatch):
         _, forced, free = plots.state_map(found, projection=projection).data
         centers = np.mean([forced.x, forced.y], 1) - np.mean([free.x, free.y], 1)
         assert len(free.x) == 50 and np.hypot(*centers) > 1
+        _, as_published, _ = plots.state_map(found, projection=projection, published=True).data
+        assert len(as_published.x) == 50 and as_published.x != forced.x
 
 
 def with_points(points, d_pw):
@@ -179,6 +182,16 @@ def test_two_maps_share_a_frame_that_cuts_off_no_point():
     assert right.layout.xaxis.range[1] > max(right.data[2].x) == pytest.approx(0.9)
 
 
+def test_the_words_of_a_path_do_not_cover_each_other():
+    states = np.array([[1, 0, 0]] * 3 + [[0, 1, 0]], np.float32)  # three points in one place
+    words = ["espresso", "wooden", "table", "<end>"]
+    labels = plots.path_map(discrepancy.Paths(words, words, states, states)).layout.annotations
+    together = [label for label in labels if "end" not in label.text]
+    assert len(labels) == 8 and len({(label.x, label.y) for label in together}) == 1
+    for a, b in combinations(together, 2):  # letters are under 6 pixels wide, and lines 15 high
+        assert abs(a.ay - b.ay) >= 15 or abs(a.ax - b.ax) >= 3 * len(a.text + b.text)
+
+
 def test_a_map_that_was_not_kept_is_refused():
     other = measuring.read_exposure(find_card("flickr8k/arnet"), 0.3)
     with pytest.raises(RetaugError, match="has no such map; use pca"):
@@ -200,11 +213,13 @@ def test_an_older_file_gets_its_distances_and_its_umap_from_the_results(tmp_path
     card = find_card("flickr8k/arnet")
     stored, notes = measuring.read_exposure(card), load_arrays(measuring.exposure_path(card))[1]
     older = replace(card, folder=tmp_path)
-    new = ("distances", "maps", "classifier_accuracy")
+    new = ("distances", "maps", "published_maps", "classifier_accuracy")
     save_arrays(measuring.exposure_path(older), {}, **{n: notes[n] for n in notes if n not in new})
     shutil.copy(card.folder / RESULTS, tmp_path)
     maps = {"umap": stored.maps["umap"]}
-    assert measuring.read_exposure(older) == replace(stored, maps=maps, classifier_accuracy=None)
+    assert measuring.read_exposure(older) == replace(
+        stored, maps=maps, published_maps={}, classifier_accuracy=None
+    )
 
 
 def test_a_change_is_called_one_only_beyond_its_interval():

@@ -50,4 +50,6 @@ def test_differences_are_marked():
 
 def test_a_model_without_attention_gets_no_attention_bars():
     explanation = frozen(tiny("caption", "encdec")).explain(photo_at(0))
-    assert [trace.name for trace in plots.attention_bars(explanation).data] == ["Confidence"]
+    assert [trace.name for trace in plots.attention_bars(explanation).data] == [
+        "Probability of the word"
+    ]
