@@ -43,7 +43,7 @@ def test_the_exercise_runs_in_a_notebook_and_shows_the_view_and_the_table(tmp_pa
     view, neighbors, _, sources, _, _ = (
         cell.outputs[-1] for cell in notebook.cells if cell.cell_type == "code"
     )
-    assert "<iframe" in view.data["text/html"]
+    assert "<script" in view.data["text/html"]
     assert re.search(r"distance \S+  share \S+  \w+", neighbors.text)
     assert "<th>prior</th>" in sources.data["text/html"]
 
