@@ -19,6 +19,7 @@ from retaug.common.files import digest
 MAX_CHARACTERS = 5_000_000  # longer than War and Peace
 MAX_TARGET = 200  # words of a typed caption, or of a sentence in a memory
 MAX_WORDS = 25  # of a caption or a comment
+TEXT_PIECES = 128  # what the published sentence encoder reads of a text
 
 
 def _set(words: str) -> frozenset[str]:

@@ -26,9 +26,9 @@ from retaug.common.files import atomic, digest, workspace
 from retaug.common.hub import from_hub, import_transformers
 from retaug.common.progress import tracked
 from retaug.data.formats.photos import squash
+from retaug.data.text import TEXT_PIECES
 from retaug.retrieval.packed import Vectors
 
-TEXT_PIECES = 128  # what the published sentence encoder reads of a text
 GRID = 7
 # Loading is not re-entrant, and a tokenizer shared by threads fails with "Already borrowed".
 LOCK = threading.RLock()
