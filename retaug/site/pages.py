@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from html import escape
 from typing import NamedTuple
 
+import plotly.graph_objects as go
 from markdown_it import MarkdownIt
+from plotly.offline import get_plotlyjs
 
 from retaug import api
 from retaug.common.progress import progress_bar
@@ -22,7 +24,7 @@ from retaug.plots.live.page import GET_THE_APP, document, embedded
 from retaug.plots.live.stored import stored_view
 from retaug.plots.maps import state_maps
 from retaug.plots.shares import numbered
-from retaug.plots.style import NEUTRAL, clipped
+from retaug.plots.style import NEUTRAL, clipped, faded
 from retaug.questions import documents_sample, stored_answers
 from retaug.questions.task import QUESTIONS
 from retaug.site.publishing import QUOTED, Publishable, public_ids
@@ -54,6 +56,10 @@ _COMPARED = {  # by sample
     "grim but good": ("imdb/baseline", REVIEWS.published_model, REVIEWS.default_model),
 }
 _WITHOUT_AND_WITH_ARNET = ("everyday/arnet-control", "everyday/arnet")
+# Only once both places are laid out, or the maps would get different scales.
+_DRAW_MAPS = """document.querySelectorAll(".map").forEach((place, n) =>
+  Plotly.newPlot(place, figures[n].data, figures[n].layout,
+    { displayModeBar: false, responsive: true }));"""
 
 
 class Page(NamedTuple):
@@ -173,23 +179,14 @@ def _hidden_states() -> Section:
     exposures = read_exposure(first), read_exposure(second)
     changes = comparison.changes(*exposures, (first, second))
     answer = comparison.answer(changes, exposures[0].metric, PHOTOS.output_noun)
-    maps = []
-    for exposure, figure in zip(exposures, state_maps(exposures), strict=True):
-        clear = "rgba(0,0,0,0)"
-        figure.update_layout(
-            template="none",
-            paper_bgcolor=clear,
-            plot_bgcolor=clear,
-            font_color=NEUTRAL,
-            dragmode=False,
-        )
-        drawing = figure.to_html(
-            full_html=False, include_plotlyjs=not maps, config={"displayModeBar": False}
-        )
-        maps.append(f"<div><h2>{escape(exposure.title)}</h2>{drawing}</div>")
+    figures = [_in_any_theme(figure).to_json() for figure in state_maps(exposures)]
+    places = (
+        f'<div><h2>{escape(each.title)}</h2><div class="map"></div></div>' for each in exposures
+    )
     body = (
         f'<p class="lead"><b>With {escape(exposures[1].title)}, {escape(answer)}</b></p>'
-        f'<div class="figures">{"".join(maps)}</div>'
+        f'<div class="figures">{"".join(places)}</div><script>{get_plotlyjs()}</script>'
+        f"<script>const figures = [{','.join(figures)}];{_DRAW_MAPS}</script>"
     )
     lead = (
         "In training, a model is fed a person's words (teacher forcing). In use, it is fed its own "
@@ -197,6 +194,15 @@ def _hidden_states() -> Section:
         "caption. Two dimensions lose most of each distance, so judge by the numbers."
     )
     return Section("Hidden states", lead, [Page("Map", body)])
+
+
+def _in_any_theme(figure: go.Figure) -> go.Figure:
+    clear = faded(NEUTRAL, 0)
+    axis = {"gridcolor": faded(NEUTRAL, 0.2), "zeroline": False}
+    return figure.update_layout(
+        template="none", paper_bgcolor=clear, plot_bgcolor=clear, font_color=NEUTRAL,
+        xaxis=axis, yaxis=axis, dragmode=False,
+    )  # fmt: skip
 
 
 # Navigation

@@ -54,7 +54,7 @@ class Publishable(Catalog):
 
 
 def _reduced(content: Content) -> Content:
-    if content.label is not None and content.text:
+    if content.text and not content.captions:  # a review
         return replace(content, text=clipped(content.text, QUOTED))
     described = tuple(caption for caption in content.captions if caption == content.description)
     return replace(content, text=None, name=None, captions=described)

@@ -28,7 +28,7 @@ def test_a_dataset_stays_out_unless_it_is_asked_for(datasets, name, sample):
     assert not any(card["photo"] for card in reduced)
     kept = {text for card in reduced for text in card["texts"] if not card["by_model"]}
     assert all(len(text) <= publishing.QUOTED for text in kept & set(texts))
-    assert "imdb" in name or not any(kept)
+    assert any(kept) == ("imdb" in name)
 
 
 def test_a_folder_that_holds_anything_else_is_left_alone(tmp_path):

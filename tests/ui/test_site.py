@@ -125,3 +125,7 @@ def test_the_default_site_has_every_section_and_each_page_draws(phone, tmp_path,
         expect(phone.locator(".bar.measured i.prior").first).to_be_attached()
     phone.get_by_role("link", name="Hidden states").click()
     expect(phone.locator(".js-plotly-plot .scatterlayer")).to_have_count(2)
+    frames = phone.evaluate(
+        "[...document.querySelectorAll('.map')].map(map => map.layout.xaxis.range)"
+    )
+    assert frames[0] == pytest.approx(frames[1], rel=0.02)

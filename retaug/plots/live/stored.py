@@ -29,6 +29,7 @@ from retaug.retrieval.catalog import Catalog
 Subset = tuple[int, ...]  # the places of the neighbors that are kept
 Progress = Callable[[int, int], None]  # is told how many answers are done, and of how many
 MOST_FOR_ALL_SUBSETS = 8  # neighbors, which have 256 subsets
+_ALWAYS_ALL = 4  # neighbors, however slow the reader
 _GROUPED_FROM = 11  # labelled neighbors; view.js then shows them by label
 _MOST_GROUPS = 4  # whose every combination is offered
 
@@ -107,7 +108,9 @@ def _subsets(explanation: Explanation) -> list[Subset]:
         return []
     count = len(given.neighbors)
     players = count + explanation.task.withholds_input
-    affordable = 2**players <= max(explanation.reader.budget(explanation.encoded), 8)
+    affordable = count <= _ALWAYS_ALL or 2**players <= explanation.reader.budget(
+        explanation.encoded
+    )
     parts: list[list[int]] = [[place] for place in range(count)]
     if count <= MOST_FOR_ALL_SUBSETS and affordable:
         return _all_unions(parts)
