@@ -5,8 +5,7 @@ navigation.enter(
     "A language model answers from passages of your documents. Which of them did it really use?",
 )
 
-from retaug.ui import show
-from retaug.ui.questions import page
+from retaug.ui import questions, show
 
 with show.problems():
-    page.draw()
+    questions.draw()

@@ -87,6 +87,11 @@ class Answerer(Model[PassageReader]):
         as_given = sorted(explanation.neighbors, key=lambda neighbor: model.memory.row(neighbor.id))
         return replace(explanation, neighbors=tuple(as_given))
 
+    def nearest(self, source: Input, count: int) -> list[str]:
+        """The ids of the passages that are nearest to a question. The reader is not asked."""
+        rows = self.memory.search(self.encode(source).key[None], count, [""])[1][0]
+        return [self.memory.ids[row] for row in rows]
+
     def verdict(self, explanation: Explanation) -> Verdict:
         """Whether the passages support each sentence, and what the answer owes to each passage."""
         return verdict(explanation, self.sources(explanation))

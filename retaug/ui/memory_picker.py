@@ -66,6 +66,23 @@ def chosen(collection: Collection) -> str:
     return name
 
 
+def edited_set(collection: Collection) -> str:
+    """Names the documents in use, whose edits must not reach any others. A dataset's edits follow
+    its models to any memory, so it has no such name."""
+    if collection is not PASSAGES:
+        return ""
+    name = chosen(collection)
+    brought = _brought(collection, name)
+    return f"{name}-{brought.tag}" if brought else name
+
+
+def _keep_edits(collection: Collection, earlier_set: str) -> None:
+    """Hands the edits on, when the same documents have grown or got a name."""
+    session.history(collection, edited_set(collection))[:] = session.history(
+        collection, earlier_set
+    )
+
+
 def _is_users(name: str) -> bool:
     """Whether a user brought or saved this memory. Only such a one can be added."""
     name = name.removeprefix(_ADDED)
@@ -91,7 +108,7 @@ def chosen_model(card: AnyCard, edited: bool = True) -> Model:
     _show_notes(model)
     if edited:
         with show.problems():
-            return session.with_edits(model)
+            return session.with_edits(model, edited_set(card.data))
     return model
 
 
@@ -157,11 +174,17 @@ def control(collection: Collection) -> None:
     name = chosen(collection)
     title = titles[name]
     label = show.literal(f"Memory: {title[0].lower()}{title[1:]}")
-    with st.popover(label, icon=":material/database:", key="memory"), st.container(width=480):
-        st.caption("The memory is where neighbors are looked up. Another one needs no training.")
+    icon = ":material/database:"
+    caption = "The memory is where neighbors are looked up. Another one needs no training."
+    if collection is PASSAGES:
+        label = "Upload your documents" if name == OWN else show.literal(f"Documents: {title}")
+        icon = ":material/upload:"
+        caption = "Documents are cut into passages, and the reader gets the nearest four."
+    with st.popover(label, icon=icon, key="memory"), st.container(width=480):
+        st.caption(caption)
         query_params.choice(
             st.selectbox,
-            "Memory",
+            "Documents in use" if collection is PASSAGES else "Memory",
             "memory",
             list(titles),
             OWN,
@@ -220,23 +243,46 @@ def _bring_examples(collection: Collection) -> None:
 
 
 def _bring_passages(collection: Collection) -> None:
-    typed = user_state.text("Paste a text", "pasted-passages", widget=st.text_area)
-    parsed = from_texts([("The pasted text", typed)])
-    source = uploads.source("Or give a text, a PDF, a table, or a zip of these", "passages")
+    """Once a user has brought documents, they say whether more are to join or replace them."""
+    label = "Upload a PDF, Word, HTML, Markdown or text file, a table, or a zip of several"
+    source = uploads.source(label, "passages")
     if source:
         with st.expander("How to read it"):
             is_prose = source.path.suffix.lower() == ".txt"  # not to be previewed as a table
             previewed = source.path.parent if is_prose else source.path
             options = uploads.options(source, previewed, ("text",))
-    if not st.button("Ask about these", type="primary"):
+    typed = user_state.text("Or paste a text", "pasted-passages", widget=st.text_area)
+    name = chosen(collection)
+    brought = _brought(collection, name)
+    with show.row():
+        adds = bool(brought) and st.button("Add to my documents", type="primary")
+        if brought:
+            replaces = st.button("Replace my documents")
+        else:
+            replaces = st.button("Ask about these", type="primary")
+    if not (adds or replaces):
         return
+
+    parts = [from_texts([("The pasted text", typed)])]
     if source:
         with st.spinner("Reading"):
-            from_file = read_passages(source.path, options)
-        parsed = replace(from_file, examples=[*parsed.examples, *from_file.examples])
-    if not parsed.examples:
-        raise RetaugError("There is nothing to read yet; paste a text, or give a file.")
-    use(collection, parsed, source)
+            parts.append(read_passages(source.path, options))
+    if not any(part.examples for part in parts):
+        raise RetaugError("There is nothing to read yet; upload a file, or paste a text.")
+    if brought and adds:
+        parts.insert(0, brought.value.parsed)
+    parsed = replace(
+        parts[-1],
+        examples=[passage for part in parts for passage in part.examples],
+        skipped=[skipped for part in parts for skipped in part.skipped],
+        notes=[note for part in parts for note in part.notes],
+    )
+    earlier_set = edited_set(collection)
+    use(collection, parsed, None, add=adds and name.startswith(_ADDED))
+    if adds:
+        _keep_edits(collection, earlier_set)
+    uploads.clear("passages")
+    user_state.mine().pop("pasted-passages", None)
     st.rerun()
 
 
@@ -252,5 +298,7 @@ def _save_or_delete(collection: Collection, name: str) -> None:
             title = user_state.text("Its name", key, placeholder="my-shop").strip()
             if st.button("Save this memory"):
                 memories.save(title, brought.value.parsed)
+                unsaved = edited_set(collection)
                 query_params.put(_TAG, memory=name.replace(YOURS, _SAVED + title))
+                _keep_edits(collection, unsaved)
                 st.rerun()

@@ -36,7 +36,7 @@ from retaug.ui import (
     show,
     user_state,
 )
-from retaug.ui.questions.page import question_box
+from retaug.ui.questions import question_box
 
 Rows = NDArray[np.int64]
 _ALL = "All labels"

@@ -20,9 +20,9 @@ from retaug.ui.background import Download
 _SHOWN_SIDE = 800
 
 
-def with_edits(model: Model) -> Model:
+def with_edits(model: Model, documents: str = "") -> Model:
     """The model with those of this visitor's edits that fit it."""
-    made = edits(model.card.data)
+    made = edits(model.card.data, documents)
     return model.with_fitting_edits(made) if made else model
 
 
@@ -33,15 +33,18 @@ def unedited(card: AnyCard) -> Model:
     return _model(card.folder, (card.folder / CARD).stat().st_mtime_ns)
 
 
-def edits(collection: Collection) -> tuple[Edit, ...]:
+def edits(collection: Collection, documents: str = "") -> tuple[Edit, ...]:
     """This visitor's edits of a collection's memory."""
-    return next(reversed(history(collection)), ())
+    return next(reversed(history(collection, documents)), ())
 
 
-def history(collection: Collection) -> list[tuple[Edit, ...]]:
-    """The edits as they stood after each change, so that even loading others can be undone."""
+def history(collection: Collection, documents: str = "") -> list[tuple[Edit, ...]]:
+    """The edits as they stood after each change, so that even loading others can be undone.
+
+    Each set of `documents` has edits of its own.
+    """
     states: list[tuple[Edit, ...]] = user_state.mine().setdefault(
-        f"edits-{collection.name}-{collection.data_digest}", []
+        f"edits-{collection.name}-{collection.data_digest}-{documents}", []
     )
     return states
 

@@ -81,6 +81,12 @@ def source(label: str, name: str, on_server: bool = True) -> Source | None:
     return Source(path.name, path, user_state.mine().setdefault(f"work-{path}", {}))
 
 
+def clear(name: str) -> None:
+    """Empties the place for the purpose `name`, once its file has been taken."""
+    _discard(f"{name}-upload")
+    user_state.mine().pop(f"{name}-path", None)
+
+
 def _discard(kind: str) -> None:
     user_state.discard(kind)
     query_params.put(kind)

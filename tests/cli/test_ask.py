@@ -4,6 +4,7 @@ import pytest
 
 import retaug
 from retaug import api
+from retaug.questions.model import Answerer
 from tests.questions.test_questions import INN, MILL, POND, WHEN, Copier
 
 
@@ -29,7 +30,7 @@ def test_a_log_goes_on_after_a_bad_row_and_after_a_stop(run, tmp_path, monkeypat
     rows = [(WHEN, [INN, MILL]), ("?", [INN]), ("Where?", [POND])]
     lines = (json.dumps({"user_input": q, "retrieved_contexts": texts}) for q, texts in rows)
     (log := tmp_path / "log.jsonl").write_text("\n".join(lines))
-    asked, judge = [], retaug.Model.judge
+    asked, judge = [], Answerer.judge
 
     def stopping(model, row):
         asked.append(row.where)
@@ -37,7 +38,7 @@ def test_a_log_goes_on_after_a_bad_row_and_after_a_stop(run, tmp_path, monkeypat
             raise OSError("stopped")
         return judge(model, row)
 
-    monkeypatch.setattr(retaug.Model, "judge", stopping)
+    monkeypatch.setattr(Answerer, "judge", stopping)
     assert len(run("ask", "--file", log, "--json")[1]) == 1
     code, found, said = run("ask", "--file", log, "--json", "--csv", tmp_path / "out.csv")
     assert code == 1 and asked == ["line 1", "line 2", "line 2", "line 3"]

@@ -1,4 +1,5 @@
 import json
+from urllib.parse import urlencode
 
 import pytest
 
@@ -6,7 +7,7 @@ import retaug
 from retaug.common import hub
 from retaug.questions import documents_sample, stored_answers
 from retaug.ui import external_models, live
-from tests.questions.test_questions import INN, MILL, WHEN, Copier
+from tests.questions.test_questions import INN, MILL, POND, WHEN, Copier
 
 
 @pytest.fixture
@@ -34,12 +35,13 @@ def test_the_samples_need_no_download_and_anything_else_says_its_size(app, monke
 
 
 def test_pasted_passages_are_asked_edited_and_browsed(app, copier):
-    tab = app("questions").type("Paste a text", MILL).click("Ask about these")
+    tab = app("questions").type("Or paste a text", MILL).click("Ask about these")
     assert tab.sees("Type a question").type("Question", WHEN).answer == "1850"
     tab.type("Its text", "Built in 1902.").click("Use this text").sees("its answer is: 1850")
     assert tab.answer == tab.reload().answer == "1902"
     assert tab.click("Undo the last edit").answer == "1850"
-    assert tab.click("Remove it from the memory").answer == "never"
+    assert [box.value for box in tab.test.text_area if box.label == "Its text"] == [MILL]
+    assert tab.click("Remove this passage").answer == "never"
     assert tab.type("A new passage", "It dates from 1777.").click("Add it").answer == "1777"
     assert tab.click("Browse the passages").sees("It dates from 1777").page == "neighbors"
     app("neighbors?dataset=question-answering").sees("Ada Penrose")
@@ -52,7 +54,31 @@ def test_a_log_lists_the_least_supported_first_and_opens_it(app, copier):
     tab = app("questions?view=log").upload("log.jsonl", "\n".join(map(json.dumps, rows)).encode())
     tab.click("Judge them").sees("resting on no passage: 1")
     assert [row["output"] for row in tab.table(-1)] == ["1066", "1850"] and tab.answer == "1066"
-    assert tab.choose("Open an answer", "line 1").answer == "1850"
+    assert tab.view["answers"][0]["judgement"]["headline"] == "This answer rests on no passage."
+    assert tab.choose("Open an answer", "line 1").answer == tab.reload().answer == "1850"
+
+
+def test_more_documents_join_or_replace_the_first_and_edits_stay_with_their_own(app, copier):
+    def read(tab):
+        return {card["texts"][0] for card in tab.view["cards"] if card["place"] is not None}
+
+    tab = app("questions").upload("inn.txt", INN.encode()).click("Ask about these")
+    tab.type("Question", WHEN).type("A new passage", "It dates from 1777.").click("Add it")
+    tab.upload("mill.txt", MILL.encode()).click("Add to my documents")
+    assert read(tab) == {INN, MILL, "It dates from 1777."}
+    tab.type("Or paste a text", POND).click("Replace my documents")
+    assert read(tab) == {POND}
+
+
+def test_a_dropped_passage_stays_dropped_when_another_is_added_or_that_is_undone(app, copier):
+    def dropped(tab):
+        return [card["id"] for card in tab.view["cards"] if card["usual"] and card["place"] is None]
+
+    first, *others = [card["id"] for card in app("questions").view["cards"] if card["usual"]]
+    tab = app("questions?" + urlencode({"swap": "chosen", "neighbor": "\n".join(others)}))
+    tab.type("A new passage", "The first keeper of the lighthouse came in 1777.").click("Add it")
+    assert tab.answer == "1777" and dropped(tab) == [first]
+    assert dropped(tab.click("Undo the last edit")) == [first]
 
 
 def test_results_has_what_was_measured(app):
