@@ -10,7 +10,6 @@ navigation.enter(
 
 from retaug.evaluation.behavior import DATASET
 from retaug.evaluation.results import load_baselines, load_results
-from retaug.own_data.verdicts import read_study
 from retaug.questions import results as questions
 from retaug.questions.task import PASSAGES
 from retaug.ui import pickers, query_params, results, show
@@ -36,6 +35,3 @@ with show.problems():
         )
     models = [load_results(card) for card in scored if card.data.name == collection.name]
     results.PARTS[view][1]([*models, *load_baselines(collection)])
-    if view == "table" and (study := read_study(collection)):
-        with below:
-            results.verdict(study)

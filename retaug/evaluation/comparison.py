@@ -44,7 +44,9 @@ class Comparison:
             else f"{self.second} against {self.first} is too close to call"
         )
         basis = (
-            "This allows for the spread between seeds ({} and {}).".format(*self.seeds)
+            "This compares the means of {} and {} seeds, and allows for their spread.".format(
+                *self.seeds
+            )
             if self.across_seeds
             else "Each was trained once, so this does not allow for the spread between seeds."
         )

@@ -34,6 +34,7 @@ class Study:
     verdict: str
     models: dict[str, str]  # by arm, what `load` takes; a baseline that is no model has none
     recommended: str  # an arm
+    finding: str  # the verdict without its advice
 
 
 class _Answer(NamedTuple):
@@ -79,7 +80,7 @@ def read_study(collection: Collection) -> Study | None:
     command = task.command.format(shlex.quote(models[chosen]))
     verdict = f"{finding}. {advice}. {RUN_IT}{command}"
     means = {name: _mean_scores(results) for name, results in arms.items()}
-    return Study(collection.name, means, comparisons, verdict, models, chosen)
+    return Study(collection.name, means, comparisons, verdict, models, chosen, finding)
 
 
 def _scored_cards(collection: Collection) -> dict[str, Card]:

@@ -41,7 +41,14 @@ def memories(collection: Collection) -> dict[str, str]:
     if len(titles) > 1:
         last = user_state.last_choice(f"memory-{collection.name}", titles) or memory_picker.OWN
         chosen = query_params.several(
-            "Memories", "memories", list(titles), [last], format_func=titles.get, max_selections=4
+            "Memories",
+            "memories",
+            list(titles),
+            [last],
+            format_func=titles.get,
+            max_selections=4,
+            wrap=True,
+            width=260,
         )
     return {name: titles[name] for name in chosen or [memory_picker.OWN]}
 

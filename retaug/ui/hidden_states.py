@@ -1,35 +1,45 @@
-"""Two decoders' gap between training and use, over the test split, and what narrowing it costs."""
+"""Two decoders' gap between training and use, over the test split, and what narrowing it costs.
 
-from collections.abc import Sequence
+It reads stored measures only, so it opens at once.
+"""
+
+from collections.abc import Mapping, Sequence
 from html import escape
 from typing import NamedTuple
 
 import numpy as np
+import plotly.graph_objects as go
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from retaug import plots
 from retaug.evaluation.metrics import TITLES
 from retaug.evaluation.results import load_results
-from retaug.exposure import sweep
-from retaug.exposure import sweep as lambda_sweep
 from retaug.exposure.comparison import Change, Changes, answer, changes
 from retaug.exposure.measuring import (
     SHOWN,
     Exposure,
+    Gap,
     exposure_path,
     measured_exposure,
     read_exposure,
     save_exposure,
 )
+from retaug.exposure.sweep import CONTROLS, alternatives, sweep_exposures
 from retaug.papers.published import published_gaps
 from retaug.plots.maps import PROJECTIONS, state_maps
 from retaug.plots.scores import gap_curves
-from retaug.plots.states import gap_distributions
+from retaug.plots.states import sweep_curve
+from retaug.plots.style import plain
 from retaug.store.cards import Card
 from retaug.store.datasets import DatasetCatalog
-from retaug.ui import gallery, inputs, query_params, show
+from retaug.ui import gallery, inputs, pickers, query_params, show
 from retaug.ui.views import VIEWS
+
+_OURS = "everyday/arnet"
+# The answer for either of these also gives that for the other.
+_HEADLINERS = {_OURS: "our everyday captioner", "flickr8k/arnet": "the paper's own model"}
+_MAP_HEIGHT = 290  # so that both maps fit a laptop's window, under the answer
 
 
 class View(NamedTuple):
@@ -39,47 +49,83 @@ class View(NamedTuple):
     exposures: tuple[Exposure, Exposure]
     sweep: dict[float, Exposure]  # by lambda, with the control; empty if there was none
     strength: float
+    projection: str  # as chosen, for every map of the page
 
     @property
     def is_shipped(self) -> bool:
         return self.strength == self.cards[1].variant.strength("arnet")
 
     @property
-    def nouns(self) -> tuple[str, str]:
-        """Of an input, and of what is written for it."""
-        task = self.cards[0].data.task
-        return VIEWS[task].noun, task.output_noun
+    def noun(self) -> str:
+        """The word for one input."""
+        return VIEWS[self.cards[0].data.task].noun
+
+    @property
+    def written(self) -> str:
+        """The word for what the models write."""
+        return self.cards[0].data.task.output_noun
 
 
-def over_the_test_split(
-    first: Card, second: Card, offered: Sequence[Card], headline: DeltaGenerator
+def pick_pair(decoders: Mapping[str, Card]) -> tuple[Card, Card]:
+    """The boxes for a dataset and two of its models: by default the control, and ARNet."""
+    linked = query_params.get("left") or query_params.get("right") or _OURS
+    datasets = [card.data.name for card in decoders.values()]
+    dataset = pickers.dataset(datasets, linked.partition("/")[0]).name
+    offered = {name: card for name, card in decoders.items() if card.data.name == dataset}
+    with st.popover("Models", icon=":material/tune:"):
+        second = pickers.model(offered, "Model", "right", f"{dataset}/arnet", width=420)
+        first = pickers.model(
+            offered, "Compared with", "left", _control(second, offered).name, width=420
+        )
+    pickers.missing_models(offered, query_params.get("left"), query_params.get("right"))
+    return first, second
+
+
+def _control(card: Card, decoders: Mapping[str, Card]) -> Card:
+    """The model that is most like this one, but lacks its idea."""
+    variants = CONTROLS.get(card.variant_name), card.variant.continues, "baseline", "best-control"
+    names = (f"{card.data.name}/{variant}" for variant in variants)
+    return next((decoders[name] for name in names if name in decoders), card)
+
+
+# The first screen: the answer, the two maps, and the measures
+
+
+def overview(
+    first: Card,
+    second: Card,
+    decoders: Mapping[str, Card],
+    left: DeltaGenerator,
+    right: DeltaGenerator,
 ) -> View | None:
-    if unmeasured := {c.name: c for c in (first, second) if not exposure_path(c).is_file()}:
+    """Fills the two columns. It gives None while a model has not been measured."""
+    with left:
+        unmeasured = {card.name: card for card in (first, second) if not _is_measured(card)}
         for card in unmeasured.values():
             _offer_to_measure(card)
-        return None
-    left, right = st.columns([3, 2], gap="medium")
-    with left:
-        picture, sweep = st.container(), _sweep(second, offered)
-        strength = _slider(sweep, second.variant.strength("arnet"))
-    exposures = read_exposure(first), sweep.get(strength) or read_exposure(second)
-    view = View((first, second), exposures, sweep, strength)
-    noun, written = view.nouns
-    with picture:
-        titles = {"each": f"Each {noun}", "words": "Word by word", "map": "Map of the states"}
-        name, panel = query_params.tabs("view", titles)
-        with panel:
-            {"each": _distributions, "words": _by_word, "map": _maps}[name](view)
-    changed = _changes(
-        view, (first.folder, second.folder, first.weights_digest, second.weights_digest, strength)
-    )
-    sentence = f"With {exposures[1].title}, {answer(changed, exposures[0].metric, written)}"
-    if exposures[0] == exposures[1]:
-        sentence = "Both sides now show the same model."
-    headline.html(f'<div class="answer small">{escape(sentence)}</div>')
+        if unmeasured:
+            return None
+        headline = st.container(gap=None)
+        sweep = _sweep(second, decoders)
+        with show.row(gap="medium"):
+            projection = query_params.choice(
+                st.segmented_control, "Projection", "projection", list(PROJECTIONS),
+                format_func=PROJECTIONS.get,
+            )  # fmt: skip
+            strength = _slider(sweep, second.variant.strength("arnet"))
+        exposures = read_exposure(first), sweep.get(strength) or read_exposure(second)
+        view = View((first, second), exposures, sweep, strength, projection)
+        _maps(view)
+    changed = _changes(exposures, view.cards if view.is_shipped else None)
+    with headline:
+        _answer(view, changed, decoders)
     with right:
-        _numbers(view, changed)
+        _measures(view, changed)
     return view
+
+
+def _is_measured(card: Card) -> bool:
+    return exposure_path(card).is_file()
 
 
 def _offer_to_measure(card: Card) -> None:
@@ -91,89 +137,108 @@ def _offer_to_measure(card: Card) -> None:
         st.rerun()
 
 
-def _sweep(card: Card, offered: Sequence[Card]) -> dict[float, Exposure]:
-    sweep, name = lambda_sweep.sweep_exposures(card), lambda_sweep.CONTROLS.get(card.variant_name)
-    controls = [c for c in offered if c.folder.name == name and exposure_path(c).is_file()]
-    return {0.0: read_exposure(controls[0])} | sweep if sweep and controls else sweep
+def _sweep(card: Card, decoders: Mapping[str, Card]) -> dict[float, Exposure]:
+    sweep = sweep_exposures(card)
+    control = decoders.get(f"{card.data.name}/{CONTROLS.get(card.variant_name)}")
+    if sweep and control and _is_measured(control):
+        return {0.0: read_exposure(control)} | sweep
+    return sweep
 
 
 def _slider(sweep: dict[float, Exposure], shipped: float) -> float:
     if len(sweep) < 2:
         return shipped
-    label = f"λ: how much ARNet counted in training (0 is not at all; {shipped:g} ships)"
+    label = f"λ: how much ARNet counted in training ({shipped:g} ships)"
     names = [f"{strength:g}" for strength in sweep]
-    return float(query_params.choice(st.select_slider, label, "lambda", names, f"{shipped:g}"))
+    return float(
+        query_params.choice(st.select_slider, label, "lambda", names, f"{shipped:g}", width=340)
+    )
+
+
+def _changes(exposures: tuple[Exposure, Exposure], cards: tuple[Card, Card] | None) -> Changes:
+    digests = [load_results(card).digest for card in cards or ()]
+    return _cached_changes(exposures, cards, repr([side.scores for side in exposures]), digests)
 
 
 @st.cache_data(max_entries=64, show_spinner=False)
-def _changes(_view: View, identity: object) -> Changes:
-    return changes(*_view.exposures, _view.cards if _view.is_shipped else None)
+def _cached_changes(
+    _exposures: tuple[Exposure, Exposure],
+    _cards: tuple[Card, Card] | None,
+    scores: str,
+    digests: list[str],
+) -> Changes:
+    return changes(*_exposures, _cards)
 
 
-def _distributions(view: View) -> None:
-    (noun, written), (first, second) = view.nouns, view.exposures
-    paired = min(len(first.distances), len(second.distances))
-    closer = np.less(second.distances[:paired], first.distances[:paired])
-    show.quiet(
-        f"Each test {noun} is run both ways, and we measure the distance between the two states "
-        f"that end the {written}. Further left is closer. "
-        + (
-            f"The second model's are closer for {closer.mean():.0%} of the {noun}s."
-            if paired
-            else "For this λ only the mean was kept."
+def _answer(view: View, changed: Changes, decoders: Mapping[str, Card]) -> None:
+    first, second = view.exposures
+    sentence = f"With {second.title}, {answer(changed, first.metric, view.written)}"
+    if first == second:
+        sentence = "Both sides now show the same model."
+    elif view.cards[1].name in _HEADLINERS and view.cards[0] == _control(view.cards[1], decoders):
+        sentence += "".join(
+            _elsewhere(decoders[name], decoders)
+            for name in _HEADLINERS
+            if name != view.cards[1].name and name in decoders
         )
-    )
-    show.figure(gap_distributions(view.exposures, noun), "distances")
+    st.html(f'<div class="answer small">{escape(sentence)}</div>')
 
 
-def _by_word(view: View) -> None:
-    written = view.nouns[1]
-    show.quiet(
-        f"Both runs start from one state, and part once the model's {written} differs from the "
-        "person's. This is their mean distance at each word, with 95% intervals."
-    )
-    curves = {exposure.title: exposure.gap_by_step for exposure in view.exposures}
-    show.figure(gap_curves(curves, f"Word of the {written}", "Distance"), "gap")
+def _elsewhere(card: Card, decoders: Mapping[str, Card]) -> str:
+    """A sentence on what ARNet did to the gap of another model."""
+    cards = _control(card, decoders), card
+    gap = _changes((read_exposure(cards[0]), read_exposure(card)), cards).by_metric["d_pw"]
+    return f" In {_HEADLINERS[card.name]}, ARNet leaves the gap {gap.worded('smaller', 'larger')}."
 
 
 def _maps(view: View) -> None:
-    noun, data = view.nouns[0], view.cards[0].data
-    asked = query_params.choice(
-        st.segmented_control, "Projection", "projection", list(PROJECTIONS),
-        format_func=PROJECTIONS.get, label_visibility="collapsed",
-    )  # fmt: skip
-    projection = asked if all(asked in exposure.maps for exposure in view.exposures) else "pca"
-    if projection != asked:
-        show.notice(f"No {PROJECTIONS[asked]} was kept for this choice, so this is its PCA.")
-    show.quiet(
-        f"A line joins one {noun}'s two states; click either end to open it. "
-        + (
-            "Two dimensions lose most of each distance, so judge by the numbers."
-            if projection == "pca"
-            else "This method keeps neighbors together, but not lengths: the lines of two maps "
-            "cannot be compared. A rank correlation of 1 would put them in their true order."
-        )
-    )
-    ids, catalog = load_results(view.cards[0]).ids[:SHOWN], DatasetCatalog(data)
+    data = view.cards[0].data
+    catalog = DatasetCatalog(data)
+    ids = load_results(view.cards[0]).ids[:SHOWN]
     needed = "the photos' terms accepted" if gallery.await_terms(data) else "the dataset"
     lacking = f"a person's words, which need {needed}"
-    fed = [next(iter(exposure.captions), lacking) for exposure in catalog.contents(ids)]
+    fed = [next(iter(content.captions), lacking) for content in catalog.contents(ids)]
     number = query_params.integer("point", 1, len(ids), 0)
     marked = number - 1 if number else None
-    drawn = state_maps(view.exposures, projection, references=fed, marked=marked)
+
+    projection = _kept_projection(view, published=False)
+    drawings = state_maps(view.exposures, projection, references=fed, marked=marked)
     for n, column in enumerate(st.columns(2)):
         key = f"map-{n}-{data.name}-{projection}-{view.strength}"
+        drawing = _titled(drawings[n], view.exposures[n].title)
         with column:
-            st.html(f"<b>{escape(view.exposures[n].title)}</b>")
             show.figure(
-                drawn[n].update_layout(dragmode=False, modebar_orientation="v"),
+                drawing.update_layout(height=_MAP_HEIGHT, dragmode=False, modebar_orientation="v"),
                 f"states-{n}",
                 key=key,
                 on_select=lambda key=key: _open(key, catalog.has_test_split),
                 selection_mode="points",
             )
+    caveat = (
+        "Both maps have one scale, but two dimensions lose most of each distance."
+        if projection == "pca"
+        else f"{PROJECTIONS[projection]} does not keep lengths, so judge by the numbers."
+    )
+    show.quiet(
+        f"A line joins the two states that end one {view.noun}'s {view.written}; click either to "
+        f"open it. {caveat}"
+    )
     if marked is not None:
         _example(view, marked, fed[marked], ids[marked])
+
+
+def _kept_projection(view: View, published: bool) -> str:
+    """The chosen projection; or PCA, with a notice, if the chosen one was not kept."""
+    if all(view.projection in exposure.maps_of(published) for exposure in view.exposures):
+        return view.projection
+    show.notice(f"No {PROJECTIONS[view.projection]} was kept for this choice, so this is its PCA.")
+    return "pca"
+
+
+def _titled(drawing: go.Figure, title: str) -> go.Figure:
+    """The map with its model's name in it, so that a download has that too."""
+    heading = {"text": plain(title), "font_size": 15, "x": 0, "y": 0.985, "yanchor": "top"}
+    return drawing.update_layout(title=heading, margin_t=46, legend_y=1)
 
 
 def _open(key: str, has_test_split: bool) -> None:
@@ -189,119 +254,150 @@ def _example(view: View, row: int, fed: str, example_id: str) -> None:
     for exposure in view.exposures:
         distance = f" (distance {exposure.distances[row]:.2f})" if exposure.distances else ""
         lines.append(escape(f"{exposure.title} wrote: {exposure.outputs[row]}{distance}"))
+    photo = catalog.photo(example_id) if catalog.has_test_split else None
     with st.container(border=True, horizontal=True):
-        if catalog.has_test_split and (photo := catalog.photo(example_id)):
+        if photo:
             with st.container(width=120):
                 gallery.input_card(photo)
         st.html("<br>".join(lines))
 
 
-def _numbers(view: View, changed: Changes) -> None:
-    (noun, written), (first, second) = view.nouns, view.exposures
+def _measures(view: View, changed: Changes) -> None:
+    score = view.exposures[0].metric
     meanings = {
         "d_pw": (
             "The gap (d_pw)",
-            f"The mean cosine distance between a {noun}'s two states. 0 would be no gap.",
+            f"The mean cosine distance between a {view.noun}'s two states.",
         ),
         "d_pw_ratio": (
             "The relative gap",
-            f"The gap over the distance between different {noun}s' states. It stays if all states "
-            "just crowd together.",
+            "The gap, over the distance between unrelated states.",
         ),
         "classifier_accuracy": (
             "Told apart",
-            "How often a simple classifier can tell which way a state was reached, on "
-            f"{noun}s that are new to it. 50% would be no gap.",
+            "How often a classifier tells the two kinds; 50% is chance.",
         ),
-        first.metric: (
-            f"Score ({TITLES[first.metric]})",
-            f"How well the {written}s match those of people. Higher is better.",
+        score: (
+            f"Score ({TITLES[score]})",
+            f"How well the {view.written}s match people's. Higher is better.",
         ),
     }
-    tiles = "".join(
-        _tile(name, *text, changed.by_metric.get(name)) for name, text in meanings.items()
-    )
-    st.html(
-        f'<div class="quiet">{escape(first.title)} → {escape(second.title)}</div>'
-        f'<div class="pair" style="margin-top:.4rem">{tiles}</div>'
-    )
+    tiles = (_tile(name, *text, changed.by_metric.get(name)) for name, text in meanings.items())
+    st.html(f'<div class="pair" style="grid-template-columns:1fr;gap:.4rem">{"".join(tiles)}</div>')
     show.quiet(_basis(view, changed))
 
 
 def _tile(metric: str, title: str, meaning: str, change: Change | None) -> str:
-    form = "{:.0%}" if metric == "classifier_accuracy" else "{:.3f}"
-    values = '<div class="answer">–</div><div>not measured for this choice</div>'
+    values = "–"
+    verdict = "not measured for this choice"
     if change:
-        before, after = (form.format(side.value) for side in change[:2])
-        values = f'<div class="answer">{before} → {after}</div><div>{change.worded()}</div>'
-    return f'<div><b>{title}</b>{values}<div class="quiet">{escape(meaning)}</div></div>'
+        form = ".0%" if metric == "classifier_accuracy" else ".3f"
+        values = f"{change.before.value:{form}} → {change.after.value:{form}}"
+        verdict = change.worded()
+    return (
+        f'<div><b>{title}</b> <span class="quiet">{verdict}</span>'
+        f'<div class="answer small">{values}</div><div class="quiet">{escape(meaning)}</div></div>'
+    )
 
 
 def _basis(view: View, changed: Changes) -> str:
-    total, noun = len(load_results(view.cards[0]).ids), view.nouns[0]
-    sampled = "".join(
-        f" {exposure.title} was measured on the first {len(exposure.distances):,} only."
+    """What the numbers are of, and what the verdicts allow for."""
+    total = len(load_results(view.cards[0]).ids)
+    sentences = [f"The numbers are of one run of each model, on {total:,} test examples."]
+    sentences += [
+        f"{exposure.title} was measured on the first {len(exposure.distances):,} only."
         for exposure in view.exposures
         if 0 < len(exposure.distances) < total
-    )
+    ]
     if changed.seeds is None:
-        luck = "The two sides could not be paired, so a small difference may go unnoticed."
+        sentences.append("The two could not be paired, so a small difference may go unnoticed.")
     elif max(changed.seeds) == 1:
-        luck = "Each model was trained once, and another run could come out differently."
+        sentences.append("Another run could come out differently.")
     else:
-        which = "each model" if min(changed.seeds) > 1 else "one of the models"
-        luck = f"That allows for the luck of training, since {which} was trained several times."
-    classified = f", the classifier on the first {SHOWN}" if total > SHOWN else ""
-    return (
-        f"Measured on {total:,} test {noun}s{classified}.{sampled} A difference is clear if its "
-        f"95% interval leaves out zero. {luck}"
+        sentences.append("The verdicts are over all seeds ({} and {}).".format(*changed.seeds))
+    return " ".join(sentences)
+
+
+# Below: what else was measured on the test split
+
+
+def details(view: View, decoders: Mapping[str, Card]) -> None:
+    show.section(
+        "Is a smaller gap a better model?",
+        "All of this is measured on the test split. Bars are 95% intervals, and a difference is "
+        "called clear if its own interval leaves out zero.",
     )
-
-
-_TABS = {
-    "price": "What it costs",
-    "recovery": "After a wrong word",
-    "paper": "Beside the paper",
-    "numbers": "All the numbers",
-}
-
-
-def details(view: View, offered: Sequence[Card]) -> None:
-    show.section("Is a smaller gap a better model?", "All of this is measured on the test split.")
-    others = sweep.alternatives(view.cards[1], offered)
-    stored = [read_exposure(card) for card in others if exposure_path(card).is_file()]
+    others = alternatives(view.cards[1], list(decoders.values()))
+    stored = [read_exposure(card) for card in others if _is_measured(card)]
     methods = list({exposure.title: exposure for exposure in (*view.exposures, *stored)}.values())
-    name, panel = query_params.tabs("more", _TABS)
+    tabs = {
+        "lambda": ("As λ grows", _by_strength),
+        "price": ("Other cures", _price),
+        "each": (f"Each {view.noun}", _distributions),
+        "words": ("Word by word", _by_word),
+        "recovery": ("After a wrong word", _recovery),
+        "paper": ("Beside the paper", _paper),
+        "numbers": ("All the numbers", _numbers),
+    }
+    if len(view.sweep) < 2:
+        del tabs["lambda"]
+    opened, panel = query_params.tabs("more", {name: title for name, (title, _) in tabs.items()})
+    _, draw = tabs[opened]
     with panel:
-        if name == "price":
-            _price(view, methods)
-        elif name == "recovery":
-            _recovery(view, methods)
-        elif name == "paper":
-            _paper(view)
-        else:
-            every = {exposure.title: exposure for exposure in (*methods, *view.sweep.values())}
-            show.table([*map(_row, every.values())], "gaps", height="content")
+        draw(view, methods)
+
+
+def _by_strength(view: View, methods: Sequence[Exposure]) -> None:
+    show.quiet(
+        "Each point is one second stage of training, and λ = 0 is the control. If the gap falls "
+        "but the relative gap does not, all states have merely crowded together."
+    )
+    measures = "d_pw", "d_pw_ratio", view.exposures[0].metric
+    for measure, column in zip(measures, st.columns(3, gap="medium"), strict=True):
+        with column:
+            show.figure(sweep_curve(view.sweep, measure, view.strength), f"lambda-{measure}")
 
 
 def _price(view: View, methods: Sequence[Exposure]) -> None:
     show.quiet(
         "Each way of training this network: up is a better score, and left a smaller gap. The "
-        "second plot has the relative gap, where crowding gains nothing. Bars are 95% intervals."
+        "second plot has the relative gap, where crowding gains nothing."
     )
     for measure, column in zip(("d_pw", "d_pw_ratio"), st.columns(2, gap="medium"), strict=True):
         with column:
-            drawn = plots.gap_against_quality(methods, view.sweep, measure=measure)
-            show.figure(drawn, f"quality-{measure}")
+            drawing = plots.gap_against_quality(methods, view.sweep, measure=measure)
+            show.figure(drawing, f"quality-{measure}")
+
+
+def _distributions(view: View, methods: Sequence[Exposure]) -> None:
+    first, second = view.exposures
+    paired = min(len(first.distances), len(second.distances))
+    finding = "For this λ only the mean was kept."
+    if paired:
+        closer = np.less(second.distances[:paired], first.distances[:paired]).mean()
+        finding = f"The second model's are closer for {closer:.0%} of them."
+    show.quiet(
+        f"For each test {view.noun}, the distance between the two states that end its "
+        f"{view.written}. Further left is closer. {finding}"
+    )
+    show.figure(plots.gap_distributions(view.exposures, view.noun), "distances")
+
+
+def _by_word(view: View, methods: Sequence[Exposure]) -> None:
+    show.quiet(
+        f"Both runs start from one state, and part once the model's {view.written} differs from "
+        "the person's. This is their mean distance at each word."
+    )
+    curves = {exposure.title: exposure.gap_by_step for exposure in view.exposures}
+    show.figure(gap_curves(curves, f"Word of the {view.written}", "Distance"), "gap")
 
 
 def _recovery(view: View, methods: Sequence[Exposure]) -> None:
-    written = view.nouns[1]
     show.quiet(
-        f"Another wording is no error, but it counts toward the gap. So here each test {written} "
-        "is fed twice: as it is (the clean run), and with one word replaced at random. A distance "
-        f"of 1 is as far as two states of one {written} usually are; a loss of 0.7 nats halves "
-        "the right word's probability."
+        "Another wording is no error, but it counts toward the gap. So here each test "
+        f"{view.written} is fed twice: as it is (the clean run), and with one word replaced at "
+        f"random. A distance of 1 is as far as two states of one {view.written} usually are; a "
+        "loss of 0.7 nats halves the right word's probability."
     )
     left, right = st.columns(2, gap="medium")
     with left:
@@ -310,29 +406,31 @@ def _recovery(view: View, methods: Sequence[Exposure]) -> None:
         show.figure(plots.recovery_curves(methods, "losses"), "recovery-losses")
 
 
-def _paper(view: View) -> None:
+def _paper(view: View, methods: Sequence[Exposure]) -> None:
+    def ours(name: str, before: Gap, after: Gap) -> dict[str, str]:
+        d_pw = before.d_pw.value, after.d_pw.value
+        return _gaps(name, d_pw, (before.d_mc.value, after.d_mc.value))
+
     show.quiet(
         "The ARNet paper's program measures in another way: teacher forcing runs on past the "
-        f"{view.nouns[1]}'s end, through the padding, and dropout stays on. Neither happens in "
+        f"{view.written}'s end, through the padding, and dropout stays on. Neither happens in "
         "use, and both widen the gap. d_mc is the distance between the two clouds' centers."
     )
     first, second = view.exposures
     rows = [
-        _gaps(name, (a.d_pw.value, b.d_pw.value), (a.d_mc.value, b.d_mc.value))
-        for name, a, b in (
-            ("Ours, as above", first.gap, second.gap),
-            ("Ours, in the paper's way", first.published_gap, second.published_gap),
-        )
+        ours("Ours, as above", first.gap, second.gap),
+        ours("Ours, in the paper's way", first.published_gap, second.published_gap),
     ]
-    if paper := published_gaps(view.cards[1]):
+    paper = published_gaps(view.cards[1])
+    if paper:
         name = f"The paper's own, on {paper.data}: without and with ARNet"
         rows.append(_gaps(name, paper.d_pw, paper.d_mc))
     show.table(rows, "published", height="content")
-    drawn = state_maps(view.exposures, published=True)
+    drawings = state_maps(view.exposures, _kept_projection(view, published=True), published=True)
     for n, column in enumerate(st.columns(2, gap="medium")):
+        title = f"{view.exposures[n].title}, in the paper's way"
         with column:
-            st.html(f"<b>{escape(view.exposures[n].title)}</b>, in the paper's way")
-            show.figure(drawn[n], f"published-states-{n}")
+            show.figure(_titled(drawings[n], title), f"published-states-{n}")
 
 
 def _gaps(name: str, d_pw: tuple[float, float], d_mc: tuple[float, float]) -> dict[str, str]:
@@ -340,8 +438,12 @@ def _gaps(name: str, d_pw: tuple[float, float], d_mc: tuple[float, float]) -> di
     return {"Measured": name, "The gap (d_pw)": form.format(*d_pw), "d_mc": form.format(*d_mc)}
 
 
-def _row(exposure: Exposure) -> dict[str, object]:
+def _numbers(view: View, methods: Sequence[Exposure]) -> None:
     titles = TITLES | {"classifier_accuracy": "Told apart"}
-    return {"Model": exposure.title} | {
-        titles[n]: round(s.value, 3) for n, s in exposure.scores.items()
-    }
+    exposures = {exposure.title: exposure for exposure in (*methods, *view.sweep.values())}
+    rows = [
+        {"Model": title}
+        | {titles[name]: round(score.value, 3) for name, score in exposure.scores.items()}
+        for title, exposure in exposures.items()
+    ]
+    show.table(rows, "gaps", height="content")

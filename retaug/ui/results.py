@@ -6,29 +6,40 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
+from retaug.data.sets.public import PUBLIC
 from retaug.evaluation import comparison, metrics
 from retaug.evaluation.conditions import CONTROLS
 from retaug.evaluation.intervals import Interval
 from retaug.evaluation.results import Results
-from retaug.own_data.verdicts import RUN_IT, Study
+from retaug.own_data.verdicts import RUN_IT, Study, read_study
 from retaug.papers import attention
 from retaug.papers import published as history
 from retaug.papers.published import published_scores
 from retaug.plots import scores as drawings
 from retaug.plots.style import CATEGORIES
 from retaug.pretrained import results as pretrained
+from retaug.store.collections import OWN
 from retaug.store.datasets import DatasetCatalog
 from retaug.ui import gallery, navigation, query_params, show
 from retaug.ui.label_results import behavior, classes
 from retaug.ui.views import VIEWS
 
-_EXAMPLES = 6
+_EXAMPLES = 6  # on a page
+_ORIGINS = {
+    "flickr8k": "Flickr8k", "coco": "COCO", "imdb": "IMDB", "habeas": "HabeasCorpus",
+    "pmnist": "MNIST",
+}  # fmt: skip
 
 
 def verdict(study: Study) -> None:
-    advice, _, line = study.verdict.partition(RUN_IT)
+    """What a study of the user's own data found, which model to use, and how to run it."""
+    advice, _, command = study.verdict.partition(RUN_IT)
     show.notice(advice + RUN_IT)
-    st.code(line, None, wrap_lines=True)
+    st.code(command, None, wrap_lines=True)
+    _differences(study)
+
+
+def _differences(study: Study) -> None:
     with st.expander("The differences behind this verdict"):
         for compared in study.comparisons:
             show.quiet(compared.summary)
@@ -43,74 +54,106 @@ def _metric(models: Sequence[Results]) -> str:
     )
 
 
-def table(models: Sequence[Results]) -> None:
-    st.caption(
-        "Click a heading to sort. "
-        + (
-            "The scores are cross-validated: each row was answered by a model trained without it."
-            if models[0].data.cross_validated
-            else "Each row is the stored weights on the test split."
+def overview(models: Sequence[Results]) -> None:
+    """A picture of the scores with their intervals, what they say, and then their tables."""
+    data = models[0].data
+    study = read_study(data)
+    if study and data.source == OWN:
+        verdict(study)
+    left, right = st.columns([2, 1], gap="medium")
+    with right:
+        metric = _metric([results for results in models if results.card])
+        show.quiet(_what_is_scored(models[0]))
+        show.quiet(
+            "A dot is one run: the stored weights. Its bar resamples the test examples, and leaves "
+            "out the luck of training, which the ticks show where other seeds were trained."
         )
+        if study and data.source != OWN:
+            show.notice(
+                f"{study.finding}. That compares means over seeds, where a model has several."
+            )
+            _differences(study)
+    with left:
+        _picture([results for results in models if metric in results.scores], metric)
+    _tables(models)
+
+
+def _what_is_scored(results: Results) -> str:
+    """A sentence that names the test examples."""
+    data = results.data
+    count = f"{len(results.ids):,} {data.task.examples_noun}"
+    if data.cross_validated:
+        return f"Cross-validated on your {count}: each was answered by a model trained without it."
+    if data.source == OWN:
+        return f"Scored on the {count} of your test split."
+    parts = PUBLIC[data.source].parts or {data.source: bool}
+    sizes = {
+        _ORIGINS.get(name, name): sum(map(holds, results.ids)) for name, holds in parts.items()
+    }
+    origins = [f"{size:,} from {name}" for name, size in sizes.items() if size]
+    origin = (
+        " and ".join(origins)
+        if len(origins) > 1
+        else f"all from {max(sizes, key=sizes.__getitem__)}"
     )
-    trained = [results.scores for results in models if results.card]
-    # Hidden states has the measures that only some models have, which would leave holes here.
-    shown = [m for m in metrics.TITLES if any(m in scores for scores in trained)]
-    shown = [m for m in shown if m not in metrics.EXPOSURE or m == "d_pw"]
-    _scores({results: results.scores for results in models}, shown, "scores")
-    if "d_pw" in shown:
-        navigation.link(
-            "hidden_states", "d_pw is the gap between the states of training and of use",
-            dataset=models[0].data.name,
-        )  # fmt: skip
-    if unseen := {results: s for results in models if (s := metrics.on_unseen(results.scores))}:
-        new = models[0].columns["unseen"]
-        show.section(
-            "On new comments only",
-            f"{len(new) - new.sum():,} of the {len(new):,} test comments also occur in training, "
-            "which flatters retrieval. These are the scores on the others.",
-        )
-        _scores(unseen, shown, "scores-new")
-    if published := {results: s for results in models if (s := published_scores(results))}:
-        show.section("As published", "The papers' own figures, each of one run.")
-        _scores(published, list(metrics.TITLES), "scores-published")
+    return f"Scored on {count} that no model was trained on, {origin}."
 
-    if len(systems := history.systems(models)) > 1:
-        verdict, published_beside = _history(
-            systems, [results.digest for results in systems.values()]
-        )
-        show.section("The systems that ARNet is compared with", verdict)
-        show.table(published_beside, "history", height="content")
 
-    if beside := pretrained.rows(dataset := models[0].data.name):
-        lead = f"{pretrained.LEADS[dataset]}, {pretrained.HOW_TO_READ}"
-        show.section("Beside a pretrained transformer", lead)
-        show.table(beside, "pretrained", height="content")
-
-    show.section(
-        "How sure is each score?",
-        "The bars resample the test examples. They leave out the luck of training, which the "
-        "ticks show where other seeds were trained.",
-    )
-    metric = _metric([results for results in models if results.card])
-    models = [
-        results for results in models if metric in results.scores
-    ]  # a baseline with no network has fewer
+def _picture(models: Sequence[Results], metric: str) -> None:
+    """The best score comes first."""
+    descending = metric not in metrics.LOWER_IS_BETTER
+    models = sorted(models, key=lambda results: results.scores[metric], reverse=descending)
+    intervals = {
+        results.short_name: _interval(results, metric, results.digest) for results in models
+    }
+    published = {results.short_name: published_scores(results).get(metric) for results in models}
     points = {
-        "Published, one run": [
-            (results.short_name, value)
-            for results in models
-            if (value := published_scores(results).get(metric))
-        ],
+        "Published": [(name, value) for name, value in published.items() if value],
         "Other seeds": [
             (results.short_name, metrics.score(metric, seed))
             for results in models
             for seed in results.seeds[1:]
         ],
     }
-    intervals = {
-        results.short_name: _interval(results, metric, results.digest) for results in models
-    }
-    show.figure(drawings.interval_plot(intervals, metrics.TITLES[metric], points), "intervals")
+    name = "Stored weights, with 95% interval"
+    show.figure(
+        drawings.interval_plot(intervals, metrics.TITLES[metric], points, name), "intervals"
+    )
+
+
+def _tables(models: Sequence[Results]) -> None:
+    dataset = models[0].data.name
+    measured = {metric for results in models if results.card for metric in results.scores}
+    # Hidden states has the measures that only some models have, which would leave holes here.
+    measured -= set(metrics.EXPOSURE) - {"d_pw"}
+    shown = [metric for metric in metrics.TITLES if metric in measured]
+    show.section("Every score", "Each row is one run, as above. Click a heading to sort.")
+    _scores({results: results.scores for results in models}, shown, "scores")
+    if "d_pw" in shown:
+        label = "d_pw is the gap between the states of training and of use"
+        navigation.link("hidden_states", label, dataset=dataset)
+
+    unseen = {results: metrics.on_unseen(results.scores) for results in models}
+    if any(unseen.values()):
+        is_new = models[0].columns["unseen"]
+        show.section(
+            "On new comments only",
+            f"{len(is_new) - is_new.sum():,} of the {len(is_new):,} test comments also occur in "
+            "training, which flatters retrieval. These are the scores on the others.",
+        )
+        _scores(unseen, shown, "scores-new")
+
+    systems = history.systems(models)
+    if len(systems) > 1:
+        order, rows = _history(systems, [results.digest for results in systems.values()])
+        show.section("The systems that ARNet is compared with", order)
+        show.table(rows, "history", height="content")
+
+    beside = pretrained.rows(dataset)
+    if beside:
+        lead = f"{pretrained.LEADS[dataset]}, {pretrained.HOW_TO_READ}"
+        show.section("Beside a pretrained transformer", lead)
+        show.table(beside, "pretrained", height="content")
 
 
 def _scores(scores: dict[Results, dict[str, float]], shown: Sequence[str], name: str) -> None:
@@ -154,7 +197,7 @@ def two_models(models: Sequence[Results]) -> None:
     show.notice(compared.summary)
     intervals = {"The stored weights": compared.difference}
     if compared.across_seeds:
-        intervals["Across seeds"] = compared.across_seeds
+        intervals["The means over seeds"] = compared.across_seeds
     title = f"{metrics.TITLES[metric]}: second minus first"
     drawing = drawings.interval_plot(intervals, title).update_xaxes(rangemode="tozero")
     show.figure(drawing.update_layout(showlegend=False), "difference")
@@ -282,7 +325,7 @@ def training(models: Sequence[Results]) -> None:
 
 
 PARTS: dict[str, tuple[str, Callable[[Sequence[Results]], None]]] = {
-    "table": ("Scores", table),
+    "table": ("Scores", overview),
     "pair": ("Two models", two_models),
     "classes": ("Classes", classes),
     "controls": ("Controls", neighbor_controls),

@@ -5,31 +5,37 @@ from difflib import SequenceMatcher
 from html import escape
 from typing import NamedTuple
 
+import numpy as np
 import streamlit as st
 
 from retaug import plots
 from retaug.common.files import digest
-from retaug.data.text import MAX_WORDS, tokenize
+from retaug.data.text import FUNCTION_WORDS, MAX_WORDS, tokenize
 from retaug.explanation import Explanation
 from retaug.exposure.discrepancy import fed_words
 from retaug.exposure.measuring import read_exposure, title_of
-from retaug.exposure.recovery import Case
-from retaug.model import Model
-from retaug.plots.maps import path_maps
+from retaug.exposure.recovery import Case, Mistake, tried_costs
+from retaug.plots.maps import PATH_PROJECTIONS, PROJECTIONS, path_maps
 from retaug.plots.states import path_gaps
 from retaug.plots.style import FREE, faded
 from retaug.readers.base import MAX_BEAM
 from retaug.retrieval.vocabulary import END, Vocabulary
 from retaug.store.cards import Card
 from retaug.store.datasets import DatasetCatalog
+from retaug.trained import TrainedModel, trained
 from retaug.ui import gallery, inputs, query_params, session, show, user_state
 from retaug.ui.hidden_states import View
 from retaug.ui.views import VIEWS
 
+# Nouns that are plainly wrong, of which the mistake that is shown first takes one.
+_WRONG_IN_A_CAPTION = ("dog", "man", "bus")
+_WRONG_IN_A_COMMENT = ("query", "thread", "exception")
+_PLACES_TRIED = 4
+
 
 class Run(NamedTuple):
     title: str
-    model: Model
+    model: TrainedModel
     explanation: Explanation
 
 
@@ -42,7 +48,8 @@ def one_input(first: Card, second: Card, view: View | None) -> None:
     show.section(
         f"Try it on one {noun}",
         f"Each model is fed the reference {written} (filled blue), and also writes its own (open "
-        "red). Each point is a hidden state, named by the word that comes out of it.",
+        "red). Each point is a hidden state, the vector that sums up what it has read, and "
+        "is named by the word that comes out of it.",
     )
     if view and not view.is_shipped:
         show.notice(
@@ -60,7 +67,13 @@ def one_input(first: Card, second: Card, view: View | None) -> None:
             return
         paths = {run.title: run.model.paths(run.explanation, " ".join(words)) for run in runs}
         show.figure(path_gaps(paths).update_layout(height=220), "path-gaps")
-    drawn = path_maps(list(paths.values()))
+    projection = view.projection if view else "pca"
+    if projection not in PATH_PROJECTIONS:
+        show.quiet(
+            f"{PROJECTIONS[projection]} needs more than one {noun}'s states, so this is PCA."
+        )
+        projection = "pca"
+    drawn = path_maps(list(paths.values()), projection)
     for n, column in enumerate(st.columns(len(runs), gap="medium", border=True)):
         with column:
             st.html(f"<b>{escape(runs[n].title)}</b> wrote: {escape(runs[n].explanation.output)}")
@@ -75,15 +88,8 @@ def one_input(first: Card, second: Card, view: View | None) -> None:
     _mistake(runs, words)
 
 
-def own_paths(card: Card, source: bytes | str, reference: str, name: str) -> None:
-    _, model, explanation = _run(card, source)
-    _note_unknown(model.reader.vocabulary, fed_words(model.reader.vocabulary, reference))
-    show.quiet(f"Running free, {card.name} wrote: {explanation.output}")
-    show.figure(plots.path_map(model.paths(explanation, reference)), name)
-
-
 def _run(card: Card, source: bytes | str) -> Run:
-    model = session.unedited(card)
+    model = trained(session.unedited(card))
     title = title_of(card) if card.folder.name == card.variant_name else card.name
     return Run(title, model, model.explain(session.encoded(card.data, source)))
 
@@ -144,35 +150,30 @@ def _cases(first: Card, second: Card) -> None:
 
 
 def _mistake(runs: Sequence[Run], words: list[str]) -> None:
-    vocabulary, places = (
-        runs[0].model.reader.vocabulary,
-        [str(place) for place in range(len(words))],
-    )
-    early = vocabulary.encode(words[: len(words) // 2 + 1])
-    rarest = str(early.index(max(early)))  # the vocabulary begins with the commonest words
+    """Lets the user replace a word, and shows what each model makes of that."""
+    tries = _tries(runs[0], words)
+    # Both models' costs count, so that the choice favors neither.
+    costs = np.sum([tried_costs(run.explanation, words, tries) for run in runs], axis=0)
+    costliest = tries[int(costs.argmax())]
     with show.row():
         with st.container(key=f"words-{digest(*words)}", width="content"):
+            places = [str(place) for place in range(len(words))]
             place = int(query_params.choice(
-                st.pills, "The word to replace", "word", places, rarest,
+                st.pills, "The word to replace", "word", places, str(costliest[0]),
                 format_func=lambda place: show.literal(words[int(place)]),
             ))  # fmt: skip
-        wrong = query_params.text(
-            "Replace it with", "target", _wrong_word(runs[0], words), width=200
+        wrong = query_params.text("Replace it with", "target", costliest[1], width=200)
+    if (place, wrong) == costliest:
+        show.quiet(
+            f"This is the costliest of {len(tries)} mistakes that were tried. Most do less harm."
         )
+    reference = " ".join(words)
     mistakes = {
-        run.title: run.model.mistake(run.explanation, " ".join(words), place, wrong) for run in runs
+        run.title: run.model.mistake(run.explanation, reference, place, wrong) for run in runs
     }
-    fed, mark = escape(" ".join(words[:place])), f"background:{faded(FREE, 0.25)};color:inherit"
     columns = st.columns(len(mistakes), gap="medium", border=True)
     for column, (title, mistake) in zip(columns, mistakes.items(), strict=True):
-        column.html(
-            f'<b>{escape(title)}</b><div class="answer small" style="margin:.5rem 0">'
-            f'<span style="opacity:.6">{fed}</span> <mark style="{mark}">{escape(mistake.wrong)}'
-            f'</mark> {escape(mistake.wrong_ending)}</div><div class="quiet">Without the mistake: '
-            f"{fed} {escape(words[place])} {escape(mistake.clean_ending)}<br>The reference's later "
-            f"words {'gain' if mistake.cost < 0 else 'lose'} {abs(mistake.cost):.1f} nats; each "
-            "0.7 is a factor of two in their probability.</div>"
-        )
+        column.html(f"<b>{escape(title)}</b>{_sequel(mistake, words)}")
     left, right = st.columns(2, gap="medium")
     with left:
         show.figure(plots.mistake_curves(mistakes), "mistake-distances")
@@ -180,9 +181,28 @@ def _mistake(runs: Sequence[Run], words: list[str]) -> None:
         show.figure(plots.mistake_curves(mistakes, "losses"), "mistake-losses")
 
 
-def _wrong_word(run: Run, words: Sequence[str]) -> str:
-    """A noun that is plainly wrong, or for a vocabulary without these, its commonest other word."""
+def _tries(run: Run, words: Sequence[str]) -> list[tuple[int, str]]:
+    """Plainly wrong nouns, each at the places of the first words that carry meaning."""
     vocabulary = run.model.reader.vocabulary
-    nouns = ("query", "thread") if isinstance(run.explanation.input, str) else ("dog", "horse")
-    choices = (*nouns, *vocabulary.words[END + 1 :])
-    return next((w for w in choices if w in vocabulary.token_ids and w not in words), words[0])
+    nouns = _WRONG_IN_A_COMMENT if isinstance(run.explanation.input, str) else _WRONG_IN_A_CAPTION
+    usable = [noun for noun in nouns if noun in vocabulary.token_ids and noun not in words]
+    # A small vocabulary may lack them all. It begins with its commonest words.
+    others = (word for word in vocabulary.words[END + 1 :] if word not in words)
+    usable = usable or [next(others, words[0])]
+    places = [place for place, word in enumerate(words) if word not in FUNCTION_WORDS] or [0]
+    return [(place, noun) for place in places[:_PLACES_TRIED] for noun in usable]
+
+
+def _sequel(mistake: Mistake, words: Sequence[str]) -> str:
+    """What a model wrote after the wrong word and after the right one, as HTML."""
+    fed = escape(" ".join(words[: mistake.place]))
+    mark = f"background:{faded(FREE, 0.25)};color:inherit"
+    verb = "gain" if mistake.cost < 0 else "lose"
+    return (
+        '<div class="answer small" style="margin:.5rem 0">'
+        f'<span style="opacity:.6">{fed}</span> <mark style="{mark}">{escape(mistake.wrong)}'
+        f"</mark> {escape(mistake.wrong_ending)}</div>"
+        f'<div class="quiet">Without the mistake: {fed} {escape(words[mistake.place])} '
+        f"{escape(mistake.clean_ending)}<br>The reference's later words {verb} "
+        f"{abs(mistake.cost):.1f} nats; each 0.7 is a factor of two in their probability.</div>"
+    )

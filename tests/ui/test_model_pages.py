@@ -1,9 +1,13 @@
 """Results, Compare and Digits."""
 
+import json
+from dataclasses import replace
+
 import pytest
 
 import retaug
 from retaug.data.sets import samples
+from retaug.plots.live.data import Row, comparison_data
 from retaug.store.cards import readable_cards
 from retaug.tasks.variants import SYSTEMS
 from retaug.ui import live
@@ -26,6 +30,38 @@ def test_results_need_no_dataset(app):
     assert "→ (the neighbor's" in tab.choose("Second", "copy").texts(".quiet")[0]
     tab.click("Controls").sees("rank correlation")
     assert len(tab.click("Training").widget("Models").value) == 5
+
+
+def test_results_open_on_a_picture_and_recommend_no_shipped_model(app):
+    tab = app("results?dataset=pmnist").sees("10,000 digits that no model was trained on")
+    assert "Use pmnist" not in tab.text and not tab.test.code
+    (chart,) = tab.test.get("plotly_chart")
+    dots = json.loads(chart.proto.spec)["data"][0]
+    stored = [
+        card.scores["accuracy"] for card in readable_cards().values() if card.data.name == "pmnist"
+    ]
+    assert (
+        dots["x"] == pytest.approx(sorted(stored, reverse=True))
+        and min(dots["error_x"]["array"]) > 0
+    )
+    tab.go("results?dataset=everyday").sees("from Flickr8k")
+
+
+def test_compare_warns_once_and_shows_what_each_system_attends_to():
+    names = "semantic-attention", "soft-attention", "reviewnet"
+    answers = [retaug.load(f"flickr8k/{name}").explain(samples.sample("coffee")) for name in names]
+
+    def compared(*far):
+        pairs = zip(names, answers, far, strict=True)
+        return comparison_data([Row(n, "", replace(a, far_from_memory=f)) for n, a, f in pairs])
+
+    data = compared(True, True, True)
+    assert [text[:17] for text in data["warnings"]] == ["This photo is far"]
+    assert not any(answer["warnings"] for answer in data["answers"])
+    assert compared(False, False, True)["warnings"][0].startswith("For reviewnet: This photo")
+    semantic, soft, review = (answer["words"][1] for answer in data["answers"])
+    assert any(f"“{word}”" in semantic["on_others"] for word in answers[0].attributes)
+    assert soft["gated"] and not semantic["gated"] and "review steps" in review["on_others"]
 
 
 def test_compare_opens_on_four_ways_to_caption_a_photo(app, rows):
@@ -71,7 +107,7 @@ def test_a_visitor_is_offered_the_terms_where_the_photos_are_installed(app, data
     tab = app("results?dataset=flickr8k&view=pair", owner=False)
     assert "needs the dataset" not in tab.text and "Open in Compare" not in tab.text
     tab.click("Accept, and show the photos").run().sees("Open in Compare")
-    tab = app("hidden_states?dataset=flickr8k&view=map&point=1", owner=False).sees("terms accepted")
+    tab = app("hidden_states?dataset=flickr8k&point=1", owner=False).sees("terms accepted")
     assert "a person's words, which" not in tab.click("Accept, and show the photos").run().text
 
 

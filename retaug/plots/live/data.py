@@ -58,12 +58,21 @@ def view_data(
 def comparison_data(rows: Sequence[Row]) -> Data:
     """The view of several answers. Words that differ from the first row's are marked."""
     first = rows[0].explanation
-    return _input(first) | {
-        "answers": [
-            _answer(row.explanation, row.sources, first) | {"title": row.title, "note": row.note}
-            for row in rows
-        ]
-    }
+    answers = [
+        _answer(row.explanation, row.sources, first) | {"title": row.title, "note": row.note}
+        for row in rows
+    ]
+    # A warning is given once, above the rows, and names its models unless it holds for all.
+    warned: dict[str, list[str]] = {}
+    for answer in answers:
+        for warning in answer["warnings"]:
+            warned.setdefault(warning, []).append(answer["title"])
+        answer["warnings"] = []
+    warnings = [
+        warning if len(titles) == len(rows) else f"For {'; '.join(titles)}: {warning}"
+        for warning, titles in warned.items()
+    ]
+    return _input(first) | {"answers": answers, "warnings": warnings}
 
 
 def _input(explanation: Explanation) -> Data:
@@ -151,6 +160,8 @@ def _words(explanation: Explanation, sources: Sources | None, other: Explanation
             "attention": [
                 {"kind": part.kind, "name": part.name, "value": part.shares[n]} for part in parts
             ],
+            "gated": "gate" in explanation.attention,
+            "on_others": _on_others(explanation, n),
             "on_input": _on_input(explanation, n),
             "on_neighbors": _on_neighbors(explanation, parts, n),
             "measured": sources and _measured(sources, n),
@@ -167,6 +178,18 @@ def _on_neighbors(explanation: Explanation, parts: Sequence[Part], word: int) ->
     if explanation.neighbor_attention is not None:
         return _rounded(explanation.neighbor_attention[word] * retrieved)
     return _rounded([retrieved]) if len(explanation.context) == 1 else None
+
+
+def _on_others(explanation: Explanation, word: int) -> str | None:
+    """In words, an attention that goes neither to the input itself nor to neighbors."""
+    if "attributes" in explanation.attention:
+        weights = explanation.attention["attributes"][word]
+        top = list(explanation.attributes)[int(weights.argmax())]
+        return f"On detected words: {weights.max():.0%} on “{top}”"
+    if "reviews" in explanation.attention:
+        weights = explanation.attention["reviews"][word]
+        return f"On review steps: {weights.max():.0%} on step {weights.argmax() + 1}"
+    return None
 
 
 def _on_input(explanation: Explanation, word: int) -> Any:

@@ -271,7 +271,8 @@ class View {
       const name = [h("h2", null, answer.title), h("p.hint", null, answer.model), h("p.hint", null, answer.note)];
       return h("div.row", null, h("div", null, name), h("div", null, this.words(answer, n)), h("div.detail"));
     };
-    return h(`section.rows${when(this.data.answers.length <= 3, "few")}`, null, this.data.answers.map(row));
+    const warnings = this.data.warnings.map((warning) => h("p.notice", { role: "status" }, warning));
+    return h(`section.rows${when(this.data.answers.length <= 3, "few")}`, null, warnings, this.data.answers.map(row));
   }
 
   words(answer, row) {
@@ -368,9 +369,9 @@ class View {
   }
 
   /** The numbers of a word's two bars, as a table that is also their legend. */
-  table({ text, attention, measured, probability, on_input: attends }) {
+  table({ text, attention, measured, probability, gated, on_input: attends, on_others: others }) {
     const noun = capital(this.data.input_noun);
-    const names = new Map([["input", noun], ...attention.map(({ kind, name }) => [kind, name])]);
+    const names = new Map([["input", noun], ...attention.map(({ kind, name }) => [kind, gated ? noun : name])]);
     const parts = {};
     if (measured) {
       const [input, ...neighbors] = measured.values;
@@ -381,7 +382,7 @@ class View {
       parts.neighbors = neighbors.length > 0 && withError(sum(neighbors), error);
       parts.prior = percent(measured.prior);
     }
-    const shares = Object.fromEntries(attention.map(({ kind, value }) => [kind, percent(value)]));
+    const shares = Object.fromEntries(attention.map(({ kind, value }) => [kind, gated ? `gate ${percent(value)} open` : percent(value)]));
     const across = (say) => h("td.none", { colspan: names.size }, say);
     const cells = (values) => [...names.keys()].map((kind) => h("td", null, values[kind]));
     const meaning = { prior: `Its probability with ${this.data.withholds_input ? "neither the input nor any" : "no"} ${this.noun}` };
@@ -392,7 +393,7 @@ class View {
     return h(
       "table", null,
       h("tr", null, h("th.subject", null, this.data.writes && [`“${text}” `, h("small", null, percent(probability))]), legend),
-      row("attention", attention.length ? cells(shares) : across(attends ? `It has only the ${this.data.input_noun} to look at` : "This model has none")),
+      row("attention", attention.length ? cells(shares) : across(others ?? (attends ? `It has only the ${this.data.input_noun} to look at` : "This model has none"))),
       row("measured", measured ? cells(parts) : across(lacking)),
     );
   }
