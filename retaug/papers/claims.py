@@ -144,7 +144,8 @@ def summary(all_findings: Sequence[Finding]) -> str:
     listed = " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
     return (
         f"Of {len(all_findings)} claims, {listed}. A claim held if its whole interval lies on the "
-        "paper's side of zero."
+        "paper's side of zero. Where the diamond lies beyond the interval, the paper found more "
+        "than our set-up gives."
     )
 
 
@@ -155,7 +156,8 @@ def shift_finding() -> Finding:
     basis = (
         "The neighbor's mean share of the attention in a caption's second half, minus that in its "
         f"first, for the weights of {SHIFT.variant} that ship, on {shift['examples']} test photos. "
-        "The paper shows this in a figure, and gives no number."
+        f"At no place does its mean share pass {max(shift['by_word'])[0]:.0%}. The paper shows the "
+        "shift in a figure, and gives no number."
     )
     return Finding(SHIFT, rise, None, VERDICTS[verdict], basis)
 

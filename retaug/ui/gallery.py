@@ -68,9 +68,7 @@ def cards(
             if actions:
                 actions(neighbor, key)
     note_failed_photos(photos, name)
-    if pending:
-        with st.container(key=f"hidden-{name}"):
-            _rerun_on_arrival(pending)
+    await_photos(pending, name)
 
 
 def input_card(content: Image.Image | str) -> None:
@@ -215,6 +213,13 @@ def note_failed_photos(photos: Photos, name: str) -> None:
         if st.button("Try again", f"again-{name}"):
             st.session_state["awaited-photos"].clear()
             st.rerun()
+
+
+def await_photos(pending: Sequence[Future[str]], name: str) -> None:
+    """Runs the page again whenever one of these photos arrives."""
+    if pending:
+        with st.container(key=f"hidden-{name}"):
+            _rerun_on_arrival(pending)
 
 
 @st.fragment(run_every=1)

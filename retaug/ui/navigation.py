@@ -12,7 +12,7 @@ from retaug.ui import access, background, browser, owner_link
 
 _HERE = Path(__file__).parent
 _MENU = {
-    "": ("start", "tour"),
+    "": ("start", "papers", "tour"),
     "Explain": ("photos", "reviews", "questions", "code", "digits"),
     "Memory": ("neighbors", "edit_memory"),
     "Models": ("compare", "results", "hidden_states"),
