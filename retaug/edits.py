@@ -68,7 +68,7 @@ def fitting(reader: BaseReader, memory: Memory, edits: Sequence[Edit]) -> list[i
     """
     if not edits:
         return []
-    reader = reader.knowing(edit.target for edit in edits)
+    reader = reader.with_new_words(edit.target for edit in edits)
     ids = set(memory.ids)
     places = []
     for place, edit in enumerate(edits):
@@ -94,7 +94,7 @@ def edited(reader: Reader, memory: Memory, edits: Sequence[Edit]) -> tuple[Reade
         raise RetaugError(
             f"A memory takes {MAX_EDITS:,} edits that add or relabel; for more, bring the new data."
         )
-    reader = reader.knowing(edit.target for edit in edits)
+    reader = reader.with_new_words(edit.target for edit in edits)
     rows = dict(memory.rows)  # past the memory's end, a row stands for one of the new entries
     entries: list[_Entry] = []
     # An added example was never trained on, so it may be retrieved even for its own twin.
@@ -142,7 +142,7 @@ def swapped(
         memory = replace(memory, labels=list(reader.labels))
     else:
         captions = [caption for example in examples for caption in example.targets]
-        reader = reader.knowing(captions)
+        reader = reader.with_new_words(captions)
 
     if task.has_inputs(parsed):
         new, examples = _keyed_examples(task, memory, parsed)

@@ -318,7 +318,7 @@ class Model(Generic[Reader]):
 
     def _checked_reader(self, selection: Selection, steering: Steering) -> Reader:
         """The reader, with any new words of a typed target. Refuses what suits no input."""
-        reader = self.reader.knowing(selection.targets)
+        reader = self.reader.with_new_words(selection.targets)
         if selection.changes_what_is_read and not reader.reads_neighbors:
             raise RetaugError(
                 f"{self.name} reads no neighbor; choose a retrieval model to swap one."

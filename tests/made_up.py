@@ -133,8 +133,8 @@ def frozen(model):
 def split_of(model, examples, neighbors):
     """Example n lies at n on the line, and has these rows of the memory as its neighbors."""
     task, places = model.task, range(len(examples))
-    features = np.stack([photo_at(n).regions if task.has_regions else [n, 0] for n in places])
-    encoder = PhotoEncoder("none") if task.has_regions else Encoder("none")
+    features = np.stack([photo_at(n).regions if task is PHOTOS else [n, 0] for n in places])
+    encoder = PhotoEncoder("none") if task is PHOTOS else Encoder("none")
     stored = SimpleNamespace(encoder=encoder, take=lambda rows: features[list(rows)])
     dataset = Dataset("", [], [], examples, task=task.name, has_labels=not task.writes)
     names, rows = [f"input {n}" for n in places], np.array(neighbors).reshape(len(examples), -1)

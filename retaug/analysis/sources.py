@@ -38,7 +38,9 @@ class Sources:
     prior: Array  # (words,): the probability with nothing given but the earlier words
     errors: Array | None  # the values' standard errors; None where they are exact
     subsets: int  # how many sets of sources were scored
-    met_withheld: bool  # else the input's value also holds the model's surprise at its absence
+    trained_without_input: (
+        bool  # else the input's value also holds the model's surprise at its absence
+    )
 
     @property
     def probabilities(self) -> Array:
@@ -85,7 +87,7 @@ def sources(explanation: Explanation, budget: int | None = None) -> Sources:
     )
     names = (INPUT, *_distinct(explanation.context.ids))
     words = tuple(explanation.words)
-    return Sources(words, names, values, prior, errors, subsets, reader.met_withheld)
+    return Sources(words, names, values, prior, errors, subsets, reader.trained_without_input)
 
 
 def _exact(explanation: Explanation) -> tuple[Array, Array, None, int]:

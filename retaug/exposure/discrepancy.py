@@ -67,7 +67,9 @@ def fed_words(vocabulary: Vocabulary, reference: str) -> list[str]:
 
 def given_to(explanation: Explanation) -> tuple[LstmGenerator, Tensor, Retrieved | None]:
     """The generator behind an explanation, and its decoder's arguments."""
-    reader = generator_of(explanation.reader).knowing(token.text for token in explanation.source)
+    reader = generator_of(explanation.reader).with_new_words(
+        token.text for token in explanation.source
+    )
     inputs = reader.inputs([explanation.encoded], [explanation.context], explanation.steering)
     return reader, *inputs
 

@@ -89,7 +89,7 @@ class Runs:
 
     @classmethod
     def of(cls, model: Model, split: Split, outputs: Sequence[str]) -> "Runs":
-        reader = generator_of(model.reader).knowing_inputs(split.examples)
+        reader = generator_of(model.reader).with_input_words(split.examples)
         paths = discrepancy.split_paths(reader, split, outputs)
         return cls(reader, split, outputs, paths, recovery.split_mistakes(reader, split))
 

@@ -97,7 +97,7 @@ class VoteReader(DatasetReader):
         return True
 
     @property
-    def met_withheld(self) -> bool:
+    def trained_without_input(self) -> bool:
         return True
 
 

@@ -57,7 +57,7 @@ class PassageReader(AskingReader):
         return 16
 
     @property
-    def met_withheld(self) -> bool:
+    def trained_without_input(self) -> bool:
         return True  # the question is never withheld
 
     @property

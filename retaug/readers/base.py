@@ -181,7 +181,7 @@ class BaseReader(ABC):
         return False
 
     @property
-    def met_withheld(self) -> bool:
+    def trained_without_input(self) -> bool:
         """Whether its training is known to have withheld some inputs."""
         return False
 
@@ -203,7 +203,7 @@ class BaseReader(ABC):
         if tuple(memory.labels) != self.labels:
             raise RetaugError(f"That memory lacks the targets that {self.name} reads.")
 
-    def knowing(self, texts: Iterable[str]) -> Self:
+    def with_new_words(self, texts: Iterable[str]) -> Self:
         """This reader with the words of these captions, if it can take new words in."""
         return self
 

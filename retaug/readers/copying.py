@@ -29,12 +29,12 @@ class CopyingGenerator(LstmGenerator):
         reader = self._knowing_sources([source])
         return LstmGenerator.score(reader, source, contexts, words, steering)
 
-    def knowing(self, texts: Iterable[str]) -> Self:
+    def with_new_words(self, texts: Iterable[str]) -> Self:
         vocabulary = self.vocabulary.with_new(word for text in texts for word in self._split(text))
         return self if vocabulary is self.vocabulary else replace(self, vocabulary=vocabulary)
 
-    def knowing_inputs(self, examples: Sequence[Example]) -> Self:
-        return self.knowing(self._words_in(example.input for example in examples))
+    def with_input_words(self, examples: Sequence[Example]) -> Self:
+        return self.with_new_words(self._words_in(example.input for example in examples))
 
     @property
     def memory_note(self) -> str:
@@ -43,7 +43,7 @@ class CopyingGenerator(LstmGenerator):
     def _knowing_sources(self, sources: Sequence[Encoded]) -> Self:
         if self._reads_photos:  # which have no words, and so need not be opened
             return self
-        return self.knowing(self._words_in(source.content for source in sources))
+        return self.with_new_words(self._words_in(source.content for source in sources))
 
     def _words_in(self, contents: Iterable[object]) -> set[str]:
         return {span.word for content in contents for span in self.task.spans(content)}

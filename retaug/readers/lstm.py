@@ -43,7 +43,7 @@ class LstmReader(DatasetReader):
         return 512
 
     @property
-    def met_withheld(self) -> bool:
+    def trained_without_input(self) -> bool:
         return self.input_dropout > 0
 
     @property

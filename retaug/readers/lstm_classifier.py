@@ -84,9 +84,9 @@ class LstmClassifier(LstmReader):
         return int(np.clip(_WORDS_IN_BUDGET // len(self.token_ids(source.content)), 512, 4096))
 
     @property
-    def met_withheld(self) -> bool:
+    def trained_without_input(self) -> bool:
         """A withheld text is a short one, and the second stage withholds some."""
-        return super().met_withheld or self.variant.memory.sentences
+        return super().trained_without_input or self.variant.memory.sentences
 
     @property
     def has_lstm(self) -> bool:

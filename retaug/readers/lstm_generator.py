@@ -128,7 +128,7 @@ class LstmGenerator(LstmReader):
             if not isinstance(probability, Real) or not 0 <= float(probability) <= 1:
                 raise RetaugError(f"The probability of {word} is {probability!r}; use 0 to 1.")
 
-    def knowing_inputs(self, examples: Sequence[Example]) -> Self:
+    def with_input_words(self, examples: Sequence[Example]) -> Self:
         """This reader with the words of these inputs, if it can copy them."""
         return self
 

@@ -87,7 +87,8 @@ class Photos(Task):
     input_noun = "photo"
     output_noun = "caption"
     examples_noun = "captioned photos"
-    writes = has_regions = has_bertscore = True
+    writes = True
+    has_bertscore = True
     default_encoder = PHOTO_ENCODER
     default_model = "everyday/best"
     fallback_model = "flickr8k/best"

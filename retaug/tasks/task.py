@@ -50,8 +50,6 @@ class Task(ABC):
     command: str  # a line that runs one of them, with {} for its name
     writes: bool  # words; else it names a class
     style: Style  # of the tokenizer
-    has_regions = False  # else the network reads a sequence of tokens
-    has_memory = True
     columns = ("text", "label")  # of examples that are given as a list of pairs
     fewest_groups = 2  # in a memory, since an example never retrieves from its own group
     withholds_input = True  # to measure it; else an answer means nothing without the input

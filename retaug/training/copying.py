@@ -41,7 +41,7 @@ class Copying(Writing):
     def __init__(
         self, model: Model[LstmGenerator], train: Split, validation: Split, recipe: Recipe
     ) -> None:
-        reader = model.reader.knowing_inputs([*train.examples, *validation.examples])
+        reader = model.reader.with_input_words([*train.examples, *validation.examples])
         super().__init__(replace(model, reader=reader), train, validation, recipe)
 
     def batch(self, rows: Sequence[int]) -> tuple[Tensor, Retrieved | None, Tensor]:

@@ -161,7 +161,7 @@ def test_stored_captions_and_their_scores_come_from_the_stored_weights(datasets,
         assert same.sum() >= count - 1  # processors round differently
         assert (fresh.columns["ngrams"] == stored.columns["ngrams"][:count])[same].all()
         paths = discrepancy.split_paths(
-            model.reader.knowing_inputs(split.examples), split, stored.outputs[:count]
+            model.reader.with_input_words(split.examples), split, stored.outputs[:count]
         )
         d_pw = discrepancy.cosine_distance(*discrepancy.end_states(paths))
         assert np.median(np.abs(d_pw - stored.columns["d_pw"][:count])) < 1e-3

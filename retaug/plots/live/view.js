@@ -352,7 +352,7 @@ class View {
   howToRead() {
     const { answers, input_noun: noun, writes } = this.data;
     const subsets = answers.find((answer) => answer.sampled_subsets)?.sampled_subsets;
-    const surprised = answers.filter((answer) => !answer.met_withheld);
+    const surprised = answers.filter((answer) => !answer.trained_without_input);
     const whose = surprised.length < answers.length ? `For ${surprised.map((answer) => answer.model).join(", ")}, the` : "The";
     const caveats = [
       this.scale.below >= 0.005 && `Striped parts count against the ${writes ? "word" : "label"}.`,
