@@ -64,6 +64,9 @@ def _claims(shipped: dict[str, Results]) -> Iterator[str]:
     )
     yield "### Retrieval\n"
     yield _claims_table(claims.RETRIEVAL, shipped)
+    shift = claims.shift_finding()
+    rise = "{:+z.3f} ({:+z.3f} to {:+z.3f})".format(*shift.difference)
+    yield f"{shift.claim.text}: **{shift.verdict}**, at {rise}. {shift.basis}\n"
     yield "### ARNet\n"
     yield (
         "ARNet's models had a second stage of training, which zoneout, scheduled sampling and "
