@@ -23,6 +23,7 @@ from retaug.plots.live.data import Row, comparison_data
 from retaug.plots.live.page import GET_THE_APP, document, embedded
 from retaug.plots.live.stored import stored_view
 from retaug.plots.maps import state_maps
+from retaug.plots.papers.page import papers_html
 from retaug.plots.shares import numbered
 from retaug.plots.style import NEUTRAL, clipped, faded
 from retaug.questions import documents_sample, stored_answers
@@ -93,7 +94,7 @@ def sample_sections(with_datasets: bool) -> list[Section]:
         for page in pages
     ]
     sections.append(Section(*_TASKS[QUESTIONS], pages))
-    return [*sections, _comparisons(), _hidden_states()]
+    return [*sections, _comparisons(), _papers(), _hidden_states()]
 
 
 def answer_section(
@@ -172,6 +173,11 @@ def _comparisons() -> Section:
         pages.append(Page(label, embedded(comparison_data(rows), rows[0].explanation.output)))
     lead = "One input, with and without retrieval. Marked words differ from the first row's."
     return Section("Compare", lead, pages)
+
+
+def _papers() -> Section:
+    lead = "The two papers behind retaug: how each model works, and which claims held."
+    return Section("Papers", lead, [Page("Both papers", papers_html())])
 
 
 def _hidden_states() -> Section:

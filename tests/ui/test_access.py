@@ -30,7 +30,8 @@ FOLDERS = "Or a file or folder on this machine"
 
 
 def test_the_token_stays_with_this_port_and_leaves_the_address_and_the_history(visit, bare):
-    tab = visit(f"{bare}/your_data").sees(FOLDERS)
+    tab = visit(bare)  # Start, as the link in the terminal opens it
+    tab.open(f"{bare}/your_data").sees(FOLDERS)
     context = tab.page.context
     history = context.new_cdp_session(tab.page).send("Page.getNavigationHistory")
     assert TOKEN not in str([entry["url"] for entry in history["entries"]])

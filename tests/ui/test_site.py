@@ -92,7 +92,6 @@ def test_start_answers_a_drop_from_its_stored_answers(visit, bare):
     usual, _ = opening.example()
     page.locator(".card .cover").first.click()
     assert_shows(page, retaug.load(usual.model), usual, usual.context.ids[1:])
-    assert "token" not in page.url
 
 
 def test_many_neighbors_are_dropped_by_their_label(phone, tmp_path):
@@ -123,6 +122,8 @@ def test_the_default_site_has_every_section_and_each_page_draws(phone, tmp_path,
     for name in ("Reviews", "Code", "Questions", "Compare", "Photos"):
         phone.locator("nav.menu").get_by_role("link", name=name).click()
         expect(phone.locator(".bar.measured i.prior").first).to_be_attached()
+    phone.get_by_role("link", name="Papers").click()
+    expect(phone.locator("main svg").first).to_be_attached()
     phone.get_by_role("link", name="Hidden states").click()
     expect(phone.locator(".js-plotly-plot .scatterlayer")).to_have_count(2)
     frames = phone.evaluate(
