@@ -13,7 +13,7 @@ from retaug.evaluation.results import Results
 from retaug.own_data.verdicts import read_study
 from retaug.store.cards import Card
 from retaug.store.datasets import DatasetCatalog
-from retaug.ui import gallery, inputs, query_params, show
+from retaug.ui import gallery, inputs, pickers, query_params, show
 
 _MOST_IN_MATRIX = 10  # classes
 _CELL_WIDTH = 92
@@ -29,7 +29,7 @@ def classes(models: Sequence[Results]) -> None:
     named = {results.short_name: results for results in models}
     study = read_study(models[0].data)
     usual = study.recommended if study else None
-    name = query_params.choice(st.selectbox, "Model", "model", list(named), usual, width=220)
+    name = pickers.variant("Model", "model", models[0].data, list(named), usual)
     results = named[name]
     counts = metrics.confusion(results.columns["truth"], results.columns["answer"], len(labels))
     show.section(
@@ -132,9 +132,7 @@ def behavior(models: Sequence[Results]) -> None:
     show.table(rows, "behavior", column_config=columns, height="content")
     show.section("Failed cases", "Open one to see which words and neighbors led the model astray.")
     with show.row():
-        name = query_params.choice(
-            st.selectbox, "Model", "model", list(cards), "best", ["cases"], width=220
-        )
+        name = pickers.variant("Model", "model", models[0].data, list(cards), "best", ["cases"])
         worst = min(TESTS, key=behaviors[name].passed.__getitem__)
         test = query_params.choice(
             st.selectbox, "Test", "test", list(TESTS), worst, ["cases"], width=220

@@ -173,7 +173,9 @@ def control(collection: Collection) -> None:
     titles = with_additions(collection)
     name = chosen(collection)
     title = titles[name]
-    label = show.literal(f"Memory: {title[0].lower()}{title[1:]}")
+    if name not in _PARTS:  # whose titles begin with a name
+        title = title[0].lower() + title[1:]
+    label = show.literal(f"Memory: {title}")
     icon = ":material/database:"
     caption = "The memory is where neighbors are looked up. Another one needs no training."
     if collection is PASSAGES:

@@ -83,7 +83,7 @@ def _title(card: AnyCard, offered: Mapping[str, AnyCard]) -> str:
     return (_INDENT if _head(card) in offered else "") + line + _tag(card)
 
 
-def short_title(card: AnyCard) -> str:
+def _short_title(card: AnyCard) -> str:
     """A model's line in a box that holds only one dataset's."""
     variant = card.name.rpartition("/")[2]
     if card.name in _PAPERS_OWN:
@@ -121,10 +121,29 @@ def model(
 
 def several_models(offered: Mapping[str, C], default: Sequence[str], **more: Any) -> list[C]:
     """A box for some models of one dataset."""
-    titles = {name: short_title(card) for name, card in offered.items()}
+    titles = {name: _short_title(card) for name, card in offered.items()}
     more |= {"format_func": titles.get, "max_selections": MOST_COMPARED, **_SEARCH}
     chosen = query_params.several("Variants", "models", list(offered), default, **more)
     return [offered[name] for name in chosen]
+
+
+def variant(
+    label: str,
+    name: str,
+    collection: Collection,
+    variants: Sequence[str],
+    default: str | None = None,
+    drops: Sequence[str] = (),
+) -> str:
+    """A box for one of a dataset's results, which go by their variants' names alone."""
+
+    def title(option: str) -> str:
+        paper = _PAPERS_OWN.get(f"{collection.name}/{option}")
+        return f"★ {option} [{paper}]" if paper else option
+
+    return query_params.choice(
+        st.selectbox, label, name, variants, default, drops, format_func=title, width=280, **_SEARCH
+    )
 
 
 def missing_models(offered: Mapping[str, C], *asked: str) -> None:

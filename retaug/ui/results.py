@@ -20,7 +20,7 @@ from retaug.plots.style import CATEGORIES
 from retaug.pretrained import results as pretrained
 from retaug.store.collections import OWN
 from retaug.store.datasets import DatasetCatalog
-from retaug.ui import gallery, navigation, query_params, show
+from retaug.ui import gallery, navigation, pickers, query_params, show
 from retaug.ui.label_results import behavior, classes
 from retaug.ui.views import VIEWS
 
@@ -183,12 +183,11 @@ def two_models(models: Sequence[Results]) -> None:
     names = list(named)
     ends = [names[0], names[-1]]
     usual = next((pair for pair in pairs if set(pair) <= set(named)), ends)
-    more: dict[str, Any] = {"drops": ("fixed", "broken"), "width": 220}
+    collection = models[0].data
+    drops = ("fixed", "broken")
     with st.container(horizontal=True):
-        first = named[query_params.choice(st.selectbox, "First", "first", names, usual[0], **more)]
-        second = named[
-            query_params.choice(st.selectbox, "Second", "second", names, usual[1], **more)
-        ]
+        first = named[pickers.variant("First", "first", collection, names, usual[0], drops)]
+        second = named[pickers.variant("Second", "second", collection, names, usual[1], drops)]
         metric = _metric([first, second])
     if first is second:
         show.notice("Choose two different models.")
@@ -264,7 +263,7 @@ def neighbor_controls(models: Sequence[Results]) -> None:
     st.caption(
         "A model that uses its neighbor does worse with a random one, and better with the oracle's."
     )
-    name = query_params.choice(st.selectbox, "Model", "model", list(readers), width=220)
+    name = pickers.variant("Model", "model", models[0].data, list(readers))
     results = readers[name]
     rows = [
         {

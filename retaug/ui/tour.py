@@ -73,6 +73,7 @@ def _papers_models(photo: str) -> None:
     live.comparison(entries)
     with show.row():
         navigation.link("photos", "**Try a photo of your own**")
+        navigation.link("papers", "See how the paper's model works", paper="retrieval")
         navigation.link("results", "See how well attention predicts the sources", view="attention")
         label = "See a classifier that does nothing but copy"
         navigation.link("reviews", label, model="imdb/sar-raw", swap="typed")

@@ -54,7 +54,10 @@ def text_shown(tab):
 
 
 def test_start_leads_through_the_tour(app):
-    tab = app().click("Take the three-step tour").sees("Step 1 of 3")
+    tab = app()
+    assert "Ramos" in tab.test.get("page_link")[0].value
+    assert tab.click("ARNet (Chen and others, 2018)").address == "papers?paper=arnet"
+    tab.go("").click("Take the three-step tour").sees("Step 1 of 3")
     assert tab.view["spotlight"] == "measured"
     cards = tab.click("Next").view["cards"]
     tab.go(f"tour?step=2&swap=chosen&neighbor={cards[2]['id']}")

@@ -148,8 +148,8 @@ def test_the_answer_stays_in_sight_while_it_is_steered(visit, bare):
     tab = visit(f"{bare}/photos?read=2", viewport=LAPTOP)
     pinned = tab.page.locator(".pinned")
     expect(pinned).to_be_hidden()
-    # A card shows what the model reads, which is its keywords and not its sentence.
-    assert tab.texts(".card .chip") and not tab.page.locator(".card .brief").count()
+    # Where the model reads keywords, a card shows no sentence that it does not read.
+    assert tab.texts(".card .chip") and not tab.page.locator(".card:has(.chip) .brief").count()
     tab.page.mouse.wheel(0, 2000)
     tab.type("Begin the caption with", "two women")
     expect(pinned.locator(".now")).to_contain_text("two women")

@@ -113,7 +113,9 @@ def test_relabel_offers_another_label_and_the_history_quotes_the_example(app):
 
 def test_an_added_review_shows_as_one_vote_of_many(app):
     model, text = retaug.load("imdb/best"), samples.sample("furious")
-    tab = app("edit_memory?dataset=imdb&sample=furious").choose("Label", "positive").click(ADD)
+    tab = app("edit_memory?dataset=imdb&sample=furious")
+    tab.widget("Label").set_value("positive")
+    tab.click(ADD)
     read = model.add_example(text, "positive").explain(text).given.neighbors
     positive = sum(neighbor.label == "positive" for neighbor in read)
     assert tab.texts(".tally")[1] == f"{64 - positive} negative {positive} positive"
