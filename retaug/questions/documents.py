@@ -22,7 +22,11 @@ if TYPE_CHECKING:
     from bs4 import Tag
 
 MAX_MARKUP = 50_000_000  # characters of a web page or of a Word file's XML, without pictures
-_INLINE_PICTURE = re.compile(r"data:[\w/+.-]+(?:;[\w=-]+)*;base64,[\w+/=%-]*")
+_INLINE_PICTURE = re.compile(  # its letters may be wrapped over many lines
+    r"""data:[\w/+.-]+(?:;[\w=-]+)*;base64,(?:[\w+/=%\n-]*+(?=[)>"'])|[\w+/=%-]*)"""
+)
+_OVERLINE = re.compile(r"""(?<![^\n]\n)^([=~^"*#+-])\1{2,}(?=\n.+\n\1{3,}$)""", re.MULTILINE)
+_UNDERLINE = re.compile(r"""(?<=\S\n)([~^"*#+])\1{2,}$""", re.MULTILINE)
 _FRONT_MATTER = re.compile(r"\A---\n(\w[\w-]*:.*\n(?:.*\n){0,50}?)---$", re.MULTILINE)
 _NOT_THE_TEXT = (
     "head, title, script, style, template, noscript, nav, [role=navigation], svg, img, select, "
@@ -49,7 +53,9 @@ class Document(NamedTuple):
 
 
 def from_text(path: Path, encoding: str | None) -> Document:
-    return Document(without_pictures(read_text(path, encoding)), "line", is_plain=True)
+    """Plain text. Any underline marks a heading, as in reStructuredText."""
+    text = without_pictures(read_text(path, encoding))
+    return Document(_UNDERLINE.sub("---", _OVERLINE.sub("", text)), "line", is_plain=True)
 
 
 def from_markdown(path: Path, encoding: str | None) -> Document:

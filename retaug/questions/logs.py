@@ -40,15 +40,18 @@ _ANSWER = (
 _REFERENCE = (
     "reference", "ground truth", "ground truths", "expected output", "reference answer",
     "references", "expected answer", "expected response", "expected", "gold answer",
-    "gold answers", "correct answer", "right answer", "answers",
+    "gold answers", "correct answer", "right answer",
 )  # fmt: skip
+_BARE_ANSWER = ("answer", "answers")  # the system's own, unless another column is that
 _NUMBERED_PASSAGE = re.compile(r"(retrieved )?(context|passage|document|doc|chunk) ?(\d+)")
 _LIKE_AN_ANSWER = re.compile(r"(.* )?(answer|response|output|reply|generation|result)( text)?")
 _LIKE_A_REFERENCE = re.compile(r"\b(gold|golden|ground|true|expected|reference|ideal|correct)\b")
 _OUTCOMES = {"pass", "fail", "passed", "failed", "true", "false", "ok", "success", "error"}
 _BOOKKEEPING = re.compile(
     r"(.* )?(id|ids|uuid|index|time|timestamp|date|at|name|user|session|version|type|kind"
-    r"|category|topic|tags?|language|status|sources?|file|url|metadata|split|by)|model"
+    r"|category|topic|tags?|language|status|sources?|file|url|metadata|split|by|score|rating"
+    r"|latency|duration|ms|seconds|tokens|cost|count|rank|k|number|row|page|step|turn)"
+    r"|model|column 1|unnamed.*"
 )
 
 # Where an object keeps a passage's text, or the object that has it.
@@ -63,7 +66,7 @@ _PRINTED = re.compile(
 _DOCUMENT_AS_TEXT = re.compile(r"page_content='(.*?)'(?: metadata=\{.*\})?", re.DOTALL)
 _ITEM_OR_ENUM = re.compile(
     r"""(?P<item>'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[)}\]])(?P<gap>\s+(?=["'{\[]|\w+\())?"""
-    r"|(?P<enum><[^<>]*>)"  # LlamaIndex prints <ObjectType.TEXT: '1'>
+    r"|\xa0|(?P<enum><[^<>]*>)"  # LlamaIndex prints <ObjectType.TEXT: '1'>
 )
 _DEEPEST = 10
 _GIVE_A_LIST = "give a list of texts"
@@ -122,7 +125,7 @@ def read_questions(path: Path, options: TableOptions) -> ParsedDataset:
     """Questions with their right answers, to score a model on."""
     table = _table(path, options)
     question_column = _needed(table, _QUESTION)
-    reference_column = _needed(table, (*_REFERENCE, "answer"))
+    reference_column = _needed(table, (*_REFERENCE, *_BARE_ANSWER))
     parsed = ParsedDataset(QUESTION, skipped=list(table.skipped))
     for row in table.rows:
         where = table.where(row)
@@ -139,7 +142,7 @@ def read_questions(path: Path, options: TableOptions) -> ParsedDataset:
 
 
 def _table(path: Path, options: TableOptions) -> Table:
-    names = {*_QUESTION, *_PASSAGES, *_ANSWER, *_REFERENCE, "answer"}
+    names = {*_QUESTION, *_PASSAGES, *_ANSWER, *_REFERENCE, *_BARE_ANSWER}
     return read_table(path, options, names, lambda key: _name(key) in _PASSAGES)
 
 
@@ -193,10 +196,9 @@ def _log_columns(table: Table) -> _Columns:
     passages = _passage_columns(table)
     reference = _named(table, _REFERENCE, passages)
     answer = _named(table, _ANSWER)
-    bare_answer = _named(table, ("answer",))
+    bare_answer = _named(table, _BARE_ANSWER)
     if answer is None:
         answer = _named_like_an_answer(table, [question, *passages, reference, bare_answer])
-    # "answer" is the system's own, unless another column is that: then it is the right one.
     if answer is None:
         answer = bare_answer
     elif reference is None:
@@ -246,6 +248,10 @@ def _holds_words(table: Table, column: int) -> bool:
     return any(re.search(r"[^\W\d_]{2}", value) for value in values)
 
 
+def _is_grade(cell: str) -> bool:
+    return cell.lower() in _OUTCOMES or bool(re.fullmatch(r"-?\d?(\.\d+)?", cell))
+
+
 def _refuse_unknown_texts(table: Table, columns: _Columns) -> None:
     """The reader must not answer in place of a system whose answers have an unknown name."""
     known = {*_QUESTION, *_PASSAGES, *_REFERENCE}
@@ -256,7 +262,7 @@ def _refuse_unknown_texts(table: Table, columns: _Columns) -> None:
         and name not in known
         and not _BOOKKEEPING.fullmatch(name)
         and not table.names[column].startswith("metadata.")
-        and (_holds_words(table, column) or _LIKE_AN_ANSWER.fullmatch(name))
+        and not all(map(_is_grade, _values(table, column)))
     ]
     if unknown:
         raise RetaugError(
@@ -353,9 +359,10 @@ def _printed_value(text: str) -> Any:
 
 def _as_python(match: re.Match[str]) -> str:
     """NumPy prints no commas, and Python would then join two strings into one."""
-    if match["enum"]:
-        return "None"
-    return f"{match['item']}, " if match["gap"] else match["item"]
+    if not match["item"]:
+        return "None" if match["enum"] else " "
+    item = match["item"].replace("\n", "\\n")
+    return f"{item}, " if match["gap"] else item
 
 
 def _from_syntax(node: ast.expr) -> Any:

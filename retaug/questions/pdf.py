@@ -73,11 +73,12 @@ class _Page:
 def from_pdf(path: Path, _encoding: str | None) -> Document:
     pages, skipped = _read_pages(path)
     _drop_margins(list(pages.values()))
+    pictures = (page for page in pages.values() if page.is_picture)
+    on_pictures = Counter(text for page in pictures for text in {line.text for line in page.lines})
     lines = []
     for number, page in pages.items():
-        if _is_scan(page):
-            why = "it has no text; if it is a scan, run it through OCR"
-            skipped[number] = why
+        if _is_scan(page, on_pictures):
+            skipped[number] = "it has no text; if it is a scan, run it through OCR"
         else:
             lines += (line for line in page.lines if not _CONTENTS_ENTRY.search(line.text[-99:]))
     written = list(_markdown(lines))
@@ -266,11 +267,13 @@ def _signatures(line: _Line) -> Iterator[tuple[object, ...]]:
             yield height, ahead, number.start() == 0, line.size
 
 
-def _is_scan(page: _Page) -> bool:
-    """Whether a page has no text, or only a small stamp on a picture."""
+def _is_scan(page: _Page, on_pictures: Counter[str]) -> bool:
+    """Whether a page has no text, or is a picture with only a stamp: short, or also on others."""
     length = sum(len(line.text) for line in page.lines)
     is_small = all(line.size < 18 and not line.is_field for line in page.lines)
-    return not length or (page.is_picture and length < _LONGEST_STAMP and is_small)
+    recurs = all(on_pictures[line.text] > 1 for line in page.lines)
+    is_stamp = recurs or (length < _LONGEST_STAMP and is_small)
+    return not length or (page.is_picture and is_stamp)
 
 
 # Writing Markdown. Each of its lines comes with its page.

@@ -62,7 +62,7 @@ def documents(form):
     return "[" + ", ".join(form.replace("TEXT", repr(text)) for text in TEXTS) + "]"
 
 
-@pytest.mark.parametrize("form", ["jsonl", "csv"])
+@pytest.mark.parametrize("form", ["json", "jsonl", "csv"])
 @pytest.mark.parametrize(
     "contexts",
     [
@@ -95,7 +95,7 @@ def test_passages_that_only_look_wrapped_stay(tmp_path, texts):
     assert read(tmp_path, question=ASKED, contexts=texts).rows[0].passages == tuple(texts)
 
 
-@pytest.mark.parametrize("form", ["jsonl", "csv"])
+@pytest.mark.parametrize("form", ["json", "jsonl", "csv"])
 @pytest.mark.parametrize(
     ("names", "contexts"),
     [
@@ -107,7 +107,7 @@ def test_passages_that_only_look_wrapped_stay(tmp_path, texts):
         ("inputs.question outputs.context outputs.answer reference.answer", TEXTS),
         ("question contexts model_output answer", TEXTS),
         ("question contexts rag_answer answer", TEXTS),
-        ("question contexts answer ground_truths", TEXTS),
+        ("questions contexts answers ground_truths", TEXTS),
     ],
 )
 def test_each_tools_names(tmp_path, form, names, contexts):
@@ -126,10 +126,11 @@ def test_a_column_for_each_passage(tmp_path):
 def test_the_reader_answers_only_where_the_log_has_no_answers(tmp_path):
     log = read(tmp_path, question=ASKED, contexts=TEXTS, run_id="abc", latency=0.5)
     assert log.rows[0].answer is None and "the reader writes its own" in log.note
-    for empty in ("", None, " "):
+    for empty in ("", None, " ", []):
         assert read(tmp_path, question=ASKED, contexts=TEXTS, response=empty).rows[0].answer == ""
-    with pytest.raises(RetaugError, match="whether 'gpt' holds the answers"):
-        read(tmp_path, question=ASKED, contexts=TEXTS, gpt="Bob did.")
+    for answer in ("Bob did.", 1850):
+        with pytest.raises(RetaugError, match="whether 'gpt' holds the answers"):
+            read(tmp_path, question=ASKED, contexts=TEXTS, gpt=answer)
     with pytest.raises(RetaugError, match="'old_answer' and 'new_answer'"):
         read(tmp_path, question=ASKED, contexts=TEXTS, old_answer="Bob", new_answer="Ada")
 

@@ -130,7 +130,7 @@ def test_a_passage_starts_with_the_headings_above_it(parse):
     text = (
         "---\ntitle: Notes\n---\n# Mill\n\n## Hours\n\nOpen *daily*, see\n[the map](a.html).\n\n"
         "Closed on:\n\n- Sundays\n- feasts\n\nRing first.\n\n## Shop\n\n**Prices**\n\n"
-        "![](data:image/svg+xml;base64,QUJD) Flour is <5 pounds.\n\n# Sold"
+        "![](data:image/svg+xml;base64,QUJD\nQUJD) Flour is <5 pounds.\n\n# Sold"
     )
     assert [(entry.origin[6:], entry.input) for entry in parse("a.md", text).examples] == [
         ("line 1", "title: Notes"),
@@ -144,6 +144,7 @@ def test_a_passage_starts_with_the_headings_above_it(parse):
 
 def test_a_text_files_title_is_a_heading(read):
     assert read("a.txt", f"The old mill\n\n{MILL}") == [f"The old mill:\n{MILL}"]
+    assert read("a.rst", f"====\nMill\n====\n\nRye\n~~~\n{MILL}") == [f"Mill > Rye:\n{MILL}"]
 
 
 def word_file(rows):

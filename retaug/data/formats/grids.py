@@ -147,7 +147,7 @@ def fields(
             for item in items:
                 if isinstance(item, dict):
                     yield from fields(item, stays_whole, f"{prefix}{key}.")
-        elif items:
+        elif items or stays_whole:  # where lists are cells, an empty one is a value too
             yield prefix + key, record, key
 
 
@@ -275,11 +275,20 @@ def _json(source: _Source) -> Grid:
         if ending(path) == ".json" and not isinstance(first, dict):
             raise RetaugError(f"{path.name} is not valid JSON ({error}); mend it there.") from error
     else:
+        if _is_one_row(content, source.stays_whole):
+            return _keyed(source, {1: content}, "line")
         if ending(path) == ".json" or isinstance(content, list):
             return _keyed(source, dict(enumerate(records_in(content, path.name), 1)), "entry")
     check_size(path.name, text.count("\n{") + 1)
     filled = ((n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip())
     return _keyed(source, {n: _json_or_none(line) for n, line in filled}, "line")
+
+
+def _is_one_row(content: Any, stays_whole: StaysWhole) -> bool:
+    """Whether an object's list is one of its cells, and not the table's rows."""
+    if not (stays_whole and isinstance(content, dict)):
+        return False
+    return any(map(stays_whole, content)) and any(isinstance(v, str) for v in content.values())
 
 
 def _json_or_none(line: str) -> Any:
