@@ -102,8 +102,8 @@ def answerer(
     """A model that answers questions.
 
     Args:
-        passages: Its memory: a list of texts, a text, Markdown or PDF file, a table, a folder or
-            zip of these, or the name of a saved memory.
+        passages: Its memory: a list of texts, a PDF, Word, HTML, Markdown or text file, a table,
+            a folder or zip of these, or the name of a saved memory.
         reader: "hf:" and a language model, causal or encoder-decoder; or a `Reader` of your own.
         name: Of such a `Reader`.
     """

@@ -35,7 +35,7 @@ def ask(
     *,
     passages: Annotated[
         list[str] | None,
-        Option(help="A text, PDF or table, a folder or zip, or a saved memory. Repeat it."),
+        Option(help="A document or table, a folder or zip, or a saved memory. Repeat it."),
     ] = None,
     answer: Annotated[str | None, Option(help="Explain this answer, made elsewhere.")] = None,
     file: Annotated[Path | None, Option(help="A log of questions with their passages.")] = None,

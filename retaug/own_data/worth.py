@@ -152,6 +152,21 @@ class MemoryAudit:
         """The ending of the file that `cleaned` gives."""
         return self._data.suffix if self._data.has_labels else ".csv"
 
+    def edits_to(self, mended: ParsedDataset) -> list[Edit]:
+        """The edits that make the memory of the data into that of a mended copy of them."""
+        in_memory = {(example.id, example.origin) for example in self.memory.examples}
+        kept = [example for example in mended.examples if (example.id, example.origin) in in_memory]
+        # Of copies, the first row is the entry.
+        before = {example.id: example.targets for example in reversed(self.memory.examples)}
+        after = {example.id: example.targets for example in reversed(kept)}
+        edits = []
+        for entry in self.entries:
+            if entry.id in before and entry.id not in after:
+                edits.append(Edit("remove", entry.id))
+            elif before.get(entry.id) != after.get(entry.id):
+                edits.append(Edit("relabel", entry.id, after[entry.id][0]))
+        return edits
+
     def explain(self, case: Case) -> Explanation:
         """The case with its true answer, whose sources are then the entries' values."""
         return _with_truth(self.model, self.model.encode(case.input), case.truth)

@@ -175,7 +175,7 @@ def _add_table(parsed: ParsedDataset, name: str, table: Table) -> None:
 
 def _table_columns(table: Table) -> tuple[list[int], list[int]]:
     """The columns that are read as they are, and those that are read under their names."""
-    if table.options.text_column is not None or len(table.names) == 1:
+    if table.options.text_column not in (None, 0, "0") or len(table.names) == 1:
         return table.text_columns(), []
     names = [plain(name) for name in table.names]
     bare = [column for column, name in enumerate(names) if name in _TEXT_COLUMNS][:1]

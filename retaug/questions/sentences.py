@@ -6,6 +6,7 @@ a span means the same in the answer and in what is left of it.
 """
 
 import re
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 Span = tuple[int, int]
@@ -52,17 +53,25 @@ _SAY = _words(
 )
 
 _THINKING = _any_of(
-    r"<(think|thinking|thought|reasoning)>.*?(?:</\1>|\Z)",
+    r"<(think|thinking|thought|reasoning|scratchpad|analysis|reflection)>.*?(?:</\1>|\Z)",
     r"\[THINK\].*?(?:\[/THINK\]|\Z)",
+    r"<\|channel>thought.*?(?:<channel\|>|\Z)",  # Gemma's, and then that of gpt-oss
+    r"<\|channel\|>analysis.*?(?:<\|channel\|>final<\|message\|>|\Z)",
+    r"\A\W*(?:thought|thinking|reasoning)\W{0,3}:.*?\n(?=\W*(?:final )?answer\W{0,3}:)",
     r"\A(?:(?!<think>).)*?</think>",  # its opening stood in the prompt
 )
+_LIST_MARK = (
+    r"^[ \t>]*(?:(?:[-*+\u2022\u2013]|#{1,6}|\(?\d{1,2}[.)]|\(?[a-z]\)) +(?=\S)|step \d+[:.])"
+)
 _MARKUP = (
-    r"</?[a-z]\w*>",
-    r"^[ \t>]*(?:(?:[-*+\u2022\u2013]|#{1,6}|\(?\d{1,2}[.)]|\(?[a-z]\)) +(?=\S)|step \d+[:.])",
+    r"<(sup|cite|source|ref)\b[^<>]*>[^<>]{0,80}</\1>|</?[a-z]\w*>",
+    _LIST_MARK,
     r"(?<=[:,;] )\(?\d[.)](?= \S)",  # a list within a line
     r"\*+|`+|__",
 )
 _CITATIONS = (
+    rf"^ *\[\^?\d+\](?::| .{{0,80}}(?:{_FILE}|https?:)).*",  # a footnote
+    r"\(\d{1,2}(?:, ?\d{1,2})*\)(?=[.,;]| *$)|\[[a-z_]{1,12}[ _:#-]+[\w-]{0,40}\d[\w-]{0,40}\]",
     r"\[[^\[\]\n]{0,200}\]\(\w+:[^)\s]*\)(?=[. ]*$)|(?<=\])\(\w+:[^)\s]*\)",  # links
     rf"\[+\^?(?:[a-z]{{1,9}}[ _:-]*)?{_NUMBERS}\]+",  # [1], [^2], [doc3]
     r"\u3010[^\u3011\n]{0,200}\u3011|(?<=[.,])[\u00b9\u00b2\u00b3\u2074-\u2079]+",
@@ -71,9 +80,14 @@ _CITATIONS = (
     rf"[(\[][^()\[\]\n]{{0,80}}{_FILE}[^()\[\]\n]{{0,80}}[)\]]",
     r"\((?-i:[A-Z])[^()\d\n]{1,40}et al\.,? \d{4}\)",
     rf"{_SENTENCE_START}(?:sources?|references?|citations?) *:(?: *\n(?:.+\n?)*|.*)",
+    r"(?-i:\bSources?): *\S.*",
 )
 _LEAD_INS = (
+    rf"\b(?:according to|on|see) pages? {_NUMBERS}(?: of (?:{_FILE}|the \w+))?,?",
     rf"\b(?:based (?:\w+ )?(?:up)?on|according to|as per) {_MATERIAL}[,:]?",
+    rf"{_SENTENCE_START}(?:based on|according to) (?-i:[a-z' ]{{1,50}})[,:]",
+    r", according to (?-i:[a-z' ]{1,50})(?=\.|$)",
+    rf"{_SENTENCE_START}(?:from what I (?:can )?\w+,|it (?:appears|seems) that|I (?:found|think) that)",
     rf"\b(?:as )?(?:{_SAY}e?d|shown|given|found|seen) (?:in|by) {_MATERIAL}[,:]?",
     rf"{_SENTENCE_START}(?:from|in|per|given|using|looking at) {_MATERIAL}[,:]",
     rf"\b(?:as )?{_MATERIAL}(?: also| further| \w+ly)? {_SAY}(?:e?s)?\b"
@@ -100,12 +114,11 @@ _PLEASANTRY = r"\W*" + _any_of(
     r"(?:unfortunately|however|therefore)\W*$",
 )
 _NOT = r"(?:\b(?:not|never|cannot)|n't)"
+_CANNOT = rf"[\w' ]{{0,24}}?(?:{_NOT}|\bunable|\bno)(?: \w+){{0,3}}?"
 _DECLINING = _any_of(
-    rf"\b(?:I|we)\b[\w' ]{{0,24}}?(?:{_NOT}|\bunable|\bno)(?: \w+){{0,3}}? "
-    + _words(
-        "know find answer say tell determine sure certain aware see locate provide help assist "
-        "confirm information idea details data access"
-    ),
+    rf"\b(?:I|we)\b{_CANNOT} {_words('know find answer say tell determine sure certain idea')}\b",
+    # But "We do not provide refunds" is a claim.
+    rf"\bI\b{_CANNOT} {_words('aware see locate provide help assist confirm details data access')}",
     rf"\b(?:{_SOURCE}|documentation|information)\b[^.;]{{0,60}}?(?:{_NOT}|\bfails? to)"
     rf"(?: \w+){{0,2}}? (?:{_SAY}|contain|includ|specif|give|offer|address|answer|cover|tell|said"
     r"|available|enough|sufficient)",
@@ -120,6 +133,11 @@ _DECLINING = _any_of(
     rf"(?:{_NOT} (?:\w+ ){{0,2}}(?:in|from|by)|\b(?:outside|beyond)(?: the scope of)?) {_MATERIAL}",
     r"^\W*(?:unknown|unanswerable|n/a|not (?:found|known|available|provided|sure)|no idea"
     r"|(?:don't|do not) know)\W*$",
+)
+# What is said after declining, to send the user elsewhere.
+_REFERRAL = r"(?:\W|\w+,)*(?:for more \w+, )?" + _any_of(
+    r"please \w+|you (?:may|might|could|can) (?:\w+ ){0,2}(?:try|check|consult|contact|ask|look)",
+    r"I(?: would|'d)? (?:recommend|suggest) |try |if you (?:can |could )?(?:provide|share|give)",
 )
 _TURN = r"(?<=[,;]) (?=(?:though|although|however)\b)|(?<=;) | (?=but )"
 
@@ -156,13 +174,13 @@ def sentences_of(answer: str) -> list[Sentence]:
     declined_list = False  # as after "The passages do not say:"
     for start, end in sentence_spans(bare, at_lines=True):
         line_start = spoken.rfind("\n", 0, start) + 1
-        is_item = re.match(_MARKUP[1], spoken[line_start:]) is not None
+        is_item = re.match(_LIST_MARK, spoken[line_start:]) is not None
         is_heading = _is_heading(spoken[line_start:]) and bool(bare[end:].strip())
         for span in _clauses(spoken, start, end):
             text = bare[slice(*span)]
             if _declines(spoken[slice(*span)]) or (declined_list and is_item):
                 sentences.append(Sentence(span, "declined", text))
-            elif is_heading or _claims_nothing(text):
+            elif is_heading or _claims_nothing(text) or _refers_elsewhere(text, sentences):
                 sentences.append(Sentence(span, "no claim", text))
             else:
                 sentences.append(Sentence(span, "claim", text))
@@ -182,6 +200,12 @@ def _clauses(text: str, start: int, end: int) -> list[Span]:
 
 def _declines(text: str) -> bool:
     return re.search(_DECLINING, text, re.IGNORECASE) is not None
+
+
+def _refers_elsewhere(text: str, before: Sequence[Sentence]) -> bool:
+    if not any(sentence.kind == "declined" for sentence in before) or re.search(r"\d", text):
+        return False
+    return re.match(_REFERRAL, text, re.IGNORECASE) is not None
 
 
 def _is_heading(line: str) -> bool:

@@ -18,12 +18,13 @@ from retaug.plots.style import category, clipped
 from retaug.retrieval.catalog import Content
 from retaug.retrieval.retriever import Neighbor
 from retaug.store import edits
-from retaug.store.cards import Card
+from retaug.store.cards import AnyCard
 from retaug.store.datasets import DatasetCatalog
 from retaug.tasks import PHOTOS
 from retaug.tasks.task import Encoded
 from retaug.ui import (
     access,
+    external_models,
     gallery,
     inputs,
     memory_picker,
@@ -75,12 +76,15 @@ def draw() -> None:
         _other_changes(model)
 
 
-def _pick_model() -> Card:
-    readers = {name: card for name, card in pickers.cards().items() if card.neighbors}
+def _pick_model() -> AnyCard:
+    cards = pickers.ranked(external_models.with_ours())
+    readers = {
+        name: card for name, card in cards.items() if card.neighbors and card.data.task in VIEWS
+    }
     last = user_state.last_choice("model", readers) or PHOTOS.default_model
     with show.row():
         datasets = [card.data.name for card in readers.values()]
-        dataset = pickers.dataset(datasets, last.partition("/")[0]).name
+        dataset = pickers.dataset(datasets, readers[last].data.name).name
         card = pickers.model(pickers.ranked(readers, dataset=dataset))
         memory_picker.control(card.data)
     pickers.missing_models(readers, query_params.get("model"))
@@ -109,7 +113,7 @@ def _votes(model: Model, before: Explanation, after: Explanation) -> None:
         f"that you add is one vote of {count} and seldom turns the answer.{outlined}"
     )
     single = model.task.published_model
-    if voters and single.startswith(f"{model.card.data.name}/"):
+    if voters and model.has_own_memory and single.startswith(f"{model.card.data.name}/"):
         label = f"Try the same edits on {single}, which reads one neighbor"
         query_params.button(label, "one-neighbor", values={"model": single})
 

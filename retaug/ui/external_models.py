@@ -1,4 +1,4 @@
-"""The models on offer that retaug did not train: a plugin's, and pretrained transformers.
+"""The models on offer that retaug did not train: a plugin's, transformers, and the vote.
 
 Only the server's own command line names code or a model. A link can merely pick among them.
 """
@@ -12,6 +12,7 @@ import streamlit as st
 
 from retaug.common import hub
 from retaug.common.errors import RetaugError
+from retaug.own_data.vote import VOTE, vote_card
 from retaug.pretrained.models import DEFAULTS, ExternalCard
 from retaug.questions import stored_answers
 from retaug.questions.model import hub_card
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 def cards() -> dict[str, ExternalCard]:
     usual = [hub.PREFIX + name for name in DEFAULTS]
     offered = {name: _card(name) for name in (*usual, *_flagged("--model"))}
+    offered[VOTE] = _card(VOTE)
     for path in _flagged("--plugin"):
         offered |= {name: card for name, (card, _) in _plugged(path).items()}
     return offered
@@ -40,6 +42,8 @@ def model(card: ExternalCard) -> "Model":
     for path in _flagged("--plugin"):
         if card.name in _plugged(path):
             return _plugged(path)[card.name][1]
+    if card.name == VOTE:
+        return _pretrained(VOTE)
     if card.name == stored_answers.CARD.name:
         return _over_samples()
     name = card.name.removeprefix(hub.PREFIX)
@@ -90,10 +94,10 @@ def _size(name: str) -> int:
 
 @st.cache_resource(show_spinner=False)
 def _card(name: str) -> ExternalCard:
-    return hub_card(name)
+    return vote_card() if name == VOTE else hub_card(name)
 
 
-@st.cache_resource(show_spinner="Loading the pretrained model")
+@st.cache_resource(show_spinner="Loading the model")
 def _pretrained(name: str) -> "Model":
     from retaug import load
 

@@ -252,7 +252,10 @@ def _bring_passages(collection: Collection) -> None:
         with st.expander("How to read it"):
             is_prose = source.path.suffix.lower() == ".txt"  # not to be previewed as a table
             previewed = source.path.parent if is_prose else source.path
-            options = uploads.options(source, previewed, ("text",))
+            options = uploads.options(source, previewed, ())
+            label = "Of a table, read only this column"
+            column = user_state.text(label, f"only-{source.key}", placeholder="All of them")
+            options = replace(options, text_column=column or None)
     typed = user_state.text("Or paste a text", "pasted-passages", widget=st.text_area)
     name = chosen(collection)
     brought = _brought(collection, name)

@@ -9,7 +9,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from retaug.data.sets import samples
 from retaug.evaluation.results import read_cached
-from retaug.papers import claims, published, walkthrough
+from retaug.papers import attention, claims, published, walkthrough
 from retaug.papers.claims import Claim
 from retaug.papers.published import ARNET, PAPERS, RETRIEVAL, Paper
 from retaug.plots import maps
@@ -177,11 +177,13 @@ def _side_by_side(claim: Claim) -> str:
 
 
 def _retrieval_results() -> None:
+    shift = attention.stored_shift()
     show.section(
         "Its bar figure",
-        "The paper prints level 2's two bars under each word of a caption, as the diagram above "
-        "does, and sees the photo lead at first and the neighbor later. It gives no numbers. These "
-        "are ours, averaged over the captions of a sample of the test photos.",
+        "The paper prints level 2's two bars under each word of a caption, and sees the photo lead "
+        "at first and the neighbor later. It gives no numbers. Here are our means over the captions "
+        f"of {shift['examples']} test photos, where the neighbor's share is at most "
+        f"{max(shift['by_word'])[0]:.0%}.",
     )
     show.figure(tables.share_bars(), "shares")
     show.section(

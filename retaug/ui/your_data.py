@@ -1,249 +1,382 @@
-"""The Your data page, from a user's file to its study: read it, audit it and mend it."""
+"""The Your data page, from top to bottom: bring, check, mend, prove, and train a study.
 
-from collections import Counter, defaultdict
-from collections.abc import Callable
+What it can do follows from what was brought. Entries alone get the audit of their labels. Test
+cases alone test any model. With both, each entry gets its worth. With neither, a sample is shown.
+"""
+
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, partial
-from typing import Any, get_args
+from typing import get_args
 
 import streamlit as st
 
+from retaug.common import hub
 from retaug.common.errors import RetaugError
 from retaug.data.dataset import Dataset, Example
+from retaug.data.formats.layouts import opened
 from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.photos import read_photo
-from retaug.data.formats.tables import Role
-from retaug.own_data import jobs
-from retaug.own_data.audit import Audit, Finding, audit
-from retaug.plots.style import data_uri, shrunk
-from retaug.retrieval.catalog import Content, matching
-from retaug.tasks import TASKS
+from retaug.data.formats.tables import Role, TableOptions
+from retaug.edits import Edit
+from retaug.own_data import SAMPLE_CASES, SAMPLE_ENTRIES
+from retaug.own_data.audit import Audit, audit
+from retaug.own_data.vote import VOTE, load_vote
+from retaug.own_data.worth import MemoryAudit, Proof, audit_memory, holds_questions, read_both
+from retaug.plots.style import clipped, data_uri, shrunk
+from retaug.questions.stored_answers import CARD as ANSWERER
+from retaug.questions.task import QUESTIONS
+from retaug.tasks import REVIEWS, TASKS
 from retaug.training.preparation import own_name
-from retaug.ui import access, navigation, query_params, show, uploads, user_state
+from retaug.ui import (
+    external_models,
+    live,
+    memory_picker,
+    mending,
+    navigation,
+    pickers,
+    query_params,
+    session,
+    show,
+    uploads,
+    user_state,
+    your_models,
+)
+from retaug.ui.uploads import Source
 from retaug.ui.views import VIEWS
 
-Fixes = dict[str, str | None]  # by origin: a new label, or None to drop the example
-_SHOWN, _PHOTOS = 500, 100
-_RELABELLED = ("disputed label", "conflicting labels")
+_SIDE_VIEWS = {"studies": your_models.studies, "score": your_models.score}
+_DOCUMENTS = (".pdf", ".md", ".docx", ".html", ".htm")
+_LISTED = 50  # entries or cases in a box
+_SAMPLE = (
+    "Until you bring your own, this is a sample: 100 support messages and 110 test cases, all "
+    "model-written. Eight of the messages were given a wrong label on purpose."
+)
 
 
-def fixes(
-    parsed: ParsedDataset,
-    audit: Audit,
-    by_hand: dict[str, dict[str, Any]],
-    key: str,
-    shown: Callable[[Example], dict[str, str]],
-) -> Fixes:
-    """`by_hand` keeps each row's edited cells, which the editor forgets when its rows change."""
-    counts = Counter(one.kind for one in audit.findings)
-    found = defaultdict[str, list[Finding]](list)
-    for finding in audit.findings:
-        found[finding.where].append(finding)
-    show.quiet(
-        ", ".join(f"{kind}: {n:,}" for kind, n in counts.items()) or "The audit found nothing."
+def draw() -> None:
+    side_view = _SIDE_VIEWS.get(query_params.get("view"))
+    if side_view:
+        navigation.link("your_data", "Check your entries")
+        side_view()
+        return
+    entries = uploads.source(
+        "Your entries: a labelled table, documents, or a zip of captioned photos or Java", "data"
     )
+    cases = uploads.source(
+        "Your test cases: more labelled rows or, for documents, a question and a reference", "test"
+    )
+    with show.problems():
+        if entries and cases and holds_questions(cases.path, TableOptions()):
+            _documents(entries, cases)
+        elif entries:
+            _examples(entries, cases)
+        elif cases:
+            your_models.test_any_model(cases)
+        else:
+            _sample()
     with show.row():
-        dropped = _kinds("Drop every", list(counts), f"drop-{key}")
-        with_suggestion = [kind for kind in _RELABELLED if kind in counts]
-        relabelled = _kinds("Take the suggested label for every", with_suggestion, f"relabel-{key}")
-        query = user_state.text(
-            "Find a row", f"find-{key}", placeholder="Words, or line 12", width=220
+        navigation.link("your_data", "Score a batch with any model", view="score")
+        navigation.link("your_data", "Your studies", view="studies")
+
+
+# Bring
+
+
+def _sample() -> None:
+    show.notice(_SAMPLE)
+    source = Source("the sample", SAMPLE_ENTRIES, user_state.mine().setdefault("work-sample", {}))
+    audited = _audited_sample()
+    _check_mend_prove(source, audited.memory, audited.memory, audited.labels, audited, _as_text)
+
+
+@st.cache_resource(show_spinner="Checking the sample (its first use downloads the encoder)")
+def _audited_sample() -> MemoryAudit:
+    entries, cases = read_both(SAMPLE_ENTRIES, SAMPLE_CASES, TableOptions())
+    return audit_memory(load_vote(), entries, cases, lambda done, total: None)
+
+
+def _documents(entries: Source, cases: Source) -> None:
+    key = ("documents", entries.path.stat().st_mtime_ns)
+    if key not in entries.work:
+        with st.spinner("Reading"):
+            entries.work[key] = QUESTIONS.parse_memory(entries.path, TableOptions())
+    passages: ParsedDataset = entries.work[key]
+    test = QUESTIONS.parse_examples(cases.path, TableOptions())
+    show.notice(f"Read {len(passages.examples):,} passages and {len(test.examples):,} questions.")
+    uploads.skipped([*passages.skipped, *test.skipped], passages.notes)
+    audited = _audit_with_cases(entries, passages, test)
+    if audited:
+        _check_mend_prove(entries, passages, passages, None, audited, _as_text)
+        your_models.test_folded(audited.model, test, cases)
+
+
+def _examples(entries: Source, cases: Source | None) -> None:
+    """A labelled table, captioned photos or Java."""
+    if entries.path.suffix.lower() in _DOCUMENTS:
+        show.notice(
+            "Documents are checked by test cases. Bring a table with the columns question and "
+            "reference, the true answer."
         )
-    examples = {example.origin: example for example in parsed.examples}
-    ranked = {one.where: one for one in audit.ranking}
-    labels = sorted({example.targets[0] for example in parsed.examples if ranked})
-
-    def usual(where: str) -> dict[str, Any]:
-        kinds = {finding.kind for finding in found.get(where, ())}
-        cells: dict[str, Any] = {"Drop": not kinds.isdisjoint(dropped)}
-        if where in ranked:
-            own = examples[where].targets[0]
-            cells["Label"] = own if kinds.isdisjoint(relabelled) else ranked[where].suggested
-        return cells
-
-    def cells_of(where: str) -> dict[str, Any]:
-        """A label that was given under another label column may not be one of these."""
-        edited = by_hand.get(where, {}).items()
-        return usual(where) | {name: c for name, c in edited if name == "Drop" or c in labels}
-
-    def row(where: str) -> dict[str, Any]:
-        one, reasons = ranked.get(where), (f"{f.kind}: {f.reason}" for f in found.get(where, ()))
-        return {
-            **cells_of(where),
-            **({"Suggested": one.suggested, "Doubt": one.score} if one else {}),
-            "Where": where,
-            **shown(examples[where]),
-            "Finding": "; ".join(reasons),
-            **({"Nearest rows": " | ".join(one.neighbors)} if one else {}),
-            **({} if one else {"Text": examples[where].targets[0]}),
-        }
-
-    def keep() -> None:
-        for number, cells in st.session_state[editor]["edited_rows"].items():
-            where = listed[int(number)]
-            edited = (by_hand.get(where, {}) | cells).items()
-            by_hand[where] = {name: cell for name, cell in edited if cell != usual(where).get(name)}
-
-    listed = sorted(dict.fromkeys([*ranked, *found, *examples]), key=lambda w: w not in found)
-    if query.strip():
-        texts = (Content(w, " ".join((e.input, *e.targets))) for w, e in examples.items())
-        listed = matching(texts, query)
-    listed = listed[: _PHOTOS if parsed.photos else _SHOWN]
-    rows = list(map(row, listed))
-    st.data_editor(
-        rows,
-        key=(editor := f"{key}-{hash(repr((dropped, relabelled, listed, labels)))}"),
-        on_change=keep,
-        hide_index=True,
-        disabled=[name for one in rows[:1] for name in one if name not in ("Drop", "Label")],
-        row_height=72 if parsed.photos else None,
-        column_config={
-            "Label": st.column_config.SelectboxColumn(options=labels, required=True),
-            "Doubt": st.column_config.ProgressColumn(format="percent", max_value=1, width="small"),
-            "Example": st.column_config.TextColumn(width="large"),
-            "Photo": st.column_config.ImageColumn(),
-        },
-    )
-    final = {where: cells_of(where) for where in {*found, *by_hand} if where in examples}
-    chosen = {
-        where: None if cells["Drop"] else cells["Label"]
-        for where, cells in final.items()
-        if cells["Drop"] or (where in ranked and cells["Label"] != examples[where].targets[0])
-    }
-    drops = sum(label is None for label in chosen.values())
-    first = "best match" if query.strip() else "findings and doubtful ones"
-    st.caption(
-        f"{len(rows):,} of {len(examples):,} rows are listed, {first} first. "
-        f"To drop: {drops:,}. Labelled anew: {len(chosen) - drops:,}."
-    )
-    return chosen
-
-
-def _kinds(label: str, kinds: list[Any], key: str) -> list[str]:
-    if not kinds:
-        return []
-    chosen = [kind for kind in user_state.mine().get(key, []) if kind in kinds]
-    bound = user_state.bound(key, chosen, kinds)
-    st.multiselect(label, kinds, chosen, placeholder="Choose a kind", **bound)
-    return chosen
-
-
-def bring() -> None:
-    st.caption(
-        "A labelled table (CSV, TSV, XLSX, JSON Lines, Parquet), or a zip or tar file: a folder of "
-        "text files for each class, photos with their captions, or Java sources."
-    )
-    if not (source := uploads.source("Your table or zip", "data")):
         return
-    options = uploads.options(source, source.path, get_args(Role))
-    original = uploads.parse(source, options)
-    dataset, shown = _split(source, original)
-    _what_was_read(original, dataset)
-    parsed = uploads.merged_if_wished(source, original)
+    with st.expander("How your entries are read", expanded=not cases):
+        options = uploads.options(entries, entries.path, get_args(Role))
+    original = uploads.parse(entries, options)
+    dataset, shown = _split(entries, original)
+    _what_was_read(original, dataset, folded=bool(cases))
+    parsed = uploads.merged_if_wished(entries, original)
 
-    show.section("Look for faults", "Ranks the labels by doubt, and finds duplicates and outliers.")
-    if "audits" not in source.work and st.button("Audit the data"):
-        source.work["audits"] = {}
-        st.rerun()
-    if (audits := source.work.get("audits")) is not None:
-        # Another way of reading gets an audit of its own. The fixes are of rows, and so go on.
-        if (reading := uploads.fingerprint(original)) not in audits:
-            with st.spinner("Encoding every example", show_time=True):
-                audits[reading] = audit(dataset)
-        by_hand = _fixes_by_hand(source, original, options.sheet)
-        parsed = parsed.fixed(fixes(parsed, audits[reading], by_hand, source.key, shown))
-    if VIEWS[TASKS[parsed.task]].exports_table:
-        name = f"{dataset.name}-cleaned{parsed.suffix}"
-        show.download("The cleaned table", partial(parsed.written, original), name)
-        show.guarded_cells(parsed.written_cells(original))
-        if parsed.table and parsed.table.grid.sheet:
-            show.quiet(
-                f"It holds only the sheet {parsed.table.grid.sheet!r}, with values in place of "
-                "formulas. Other sheets, charts and colors are left out, so keep your workbook."
-            )
-
-    show.section(
-        "Does retrieval help here?",
-        "A study trains with and without retrieval, beside simple baselines, on the data as "
-        "cleaned above. It ends with a model to use.",
-    )
-    if not access.is_owner():
-        show.notice(access.OWNER_ONLY)
-        return
-    with st.container(horizontal=True):
-        study = st.button("Run the study", type="primary")
-        browse = st.button("Only browse its memory")
-        with st.popover("Settings", icon=":material/tune:"):
-            vectors = user_state.text(
-                "Your own fastText vectors (the path of a .bin or .vec file)",
-                "vectors",
-            )
-    if not (study or browse):
-        return
-    vectors_path = access.typed_path(vectors) if vectors.strip() else None
-    with st.spinner("Building the memory", show_time=True):
-        if browse:
-            collection = jobs.browsable(parsed, dataset.name, vectors_path)
-            st.switch_page(navigation.page("neighbors"), query_params={"dataset": collection.name})
-        collection = jobs.start_on(parsed, dataset.name, vectors_path)
-    query_params.put(view="studies", dataset=collection.name)
-    st.rerun()
+    audited = None
+    if cases and parsed.has_labels:
+        with st.expander("How your test cases are read"):
+            options = uploads.options(cases, opened(cases.path), VIEWS[REVIEWS].columns)
+        test = uploads.parse(cases, options)
+        uploads.skipped(test.skipped, [])
+        audited = _audit_with_cases(entries, parsed, test)
+    if audited:
+        fixed = _check_mend_prove(entries, original, parsed, audited.labels, audited, shown)
+        your_models.test_folded(audited.model, test, cases or entries)
+    else:
+        labels = None if cases and parsed.has_labels else _audit_alone(entries, original, dataset)
+        fixed = _check_mend_prove(entries, original, parsed, labels, None, shown)
+    if cases and not parsed.has_labels:  # a caption has no one true answer
+        show.section("Test a model", "Any model answers your test cases, from its own memory.")
+        your_models.test_any_model(cases)
+    with st.expander("Train a study on the mended entries: does retrieval help here?"):
+        your_models.start_study(fixed, dataset.name)
 
 
-def _fixes_by_hand(
-    source: uploads.Source, parsed: ParsedDataset, sheet: str | None
-) -> dict[str, dict[str, Any]]:
-    """By line. If the file itself was changed, each moves to where its example is now."""
-    key, changed = ("fixes", sheet), source.path.stat().st_mtime_ns
-    by_hand: dict[str, dict[str, Any]]
-    then, earlier, by_hand = source.work.get(key, (changed, [], {}))
-    if then != changed:
-        now = {(e.input, e.targets): e.origin for e in parsed.examples}
-        moved = {e.origin: now[e.input, e.targets] for e in earlier if (e.input, e.targets) in now}
-        by_hand = {moved[where]: cells for where, cells in by_hand.items() if where in moved}
-    source.work[key] = changed, parsed.examples, by_hand
-    return by_hand
-
-
-def _what_was_read(parsed: ParsedDataset, dataset: Dataset) -> None:
+def _what_was_read(parsed: ParsedDataset, dataset: Dataset, folded: bool) -> None:
     task = TASKS[parsed.task]
     summary = parsed.summary()
-    job = f"a {task.output_noun} for each {VIEWS[task].noun}"
-    show.section("What was read", f"Check this before you train. A model is to give {job}.")
-    show.notice(task.summary(dataset))
-    show.lines(summary.columns)
-    left, right = st.columns([1, 2]) if summary.labels else (None, st.container())
-    if left:
-        counts = [{"Label": label, "Examples": count} for label, count in summary.labels.items()]
-        left.dataframe(counts, hide_index=True)
     rows = [
         {
-            "Where": e.origin,
-            **_shown(dataset, e),
-            task.output_noun.capitalize(): " | ".join(e.targets),
+            **_shown(dataset, example),
+            task.output_noun.capitalize(): " | ".join(example.targets),
+            "Where": example.origin,
         }
-        for e in summary.examples
+        for example in summary.examples
     ]
-    photos, height = {"Photo": st.column_config.ImageColumn()}, 72 if parsed.photos else None
-    right.dataframe(rows, hide_index=True, column_config=photos, row_height=height)
+    with st.expander("What was read", expanded=not folded):
+        show.quiet(task.summary(dataset))
+        show.lines(summary.columns)
+        left, right = st.columns([1, 2]) if summary.labels else (None, st.container())
+        if left:
+            counts = [{"Label": label, "Examples": n} for label, n in summary.labels.items()]
+            left.dataframe(counts, hide_index=True)
+        photos = {"Photo": st.column_config.ImageColumn()}
+        height = 72 if parsed.photos else None
+        right.dataframe(rows, hide_index=True, column_config=photos, row_height=height)
     uploads.skipped(summary.skipped, summary.notes)
 
 
-def _shown(dataset: Dataset, example: Example) -> dict[str, str]:
-    if not dataset.photo_folder:
-        return {"Example": example.input[:300]}
-    with suppress(RetaugError):  # it may have been moved since it was read
-        return {"Photo": data_uri(shrunk(read_photo(dataset.source(example)), 128))}
-    return {}
-
-
-def _split(
-    source: uploads.Source, parsed: ParsedDataset
-) -> tuple[Dataset, Callable[[Example], dict[str, str]]]:
-    """Once for each reading. Also gives its examples' cells, cached as photos are slow to read."""
+def _split(source: Source, parsed: ParsedDataset) -> tuple[Dataset, mending.Shown]:
+    """The dataset, made once for each reading; and its examples' cells, as photos are slow."""
     if source.work.get("split", [None])[0] is not parsed:
         with st.spinner("Reading"):
             dataset = TASKS[parsed.task].split(parsed, own_name(source.path.resolve().stem))
         source.work["split"] = parsed, dataset, cache(partial(_shown, dataset))
     _, dataset, shown = source.work["split"]
     return dataset, shown
+
+
+def _shown(dataset: Dataset, example: Example) -> dict[str, str]:
+    if not dataset.photo_folder:
+        return _as_text(example)
+    with suppress(RetaugError):  # it may have been moved since it was read
+        return {"Photo": data_uri(shrunk(read_photo(dataset.source(example)), 128))}
+    return {}
+
+
+def _as_text(example: Example) -> dict[str, str]:
+    return {"Example": example.input[:300]}
+
+
+# Check
+
+
+def _audit_alone(source: Source, parsed: ParsedDataset, dataset: Dataset) -> Audit | None:
+    """Once it was asked for, each way of reading the file gets an audit of its own."""
+    if "audits" not in source.work:
+        if not st.button("Audit the data", type="primary"):
+            return None
+        source.work["audits"] = {}
+        st.rerun()
+    audits: dict[str, Audit] = source.work["audits"]
+    reading = uploads.fingerprint(parsed)
+    if reading not in audits:
+        with st.spinner("Encoding every example", show_time=True):
+            audits[reading] = audit(dataset)
+    return audits[reading]
+
+
+def _audit_with_cases(
+    source: Source, parsed: ParsedDataset, test: ParsedDataset
+) -> MemoryAudit | None:
+    task = TASKS[parsed.task]
+    cards = external_models.with_ours() | {ANSWERER.name: ANSWERER}
+    offered = {name: card for name, card in pickers.ranked(cards, task).items() if card.neighbors}
+    with show.row():
+        usual = VOTE if parsed.has_labels else ANSWERER.name
+        card = pickers.model(offered, "The model that reads them", "reader", usual, width=420)
+        weights = getattr(card, "weights_digest", "")
+        key = ("worth", card.name, weights, uploads.fingerprint(parsed), uploads.fingerprint(test))
+        is_asked = key not in source.work and st.button("Check the entries", type="primary")
+    needs_reader = card is ANSWERER and not hub.is_here(hub.ANSWERER)
+    if needs_reader and not external_models.offer_download(hub.ANSWERER):
+        return None
+    model = session.unedited(card)
+    if is_asked:
+        bar = st.progress(0.0, "Encoding the entries")
+
+        def progress(done: int, total: int) -> None:
+            if done == total:
+                bar.progress(1.0, "Answering the cases again, without the harmful entries")
+            elif done % (total // 100 + 1) == 0:
+                bar.progress(done / total, f"Case {done:,} of {total:,}")
+
+        source.work[key] = audit_memory(model, parsed, test, progress)
+        st.rerun()
+    audited: MemoryAudit | None = source.work.get(key)
+    return audited
+
+
+def _check_mend_prove(
+    source: Source,
+    original: ParsedDataset,
+    parsed: ParsedDataset,
+    labels: Audit | None,
+    audited: MemoryAudit | None,
+    shown: mending.Shown,
+) -> ParsedDataset:
+    """Gives the entries as they were mended. `parsed` is `original`, perhaps with labels merged."""
+    fixed = parsed
+    if audited:
+        show.section(
+            "Which entries do harm?",
+            "An entry's worth is how much probability it adds to the true answers, summed over the "
+            "test cases. Below 0, it does harm. Drop or relabel any row.",
+        )
+        uploads.skipped([], audited.notes)
+    elif labels:
+        show.section(
+            "Which entries look wrong?",
+            "Doubt is the chance that a label is wrong. Drop or relabel any row. With test cases, "
+            "you would also see which entries make the answers wrong.",
+        )
+    if labels or audited:
+        fixed = mending.table(source, original, parsed, labels, audited, shown)
+    if not audited:
+        _offer_cleaned(source, original, fixed)
+        return fixed
+
+    edits = audited.edits_to(fixed)
+    if parsed.has_labels:
+        _offer_cleaned(source, original, fixed)
+    else:
+        show.download("The passages to remove", partial(audited.cleaned, edits), "passages.csv")
+    _broken_cases(audited)
+    show.section("Do the answers get better?", "The same cases, before and after the changes.")
+    _proofs(source, audited, edits)
+    _hand_over(source, audited, edits)
+    return fixed
+
+
+def _offer_cleaned(source: Source, original: ParsedDataset, fixed: ParsedDataset) -> None:
+    if not VIEWS[TASKS[fixed.task]].exports_table:
+        return
+    name = f"{own_name(source.path.resolve().stem)}-cleaned{fixed.suffix}"
+    show.download("The cleaned table", partial(fixed.written, original), name)
+    show.guarded_cells(fixed.written_cells(original))
+    if fixed.left_out_of_copy:
+        show.quiet(fixed.left_out_of_copy)
+
+
+def _broken_cases(audited: MemoryAudit) -> None:
+    harmful = [entry for entry in audited.entries if entry.broke and entry.worth < 0][:_LISTED]
+    if not harmful:
+        return
+    show.section(
+        "The cases that an entry broke",
+        "The view shows the true answer, and what each neighbor adds to it or takes from it.",
+    )
+    left, right = st.columns(2)
+    with left:
+        entry = harmful[_pick("Entry", [f"{e.where}: {clipped(e.text, 70)}" for e in harmful])]
+    with right:
+        broke = entry.broke[:_LISTED]
+        case = broke[_pick("Test case", [f"{c.where}: {clipped(c.input, 70)}" for c in broke])]
+    show.quiet(f"The model answered “{case.output}”. The true answer is “{case.truth}”.")
+    live.view(audited.model, audited.explain(case), steerable=False)
+
+
+def _pick(label: str, titles: list[str]) -> int:
+    """A place in a list. The address cannot hold it, since it has no share in the upload."""
+    return int(st.selectbox(label, range(len(titles)), format_func=titles.__getitem__))
+
+
+# Prove
+
+
+def _proofs(source: Source, audited: MemoryAudit, edits: list[Edit]) -> None:
+    proofs = {"Without the harmful entries": audited.proof}
+    if audited.doubt_proof:
+        proofs["Without the disputed labels alone"] = audited.doubt_proof
+    show.notice(audited.proof.summary)
+    if edits and set(edits) != set(audited.edits):
+        if source.work.get("proof by hand", [None])[0] != (audited, edits):
+            with st.spinner("Answering the cases with your changes"):
+                source.work["proof by hand"] = (audited, edits), audited.prove(edits)
+        by_hand: Proof = source.work["proof by hand"][1]
+        proofs["With your own changes"] = by_hand
+        show.notice(by_hand.summary, "warning")
+    rows = [
+        {
+            "The memory": title,
+            "Before": proof.before,
+            "After": proof.after,
+            "Difference": proof.difference.value,
+            "95% interval": "({1:+z.3f} to {2:+z.3f})".format(*proof.difference),
+            "Fixed": len(proof.fixed),
+            "Broken": len(proof.broken),
+            "Verdict": proof.verdict,
+        }
+        for title, proof in proofs.items()
+    ]
+    scores = dict.fromkeys(("Before", "After"), st.column_config.NumberColumn(format="%.3f"))
+    signed = {"Difference": st.column_config.NumberColumn(format="%+.3f")}
+    show.table(rows, "proof", column_config=scores | signed)
+    changed = [
+        {
+            "Case": case.input,
+            "The memory": title,
+            "It is": change,
+            "True answer": case.truth,
+            "Answer before": case.output,
+            "Where": case.where,
+        }
+        for title, proof in proofs.items()
+        for change, cases in (("broken", proof.broken), ("fixed", proof.fixed))
+        for case in cases
+    ]
+    if changed:
+        with st.expander("The cases that were fixed and broken"):
+            show.table(changed, "fixed-and-broken")
+
+
+def _hand_over(source: Source, audited: MemoryAudit, edits: list[Edit]) -> None:
+    """Makes the entries the user's memory, and the changes their edits, on the other pages."""
+    model = audited.model
+    page = "edit_memory" if model.labels else "questions"
+    label = "Go on in Edit memory" if model.labels else "Ask about the mended documents"
+    if not st.button(label, icon=":material/arrow_forward:"):
+        return
+    collection = model.card.data
+    memory_picker.use(collection, replace(audited.memory, notes=[]), source)
+    # Earlier edits of these very entries give way, and Undo brings them back.
+    others = [edit for edit in session.edits(collection) if edit.id not in model.memory.rows]
+    session.history(collection).append((*others, *edits))
+    address = {"model": model.name, "memory": memory_picker.YOURS}
+    if model.labels:
+        address["dataset"] = collection.name
+    st.switch_page(navigation.page(page), query_params=address)

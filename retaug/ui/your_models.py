@@ -1,4 +1,4 @@
-"""The parts of the Your data page that run models: a study, a test, and a batch to score."""
+"""The parts of Your data that train or run models: a study, a test, and a batch to score."""
 
 import shutil
 import tempfile
@@ -45,7 +45,7 @@ from retaug.ui.views import VIEWS
 
 
 def pick_model() -> AnyCard:
-    """Of those that can answer a batch."""
+    """A box for one of the models that can answer a batch."""
     tasks = (task for task, view in VIEWS.items() if view.batch)
     offered = pickers.ranked(external_models.with_ours(), *tasks)
     pickers.missing_models(offered, query_params.get("model"))
@@ -55,18 +55,43 @@ def pick_model() -> AnyCard:
 
 def _own_model(offered: dict[str, Card]) -> str | None:
     """The one to use of the dataset that the user trained on last."""
-    own = [card for card in offered.values() if card.data.source == OWN and card.scores]
-    if not own:
+    trained = [card for card in offered.values() if card.data.source == OWN and card.scores]
+    if not trained:
         return None
-    latest = max(own, key=lambda card: (card.folder / CARD).stat().st_mtime).data
+    latest = max(trained, key=lambda card: (card.folder / CARD).stat().st_mtime).data
     if study := read_study(latest):
         return study.models[study.recommended]
-    return max(
-        (c for c in own if c.data.name == latest.name), key=lambda c: c.validation_score
-    ).name
+    of_latest = [card for card in trained if card.data.name == latest.name]
+    return max(of_latest, key=lambda card: card.validation_score).name
+
+
+def start_study(parsed: ParsedDataset, name: str) -> None:
+    st.caption(
+        "A study trains with and without retrieval, beside simple baselines. It ends with a model "
+        "to use."
+    )
+    if not access.is_owner():
+        show.notice(access.OWNER_ONLY)
+        return
+    label = "Your own fastText vectors, if you have any (the path of a .bin or .vec file)"
+    typed = user_state.text(label, "vectors")
+    with show.row():
+        runs = st.button("Run the study", type="primary")
+        browses = st.button("Only browse its memory")
+    if not (runs or browses):
+        return
+    vectors = access.typed_path(typed) if typed.strip() else None
+    with st.spinner("Building the memory", show_time=True):
+        if browses:
+            collection = jobs.browsable(parsed, name, vectors)
+            st.switch_page(navigation.page("neighbors"), query_params={"dataset": collection.name})
+        collection = jobs.start_on(parsed, name, vectors)
+    query_params.put(view="studies", dataset=collection.name)
+    st.rerun()
 
 
 def studies() -> None:
+    """Watching, cancelling, resuming and deleting a study, and taking its models away."""
     names = [name for name, collection in collections().items() if collection.source == OWN]
     if not access.is_owner() or not names:
         show.notice("No study was started yet." if access.is_owner() else access.OWNER_ONLY)
@@ -163,40 +188,56 @@ class _Tested(NamedTuple):
     score_rows: Callable[[str], Rows]  # by metric; cached, as every interval is a bootstrap
 
 
-def evaluate() -> None:
+def test_any_model(source: uploads.Source) -> None:
+    """Test cases that came without entries: any model answers them, from any memory."""
     with show.row():
         card = pick_model()
         memory_picker.control(card.data)
-    task = card.data.task
-    if not (source := uploads.source(f"Your {task.examples_noun}: a table or a zip", "test")):
-        return
-    parsed = uploads.parse(
-        source, uploads.options(source, opened(source.path), VIEWS[task].columns)
-    )
+    options = uploads.options(source, opened(source.path), VIEWS[card.data.task].columns)
+    parsed = uploads.parse(source, options)
     uploads.skipped(parsed.skipped, parsed.notes)
     parsed = uploads.merged_if_wished(source, parsed)
     session.note_edits(card.data)
     model = memory_picker.chosen_model(card)
+    tested = _test(model, memory_picker.fingerprint(model), parsed, source)
+    if tested:
+        _failures(model, tested, parsed, source)
+        _cases(model, tested)
+
+
+def test_folded(model: Model, parsed: ParsedDataset, source: uploads.Source) -> None:
+    """The same test, for a model that reads the user's entries."""
+    with st.expander("Test the model with more, fewer and wrong neighbors"), show.problems():
+        tested = _test(model, model, parsed, source)
+        if tested:
+            _cases(model, tested)
+
+
+def _test(
+    model: Model, fingerprint: object, parsed: ParsedDataset, source: uploads.Source
+) -> Experiment | None:
+    """Offers the test, and shows its scores once it has run."""
     size = len(scored_examples(parsed))
     with show.row():
         # A pretrained or wrapped model may take seconds an answer, and gives seven an example.
-        usual = size if card.family != "external" else min(size, _FEW)
+        usual = size if model.reader.batch_size > 1 else min(size, _FEW)
         slot = f"limit-{source.key}-{size}-{usual}"
         limit = user_state.mine().get(slot, usual)
         bound = user_state.bound(slot, limit)
         st.number_input(f"Examples to try, of {size:,}", 1, size, limit, width=200, **bound)
         start = st.button("Test it, with and without retrieval", type="primary")
-    key = ("tested", memory_picker.fingerprint(model), uploads.fingerprint(parsed), limit)
+    key = ("tested", fingerprint, uploads.fingerprint(parsed), limit)
     if start:
-        session.fetch_encoder(card.data)
+        session.fetch_encoder(model.card.data)
         with st.spinner("Answering every example, with each number of neighbors", show_time=True):
-            found = experiment_on(model, parsed, limit=limit)
-            source.work[key] = _Tested(found, cache(lambda metric: _score_rows(found, metric)))
-    if tested := source.work.get(key):
-        _left_out(tested.experiment)
-        _scores(tested, model)
-        _failures(model, tested.experiment, parsed, source)
-        _cases(model, tested.experiment)
+            experiment = experiment_on(model, parsed, limit=limit)
+            source.work[key] = _Tested(experiment, cache(partial(_score_rows, experiment)))
+    tested: _Tested | None = source.work.get(key)
+    if not tested:
+        return None
+    _left_out(tested.experiment)
+    _scores(tested, model)
+    return tested.experiment
 
 
 def _left_out(experiment: Experiment) -> None:
@@ -319,6 +360,7 @@ def _cases(model: Model, experiment: Experiment) -> None:
 
 
 def score() -> None:
+    """A table, a folder or a zip, answered by any model."""
     with show.row():
         card = pick_model()
         memory_picker.control(card.data)

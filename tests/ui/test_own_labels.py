@@ -33,7 +33,7 @@ def test_a_batch_gets_the_tables_labels(app, table):
 
 
 def test_a_failed_case_opens_with_the_memory_that_it_was_tested_with(app, table):
-    tab = app("your_data?view=test&model=counter").upload("topics.csv", table).click(TEST)
+    tab = app("your_data?model=counter").upload("topics.csv", table, "test cases").click(TEST)
     tab.sees("Your table was the memory").sees("1 in all").sees("Answered: sport").click("Open")
     assert (tab.page, tab.query["model"], tab.query["memory"]) == ("reviews", "counter", "yours")
     assert tab.answer == "sport, 71.4%"  # four other rows, and one vote for each label

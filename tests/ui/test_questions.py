@@ -81,6 +81,14 @@ def test_a_dropped_passage_stays_dropped_when_another_is_added_or_that_is_undone
     assert dropped(tab.click("Undo the last edit")) == [first]
 
 
+def test_an_uploaded_table_is_read_with_all_its_columns_and_a_web_page_without_tags(app, copier):
+    table = b"name,price,description\nRye,4,A dark loaf with seeds.\nBun,1,A small and sweet one."
+    tab = app("questions").upload("loaves.csv", table).click("Ask about these")
+    tab.upload("mill.html", f"<h1>Mill</h1><p>{MILL}".encode()).click("Add to my documents")
+    read = {card["texts"][0] for card in tab.type("Question", WHEN).view["cards"]}
+    assert {"name: Rye; price: 4; description: A dark loaf with seeds.", f"Mill:\n{MILL}"} < read
+
+
 def test_results_has_what_was_measured(app):
     tab = app("results?dataset=question-answering").sees("may have met these questions")
     assert tab.table()[0]["Measure"] == "F1 with no passage"

@@ -79,12 +79,43 @@ def test_the_audit_and_the_fixes_outlive_a_reading_option_a_reload_and_another_t
     tab.choose("Label column", "Class")
     other = tab.new_tab("your_data").click("Use another file")
     assert "my topics.csv" not in other.upload("b.csv", table()).text
-    tab.click("Studies").click("Bring data").reload().sees("my topics.csv")
+    tab.click("Your studies").click("Check your entries").reload().sees("my topics.csv")
     assert tab.sees("To drop: 1. Labelled anew: 1.") and cleaned() == expected
 
     found = {row["Example"] for row in audited(tab.type("Find a row", "Snow  RAIN"))}
     assert found == {text for text, _ in topic_rows() if {"rain", "snow"} <= set(text.split())}
     assert len(found) > 1
+
+
+def test_the_sample_is_blamed_mended_and_proved_and_goes_on_in_edit_memory(app):
+    tab = app("your_data").sees("model-written").sees("The answers get better")
+    worst = audited(tab)[0]
+    assert list(worst)[:2] == ["Example", "Label"] and worst["Drop"] and worst["Worth"] < -1
+    assert (worst["Example"], worst["Label"]) == (
+        "I forgot my password and cannot log in.",
+        "payment",
+    )
+    assert tab.sees("The model answered “payment”").answer.startswith("account")
+    dropped = {row["Example"] for row in audited(tab) if row["Drop"]}
+    kept = {row["message"] for row in rows_of(tab.download("support-messages-cleaned.csv"))}
+    assert len(kept) == 100 - len(dropped) and not kept & dropped
+    assert "your own changes" not in tab.text
+
+    edit_first_row(tab, {"Drop": False, "Label": "account"}).sees("this is no proof")
+    tab.click("Go on in Edit memory")
+    assert (tab.page, tab.query["model"], tab.query["memory"]) == ("edit_memory", "vote", "yours")
+    assert not tab.sees("from payment to account").texts("[role=alert]")
+
+
+def test_a_table_is_checked_by_its_test_cases(app, tmp_path):
+    rows = topic_rows(60)
+    rows[7] = rows[7][0], "cooking"
+    entries = write_table(tmp_path / "topics.csv", rows).read_bytes()
+    cases = write_table(tmp_path / "cases.csv", topic_rows(30, seed=5)).read_bytes()
+    tab = app("your_data").upload("topics.csv", entries).upload("cases.csv", cases, "test cases")
+    assert "model-written" not in tab.click("Check the entries").reload().text
+    assert [row["Where"] for row in audited(tab) if row["Drop"]] == ["line 9"]
+    tab.sees("30 cases are too few to tell").click(TEST).sees("Scores on 30 examples")
 
 
 def test_a_fix_follows_its_row_when_the_file_on_disk_is_changed(app, tmp_path):
@@ -145,7 +176,7 @@ def test_a_visitor_sees_nothing_of_the_workspace_but_what_is_shared(app, studied
     assert "Run the study" not in tab.text and "on this machine" not in tab.text
     for page in ("neighbors", "edit_memory", "results", "compare"):
         assert "topics" not in tab.go(f"{page}?dataset=topics").widget("Dataset").options
-    for page in ("reviews?", "your_data?view=score&", "your_data?view=test&"):
+    for page in ("reviews?", "your_data?view=score&"):
         tab.go(f"{page}model=topics/sar-avg").sees("There is no model")
     assert "topics" not in tab.go("your_data?view=studies&dataset=topics").text
 
@@ -160,7 +191,7 @@ def test_a_visitor_sees_nothing_of_the_workspace_but_what_is_shared(app, studied
 def test_a_model_is_tested_despite_a_misspelt_label_and_a_failure_opens(app, tmp_path):
     path = write_table(tmp_path / "mine.csv", REVIEWS)
     expected = retaug.experiment("imdb/sar-avg", path)
-    tab = app("your_data?view=test&model=imdb/sar-avg").upload("mine.csv", path.read_bytes())
+    tab = app("your_data?model=imdb/sar-avg").upload("mine.csv", path.read_bytes(), "test cases")
     tab.click(TEST).sees("Scores on 9 examples").sees(
         "Line 10: imdb/sar-avg has no label 'negitive'"
     )
