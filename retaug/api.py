@@ -70,9 +70,12 @@ def sample(name: str) -> Image.Image | str:
 
 
 def load(model: Place) -> Model:
-    """`model` is a name such as "flickr8k/icr-weighted", a model's folder, or "hf:" and the name
-    or folder of a Hugging Face model, which is downloaded if it is not here. "vote" is a vote of
-    the nearest examples, which takes any labelled table as its memory."""
+    """Opens a model.
+
+    `model` is a name such as "flickr8k/icr-weighted", a model's folder, or "hf:" and the name or
+    folder of a Hugging Face model, which is downloaded if it is not here. "vote" is a vote of the
+    nearest examples, which takes any labelled table as its memory.
+    """
     if model == VOTE:
         return load_vote()
     if isinstance(model, str) and model.startswith(hub.PREFIX):
@@ -171,7 +174,7 @@ def evaluate(
         model = _loaded(model)
         return worth.answers_on(model, _cases(model, data, table)).scores
     card = _card(model)
-    if bertscore and not card.data.task.writes:
+    if bertscore and _loaded(model).labels:
         raise RetaugError(f"{card.name} writes no words, so it has no BERTScore.")
     if isinstance(model, TrainedModel) and model.is_changed:
         scores = dict(model.results.scores)

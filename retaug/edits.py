@@ -264,7 +264,7 @@ def _keyed_examples(
 def _with_free_ids(
     examples: Sequence[Example], content_ids: Sequence[str], memory: Memory
 ) -> list[Example]:
-    """Another folder's 1.jpg is another entry, and must replace none."""
+    """The examples under ids that are free: another folder's 1.jpg must replace no entry."""
     held = dict(zip(memory.ids, memory.contents, strict=True))
     renamed = []
     for example, content_id in zip(examples, content_ids, strict=True):

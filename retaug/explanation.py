@@ -61,7 +61,7 @@ class Explanation(Output):
     @property
     def words(self) -> list[str]:
         """The words that were written; or the label, as one word."""
-        return [token.text for token in self.tokens] if self.task.writes else [self.output]
+        return [self.output] if self.reader.labels else [token.text for token in self.tokens]
 
     def under(self, contexts: Sequence[Context], **steering: Any) -> Array:
         """(contexts, words): how probable this very answer is in each of these contexts."""
@@ -70,7 +70,7 @@ class Explanation(Output):
 
     def without(self, positions: Iterable[int]) -> str:
         """The text with the tokens at these positions struck out, ready to be explained."""
-        if self.task.writes or not isinstance(self.input, str):
+        if not (self.reader.labels and isinstance(self.input, str)):
             raise RetaugError("Only a text has words to strike; pass a review's explanation.")
         kept = []
         start = 0

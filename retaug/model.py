@@ -250,7 +250,7 @@ class Model(Generic[Reader]):
         return self._with_edit(Edit("remove", example_id))
 
     def relabel_example(self, example_id: str, target: str) -> Self:
-        """`target` is one of the labels, a new caption, or a passage's new text."""
+        """This model with another target for an entry: a label, a caption or a passage's text."""
         return self._with_edit(Edit("relabel", example_id, target))
 
     def undo(self) -> Self:

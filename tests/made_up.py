@@ -18,7 +18,7 @@ from retaug.retrieval.vocabulary import SPECIAL, Vocabulary
 from retaug.store import checkpoints
 from retaug.store.cards import Card
 from retaug.store.collections import Collection
-from retaug.tasks import PHOTOS, REVIEWS, TASKS
+from retaug.tasks import CODE, PHOTOS, REVIEWS, TASKS
 from retaug.tasks.splits import Split
 from retaug.tasks.task import Encoded
 from retaug.tasks.variants import Recipe
@@ -102,7 +102,10 @@ def tiny(task, variant_name, **settings):
         plain = replace(card.variant.network, options={})  # the core's decoder, for photos too
         card = replace(card, variant=replace(card.variant, network=plain))
     memory = memory_of([[0, 0], [1, 0], [5, 0]])
-    if TASKS[task].writes:  # the captions are "cat", "dog" and "dog", or "bad dog" as words
+    if TASKS[task] in (
+        PHOTOS,
+        CODE,
+    ):  # the captions are "cat", "dog" and "dog", or "bad dog" as words
         tables = {"weighted": words.vectors[[4, 5, 5]], "words": word_table([[4], [5], [7, 5]])}
         memory = replace(memory, targets=tables)
     else:
@@ -136,7 +139,7 @@ def split_of(model, examples, neighbors):
     features = np.stack([photo_at(n).regions if task is PHOTOS else [n, 0] for n in places])
     encoder = PhotoEncoder("none") if task is PHOTOS else Encoder("none")
     stored = SimpleNamespace(encoder=encoder, take=lambda rows: features[list(rows)])
-    dataset = Dataset("", [], [], examples, task=task.name, has_labels=not task.writes)
+    dataset = Dataset("", [], [], examples, task=task.name, has_labels=bool(model.labels))
     names, rows = [f"input {n}" for n in places], np.array(neighbors).reshape(len(examples), -1)
     return Split(dataset, examples, names, stored, model.memory, rows, np.zeros(len(rows)))
 

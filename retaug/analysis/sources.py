@@ -30,7 +30,7 @@ _FEWEST_ORDERS = 2  # one would give no error
 
 @dataclass(frozen=True, eq=False)
 class Sources:
-    """For each word, `prior` and its row of `values` add up to its probability."""
+    """What each word owes to each source. `prior` and its `values` add up to its probability."""
 
     words: tuple[str, ...]  # those written; or the label, as one word
     names: tuple[str, ...]  # "input", then the id of each neighbor that was read
@@ -103,7 +103,10 @@ def _exact(explanation: Explanation) -> tuple[Array, Array, None, int]:
 
 
 def _sampled(explanation: Explanation, budget: int) -> tuple[Array, Array, Array, int]:
-    """Only the neighbors' order is drawn: the input is tried at every place in each."""
+    """The Shapley values, estimated from random orders of the sources.
+
+    Only the neighbors' order is drawn: the input is tried at every place in each.
+    """
     context = explanation.context
     count = len(context)
     ways = 2 if explanation.task.withholds_input else 1
@@ -119,7 +122,8 @@ def _sampled(explanation: Explanation, budget: int) -> tuple[Array, Array, Array
     ]
     table, subsets = _scored(explanation, steps)
     paths = table.reshape(draws, 2, count + 1, -1)
-    without, with_input = paths[:, 0], paths[:, 1]  # (orders, sizes, words)
+    without = paths[:, 0]  # (orders, sizes, words)
+    with_input = paths[:, 1]
     input_first = (np.arange(1, count + 1) / (count + 1))[:, None]  # before the nth neighbor
     gains = input_first * np.diff(with_input, axis=1) + (1 - input_first) * np.diff(without, axis=1)
     gains = np.take_along_axis(gains, orders.argsort(1)[..., None], 1)  # by neighbor again

@@ -24,7 +24,10 @@ _BENCHES = {
 
 
 def measure(names: Sequence[str]) -> Iterator[Measurement | RetaugError]:
-    """One that cannot run here, for want of a browser or a dataset, does not stop the others."""
+    """Runs the benchmarks of these names, or all of them.
+
+    One that cannot run here, for want of a browser or a dataset, does not stop the others.
+    """
     for name in names:
         if name not in _BENCHES:
             raise RetaugError(f"There is no benchmark {name!r}; use {', '.join(_BENCHES)}.")

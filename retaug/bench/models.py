@@ -139,11 +139,14 @@ def pretrained() -> Iterator[Measurement]:
 
 
 def questions() -> Iterator[Measurement]:
-    """Four passages of a usual length. Each round has a new question, as answers are remembered."""
+    """The time to answer from four passages of a usual length.
+
+    Each round has a new question, because answers are remembered.
+    """
     reader = QuestionAnswerer(Pretrained(hub.ANSWERER))
     turn = count(1)
     model = answerer(reader=reader)
-    texts = [one.input for one in documents_sample.PASSAGES]
+    texts = [passage.input for passage in documents_sample.PASSAGES]
     passages = [" ".join([text, *[texts[-1]] * 2]) for text in texts[:4]]
 
     def with_sources() -> None:
@@ -218,7 +221,7 @@ def train() -> Iterator[Measurement]:
 
 
 def _textbook_loss(reader: LstmGenerator, split: Split, batch: Sequence[tuple[int, str]]) -> Tensor:
-    """One caption a row, padded to the batch's longest."""
+    """The loss as a textbook computes it: one caption a row, padded to the batch's longest."""
     rows = [row for row, _ in batch]
     words = reader.references([text for _, text in batch])
     features = reader.tensor(split.features.take(rows)).float()

@@ -18,7 +18,7 @@ def _prepare(context: typer.Context) -> None:
 
 
 def _commands(only_app: bool) -> typer.Typer:
-    """Starting the app need not wait for the imports of the other commands."""
+    """The command line. With `only_app`, it is spared the imports of the other commands."""
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback(help="See what a model takes from the examples that it retrieves.")(_prepare)
     app.command("app", context_settings={"ignore_unknown_options": True})(serve.serve)

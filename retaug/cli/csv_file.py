@@ -21,7 +21,9 @@ _HEADER_BYTES = 2**20
 def csv_results(
     path: Path | None, columns: Collection[str], inputs: Inputs
 ) -> Iterator[Callable[[Row], None]]:
-    """Enter it before the work, and call what it yields with each row. All have the same keys.
+    """Writes a run's results as CSV.
+
+    Enter it before the work, and call what it yields with each row. All have the same keys.
 
     An existing file is replaced only if it has these `columns`, which mark earlier results, and
     none that the rows lack; and only by a run that ends. Until then the rows go to
@@ -42,7 +44,7 @@ def csv_results(
 
 
 class _Results:
-    """Grows by whole rows, each on disk at once, so that even a kill keeps it."""
+    """A file that grows by whole rows. Each is on disk at once, so that even a kill keeps it."""
 
     def __init__(self, path: Path, columns: Collection[str], inputs: Inputs) -> None:
         _check_replaceable(path, columns, inputs)

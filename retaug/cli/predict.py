@@ -150,7 +150,10 @@ def _items(task: Task, paths: Sequence[Path], table: TableOptions) -> Iterator[I
 def _predict(
     task: Task, paths: Sequence[Path], items: Iterable[Item], flags: Flags, **options: Any
 ) -> None:
-    """A bad input costs one line on standard error; the others still get their answers."""
+    """Answers each input, and prints the answer.
+
+    A bad input costs one line on standard error; the others still get their answers.
+    """
     ids = flags.neighbor or ["nearest"]
     options |= {"read": flags.read, "k": flags.k, "prompt": flags.prompt, "layer": flags.layer}
     options |= {"neighbor": ids if ids[1:] else ids[0], "target": flags.target or None}

@@ -65,9 +65,10 @@ def site(
     size = publishing.write_folder(folder, files)
     count = f"{len(files)} page{'s' if len(files) > 1 else ''}"
     print(one_line(f"Wrote {count} ({size / 1e6:.1f} MB). Open {folder / 'index.html'}"))
-    own = {name for section in sections for page in section.pages for name in page.own_examples}
-    if own:
-        print(f"The site shows these examples of your own memory, whole: {len(own)}.")
+    pages_shown = [page for section in sections for page in section.pages]
+    own_examples = {name for page in pages_shown for name in page.own_examples}
+    if own_examples:
+        print(f"The site shows these examples of your own memory, whole: {len(own_examples)}.")
     if with_datasets:
         print("It shows examples of public datasets; check their terms before you publish it.")
 

@@ -23,12 +23,12 @@ OPENING_EXAMPLE = SHIPPED_MODELS / "opening.json"  # the stored answers on the S
 
 
 def data_folder() -> Path:
-    """Datasets. May be read-only."""
+    """The folder of the datasets, which may be read-only."""
     return _chosen("RETAUG_DATA") or _default_data_folder()
 
 
 def workspace() -> Path:
-    """The user's models, memory edits and cached features."""
+    """The folder of the user's models, memory edits and cached features."""
     return _chosen("RETAUG_HOME") or platformdirs.user_data_path("retaug")
 
 
@@ -37,8 +37,11 @@ def _chosen(variable: str) -> Path | None:
 
 
 def _default_data_folder() -> Path:
-    """On Windows the user's cache folder is the workspace's `cache`, which is safe to delete. So
-    the datasets lie beside it there, and any that are inside it are moved out."""
+    """Where the datasets lie if RETAUG_DATA is not set: in the user's cache folder.
+
+    On Windows that folder is the workspace's `cache`, which is safe to delete. So the datasets lie
+    beside it there, and any that are inside it are moved out.
+    """
     cached = platformdirs.user_cache_path("retaug") / "data"
     beside = platformdirs.user_data_path("retaug") / "data"
     if not cached.is_relative_to(beside.parent):

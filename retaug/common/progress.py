@@ -15,7 +15,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]+")
 
 
 def one_line(text: str) -> str:
-    """Also keeps a user's text from sending commands to the terminal."""
+    """The text on one line, and without anything that a terminal would take for a command."""
     return _CONTROL.sub(" ", text)
 
 

@@ -78,7 +78,10 @@ def with_seed_spread(difference: Interval, sides: Sequence[Sequence[float]]) -> 
 
 
 def unpaired_difference(first: Interval, second: Interval) -> Interval:
-    """For scores whose examples' numbers were not kept. It is wider than the paired one."""
+    """The second score minus the first, where the examples' own numbers were not kept.
+
+    Its interval is wider than the paired one.
+    """
     value = second.value - first.value
     margin = math.hypot(first.margin, second.margin)
     return Interval(value, value - margin, value + margin)

@@ -51,7 +51,8 @@ def changes(first: Exposure, second: Exposure, cards: tuple[Card, Card] | None =
     for metric in (*_MEASURES, first.metric):
         if metric not in first.scores or metric not in second.scores:
             continue
-        before, after = first.scores[metric], second.scores[metric]
+        before = first.scores[metric]
+        after = second.scores[metric]
         difference = unpaired_difference(before, after)
         if metric in paired:
             compared = comparison.compare(pair[0], pair[1], metric)

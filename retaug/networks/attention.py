@@ -70,7 +70,10 @@ class AdditiveAttention(nn.Module):
         mask: Tensor | None = None,
         bias: Tensor | float = 0,
     ) -> Attended:
-        """`keys` is `self.key(candidates)`, which a decoder computes once for all its steps."""
+        """Each query's weights over the candidates, and their weighted sum.
+
+        `keys` is `self.key(candidates)`, which a decoder computes once for all its steps.
+        """
         pairs = keys[:, None] + queries[:, :, None]  # (batch, queries, candidates, width // 2)
         scores = self.score(pairs.tanh_()).squeeze(-1) + bias
         if mask is not None:

@@ -32,7 +32,7 @@ class Reading(NamedTuple):
 
 
 class Classifier(nn.Module):
-    """Of a long text it reads the `first_words` and the `last_words`.
+    """An LSTM that labels a text. Of a long one it reads the `first_words` and the `last_words`.
 
     A text of at most `short_words` goes to `short`, a second classifier of the same shape.
     """
@@ -95,7 +95,7 @@ class Classifier(nn.Module):
     def forward(
         self, words: Tensor, retrieved: Retrieved | None, word_dropout: float = 0.0
     ) -> Reading:
-        """`words` is (batch, steps), padded on the right."""
+        """Reads and labels `words`, which is (batch, steps) and padded on the right."""
         vectors = nn.functional.embedding(words, self.word_vectors)
         return self.read(drop_channels(vectors, word_dropout), words != PAD, retrieved)
 

@@ -37,7 +37,10 @@ class Trace(NamedTuple):
 
 
 class Decoder(Protocol[State]):
-    """`source` is a photo's regions (batch, regions, channels), or words (batch, length)."""
+    """What the search and the training need of a network that writes words.
+
+    `source` is a photo's regions (batch, regions, channels), or words (batch, length).
+    """
 
     def start(self, source: Tensor, retrieved: Retrieved | None, rows: int) -> State:
         """The state before the first word."""

@@ -39,7 +39,7 @@ class State(NamedTuple):
 
 
 class LstmDecoder(nn.Module):
-    """Without `attention`, the input is seen once, at the start.
+    """The papers' captioner. Without `attention`, it sees the input once, at the start.
 
     The published decoder attends and then steps. A `direct` one, which is ours, steps and then
     attends, and its context reaches the word's score without passing through the LSTM.

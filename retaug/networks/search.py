@@ -103,7 +103,7 @@ def search(
 
 
 def _repetitions(words: Tensor, most_uses: int, repeatable: Tensor) -> Tensor:
-    """Those of the words so far that may not come next. PAD stands in place of the others."""
+    """The words so far that may not come next. PAD stands in place of the others."""
     uses = (words[..., None] == words[..., None, :]).sum(-1)
     barred = (uses >= most_uses) & ~torch.isin(words, repeatable)
     barred[..., -1] = True  # no word twice in a row

@@ -86,7 +86,7 @@ class Lstm(nn.Module):
         self.gates = nn.Linear(inputs + width, 4 * width)
 
     def forward(self, inputs: Tensor, old: Recurrent | None = None) -> LstmState:
-        """Without `old` it starts from zero."""
+        """The state after one step from `old`, or from zero."""
         if old is None:
             zeros = inputs.new_zeros(*inputs.shape[:-1], self.width)
             old = (zeros, zeros)

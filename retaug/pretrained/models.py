@@ -29,7 +29,7 @@ _READERS: dict[str, Callable[[Pretrained], Any]] = {
 
 @dataclass(frozen=True)
 class ExternalCard:
-    """What is known of it before it is loaded. It has the fields by which a `Card` is listed."""
+    """What is known of such a model before it is loaded: the fields by which a `Card` is listed."""
 
     name: str
     title: str
@@ -57,7 +57,7 @@ def pretrained_card(name: str) -> ExternalCard:
 
 
 def pretrained_reader(name: str) -> Any:
-    """Its reader. Refuses a model that cannot be used, before its weights are downloaded."""
+    """A Hugging Face model's reader. Refuses an unusable one before its weights are downloaded."""
     pretrained = Pretrained(name.removeprefix(hub.PREFIX))
     return _READERS[pretrained.kind](pretrained)
 
@@ -68,7 +68,7 @@ class WrappedModel(Model[WrappedReader]):
 
     @classmethod
     def around(cls, card: ExternalCard, model: Reader) -> Self:
-        """`model` before the memory of the card's host."""
+        """A Model in which `model` reads the memory of the card's host."""
         assert card.host is not None
         vocabulary, retriever = checkpoints.load_retriever(card.host)
         labels = tuple(retriever.memory.labels)

@@ -176,7 +176,10 @@ class WrappedReader(AskingReader, DatasetReader):
         return Context((TYPED,) * len(examples), tuple(examples))
 
     def with_targets(self, entries: Memory, targets: Sequence[Sequence[str]]) -> Memory:
-        """Only labels are stored: captions are read as they are, from the catalog."""
+        """The new entries with their labels.
+
+        Only labels are stored: captions are read as they are, from the catalog.
+        """
         if not self.labels:
             return entries
         classes = np.array([self.label_id(labels[0]) for labels in targets], np.int32)

@@ -27,7 +27,6 @@ class Questions(Task):
     input_noun = "question"
     output_noun = "answer"
     examples_noun = "passages"
-    writes = True
     withholds_input = False
     default_model = hub.PREFIX + hub.ANSWERER
     metric = "answer_f1"

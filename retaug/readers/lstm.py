@@ -23,7 +23,10 @@ BATCH = 64
 
 @dataclass(frozen=True, eq=False)
 class LstmReader(DatasetReader):
-    """A context's targets are f(y): a vector for each neighbor, or the ids of its words."""
+    """A reader with a network of ours.
+
+    A context's targets are f(y): a vector for each neighbor, or the ids of its words.
+    """
 
     variant: Variant
     network: Any
@@ -66,7 +69,7 @@ class LstmReader(DatasetReader):
         return Context(tuple(memory.ids[row] for row in rows), tuple(targets))
 
     def targets(self, memory: Memory, rows: NDArray[np.int64]) -> Array | None:
-        """(inputs, neighbors, dimensions) for a batch in training. The row -1 is padding."""
+        """A training batch's targets: (inputs, neighbors, dimensions). The row -1 is padding."""
         if not self.target_kind:
             return None
         targets = memory.target(self.target_kind, rows)
@@ -88,7 +91,7 @@ class LstmReader(DatasetReader):
     def retrieved(
         self, targets: NDArray[Any] | None, steering: Steering = UNSTEERED
     ) -> Retrieved | None:
-        """`targets` is (inputs, neighbors, dimensions)."""
+        """What the network gets of `targets`, which is (inputs, neighbors, dimensions)."""
         if targets is None:
             return None
         paths = dict.fromkeys(("initial_memory", "attention"), self.tensor(targets))
@@ -101,7 +104,7 @@ class LstmReader(DatasetReader):
         return Retrieved(for_cell_state, for_attention, steering.share, new_words)
 
     def stacked(self, contexts: Sequence[Context]) -> Array | None:
-        """(contexts, neighbors, dimensions), for contexts of one size."""
+        """The targets of contexts of one size: (contexts, neighbors, dimensions)."""
         if not self.reads_neighbors:
             return None
         return np.array([context.targets or (self.absent_target(),) for context in contexts])

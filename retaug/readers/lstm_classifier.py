@@ -26,7 +26,7 @@ _UNKNOWN_LETTERS = 0.4  # the share past which a text gets no label
 
 @dataclass(frozen=True, eq=False)
 class LstmClassifier(LstmReader):
-    """Its network is a `Classifier` or a `Vote`. Of a neighbor it reads the label alone."""
+    """Labels with a `Classifier` or a `Vote`. Of a neighbor it reads the label alone."""
 
     class_targets: Mapping[str, Any] = field(default_factory=dict)  # by kind: (classes, dimensions)
     linear: LinearModel | None = None  # whose scores are added to the network's
@@ -59,7 +59,7 @@ class LstmClassifier(LstmReader):
         return np.asarray(scores[[places[key] for key in keys]][:, [*map(self.label_id, words)]])
 
     def context(self, memory: Memory, rows: Sequence[int]) -> Context:
-        """The context's targets are the labels' ids."""
+        """These entries as a context, whose targets are the labels' ids."""
         rows = list(rows) if self.reads_neighbors else []
         ids = tuple(memory.ids[row] for row in rows)
         return Context(ids, tuple(memory.target_rows[rows].tolist()))
@@ -140,9 +140,8 @@ class LstmClassifier(LstmReader):
         unknown = [word for word in words if self.vocabulary.encode([word.lower()]) == [UNKNOWN]]
         mostly_unknown = 2 * len(unknown) > len(words)
         many_letters = sum(map(len, unknown)) > _UNKNOWN_LETTERS * sum(map(len, words))
-        many_words = (
-            3 * len(unknown) >= len(words) and sum(map(str.islower, unknown)) > 1
-        )  # not names
+        not_only_names = sum(map(str.islower, unknown)) > 1
+        many_words = 3 * len(unknown) >= len(words) and not_only_names
         if not mostly_unknown and not (many_letters and many_words):
             return None
         how_many = "Most" if mostly_unknown else "Too many"

@@ -155,7 +155,10 @@ class Keys:
         return nearest(queries, self.stored, k)
 
     def _nearest_one(self, keys: NDArray[np.float32], query: NDArray[np.float32], k: int) -> Found:
-        """FAISS gives one query one core; a matrix product uses all, and picks the candidates."""
+        """The nearest keys of a single query.
+
+        FAISS gives one query one core; a matrix product uses all, and picks the candidates.
+        """
         ranks = self._squares.addmv(torch.from_numpy(keys), torch.tensor(query), alpha=-2)
         rows = ranks.topk(min(k, len(keys)), largest=False).indices.sort().values.numpy()
         return merged([(np.linalg.norm(keys[rows] - query, axis=1)[None], rows[None])], k)

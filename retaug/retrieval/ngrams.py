@@ -69,7 +69,7 @@ NO_NGRAMS = Ngrams("tfidf", np.empty(0, np.int32), np.empty(0, np.float32))
 
 @dataclass(frozen=True, eq=False)
 class LinearModel:
-    """Over a text's n-grams and an input's key. A part that it does not use has no columns."""
+    """Scores from a text's n-grams and an input's key. A part that is not used has no columns."""
 
     ngrams: Ngrams
     ngram_weights: NDArray[np.floating]  # (outputs, n-grams)

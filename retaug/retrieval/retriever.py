@@ -44,7 +44,7 @@ class Query(NamedTuple):
 
 
 class Nearest(NamedTuple):
-    """Each is (queries, k), nearest first."""
+    """What a search found. Each field is (queries, k), nearest first."""
 
     distances: Vectors
     rows: NDArray[np.int64]
@@ -59,7 +59,7 @@ class Retriever:
     far_distance: float | None = None  # nearly all validation inputs are less remote
 
     def queries(self, encoded: Vectors, texts: Sequence[str], names: Sequence[str]) -> list[Query]:
-        """`encoded` holds the encoder's keys."""
+        """A query for each input, from the encoder's keys in `encoded`."""
         return list(map(Query, self.memory.queries(encoded, texts, names), names))
 
     def nearest(self, queries: Sequence[Query], k: int) -> Nearest:

@@ -60,7 +60,7 @@ def keywords_of(
 
 
 def word_table(rows: Sequence[Sequence[int]], width: int | None = KEYWORDS) -> NDArray[np.int32]:
-    """Without a `width`, no row is cut."""
+    """Rows of words, cut or padded to one width. Without a `width`, no row is cut."""
     width = width or max(1, *map(len, rows))
     return np.array([[*row, *[PAD] * width][:width] for row in rows], np.int32)
 
@@ -80,7 +80,7 @@ def class_signs(classes: int) -> Vectors:
 def with_labels(
     memory: Memory, examples: Sequence[Example], vocabulary: Vocabulary, tuned: bool
 ) -> Memory:
-    """`memory` has a key for each example, and names the classes."""
+    """`memory`, which has the examples' keys and names the classes, with each class's f(y)."""
     classes = np.array([memory.labels.index(e.targets[0]) for e in examples], np.int32)
     texts = [example.input for example in examples]
     keys = memory.keys[:]

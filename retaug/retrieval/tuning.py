@@ -33,7 +33,7 @@ class Tuning:
     longest: int = 0  # in tokens, if it is for short texts only
 
     def keys(self, encoded: Vectors, texts: Sequence[str]) -> Vectors:
-        """`encoded` are the encoder's keys. Photos need no `texts`."""
+        """The tuned keys, from the encoder's keys in `encoded`. Photos need no `texts`."""
         return self.joined(encoded, self.predictor.scores(texts, encoded))
 
     def joined(self, encoded: Vectors, predictions: Vectors) -> Vectors:
@@ -85,14 +85,14 @@ class Centering:
         return unit(encoded - self.center)
 
     def sentence_keys(self, each: Sequence[Vectors]) -> Vectors:
-        """`each` has the vectors of an entry's sentences."""
+        """A key for each entry, from the vectors of its sentences."""
         return unit(np.stack([vectors.mean(0) for vectors in each]) - self.sentences)
 
 
 def tune_on_captions(
     keys: Vectors, captions: Sequence[str], families: NDArray[np.int32]
 ) -> tuple[Tuning, Vectors]:
-    """`captions` has all of each photo's in one text. Also gives the keys to store."""
+    """A tuning for photos, and the keys to store. `captions` has one text for each photo."""
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.utils.extmath import randomized_svd
 

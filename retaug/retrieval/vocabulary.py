@@ -169,7 +169,10 @@ def _fasttext(
 
 
 def _vector(model: Any, word: str) -> Vectors:
-    """`get_word_vector` scales to length 1, and the norm-weighted target needs the length."""
+    """A word's fastText vector, at its own length.
+
+    `get_word_vector` scales to length 1, and the norm-weighted target needs the length.
+    """
     rows = [model.get_input_vector(int(row)) for row in model.get_subwords(word)[1]]
     return np.mean(rows, axis=0) if rows else np.zeros(model.get_dimension(), np.float32)
 

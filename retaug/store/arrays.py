@@ -78,7 +78,10 @@ def _digest(stored: Arrays) -> str:
 
 
 def _mapped(path: Path, name: str) -> NDArray[np.uint8]:
-    """safetensors hands NumPy only copies. Its header is a length, then JSON."""
+    """A matrix of a safetensors file, mapped from the disk.
+
+    safetensors hands NumPy only copies. Its header is a length, then JSON.
+    """
     with path.open("rb") as file:
         entry = json.loads(file.read(int.from_bytes(file.read(8), "little")))[name]
         start = file.tell() + entry["data_offsets"][0]

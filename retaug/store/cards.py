@@ -111,7 +111,8 @@ _SCHEMA = TypeAdapter(Card)
 
 
 def read_card(folder: Path) -> Card:
-    folder, content = folder.resolve(), load_json(folder / CARD)
+    content = load_json(folder / CARD)
+    folder = folder.resolve()
     try:
         content = format1.card(content) if content.pop("format") == 1 else content
         data = collection_at(folder.parent, content["data"])
@@ -136,7 +137,7 @@ def installed() -> dict[str, Path]:
 
 
 def readable_cards() -> dict[str, Card]:
-    """A damaged model is left out here, and reported when it is asked for by name."""
+    """The installed models' cards. A damaged one is reported only when it is asked for by name."""
     cards = {}
     for name, folder in installed().items():
         try:
@@ -147,7 +148,7 @@ def readable_cards() -> dict[str, Card]:
 
 
 def find_card(model: str | Path) -> Card:
-    """`model` is a name such as flickr8k/baseline, or a model's folder."""
+    """The card of a model, given its folder or a name such as flickr8k/baseline."""
     folder = installed().get(str(model), Path(model))
     if not (folder / CARD).is_file():
         raise RetaugError(f"There is no model {str(model)!r}; list them with: retaug models")

@@ -37,7 +37,7 @@ class Shared(NamedTuple):
 
 
 def load_shared(collection: Collection) -> Shared:
-    """One copy serves all models of a dataset."""
+    """What all models of a dataset share. One copy serves them all."""
     reviews = [replace(collection, sentences=False)] if collection.sentences else []
     paths = (collection.words, *(part.per_encoder("memory") for part in (*reviews, collection)))
     for path in paths:
@@ -150,7 +150,7 @@ def untrained_reader(card: Card, vocabulary: Vocabulary, memory: Memory) -> Lstm
     network = build(card.variant.network, network_config(card, vocabulary, memory)).eval()
     fields = reader_fields(card, vocabulary, memory)
     fields["network"] = network
-    if not card.data.task.writes:
+    if memory.labels:
         return LstmClassifier(**fields, class_targets=memory.targets)
     return (CopyingGenerator if vocabulary.written else LstmGenerator)(**fields)
 

@@ -35,7 +35,7 @@ def names(task: Task | None = None) -> list[str]:
 
 @lru_cache(maxsize=256)
 def _task(path: Path, _changed: int) -> str | None:
-    """None for a damaged one, which is listed so that loading it can say so."""
+    """A saved memory's task. None for a damaged one, which is listed so that loading can say so."""
     try:
         return str(load_json(path)["task"])
     except (RetaugError, KeyError):
@@ -47,7 +47,7 @@ def folder(name: str) -> Path:
 
 
 def save(name: str, parsed: ParsedDataset) -> None:
-    """Photos go along as the encoder sees them, losslessly."""
+    """Saves a memory. Its photos go along as the encoder sees them, losslessly."""
     if name in names():
         raise RetaugError(
             f"A memory is saved as {name!r} already; delete it, or choose another name."

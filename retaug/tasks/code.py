@@ -62,7 +62,6 @@ class Code(Task):
     input_noun = "code"
     output_noun = "comment"
     examples_noun = "commented classes"
-    writes = True
     repeats_targets = True
     default_model = "habeas/best"
     published_model = "habeas/icr-weighted"

@@ -51,7 +51,6 @@ class Digits(Task):
     input_noun = "digit"
     output_noun = "label"
     examples_noun = "digits"
-    writes = False
     half_weights = True  # rounding to 8 bits would add up over 784 steps
     default_encoder = NO_ENCODER
     default_model = published_model = "pmnist/arnet"

@@ -87,7 +87,6 @@ class Photos(Task):
     input_noun = "photo"
     output_noun = "caption"
     examples_noun = "captioned photos"
-    writes = True
     has_bertscore = True
     default_encoder = PHOTO_ENCODER
     default_model = "everyday/best"

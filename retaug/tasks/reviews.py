@@ -1,12 +1,12 @@
 """Reviews, and any other texts, get labels."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from retaug.data import text
-from retaug.data.dataset import Dataset
+from retaug.data.dataset import Dataset, Example, check_entries
 from retaug.data.formats.batches import Item, table_items, text_items
 from retaug.data.formats.layouts import opened
 from retaug.data.formats.tables import TableOptions, read_table
@@ -46,7 +46,7 @@ SECOND_STAGE: dict[str, Any] = {
 
 
 def with_sentences(variant: Variant, short: int = SHORT_TOKENS) -> Variant:
-    """With a second LSTM, and sentences in the memory, for texts of up to `short` tokens."""
+    """The variant with a second LSTM and a memory of sentences, for up to `short` tokens."""
     network = replace(variant.network, options=variant.network.options | {"short_words": short})
     return replace(variant, network=network, memory=replace(variant.memory, sentences=short > 0))
 
@@ -79,7 +79,6 @@ class Reviews(Task):
     input_noun = "text"
     output_noun = "label"
     examples_noun = "texts"
-    writes = False
     default_model = "imdb/best"
     published_model = "imdb/sar-avg"
     dataset = "imdb"
@@ -121,6 +120,14 @@ class Reviews(Task):
 
     def relabelled(self, entry: Content, target: str) -> Content:
         return entry  # the memory itself holds the labels
+
+    def check_memory(self, examples: Sequence[Example]) -> None:
+        check_entries(len(examples))  # a label may be of any length
+
+    def own_dataset(
+        self, name: str, splits: Mapping[str, Sequence[Example]], photos: Path | None
+    ) -> Dataset:
+        return replace(super().own_dataset(name, splits, photos), has_labels=True)
 
     def warning(self, content: str) -> str:
         return text.script_warning(content) or text.emoji_warning(content)

@@ -86,9 +86,8 @@ def look_up(
         nearest.append(
             retriever.nearest(retriever.queries(features.keys(part), texts, names[part]), k)
         )
-    fewest = min(
-        part_nearest.read.shape[1] for part_nearest in nearest
-    )  # in a small memory, parts may differ
+    # In a small memory, the parts may differ in how many neighbors they find.
+    fewest = min(part_nearest.read.shape[1] for part_nearest in nearest)
     rows = np.concatenate([part_nearest.read[:, :fewest] for part_nearest in nearest])
     distances = np.concatenate([part_nearest.distances[:, 0] for part_nearest in nearest])
     return Split(dataset, examples, names, features, memory, rows, distances)

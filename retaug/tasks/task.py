@@ -48,7 +48,6 @@ class Task(ABC):
     examples_noun: str
     used_by: str  # the command or page that runs its models
     command: str  # a line that runs one of them, with {} for its name
-    writes: bool  # words; else it names a class
     style: Style  # of the tokenizer
     columns = ("text", "label")  # of examples that are given as a list of pairs
     fewest_groups = 2  # in a memory, since an example never retrieves from its own group
@@ -156,7 +155,7 @@ class Task(ABC):
     def check_memory(self, examples: Sequence[Example]) -> None:
         """Refuses what no model could take as a memory."""
         check_entries(len(examples))
-        for example in examples if self.writes else ():
+        for example in examples:
             words = (tokenize(text, self.style, (MAX_TARGET + 1, 0)) for text in example.targets)
             if any(len(caption) > MAX_TARGET for caption in words):
                 raise RetaugError(
@@ -169,8 +168,7 @@ class Task(ABC):
     def own_dataset(
         self, name: str, splits: Mapping[str, Sequence[Example]], photos: Path | None
     ) -> Dataset:
-        dataset = splitting.own_dataset(name, self.name, splits, photos)
-        return replace(dataset, has_labels=not self.writes)
+        return splitting.own_dataset(name, self.name, splits, photos)
 
     def split(self, parsed: ParsedDataset, name: str) -> Dataset:
         whole = self.own_dataset(name, {"train": parsed.examples}, parsed.photos)
@@ -257,7 +255,7 @@ class Encoded:
 def encode(
     task: Task, encoder_name: str, source: Any, stored: Mapping[str, NDArray[np.float16]] = {}
 ) -> Encoded:
-    """`stored` has features by content id, for which the encoder need not run."""
+    """One input with its features. The encoder is spared for the content ids in `stored`."""
     content = task.read(source)
     encoder = task.encoder(encoder_name)
     prepared = task.for_encoder(content)

@@ -49,7 +49,10 @@ class MemorySettings:
 
 @dataclass(frozen=True)
 class Variant:
-    """Stored in each card. A new setting needs a default that keeps old cards' meaning."""
+    """All the settings that make one kind of model.
+
+    Stored in each card. A new setting needs a default that keeps old cards' meaning.
+    """
 
     title: str
     network: Network

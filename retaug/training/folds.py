@@ -69,7 +69,7 @@ class Weighing(NamedTuple):
     bias: Vectors  # (classes,)
 
     def __call__(self, scores: Vectors) -> Vectors:
-        """`scores` is (examples, classes, models)."""
+        """The weighed sum over the models of `scores` (examples, classes, models)."""
         return np.asarray(scores @ self.weights + self.bias, np.float32)
 
 
@@ -186,7 +186,10 @@ def fit_folds(
     untrained: Callable[[Memory], Classifier],
     settings: str,
 ) -> Folded:
-    """`untrained` gives a new model around a memory. `settings` is the digest for the snapshots."""
+    """Trains a model without each fold, and one on all the examples.
+
+    `untrained` gives a new model around a memory. `settings` is the digest for the snapshots.
+    """
     regressions = regressions_of(tuple(dataset.train), card.data.encoder)
     folds = regressions.folds
     models: list[Classifier] = []

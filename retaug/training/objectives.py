@@ -115,7 +115,7 @@ class Writing(Objective[LstmGenerator]):
         return answers(self.model, self.validation).scores[self.recipe.select_by]
 
     def words(self, rows: Sequence[int]) -> Tensor:
-        """(photos, captions, steps); photos may differ in their number of captions."""
+        """These rows' captions, padded to (photos, captions, steps)."""
         photos = [self.captions[row] for row in rows]
         most, longest = np.max([captions.shape for captions in photos], axis=0)
         words = photos[0].new_full((len(photos), most, longest), PAD)

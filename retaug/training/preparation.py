@@ -42,7 +42,10 @@ class Setup:
 
 
 def open_dataset(source: TableLike, options: TableOptions, out: Path | None = None) -> Dataset:
-    """`source` is a public dataset, one that was prepared before, a file or folder, or rows."""
+    """The dataset to train on, split.
+
+    `source` is a public dataset, one that was prepared before, a file or folder, or rows.
+    """
     source = as_place(source)
     if is_public(source):
         return PUBLIC[str(source)].read()
@@ -84,9 +87,8 @@ def prepare(dataset: Dataset, setup: Setup, variant: Variant | None = None) -> C
     try:
         return _prepared(dataset, setup, collection, variant)
     except RetaugError:
-        if (
-            collection.folder not in there_before
-        ):  # else a mistyped encoder or file would stick to it
+        # A new collection goes again, or a mistyped encoder or file would stick to it.
+        if collection.folder not in there_before:
             shutil.rmtree(collection.folder, ignore_errors=True)
         raise
 

@@ -170,7 +170,7 @@ class _Fitted(NamedTuple):
 
 
 def _fit_and_store(dataset: Dataset, card: Card, first_stage: Card | None) -> Card:
-    """Training sees the words and the memory as they are stored, at 8 bits."""
+    """Trains and stores a model, which sees the words and the memory as stored, at 8 bits."""
     together = f", in {processes.count} processes" if processes.count > 1 else ""
     console.print(f"Training {card.data.name}/{card.variant_name}, seed {card.seed}{together}")
     _, _, shared_digest = load_shared(card.data)
@@ -278,7 +278,10 @@ def _shape_of(card: Card) -> tuple[str, int, str]:
 
 
 def _borrow_weights(reader: LstmReader, donor: Card) -> None:
-    """All that fit. Of the output layer, a decoder takes the old words, and a classifier none."""
+    """Copies all weights that fit.
+
+    Of the output layer, a decoder takes the old words, and a classifier none.
+    """
     weights = reader.network.state_dict()
     for name, borrowed in checkpoints.load_weights(donor).items():
         if name.startswith("emit."):

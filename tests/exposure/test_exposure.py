@@ -22,6 +22,7 @@ from retaug.plots.maps import state_maps
 from retaug.retrieval.vocabulary import PAD
 from retaug.store.arrays import load_arrays, save_arrays
 from retaug.store.cards import RESULTS, find_card, readable_cards
+from retaug.tasks import CODE, PHOTOS
 from tests.made_up import frozen, photo_at, split_of, tiny
 
 
@@ -199,11 +200,11 @@ def test_a_map_that_was_not_kept_is_refused():
 
 
 def test_every_shipped_decoder_is_measured_on_its_own_weights():
-    writers = [card for card in readable_cards().values() if card.data.task.writes]
+    writers = [card for card in readable_cards().values() if card.data.task in (PHOTOS, CODE)]
     for card in writers:
         stored, results = measuring.read_exposure(card), load_results(card)
-        own = results.columns["d_pw"][: len(stored.distances)]
-        assert stored.distances == pytest.approx(own, abs=2e-3), card.name
+        scored = results.columns["d_pw"][: len(stored.distances)]
+        assert stored.distances == pytest.approx(scored, abs=2e-3), card.name
         assert stored.outputs == results.outputs[: measuring.SHOWN]
         assert stored.maps.keys() == {"tsne", "umap"} and stored.classifier_accuracy
     assert len(writers) > 40

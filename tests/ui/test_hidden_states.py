@@ -13,6 +13,7 @@ from retaug.evaluation.results import load_results
 from retaug.exposure.measuring import exposure_path, read_exposure
 from retaug.store.cards import find_card, readable_cards
 from retaug.store.collections import own_models
+from retaug.tasks import CODE, PHOTOS
 from retaug.ui import hidden_states, state_paths
 
 REFERENCE = "Reference caption, fed to the models"
@@ -27,7 +28,7 @@ def stored_only(monkeypatch):
 
 def test_every_model_opens_from_what_is_stored(app, stored_only):
     tab = app("hidden_states")
-    for card in (card for card in readable_cards().values() if card.data.task.writes):
+    for card in (card for card in readable_cards().values() if card.data.task in (PHOTOS, CODE)):
         tab.go(f"hidden_states?left={card.name}&right={card.name}&projection=tsne")
         gap = read_exposure(card).gap.d_pw.value
         assert f"{gap:.3f} → {gap:.3f}" in tab.texts(".answer"), card.name

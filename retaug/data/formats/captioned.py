@@ -194,7 +194,7 @@ def _photos_meant(
 
 
 def _endings(path: str) -> list[str]:
-    """/a/b.jpg, a/b.jpg and b.jpg, spelled alike for every system."""
+    """A path's endings, such as /a/b.jpg, a/b.jpg and b.jpg, spelled alike for every system."""
     parts = unicodedata.normalize("NFC", posixpath.normpath(path)).lower().split("/")
     return ["/".join(parts[start:]) for start in range(len(parts))]
 

@@ -207,7 +207,7 @@ def _spaced(cells: Sequence[str], written: str, separator: str) -> list[str]:
 
 
 def _lines(text: str) -> Iterator[str]:
-    """One at a time: StringIO would copy the text at four bytes a character."""
+    """The lines, one at a time: StringIO would copy the text at four bytes a character."""
     return (line[0] for line in re.finditer(r".*\n|.+", text))
 
 
@@ -271,7 +271,7 @@ def _is_punctuation(mark: str, lines: Sequence[str]) -> bool:
 
 
 def _refuse_merged(rows: Sequence[Row], lines: Sequence[str], separator: str, name: str) -> None:
-    """Two stray quotes can make several rows pass for one cell with line breaks.
+    """Refuses a file in which two stray quotes make several rows pass for one cell.
 
     The sign is that all its lines, read alone, begin or end as the other rows do.
     """

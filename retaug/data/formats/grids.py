@@ -68,7 +68,7 @@ def _check_decoded(file: Any, name: str) -> None:
 
 
 def _write_photos(photos: list[Any], folder: Path) -> list[str | None]:
-    """Gives their file names. A photo may come with each of its captions, and is written once."""
+    """Writes the photos and gives their file names. One that comes in many rows is written once."""
     contents = [photo and photo["bytes"] for photo in photos]
     names = [f"{digest(content)}.jpg" if content else None for content in contents]
     with lock(folder):

@@ -31,7 +31,10 @@ class _Header(NamedTuple):
 
 
 def _header(rows: Sequence[Row], known: Collection[str], header: bool | None) -> _Header:
-    """`known` are the usual names of columns, and `header` is what the user said, if anything."""
+    """A table's header, and where its body starts.
+
+    `known` are the usual names of columns, and `header` is what the user said, if anything.
+    """
     rows = rows[:SAMPLE]
     start, has_header = _body_start(rows, known, header)
     notes = [f"Line {row.line} was taken for a title." for row in rows[:start]]

@@ -28,7 +28,7 @@ def is_complete() -> bool:
 
 
 def read() -> Dataset:
-    """The last twelfth of the training digits, 5,000, is for validation."""
+    """The dataset. The last twelfth of its training digits, 5,000, is for validation."""
     train = _examples("train", *_present()[:2])
     cut = len(train) - len(train) // 12
     test = _examples("test", *_present()[2:])

@@ -24,11 +24,12 @@ STROKES: dict[str, list[tuple[int, ...]]] = {
     "8": [(68, 24, 50, 15, 36, 30, 58, 58, 56, 81, 35, 80, 40, 58, 69, 27)],
     "9": [(66, 24, 47, 16, 31, 35, 44, 49, 66, 30), (66, 22, 60, 54, 51, 88)],
 }
-_SCALE, _PEN = 2, 9
+_SCALE = 2  # pixels for each unit of a stroke
+_PEN = 9  # its radius, in pixels
 
 
 def drawn(digit: str) -> bytes:
-    """A PNG, dark on white."""
+    """That digit as a PNG, dark on white."""
     from scipy.interpolate import CubicSpline
 
     sheet = Image.new("L", (100 * _SCALE, 100 * _SCALE), "white")
