@@ -291,7 +291,7 @@ def _with_labels(reader: Reader, examples: Sequence[Example], add: bool) -> Read
         labels = [*reader.labels, *new_labels]
     if len(labels) < 2:
         raise RetaugError(f"Every example is labelled {labels[0]!r}; bring two labels at least.")
-    return replace(reader, labels=tuple(labels))
+    return replace(reader, labels=tuple(labels))  # type: ignore[call-arg]  # it has that field
 
 
 def _unknown_words_note(reader: BaseReader, captions: Sequence[str]) -> str:

@@ -101,8 +101,8 @@ def answers_under(
         sources = split.encoded(rows)
         for name in applying:
             given = [control(name).gives(neighborhood, row) for row in rows]
-            if isinstance(given[0], Context):
-                batch = reader.generate(sources, given, UNSTEERED)
+            if contexts := [context for context in given if isinstance(context, Context)]:
+                batch = reader.generate(sources, contexts, UNSTEERED)
             else:  # an answer that needs no model counts as certain
                 batch = [Output(output=str(text), probabilities={str(text): 1.0}) for text in given]
             outputs[name] += [output.output for output in batch]

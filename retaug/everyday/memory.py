@@ -13,7 +13,7 @@ from retaug.data.text import STOP_WORDS, tokenize
 from retaug.evaluation import metrics
 from retaug.everyday.dataset import EverydayDataset
 from retaug.model import Model
-from retaug.readers.base import BaseReader, Steering
+from retaug.readers.base import BaseReader, DatasetReader, Steering
 from retaug.retrieval.keys import Keys
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.packed import unit
@@ -145,7 +145,7 @@ def keyed_sentences(
     reader: BaseReader, memory: Memory, sentences: Sequence[Example]
 ) -> tuple[Memory, list[Example]]:
     """A user's sentences as a memory, in the space that they share with photos."""
-    assert isinstance(memory.tuning, Centering)
+    assert isinstance(reader, DatasetReader) and isinstance(memory.tuning, Centering)
     examples = list({example.id: example for example in sentences}.values())
     keys = memory.tuning.sentence_keys(caption_vectors(memory.encoder, examples))
     vocabulary = reader.vocabulary

@@ -82,7 +82,7 @@ class VoteReader(DatasetReader):
         return replace(entries, labels=self.labels, target_rows=classes)
 
     def budget(self, source: Encoded) -> int:
-        return 2 ** (_VOTERS + 1)
+        return int(2 ** (_VOTERS + 1))
 
     @property
     def options(self) -> set[str]:

@@ -75,7 +75,7 @@ def from_pdf(path: Path, _encoding: str | None) -> Document:
     _drop_margins(list(pages.values()))
     pictures = (page for page in pages.values() if page.is_picture)
     on_pictures = Counter(text for page in pictures for text in {line.text for line in page.lines})
-    lines = []
+    lines: list[_Line] = []
     for number, page in pages.items():
         if _is_scan(page, on_pictures):
             skipped[number] = "it has no text; if it is a scan, run it through OCR"
@@ -163,7 +163,7 @@ def _find_cells(page: Any, lines: Sequence[_Line]) -> None:
     with suppress(Exception):  # the lines are then read as they are
         laid_out = page.extract_text(extraction_mode="layout", layout_mode_space_vertically=False)
     rows = [re.split(r" {3,}", row.strip()) for row in fix_latin_ligatures(laid_out).split("\n")]
-    by_letters = {}
+    by_letters: dict[str, list[str]] = {}
     for width, group in groupby((row for row in rows if row != [""]), key=len):
         table = list(group)
         is_list = all(_LIST_MARK.fullmatch(row[0]) or len(row[0]) == 1 for row in table)

@@ -13,6 +13,7 @@ from retaug.data.sets import downloads
 from retaug.data.sets.public import PUBLIC
 from retaug.model import Model
 from retaug.plots.style import clipped
+from retaug.pretrained.models import ExternalCard
 from retaug.retrieval.catalog import Catalog, Content
 from retaug.store.cards import Card
 
@@ -22,8 +23,8 @@ _LIST_OF_FILES = ".retaug-site.json"
 
 def public_ids(model: Model) -> Container[str]:
     """The ids of the entries that come from a public dataset, whatever memory the model has now."""
-    card = model.card if isinstance(model.card, Card) else model.card.host
-    if card is None or card.data.source not in PUBLIC:
+    card = model.card.host if isinstance(model.card, ExternalCard) else model.card
+    if not isinstance(card, Card) or card.data.source not in PUBLIC:
         return ()
     return (Model.of(card) if model.is_changed else model).memory.rows
 

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -153,9 +153,9 @@ class Job(Generic[T]):
             self._wait_for_turn()
             result = work()
         except Exception as error:  # it belongs to whoever waits
-            self._finish(lambda failure=error: self.future.set_exception(failure))
+            self._finish(partial(self.future.set_exception, error))
         else:
-            self._finish(lambda: self.future.set_result(result))
+            self._finish(partial(self.future.set_result, result))
 
     def _finish(self, report: Callable[[], None]) -> None:
         with _changed:

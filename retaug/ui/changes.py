@@ -45,7 +45,7 @@ def applied(model: Model, encoded: Encoded, **usual: Any) -> Outcome:
     """
     count = model.card.neighbors and query_params.integer("read", *read_range(model))
     # All that it reads are listed before the change too, so that each keeps its number.
-    options = {"k": max(count, _FEWEST_LISTED)} | usual
+    options: dict[str, Any] = {"k": max(count, _FEWEST_LISTED)} | usual
     before = model.explain(encoded, **options)
     layer = query_params.integer("layer", 0, before.layers - 1, -1)
     if layer >= 0:

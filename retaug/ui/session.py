@@ -10,7 +10,7 @@ from retaug.edits import Edit
 from retaug.model import Model
 from retaug.plots.style import shrunk
 from retaug.pretrained.models import ExternalCard
-from retaug.store.cards import CARD, AnyCard, read_card
+from retaug.store.cards import CARD, AnyCard, Card, read_card
 from retaug.store.collections import Collection, encode_input, is_stored
 from retaug.tasks.task import Encoded
 from retaug.trained import TrainedModel
@@ -30,6 +30,7 @@ def unedited(card: AnyCard) -> Model:
     """The model of a card, which is loaded once for all visitors."""
     if isinstance(card, ExternalCard):
         return external_models.model(card)
+    assert isinstance(card, Card)
     return _model(card.folder, (card.folder / CARD).stat().st_mtime_ns)
 
 

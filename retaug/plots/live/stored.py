@@ -63,7 +63,7 @@ def stored_view(
         n for n, name in enumerate(whole.context.ids) if name in explanation.context.ids
     )
     subsets = [*dict.fromkeys([*(_subsets(whole) if drops else ()), opens_on])]
-    patches = {}
+    patches: dict[str, Data] = {}
     for done, kept in enumerate(subsets):
         between_steps.get()()
         progress(done, len(subsets))
