@@ -27,6 +27,7 @@ from retaug.model import Model
 from retaug.own_data import audit as auditing
 from retaug.own_data import managing, worth
 from retaug.own_data import study as series
+from retaug.own_data.cases import answers_on, compare_on, read_both
 from retaug.own_data.verdicts import Study
 from retaug.own_data.vote import VOTE, load_vote
 from retaug.pretrained import models
@@ -172,7 +173,7 @@ def evaluate(
         raise RetaugError("BERTScore is measured on the test split only; leave out the data.")
     if data is not None:
         model = _loaded(model)
-        return worth.answers_on(model, _cases(model, data, table)).scores
+        return answers_on(model, _cases(model, data, table)).scores
     card = _card(model)
     if bertscore and _loaded(model).labels:
         raise RetaugError(f"{card.name} writes no words, so it has no BERTScore.")
@@ -258,7 +259,7 @@ def compare(
     """
     if data is not None:
         first = _loaded(first)
-        return worth.compare_on(first, _loaded(second), _cases(first, data, table), metric)
+        return compare_on(first, _loaded(second), _cases(first, data, table), metric)
     results = [
         trained(model).results if isinstance(model, Model) else load_results(_card(model))
         for model in (first, second)
@@ -334,14 +335,13 @@ def _audit_memory(
     encoder: str | None,
     table: TableOptions,
 ) -> worth.MemoryAudit:
-    reader = None if model in (None, VOTE) else _loaded(model or "")
-    entries, cases = worth.read_both(data, test, table, reader.task if reader else None)
+    if encoder and model not in (None, VOTE):
+        raise RetaugError("Only the vote takes another encoder; leave that out.")
+    reader = load_vote(encoder) if encoder else _loaded(model) if model else None
+    entries, cases = read_both(data, test, table, reader.task if reader else None)
     report_reading(entries)
     report_reading(cases)
-    if encoder and (reader or not cases.has_labels):
-        raise RetaugError("Only the vote takes another encoder; leave that out.")
-    if reader is None:
-        reader = load_vote(encoder) if cases.has_labels else load(model or QUESTIONS.default_model)
+    reader = reader or load(VOTE if cases.has_labels else QUESTIONS.default_model)
     with progress_bar(f"Asking {reader.name}") as progress:
         audited = worth.audit_memory(reader, entries, cases, progress)
     report_reading(ParsedDataset(notes=audited.notes))

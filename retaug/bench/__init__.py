@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from retaug.bench import commands, models, pages
+from retaug.bench import commands, models, pages, worth
 from retaug.bench.measuring import Measurement
 from retaug.common.errors import RetaugError
 
@@ -20,6 +20,10 @@ _BENCHES = {
     "refusals": commands.refusals,
     "study": commands.study,
     "audit": commands.audit,
+    "worth": worth.labels,
+    "false-gains": worth.false_gains,
+    "worth-speed": worth.speed,
+    "passages": worth.passages,
 }
 
 

@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Context, Option, Typer
 
 import retaug
-from retaug.cli.options import DatasetName, Encoder, Json, complain, loaded, reads_tables, say
+from retaug.cli.options import (
+    DatasetName,
+    Encoder,
+    Json,
+    agree_to_download,
+    complain,
+    reads_tables,
+    say,
+)
 from retaug.common import hub
 from retaug.common.errors import RetaugError
 from retaug.common.files import atomic, data_folder
@@ -150,8 +158,9 @@ def audit(
             raise RetaugError(f"Cannot list the top {top} rows; ask for at least one.")
         if cleaned and cleaned.exists():
             raise RetaugError(f"{cleaned} exists already; give --cleaned a new name.")
-        reader = loaded(model) if model and model != "vote" else model
-        audited = retaug.audit(dataset, test=test, model=reader, encoder=encoder, table=table)
+        if model:
+            agree_to_download(model)
+        audited = retaug.audit(dataset, test=test, model=model, encoder=encoder, table=table)
         _say_worth(audited, top, as_json)
         _keep_removals(audited, cleaned, save_edits)
         return

@@ -48,10 +48,11 @@ class Audit(NamedTuple):
     ranking: list[Finding]  # of every row with a label, by doubt
 
 
-def audit(dataset: Dataset, encoder: str | None = None) -> Audit:
+def audit(dataset: Dataset, encoder: str | None = None, by_phrases: bool = True) -> Audit:
+    """Without `by_phrases`, labels are judged by the sentence vectors alone, which is quicker."""
     task = TASKS[dataset.task]
     task.check_memory([])  # a task without a memory has no keys either
-    rows = _Rows(dataset, encoder or task.default_encoder)
+    rows = _Rows(dataset, encoder or task.default_encoder, by_phrases)
     findings = [finding for finding in rows.judged if finding.kind != "accepted label"]
     findings += rows.exact_copies()
     findings += rows.near_copies_and_outliers()
@@ -59,12 +60,15 @@ def audit(dataset: Dataset, encoder: str | None = None) -> Audit:
     return Audit(_by_doubt(findings), _by_doubt(ranking))
 
 
-def held_out_chances(examples: Sequence[Example], encoder: str) -> NDArray[np.float64]:
+def held_out_chances(
+    examples: Sequence[Example], encoder: str, by_phrases: bool = True
+) -> NDArray[np.float64]:
     """Each example's probability of each label, in sorted order, by fits that never saw it."""
     from scipy.special import softmax
 
     regressions = regressions_of(tuple(examples), encoder)
-    scores = np.dstack([regression.held_out for regression in regressions.of(list(PENALTIES))])
+    parts = [part for part in PENALTIES if by_phrases or part != "phrases"]
+    scores = np.dstack([regression.held_out for regression in regressions.of(parts)])
     weighing = weigh(scores, regressions.truth, balance=0)
     return np.asarray(softmax(weighing(scores).astype(float), axis=1))
 
@@ -77,7 +81,7 @@ def place_of(example: Example) -> str:
 class _Rows:
     """The examples of all splits, numbered in one row, with their copies and their neighbors."""
 
-    def __init__(self, dataset: Dataset, encoder: str) -> None:
+    def __init__(self, dataset: Dataset, encoder: str, by_phrases: bool) -> None:
         self.has_labels = dataset.has_labels
         self.examples = [example for split in dataset.splits.values() for example in split]
         self.splits = [name for name, split in dataset.splits.items() for _ in split]
@@ -96,7 +100,7 @@ class _Rows:
             for example, split in zip(self.examples, self.splits, strict=True)
         ]
         if self.has_labels:
-            self.judged = list(self._with_doubts(encoder))
+            self.judged = list(self._with_doubts(encoder, by_phrases))
 
     def exact_copies(self) -> Iterator[Finding]:
         for rows in self.copies:
@@ -145,7 +149,7 @@ class _Rows:
             reason += f", in the {self.splits[other]} split"
         return replace(self.judged[row], kind=kind, reason=reason, other=place_of(twin))
 
-    def _with_doubts(self, encoder: str) -> Iterator[Finding]:
+    def _with_doubts(self, encoder: str, by_phrases: bool) -> Iterator[Finding]:
         """Each row, with how likely its label is wrong, and what speaks for another."""
         given = [example.targets[0] for example in self.examples]
         meant = misspellings(Counter(given))
@@ -159,7 +163,7 @@ class _Rows:
             for rows, neighbors in zip(self.copies, self.neighbors, strict=True)
             for row in rows
         }
-        for row, chances in enumerate(held_out_chances(respelt, encoder)):
+        for row, chances in enumerate(held_out_chances(respelt, encoder, by_phrases)):
             label = given[row]
             likeliest = labels[chances.argmax()]
             chance = chances[labels.index(respelt[row].targets[0])]

@@ -104,6 +104,7 @@ class _Rows:
         self.relabelled: list[str] = []
         self.has_worth = audited is not None
         entries = {entry.id: entry for entry in (audited.entries if audited else ())}
+        self.places = {name: place for place, name in enumerate(entries)}  # the worst first
         in_memory = audited.memory.examples if audited else ()
         self.entries = {_name(parsed, e): entries[e.id] for e in in_memory if e.id in entries}
         self.kinds = defaultdict[str, list[str]](list)
@@ -126,16 +127,11 @@ class _Rows:
                 query,
             )
 
-        def rank(name: str) -> tuple[bool, float, bool, float]:
+        def rank(name: str) -> tuple[int, bool, float]:
             entry = self.entries.get(name)
             doubt = self.judged[name].score if name in self.judged else None
-            is_harmful = bool(entry and entry.remove)
-            return (
-                not is_harmful,
-                entry.worth if entry else 0,
-                name not in self.kinds,
-                -(doubt or 0),
-            )
+            place = self.places[entry.id] if entry else len(self.places)
+            return place, name not in self.kinds, -(doubt or 0)
 
         return sorted(self.examples, key=rank)
 

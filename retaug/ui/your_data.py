@@ -21,14 +21,17 @@ from retaug.data.formats.tables import Role, TableOptions
 from retaug.edits import Edit
 from retaug.own_data import SAMPLE_CASES, SAMPLE_ENTRIES
 from retaug.own_data.audit import Audit, audit
+from retaug.own_data.cases import are_questions, read_both
+from retaug.own_data.trial import Proof
 from retaug.own_data.vote import VOTE, load_vote
-from retaug.own_data.worth import MemoryAudit, Proof, audit_memory, holds_questions, read_both
+from retaug.own_data.worth import MemoryAudit, audit_memory
 from retaug.plots.style import clipped, data_uri, shrunk
 from retaug.questions.stored_answers import CARD as ANSWERER
 from retaug.questions.task import QUESTIONS
 from retaug.tasks import REVIEWS, TASKS
 from retaug.training.preparation import own_name
 from retaug.ui import (
+    access,
     external_models,
     live,
     memory_picker,
@@ -67,7 +70,7 @@ def draw() -> None:
         "Your test cases: more labelled rows or, for documents, a question and a reference", "test"
     )
     with show.problems():
-        if entries and cases and holds_questions(cases.path, TableOptions()):
+        if cases and are_questions(cases.path, entries.path if entries else None, TableOptions()):
             _documents(entries, cases)
         elif entries:
             _examples(entries, cases)
@@ -96,7 +99,10 @@ def _audited_sample() -> MemoryAudit:
     return audit_memory(load_vote(), entries, cases, lambda done, total: None)
 
 
-def _documents(entries: Source, cases: Source) -> None:
+def _documents(entries: Source | None, cases: Source) -> None:
+    if not entries:
+        show.notice("These test cases are questions. Bring the documents that should answer them.")
+        return
     key = ("documents", entries.path.stat().st_mtime_ns)
     if key not in entries.work:
         with st.spinner("Reading"):
@@ -235,7 +241,8 @@ def _audit_with_cases(
             elif done % (total // 100 + 1) == 0:
                 bar.progress(done / total, f"Case {done:,} of {total:,}")
 
-        source.work[key] = audit_memory(model, parsed, test, progress)
+        # A visitor's answers are not for the owner's workspace.
+        source.work[key] = audit_memory(model, parsed, test, progress, resumable=access.is_owner())
         st.rerun()
     audited: MemoryAudit | None = source.work.get(key)
     return audited
@@ -293,7 +300,7 @@ def _offer_cleaned(source: Source, original: ParsedDataset, fixed: ParsedDataset
 
 
 def _broken_cases(audited: MemoryAudit) -> None:
-    harmful = [entry for entry in audited.entries if entry.broke and entry.worth < 0][:_LISTED]
+    harmful = [entry for entry in audited.entries if entry.broke][:_LISTED]
     if not harmful:
         return
     show.section(
@@ -374,8 +381,9 @@ def _hand_over(source: Source, audited: MemoryAudit, edits: list[Edit]) -> None:
     collection = model.card.data
     memory_picker.use(collection, replace(audited.memory, notes=[]), source)
     # Earlier edits of these very entries give way, and Undo brings them back.
-    others = [edit for edit in session.edits(collection) if edit.id not in model.memory.rows]
-    session.history(collection).append((*others, *edits))
+    documents = memory_picker.edited_set(collection)
+    others = [e for e in session.edits(collection, documents) if e.id not in model.memory.rows]
+    session.history(collection, documents).append((*others, *edits))
     address = {"model": model.name, "memory": memory_picker.YOURS}
     if model.labels:
         address["dataset"] = collection.name

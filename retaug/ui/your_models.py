@@ -203,6 +203,12 @@ def test_any_model(source: uploads.Source) -> None:
     if tested:
         _failures(model, tested, parsed, source)
         _cases(model, tested)
+        if card.neighbors and st.button("Go on in Edit memory", icon=":material/arrow_forward:"):
+            if tested.memory:
+                memory_picker.use(card.data, tested.memory, source)
+            memory = query_params.get("memory")
+            address = {"dataset": card.data.name, "model": card.name, "memory": memory}
+            st.switch_page(navigation.page("edit_memory"), query_params=address)
 
 
 def test_folded(model: Model, parsed: ParsedDataset, source: uploads.Source) -> None:

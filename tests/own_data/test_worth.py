@@ -9,8 +9,9 @@ import pytest
 
 import retaug
 from retaug import Answer, RetaugError
+from retaug.common import hub
 from retaug.edits import MAX_EDITS, Edit
-from retaug.own_data import SAMPLE_CASES, SAMPLE_ENTRIES, worth
+from retaug.own_data import SAMPLE_CASES, SAMPLE_ENTRIES
 from tests.cli.conftest import run  # noqa: F401
 from tests.made_up import topic_rows, write_table
 
@@ -95,11 +96,11 @@ def test_a_language_models_run_goes_on_where_it_stopped(questions, monkeypatch):
         model = retaug.answerer(reader=reader, name="hf:years")
         return retaug.audit([*PASSAGES, FALSE], test=questions, model=model)
 
-    monkeypatch.setattr(worth.hub, "version", lambda name: "1")
+    monkeypatch.setattr(hub, "version", lambda name: "1")
     with pytest.raises(KeyboardInterrupt):
         audit(YearReader(patience=60))
     resumed = audit(rest := YearReader())
-    monkeypatch.setattr(worth.hub, "version", lambda name: "2")
+    monkeypatch.setattr(hub, "version", lambda name: "2")
     assert audit(whole := YearReader()).entries == resumed.entries
     assert 0 < rest.asked < whole.asked - 30
 
@@ -131,6 +132,13 @@ def test_a_table_that_names_its_test_rows_keeps_them_out_of_the_memory(tmp_path)
     assert audited.cleaned().count(b'"test"') == 9
     with pytest.raises(RetaugError, match="reads no neighbor"):
         retaug.audit([("good", "positive"), ("bad", "negative")], test=table, model="imdb/baseline")
+
+
+def test_columns_named_as_for_questions_hold_labels_if_the_answers_repeat(tmp_path):
+    columns = "input", "expected"
+    table = write_table(tmp_path / "table.csv", topic_rows(30), columns)
+    cases = write_table(tmp_path / "cases.csv", topic_rows(6, seed=5), columns)
+    assert retaug.audit(table, test=cases).model.labels == ["cooking", "sport", "weather"]
 
 
 def test_any_number_of_entries_can_be_removed():

@@ -14,11 +14,14 @@ from PIL import Image
 
 import retaug
 from retaug.analysis import projections
+from retaug.common import hub
 from retaug.common.files import workspace
 from retaug.own_data import jobs
+from retaug.questions import stored_answers
 from retaug.store.collections import collections
-from retaug.ui import show
+from retaug.ui import external_models, show
 from tests.made_up import topic_rows, write_table
+from tests.own_data.test_worth import FALSE, PASSAGES, QUESTIONS, YearReader
 
 LABELS = {"cooking": "<b>*food*</b>", "sport": "=sport()", "weather": ":red[sky] $1 $2 #000001"}
 TEST = "Test it, with and without retrieval"
@@ -118,6 +121,21 @@ def test_a_table_is_checked_by_its_test_cases(app, tmp_path):
     tab.sees("30 cases are too few to tell").click(TEST).sees("Scores on 30 examples")
 
 
+def test_a_visitors_documents_are_mended_and_no_answer_is_stored(app, tmp_path, monkeypatch):
+    model = retaug.answerer(reader=YearReader(), name=stored_answers.CARD.name)
+    monkeypatch.setattr(external_models, "_over_samples", lambda: model)
+    monkeypatch.setattr(hub, "is_here", lambda name: True)
+    passages = "\n".join(["text", *PASSAGES, FALSE]).encode()
+    cases = write_table(tmp_path / "q.csv", QUESTIONS, ("question", "reference")).read_bytes()
+    tab = app("your_data", owner=False).upload("q.csv", cases, "test cases")
+    tab.sees("Bring the documents").upload("towns.csv", passages).click("Check the entries")
+    assert [row["passage"] for row in rows_of(tab.download("passages.csv"))] == [FALSE]
+    assert tab.sees("The model answered “1999”").answer == "1801"
+    assert not list(workspace().glob("cache/audits/*"))
+    tab.click("Ask about the mended documents").type("Question", "When was Arden founded?")
+    assert tab.answer == "1801"
+
+
 def test_a_fix_follows_its_row_when_the_file_on_disk_is_changed(app, tmp_path):
     rows = topic_rows()
     path = write_table(tmp_path / "topics.csv", rows)
@@ -212,6 +230,8 @@ def test_a_model_is_tested_despite_a_misspelt_label_and_a_failure_opens(app, tmp
     tab.sees("1 in all").click("Open")
     assert (tab.page, tab.query["model"]) == ("reviews", "imdb/sar-avg")
     assert tab.answer.startswith("positive") and tab.widget("Your text").value == REVIEWS[-1][0]
+    tab.go("your_data?model=imdb/sar-avg").click("Go on in Edit memory")
+    assert (tab.page, tab.widget("Model").value) == ("edit_memory", "imdb/sar-avg")
 
 
 def test_a_table_of_another_task_is_refused_with_a_line(tmp_path):
