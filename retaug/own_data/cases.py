@@ -65,8 +65,12 @@ def compare_on(first: Model, second: Model, test: ParsedDataset, metric: str | N
     if metric not in before.scores:
         raise RetaugError(f"Cannot compare by {metric!r}; use one of {', '.join(before.scores)}.")
     difference = paired_difference(metric, [before.columns], [after.columns])
-    names = [model.name + (" with edits" if model.edits else "") for model in (first, second)]
+    names = _described(first), _described(second)
     return Comparison(*names, metric, difference, None, (0, 0), verdict(difference, metric))
+
+
+def _described(model: Model) -> str:
+    return f"{model.name} with edits" if model.edits else model.name
 
 
 def usable_cases(model: Model, test: ParsedDataset) -> ParsedDataset:
@@ -74,7 +78,7 @@ def usable_cases(model: Model, test: ParsedDataset) -> ParsedDataset:
     if test.task != model.task.name or not test.examples:
         raise RetaugError(f"There is no test case for {model.name}; give inputs with true answers.")
     test = replace(test, examples=scored_examples(test))
-    skipped = []
-    if model.labels:
-        test, skipped = with_known_labels(test, model)
+    if not model.labels:
+        return replace(test, notes=[])
+    test, skipped = with_known_labels(test, model)
     return replace(test, notes=[row.note for row in skipped])
