@@ -61,7 +61,7 @@ class Decoding:
         )
         self.cache = out.cache
         attention = torch.cat([layer.mean(1) for layer in out.cross_attentions])
-        return Steps(out.logits[0].softmax(-1).cpu(), attention.cpu())
+        return Steps(out.logits[0].float().softmax(-1).cpu(), attention.float().cpu())
 
 
 class QuestionAnswerer:

@@ -22,9 +22,11 @@ Status = Literal["supported", "unsupported", "no claim", "declined"]
 # For a text and a question about it, the reader's log-odds of Yes against No.
 YesOrNo = Callable[[str, str], float]
 
-# In nats. These were chosen for the default reader, on the validation questions of `benchmarks`.
+# In nats, for the default reader. These two were tried on the validation answers of `ragtruth`.
 NEW_WORDS = 9.0
-BENEFIT_OF_DOUBT = 3.9
+BENEFIT_OF_DOUBT = 4.2  # the least that marks at most a fifth of the faithful answers
+
+# These were not fitted to a dataset.
 _BENEFIT_OF_REWORDING = 2.5  # the reader is seldom wrong where one sentence has most of the words
 _BENEFIT_OF_PHRASE = 1.0
 _CERTAIN = 10.0  # of a claim that stands in a passage; less that, if no passage has a word of it

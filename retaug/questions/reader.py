@@ -20,7 +20,7 @@ from retaug.readers.base import TYPED, UNSTEERED, Array, Context, Output, Steeri
 from retaug.retrieval.memory import Memory
 from retaug.tasks.task import Encoded
 
-LEAST_GAIN = 1.6  # nats, for a word to count as drawn from the passages; see `benchmarks`
+LEAST_GAIN = 1.6  # nats, for a word to count as drawn from the passages; see `xquad`
 MAX_ANSWER = 1000  # words
 MAX_PASSAGES = 100  # that are read for one answer
 MAX_READ = 1_000_000  # characters of those passages, the question and the answer together

@@ -25,6 +25,7 @@ def _words(listed: str) -> str:
 _ABBREVIATIONS = r"Mr Mrs Ms Dr Prof St Mt vs Fig approx p pp [A-Z] e\.g i\.e"
 _FULL_STOP = "".join(rf"(?<!\b{short})" for short in _ABBREVIATIONS.split()) + r"\."
 _SENTENCE_END = rf"(?:{_FULL_STOP}|[!?])[\"')*]*(?=\s+[^\sa-z])"
+_FIXED_SPACE = r"[\u00a0\u202f]"  # some chat models write one before a number
 _SENTENCE_START = r"(?:^|(?<=[.!?:] )) *"
 
 # How an answer speaks of its passages: "the provided context", "passages 1 and 2", "guide.pdf"
@@ -87,7 +88,8 @@ _LEAD_INS = (
     rf"\b(?:based (?:\w+ )?(?:up)?on|according to|as per) {_MATERIAL}[,:]?",
     rf"{_SENTENCE_START}(?:based on|according to) (?-i:[a-z' ]{{1,50}})[,:]",
     r", according to (?-i:[a-z' ]{1,50})(?=\.|$)",
-    rf"{_SENTENCE_START}(?:from what I (?:can )?\w+,|it (?:appears|seems) that|I (?:found|think) that)",
+    rf"{_SENTENCE_START}from what I (?:can )?\w+,",
+    rf"{_SENTENCE_START}(?:it (?:appears|seems)|I (?:found|think)) that",
     rf"\b(?:as )?(?:{_SAY}e?d|shown|given|found|seen) (?:in|by) {_MATERIAL}[,:]?",
     rf"{_SENTENCE_START}(?:from|in|per|given|using|looking at) {_MATERIAL}[,:]",
     rf"\b(?:as )?{_MATERIAL}(?: also| further| \w+ly)? {_SAY}(?:e?s)?\b"
@@ -100,6 +102,7 @@ _LEAD_INS = (
     rf"{_SENTENCE_START}(?:A|response|note|summary) *:",
     r"\b(?:in (?:short|summary|conclusion)|to (?:sum up|summarize|answer your question))[,:]",
     r"\bit(?:'s| is) (?:also )?(?:important to note|worth noting) that\b",
+    rf"\bpassages? {_NUMBERS}:?",  # or its number would count as made up
 )
 _FRAMES = [
     re.compile(pattern, re.IGNORECASE | re.MULTILINE)
@@ -166,13 +169,13 @@ def without_thinking(answer: str) -> str:
 
 def sentences_of(answer: str) -> list[Sentence]:
     """The sentences of an answer, in order. What lies between them claims nothing either."""
-    spoken = without_thinking(answer)
+    spoken = re.sub(_FIXED_SPACE, " ", without_thinking(answer))
     bare = spoken
     for frame in _FRAMES:
         bare = frame.sub(_blank, bare)
     sentences = []
     declined_list = False  # as after "The passages do not say:"
-    for start, end in sentence_spans(bare, at_lines=True):
+    for start, end in sentence_spans(_with_breaks(bare, spoken), at_lines=True):
         line_start = spoken.rfind("\n", 0, start) + 1
         is_item = re.match(_LIST_MARK, spoken[line_start:]) is not None
         is_heading = _is_heading(spoken[line_start:]) and bool(bare[end:].strip())
@@ -187,6 +190,15 @@ def sentences_of(answer: str) -> list[Sentence]:
         if not is_item:
             declined_list = sentences[-1].kind == "declined" and bare[:end].endswith(":")
     return sentences
+
+
+def _with_breaks(bare: str, spoken: str) -> str:
+    """Starts a line with each sentence whose capital was blanked out with its lead-in."""
+    letters = list(bare)
+    for stop in re.finditer(rf"(?:{_FULL_STOP}|[!?]) (?=[A-Z])", spoken):
+        if bare[stop.start()] != " ":
+            letters[stop.end() - 1] = "\n"
+    return "".join(letters)
 
 
 def _clauses(text: str, start: int, end: int) -> list[Span]:

@@ -28,7 +28,8 @@ _PADDING = """
     using need help helps include includes including involves refers follow following provide
     provides provided given based according mentioned mentions known called passage passages answer
     question information note step steps way ways various different difference differences specific
-    additional certain important main sure desired hand due example
+    additional certain important main sure desired hand due example able among approximately depend
+    depends depending factors general variety vary varies varying
 """
 _EMPTY_WORDS = STOP_WORDS.union(_PADDING.split())
 _NUMBER_WORDS = {

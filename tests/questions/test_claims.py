@@ -39,6 +39,7 @@ def judged(answer, odds=0.0, question="What is known?"):
         "According to guide.pdf, {}.",
         "The passage states that {}.",
         "Sure! Here is what I found:\n\n- **{}**.\n\nI hope this helps! Anything else?",
+        "Passage\N{NARROW NO-BREAK SPACE}2: {}.",
         "## Answer\n\n1. {}",
         "**Answer:** {}",
         "<think>The user wants Paris.\nLet me look.</think>\n\n<answer>{}.</answer>",
@@ -48,6 +49,11 @@ def judged(answer, odds=0.0, question="What is known?"):
 def test_what_frames_a_claim_is_no_part_of_it(form):
     sentences = sentences_of(form.format("It grinds barley"))
     assert [s.claim for s in sentences if s.kind != "no claim"] == ["It grinds barley"]
+
+
+def test_a_sentence_that_opens_with_a_lead_in_is_judged_apart_from_the_one_before():
+    sentences = sentences_of("It is old. According to passage 1, it grinds barley.")
+    assert [sentence.claim for sentence in sentences] == ["It is old", "it grinds barley"]
 
 
 @pytest.mark.parametrize(
