@@ -7,6 +7,7 @@ import random
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from statistics import mean
 
 import retaug
@@ -122,6 +123,7 @@ def passages() -> Iterator[Measurement]:
         yield Measurement(f"worth of passages, by {len(asked)} questions", dict(values))
 
 
+@cache
 def _banking() -> Rows:
     path = data_folder() / "banking" / "train.csv.xz"
     if not path.is_file():

@@ -101,6 +101,7 @@ class Trial:
     ) -> None:
         self.model = model
         self.examples = examples
+        self.progress = progress
         self.dataset = model.task.own_dataset("", {"test": examples}, None)
         self.journal = _Journal(model, resumable)
         split = model.look_up(self.dataset, examples)
@@ -116,7 +117,7 @@ class Trial:
             question = ["values", example.input, truth, *_read(model, context)]
             values = self.journal.recall(question, partial(self._values, row, context))
             self.values.append(dict(zip(context.ids, values, strict=True)))
-            progress(row + 1, len(examples))
+            progress(row + 1, 2 * len(examples))  # the proof answers each case once more
         # Copies of a case, and the cases of one group, stay in one fold.
         contents = [model.task.content_id(example.input) for example in examples]
         _, family = np.unique(families(contents, [e.group for e in examples]), return_inverse=True)
@@ -144,6 +145,7 @@ class Trial:
             inside = np.flatnonzero(self.folds == fold).tolist()
             removals = self.removals(np.flatnonzero(self.folds != fold))
             outputs |= zip(inside, self._outputs(removals, inside), strict=True)
+            self.progress(len(self.cases) + len(outputs), 2 * len(self.cases))
         return self._proof("worth", [outputs[row] for row in range(len(self.cases))])
 
     def prove(self, basis: str, edits: Iterable[Edit]) -> Proof:

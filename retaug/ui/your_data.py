@@ -236,10 +236,11 @@ def _audit_with_cases(
         bar = st.progress(0.0, "Encoding the entries")
 
         def progress(done: int, total: int) -> None:
-            if done == total:
-                bar.progress(1.0, "Answering the cases again, without the harmful entries")
-            elif done % (total // 100 + 1) == 0:
-                bar.progress(done / total, f"Case {done:,} of {total:,}")
+            cases = total // 2
+            if done >= cases:
+                bar.progress(done / total, "Answering the cases again, without the harmful entries")
+            elif done % (cases // 100 + 1) == 0:
+                bar.progress(done / total, f"Case {done:,} of {cases:,}")
 
         # A visitor's answers are not for the owner's workspace.
         source.work[key] = audit_memory(model, parsed, test, progress, resumable=access.is_owner())
