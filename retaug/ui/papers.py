@@ -181,8 +181,8 @@ def _retrieval_results() -> None:
     show.section(
         "Its bar figure",
         "The paper prints level 2's two bars under each word of a caption, and sees the photo lead "
-        "at first and the neighbor later. It gives no numbers. Here are our means over the captions "
-        f"of {shift['examples']} test photos, where the neighbor's share is at most "
+        "at first and the neighbor later. It gives no numbers. Here are our means over the "
+        f"captions of {shift['examples']} test photos, where the neighbor's share is at most "
         f"{max(shift['by_word'])[0]:.0%}.",
     )
     show.figure(tables.share_bars(), "shares")

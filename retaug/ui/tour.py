@@ -89,7 +89,7 @@ STEPS = [
         "What a word owes to each source",
         "The model reads the photo (blue) and the words of similar training examples, its "
         "neighbors (orange). The lower bar is what each adds, measured by asking again without it. "
-        "**Point at a word.** For a noun, the photo shows the evidence for it, and not attention.",
+        "**Point at a word.** The line above the photo says what its blue regions mean.",
         partial(_example, spotlight="measured"),
     ),
     Step(

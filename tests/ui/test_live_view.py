@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 import retaug
 from retaug.data.sets import samples
+from retaug.data.text import FUNCTION_WORDS
 from retaug.plots.live.data import view_data
 from retaug.plots.live.page import SCRIPT
 from retaug.tasks import CODE, PHOTOS
@@ -56,14 +57,15 @@ def test_a_newcomer_points_drops_and_undoes(visit, bare):
     page.on("websocket", lambda socket: socket.on("framesent", lambda frame: sent.append(frame)))
     measured(tab.open(f"{bare}/photos?read=4"))
     page.wait_for_timeout(500)
-    place = int(sources.values[:, 1:].sum(1).argmax())
+    keywords = {word for name in ids for word in model.example(name).keywords} - FUNCTION_WORDS
+    place = next(n for n, word in enumerate(explanation.words) if word in keywords)
     sent.clear()
-    outlines = set()
+    tints = set()
     for n in (place - 1 if place else 1, place):
         page.locator(".word").nth(n).hover()
-        outlines.add(page.locator(".regions .halo").get_attribute("d"))
+        tints.add(page.locator(".regions canvas").evaluate("canvas => canvas.toDataURL()"))
     owed = numbers(tab.texts(".card.read .values b"))
-    assert len(outlines) == 2 and owed == pytest.approx(sources.values[place, 1:], abs=0.0051)
+    assert len(tints) == 2 and owed == pytest.approx(sources.values[place, 1:], abs=0.0051)
     bar = page.locator(".word.chosen .attention")
     share = bar.locator(".neighbors").bounding_box()["height"] / bar.bounding_box()["height"]
     assert share == pytest.approx(explanation.tokens[place].retrieved_share, abs=0.01)
@@ -74,7 +76,8 @@ def test_a_newcomer_points_drops_and_undoes(visit, bare):
     cards.nth(1).locator(".cover").click()
     expect(cards.nth(1)).to_contain_text("dropped")
     assert tab.answer == model.explain(explanation, neighbor=[ids[0], *ids[2:]]).output
-    assert page.locator(".number").all_text_contents() == list("12345678")
+    listed = page.locator(".number").all_text_contents()
+    assert listed == [str(n + 1) for n in range(model.card.neighbors)]
     tab.click("Undo")
     expect(page.locator(".card.read")).to_have_count(4)
 

@@ -7,8 +7,10 @@ import pytest
 
 import retaug
 from retaug.data.sets import samples
+from retaug.evaluation.results import load_results
+from retaug.everyday import coco
 from retaug.plots.live.data import Row, comparison_data
-from retaug.store.cards import readable_cards
+from retaug.store.cards import find_card, readable_cards
 from retaug.tasks.variants import SYSTEMS
 from retaug.ui import live
 
@@ -44,7 +46,10 @@ def test_results_open_on_a_picture_and_recommend_no_shipped_model(app):
         dots["x"] == pytest.approx(sorted(stored, reverse=True))
         and min(dots["error_x"]["array"]) > 0
     )
-    tab.go("results?dataset=everyday").sees("from Flickr8k")
+    ids = load_results(find_card("everyday/best")).ids
+    from_coco = sum(map(coco.is_its, ids))
+    origin = "all from COCO" if from_coco == len(ids) else f"{from_coco} from COCO"
+    tab.go("results?dataset=everyday").sees(f"{len(ids)} photos that no model").sees(origin)
 
 
 def test_compare_warns_once_and_shows_what_each_system_attends_to():
