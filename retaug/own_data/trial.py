@@ -133,7 +133,10 @@ class Trial:
 
     def removals(self, rows: Iterable[int] | None = None) -> list[Edit]:
         """The edits that remove the entries which these cases blame."""
-        return [Edit("remove", name) for name, value in self.worth(rows).items() if value < -HARM]
+        worth = self.worth(rows)
+        blamed = sorted((name for name in worth if worth[name] < -HARM), key=worth.__getitem__)
+        removable = len(self.model.memory) - self.model.task.fewest_groups
+        return [Edit("remove", name) for name in blamed[:removable]]
 
     def mended(self, edits: Iterable[Edit]) -> Model:
         return self.model.with_edits([*self.model.edits, *edits])

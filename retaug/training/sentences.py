@@ -59,8 +59,8 @@ def sentence_memory(dataset: Dataset, collection: Collection) -> Memory:
         row
         for row, sentence in enumerate(lessons.train[: lessons.genuine])
         if sentence.review.id in reviews.rows
-        and sentence.id in installed
-        and installed[sentence.id].input == sentence.text
+        and (shown := installed.get(sentence.id))
+        and shown.input == sentence.text
     ]
     kept = [lessons.train[row] for row in rows]
     memory = Memory.of(

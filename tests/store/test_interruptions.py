@@ -82,7 +82,7 @@ def test_training_goes_on_from_its_last_whole_snapshot(tmp_path, capsys):
     train = "retaug.train('topics', epochs=2, name='broken')"
     first_epoch = f"""
 import contextlib, retaug
-from retaug.training.snapshots import Snapshot
+from retaug.training.loop import Snapshot
 save = Snapshot.save
 def once(*state):
     save(*state)

@@ -197,7 +197,7 @@ def test_each_review_model_gives_its_stored_behavior():
     assert len(cards) == 10
     for card in cards:
         assert (card.folder / "behavior.json").is_file()
-        assert behavior.behavior_of(card) == retaug.Model.of(card).behavior(), card.name
+        assert behavior.behavior_of(card) == retaug.load(card.name).behavior(), card.name
     assert list(behavior.behavior_of(cards[0]).passed) == list(TESTS)
     with pytest.raises(RetaugError, match="need the labels negative and positive"):
         retaug.load("pmnist/baseline").behavior()
