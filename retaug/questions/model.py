@@ -21,12 +21,8 @@ from retaug.pretrained.transformer import ENCODER_DECODER, Pretrained
 from retaug.pretrained.wrapped import remembering
 from retaug.questions.logs import Logged
 from retaug.questions.passages import passage
-from retaug.questions.reader import (
-    AnswerSteering,
-    PassageReader,
-    check_size,
-)
-from retaug.questions.task import PASSAGES, QUESTIONS
+from retaug.questions.reader import PassageReader, check_size
+from retaug.questions.task import PASSAGES, QUESTIONS, AnswerSteering
 from retaug.questions.verdicts import SentenceEffect, Verdict, sentence_effects, verdict
 from retaug.retrieval.catalog import Listed
 from retaug.retrieval.encoders import Features

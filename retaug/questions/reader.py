@@ -15,29 +15,14 @@ from retaug.data.text import FUNCTION_WORDS, checked, tokenize
 from retaug.pretrained.protocol import Example
 from retaug.pretrained.wrapped import AskingReader
 from retaug.questions.claims import judged_sentences
-from retaug.questions.task import QUESTIONS
+from retaug.questions.task import LEAST_GAIN, QUESTIONS, given_answer
 from retaug.readers.base import TYPED, UNSTEERED, Array, Context, Output, Steering
 from retaug.retrieval.memory import Memory
 from retaug.tasks.task import Encoded
 
-LEAST_GAIN = 1.6  # nats, for a word to count as drawn from the passages; see `xquad`
 MAX_ANSWER = 1000  # words
 MAX_PASSAGES = 100  # that are read for one answer
 MAX_READ = 1_000_000  # characters of those passages, the question and the answer together
-
-
-@dataclass(frozen=True)
-class AnswerSteering(Steering):
-    answer: str | None = None  # one made elsewhere, which is scored in place of writing one
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if not isinstance(self.answer, str | None):
-            raise RetaugError("An answer is given as text; pass a string.")
-
-
-def given_answer(steering: Steering) -> str | None:
-    return steering.answer if isinstance(steering, AnswerSteering) else None
 
 
 @dataclass(frozen=True, eq=False)

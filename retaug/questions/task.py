@@ -1,7 +1,7 @@
 """Questions get answers, from passages that the user brings. No model is trained for it."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +14,27 @@ from retaug.data.formats.parsed import ParsedDataset
 from retaug.data.formats.tables import TableOptions
 from retaug.questions.logs import read_questions
 from retaug.questions.passages import QUESTION, from_texts, read_passages
+from retaug.readers.base import Steering
 from retaug.retrieval.catalog import Content
 from retaug.retrieval.vocabulary import Vocabulary
 from retaug.store.collections import OWN, Collection
 from retaug.tasks.task import Task, text_of
+
+LEAST_GAIN = 1.6  # nats, for a word to count as drawn from the passages; see `xquad`
+
+
+@dataclass(frozen=True)
+class AnswerSteering(Steering):
+    answer: str | None = None  # one made elsewhere, which is scored in place of writing one
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.answer, str | None):
+            raise RetaugError("An answer is given as text; pass a string.")
+
+
+def given_answer(steering: Steering) -> str | None:
+    return steering.answer if isinstance(steering, AnswerSteering) else None
 
 
 class Questions(Task):

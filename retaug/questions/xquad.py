@@ -25,8 +25,8 @@ from retaug.pretrained.transformer import Pretrained
 from retaug.questions.answering import QuestionAnswerer
 from retaug.questions.model import Answerer, answerer_card
 from retaug.questions.passages import QUESTION, passage
-from retaug.questions.reader import LEAST_GAIN, AnswerSteering
 from retaug.questions.results import COUNTS, RIGHT
+from retaug.questions.task import LEAST_GAIN, AnswerSteering
 from retaug.readers.base import Context
 from retaug.store.arrays import FORMAT, load_json
 
