@@ -18,7 +18,7 @@ from retaug.papers.published import published_scores
 from retaug.plots import scores as drawings
 from retaug.plots.style import CATEGORIES
 from retaug.pretrained import results as pretrained
-from retaug.store.collections import OWN
+from retaug.store.collections import OWN, collections
 from retaug.store.datasets import DatasetCatalog
 from retaug.ui import gallery, navigation, pickers, query_params, show
 from retaug.ui.label_results import behavior, classes
@@ -56,7 +56,7 @@ def _metric(models: Sequence[Results]) -> str:
 
 def overview(models: Sequence[Results]) -> None:
     """A picture of the scores with their intervals, what they say, and then their tables."""
-    data = models[0].data
+    data = collections()[models[0].data.name]  # a model's own may have other keys
     study = read_study(data)
     if study and data.source == OWN:
         verdict(study)

@@ -41,7 +41,7 @@ def test_the_token_stays_with_this_port_and_leaves_the_address_and_the_history(v
     context.clear_cookies()  # as when the browser is closed
     assert tab.reload().sees(FOLDERS).page.evaluate("localStorage['retaug-name']") != name
     tab.page.evaluate("localStorage.clear()")
-    assert FOLDERS not in tab.reload().sees("Your table or zip").page.content()
+    assert FOLDERS not in tab.reload().sees("Your entries: ").page.content()
 
 
 def test_two_tabs_that_open_at_once_both_keep_their_work(browser, bare):
@@ -52,7 +52,7 @@ def test_two_tabs_that_open_at_once_both_keep_their_work(browser, bare):
             tab.page.goto(f"{bare}/your_data", wait_until="commit")
         for number, tab in enumerate(tabs):
             table = "text,label\n" + "".join(f"word {n},{'ab'[n % 2]}\n" for n in range(40))
-            tab.sees("Your table or zip").upload(f"table{number}.csv", table.encode())
+            tab.sees("Your entries: ").upload(f"table{number}.csv", table.encode())
         for number, tab in enumerate(tabs):
             tab.reload().sees(f"table{number}.csv")
 
@@ -62,12 +62,12 @@ def test_only_this_workspaces_token_makes_an_owner(app, monkeypatch):
     assert not owner.query and stat.S_IMODE((workspace() / "token").stat().st_mode) == 0o600
     visitor = app("your_data?token=gu%C3%A9ss", owner=False).sees("not this server's")
     assert FOLDERS not in visitor.text
-    assert access.token() not in str(visitor.click("Studies").sees("Only the owner").soup)
+    assert access.token() not in str(visitor.click("Your studies").sees("Only the owner").soup)
 
     monkeypatch.setenv("RETAUG_LOCAL_ACCESS", "0")
     assert FOLDERS not in owner.run().text
     monkeypatch.setenv("RETAUG_LOCAL_ACCESS", "1")
-    visitor.click("Bring data").sees(FOLDERS)
+    visitor.click("Check your entries").sees(FOLDERS)
     monkeypatch.delenv("RETAUG_LOCAL_ACCESS")
     (workspace() / "token").unlink()
     assert FOLDERS not in owner.reload().text

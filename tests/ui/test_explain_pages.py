@@ -277,7 +277,8 @@ def test_figures_and_files_can_be_taken_away(app):
     assert b'"Neighbors"' in tab.download("shares.csv") and b"word 2" in tab.download(
         "attention-map.csv"
     )
-    record = json.loads(tab.go("photos?sample=cat&read=2&tab=save").download("explanation.json"))
+    tab.go("photos?sample=cat&read=2&swap=random&tab=save")  # which has four subsets to answer
+    record = json.loads(tab.download("explanation.json"))
     assert [*record["tokens"][0]["sources"]] == ["input", *read(tab)]
     tab.click("Make an offline page")
     assert f"<title>{tab.answer}</title>".encode() in tab.download("explanation.html")

@@ -149,7 +149,7 @@ def test_the_memory_is_searched_and_walked(app):
     [
         "neighbors?dataset=/etc&example=/etc/passwd&page=0&entries=x",
         "edit_memory?memory=saved-../x&model=pmnist/arnet&sample=yours&own=x",
-        "your_data?view=test&model=x&metric=x&test-upload=x&memory=yours",
+        "your_data?view=x&model=x&metric=x&test-upload=x&memory=yours",
     ],
 )
 def test_a_hand_edited_address_is_reported_and_never_raises(app, address):

@@ -48,8 +48,9 @@ def test_results_open_on_a_picture_and_recommend_no_shipped_model(app):
     )
     ids = load_results(find_card("everyday/best")).ids
     from_coco = sum(map(coco.is_its, ids))
-    origin = "all from COCO" if from_coco == len(ids) else f"{from_coco} from COCO"
-    tab.go("results?dataset=everyday").sees(f"{len(ids)} photos that no model").sees(origin)
+    origins = {0: "all from Flickr8k", len(ids): "all from COCO"}
+    tab.go("results?dataset=everyday").sees(f"{len(ids):,} captioned photos that no model")
+    tab.sees(origins.get(from_coco, f"{from_coco:,} from COCO"))
 
 
 def test_compare_warns_once_and_shows_what_each_system_attends_to():

@@ -134,7 +134,7 @@ class View {
     this.root = parent.appendChild(h("div.view", { onkeydown: (event) => this.moveFocus(event) }));
     this.opened = new Set(); // of cards, by id
     this.pinned = parent.appendChild(h("div.pinned", { hidden: "", "aria-hidden": true }));
-    this.sight = new IntersectionObserver((seen) => this.pinIfAbove(seen.at(-1)), { rootMargin: `-${COVERED}px 0px 0px` });
+    this.sight = new IntersectionObserver((seen) => this.pinIfAbove(seen.at(-1)), { rootMargin: `-${COVERED}px 0px 0px`, threshold: [0, 1] });
     this.offers = () => true; // whether there is an answer for reading the neighbors with these ids
     new ResizeObserver(() => this.data && this.layOut()).observe(this.root);
   }
@@ -216,8 +216,9 @@ class View {
     this.sight.observe(this.find(".written") ?? this.find(".panel"));
   }
 
-  pinIfAbove({ isIntersecting, boundingClientRect }) {
-    this.pinned.hidden = isIntersecting || boundingClientRect.top > COVERED;
+  /** As soon as the menu covers any of the answer. */
+  pinIfAbove({ boundingClientRect }) {
+    this.pinned.hidden = boundingClientRect.top >= COVERED;
   }
 
   heading(title, hint, ...more) {

@@ -14,7 +14,7 @@ const STEP_TIME = 900; // milliseconds for each word while it plays
 function make(create, name, attributes, children) {
   const [tag, ...classes] = name.split(".");
   const element = create(tag);
-  element.classList.add(...classes.filter(Boolean));
+  for (const style of classes.filter(Boolean)) element.classList.add(style);
   for (const [key, value] of Object.entries(attributes ?? {})) {
     if (key.startsWith("on")) element.addEventListener(key.slice(2), value);
     else if (value != null) element.setAttribute(key, value);
