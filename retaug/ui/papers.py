@@ -207,14 +207,10 @@ def _arnet_results() -> None:
         "paper's figure the two clouds lie apart without ARNet, and overlap with it. These are "
         "ours, of the first test photos.",
     )
-    ways = {
-        "ours": "At the caption's end, by t-SNE",
-        "published": "As the paper takes them, by PCA",
-    }
+    ways = {"ours": "At the caption's end", "published": "As the paper takes them"}
     look: dict[str, Any] = {"format_func": ways.get, "label_visibility": "collapsed"}
     way = query_params.choice(st.segmented_control, "States", "states", list(ways), **look)
-    as_published = way == "published"
-    clouds = maps.state_maps(exposures, "pca" if as_published else "tsne", published=as_published)
+    clouds = maps.state_maps(exposures, "tsne", published=way == "published")
     titles = ("Without ARNet", "With ARNet")
     for column, title, cloud in zip(st.columns(2), titles, clouds, strict=True):
         with column:
