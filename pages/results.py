@@ -21,17 +21,18 @@ with show.problems():
         collection = pickers.dataset([*(card.data.name for card in scored), PASSAGES.name])
         if collection is PASSAGES:
             with below:
-                lead, rows = questions.results()
-                show.section("Which passage did the answer use?", lead)
-                show.table(rows, "questions", height="content")
+                for table in questions.tables():
+                    show.section(table.title, table.how_to_read)
+                    show.table(table.rows, table.name, height="content")
             st.stop()
+        models = [load_results(card) for card in scored if card.data.name == collection.name]
+        has_view = {"classes": bool(models[0].labels), "behavior": collection.source == DATASET}
         view = query_params.choice(
             st.segmented_control,
             "View",
             "view",
-            [name for name in results.PARTS if name != "behavior" or collection.source == DATASET],
+            [name for name in results.PARTS if has_view.get(name, True)],
             format_func=lambda name: results.PARTS[name][0],
             label_visibility="collapsed",
         )
-    models = [load_results(card) for card in scored if card.data.name == collection.name]
     results.PARTS[view][1]([*models, *load_baselines(collection)])

@@ -132,10 +132,11 @@ def _judge(
 
 
 def _summary_lines(verdicts: Sequence["Verdict"], reader: str) -> list[str]:
+    from retaug.questions.results import what_a_count_is_worth
     from retaug.questions.verdicts import least_supported_first, summary
 
     summed = summary(verdicts)
-    lines = [summed.text]
+    lines = [summed.text, what_a_count_is_worth(reader)]
     if summed.ranks:
         lines.append("How often a passage adds anything to those before it:")
     lines += [f"  passage {rank}: in {adds} of {answers}" for rank, adds, answers in summed.ranks]

@@ -130,11 +130,16 @@ def reproduce(
 
 
 def _questions(out: Path | None, as_json: bool) -> None:
-    from retaug.questions import results, xquad
+    from retaug.questions import ragtruth, results, xquad
 
     agree_to_download(QUESTIONS.default_model)
-    for row in results.table(xquad.reproduce((out or workspace()) / results.STORED.name)):
+    model = retaug.answerer()
+    folder = out or workspace()
+    for row in results.xquad_table(xquad.reproduce(model, folder / results.XQUAD.name)).rows:
         say(as_json, row, "{Measure}: {Value} ({95% interval}) on {Questions}".format_map(row))
+    judged = ragtruth.reproduce(model, folder / results.RAGTRUTH.name)
+    for row in results.ragtruth_table(judged).rows:
+        say(as_json, row, "; ".join(f"{title}: {cell}" for title, cell in row.items()))
 
 
 def _measure(table: str, out: Path | None, as_json: bool) -> None:

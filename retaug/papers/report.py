@@ -269,9 +269,10 @@ def _attention() -> Iterator[str]:
 
 
 def _questions() -> Iterator[str]:
-    lead, rows = questions.results()
-    yield f"## {questions.TITLE}\n\n{lead}\n"
-    yield _records(rows)
+    yield f"## {questions.TITLE}\n\n`retaug reproduce questions` measures these.\n"
+    for table in questions.tables():
+        yield f"### {table.title}\n\n{table.how_to_read}\n"
+        yield _records(table.rows)
 
 
 def _pretrained() -> Iterator[str]:

@@ -22,9 +22,9 @@ Status = Literal["supported", "unsupported", "no claim", "declined"]
 # For a text and a question about it, the reader's log-odds of Yes against No.
 YesOrNo = Callable[[str, str], float]
 
-# In nats, for the default reader. These two were tried on the validation answers of `ragtruth`.
+# In nats, for the default reader. These two were chosen on the validation answers of `ragtruth`.
 NEW_WORDS = 9.0
-BENEFIT_OF_DOUBT = 4.2  # the least that marks at most a fifth of the faithful answers
+BENEFIT_OF_DOUBT = 3.8  # the least that marks at most a fifth of the faithful answers
 
 # These were not fitted to a dataset.
 _BENEFIT_OF_REWORDING = 2.5  # the reader is seldom wrong where one sentence has most of the words
@@ -71,6 +71,12 @@ def status_of(sentences: Sequence[JudgedSentence]) -> Status:
     present = {sentence.status for sentence in sentences}
     ranked: tuple[Status, ...] = ("unsupported", "supported", "declined")
     return next((status for status in ranked if status in present), "no claim")
+
+
+def least_support(sentences: Sequence[JudgedSentence]) -> float | None:
+    """An answer's support is that of its worst claim, and None if it has no claim."""
+    supports = [sentence.support for sentence in sentences if sentence.support is not None]
+    return min(supports, default=None)
 
 
 def new_terms(claim: str, question: str, passages: Passages) -> list[Term]:

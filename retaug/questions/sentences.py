@@ -100,8 +100,9 @@ _LEAD_INS = (
     rf"{_SENTENCE_START}here(?:'s| is| are) [^:.\n]{{1,80}}:",
     r"\b(?:the )?(?:final |short |correct )?answer(?: to (?:your|the) question)?(?: is\b:?| *:)",
     rf"{_SENTENCE_START}(?:A|response|note|summary) *:",
-    r"\b(?:in (?:short|summary|conclusion)|to (?:sum up|summarize|answer your question))[,:]",
-    r"\bit(?:'s| is) (?:also )?(?:important to note|worth noting) that\b",
+    r"\bin (?:short|summary|conclusion|other words)[,:]",
+    r"\bto (?:sum up|summarize|answer your question)[,:]",
+    r"\b(?:it(?:'s| is) (?:also )?(?:important to note|worth noting)|please note) that\b",
     rf"\bpassages? {_NUMBERS}:?",  # or its number would count as made up
 )
 _FRAMES = [

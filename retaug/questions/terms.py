@@ -72,7 +72,7 @@ def terms_of(text: str) -> list[Term]:
         word = "".join(letter for letter in word if not unicodedata.combining(letter))
         if match["number"]:
             sign = (match["sign"] or "").strip()
-            number = match["number"].replace(",", "")
+            number = unicodedata.normalize("NFKC", match["number"]).replace(",", "")
             number = number.rstrip("0").rstrip(".") if "." in number else number.lstrip("0") or "0"
             terms.append(Term(number, _SIGNS.get(sign, sign), match.span(), False, True))
         elif word in _NUMBER_WORDS:

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from retaug.analysis.sources import Sources
 from retaug.common.errors import RetaugError
 from retaug.explanation import Explanation
-from retaug.questions.claims import JudgedSentence, Status, status_of
-from retaug.questions.reader import LEAST_GAIN, given_answer
+from retaug.questions.claims import JudgedSentence, Status, least_support, status_of
 from retaug.questions.sentences import sentence_spans
+from retaug.questions.task import LEAST_GAIN, given_answer
 
 _LEAST_PART = 0.05  # of a word's probability, for a passage to count as used
 
@@ -109,12 +109,11 @@ def verdict(explanation: Explanation, sources: Sources) -> Verdict:
             zip(explanation.memory.entries(context.ids), owed.mean(0), strict=True)
         )
     ]
-    supports = [sentence.support for sentence in explanation.sentences]
     return Verdict(
         str(explanation.input),
         explanation.output,
         status_of(explanation.sentences),
-        min((support for support in supports if support is not None), default=None),
+        least_support(explanation.sentences),
         [token.text.strip() for token in explanation.tokens if token.doubtful],
         list(explanation.sentences),
         rests_on_no_passage(explanation),

@@ -15,6 +15,7 @@ from retaug.plots.style import clipped
 from retaug.questions import documents_sample, stored_answers
 from retaug.questions.logs import Log, Logged, read_log
 from retaug.questions.model import Answerer
+from retaug.questions.results import what_a_count_is_worth
 from retaug.questions.task import PASSAGES, QUESTIONS
 from retaug.questions.verdicts import Verdict, least_supported_first, summary
 from retaug.store.cards import AnyCard
@@ -294,7 +295,8 @@ def _judged(model: Answerer, log: Log, source: uploads.Source) -> dict[Logged, V
 
 def _sum_up(verdicts: Sequence[Verdict], reader: str) -> None:
     summed = summary(verdicts)
-    show.notice(f"{summed.text}")
+    show.notice(summed.text)
+    show.quiet(what_a_count_is_worth(reader))
     listed, ranks = st.columns([3, 1], gap="medium")
     with listed:
         show.section(

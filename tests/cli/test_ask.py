@@ -46,6 +46,7 @@ def test_a_log_goes_on_after_a_bad_row_and_after_a_stop(run, tmp_path, monkeypat
     assert [one["effect"] for one in found[0]["passages"]] == pytest.approx([0, 0.8], abs=1e-6)
     said = "\n".join(said)
     assert "line 2: The text has no words" in said and "resting on no passage: 1" in said
+    assert "faithful ones by mistake" in said and "not measured with my-model" in said
     assert "passage 2: in 1 of 1" in said and "line 3: W" in said and "line 1: W" not in said
     assert len((tmp_path / "out.csv").read_text().splitlines()) == 3
 

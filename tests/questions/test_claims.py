@@ -38,6 +38,7 @@ def judged(answer, odds=0.0, question="What is known?"):
         "According to the documents, {}.",
         "According to guide.pdf, {}.",
         "The passage states that {}.",
+        "In other words, please note that {}.",
         "Sure! Here is what I found:\n\n- **{}**.\n\nI hope this helps! Anything else?",
         "Passage\N{NARROW NO-BREAK SPACE}2: {}.",
         "## Answer\n\n1. {}",
@@ -104,6 +105,7 @@ def test_only_the_words_of_an_unsupported_sentence_that_the_passages_lack_are_ma
 def test_text_that_stands_in_a_passage_is_supported_whatever_the_reader_says_but_not_its_denial():
     assert status_of(judged("It grinds barley and oats.", odds=-9)) == "supported"
     assert status_of(judged("No dogs are allowed.", odds=-9)) == "supported"
+    assert status_of(judged("It is for ages ≥6\N{FULLWIDTH DIGIT FIVE}.", odds=-9)) == "supported"
     assert status_of(judged("Dogs are allowed.", odds=-3)) == "unsupported"
 
 

@@ -8,15 +8,13 @@ import torch
 
 import retaug
 from retaug import Answer, RetaugError
-from retaug.common import hub
 from retaug.evaluation.metrics import answer_f1
 from retaug.pretrained import transformer
 from retaug.pretrained.transformer import Pretrained
-from retaug.questions import documents_sample, results, stored_answers, xquad
+from retaug.questions import documents_sample, stored_answers
 from retaug.questions.logs import Logged
-from retaug.questions.reader import LEAST_GAIN, gains
+from retaug.questions.reader import gains
 from retaug.questions.verdicts import summary
-from retaug.store.arrays import load_json
 from tests.pretrained import tiny
 
 WHEN = "When was the mill built?"
@@ -132,11 +130,9 @@ def test_f1_is_squads():
     assert answer_f1("The Denver Broncos!", ["Broncos", "Carolina"]) == pytest.approx(2 / 3)
 
 
-def test_the_stored_answers_and_the_threshold_are_the_default_readers():
-    stored, question = (
-        stored_answers.over_samples(),
-        documents_sample.QUESTIONS[0],
-    )
+def test_the_stored_answers_are_the_default_readers():
+    stored = stored_answers.over_samples()
+    question = documents_sample.QUESTIONS[0]
     model = retaug.answerer([one.input for one in documents_sample.PASSAGES])
     found, kept = model.explain(question), stored.explain(question)
     assert found.output == kept.output == "Ada Penrose" and found.context.ids == kept.context.ids
@@ -145,11 +141,6 @@ def test_the_stored_answers_and_the_threshold_are_the_default_readers():
     )
     with pytest.raises(RetaugError, match="cannot read the script of passage 2"):
         model.explain(question, passages=[MILL, "灯台は一八七四年に建てられた。"])
-
-    measured = load_json(results.STORED)
-    assert measured["reader"] == hub.PREFIX + hub.ANSWERER
-    assert xquad.best_threshold(measured["rows"]["validation"]) == LEAST_GAIN
-    assert measured["least_support"] == LEAST_GAIN
 
 
 @pytest.mark.parametrize(

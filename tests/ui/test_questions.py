@@ -52,7 +52,7 @@ def test_a_log_lists_the_least_supported_first_and_opens_it(app, copier):
         {"question": WHEN, "contexts": [INN, MILL], "answer": said} for said in ("1850", "1066")
     ]
     tab = app("questions?view=log").upload("log.jsonl", "\n".join(map(json.dumps, rows)).encode())
-    tab.click("Judge them").sees("resting on no passage: 1")
+    tab.click("Judge them").sees("resting on no passage: 1").sees("faithful ones by mistake")
     assert [row["output"] for row in tab.table(-1)] == ["1066", "1850"] and tab.answer == "1066"
     assert tab.view["answers"][0]["judgement"]["headline"] == "This answer rests on no passage."
     assert tab.choose("Open an answer", "line 1").answer == tab.reload().answer == "1850"
@@ -91,7 +91,8 @@ def test_an_uploaded_table_is_read_with_all_its_columns_and_a_web_page_without_t
 
 def test_results_has_what_was_measured(app):
     tab = app("results?dataset=question-answering").sees("may have met these questions")
-    assert tab.table()[0]["Measure"] == "F1 with no passage"
+    assert tab.table(0)[1]["Judge"].startswith("Counting new words")
+    assert tab.table(1)[0]["Measure"] == "F1 with no passage"
 
 
 def test_a_long_answer_is_measured_anew_when_only_its_passage_changes():
