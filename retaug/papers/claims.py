@@ -145,7 +145,7 @@ def summary(all_findings: Sequence[Finding]) -> str:
     return (
         f"Of {len(all_findings)} claims, {listed}. A claim held if its whole interval lies on the "
         "paper's side of zero. Where the diamond lies beyond the interval, the paper found more "
-        "than our set-up gives."
+        "than our set-up gives. Where a model has several seeds, the difference is of their mean."
     )
 
 

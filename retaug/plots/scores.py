@@ -10,6 +10,7 @@ from retaug.evaluation.metrics import TITLES
 from retaug.plots.style import ACCENT, NEUTRAL, RETRIEVED, category, faded, figure, plain, word_axis
 
 Bounds = Sequence[float]  # value, low, high
+_MANY_ROWS = 12
 
 
 def interval_plot(
@@ -45,11 +46,14 @@ def interval_plot(
                 hovertemplate="%{hovertext}: %{x:.4f}",
             )
         )
+    is_long = len(names) >= _MANY_ROWS  # then its foot is out of sight, so the scale goes on top
+    scale = {"title": title, "side": "top" if is_long else "bottom", "showgrid": True}
     return figure(
         traces,
-        110 + (32 if len(names) < 12 else 22) * len(names),
-        xaxis={"title": title, "showgrid": True, "zeroline": True, "zerolinecolor": NEUTRAL},
+        110 + (22 if is_long else 32) * len(names),
+        xaxis=scale | {"zeroline": True, "zerolinecolor": NEUTRAL},
         yaxis=word_axis(names, range=[len(names) - 0.5, -0.5]),
+        legend={"yref": "container", "y": 1, "yanchor": "top"} if is_long else {},
     )
 
 

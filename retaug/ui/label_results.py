@@ -12,6 +12,7 @@ from retaug.evaluation.behavior import Behavior, Failure, behavior_of, size
 from retaug.evaluation.results import Results
 from retaug.own_data.verdicts import read_study
 from retaug.store.cards import Card
+from retaug.store.collections import collections
 from retaug.store.datasets import DatasetCatalog
 from retaug.ui import gallery, inputs, pickers, query_params, show
 
@@ -23,11 +24,8 @@ _PAGE = 8  # examples or cases
 def classes(models: Sequence[Results]) -> None:
     """One model's scores on each class, its confusion matrix, and the examples in a cell."""
     labels = models[0].labels
-    if not labels:
-        show.notice("These models write words, so they have no classes.")
-        return
     named = {results.short_name: results for results in models}
-    study = read_study(models[0].data)
+    study = read_study(collections()[models[0].data.name])  # a model's own may have other keys
     usual = study.recommended if study else None
     name = pickers.variant("Model", "model", models[0].data, list(named), usual)
     results = named[name]

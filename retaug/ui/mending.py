@@ -63,6 +63,7 @@ def table(
         column_config={
             "Example": columns.TextColumn(width=360),
             "Photo": columns.ImageColumn(),
+            "Finding": columns.TextColumn(width=260),
             "Label": columns.SelectboxColumn(options=rows.labels, required=True),
             "Worth": columns.NumberColumn(format="%+.2f"),
             "Broke": columns.NumberColumn(help="Wrong answers in which it spoke against the truth"),

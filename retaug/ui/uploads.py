@@ -65,7 +65,9 @@ def source(label: str, name: str, on_server: bool = True) -> Source | None:
         show.problem("This link was made with an upload that is not here.")
         query_params.put(kind)
     takes_paths = on_server and access.is_owner()
-    left, right = st.columns([3, 2]) if takes_paths else (st.container(), None)
+    left, right = (
+        st.columns([3, 2], vertical_alignment="bottom") if takes_paths else (st.container(), None)
+    )
     if file := left.file_uploader(label, key=f"{name}-file"):
         upload = tempfile.TemporaryDirectory()
         named = Path(file.name)

@@ -51,6 +51,8 @@ from retaug.ui.views import VIEWS
 _SIDE_VIEWS = {"studies": your_models.studies, "score": your_models.score}
 _DOCUMENTS = (".pdf", ".md", ".docx", ".html", ".htm")
 _LISTED = 50  # entries or cases in a box
+_ENTRIES = "Your entries: a labelled table, documents, or a zip of captioned photos or Java"
+_CASES = "Your test cases: more labelled rows or, for documents, a question and a reference"
 _SAMPLE = (
     "Until you bring your own, this is a sample: 100 support messages and 110 test cases, all "
     "model-written. Eight of the messages were given a wrong label on purpose."
@@ -63,12 +65,11 @@ def draw() -> None:
         navigation.link("your_data", "Check your entries")
         side_view()
         return
-    entries = uploads.source(
-        "Your entries: a labelled table, documents, or a zip of captioned photos or Java", "data"
-    )
-    cases = uploads.source(
-        "Your test cases: more labelled rows or, for documents, a question and a reference", "test"
-    )
+    left, right = st.container(key="bring").columns(2, gap="medium", vertical_alignment="bottom")
+    with left:
+        entries = uploads.source(_ENTRIES, "data")
+    with right:
+        cases = uploads.source(_CASES, "test")
     with show.problems():
         if cases and are_questions(cases.path, entries.path if entries else None, TableOptions()):
             _documents(entries, cases)

@@ -25,6 +25,7 @@ def rows(monkeypatch):
 
 def test_results_need_no_dataset(app):
     tab = app("results?dataset=habeas").sees("by BLEU-4; ARNet narrows the gap")
+    assert "Classes" not in tab.text
     trained = [row for row in tab.table() if row["Model"] != "copy"]
     assert all(value == value for row in trained for value in row.values())  # no cell is NaN
     tab.go("results?dataset=flickr8k&view=pair")
@@ -64,7 +65,7 @@ def test_compare_warns_once_and_shows_what_each_system_attends_to():
     data = compared(True, True, True)
     assert [text[:17] for text in data["warnings"]] == ["This photo is far"]
     assert not any(answer["warnings"] for answer in data["answers"])
-    assert compared(False, False, True)["warnings"][0].startswith("For reviewnet: This photo")
+    assert compared(False, False, True)["warnings"][0].startswith("For “reviewnet”: This photo")
     semantic, soft, review = (answer["words"][1] for answer in data["answers"])
     assert any(f"“{word}”" in semantic["on_others"] for word in answers[0].attributes)
     assert soft["gated"] and not semantic["gated"] and "review steps" in review["on_others"]

@@ -69,7 +69,7 @@ def comparison_data(rows: Sequence[Row]) -> Data:
             warned.setdefault(warning, []).append(answer["title"])
         answer["warnings"] = []
     warnings = [
-        warning if len(titles) == len(rows) else f"For {'; '.join(titles)}: {warning}"
+        warning if len(titles) == len(rows) else f"For “{'”, “'.join(titles)}”: {warning}"
         for warning, titles in warned.items()
     ]
     return _input(first) | {"answers": answers, "warnings": warnings}

@@ -360,11 +360,12 @@ class View {
       subsets && "The values are sampled, and ± is their standard error.",
       surprised.length > 0 && `${whose} ${noun}’s part also holds the model’s surprise at its absence.`,
     ];
+    const attends = this.data.answers.some(({ words }) => words.some((word) => word.attention.length || word.on_input));
     return h(
       "aside", null,
-      h("p", null, h("b", null, "Attention"), " is where the model looked."),
+      attends && h("p", null, h("b", null, "Attention"), " is where the model looked."),
       h("p", null, h("b", null, "Measured"), ` is what each source adds to the ${writes ? "word" : "label"}’s probability, found by taking sources away.`),
-      h("p", null, "They differ because a model can look at what it does not need."),
+      attends && h("p", null, "They differ because a model can look at what it does not need."),
       h("p.hint", null, caveats.filter(Boolean).join(" ")),
     );
   }

@@ -50,7 +50,9 @@ def score_rows(paper: Paper, table: Table, metrics: Sequence[str]) -> list[Row]:
         if not any(theirs.values()) and not variant.endswith("-control"):
             continue
         card = find_card(f"{table.dataset}/{variant}")
-        row: Row = {"Model": card.title}
+        # Beside ARNet, what marks the baseline is not its lack of retrieval.
+        is_attentive = paper is published.ARNET and card.title == "No retrieval"
+        row: Row = {"Model": "Attentive decoder" if is_attentive else card.title}
         for metric in metrics:
             row[f"{TITLES[metric]} here"] = card.scores[metric]
             row[f"{TITLES[metric]} published"] = theirs[metric]
