@@ -53,7 +53,7 @@ def test_a_log_lists_the_least_supported_first_and_opens_it(app, copier):
     ]
     tab = app("questions?view=log").upload("log.jsonl", "\n".join(map(json.dumps, rows)).encode())
     tab.click("Judge them").sees("resting on no passage: 1").sees("faithful ones by mistake")
-    assert [row["output"] for row in tab.table(-1)] == ["1066", "1850"] and tab.answer == "1066"
+    assert [row["output"] for row in tab.table(0)] == ["1066", "1850"] and tab.answer == "1066"
     assert tab.view["answers"][0]["judgement"]["headline"] == "This answer rests on no passage."
     assert tab.choose("Open an answer", "line 1").answer == tab.reload().answer == "1850"
 
