@@ -20,7 +20,7 @@ def test_each_paper_has_its_diagram_claims_and_tables_without_any_dataset(app):
     assert figures(tab)["retrieval"]["neighbor"]["byModel"]
     assert [row["CIDEr published"] for row in tab.table()][:2] == [0.4526, 0.4815]
     assert figures(tab.choose("Input", "Review: furious"))["retrieval"]["reads"] == "review"
-    tab.click("ARNet").sees("Chen and others")
+    tab.click("ARNet").sees("Chen and others").click("As the paper takes them")
     assert figures(tab).keys() == {"arnet", "claims"} and not tab.texts("[role=alert]")
     links = {
         claim["href"] for group in figures(tab)["claims"]["groups"] for claim in group["claims"]
