@@ -90,15 +90,20 @@ def sources(explanation: Explanation, budget: int | None = None) -> Sources:
     return Sources(words, names, values, prior, errors, subsets, reader.trained_without_input)
 
 
-def _exact(explanation: Explanation) -> tuple[Array, Array, None, int]:
-    players = 1 + len(explanation.context)
+def shapley_weights(players: int) -> tuple[np.ndarray, np.ndarray]:
+    """Two (subsets, players) tables: who is in each subset, and what its outcome counts toward
+    each player's Shapley value."""
     present = (np.arange(2**players)[:, None] >> np.arange(players) & 1).astype(bool)
-    steps = [(tuple(np.flatnonzero(row[1:]).tolist()), not row[0]) for row in present]
-    table, subsets = _scored(explanation, steps)
     # A subset of s others comes before a player in this share of all orders.
     shares = np.array([*(1 / (players * comb(players - 1, s)) for s in range(players)), 0])
     sizes = present.sum(1, keepdims=True)
-    weights = np.where(present, shares[sizes - 1], -shares[sizes])
+    return present, np.where(present, shares[sizes - 1], -shares[sizes])
+
+
+def _exact(explanation: Explanation) -> tuple[Array, Array, None, int]:
+    present, weights = shapley_weights(1 + len(explanation.context))
+    steps = [(tuple(np.flatnonzero(row[1:]).tolist()), not row[0]) for row in present]
+    table, subsets = _scored(explanation, steps)
     return (table.T @ weights).astype(np.float32), table[0].astype(np.float32), None, subsets
 
 

@@ -25,6 +25,7 @@ from retaug.evaluation.metrics import answer_f1
 from retaug.explanation import Explanation
 from retaug.model import Model
 from retaug.own_data.audit import place_of
+from retaug.own_data.vote import VoteReader, worth_to_entries
 from retaug.readers.base import UNSTEERED, Context
 from retaug.tasks.task import Encoded
 
@@ -122,6 +123,10 @@ class Trial:
         contents = [model.task.content_id(example.input) for example in examples]
         _, family = np.unique(families(contents, [e.group for e in examples]), return_inverse=True)
         self.folds = np.random.default_rng(0).permutation(family.max() + 1)[family] % _FOLDS
+        # The vote is cheap enough to ask for every entry too. One that is also a case would
+        # carry that case's label into its own fold.
+        is_vote = isinstance(model.reader, VoteReader)
+        self.worth_to_entries = worth_to_entries(model, set(contents)) if is_vote else {}
 
     def worth(self, rows: Iterable[int] | None = None) -> dict[str, float]:
         """Each entry's values, summed over these cases; by default over all."""
@@ -132,8 +137,10 @@ class Trial:
         return dict(sums)
 
     def removals(self, rows: Iterable[int] | None = None) -> list[Edit]:
-        """The edits that remove the entries which these cases blame."""
-        worth = self.worth(rows)
+        """The edits that remove the entries which these cases, and the other entries, blame."""
+        worth = defaultdict(float, self.worth(rows))
+        for name, value in self.worth_to_entries.items():
+            worth[name] += value
         blamed = sorted((name for name in worth if worth[name] < -HARM), key=worth.__getitem__)
         removable = len(self.model.memory) - self.model.task.fewest_groups
         return [Edit("remove", name) for name in blamed[:removable]]

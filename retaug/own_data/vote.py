@@ -1,17 +1,19 @@
 """The model "vote": a text gets the label that its nearest neighbors have. Nothing is trained."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
 
+from retaug.analysis.sources import shapley_weights
 from retaug.model import Model
 from retaug.pretrained.models import HOSTS, ExternalCard
 from retaug.readers.base import TYPED, Array, Context, DatasetReader, Output, Steering, Token
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.packed import unit
+from retaug.retrieval.retriever import Query
 from retaug.store import checkpoints
 from retaug.store.cards import find_card
 from retaug.tasks import REVIEWS
@@ -20,6 +22,7 @@ from retaug.tasks.task import Encoded
 VOTE = "vote"
 _VOTERS = 8
 _TEMPERATURE = 0.05  # a neighbor whose cosine is higher by this much counts e times as much
+_AT_ONCE = 2048  # entries
 
 
 class Ballot(NamedTuple):
@@ -99,6 +102,30 @@ class VoteReader(DatasetReader):
     @property
     def trained_without_input(self) -> bool:
         return True
+
+
+def worth_to_entries(model: Model, without: Collection[str]) -> dict[str, float]:
+    """Each entry's worth to the vote, if the other entries serve as its cases.
+
+    Those whose id is in `without` do not serve. All subsets of many cases are voted on at once.
+    """
+    memory = model.memory
+    serving = np.array([row for name, row in memory.rows.items() if name not in without], int)
+    worth = np.zeros(len(memory))
+    for start in range(0, len(serving), _AT_ONCE):
+        rows = serving[start : start + _AT_ONCE]
+        keys = memory.keys[rows]
+        queries = [Query(key, memory.ids[row]) for key, row in zip(keys, rows, strict=True)]
+        voters = model.retriever.nearest(queries, _VOTERS).rows  # (cases, voters)
+        their_keys = unit(memory.keys[voters.ravel()]).reshape(*voters.shape, -1)
+        cosines = np.einsum("cvd,cd->cv", their_keys, unit(keys)).astype(float)
+        votes = np.exp(cosines / _TEMPERATURE)
+        agrees = memory.target_rows[voters] == memory.target_rows[rows, None]
+        present, weights = shapley_weights(voters.shape[1])
+        shares = np.full((len(rows), len(present)), 1 / len(model.labels))
+        shares[:, 1:] = ((votes * agrees) @ present[1:].T) / (votes @ present[1:].T)
+        np.add.at(worth, voters, shares @ weights)
+    return dict(zip(memory.ids, worth.tolist(), strict=True))
 
 
 def vote_card() -> ExternalCard:

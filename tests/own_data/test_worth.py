@@ -12,6 +12,8 @@ from retaug import Answer, RetaugError
 from retaug.common import hub
 from retaug.edits import MAX_EDITS, Edit
 from retaug.own_data import SAMPLE_CASES, SAMPLE_ENTRIES
+from retaug.own_data.trial import with_truth
+from retaug.own_data.vote import worth_to_entries
 from tests.cli.conftest import run  # noqa: F401
 from tests.made_up import topic_rows, write_table
 
@@ -58,6 +60,19 @@ def test_the_vote_weighs_each_neighbor_by_its_cosine():
     sources = model.sources(explanation)
     assert (sources.prior[0], sources.values[0, 0]) == pytest.approx((1 / 3, 0), abs=1e-6)
     assert model.explain(explanation, target="cooking").output == "cooking"
+
+
+def test_an_entrys_worth_to_the_others_is_what_the_sources_of_their_labels_sum_to():
+    model = retaug.load("vote").with_memory([*topic_rows(15), ("a goal at the match", "cooking")])
+    entries = list(model.examples(model.memory.ids))
+    expected = dict.fromkeys(model.memory.ids, 0.0)
+    for entry in entries[1:]:
+        sources = model.sources(with_truth(model, model.encode(entry.text), entry.label))
+        for name, value in zip(sources.names[1:], sources.values[0, 1:], strict=True):
+            expected[name] += value
+    worth = worth_to_entries(model, without={entries[0].id})
+    assert worth == pytest.approx(expected, abs=0.02)
+    assert min(worth, key=worth.get) == entries[-1].id
 
 
 def test_a_false_passage_has_the_worth_that_is_worked_by_hand(questions):
