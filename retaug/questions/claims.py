@@ -137,7 +137,7 @@ class _Judge:
         shared = stems & {term.stem for term in terms_of(quotes[0].text)}
         if len(shared) >= _REWORDED * len(stems):
             support = min(support, odds + _BENEFIT_OF_REWORDING)
-        return support, quotes
+        return support, sorted(quotes, key=lambda quote: _overlap(claim, quote), reverse=True)
 
     def _of_phrase(self, phrase: str) -> tuple[float, list[Quote]]:
         """An answer such as "12" says nothing without its question."""
@@ -171,6 +171,13 @@ class _Judge:
             return 1.0
         stems = {term.stem for term in telling(claim)}
         return len({term.stem for term in new}) / (len(stems) + 1)
+
+
+def _overlap(claim: str, quote: Quote) -> tuple[int, int]:
+    """How many telling words they share; and how many of any kind, as "first" and "last" differ."""
+    stems = {term.stem for term in terms_of(quote.text)}
+    shared = {term.stem: term for term in terms_of(claim) if term.stem in stems}
+    return sum(not term.is_empty for term in shared.values()), len(shared)
 
 
 def _places(answer: str, offset: int, spans: Sequence[Span]) -> list[int]:

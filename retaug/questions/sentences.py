@@ -25,6 +25,7 @@ def _words(listed: str) -> str:
 _ABBREVIATIONS = r"Mr Mrs Ms Dr Prof St Mt vs Fig approx p pp [A-Z] e\.g i\.e"
 _FULL_STOP = "".join(rf"(?<!\b{short})" for short in _ABBREVIATIONS.split()) + r"\."
 _SENTENCE_END = rf"(?:{_FULL_STOP}|[!?])[\"')*]*(?=\s+[^\sa-z])"
+_SECTION_NUMBER = r"(?:\A|(?<= > ))\d{1,2}(?:\.\d+)*\.(?= .{1,300}:\n)"  # in a passage's headings
 _FIXED_SPACE = r"[\u00a0\u202f]"  # some chat models write one before a number
 _SENTENCE_START = r"(?:^|(?<=[.!?:] )) *"
 
@@ -160,6 +161,7 @@ class Sentence(NamedTuple):
 def sentence_spans(text: str, at_lines: bool = False) -> list[Span]:
     """Where each sentence of a text stands. One also ends at an empty line, or at every line."""
     gap = r"\n" if at_lines else r"\n[^\S\n]*\n"
+    text = re.sub(_SECTION_NUMBER, lambda number: "0" * len(number[0]), text)  # which ends none
     matches = re.finditer(rf"\S.*?(?:{_SENTENCE_END}|(?={gap})|\Z)", text, re.DOTALL)
     return [(match.start(), match.start() + len(match[0].rstrip())) for match in matches]
 

@@ -4,7 +4,7 @@ import pytest
 
 import retaug
 from retaug.questions.claims import BENEFIT_OF_DOUBT, NEW_WORDS, judged_sentences, status_of
-from retaug.questions.sentences import sentences_of
+from retaug.questions.sentences import sentence_spans, sentences_of
 
 MILL = "The mill at Orrin was built in 1850 by Ada Finch. It grinds barley and oats."
 RULES = "No dogs are allowed. Keep the vaccine at \N{MINUS SIGN}70 degrees. It is for ages ≥65."
@@ -50,6 +50,12 @@ def judged(answer, odds=0.0, question="What is known?"):
 def test_what_frames_a_claim_is_no_part_of_it(form):
     sentences = sentences_of(form.format("It grinds barley"))
     assert [s.claim for s in sentences if s.kind != "no claim"] == ["It grinds barley"]
+
+
+def test_the_numbers_of_a_passages_headings_end_no_sentence():
+    first = "2. Mills > 2.1. Orrin:\nIt has 2."
+    assert sentence_spans(f"{first} It is old.")[0] == (0, len(first))
+    assert len(sentence_spans(f"{first} It is old.")) == 2
 
 
 def test_a_sentence_that_opens_with_a_lead_in_is_judged_apart_from_the_one_before():
@@ -100,6 +106,13 @@ def test_only_the_words_of_an_unsupported_sentence_that_the_passages_lack_are_ma
     assert first.words == [0, 1, 2, 3, 4] and not first.lacking
     assert [answer.split()[place] for place in second.lacking] == ["Tom", "Blake."]
     assert (second.rank, second.nearest) == (1, "The mill at Orrin was built in 1850 by Ada Finch.")
+
+
+def test_small_words_decide_between_two_sentences_that_are_as_near():
+    passages = ["The last keeper left.", "Its first keeper was Ada Penrose, from Orrin."]
+    answer = "Its first keeper was Tom."
+    (sentence,) = judged_sentences("Who?", passages, answer, lambda *_: 0, lambda: False)
+    assert sentence.rank == 2
 
 
 def test_text_that_stands_in_a_passage_is_supported_whatever_the_reader_says_but_not_its_denial():

@@ -53,7 +53,7 @@ def test_a_log_lists_the_least_supported_first_and_opens_it(app, copier):
     ]
     tab = app("questions?view=log").upload("log.jsonl", "\n".join(map(json.dumps, rows)).encode())
     tab.click("Judge them").sees("resting on no passage: 1").sees("faithful ones by mistake")
-    assert [row["output"] for row in tab.table(0)] == ["1066", "1850"] and tab.answer == "1066"
+    assert [row["output"] for row in tab.table(-2)] == ["1066", "1850"] and tab.answer == "1066"
     assert tab.view["answers"][0]["judgement"]["headline"] == "This answer rests on no passage."
     assert tab.choose("Open an answer", "line 1").answer == tab.reload().answer == "1850"
 
@@ -87,6 +87,15 @@ def test_an_uploaded_table_is_read_with_all_its_columns_and_a_web_page_without_t
     tab.upload("mill.html", f"<h1>Mill</h1><p>{MILL}".encode()).click("Add to my documents")
     read = {card["texts"][0] for card in tab.type("Question", WHEN).view["cards"]}
     assert {"name: Rye; price: 4; description: A dark loaf with seeds.", f"Mill:\n{MILL}"} < read
+
+
+def test_a_citation_stays_in_the_row_of_its_sentence(app, copier):
+    answer = "It was lit in 1874 (Source: guide.pdf). 1. Dogs travel free [3]."
+    tab = app("questions?view=elsewhere").type(
+        "Your system's answer", answer.replace(" 1.", "\n1.")
+    )
+    rows = tab.view["answers"][0]["judgement"]["sentences"]
+    assert [answer.split()[row["end"] - 1] for row in rows] == ["guide.pdf).", "[3]."]
 
 
 def test_results_has_what_was_measured(app):

@@ -11,7 +11,7 @@ from retaug.explanation import Explanation
 from retaug.plots.live.cards import bare, cards, input_tokens, pieces
 from retaug.plots.shares import Part, attention_parts
 from retaug.plots.style import data_uri, differing, shrunk
-from retaug.questions.claims import status_of
+from retaug.questions.claims import JudgedSentence, status_of
 from retaug.questions.task import QUESTIONS
 from retaug.questions.verdicts import SentenceEffect, headline, rests_on_no_passage
 from retaug.readers.base import Token
@@ -109,10 +109,11 @@ def _answer(explanation: Explanation, sources: Sources | None, other: Explanatio
 
 
 def _judgement(explanation: Explanation) -> Data:
-    """Whether the passages support each sentence. A row ends with its sentence's last word, and so
+    """Whether the passages support each sentence. A row ends where its sentence does, and so
     also has what stands before that sentence and claims nothing."""
     sentences = [sentence for sentence in explanation.sentences if sentence.words]
-    ends = [sentence.words[-1] + 1 for sentence in sentences[:-1]] + [len(explanation.tokens)]
+    ends = [_end_of(sentence, explanation.words) for sentence in sentences[:-1]]
+    ends.append(len(explanation.tokens))
     rows = [
         {
             "status": sentence.status,
@@ -128,6 +129,14 @@ def _judgement(explanation: Explanation) -> Data:
         "headline": headline(explanation.sentences, rests_on_no_passage(explanation)),
         "sentences": rows,
     }
+
+
+def _end_of(sentence: JudgedSentence, words: Sequence[str]) -> int:
+    """The place after a sentence's last word, which may be a citation's."""
+    last_judged = sentence.words[-1]
+    ending = sentence.text.split()[-1]
+    places = range(last_judged, min(last_judged + len(sentence.text.split()), len(words)))
+    return 1 + next((place for place in places if ending in words[place]), last_judged)
 
 
 def _first_word(words: Sequence[Data]) -> int:
