@@ -38,9 +38,7 @@ class Sources:
     prior: Array  # (words,): the probability with nothing given but the earlier words
     errors: Array | None  # the values' standard errors; None where they are exact
     subsets: int  # how many sets of sources were scored
-    trained_without_input: (
-        bool  # else the input's value also holds the model's surprise at its absence
-    )
+    met_withheld: bool  # whether the model was trained with its input withheld at times
 
     @property
     def probabilities(self) -> Array:

@@ -111,9 +111,7 @@ def _check_replaceable(path: Path, columns: Collection[str], inputs: Inputs) -> 
         ) from error
     header = next(csv.reader(start.decode("utf-8-sig", "replace").splitlines()), [])
     if start and not set(columns) <= set(header):
-        raise RetaugError(
-            f"{path} holds other data than earlier results; delete it, or give --csv another name."
-        )
+        raise RetaugError(f"{path} holds other data than earlier results; give --csv another name.")
 
 
 def _check_no_column_is_lost(path: Path, names: list[str]) -> None:

@@ -84,12 +84,14 @@ def with_memories(
     memories: list[str] | None,
     added: list[str] | None,
     edits: str | None = None,
+    encoding: str | None = None,
 ) -> "retaug.Model":
     """The first of `memories` replaces the model's own, all others join it, and edits come last."""
     for number, source in enumerate((memories or []) + (added or [])):
         if is_shipped_memory(source):
             refuse_namesake(source)
-        model = model.with_memory(source, add=number > 0 or not memories)
+        joins = number > 0 or not memories
+        model = model.with_memory(source, add=joins, table=TableOptions(encoding=encoding))
     if edits:
         model = model.load_edits(edits)
     for note in model.notes:

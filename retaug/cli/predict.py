@@ -104,11 +104,11 @@ def classify(
         raise RetaugError("Give either a text or --file, and not both.")
     file = file or _table_named(str(text))
     if file:
-        return _predict(REVIEWS, [file], _items(REVIEWS, [file], table), flags)
+        return _predict(REVIEWS, [file], _items(REVIEWS, [file], table), flags, table.encoding)
     text = sys.stdin.read() if text == "-" else str(text)
     if any("\udc80" <= character <= "\udcff" for character in text):
         raise RetaugError("The text is not UTF-8; save it in a file, and give its --encoding.")
-    return _predict(REVIEWS, [], [Item("", text)], flags)
+    return _predict(REVIEWS, [], [Item("", text)], flags, table.encoding)
 
 
 def _table_named(text: str) -> Path | None:
@@ -136,7 +136,7 @@ def comment(
 ) -> None:
     """Write a comment for each Java class."""
     items = _items(CODE, classes, TableOptions(encoding=encoding))
-    _predict(CODE, classes, items, flags, beam=beam)
+    _predict(CODE, classes, items, flags, encoding, beam=beam)
 
 
 def _items(task: Task, paths: Sequence[Path], table: TableOptions) -> Iterator[Item]:
@@ -148,7 +148,12 @@ def _items(task: Task, paths: Sequence[Path], table: TableOptions) -> Iterator[I
 
 
 def _predict(
-    task: Task, paths: Sequence[Path], items: Iterable[Item], flags: Flags, **options: Any
+    task: Task,
+    paths: Sequence[Path],
+    items: Iterable[Item],
+    flags: Flags,
+    encoding: str | None = None,
+    **options: Any,
 ) -> None:
     """Answers each input, and prints the answer.
 
@@ -161,7 +166,7 @@ def _predict(
     failed = False
     with csv_results(flags.csv, ("where", "input", "output"), [*paths, *memories]) as add_row:
         items = list(items)  # a file that cannot be read is refused before a model is loaded
-        model = _model(task, flags.model or task.default_model, flags, options)
+        model = _model(task, flags.model or task.default_model, flags, encoding, options)
         for item in items:
             try:
                 with _words_as_they_come():
@@ -230,7 +235,9 @@ def _words_as_they_come() -> Iterator[None]:
         yield
 
 
-def _model(task: Task, name: str, flags: Flags, options: dict[str, Any]) -> "retaug.Model":
+def _model(
+    task: Task, name: str, flags: Flags, encoding: str | None, options: dict[str, Any]
+) -> "retaug.Model":
     """The model with its memory and edits. Bad options are refused once, before a batch."""
     from retaug.own_data.vote import VOTE, vote_card
     from retaug.questions.model import hub_card
@@ -243,7 +250,7 @@ def _model(task: Task, name: str, flags: Flags, options: dict[str, Any]) -> "ret
     if card.data.task != task:
         command = card.data.task.used_by
         raise RetaugError(f"{name} is a model for {command}; try --model {task.default_model}")
-    model = with_memories(loaded(name), flags.memory, flags.add_memory, flags.edits)
+    model = with_memories(loaded(name), flags.memory, flags.add_memory, flags.edits, encoding)
     unknown = model.check(**options)
     if unknown:
         complain(f"{name} does not know these words, and leaves them out: {', '.join(unknown)}.")

@@ -73,14 +73,14 @@ def evaluate(
     if data is None:
         changed = None
         if memory or add_memory or edits:
-            changed = with_memories(loaded(model), memory, add_memory, edits)
+            changed = with_memories(loaded(model), memory, add_memory, edits, table.encoding)
         scores = retaug.evaluate(changed or model, bertscore=bertscore)
         return say(as_json, {"model": model, "metrics": scores}, f"{model}  {scores_text(scores)}")
     if bertscore:
         raise RetaugError("BERTScore is measured on the test split only; leave out --data.")
     inputs = [data, *(memory or ()), *(add_memory or ())]
     with csv_results(csv, ("where", "without_retrieval", "gain"), inputs) as add_row:
-        chosen = with_memories(loaded(model), memory, add_memory, edits)
+        chosen = with_memories(loaded(model), memory, add_memory, edits, table.encoding)
         experiment = retaug.experiment(chosen, data, neighbors=neighbors, table=table, limit=limit)
         _say_experiment(experiment, as_json)
         for case in experiment.cases:
@@ -159,8 +159,8 @@ def compare(
         raise RetaugError("There is nothing to compare; give a second model, or --edits.")
     second = second or first
     if data or memory or edits:
-        before = with_memories(loaded(first), memory, None)
-        after = with_memories(loaded(second), memory, None, edits)
+        before = with_memories(loaded(first), memory, None, None, table.encoding)
+        after = with_memories(loaded(second), memory, None, edits, table.encoding)
         comparison = retaug.compare(before, after, metric=metric, data=data, table=table)
     else:
         comparison = retaug.compare(first, second, metric=metric)

@@ -2,8 +2,10 @@
 
     loss = sum_t cross_entropy_t + lambda * sum_t || predicted h(t-1) - h(t-1) ||^2
 
-This module is the second sum. Its gradient reaches the decoder, whose states must then keep what
-came before them. ARNet serves training only, and is not stored with a model.
+This module is the second sum, which training/objectives.py weighs by lambda. Its gradient reaches
+the decoder, whose states must then keep what came before them.
+
+ARNet serves training only, and is not stored with a model.
 """
 
 from torch import Tensor, nn

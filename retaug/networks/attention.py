@@ -149,7 +149,7 @@ class Augmentation(nn.Module):
         # Every query has a pair of its own, so each becomes a row of the batch.
         pairs = pair.flatten(0, 1)
         query = queries.flatten(0, 1)[:, None]
-        bias = pairs.new_tensor([0, self.settings.head_start])
+        bias = pairs.new_tensor([0, self.settings.head_start])  # 0, but to show a collapse
         mixed, shares = self.attention(pairs, self.attention.key(pairs), query, bias=bias)
         return Mixed(mixed.view_as(context), shares.view(pair.shape[:3]), neighbor_attention)
 

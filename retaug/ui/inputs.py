@@ -227,6 +227,11 @@ def link(task: Task, label: str, key: str, read: Callable[[], bytes | str], **ad
     navigation.link(VIEWS[task].page, label, **address, sample=YOURS, own=tag)
 
 
+def bring(task: Task, text: str) -> None:
+    """Makes this text the user's input, for the next page that they open."""
+    user_state.keep(f"input-{task.name}", text, "")
+
+
 def refused(task: Task) -> Refused | None:
     """The text in the task's editor, if it was refused."""
     return user_state.mine().get(f"refused-{task.name}")

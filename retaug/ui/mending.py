@@ -158,8 +158,8 @@ class _Rows:
         return cells
 
     def edit(self, name: str, cells: Cells) -> None:
-        usual = self._usual(name)
         edited = self.by_hand.get(name, {}) | cells
+        usual = self._usual(name) | {"Drop": self._usual(name, edited.get("Label"))["Drop"]}
         self.by_hand[name] = {key: cell for key, cell in edited.items() if cell != usual.get(key)}
 
     def fixes(self) -> dict[str, str | None]:
@@ -173,21 +173,25 @@ class _Rows:
                 fixes[name] = cells["Label"]
         return fixes
 
-    def _usual(self, name: str) -> Cells:
-        """The editable cells, as the choices above the table set them."""
+    def _usual(self, name: str, label: str | None = None) -> Cells:
+        """The editable cells, as the choices above the table set them, and this `label`.
+
+        A row that has a new label is mended, so no choice above drops it.
+        """
         kinds = set(self.kinds.get(name, ()))
-        cells: Cells = {}
-        if self.labels:
-            keeps_label = kinds.isdisjoint(self.relabelled)
-            given = self.examples[name].targets[0]
-            cells["Label"] = given if keeps_label else self.judged[name].suggested
-        return cells | {"Drop": not kinds.isdisjoint(self.dropped)}
+        is_dropped = not kinds.isdisjoint(self.dropped)
+        if not self.labels:
+            return {"Drop": is_dropped}
+        given = self.examples[name].targets[0]
+        chosen = given if kinds.isdisjoint(self.relabelled) else self.judged[name].suggested
+        label = label or chosen
+        return {"Label": label, "Drop": is_dropped and label == given}
 
     def _editable(self, name: str) -> Cells:
         """A label that was given under another label column may not be one of these."""
         edited = self.by_hand.get(name, {}).items()
         fitting = {key: cell for key, cell in edited if key == "Drop" or cell in self.labels}
-        return self._usual(name) | fitting
+        return self._usual(name, fitting.get("Label")) | fitting
 
 
 def _name(parsed: ParsedDataset, example: Example) -> str:

@@ -93,7 +93,8 @@ def _short_title(card: AnyCard) -> str:
 
 def _tag(card: AnyCard) -> str:
     """A model's family, where that tells more than its name and its place."""
-    return "" if card.family in card.name or _head(card) else f" [{card.family}]"
+    is_plain = card.family in card.name or card.family == "external" or _head(card)
+    return "" if is_plain else f" [{card.family}]"
 
 
 def model(

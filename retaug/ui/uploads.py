@@ -22,9 +22,9 @@ _WIDTH = 165
 _MOST_NOTES = 10
 _ENCODINGS = {
     None: "UTF-8",
-    "cp1252": "Windows Western",
+    "cp1252": "Western (cp1252)",
     "utf-16": "UTF-16",
-    "cp1251": "Windows Cyrillic",
+    "cp1251": "Cyrillic (cp1251)",
     "gb18030": "Chinese",
     "cp932": "Japanese",
 }

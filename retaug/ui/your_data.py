@@ -33,6 +33,7 @@ from retaug.training.preparation import own_name
 from retaug.ui import (
     access,
     external_models,
+    inputs,
     live,
     memory_picker,
     mending,
@@ -135,7 +136,8 @@ def _examples(entries: Source, cases: Source | None) -> None:
 
     audited = None
     if cases and parsed.has_labels:
-        with st.expander("How your test cases are read"):
+        encoding = original.table and original.table.options.encoding  # they may need it too
+        with st.expander("How your test cases are read", expanded=bool(encoding)):
             options = uploads.options(cases, opened(cases.path), VIEWS[REVIEWS].columns)
         test = uploads.parse(cases, options)
         uploads.skipped(test.skipped, [])
@@ -264,7 +266,8 @@ def _check_mend_prove(
         show.section(
             "Which entries do harm?",
             "An entry's worth is how much probability it adds to the true answers, summed over the "
-            "test cases. Below 0, it does harm. Drop or relabel any row.",
+            "test cases. Below 0, it does harm. A row that misleads the other entries is ticked "
+            "too. Drop or relabel any row.",
         )
         uploads.skipped([], audited.notes)
     elif labels:
@@ -389,4 +392,6 @@ def _hand_over(source: Source, audited: MemoryAudit, edits: list[Edit]) -> None:
     address = {"model": model.name, "memory": memory_picker.YOURS}
     if model.labels:
         address["dataset"] = collection.name
+        wrong = (case for case in audited.cases if not case.right)
+        inputs.bring(model.task, next(wrong, audited.cases[0]).input)
     st.switch_page(navigation.page(page), query_params=address)

@@ -78,7 +78,7 @@ def test_the_parts_add_up_to_each_words_probability(name):
     np.testing.assert_allclose(found.probabilities, own, atol=1e-3)
     assert found.names == ("input", *explanation.context.ids)
     if name == "everyday/best":
-        assert found.subsets == 512 and found.errors is None and found.trained_without_input
+        assert found.subsets == 512 and found.errors is None and found.met_withheld
         assert "sources" in found.added_to(explanation.to_dict())["tokens"][0]
 
 

@@ -127,7 +127,7 @@ def test_stray_quotes_are_told_from_real_line_breaks(read):
         read('id,text,label\nA1,"Best,good\nA2,nice, but slow,bad\nA3,15",bad\nA4,Fine,good\n')
     rows = [["I paid $1,200\nand it broke", "0"], ["Fine", "1"], ["Poor", "0"]]
     parsed = read(written([HEADER, *rows]))
-    assert pairs(parsed) == rows and "several lines, from line 2" in parsed.notes[0]
+    assert pairs(parsed) == rows and "a line break, in line 2" in parsed.notes[0]
 
 
 def test_a_text_is_never_cut_at_a_comma(read):

@@ -139,6 +139,13 @@ def test_the_command_writes_the_table_back_and_its_edits_serve_compare(run, tmp_
     assert run("evaluate", *given, "--json")[1][0]["metrics"]["accuracy"] == after
 
 
+def test_an_encoding_holds_for_the_memory_too(run, tmp_path):  # noqa: F811
+    table = tmp_path / "entries.csv"
+    table.write_text("text;label\nThe lamp is out;Électricité\nThe tap drips;Eau\n", "cp1252")
+    given = ("--model", "vote", "--memory", table, "--encoding", "cp1252", "--json")
+    assert run("classify", "no lamp works", *given)[1][0]["output"] == "Électricité"
+
+
 def test_a_table_that_names_its_test_rows_keeps_them_out_of_the_memory(tmp_path):
     rows = [(*row, "test" if n < 9 else "train") for n, row in enumerate(topic_rows(30))]
     table = write_table(tmp_path / "t.csv", rows, ("text", "label", "split"))

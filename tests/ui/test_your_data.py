@@ -77,7 +77,7 @@ def test_the_audit_and_the_fixes_outlive_a_reading_option_a_reload_and_another_t
     expected = [*before[:3], [before[3][0], LABELS["cooking"]], *before[4:92], *before[93:]]
     assert cleaned() == expected
 
-    tab.choose("Encoding", "Windows Western").sees("To drop: 1. Labelled anew: 1.")
+    tab.choose("Encoding", "Western (cp1252)").sees("To drop: 1. Labelled anew: 1.")
     assert "Labelled anew" not in tab.choose("Label column", "None").text
     tab.choose("Label column", "Class")
     other = tab.new_tab("your_data").click("Use another file")
@@ -104,7 +104,7 @@ def test_the_sample_is_blamed_mended_and_proved_and_goes_on_in_edit_memory(app):
     assert len(kept) == 100 - len(dropped) and not kept & dropped
     assert "your own changes" not in tab.text
 
-    edit_first_row(tab, {"Drop": False, "Label": "account"}).sees("this is no proof")
+    edit_first_row(tab, {"Label": "account"}).sees("this is no proof").sees("Labelled anew: 1.")
     tab.click("Go on in Edit memory")
     assert (tab.page, tab.query["model"], tab.query["memory"]) == ("edit_memory", "vote", "yours")
     assert not tab.sees("from payment to account").texts("[role=alert]")

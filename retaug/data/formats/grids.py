@@ -260,7 +260,7 @@ def _lines(source: _Source) -> Grid:
     # Two stray quotes look just like a cell with line breaks, so such cells are pointed out.
     lines = [row.line for row in rows if any("\n" in cell for cell in row.cells)]
     where = ", ".join(map(str, lines[:5])) + (f" and {len(lines) - 5:,} more" if lines[5:] else "")
-    note = f"Quotes carry a row over several lines, from line {where}."
+    note = f"A quoted cell has a line break, in line {where}."
     return Grid(rows, notes=(note,) if lines else (), separator=separator)
 
 

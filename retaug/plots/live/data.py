@@ -104,7 +104,7 @@ def _answer(explanation: Explanation, sources: Sources | None, other: Explanatio
         "warnings": [] if explanation.refusal else _warnings(explanation),
         "conditions": _conditions(explanation),
         "sampled_subsets": sources and sources.errors is not None and sources.subsets,
-        "trained_without_input": not sources or sources.trained_without_input,
+        "trained_without_input": not sources or sources.met_withheld,
     }
 
 
