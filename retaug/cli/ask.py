@@ -103,7 +103,8 @@ def _unsupported_lines(verdict: "Verdict", sentence: "JudgedSentence") -> list[s
     lines = [f"  Unsupported: {sentence.text}"]
     if sentence.lacking:
         words = verdict.output.split()
-        lines.append(f"    in no passage: {' '.join(words[place] for place in sentence.lacking)}")
+        lacking = (words[place].rstrip(".,;:") for place in sentence.lacking)
+        lines.append(f"    in no passage: {', '.join(lacking)}")
     if sentence.nearest:
         nearest = " ".join(sentence.nearest.split())
         lines.append(f"    nearest, in passage {sentence.rank}: {nearest}")
@@ -142,11 +143,12 @@ def _summary_lines(verdicts: Sequence["Verdict"], reader: str) -> list[str]:
     lines += [f"  passage {rank}: in {adds} of {answers}" for rank, adds, answers in summed.ranks]
     marked = [verdict for verdict in verdicts if verdict.status == "unsupported"]
     if marked:
-        lines.append("The least supported, each with its weakest sentence:")
+        lines.append("The least supported first, with their support (below 0, it is lacking):")
     for verdict in sorted(marked, key=least_supported_first)[:_LISTED]:
-        assert verdict.weakest is not None
         lines.append(f"{verdict.support:+z5.1f}  {verdict.where}: {verdict.question}")
-        lines += [f"     {line}" for line in _unsupported_lines(verdict, verdict.weakest)]
+        for sentence in verdict.sentences:
+            if sentence.status == "unsupported":
+                lines += [f"     {line}" for line in _unsupported_lines(verdict, sentence)]
     return lines + [verdict.caveat(reader) for verdict in verdicts if verdict.given][:1]
 
 

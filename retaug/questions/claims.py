@@ -142,6 +142,9 @@ class _Judge:
     def _of_phrase(self, phrase: str) -> tuple[float, list[Quote]]:
         """An answer such as "12" says nothing without its question."""
         quotes = self.passages.nearest(f"{self.question} {phrase}")
+        named = [term for term in terms_of(self.question) if term.is_specific]
+        if named and all(map(self.passages.lack, named)):  # it was said of something else
+            return -_CERTAIN, quotes
         stating = self.passages.stating(phrase)
         if stating and self.is_likely():
             return _CERTAIN, [stating]

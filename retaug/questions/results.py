@@ -80,8 +80,9 @@ def what_a_count_is_worth(reader: str) -> str:
     stored = load_json(RAGTRUTH)
     judged = Judged.by_claims(stored["rows"]["test"])
     rates = (
-        f"On RAGTruth's long answers, the judge marks {judged.found():.0%} of those that people "
-        f"found unfaithful, and {judged.false_alarms():.0%} of the faithful ones by mistake."
+        "On RAGTruth, a public set of long answers, the judge marks "
+        f"{judged.found():.0%} of those that people found unfaithful, "
+        f"and {judged.false_alarms():.0%} of the faithful ones by mistake."
     )
     if reader == stored["reader"]:
         return rates

@@ -118,6 +118,13 @@ _PLEASANTRY = r"\W*" + _any_of(
     r"(?:thanks|enjoy|that's it|I(?:'m| am) (?:sorry|afraid)|sorry|I apologi[sz]e)\W*$",
     r"(?:unfortunately|however|therefore)\W*$",
 )
+_WRITING = (
+    _words(
+        "handbook manual guide guideline policy policies faq article page file record note report "
+        "contract material website wiki base"
+    )
+    + "s?"
+)
 _NOT = r"(?:\b(?:not|never|cannot)|n't)"
 _CANNOT = rf"[\w' ]{{0,24}}?(?:{_NOT}|\bunable|\bno)(?: \w+){{0,3}}?"
 _DECLINING = _any_of(
@@ -128,6 +135,9 @@ _DECLINING = _any_of(
     rf"(?: \w+){{0,2}}? (?:{_SAY}|contain|includ|specif|give|offer|address|answer|cover|tell|said"
     r"|available|enough|sufficient)",
     rf"\b(?:it|they) do(?:es)? ?{_NOT} (?:\w+ly )?(?:mention|say|specify|explain|state)\b",
+    # But "The policy does not cover floods" is a claim.
+    rf"\b{_WRITING} (?:do(?:es)? ?{_NOT} (?:\w+ly )?(?:mention|say|specify|explain|state|address)"
+    r"|says? nothing|(?:is|are) silent)\b",
     rf"{_NOT} (?:provide|give|contain|have) (?:\w+ ){{0,2}}(?:information|instructions|details)",
     rf"\b(?:none of|neither|nothing in) {_MATERIAL}",
     rf"\b{_SOURCE} (?:says? nothing|(?:is|are) silent)",

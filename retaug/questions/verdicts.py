@@ -62,12 +62,6 @@ class Verdict:
         return headline(self.sentences, self.rests_on_no_passage)
 
     @property
-    def weakest(self) -> JudgedSentence | None:
-        """Its least supported claim."""
-        claims = [sentence for sentence in self.sentences if sentence.support is not None]
-        return next((claim for claim in claims if claim.support == self.support), None)
-
-    @property
     def row(self) -> dict[str, object]:
         """For a table."""
         used = [str(rank) for rank, passage in enumerate(self.passages, 1) if passage.used]

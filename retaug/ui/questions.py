@@ -11,6 +11,7 @@ from retaug.common.errors import EncoderError, RetaugError
 from retaug.common.files import digest
 from retaug.data.formats.grids import Skipped
 from retaug.explanation import Explanation
+from retaug.plots.live.cards import without_headings
 from retaug.plots.style import clipped
 from retaug.questions import documents_sample, stored_answers
 from retaug.questions.logs import Log, Logged, read_log
@@ -176,8 +177,10 @@ def _rewritten(model: Answerer, explanation: Explanation | None) -> Answerer | N
     if explanation:
         entries.sort(key=lambda entry: explanation.output not in entry.words)
     by_id = {entry.id: entry for entry in entries}
+    # The box tells its choices apart by their titles alone.
     titles = {
-        entry.id: f"{entry.origin or 'Added'}: {clipped(entry.words, 50)}" for entry in entries
+        entry.id: f"{number}. {clipped(without_headings(entry.words), 70)}"
+        for number, entry in enumerate(entries, 1)
     }
     entry = by_id[st.selectbox("Passage", list(by_id), format_func=titles.__getitem__)]
     key = f"passage-{digest(entry.id, entry.words)}"

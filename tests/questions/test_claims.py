@@ -108,6 +108,17 @@ def test_only_the_words_of_an_unsupported_sentence_that_the_passages_lack_are_ma
     assert (second.rank, second.nearest) == (1, "The mill at Orrin was built in 1850 by Ada Finch.")
 
 
+def test_a_short_answer_is_unsupported_if_the_passages_lack_what_the_question_names():
+    assert status_of(judged("1850", 5, "When was the mill at Orrin built?")) == "supported"
+    assert status_of(judged("1850", 5, "When was the mill at Corve built?")) == "unsupported"
+
+
+def test_a_refusal_may_name_the_document_but_what_it_does_not_cover_is_a_claim():
+    refusal = "I'm sorry, but the handbook doesn't say anything about cats. Please ask your lead."
+    assert status_of(judged(refusal)) == "declined"
+    assert status_of(judged("The policy does not cover floods.")) == "unsupported"
+
+
 def test_small_words_decide_between_two_sentences_that_are_as_near():
     passages = ["The last keeper left.", "Its first keeper was Ada Penrose, from Orrin."]
     answer = "Its first keeper was Tom."

@@ -186,13 +186,18 @@ def bare(word: str) -> str:
     return next(iter(tokenize(word, "caption")), word)
 
 
+def without_headings(text: str) -> str:
+    """A passage without its first line, if that lists its headings, which others share."""
+    return re.sub(r"\A.*:\n(?=\S)", "", text)
+
+
 def _excerpt(text: str, weights: Mapping[str, float]) -> str:
     def merit(sentence: str) -> tuple[bool, float]:
         words = {*tokenize(sentence, "review")} - FUNCTION_WORDS
         weight = sum(weights.get(word, 0) for word in words if word[0].isalnum())
         return len(sentence) >= _SHORTEST_EXCERPT, weight / (1 + len(sentence) / 100)
 
-    return max(_SENTENCE_END.split(text), key=merit)
+    return max(_SENTENCE_END.split(without_headings(text)), key=merit)
 
 
 def _word_weights(explanation: Explanation) -> Mapping[str, float]:
