@@ -40,7 +40,7 @@ class Explanation(Output):
     model: str
     neighbors: tuple[Neighbor, ...]  # the k nearest, and then all others that were read
     given: Given | None
-    far_from_memory: bool  # more remote than 90% of validation photos, or 99% of texts
+    far_from_memory: bool  # more remote than nearly all validation inputs
     unknown_words: tuple[str, ...] = ()  # of a typed target, which never reached the network
     memory_edits: int = field(default=0, repr=False)
     reader: BaseReader = field(repr=False)

@@ -11,6 +11,7 @@ from skimage import data
 
 from retaug.common.files import APP_ROOT
 from retaug.papers import report
+from retaug.store.cards import readable_cards
 
 PAGES = [*sorted(APP_ROOT.glob("*.md")), *sorted(APP_ROOT.glob("docs/**/*.md"))]
 MANUAL = [page for page in PAGES if page.name != "CONTRIBUTING.md"]
@@ -63,6 +64,18 @@ def test_a_guide_has_under_a_thousand_words():
     guides = APP_ROOT.glob("docs/guides/*.md")
     words = {guide.name: len(guide.read_text("utf-8").split()) for guide in guides}
     assert max(words.values()) < 1000, words
+
+
+def test_the_readmes_table_has_the_stored_scores():
+    readme = (APP_ROOT / "README.md").read_text("utf-8")
+    rows = re.findall(r"^\|.*\(`(\w+)`\), (\S+) \|.*\|(.*)\|(.*)\|(.*)\|$", readme, re.MULTILINE)
+    assert len(rows) == 4
+    for dataset, metric, *cells in rows:
+        papers_own = "sar-avg" if dataset == "imdb" else "icr-weighted"
+        for variant, cell in zip((papers_own, "best-control", "best"), cells, strict=True):
+            card = readable_cards().get(f"{dataset}/{variant}")
+            stored = f"{card.scores[metric.lower().replace('-', '')]:.3f}" if card else ""
+            assert cell.strip() == stored, (dataset, variant)
 
 
 def test_the_results_page_is_current():

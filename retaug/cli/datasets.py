@@ -195,14 +195,14 @@ def _say_worth(audited: "MemoryAudit", top: int | None, as_json: bool) -> None:
     if len(suggested) > len(listed) and not top:
         print(f"... and {len(suggested) - len(listed):,} more, which --top or --json lists.")
     proofs = {
-        "Without them.": audited.proof,
-        "Without just the disputed labels.": audited.doubt_proof,
+        "Without them:": audited.proof,
+        "Without just the disputed labels:": audited.doubt_proof,
     }
     for lead, proof in proofs.items():
         if proof:
             record = asdict(proof) | {"difference": proof.difference._asdict()}
             record |= {"verdict": proof.verdict, "summary": proof.summary}
-            say(as_json, {"proof": record}, f"{lead} {proof.summary}")
+            say(as_json, {"proof": record}, f"\n{lead}\n{proof.summary}")
 
 
 def _keep_removals(audited: "MemoryAudit", cleaned: Path | None, edits_name: str | None) -> None:

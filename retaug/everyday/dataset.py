@@ -1,6 +1,6 @@
-"""Flickr8k's captioned photos, captions alone from COCO, and sentences about other things.
+"""Flickr8k's captioned photos, captions from COCO, and sentences about other things.
 
-Its test split is Flickr8k's.
+Its validation and test splits are photos from COCO that are in no memory.
 """
 
 from collections import ChainMap
@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from retaug.common.errors import RetaugError
 from retaug.data.dataset import Dataset, Example
-from retaug.data.sets import flickr8k
+from retaug.data.sets import downloads, flickr8k
 from retaug.data.sets.public import PublicDataset
 from retaug.everyday import coco, things
 from retaug.retrieval.catalog import Content
@@ -23,7 +23,10 @@ TERMS = f"{flickr8k.TERMS} {coco.TERMS}"
 
 @dataclass(frozen=True)
 class EverydayDataset(Dataset):
-    captions_alone: Sequence[Example] = field(default=(), repr=False)  # their photos are not here
+    captions_alone: Sequence[Example] = field(default=(), repr=False)  # all that the memory needs
+    photographed: frozenset[str] = field(
+        default=frozenset(), repr=False
+    )  # those whose photo is here
     things: Sequence[Example] = field(default=(), repr=False)  # an input is a thing's name
 
     @property
@@ -46,7 +49,7 @@ class EverydayCatalog(DatasetCatalog):
 
 
 def is_complete() -> bool:
-    return flickr8k.is_complete() and bool(coco.at_hand())
+    return flickr8k.is_complete() and bool(coco.at_hand()) and coco.has_all_photos()
 
 
 def read() -> EverydayDataset:
@@ -54,22 +57,28 @@ def read() -> EverydayDataset:
         raise RetaugError(
             "The everyday data are not here; get them with: retaug data fetch everyday"
         )
-    photos = flickr8k.read()
+    flickr = flickr8k.read()
+
+    def photo_bytes(name: str) -> bytes:
+        assert flickr.photo_bytes
+        return coco.photo_bytes(name) if coco.is_its(name) else flickr.photo_bytes(name)
+
     return EverydayDataset(
         NAME,
-        photos.train,
-        photos.validation,
-        photos.test,
-        photos.photo_bytes,
-        task=photos.task,
+        flickr.train,
+        list(coco.held_out("validation").values()),
+        list(coco.held_out("test").values()),
+        photo_bytes,
+        task=flickr.task,
         terms=TERMS,
         captions_alone=list(coco.at_hand().values()),
+        photographed=frozenset(filter(coco.has_photo, coco.at_hand())),
         things=list(things.sentences().values()),
     )
 
 
 def at_hand() -> Mapping[str, Example]:
-    return ChainMap(flickr8k.at_hand(), coco.at_hand())
+    return ChainMap(flickr8k.at_hand(), coco.at_hand(), coco.held_out("test"))
 
 
 def photo_if_allowed(name: str) -> bytes | None:
@@ -79,9 +88,10 @@ def photo_if_allowed(name: str) -> bytes | None:
 
 
 def _fetch_coco() -> None:
-    """Just the captions that the shipped memory has."""
-    if not coco.at_hand():
-        coco.fetch_captions(load_arrays(collections()[NAME].per_encoder("memory"))[1]["ids"])
+    """Of its captions, just those that the shipped memory has."""
+    if not (coco.at_hand() and coco.has_all_photos()):
+        _, notes = load_arrays(collections()[NAME].per_encoder("memory"))
+        coco.fetch(notes["ids"])
 
 
 PUBLIC_DATASET = PublicDataset(
@@ -90,14 +100,16 @@ PUBLIC_DATASET = PublicDataset(
     is_complete,
     TERMS,
     downloads=(flickr8k.CAPTIONS, flickr8k.PHOTOS),
-    size="1.1 GB",
+    size="1.3 GB",
     folder="flickr8k",
     fetch_rest=_fetch_coco,
     at_hand=at_hand,
     photo=photo_if_allowed,
+    has_test_photos=lambda: downloads.accepted() or coco.has_all_photos(),
     parts={
         "flickr8k": lambda name: not (coco.is_its(name) or things.is_its(name)),
         "coco": coco.is_its,
         "things": things.is_its,
     },
+    earlier_digests=("521a7069970b",),
 )

@@ -21,11 +21,19 @@ from torch.nn.functional import logsigmoid, pad, softplus
 from retaug.data.text import STOP_WORDS
 from retaug.everyday.names import END_OF_NAME
 from retaug.networks.config import NetworkConfig
-from retaug.networks.copying_decoder import CopyingDecoder, Input, Lexicon, Neighbors, Offer, State
+from retaug.networks.copying_decoder import (
+    CopyingDecoder,
+    Input,
+    Lexicon,
+    Neighbors,
+    Offer,
+    State,
+    for_each,
+    once,
+)
 from retaug.retrieval.vocabulary import SPECIAL, Vocabulary
 
 _DOUBTFUL = 1.25  # a word is marked if its support is this far below its usual one
-_REFUSAL = 1.5  # in use, what each further unit of that shortfall takes from the word's score
 _MOST_USUAL = 5.0  # a thing's key is its very name, which no photo matches as well
 _USUAL = 0.47, 0.55  # slope and offset from a word's match with its entries' keys to that
 _BLUR = 0.5  # in regions
@@ -118,11 +126,11 @@ class Evidence(nn.Module):
 
     def for_writing(self, support: Support) -> Tensor:
         """Added to each word's score. A word too rare to be judged counts as unsupported."""
-        return _bonus(support.values, self.writing) * support.content - self._refusal(support)
+        return _bonus(support.values, self.writing) * support.content
 
     def for_copying(self, support: Support) -> Tensor:
         """Here a word that cannot be judged, such as a name, has the benefit of the doubt."""
-        return _bonus(support.values, self.copying) * support.judged - self._refusal(support)
+        return _bonus(support.values, self.copying) * support.judged
 
     def log_trust(self, values: Tensor, judged: Tensor) -> Tensor:
         """(batch, neighbors, 1): the log of how far a neighbor is believed, by its words."""
@@ -136,10 +144,6 @@ class Evidence(nn.Module):
         facts = torch.stack([values / _TYPICAL, (values - _TYPICAL).tanh(), judged.float()], -1)
         described: Tensor = self.facts(facts * judged[..., None]) * _PACE
         return described
-
-    def _refusal(self, support: Support) -> Tensor:
-        """Not in training, where a made-up photo often fails to support a true word."""
-        return support.doubt * (0 if self.training else _REFUSAL)
 
     def _by_region(self, regions: Tensor, places: Tensor | slice = slice(None)) -> Tensor:
         blurred = _blur(regions.shape[1]).to(regions.device) @ regions
@@ -171,13 +175,12 @@ def _blur(regions: int) -> Tensor:
 
 
 _FORCED_COPY_BONUS = 100.0  # outweighs whatever the photo has against a word of a name
-_EMPTY = (1, 8, 12)  # the shape in which the first stage of training meets "no neighbor"
 
 
 @dataclass(frozen=True)
 class Photo(Input):
     support: Support  # for every word of the lexicon
-    for_writing: Tensor  # (batch, written words): what the evidence adds to each word's score
+    for_writing: Tensor  # (photos, written words): what the evidence adds to each word's score
 
 
 @dataclass(frozen=True)
@@ -193,12 +196,12 @@ class EverydayDecoder(CopyingDecoder):
         self.evidence = Evidence(grounding, config.width, self.retrieves)
 
     def _read_input(self, source: Tensor, lexicon: Lexicon) -> Photo:
-        photos, places = self._distinct(source)
-        support = self.evidence(photos, len(lexicon.vectors))
+        support = self.evidence(once(source), len(lexicon.vectors))
+        for_writing = self.evidence.for_writing(support)[:, : len(self.own_vectors)]
         return Photo(
             **vars(super()._read_input(source, lexicon)),
-            support=Support(*(part[places] for part in support)),
-            for_writing=self.evidence.for_writing(support)[places, : len(self.own_vectors)],
+            support=Support(*(for_each(part, len(source)) for part in support)),
+            for_writing=for_writing,
         )
 
     def _facts(self, table: Tensor, words: Tensor, seen: Input) -> Tensor:
@@ -228,15 +231,12 @@ class EverydayDecoder(CopyingDecoder):
         )
 
     def _neighbors(self, offer: Offer, seen: Input, share: float | None) -> Neighbors:
-        """A neighbor that is not believed reads as none."""
+        """A neighbor that is not believed gives r = 0, as no neighbor does."""
         assert isinstance(offer, JudgedOffer)
         neighbors = super()._neighbors(offer, seen, share)
-        unseen = Input(seen.lexicon, seen.code[:1], seen.vectors, seen.keys, seen.bias, seen.bias)
-        empty = super()._offer(offer.words.new_zeros(_EMPTY), unseen)
-        absent = self.augmentation.candidates(empty.vectors, None).vectors.mean(1, keepdim=True)
         candidates = neighbors.candidates
         believed = candidates._replace(
-            vectors=absent + offer.weights[..., None] * (candidates.vectors - absent),
+            vectors=offer.weights[..., None] * candidates.vectors,
             bias=candidates.bias + offer.log_trust,
         )
         return neighbors._replace(candidates=believed)
@@ -246,8 +246,10 @@ class EverydayDecoder(CopyingDecoder):
     ) -> Tensor:
         assert isinstance(seen, Photo)
         scores = super()._writing_scores(seen, hidden, output, wanted)
-        bonus = seen.for_writing.index_select(0, wanted.nonzero()[:, 0])
-        return scores.addcmul(self.evidence.gates(hidden[wanted])[:, :1], bonus)
+        bonus = seen.for_writing
+        if len(bonus) > 1:
+            bonus = bonus.index_select(0, wanted.nonzero()[:, 0])
+        return scores.addcmul_(self.evidence.gates(hidden[wanted])[:, :1], bonus)
 
     def _copying_bonus(self, state: State, hidden: Tensor, follows: Tensor) -> Tensor:
         assert state.neighbors

@@ -14,6 +14,7 @@ from retaug.evaluation import metrics
 from retaug.everyday.dataset import EverydayDataset
 from retaug.model import Model
 from retaug.readers.base import BaseReader, DatasetReader, Steering
+from retaug.retrieval.encoders import in_bfloat16
 from retaug.retrieval.keys import Keys
 from retaug.retrieval.memory import Memory
 from retaug.retrieval.packed import unit
@@ -35,7 +36,6 @@ from retaug.tasks.splits import keyed
 from retaug.tasks.task import Encoded
 
 _COMMON = 1600  # of the captions' words, this many go through SigLIP's slow text tower
-_SCENE = 0.4  # the weight of a sentence's other words in its key, beside the name's 1
 _CENTERED_LENGTH = 0.7  # of a photo's vector in SigLIP's space, once the mean is taken from it
 
 
@@ -93,15 +93,15 @@ def memory_of(
 
 
 def with_things(memory: Memory, things: Sequence[Example], vocabulary: Vocabulary) -> Memory:
-    """An entry for each sentence, read in order. Its key is mostly that of the thing's name, so a
-    photo finds the thing first, and then that sentence about it which fits the scene best."""
-    assert vocabulary.visual
-    names = SharedEncoder(memory.encoder).names([thing.input for thing in things])
-    keys = unit(names - names.mean(0))
-    sentences = [[START, *vocabulary.encode_text(thing.targets[0])] for thing in things]
-    for key, sentence, thing in zip(keys, sentences, things, strict=True):
-        scene = set(sentence) - set(vocabulary.encode_text(thing.input))
-        key += _SCENE * vocabulary.visual.direction(scene)
+    """An entry for each sentence, read in order. Its key is exact, since the retriever chooses
+    between sentences that differ only in a detail."""
+    assert isinstance(memory.tuning, Centering)
+    texts = [thing.targets[0] for thing in things]
+    with in_bfloat16():
+        vectors = SharedEncoder(memory.encoder).exact(texts)
+    center = vectors.mean(0)
+    keys = unit(vectors - center)
+    sentences = [[START, *vocabulary.encode_text(text)] for text in texts]
     ids = [thing.id for thing in things]
     keywords = memory.target("words", slice(None)).tolist()
     return replace(
@@ -109,7 +109,8 @@ def with_things(memory: Memory, things: Sequence[Example], vocabulary: Vocabular
         ids=[*memory.ids, *ids],
         contents=[*memory.contents, *ids],
         families=_with_new_families(memory, len(things)),
-        keys=Keys(np.concatenate([memory.keys[:], unit(keys)])),
+        keys=Keys(np.concatenate([memory.keys[:], keys])),
+        tuning=replace(memory.tuning, things=center),
         target_rows=np.arange(len(memory) + len(things), dtype=np.int32),
         targets={"words": word_table([*keywords, *sentences], width=None)},
     )

@@ -77,6 +77,14 @@ def unnamed(row: NDArray[np.generic], drop_name: bool = False) -> NDArray[np.gen
     return np.pad(kept, (0, len(row) - len(kept)))
 
 
+def name_alone(row: NDArray[np.generic]) -> NDArray[np.generic]:
+    """A neighbor's row without the scene after its name, which is that of another photo."""
+    if END_OF_NAME not in row:
+        return row
+    kept = row[: name_length_in(row) + 2]
+    return np.pad(kept, (0, len(row) - len(kept)))
+
+
 def has_names(memory: Memory) -> bool:
     """Whether it has entries of the user's that are read only for a photo that they match. A memory
     of nothing but the user's photos is a training set instead: its nearest are always read."""

@@ -49,6 +49,11 @@ def untrained_reader(card: Card, vocabulary: Vocabulary, memory: Memory) -> "Eve
 class EverydayReader(CopyingGenerator):
     center: Array  # of the training photos' features; the decoder reads regions without it
 
+    @property
+    def far_percentile(self) -> int:
+        """The validation photos are scenes, and a photo of one thing is farther than most."""
+        return 100
+
     def context(self, memory: Memory, rows: Sequence[int]) -> Context:
         """Only a user's entry that stands first opens the caption with its name."""
         context = super().context(memory, rows)
@@ -56,7 +61,8 @@ class EverydayReader(CopyingGenerator):
             return context
         opens = memory.added[rows[0]] and names.has_names(memory)
         plain = [names.unnamed(row, drop_name=opens) for row in context.targets]
-        return replace(context, targets=(context.targets[0] if opens else plain[0], *plain[1:]))
+        first = names.name_alone(context.targets[0]) if opens else plain[0]
+        return replace(context, targets=(first, *plain[1:]))
 
     def typed_context(self, memory: Memory, texts: Sequence[str], rows: Sequence[int]) -> Context:
         context = super().typed_context(memory, texts, rows)

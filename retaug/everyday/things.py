@@ -1,5 +1,9 @@
-"""Model-written sentences about things that COCO lacks. They ship as text, in things.tsv."""
+"""Model-written sentences about things that COCO lacks. They ship as text, in things.tsv.
 
+Each thing has a few scenes, such as "a goldfish in a bowl", and last its plain name: "a goldfish".
+"""
+
+from collections import defaultdict
 from functools import cache
 from pathlib import Path
 
@@ -23,6 +27,15 @@ def sentences() -> dict[str, Example]:
         for number, sentence in enumerate(texts, 1)
     )
     return {example.id: example for example in examples}
+
+
+@cache
+def sentences_about() -> dict[str, list[str]]:
+    """For each thing's name, the ids of its sentences."""
+    ids = defaultdict(list)
+    for example in sentences().values():
+        ids[example.input].append(example.id)
+    return dict(ids)
 
 
 def is_held_out(name: str) -> bool:

@@ -173,11 +173,10 @@ class CopyingDecoder(nn.Module):
 
     def _read_input(self, source: Tensor, lexicon: Lexicon) -> Input:
         """`source` is a photo's regions, or the word ids of code."""
-        places: Tensor | slice = slice(None)
         if source.is_floating_point():
             code = source.new_empty(len(source), 0, dtype=torch.long)
             real = torch.ones_like(source[..., 0]).bool()
-            photos, places = self._distinct(source)
+            photos = once(source)
             mean = photos.mean(1, keepdim=True)
             whole = layer_norm(mean, mean.shape[-1:])
             parts = layer_norm(photos - mean, mean.shape[-1:])
@@ -191,15 +190,15 @@ class CopyingDecoder(nn.Module):
         first_hidden = self.first_hidden(whole[:, 0]).tanh().unflatten(1, (2, -1))
         keys = _scaled(self.key(vectors))
         bias = ~real[:, None] * _NEVER
-        return Input(lexicon, code, vectors[places], keys[places], bias, first_hidden[places])
-
-    def _distinct(self, photos: Tensor) -> tuple[Tensor, Tensor | slice]:
-        """The photos that differ from the one before, and each photo's place among them. A photo
-        that is scored under many contexts is thus read once."""
-        if self.training:
-            return photos, slice(None)
-        differs = pad((photos[1:] != photos[:-1]).flatten(1).any(1), (1, 0), value=True)
-        return photos[differs], differs.cumsum(0) - 1
+        size = len(source)
+        return Input(
+            lexicon,
+            code,
+            for_each(vectors, size),
+            for_each(keys, size),
+            bias,
+            for_each(first_hidden, size),
+        )
 
     def _offer(self, table: Tensor, seen: Input) -> Offer:
         """`table` is (batch, neighbors, words). A word's facts scale and shift its vector."""
@@ -296,6 +295,17 @@ class CopyingDecoder(nn.Module):
         """What a subclass adds to the scores of the copyable words. `follows` marks those that
         come after the last word in their sentence, and is (batch, rows * steps, m)."""
         return 0.0
+
+
+def once(batch: Tensor) -> Tensor:
+    """The batch, or its first row if all are that very row. So a photo that is scored under many
+    contexts is read once."""
+    return batch[:1] if batch.stride(0) == 0 else batch
+
+
+def for_each(batch: Tensor, size: int) -> Tensor:
+    """The reverse of `once`. It copies nothing."""
+    return batch.expand(size, *batch.shape[1:])
 
 
 def _scaled(keys: Tensor) -> Tensor:

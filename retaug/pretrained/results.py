@@ -14,8 +14,8 @@ MODELS = {
 }
 REVIEWS = 500
 LEADS = {
-    "everyday": "CIDEr on 130 COCO photos that are in no memory (SmolVLM retrieves from Flickr8k "
-    "and COCO alone, without the model-written sentences)",
+    "everyday": "CIDEr on the 130 validation photos of everyday/best (SmolVLM retrieves from "
+    "Flickr8k and COCO alone, without the model-written sentences)",
     "imdb": f"Accuracy on {REVIEWS} test reviews",
 }
 HOW_TO_READ = (

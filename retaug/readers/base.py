@@ -221,6 +221,11 @@ class BaseReader(ABC):
         beams = {respelled(text, captions): p for text, p in output.probabilities.items()}
         return replace(output, output=respelled(output.output, captions), probabilities=beams)
 
+    @property
+    def far_percentile(self) -> int:
+        """Of validation inputs' remoteness. Past it, an answer gets a warning."""
+        return self.task.far_percentile
+
     def remoteness(self, distance: float, content: object) -> float:
         """How unlike the memory an input is, given the distance to its nearest neighbor."""
         return distance

@@ -81,7 +81,10 @@ class LstmGenerator(LstmReader):
             source = torch.zeros_like(source) if withheld else source
         else:
             source = self._code(["" if withheld else code.content for code in places])
-        source = source[[places[encoded] for encoded in sources]]
+        if len(places) == 1:  # no copies, so that a decoder can tell, and read it once
+            source = source.expand(len(sources), *source.shape[1:])
+        else:
+            source = source[[places[encoded] for encoded in sources]]
         if not self.detector:
             return source, self.retrieved(self.stacked(contexts), steering)
         detected = self.detector(source)

@@ -56,6 +56,12 @@ def _device(asked: str) -> torch.device:
     return chosen
 
 
+def in_bfloat16(wanted: bool = True) -> torch.autocast:
+    """Arithmetic at 16 bits, if the processor has it. Any other would take far longer."""
+    has_it = bool(torch.cpu.get_capabilities().get("avx512_bf16", False))
+    return torch.autocast("cpu", torch.bfloat16, enabled=wanted and has_it)
+
+
 @dataclass(frozen=True)
 class Encoder:
     """The base encoder gives no features, for a task that retrieves nothing."""

@@ -46,20 +46,26 @@ class SharedEncoder(PhotoEncoder):
     def sentences(self, sentences: Sequence[str]) -> Vectors:
         """Unit vectors. Of very many, a sample goes through the tower, and the others are mapped
         from a fast encoder's vectors by a regression that is fitted to that sample."""
-        texts = [" ".join(tokenize(sentence, "caption")) for sentence in sentences]
-        sample = np.random.RandomState(0).permutation(len(texts))[:_MOST_EXACT]  # a kept stream
-        tower = _TextTower(f"{self.name} text")
-        if len(sample) == len(texts):
-            return unit(_cached(tower, texts))
-        exact = unit(_cached(tower, [texts[row] for row in sample]))
-        fast = _cached(TextEncoder(TEXT_ENCODER), texts)
+        if len(sentences) <= _MOST_EXACT:
+            return self.exact(sentences)
+        sample = np.random.RandomState(0).permutation(len(sentences))[:_MOST_EXACT]  # a kept stream
+        exact = self.exact([sentences[row] for row in sample])
+        fast = _cached(TextEncoder(TEXT_ENCODER), [*map(_plain, sentences)])
         weights, offset = ridge(fast[sample], exact, 0.1)
         return unit(fast @ weights.T + offset)
 
+    def exact(self, sentences: Sequence[str]) -> Vectors:
+        """Unit vectors, all from the tower. A mapped one blurs a rare name, or a small detail."""
+        return unit(_cached(_TextTower(f"{self.name} text"), [*map(_plain, sentences)]))
+
     def names(self, names: Sequence[str]) -> Vectors:
-        """Unit vectors of words or names, all from the tower: a mapped one blurs a rare name."""
+        """Unit vectors of words or names."""
         tower = _TextTower(f"{self.name} text")
         return unit(_cached(tower, [f"a photo of a {name}" for name in names]))
+
+
+def _plain(sentence: str) -> str:
+    return " ".join(tokenize(sentence, "caption"))
 
 
 def regions_of(head: torch.nn.Module, patches: torch.Tensor, whole: torch.Tensor) -> Half:

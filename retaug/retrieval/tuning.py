@@ -80,6 +80,7 @@ class Centering:
 
     center: Vectors  # of the photos
     sentences: Vectors  # the center of their captions
+    things: Vectors | None = None  # the center of the sentences about things, if there are any
 
     def keys(self, encoded: Vectors, texts: Sequence[str]) -> Vectors:
         return unit(encoded - self.center)
@@ -87,6 +88,13 @@ class Centering:
     def sentence_keys(self, each: Sequence[Vectors]) -> Vectors:
         """A key for each entry, from the vectors of its sentences."""
         return unit(np.stack([vectors.mean(0) for vectors in each]) - self.sentences)
+
+
+def uncentered(keys: Vectors, center: Vectors) -> Vectors:
+    """The vectors of length 1 that gave these keys, when `center` was taken from them."""
+    along = keys @ center
+    lengths = np.sqrt((along**2 + 1 - center @ center).clip(min=0)) - along
+    return np.asarray(center + lengths[..., None] * keys, np.float32)
 
 
 def tune_on_captions(

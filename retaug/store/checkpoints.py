@@ -105,7 +105,8 @@ def load_memory(path: Path) -> Memory:
 def _flattened(tuning: object) -> tuple[dict[str, Any], dict[str, Any]]:
     """A tuning as arrays and notes."""
     if not isinstance(tuning, Tuning):
-        return vars(tuning) if tuning else {}, {}
+        centers = vars(tuning) if tuning else {}
+        return {name: center for name, center in centers.items() if center is not None}, {}
     linear = tuning.predictor
     arrays = {
         "center": tuning.center,

@@ -12,7 +12,7 @@ from retaug.common.errors import RetaugError
 from retaug.common.files import write_json
 from retaug.data.dataset import Dataset, Example
 from retaug.data.formats.photos import read_photo
-from retaug.data.sets import downloads, flickr8k
+from retaug.data.sets import downloads
 from retaug.data.sets.public import PUBLIC
 from retaug.data.splitting import SPLITS, pooled
 from retaug.retrieval.catalog import Catalog, Content
@@ -85,7 +85,7 @@ class DatasetCatalog(Catalog):
             folder = self._own()[0].photo_folder
             return not folder or folder.is_dir()
         public = PUBLIC[self.collection.source]
-        at_hand = bool(public.photo and flickr8k.find()) or public.is_complete()
+        at_hand = public.has_test_photos() or public.is_complete()
         return at_hand and not self._is_withheld
 
     def source(self, example_id: str) -> bytes | str:

@@ -50,6 +50,12 @@ def _homes(collection: Collection) -> list[Collection]:
     return [collection, *filter(None, (read_collection(SHIPPED_MODELS / part) for part in parts))]
 
 
+def _digests(collection: Collection) -> set[str]:
+    """Of the data whose edits fit this collection."""
+    earlier = PUBLIC[collection.source].earlier_digests if collection.source in PUBLIC else ()
+    return {*earlier, *(home.data_digest for home in _homes(collection))}
+
+
 def to_json(collection: Collection, edits: Sequence[Edit]) -> str:
     memory = {"data_digest": collection.data_digest, "encoder": collection.encoder}
     return json.dumps({"format": FORMAT, **memory, "edits": [asdict(edit) for edit in edits]})
@@ -60,7 +66,7 @@ def from_json(collection: Collection, content: bytes) -> tuple[Edit, ...]:
         stored = json.loads(content)
         if stored["format"] > FORMAT:
             raise RetaugError("These edits were saved by a newer release; upgrade retaug.")
-        if stored["data_digest"] not in {home.data_digest for home in _homes(collection)}:
+        if stored["data_digest"] not in _digests(collection):
             raise RetaugError(f"These edits are not for {collection.name}; choose their dataset.")
         usual = {"encoder": stored["encoder"]}
         return tuple(_checked(Edit(**usual | edit)) for edit in stored["edits"])

@@ -31,8 +31,7 @@ class Recipe:
     wrong_neighbors: float = 0.0  # the share of examples that get some or only random neighbors
     names: float = 0.0  # the share whose subject is named by the first neighbor
     most_photos: int | None = None  # that are encoded; the other training photos are made up
-    most_validation: int | None = None  # examples
-    most_captions: int | None = None  # of a photo, in one batch
+    wrong_details: float = 0.0  # the share of things whose sentence has another scene
 
 
 PAPER = Recipe("paper", epochs=100, batch=32, rate=4e-4, schedule="plateau", select_by="bleu4")

@@ -29,7 +29,7 @@ Rows = list[list[int]]  # of word ids: an example's captions, without <end>, or 
 
 def objective_for(model: Model[Any], dataset: Dataset, recipe: Recipe) -> Objective[Any]:
     train = model.look_up(dataset, dataset.train)
-    validation = model.look_up(dataset, dataset.validation[: recipe.most_validation])
+    validation = model.look_up(dataset, dataset.validation)
     if isinstance(model.reader, CopyingGenerator):
         return Copying(model, train, validation, recipe)
     if isinstance(model.reader, LstmGenerator):
@@ -48,7 +48,7 @@ class Copying(Writing):
         draw = random.Random(int(torch.randint(2**62, ())))
         reader = self.reader
         source, neighbors = self._inputs(rows, draw)
-        captions = [self._targets(row, draw) for row in rows]
+        captions = [self._captions(row) for row in rows]
         retrieved = None
         if reader.reads_neighbors:
             tables = []
@@ -62,10 +62,6 @@ class Copying(Writing):
     def _inputs(self, rows: Sequence[int], draw: random.Random) -> tuple[Tensor, NDArray[np.int64]]:
         """What the decoder sees of these examples, and their neighbors' rows in the memory."""
         return self.reader.sources(self.train, rows), self.train.neighbors[list(rows)]
-
-    def _targets(self, row: int, draw: random.Random) -> Rows:
-        """The captions that an example is to be given in this batch."""
-        return self._captions(row)
 
     def _captions(self, row: int) -> Rows:
         padded = self.captions[row].tolist()

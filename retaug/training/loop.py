@@ -24,7 +24,7 @@ from torch import Tensor, nn
 from retaug.common.errors import RetaugError
 from retaug.common.files import atomic, digest, workspace
 from retaug.common.progress import console, tracked
-from retaug.retrieval.encoders import device
+from retaug.retrieval.encoders import device, in_bfloat16
 from retaug.store.cards import Card
 from retaug.tasks.variants import Recipe
 from retaug.training.objectives import Objective
@@ -107,8 +107,7 @@ def backpropagate(objective: Objective[Any], rows: Sequence[int], progress: floa
     """Leaves the whole batch's gradients in every process. Gives this one's part of the loss."""
     rows_here = rows[processes.rank :: processes.count]
     part = objective.terms(rows_here) / objective.terms(rows)
-    has_bfloat16 = bool(torch.cpu.get_capabilities().get("avx512_bf16", False))
-    with torch.autocast("cpu", torch.bfloat16, enabled=objective.recipe.bfloat16 and has_bfloat16):
+    with in_bfloat16(objective.recipe.bfloat16):
         # A process that gets no row runs one anyway, so that the same weights have gradients.
         loss = part * objective.loss(rows_here or rows[:1], progress)
     torch.autograd.backward(loss)

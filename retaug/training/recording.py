@@ -50,20 +50,18 @@ def record(dataset: Dataset, card: Card) -> Card:
             draw_map(card.data, model.memory)
         if is_public and model.task is PHOTOS:
             specialized(describe, card.data.source)(card, model, dataset)
-    card = replace(
-        card, scores=scores, far_distance=far_distance(model, dataset, card.recipe.most_validation)
-    )
+    card = replace(card, scores=scores, far_distance=far_distance(model, dataset))
     card.save(card.folder)
     return card
 
 
-def far_distance(model: Model, dataset: Dataset, most: int | None = None) -> float | None:
+def far_distance(model: Model, dataset: Dataset) -> float | None:
     if not len(model.memory):
         return None
-    examples = dataset.validation[:most]
+    examples = dataset.validation
     distances = look_up(dataset, examples, Retriever(model.memory)).distances.tolist()
     remoteness = map(model.reader.remoteness, distances, (example.input for example in examples))
-    return float(np.percentile(list(remoteness), model.task.far_percentile))
+    return float(np.percentile(list(remoteness), model.reader.far_percentile))
 
 
 def save_evaluation(path: Path, result: Evaluation) -> None:

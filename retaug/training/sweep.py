@@ -58,7 +58,7 @@ def _scored(dataset: Dataset, trained: Card, shipped: Card) -> sweep.Trial:
     """Scores a trial. What the pages need of weights that are not kept goes beside `shipped`."""
     model = Model.of(trained)
     strength = trained.variant.strength("arnet")
-    examples = dataset.validation[: trained.recipe.most_validation]
+    examples = dataset.validation
     validation = assess(model, model.look_up(replace(dataset, test=examples), examples), java=False)
     test = assess(model, look_up_test(trained, model, dataset), java=False)
     if trained.seed:

@@ -94,7 +94,7 @@ STEPS = [
     ),
     Step(
         "Take the neighbors away",
-        "**Click a card to drop that neighbor.** Little may change, since neighbors that agree "
+        "**Click a card to drop that neighbor.** Most change little, since neighbors that agree "
         "stand in for each other. Then **point at a noun, and drop all that have it.** If the "
         "word stays, the model has it from the photo.",
         _example,

@@ -111,12 +111,14 @@ def test_on_windows_the_datasets_leave_the_workspaces_cache(tmp_path, monkeypatc
 
 def test_a_coco_photo_is_fetched_once_and_only_after_its_terms(publisher, monkeypatch):
     monkeypatch.setattr(coco, "HOST", f"http://127.0.0.1:{publisher.server_port}")
-    old, new, portal = "COCO_val2014_000000000042.jpg", "000000000139.jpg", "000000000001.jpg"
+    old, new, portal = "COCO_val2014_000000000042.jpg", "000000000002.jpg", "000000000001.jpg"
     publisher.offer(f"val2014/{old}", PHOTOS["1.jpg"])
+    publisher.offer("train2017/000000999999.jpg", PHOTOS["2.jpg"])
     publisher.offer(f"val2017/{portal}", b"<html>Please log in</html>")
     assert coco.photo_if_allowed(old) is None and not publisher.sent
     downloads.accept()
     assert coco.photo_if_allowed(old) == PHOTOS["1.jpg"]
+    assert coco.photo_if_allowed("COCO_val2014_000000999999.jpg") == PHOTOS["2.jpg"]
     for name, cause in ((new, "error 404"), (portal, "is not a photo")):
         with pytest.raises(RetaugError, match=cause):
             coco.photo_if_allowed(name)
@@ -124,17 +126,37 @@ def test_a_coco_photo_is_fetched_once_and_only_after_its_terms(publisher, monkey
     assert coco.photo_if_allowed(old) == PHOTOS["1.jpg"]
 
 
-def test_cocos_captions_are_read_out_of_its_archives(publisher, monkeypatch):
+def test_cocos_captions_and_listed_photos_are_fetched_by_their_numbers(publisher, monkeypatch):
     monkeypatch.setattr(coco, "HOST", f"http://127.0.0.1:{publisher.server_port}")
-    notes = [{"image_id": n // 2, "caption": f"Thing {n} "} for n in range(4)]
-    for folder in ("val2014", "val2017"):
-        members = {f"annotations/captions_{folder}.json": json.dumps({"annotations": notes})}
-        publisher.offer(f"annotations/annotations_train{folder}.zip", zipped(members))
-    coco.fetch_captions(["COCO_val2014_000000000001.jpg", "000000000000.jpg", "other.jpg"])
-    assert {name: one.targets for name, one in coco.at_hand().items()} == {
+    paths = {
+        "train": ["val2014/COCO_val2014_000000000001.jpg"],
+        "validation": ["val2017/000000000002.jpg"],
+        "test": ["val2017/000000000003.jpg"],
+    }
+    listed = {n: (split, path) for n, (split, (path,)) in enumerate(paths.items(), 1)}
+    monkeypatch.setattr(coco, "_paths", lambda: paths)
+    monkeypatch.setattr(coco, "_listed", lambda: listed)
+    notes = [{"image_id": n // 2, "caption": f"Thing {n} "} for n in range(8)]
+    members = {
+        f"annotations/captions_{part}.json": json.dumps({"annotations": some})
+        for part, some in (("train2014", notes[:2]), ("val2014", notes[2:]))
+    }
+    publisher.offer("annotations/annotations_trainval2014.zip", zipped(members))
+    for number, (_, path) in listed.items():
+        publisher.offer(path, noise(number) if number < 3 else b"<html>Please log in</html>")
+    in_memory = ["COCO_val2014_000000000001.jpg", "000000000000.jpg", "other.jpg"]
+    with pytest.raises(RetaugError, match="is not a photo"):
+        coco.fetch(in_memory)
+    assert coco.held_out("test") == {} and not coco.has_all_photos()
+
+    publisher.offer(paths["test"][0], noise(3))
+    coco.fetch(in_memory)
+    assert {name: example.targets for name, example in coco.at_hand().items()} == {
         "COCO_val2014_000000000001.jpg": ("Thing 2", "Thing 3"),
         "000000000000.jpg": ("Thing 0", "Thing 1"),
     }
+    assert coco.held_out("test")["000000000003.jpg"].targets == ("Thing 6", "Thing 7")
+    assert coco.photo_if_allowed("000000000003.jpg") == noise(3)
 
 
 def test_once_the_terms_are_accepted_a_photo_brings_flickr8ks_captions(flickr):

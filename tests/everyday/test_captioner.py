@@ -37,7 +37,7 @@ def model():
 def test_the_samples_need_no_encoder_and_get_their_subject(model, monkeypatch):
     monkeypatch.setattr(siglip, "photo_tower", None)
     assert "cat" in model.explain(CAT).output.split()
-    assert {"coffee", "cup"} & set(model.explain(COFFEE).output.split())
+    assert "espresso" in model.explain(COFFEE).output.split()
     assert model.explain(samples.photo_path("astronaut")).output.startswith("an astronaut")
 
 
@@ -49,7 +49,15 @@ def test_a_thing_is_a_model_written_sentence_that_needs_no_download(model):
     assert "rocket" not in model.with_memory("coco").explain(explanation).words
 
 
-def test_a_word_that_the_photo_does_not_support_is_marked(model):
+def test_one_sentence_of_one_thing_is_read_and_the_rest_are_real_examples(model):
+    for photo in (COFFEE, ROCKET):
+        explanation = model.explain(photo)
+        assert [things.is_its(name) for name in explanation.context.ids].count(False) == 7
+    only_things = model.with_memory("things").explain(ROCKET)
+    assert len(only_things.context.ids) == 1
+
+
+def test_a_word_that_the_photo_does_not_support_is_doubtful(model):
     tokens = model.explain(CAT, prefix="a cat on a surfboard").to_dict()["tokens"]
     assert [token.get("doubtful") for token in tokens[:5]] == [None, False, None, None, True]
 
@@ -158,7 +166,7 @@ def test_many_sentences_are_mapped_close_to_what_the_tower_gives(monkeypatch):
     assert np.mean((mapped @ exact.T).argmax(1) == np.arange(12)) > 0.8
 
 
-def test_it_trains_both_stages_from_photos_captions_and_things(tmp_path, monkeypatch):
+def test_it_trains_from_photos_captions_and_things(tmp_path, monkeypatch):
     """With an encoder that sees a ball's color, and reads the color's name."""
     names = ("red", "green", "blue", "yellow", "purple", "black")
     seen_as = {(255, 0, 0): 0, (0, 128, 0): 1, (0, 0, 255): 2, (255, 255, 0): 3, (0, 0, 0): 5}
@@ -168,7 +176,7 @@ def test_it_trains_both_stages_from_photos_captions_and_things(tmp_path, monkeyp
         return np.eye(8, dtype=np.float16)[[[seen_as.get(color, 4)] * 4 for color in colors]]
 
     def sentences(self, texts):
-        return np.eye(8, dtype=np.float32)[[names.index(text.split()[1]) for text in texts]]
+        return 3 * of_names(self, [text.split()[1] for text in texts])
 
     def of_names(self, words):
         looks = [{"plum": "purple", "eel": "black"}.get(word, word) for word in words]
@@ -176,7 +184,7 @@ def test_it_trains_both_stages_from_photos_captions_and_things(tmp_path, monkeyp
 
     monkeypatch.setattr(siglip.SharedEncoder, "names", of_names)
     monkeypatch.setattr(siglip.SharedEncoder, "encode", encode)
-    monkeypatch.setattr(siglip.SharedEncoder, "sentences", sentences)
+    monkeypatch.setattr(siglip.SharedEncoder, "exact", sentences)
     monkeypatch.setattr(recording, "save_samples", lambda _: None)
     folder = tmp_path / "balls"
     write_table(folder / "captions.csv", draw_photos(folder).items(), ("image", "caption"))
@@ -188,9 +196,9 @@ def test_it_trains_both_stages_from_photos_captions_and_things(tmp_path, monkeyp
         **{field.name: getattr(photos, field.name) for field in fields(photos)},
         captions_alone=alone,
         things=[
-            Example(f"thing-{name}-{n}", name, (f"{text} on a plate",))
+            Example(f"thing-{name}-{n}", name, (f"{text}{scene}",))
             for name, text in (("eel", "an eel"), ("plum", "a plum"))
-            for n in range(3)
+            for n, scene in enumerate((" on a plate", " in a bowl", " on paper", ""), 1)
         ],
     )
     monkeypatch.setitem(PUBLIC, "everyday", replace(PUBLIC["everyday"], read=lambda: made_up))
@@ -199,7 +207,6 @@ def test_it_trains_both_stages_from_photos_captions_and_things(tmp_path, monkeyp
     plum = Image.new("RGB", (64, 48), "white")
     plum.paste("purple", (10, 10, 40, 40))  # it has seen no photo of that color
     assert model.explain(plum).output.endswith("plum on a plate")
-    assert model.card.started_from.endswith("/first-stage") and model.card.family == "best"
     plum.paste("black", (10, 10, 40, 40))
     assert model.explain(plum).neighbors[0].id.startswith("thing-eel")
 

@@ -50,6 +50,8 @@ def test_a_name_ends_where_the_scene_begins(parted):
 def test_the_things_are_plain_sentences_of_which_some_are_held_out():
     examples = things.sentences().values()
     names = {example.input for example in examples}
-    assert len(names) > 1500 and len(examples) == 3 * len(names)
-    assert all(2 < len(tokenize(example.targets[0], "caption")) < 16 for example in examples)
+    assert len(names) > 1500 and len(examples) == 4 * len(names)
+    for ids in things.sentences_about().values():
+        *scenes, plain = (tokenize(things.sentences()[name].targets[0], "caption") for name in ids)
+        assert all(2 < len(scene) < 16 for scene in scenes) and 0 < len(plain) < 7
     assert 0.15 < sum(map(things.is_held_out, names)) / len(names) < 0.25

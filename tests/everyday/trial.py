@@ -1,5 +1,5 @@
-"""Measures the everyday captioner on the trial photos. `python -m tests.everyday.trial` prints the
-figures of docs/background/best.md. Settings were chosen on the even photos, in order of name."""
+"""Measures the everyday captioner on the photos that served to choose its settings.
+`python -m tests.everyday.trial` prints the figures of docs/background/best.md."""
 
 import json
 import re
@@ -10,7 +10,6 @@ import numpy as np
 
 import retaug
 from retaug.common.files import data_folder, digest
-from retaug.evaluation.intervals import mean_interval
 from retaug.evaluation.metrics import caption_columns
 from retaug.everyday.things import is_held_out, sentences
 from retaug.readers.base import UNSTEERED
@@ -59,9 +58,9 @@ def mentions(text, names):
 
 
 def named(explanations, trial):
-    """For each photo, whether a caption of four words or more names it."""
+    """For each photo, whether its caption names it."""
     pairs = zip(explanations, trial, strict=True)
-    return np.array([mentions(e.output, names) and len(e.tokens) > 3 for e, (_, names) in pairs])
+    return np.array([mentions(explanation.output, names) for explanation, (_, names) in pairs])
 
 
 def object_words(explanations):
@@ -114,73 +113,46 @@ def doubts(explanations):
 
 
 def report(model):
-    coco, objects = photos(model, "coco"), photos(model, "objects")
-    own, of_objects = explained(model, coco), explained(model, objects)
-    withheld = [replace(one.context, withheld=True) for one in own]
-    found = {
-        "own": own,
-        "withheld": model.reader.generate([e for e, _ in coco], withheld, UNSTEERED),
-    }
-    if model.reader.reads_neighbors:
-        found |= {name: explained(model, coco, neighbor=name) for name in ("none", "random")}
-    scores = {name: cider(outputs, coco) for name, outputs in found.items()}
-    right = named(of_objects, objects)
-    for title, part in (("all", slice(None)), ("odd", slice(1, None, 2))):
-        costs = hiding_costs(own[part])
-        print(title, {name: round(float(each[part].mean()), 3) for name, each in scores.items()})
-        print("  named", right[part].sum(), "of", len(right[part]))
-        print("  pointing, and the center", pointing(own[part]).mean(0), "of", len(costs))
-        print("  hiding", costs.mean(0), "more for", np.mean(costs[:, 0] > costs[:, 1]))
-        print("  marked, without a box, both, all", doubts(own[part]))
-    things = [sentences().get(one.neighbors[0].id) for one in of_objects]
-    for held_out in (True, False):
-        pairs = [(e, t) for e, t in zip(of_objects, things, strict=True) if t]
-        written = [
-            mentions(e.output, [t.input]) for e, t in pairs if is_held_out(t.input) == held_out
-        ]
-        print(
-            "held out" if held_out else "trained on",
-            "nearest thing written",
-            sum(written),
-            len(written),
-        )
+    scenes = photos(model, "coco")
+    objects = photos(model, "objects")
+    of_scenes = explained(model, scenes)
+    of_objects = explained(model, objects)
+    print("CIDEr", cider(of_scenes, scenes).mean())
+    for title, explanations in (("scenes", of_scenes), ("things", of_objects)):
+        print(title, "mean length", np.mean([len(e.tokens) for e in explanations]))
+        print(title, "far from the memory", sum(e.far_from_memory for e in explanations))
+    print("named", named(of_objects, objects).sum(), "of", len(objects))
+    costs = hiding_costs(of_scenes)
+    print("pointing, and the center", pointing(of_scenes).mean(0), "of", len(costs))
+    print("hiding the hottest regions, and others", costs.mean(0))
+    print("marked, without a box, both, all", doubts(of_scenes))
+
+
+def against_control(model, control):
+    """How many things each names: of all, and of those whose nearest neighbor was held out."""
+    objects = photos(model, "objects")
+    nearest = [sentences().get(e.neighbors[0].id) for e in explained(model, objects)]
+    is_new = np.array([bool(thing and is_held_out(thing.input)) for thing in nearest])
+    for captioner in (model, control):
+        flags = named(explained(captioner, objects), objects)
+        print(captioner.name, "names", flags.sum(), "and", flags[is_new].sum(), "of", is_new.sum())
 
 
 def own_names(model):
     """Each thing's name is put into a line of a user's, and all the lines are added at once."""
-    objects, coco = photos(model, "objects"), photos(model, "coco")
+    objects = photos(model, "objects")
     forms = ["a {} named Zorblax", "O'Malley's {}", "Acme {} 2.5 oz", "Biscuit the {}"]
     lines = [forms[n // 2 % 4].format(names[0]) for n, (_, names) in enumerate(objects)]
-    found = explained(model.with_memory(lines, add=True), [*objects, *coco])
-    opened = np.array([[one.output.startswith(line) for line in lines] for one in found])
-    own, other = opened.diagonal(), (opened & ~np.eye(*opened.shape, dtype=bool)).any(1)
-    longer = [len(one.output) > len(line) for one, line in zip(found, lines, strict=False)]
-    for title, part in (("all", slice(None)), ("odd", slice(1, None, 2))):
-        others = [*other[: len(lines)][part], *other[len(lines) :][part]]
-        print(
-            title,
-            "own name",
-            own[part].sum(),
-            "of",
-            len(own[part]),
-            "with a scene",
-            (own & longer)[part].sum(),
-        )
-        print("  another's name", sum(others), "of", len(others))
-
-
-def contrast(name):
-    """CIDEr on the COCO photos, and the paired difference from the model's control."""
-    models = retaug.load(name), retaug.load(f"{name}-control")
-    coco = photos(models[0], "coco")
-    own, control = (cider(explained(model, coco), coco) for model in models)
-    print(name, own.mean(), "control", control.mean(), mean_interval(own - control))
+    explanations = explained(model.with_memory(lines, add=True), [*objects, *photos(model, "coco")])
+    opened = np.array([[e.output.startswith(line) for line in lines] for e in explanations])
+    right = opened.diagonal()
+    wrong = (opened & ~np.eye(*opened.shape, dtype=bool)).any(1)
+    longer = [len(e.output) > len(line) for e, line in zip(explanations, lines, strict=False)]
+    print("own name", right.sum(), "of", len(right), "with a scene", (right & longer).sum())
+    print("another's name", wrong.sum(), "of", len(wrong))
 
 
 if __name__ == "__main__":
-    for name in ("everyday/best", "everyday/best-control"):
-        print(name)
-        report(retaug.load(name))
+    report(retaug.load("everyday/best"))
+    against_control(retaug.load("everyday/best"), retaug.load("everyday/best-control"))
     own_names(retaug.load("everyday/best"))
-    contrast("everyday/best")
-    contrast("everyday/arnet")

@@ -35,7 +35,10 @@ def copy(tmp_path):
     [
         ({"format": storage.FORMAT + 1}, "upgrade retaug"),
         ({"shared_digest": "other"}, "other word vectors or another memory"),
-        ({"variant": {"title": "", "network": {"kind": "classifier", "width": 64}}}, "weights.safetensors is missing or damaged"),
+        (
+            {"variant": {"title": "", "network": {"kind": "classifier", "width": 64}}},
+            "weights.safetensors is missing or damaged",
+        ),
         ({"scores": [1]}, "card.json is missing or damaged"),
         ({"data": {}}, "card.json is missing or damaged"),
     ],

@@ -154,7 +154,7 @@ def test_the_values_of_a_page_that_is_out_of_date_never_enter_the_address(app):
 
 def test_a_links_error_and_a_search_end_with_their_photo(app):
     tab = app("photos?sample=cat&swap=chosen&neighbor=nobody&find=zebra").sees("nobody")
-    assert not tab.click("Coffee").texts("[role=alert]")
+    assert not tab.click("Astronaut").texts("[role=alert]")
     assert tab.click("Any example").widget("Search").value == ""
 
 

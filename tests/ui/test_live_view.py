@@ -199,8 +199,8 @@ def test_an_export_is_the_same_view_and_keeps_text_as_text(browser):
     one = frozen(tiny("caption", "icr-weighted")).explain(photo_at(0), prefix="cat dog")
     doubted = replace(one, tokens=(replace(one.tokens[0], doubtful=True), *one.tokens[1:]))
     page.set_content(doubted._repr_html_())
-    expect(page.locator(".written.doubtful")).to_have_text("cat")
-    expect(page.locator(".panel")).to_contain_text("are doubtful")
+    expect(page.locator(".written").first).to_have_text("cat")
+    assert not page.locator(".doubtful").count()
     page.locator(".word").first.hover()
     expect(page.locator(".source")).to_contain_text("Blue is the evidence")
 

@@ -56,7 +56,9 @@ def test_results_open_on_a_picture_and_recommend_no_shipped_model(app):
 
 def test_compare_warns_once_and_shows_what_each_system_attends_to():
     names = "semantic-attention", "soft-attention", "reviewnet"
-    answers = [retaug.load(f"flickr8k/{name}").explain(samples.sample("coffee")) for name in names]
+    answers = [
+        retaug.load(f"flickr8k/{name}").explain(samples.sample("astronaut")) for name in names
+    ]
 
     def compared(*far):
         pairs = zip(names, answers, far, strict=True)
@@ -76,7 +78,8 @@ def test_compare_opens_on_four_ways_to_caption_a_photo(app, rows):
     names = ["everyday/best-control", "everyday/best", "everyday/arnet", "flickr8k/icr-weighted"]
     assert [row.model.name for row in rows] == names
     assert (
-        rows[2].explanation.output == retaug.load(names[2]).explain(samples.sample("coffee")).output
+        rows[2].explanation.output
+        == retaug.load(names[2]).explain(samples.sample("astronaut")).output
     )
 
 

@@ -23,7 +23,9 @@ class PublicDataset:
     fetch_rest: Callable[[], None] | None = None  # what no single download brings
     at_hand: Callable[[], Mapping[str, Example]] = dict  # by id, even if the rest is missing
     photo: Callable[[str], bytes | None] | None = None  # None until its terms are accepted
+    has_test_photos: Callable[[], bool] = lambda: False  # even if the rest is missing
     parts: Mapping[str, Callable[[str], bool]] = field(default_factory=dict)  # of its memory
+    earlier_digests: tuple[str, ...] = ()  # under other splits; edits saved for those still fit
 
 
 PUBLIC = {
@@ -37,6 +39,7 @@ PUBLIC = {
         folder="flickr8k",
         at_hand=flickr8k.at_hand,
         photo=flickr8k.photo_if_allowed,
+        has_test_photos=lambda: flickr8k.find() is not None,
     ),
     "imdb": PublicDataset(
         title="IMDB reviews",

@@ -50,9 +50,9 @@ class Photo(NamedTuple):
 
 
 PHOTOS = {
-    "coffee": Photo("coffee.png", "a red cup of coffee sits on a wooden table"),
-    "photographer": Photo("camera.png", "a man in a dark coat looks through a camera on a tripod"),
     "astronaut": Photo("astronaut.png", "a smiling woman in an orange suit stands beside a flag"),
+    "photographer": Photo("camera.png", "a man in a dark coat looks through a camera on a tripod"),
+    "coffee": Photo("coffee.png", "a red cup of coffee sits on a wooden table"),
     "cat": Photo("chelsea.png", "a close up of a brown cat with green eyes"),
     "rocket": Photo("rocket.jpg", "a white rocket stands between towers under a dark blue sky"),
 }
@@ -91,7 +91,7 @@ CLASSES = {  # each file in java_samples, with a comment to be fed under teacher
     "cache": "a map that keeps only the most recently used entries",
 }
 # The samples on which the default models go wrong.
-FAILURES = ("astronaut", "rocket", "sarcastic", "mixed", "cache", "exception")
+FAILURES = ("coffee", "sarcastic", "mixed", "cache", "exception")
 
 
 class Narrow(NamedTuple):

@@ -16,7 +16,7 @@ from retaug.questions.task import QUESTIONS
 from retaug.questions.verdicts import SentenceEffect, headline, rests_on_no_passage
 from retaug.readers.base import Token
 from retaug.retrieval.vocabulary import END, SPECIAL
-from retaug.tasks import CODE
+from retaug.tasks import CODE, PHOTOS
 
 Data = dict[str, Any]
 _PHOTO_SIDE = 560  # pixels
@@ -154,13 +154,16 @@ def _words(explanation: Explanation, sources: Sources | None, other: Explanation
         tokens = (Token(explanation.output, explanation.probabilities[explanation.output]),)
     parts = attention_parts(explanation)
     changed = differing(explanation.words, other.words)
+    is_photo = explanation.task is PHOTOS
     return [
         {
             "text": token.text,
             "bare": bare(token.text),
             "probability": token.probability,
             "changed": n in changed,
-            "doubtful": token.doubtful,
+            # Of a photo's words, most that would be marked are true.
+            "doubtful": None if is_photo else token.doubtful,
+            "has_evidence": is_photo and token.doubtful is not None,
             "runners_up": [
                 (word, probability)
                 for word, probability in (token.runners_up or {}).items()
@@ -236,8 +239,8 @@ def _warnings(explanation: Explanation) -> list[str]:
     warnings = []
     if explanation.far_from_memory:
         warnings.append(
-            f"This {task.input_noun} is far from everything in the memory, farther than at least "
-            f"{task.far_percentile}% of validation inputs. Distrust the answer."
+            f"This {task.input_noun} is far from everything in the memory, farther than nearly all "
+            "validation inputs. Distrust the answer."
         )
     if explanation.unknown_words:
         unknown = ", ".join(explanation.unknown_words)

@@ -279,7 +279,6 @@ class View {
   words(answer, row) {
     if (answer.refusal) return [h("p.notice.refusal", { role: "status" }, answer.refusal)];
     const { words } = answer;
-    const doubted = words.some((word) => word.doubtful);
     const leave = (event) => { // the way down to the buttons may cross other lines of words
       const wraps = event.currentTarget.querySelectorAll(".first").length > 1;
       if (wraps && this.clicked) this.choose(...this.clicked);
@@ -288,8 +287,6 @@ class View {
       ...answer.warnings.map((warning) => h("p.notice", { role: "status" }, warning)),
       answer.spelt && h("p.spelt", null, answer.spelt), // as a user's own entries spell it
       h("div.words", { onpointerleave: leave }, words.map((word, place) => this.wordButton(word, row, place))),
-      doubted && !answer.judgement && h("p.hint", null, h("span.doubtful", null, "Underlined"),
-        ` words are doubtful: the ${this.data.input_noun} does not seem to show them.`),
     ];
   }
 
@@ -558,7 +555,7 @@ class View {
       shadeText(box, word?.on_input, this.data.writes);
     }
     const about = this.data.writes ? ` for “${word?.text}”` : "";
-    const isEvidence = this.data.photo && word?.doubtful != null; // it was judged by these regions
+    const isEvidence = this.data.photo && word?.has_evidence;
     const shaded = isEvidence ? "Blue is the evidence" : "Blue is where attention went";
     this.find(".source .hint").textContent = word?.on_input ? shaded + about : "";
     for (const tile of this.all(".tile")) this.lightTile(tile);
