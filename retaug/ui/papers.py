@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple
-from urllib.parse import parse_qsl, urlencode
+from urllib.parse import urlencode
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
@@ -150,10 +150,7 @@ def _models(names: Iterable[str]) -> dict[str, TrainedModel]:
 
 
 def _figure(key: str, data: diagrams.Data) -> None:
-    address = _component(key=f"paper-{key}", data=data, on_open_change=lambda: None)["open"]
-    if address:
-        page_name, _, query = address.partition("?")
-        st.switch_page(navigation.page(page_name), query_params=dict(parse_qsl(query)))
+    _component(key=f"paper-{key}", data=data)
 
 
 # The claims

@@ -67,3 +67,6 @@ def test_the_diagram_steps_switches_and_downloads_and_a_claim_opens_compare(visi
     page.get_by_role("link", name="Retrieval improves captions").click()
     expect(page.locator("h1")).to_have_text("Compare")
     assert "icr-weighted" in tab.settled().page.url
+    page.go_back()
+    expect(page.locator("h1")).to_have_text("Papers")
+    assert "models=" not in page.url

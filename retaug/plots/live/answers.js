@@ -46,6 +46,7 @@ class StoredAnswers {
       steerable: this.subsets.size > 1,
       some_drops: this.subsets.size < 2 ** this.ids.length,
       undoable: this.steps.length - 1,
+      pinned: this.steps.length > 1 && "retaug" in document.body.dataset && { refusals: [] }, // not in a notebook
     };
     this.view.update({ ...data, ...state }, (name, value) => this.receive(name, value));
   }

@@ -134,8 +134,7 @@ class Figure {
     return this.root.clientWidth < LEAST_WIDE ? NARROW : WIDE;
   }
 
-  update(data, send) {
-    this.send = send;
+  update(data) {
     const content = JSON.stringify(data);
     if (content === this.content) return;
     this.content = content;
@@ -923,14 +922,9 @@ class ForestPlot extends Figure {
           text("small", 4, 49, `${ours} ${interval}`),
           text("body.verdict.end", width - 4, 49, claim.verdict),
         ];
-    const onclick = (event) => {
-      if (!this.send || event.ctrlKey || event.metaKey) return; // a link then does as links do
-      event.preventDefault();
-      this.send("open", claim.href);
-    };
     const label = `${claim.text}: ${claim.verdict}. Ours ${ours} ${interval}; published ${published}`;
     const attributes = { transform: `translate(0 ${top})`, "aria-label": label, "data-key": claim.key, tabindex: 0 };
-    const link = claim.href ? { href: claim.href, onclick } : { role: "img" };
+    const link = claim.href ? { href: claim.href } : { role: "img" };
     const row = svg(`${claim.href ? "a" : "g"}.claim.${VERDICTS[claim.verdict]}`, { ...attributes, ...link }, rect("plate", 0, 0, width, height, 5), marks, words);
     return isWide ? this.explained(row, claim.key, () => claim.note) : row;
   }
@@ -950,8 +944,8 @@ function embed(figures, style) {
 }
 
 /** As a Streamlit component, which is called again whenever its data change. */
-export default function ({ data, parentElement, setTriggerValue }) {
+export default function ({ data, parentElement }) {
   parentElement.figure ??= new FIGURES[data.figure](parentElement);
-  parentElement.figure.update(data, setTriggerValue);
+  parentElement.figure.update(data);
   return () => parentElement.figure.stop?.();
 }
