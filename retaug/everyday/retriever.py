@@ -76,14 +76,13 @@ class EverydayRetriever(Retriever):
         distances = np.take_along_axis(distances, order, 1)
         rows = np.take_along_axis(rows, order, 1)
         read = np.where(np.take_along_axis(passed_over, order, 1), -1, rows)
-        nearest = Nearest(distances, rows, read)
 
         short = np.flatnonzero(read[:, -1] < 0)
         if has_more and len(short):
-            again = self._with_one_thing([queries[n] for n in short], k, _WIDER * searched)
-            for table, better in zip(nearest, again, strict=True):
-                table[short] = better
-        return nearest
+            unfilled = [queries[n] for n in short.tolist()]
+            again = self._with_one_thing(unfilled, k, _WIDER * searched)
+            distances[short], rows[short], read[short] = again
+        return Nearest(distances, rows, read)
 
     def _with_users_entries(self, query: Query, usual: list[int]) -> list[int]:
         memory = self.memory

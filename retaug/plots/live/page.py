@@ -78,7 +78,8 @@ def document(title: str, body: str) -> str:
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width"><link rel="icon" href="data:,">'
-        f"<title>{escape(title)}</title><style>{_PAGE_STYLE}</style><body data-retaug>{body}</body></html>"
+        f"<title>{escape(title)}</title><style>{_PAGE_STYLE}</style>"
+        f"<body data-retaug>{body}</body></html>"
     )
 
 
