@@ -27,7 +27,7 @@ from retaug.explanation import Explanation
 from retaug.model import Model
 from retaug.pretrained.models import HOSTS, pretrained_reader
 from retaug.pretrained.protocol import Example
-from retaug.pretrained.transformer import Pretrained
+from retaug.pretrained.transformer import Pretrained, example_pieces
 from retaug.questions import documents_sample
 from retaug.questions.answering import MOST_TOKENS, QuestionAnswerer
 from retaug.readers.lstm_generator import LstmGenerator, generator_of
@@ -111,7 +111,8 @@ def pretrained() -> Iterator[Measurement]:
         last[:] = [captioner.explain(photo.rotate(next(turn)))]
 
     def generate_caption() -> None:
-        listed = "".join(text for text, _ in vlm.listed(last[0].context.targets))
+        captions = [example.target for example in last[0].context.targets]
+        listed = "".join(text for text, _ in example_pieces(captions, "\n"))
         text = vlm.chat(True).replace("{examples}", listed)
         given = vlm.processor(text=text, images=[last[0].input], return_tensors="pt")
         _generate(vlm, given, len(vlm.tokenizer.encode(f" {last[0].output}")))

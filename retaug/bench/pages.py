@@ -62,7 +62,7 @@ def start() -> Iterator[Measurement]:
 
 def click() -> Iterator[Measurement]:
     redraw = Path(__file__).with_name("redraw.js").read_text("utf-8")
-    words = cycle((0, 2, 3))
+    words = cycle((5, 1))  # two nouns, whose regions differ
 
     def redrawn(tab: "Page", button: str, marks: str) -> float:
         seconds = float(tab.locator(button).first.evaluate(redraw, marks))
