@@ -3,6 +3,7 @@
 import shutil
 import time
 from collections.abc import Iterator
+from contextlib import ExitStack
 from functools import partial
 from itertools import cycle
 from pathlib import Path
@@ -95,8 +96,9 @@ def large_map() -> Iterator[Measurement]:
         tab.wait_for_selector(_IDLE)
         return time.perf_counter() - started
 
-    with empty_workspace(), chromium() as browser, serving() as app:
+    with empty_workspace(), chromium() as browser, ExitStack() as running:
         collection = inputs.collection(_POINTS)
+        app = running.enter_context(serving(flags=("--share", collection.name)))
         mapping = timed(lambda: draw_map(collection, load_shared(collection)[1]))
         yield Measurement(f"make the map of {_POINTS:,} synthetic keys", {"seconds": mapping})
         tab = _tab(browser)
