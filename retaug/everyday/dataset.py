@@ -24,9 +24,7 @@ TERMS = f"{flickr8k.TERMS} {coco.TERMS}"
 @dataclass(frozen=True)
 class EverydayDataset(Dataset):
     captions_alone: Sequence[Example] = field(default=(), repr=False)  # all that the memory needs
-    photographed: frozenset[str] = field(
-        default=frozenset(), repr=False
-    )  # those whose photo is here
+    photographed: frozenset[str] = field(default=frozenset(), repr=False)  # those with a photo
     things: Sequence[Example] = field(default=(), repr=False)  # an input is a thing's name
 
     @property

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import cycle, groupby
-from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from pygments.lexers.jvm import JavaLexer
 from pygments.token import Comment, Keyword, Literal
@@ -13,12 +13,10 @@ from retaug.data.text import FUNCTION_WORDS, tokenize
 from retaug.explanation import Explanation
 from retaug.plots.shares import numbered
 from retaug.plots.style import clipped
+from retaug.questions.verdicts import SentenceEffect
 from retaug.readers.base import Token
 from retaug.retrieval.catalog import Content
 from retaug.tasks import CODE
-
-if TYPE_CHECKING:
-    from retaug.questions.verdicts import SentenceEffect
 
 # An input that is text
 
@@ -108,7 +106,7 @@ def cards(
     explanation: Explanation,
     before: Explanation | None,
     photos: Mapping[str, str],
-    sentences: Mapping[str, Sequence["SentenceEffect"]],
+    sentences: Mapping[str, Sequence[SentenceEffect]],
 ) -> list[dict[str, Any]]:
     """A card for each neighbor. Those that the user brought in come first.
 
